@@ -1,0 +1,26 @@
+EXTENSION = sbmsg
+EXTVERSION = 0.1.0
+
+MODULE_big = sbmsg
+SOURCES = $(filter-out src/gateway/%,$(wildcard src/*.c src/*/*.c))
+OBJS = $(sort $(SOURCES:.c=.o))
+PG_CPPFLAGS = -I$(srcdir)/src
+
+# The install script is joined from topic files, in the order of their names.
+INSTALL_PARTS = $(sort $(wildcard sql/install/*.sql))
+DATA_built = sbmsg--$(EXTVERSION).sql
+
+REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS_OPTS = --load-extension=sbmsg
+
+PG_CONFIG ?= pg_config
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+
+# The JIT would gain nothing from bitcode, and building it needs clang.
+override with_llvm = no
+include $(PGXS)
+
+$(DATA_built): $(INSTALL_PARTS)
+	cat $^ > $@
+
+$(OBJS): $(wildcard src/*.h src/*/*.h)
