@@ -11,7 +11,13 @@ INSTALL_PARTS = $(sort $(wildcard sql/install/*.sql))
 DATA_built = sbmsg--$(EXTVERSION).sql
 
 REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
-REGRESS_OPTS = --load-extension=sbmsg
+REGRESS_OPTS = --load-extension=sbmsg --encoding=UTF8 --no-locale
+ISOLATION = $(sort $(basename $(notdir $(wildcard test/isolation/specs/*.spec))))
+ISOLATION_OPTS = --load-extension=sbmsg --encoding=UTF8 --no-locale \
+	--inputdir=$(srcdir)/test/isolation
+TAP_TESTS = 1
+PROVE_TESTS = test/t/*.pl
+EXTRA_CLEAN += examples/producer examples/consumer
 
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -24,3 +30,12 @@ $(DATA_built): $(INSTALL_PARTS)
 	cat $^ > $@
 
 $(OBJS): $(wildcard src/*.h src/*/*.h)
+
+PG_PROVE_FLAGS += -I $(srcdir)/test/lib
+
+# The TAP tests run the example programs.
+installcheck: $(if $(TAP_TESTS),examples)
+
+.PHONY: examples
+examples:
+	$(MAKE) -C examples PG_CONFIG='$(PG_CONFIG)'

@@ -1,0 +1,61 @@
+# shellcheck shell=bash disable=SC2154 # common.sh and packages.sh set the rest
+#
+# Building outside the checkout's own files, under build/MAJOR.
+#
+# The build runs in a mirror of the sources.  A VPATH build would pick up the
+# objects that a plain "make" left in the checkout, perhaps for another server.
+
+need_build_tools() {
+	need_command "${CC:-gcc}" gcc
+	need_command make
+	need_command bison
+	need_command flex
+	need_command rsync
+	[[ -f /usr/include/stdio.h ]] || missing_packages+=(libc6-dev)
+}
+
+# A packaged server may name a compiler, and warnings, that only its packager
+# had.  Print its flags without the warnings that our compiler does not know.
+server_cflags() {
+	local flag
+
+	for flag in $("$pg_config" --cflags); do
+		if [[ $flag != -W* ]] ||
+			"${CC:-gcc}" -Werror -Wformat "$flag" -fsyntax-only -x c /dev/null 2>/dev/null; then
+			printf '%s ' "$flag"
+		fi
+	done
+}
+
+# make_in DIRECTORY [ARGUMENT...]
+make_in() {
+	make --silent --no-print-directory -C "$1" \
+		PG_CONFIG="$pg_config" CC="${CC:-gcc}" "${@:2}"
+}
+
+# build_in DIRECTORY
+#
+# Bring the mirror in DIRECTORY up to date and build the extension and the
+# examples there.  COPT adds compiler flags.
+build_in() {
+	local tree=$1 settings
+
+	# Objects made with other settings cannot be reused.
+	settings=$("$pg_config" && echo "${CC:-} ${COPT:-}")
+	if [[ ! -f $tree.settings || $(<"$tree.settings") != "$settings" ]]; then
+		rm -rf "$tree"
+		mkdir -p "$tree"
+		echo "$settings" >"$tree.settings"
+	fi
+
+	# Changed files get the present time, so that make sees every change.
+	rsync --recursive --links --perms --checksum --delete \
+		--exclude=/.git --exclude-from="$root/.gitignore" "$root/" "$tree/"
+
+	# make would not notice that one of their sources has been removed.
+	rm -f "$tree"/sbmsg.so "$tree"/sbmsg--*.sql
+
+	make_in "$tree" --jobs="$(nproc)" \
+		CFLAGS="$(server_cflags) -idirafter scripts/lib/include ${COPT:-}"
+	make_in "$tree" examples
+}

@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+#
+# Sourced first by every script: shell options, messages and the other parts.
+
+set -euo pipefail
+shopt -s nullglob
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+
+say() {
+	printf '== %s\n' "$*" >&2
+}
+
+die() {
+	printf '%s: %s\n' "${0##*/}" "$*" >&2
+	exit 2
+}
+
+# Print the comment that opens the calling script.
+usage() {
+	sed -n '3,/^$/s/^# \{0,1\}//p' "$0"
+}
+
+# shellcheck source=scripts/lib/packages.sh
+. "$root/scripts/lib/packages.sh"
+# shellcheck source=scripts/lib/build.sh
+. "$root/scripts/lib/build.sh"
+# shellcheck source=scripts/lib/sandbox.sh
+. "$root/scripts/lib/sandbox.sh"
