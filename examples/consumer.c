@@ -10,7 +10,7 @@
  *
  * The connection comes from libpq's environment: PGHOST, PGDATABASE and so on.
  */
-#define _GNU_SOURCE /* for ppoll() */
+#define _GNU_SOURCE 1 /* for ppoll() */
 
 #include <poll.h>
 #include <signal.h>
