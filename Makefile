@@ -3,7 +3,7 @@ EXTVERSION = 0.1.0
 
 MODULE_big = sbmsg
 SOURCES = $(filter-out src/gateway/%,$(wildcard src/*.c src/*/*.c))
-OBJS = $(sort $(SOURCES:.c=.o))
+OBJS = $(sort $(SOURCES:.c=.o) src/rules/grammar.o)
 PG_CPPFLAGS = -I$(srcdir)/src
 
 # The install script is joined from topic files, in the order of their names.
@@ -17,6 +17,7 @@ ISOLATION_OPTS = --load-extension=sbmsg --encoding=UTF8 --no-locale \
 	--inputdir=$(srcdir)/test/isolation
 TAP_TESTS = 1
 PROVE_TESTS = test/t/*.pl
+EXTRA_CLEAN += src/rules/grammar.c
 EXTRA_CLEAN += examples/producer examples/consumer
 
 PG_CONFIG ?= pg_config
@@ -25,6 +26,13 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 # The JIT would gain nothing from bitcode, and building it needs clang.
 override with_llvm = no
 include $(PGXS)
+
+# PGXS names the packager's bison, which may not be on this machine.
+BISON = bison
+
+src/rules/grammar.c: src/rules/grammar.y
+	@$(MKDIR_P) $(@D)
+	$(BISON) -o $@ $<
 
 $(DATA_built): $(INSTALL_PARTS)
 	cat $^ > $@

@@ -48,4 +48,35 @@ pg_unicode_to_server_noerror(pg_wchar code, unsigned char *result)
 	(*(lexer) = *makeJsonLexContextCstringLen(json, length, encoding, need_escapes))
 #endif
 
+#if PG_VERSION_NUM >= 170000
+#include "common/unicode_case.h"
+#include "common/unicode_category.h"
+#else
+#include <locale.h>
+#include <wctype.h>
+#ifdef LOCALE_T_IN_XLOCALE
+#include <xlocale.h>
+#endif
+
+/* These servers have no Unicode tables; the C library's are the nearest. */
+static inline locale_t
+unicode_locale(void)
+{
+	static locale_t locale;
+
+	if (locale == (locale_t) 0)
+		locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t) 0);
+	if (locale == (locale_t) 0)
+		locale = newlocale(LC_CTYPE_MASK, "en_US.UTF-8", (locale_t) 0);
+	if (locale == (locale_t) 0)
+		elog(ERROR, "could not create locale \"C.UTF-8\": %m");
+	return locale;
+}
+
+#define unicode_lowercase_simple(code) ((pg_wchar) towlower_l(code, unicode_locale()))
+#define unicode_uppercase_simple(code) ((pg_wchar) towupper_l(code, unicode_locale()))
+#define pg_u_isalpha(code) (iswalpha_l(code, unicode_locale()) != 0)
+#define pg_u_isalnum(code, posix) (iswalnum_l(code, unicode_locale()) != 0)
+#endif
+
 #endif

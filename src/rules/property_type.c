@@ -12,7 +12,11 @@
 #include "rules/property_type.h"
 #include "rules/spelling.h"
 
-#define WHOLE_NUMBER(range) "Write a whole JSON number from " range "."
+#define INTEGER_TYPE(name, bits, is_unsigned, range)                                        \
+	{                                                                                       \
+		name, VALUE_INTEGER, bits, is_unsigned, "Write a whole JSON number from " range "." \
+	}
+#define INTEGER_TYPES(name, amqp_name, ...) INTEGER_TYPE(name, __VA_ARGS__), INTEGER_TYPE(amqp_name, __VA_ARGS__)
 #define FLOATING_POINT "Write a JSON number within the type's range, or \"NaN\", \"Infinity\" or \"-Infinity\"."
 
 /* The first type of each kind holds every value of that kind. */
@@ -21,14 +25,14 @@ static const PropertyType property_types[] = {
 	{"uri", VALUE_STRING, 0, false, "Write a JSON string."},
 	{"char", VALUE_STRING, 1, false, "Write a JSON string of one character."},
 	{"boolean", VALUE_BOOLEAN, 0, false, "Write true or false, without quotes."},
-	{"int64", VALUE_INTEGER, 64, false, WHOLE_NUMBER("-2^63 to 2^63 - 1")},
-	{"int32", VALUE_INTEGER, 32, false, WHOLE_NUMBER("-2147483648 to 2147483647")},
-	{"int16", VALUE_INTEGER, 16, false, WHOLE_NUMBER("-32768 to 32767")},
-	{"int8", VALUE_INTEGER, 8, false, WHOLE_NUMBER("-128 to 127")},
-	{"uint64", VALUE_INTEGER, 64, true, WHOLE_NUMBER("0 to 2^64 - 1")},
-	{"uint32", VALUE_INTEGER, 32, true, WHOLE_NUMBER("0 to 4294967295")},
-	{"uint16", VALUE_INTEGER, 16, true, WHOLE_NUMBER("0 to 65535")},
-	{"uint8", VALUE_INTEGER, 8, true, WHOLE_NUMBER("0 to 255")},
+	INTEGER_TYPES("int64", "long", 64, false, "-2^63 to 2^63 - 1"),
+	INTEGER_TYPES("int32", "int", 32, false, "-2147483648 to 2147483647"),
+	INTEGER_TYPES("int16", "short", 16, false, "-32768 to 32767"),
+	INTEGER_TYPES("int8", "byte", 8, false, "-128 to 127"),
+	INTEGER_TYPES("uint64", "ulong", 64, true, "0 to 2^64 - 1"),
+	INTEGER_TYPES("uint32", "uint", 32, true, "0 to 4294967295"),
+	INTEGER_TYPES("uint16", "ushort", 16, true, "0 to 65535"),
+	INTEGER_TYPES("uint8", "ubyte", 8, true, "0 to 255"),
 	{"double", VALUE_DOUBLE, 64, false, FLOATING_POINT},
 	{"float", VALUE_DOUBLE, 32, false, FLOATING_POINT},
 	{"decimal", VALUE_DECIMAL, 0, false, "Write a JSON number with at most " CppAsString2(MAX_DECIMAL_DIGITS) " digits on either side of the point."},
@@ -36,21 +40,6 @@ static const PropertyType property_types[] = {
 	{"duration", VALUE_DURATION, 0, false, "Write an ISO 8601 duration or an interval, such as \"PT90S\" or \"00:01:30\"."},
 	{"uuid", VALUE_UUID, 0, false, "Write a string such as \"a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11\"."},
 	{"binary", VALUE_BINARY, 0, false, "Write a string in base64, or \\x and pairs of hexadecimal digits."},
-};
-
-static const struct
-{
-	const char *alias;
-	const char *name;
-} amqp_aliases[] = {
-	{"byte", "int8"},
-	{"short", "int16"},
-	{"int", "int32"},
-	{"long", "int64"},
-	{"ubyte", "uint8"},
-	{"ushort", "uint16"},
-	{"uint", "uint32"},
-	{"ulong", "uint64"},
 };
 
 static bool
@@ -67,11 +56,6 @@ sbmsg_type_named(const char *name, int length)
 	{
 		if (is_named(property_types[i].name, name, length))
 			return &property_types[i];
-	}
-	for (size_t i = 0; i < lengthof(amqp_aliases); i++)
-	{
-		if (is_named(amqp_aliases[i].alias, name, length))
-			return sbmsg_type_named(amqp_aliases[i].name, (int) strlen(amqp_aliases[i].name));
 	}
 	return NULL;
 }

@@ -1,0 +1,13 @@
+/*
+ * body_filter.h
+ *		Filters on a JSON body, in PostgreSQL's own jsonpath.
+ */
+#ifndef SBMSG_BODY_FILTER_H
+#define SBMSG_BODY_FILTER_H
+
+#include "rules/rule.h"
+
+extern JsonPath *sbmsg_body_filter_compile(JsonPath *path);
+extern RuleOutcome sbmsg_body_filter_match(JsonPath *path, RuleInput *input, char **error);
+
+#endif

@@ -1,0 +1,294 @@
+/*
+ * evaluate.c
+ *		Evaluating conditions and values.
+ *
+ * requirements.c predicts when this can fail: a new way to fail must be made
+ * known there too.
+ */
+#include "postgres.h"
+
+#include "lib/stringinfo.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/uuid.h"
+
+#include "rules/arithmetic.h"
+#include "rules/evaluate.h"
+#include "rules/json.h"
+#include "rules/like.h"
+#include "rules/properties.h"
+#include "rules/spelling.h"
+
+static Truth
+truth(bool is_true)
+{
+	return is_true ? TRUTH_TRUE : TRUTH_FALSE;
+}
+
+/* Fails if it is to a system property that does not exist. */
+bool
+sbmsg_check_reference(Evaluation *evaluation, const Reference *reference)
+{
+	if (reference->source == SOURCE_UNKNOWN)
+		sbmsg_fail(evaluation, "system property \"%s\" does not exist",
+				   sbmsg_excerpt(reference->name.spelling, reference->name.length));
+	return reference->source != SOURCE_UNKNOWN;
+}
+
+static Value
+read_property_named(Evaluation *evaluation, Value name)
+{
+	Reference reference = {.source = SOURCE_USER};
+
+	if (name.kind == VALUE_NULL || !sbmsg_spend_on(evaluation, name))
+		return null_value();
+	if (name.kind != VALUE_STRING)
+		return sbmsg_fail(evaluation, "property name must be a string, not %s", sbmsg_kind_name(name.kind));
+	reference.name = sbmsg_name_make(name.bytes, name.length);
+	return sbmsg_reference_value(evaluation->input, &reference);
+}
+
+static bool
+append_printed(Evaluation *evaluation, StringInfo joined, Value value)
+{
+	value = sbmsg_value_print(value);
+	if (joined->len + value.length > MAX_ALL_PROPERTIES_BYTES)
+	{
+		sbmsg_fail(evaluation, "joined string is longer than %d bytes", MAX_ALL_PROPERTIES_BYTES);
+		return false;
+	}
+	appendBinaryStringInfo(joined, value.bytes, value.length);
+	return sbmsg_spend_on(evaluation, value);
+}
+
+/* A chain's string grows in one buffer: once begun, "left" is what is in it. */
+static Value
+join_strings(Evaluation *evaluation, StringInfo joined, Value left, Value right)
+{
+	if (joined->data == NULL)
+	{
+		initStringInfo(joined);
+		if (!append_printed(evaluation, joined, left))
+			return null_value();
+	}
+	if (!append_printed(evaluation, joined, right))
+		return null_value();
+	return bytes_value(VALUE_STRING, joined->data, joined->len);
+}
+
+static Value
+evaluate_arithmetic(Evaluation *evaluation, const Expression *chain)
+{
+	Value result = sbmsg_evaluate_value(evaluation, operand(chain, 0));
+	StringInfoData joined = {0};
+
+	for (int i = 1; i < list_length(chain->operands) && evaluation->error == NULL; i++)
+	{
+		char symbol = operand(chain, i)->joined_by;
+		Value next = sbmsg_evaluate_value(evaluation, operand(chain, i));
+
+		if (result.kind == VALUE_NULL || next.kind == VALUE_NULL)
+			result = null_value();
+		else if (symbol == '+' && (result.kind == VALUE_STRING || next.kind == VALUE_STRING))
+			result = join_strings(evaluation, &joined, result, next);
+		else
+			result = sbmsg_arithmetic(evaluation, result, symbol, next);
+	}
+	return result;
+}
+
+static Value
+new_uuid(void)
+{
+	/* There is no DirectFunctionCall0; the argument is ignored. */
+	pg_uuid_t *uuid = DatumGetUUIDP(DirectFunctionCall1(gen_random_uuid, (Datum) 0));
+
+	return bytes_value(VALUE_UUID, (char *) uuid->data, UUID_LEN);
+}
+
+/* Null stands for UNKNOWN. */
+Value
+sbmsg_evaluate_value(Evaluation *evaluation, const Expression *expression)
+{
+	Value value;
+
+	check_stack_depth();
+	switch (expression->kind)
+	{
+		case EXPR_CONSTANT:
+			return expression->constant;
+		case EXPR_PROPERTY:
+			if (!sbmsg_check_reference(evaluation, &expression->property))
+				return null_value();
+			return sbmsg_reference_value(evaluation->input, &expression->property);
+		case EXPR_PROPERTY_NAMED:
+			return read_property_named(evaluation, sbmsg_evaluate_value(evaluation, operand(expression, 0)));
+		case EXPR_NEWID:
+			return new_uuid();
+		case EXPR_PLUS:
+		case EXPR_MINUS:
+			value = sbmsg_evaluate_value(evaluation, operand(expression, 0));
+			if (value.kind == VALUE_NULL)
+				return value;
+			return sbmsg_apply_sign(evaluation, expression->kind == EXPR_MINUS ? '-' : '+', value);
+		case EXPR_ARITHMETIC:
+			return evaluate_arithmetic(evaluation, expression);
+		default:
+			elog(ERROR, "unexpected kind of value: %d", (int) expression->kind);
+	}
+}
+
+/* An operand's kind, with its name if it has one. */
+static const char *
+describe(const Expression *expression, ValueKind kind)
+{
+	const Reference *property = &expression->property;
+
+	if (expression->kind != EXPR_PROPERTY)
+		return sbmsg_kind_name(kind);
+	return psprintf("%s property \"%s%s\"", sbmsg_kind_name(kind), property->source == SOURCE_USER ? "" : "sys.",
+					sbmsg_excerpt(property->name.spelling, property->name.length));
+}
+
+static Truth
+fail_to_compare(Evaluation *evaluation, const Expression *left, ValueKind left_kind,
+				const Expression *right, ValueKind right_kind)
+{
+	sbmsg_fail(evaluation, "cannot compare %s with %s", describe(left, left_kind), describe(right, right_kind));
+	return TRUTH_UNKNOWN;
+}
+
+static Truth
+evaluate_comparison(Evaluation *evaluation, const Expression *comparison)
+{
+	Value left = sbmsg_evaluate_value(evaluation, operand(comparison, 0));
+	Value right = sbmsg_evaluate_value(evaluation, operand(comparison, 1));
+
+	if (left.kind == VALUE_NULL || right.kind == VALUE_NULL)
+		return TRUTH_UNKNOWN;
+	if (kind_family(left.kind) != kind_family(right.kind))
+		return fail_to_compare(evaluation, operand(comparison, 0), left.kind, operand(comparison, 1), right.kind);
+	if (comparison_needs_order(comparison) && !kind_is_ordered(left.kind))
+	{
+		sbmsg_fail(evaluation, "%s values have no order", sbmsg_kind_name(left.kind));
+		return TRUTH_UNKNOWN;
+	}
+	return truth((sbmsg_value_compare(left, right) & comparison->true_for) != 0);
+}
+
+/* An item of another type is an error only if no item is equal. */
+static Truth
+evaluate_in(Evaluation *evaluation, const Expression *in)
+{
+	Value sought = sbmsg_evaluate_value(evaluation, operand(in, 0));
+	Truth result = TRUTH_FALSE;
+	const Expression *misfit = NULL;
+	ValueKind misfit_kind = VALUE_NULL;
+
+	if (sought.kind == VALUE_NULL)
+		return TRUTH_UNKNOWN;
+
+	for (int i = 1; i < list_length(in->operands) && evaluation->error == NULL; i++)
+	{
+		Value item = sbmsg_evaluate_value(evaluation, operand(in, i));
+
+		if (item.kind == VALUE_NULL)
+			result = TRUTH_UNKNOWN;
+		else if (kind_family(item.kind) != kind_family(sought.kind))
+		{
+			misfit = operand(in, i);
+			misfit_kind = item.kind;
+		}
+		else if (sbmsg_value_compare(sought, item) == ORDER_EQUAL)
+			return TRUTH_TRUE;
+	}
+	if (misfit != NULL)
+		return fail_to_compare(evaluation, operand(in, 0), sought.kind, misfit, misfit_kind);
+	return result;
+}
+
+static Truth
+evaluate_like(Evaluation *evaluation, const Expression *like)
+{
+	int count = list_length(like->operands);
+	Value values[3] = {0};
+	bool is_unknown = false;
+
+	for (int i = 0; i < count; i++)
+	{
+		values[i] = sbmsg_evaluate_value(evaluation, operand(like, i));
+		is_unknown |= values[i].kind == VALUE_NULL;
+	}
+	if (is_unknown)
+		return TRUTH_UNKNOWN;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (values[i].kind != VALUE_STRING)
+		{
+			sbmsg_fail(evaluation, "cannot apply LIKE to %s", describe(operand(like, i), values[i].kind));
+			return TRUTH_UNKNOWN;
+		}
+	}
+	return truth(sbmsg_like(evaluation, values[0], values[1], values[2]));
+}
+
+/* A user property exists even when its value is null. */
+static Truth
+evaluate_exists(Evaluation *evaluation, const Expression *property)
+{
+	if (property->property.source == SOURCE_USER)
+		return truth(sbmsg_property_find(sbmsg_input_properties(evaluation->input), &property->property.name) != NULL);
+	return truth(sbmsg_evaluate_value(evaluation, property).kind != VALUE_NULL);
+}
+
+/* AND or OR: from left to right, until an operand decides it. */
+static Truth
+evaluate_chain(Evaluation *evaluation, const Expression *chain, Truth deciding)
+{
+	Truth result = truth(deciding == TRUTH_FALSE);
+	ListCell *cell;
+
+	foreach(cell, chain->operands)
+	{
+		Truth next = sbmsg_evaluate_condition(evaluation, lfirst(cell));
+
+		if (next == deciding || evaluation->error != NULL)
+			return next;
+		if (next == TRUTH_UNKNOWN)
+			result = TRUTH_UNKNOWN;
+	}
+	return result;
+}
+
+/* The result means nothing if the evaluation has failed. */
+Truth
+sbmsg_evaluate_condition(Evaluation *evaluation, const Expression *condition)
+{
+	Truth inner;
+
+	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
+	switch (condition->kind)
+	{
+		case EXPR_OR:
+			return evaluate_chain(evaluation, condition, TRUTH_TRUE);
+		case EXPR_AND:
+			return evaluate_chain(evaluation, condition, TRUTH_FALSE);
+		case EXPR_NOT:
+			inner = sbmsg_evaluate_condition(evaluation, operand(condition, 0));
+			return inner == TRUTH_UNKNOWN ? inner : truth(inner == TRUTH_FALSE);
+		case EXPR_EXISTS:
+			return evaluate_exists(evaluation, operand(condition, 0));
+		case EXPR_IS_NULL:
+			return truth(sbmsg_evaluate_value(evaluation, operand(condition, 0)).kind == VALUE_NULL);
+		case EXPR_COMPARE:
+			return evaluate_comparison(evaluation, condition);
+		case EXPR_IN:
+			return evaluate_in(evaluation, condition);
+		case EXPR_LIKE:
+			return evaluate_like(evaluation, condition);
+		default:
+			elog(ERROR, "unexpected kind of condition: %d", (int) condition->kind);
+	}
+}

@@ -1,0 +1,167 @@
+/*
+ * parser.c
+ *		What the grammar's rules do: check what a grammar cannot, and build
+ *		the tree.
+ */
+#include "postgres.h"
+
+#include "rules/parser.h"
+
+/* The tree will point into a copy of the text. */
+void
+sbmsg_parser_start(Parser *parser, const char *what, const char *text, PropertySet *parameters)
+{
+	if (strnlen(text, MAX_RULE_TEXT_BYTES + 1) > MAX_RULE_TEXT_BYTES)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("%s is longer than %d bytes", what, MAX_RULE_TEXT_BYTES),
+				 errhint("Split it into several rules.")));
+
+	*parser = (Parser){.parameters = parameters};
+	sbmsg_scanner_start(&parser->scanner, what, pstrdup(text));
+}
+
+/* The token opens a level of nesting. */
+void
+sbmsg_parser_descend(Parser *parser, const Token *token)
+{
+	if (++parser->depth > MAX_RULE_DEPTH)
+		sbmsg_scanner_refuse(&parser->scanner, token, ERRCODE_INVALID_PARAMETER_VALUE,
+							 "more than " CppAsString2(MAX_RULE_DEPTH) " levels of nesting",
+							 "A chain of ANDs or of ORs needs no parentheses, and can be of any length.");
+}
+
+Expression *
+sbmsg_make_expression(ExpressionKind kind, List *operands)
+{
+	Expression *expression = palloc0(sizeof(Expression));
+
+	expression->kind = kind;
+	expression->operands = operands;
+	return expression;
+}
+
+Expression *
+sbmsg_make_chain(ExpressionKind kind, Expression *left, Expression *right)
+{
+	if (left->kind != kind)
+		return sbmsg_make_expression(kind, list_make2(left, right));
+	left->operands = lappend(left->operands, right);
+	return left;
+}
+
+Expression *
+sbmsg_make_negated(bool negate, Expression *condition)
+{
+	return negate ? sbmsg_make_expression(EXPR_NOT, list_make1(condition)) : condition;
+}
+
+Expression *
+sbmsg_make_comparison(Expression *left, int true_for, Expression *right)
+{
+	Expression *comparison = sbmsg_make_expression(EXPR_COMPARE, list_make2(left, right));
+
+	comparison->true_for = true_for;
+	return comparison;
+}
+
+/* The left side is computed first whatever its operators, so its chain can go on. */
+Expression *
+sbmsg_make_arithmetic(Parser *parser, Expression *left, char symbol, Expression *right)
+{
+	parser->computes = true;
+	right->joined_by = symbol;
+	return sbmsg_make_chain(EXPR_ARITHMETIC, left, right);
+}
+
+/* A signed number stays a constant, which the index can use. */
+Expression *
+sbmsg_make_signed(ExpressionKind sign, Expression *value)
+{
+	Value *constant = &value->constant;
+
+	if (value->kind == EXPR_CONSTANT && constant->kind == VALUE_INTEGER && constant->integer != PG_INT64_MIN)
+		constant->integer *= sign == EXPR_MINUS ? -1 : 1;
+	else if (value->kind == EXPR_CONSTANT && constant->kind == VALUE_DOUBLE)
+		constant->real *= sign == EXPR_MINUS ? -1 : 1;
+	else
+		return sbmsg_make_expression(sign, list_make1(value));
+	return value;
+}
+
+Expression *
+sbmsg_make_constant(Value value)
+{
+	Expression *constant = sbmsg_make_expression(EXPR_CONSTANT, NIL);
+
+	constant->constant = value;
+	return constant;
+}
+
+static PropertyName
+name_in(const Token *token)
+{
+	return sbmsg_name_make(token->value.bytes, token->value.length);
+}
+
+static bool
+token_is_word(const Token *token, const char *word)
+{
+	return is_word(token->start, token->length, word);
+}
+
+Expression *
+sbmsg_make_parameter(Parser *parser, const Token *name)
+{
+	PropertyName wanted = name_in(name);
+	Property *parameter = parser->parameters != NULL ? sbmsg_property_find(parser->parameters, &wanted) : NULL;
+
+	if (parameter == NULL)
+		sbmsg_scanner_refuse(&parser->scanner, name, ERRCODE_INVALID_PARAMETER_VALUE,
+							 "parameter without a value",
+							 "Give it one in the argument \"parameters\".");
+	return sbmsg_make_constant(sbmsg_property_value(parser->parameters, parameter));
+}
+
+/* An unknown system property is let through, to fail on each message. */
+Expression *
+sbmsg_make_property(Parser *parser, const Token *scope, const Token *name)
+{
+	Expression *expression = sbmsg_make_expression(EXPR_PROPERTY, NIL);
+	Reference *property = &expression->property;
+
+	parser->varies = true;
+	property->name = name_in(name);
+	if (scope == NULL || token_is_word(scope, "user"))
+		property->source = SOURCE_USER;
+	else if (token_is_word(scope, "sys"))
+		property->source = sbmsg_system_source(&property->name);
+	else
+		sbmsg_scanner_refuse(&parser->scanner, scope, ERRCODE_SYNTAX_ERROR, "unknown scope",
+							 "The scopes are sys and user. Put a name that holds a dot in square brackets.");
+	return expression;
+}
+
+ExpressionKind
+sbmsg_function_named(Parser *parser, const Token *name)
+{
+	if (token_is_word(name, "newid"))
+		return EXPR_NEWID;
+	if (!token_is_word(name, "property") && !token_is_word(name, "p"))
+		sbmsg_scanner_refuse(&parser->scanner, name, ERRCODE_SYNTAX_ERROR, "unknown function",
+							 "The functions are newid(), property(name) and p(name).");
+	return EXPR_PROPERTY_NAMED;
+}
+
+Expression *
+sbmsg_make_call(Parser *parser, const Token *name, Expression *argument)
+{
+	ExpressionKind kind = sbmsg_function_named(parser, name);
+
+	if ((kind == EXPR_NEWID) != (argument == NULL))
+		sbmsg_scanner_refuse(&parser->scanner, name, ERRCODE_SYNTAX_ERROR, "wrong number of arguments",
+							 "The functions are newid(), property(name) and p(name).");
+	parser->varies = true;
+	parser->computes = true;
+	return sbmsg_make_expression(kind, argument != NULL ? list_make1(argument) : NIL);
+}

@@ -1,0 +1,237 @@
+/*
+ * requirements.c
+ *		What can be said of a rule without a message: the equalities that it
+ *		requires, and when it can fail.
+ *
+ * A rule that fails dead-letters the message, so the index may pass over a
+ * rule only if it could not have failed.  A condition is "predictable" if it
+ * can fail only by meeting a property of an unexpected type.
+ *
+ * A filter's ANDed conditions are read up to the first unpredictable one.  A
+ * FALSE equality before it keeps it from being evaluated, but an UNKNOWN one
+ * does not; so in that case the equalities' properties are "needed".
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "rules/like.h"
+#include "rules/properties.h"
+#include "rules/requirements.h"
+
+typedef struct Analysis
+{
+	List *choices;
+	List *expectations;
+	int64 most_work;
+} Analysis;
+
+static bool
+is_property(const Expression *expression)
+{
+	return expression->kind == EXPR_PROPERTY && expression->property.source != SOURCE_UNKNOWN;
+}
+
+static bool
+is_constant(const Expression *expression)
+{
+	return expression->kind == EXPR_CONSTANT && expression->constant.kind != VALUE_NULL;
+}
+
+/* Is it predictable whether the operand is of the same family as the constant? */
+static bool
+expect_like_constant(Analysis *analysis, const Expression *expression, const Expression *constant)
+{
+	Expectation *expectation;
+
+	if (!is_constant(constant))
+		return false;
+	if (is_constant(expression))
+		return kind_family(expression->constant.kind) == kind_family(constant->constant.kind);
+	if (!is_property(expression))
+		return false;
+
+	expectation = palloc(sizeof(Expectation));
+	*expectation = (Expectation){&expression->property, kind_family(constant->constant.kind)};
+	analysis->expectations = lappend(analysis->expectations, expectation);
+	return true;
+}
+
+/* Which of a comparison's operands to take for its constant. */
+static int
+constant_side(const Expression *comparison)
+{
+	return is_constant(operand(comparison, 1)) ? 1 : 0;
+}
+
+static bool
+comparison_is_predictable(Analysis *analysis, const Expression *comparison)
+{
+	int side = constant_side(comparison);
+	const Expression *constant = operand(comparison, side);
+
+	return expect_like_constant(analysis, operand(comparison, 1 - side), constant) &&
+		   (!comparison_needs_order(comparison) || kind_is_ordered(constant->constant.kind));
+}
+
+static bool
+like_is_predictable(Analysis *analysis, const Expression *like)
+{
+	Value pattern;
+	Value escape = null_value();
+
+	for (int i = 1; i < list_length(like->operands); i++)
+	{
+		if (!is_constant(operand(like, i)) || operand(like, i)->constant.kind != VALUE_STRING)
+			return false;
+	}
+	pattern = operand(like, 1)->constant;
+	if (list_length(like->operands) == 3)
+		escape = operand(like, 2)->constant;
+
+	analysis->most_work += sbmsg_like_most_work(MAX_PROPERTY_BYTES, pattern);
+	return analysis->most_work <= WORK_ALLOWED && sbmsg_like_problem(pattern, escape) == NULL &&
+		   expect_like_constant(analysis, operand(like, 0), operand(like, 1));
+}
+
+static bool
+is_predictable(Analysis *analysis, const Expression *condition)
+{
+	int count = list_length(condition->operands);
+
+	check_stack_depth();
+	switch (condition->kind)
+	{
+		case EXPR_OR:
+		case EXPR_AND:
+		case EXPR_NOT:
+			for (int i = 0; i < count; i++)
+			{
+				if (!is_predictable(analysis, operand(condition, i)))
+					return false;
+			}
+			return true;
+		case EXPR_IN:
+			for (int i = 1; i < count; i++)
+			{
+				if (!expect_like_constant(analysis, operand(condition, 0), operand(condition, i)))
+					return false;
+			}
+			return true;
+		case EXPR_EXISTS:
+		case EXPR_IS_NULL:
+			return is_property(operand(condition, 0));
+		case EXPR_COMPARE:
+			return comparison_is_predictable(analysis, condition);
+		case EXPR_LIKE:
+			return like_is_predictable(analysis, condition);
+		default:
+			return false;
+	}
+}
+
+static bool
+add_equality(List **choice, const Expression *property, const Expression *constant)
+{
+	Equality *equality;
+
+	if (!is_property(property))
+		return false;
+	equality = palloc(sizeof(Equality));
+	*equality = (Equality){property->property, constant->constant};
+	*choice = lappend(*choice, equality);
+	return true;
+}
+
+/* Is this predictable condition no more than a choice among equalities? */
+static bool
+collect_choice(List **choice, const Expression *condition)
+{
+	int count = list_length(condition->operands);
+	int side;
+
+	check_stack_depth();
+	switch (condition->kind)
+	{
+		case EXPR_OR:
+			for (int i = 0; i < count; i++)
+			{
+				if (!collect_choice(choice, operand(condition, i)))
+					return false;
+			}
+			return true;
+		case EXPR_IN:
+			for (int i = 1; i < count; i++)
+			{
+				if (!add_equality(choice, operand(condition, 0), operand(condition, i)))
+					return false;
+			}
+			return true;
+		case EXPR_COMPARE:
+			side = constant_side(condition);
+			return condition->true_for == ORDER_EQUAL &&
+				   add_equality(choice, operand(condition, 1 - side), operand(condition, side));
+		default:
+			return false;
+	}
+}
+
+/* False if it stopped at an unpredictable condition. */
+static bool
+read_conjuncts(Analysis *analysis, const Expression *condition)
+{
+	List *choice = NIL;
+
+	check_stack_depth();
+	if (condition->kind == EXPR_AND)
+	{
+		for (int i = 0; i < list_length(condition->operands); i++)
+		{
+			if (!read_conjuncts(analysis, operand(condition, i)))
+				return false;
+		}
+		return true;
+	}
+
+	if (!is_predictable(analysis, condition))
+		return false;
+	if (collect_choice(&choice, condition))
+		analysis->choices = lappend(analysis->choices, choice);
+	return true;
+}
+
+static List *
+properties_in(const List *choices)
+{
+	List *properties = NIL;
+
+	for (int i = 0; i < list_length(choices); i++)
+	{
+		const List *choice = list_nth(choices, i);
+
+		for (int j = 0; j < list_length(choice); j++)
+			properties = lappend(properties, &((Equality *) list_nth(choice, j))->property);
+	}
+	return properties;
+}
+
+/* The correlation comes before the filter and cannot fail.  The body filter comes after both. */
+Requirements
+sbmsg_rule_requirements(const Rule *rule)
+{
+	Requirements requirements = {0};
+	Analysis filter = {0};
+	bool is_wholly_predictable = rule->filter == NULL || read_conjuncts(&filter, rule->filter);
+
+	for (int i = 0; i < rule->correlation_length; i++)
+		requirements.choices = lappend(requirements.choices, list_make1(&rule->correlation[i]));
+
+	if (filter.choices != NIL)
+	{
+		requirements.choices = list_concat(requirements.choices, filter.choices);
+		requirements.expectations = filter.expectations;
+		if (!is_wholly_predictable)
+			requirements.needed = properties_in(filter.choices);
+	}
+	return requirements;
+}

@@ -1,0 +1,210 @@
+/*
+ * rule.c
+ *		Compiling a rule, and matching it with a message.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "compat.h"
+#include "rules/body_filter.h"
+#include "rules/correlation.h"
+#include "rules/evaluate.h"
+#include "rules/json.h"
+#include "rules/parser.h"
+#include "rules/properties.h"
+
+static JsonbValue
+without_at_sign(JsonbValue name)
+{
+	if (name.val.string.len > 0 && name.val.string.val[0] == '@')
+		return json_string(name.val.string.val + 1, name.val.string.len - 1);
+	return name;
+}
+
+/* A parameter's name may be written with or without its @, wherever it is a key. */
+static bool
+find_parameter_member(Jsonb *object, const JsonbValue *name, JsonbValue *member)
+{
+	JsonbValue other = without_at_sign(*name);
+
+	if (sbmsg_json_find_member(object, name, member))
+		return true;
+	if (object != NULL && other.val.string.len == name->val.string.len)
+		other = json_string(psprintf("@%.*s", name->val.string.len, name->val.string.val), name->val.string.len + 1);
+	return sbmsg_json_find_member(object, &other, member);
+}
+
+static void
+check_types_are_used(const RuleDefinition *definition)
+{
+	Jsonb *properties = sbmsg_correlation_properties(definition->correlation);
+	JsonbIterator *members = sbmsg_json_members(definition->property_types);
+	JsonbValue name;
+	JsonbValue type_name;
+	JsonbValue json;
+
+	while (sbmsg_json_next_member(&members, &name, &type_name))
+	{
+		CHECK_FOR_INTERRUPTS();
+		sbmsg_checked_type(&name, &type_name);
+		if (!sbmsg_json_find_member(properties, &name, &json) &&
+			!find_parameter_member(definition->parameters, &name, &json))
+			ereport(ERROR,
+					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					 errmsg("property_types names \"%s\", which is neither a parameter nor a property of the correlation",
+							sbmsg_json_excerpt(&name)),
+					 errhint("Spell the name the same way in both, letter case included.")));
+	}
+	if (properties != NULL)
+		pfree(properties);
+}
+
+static PropertySet *
+compile_parameters(Jsonb *parameters, Jsonb *types)
+{
+	Content content = {.properties.values = parameters};
+	PropertySet *set = sbmsg_property_set_decode((Properties){0});
+	LimitBreach breach;
+	Size bytes;
+	JsonbIterator *members;
+	JsonbValue key;
+	JsonbValue json;
+
+	if (!sbmsg_content_within_limits(&content, &bytes, &breach))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("parameters are too large"),
+				 errhint("One may take %d bytes, and all together %d.", MAX_PROPERTY_BYTES, MAX_ALL_PROPERTIES_BYTES)));
+
+	members = sbmsg_json_members(DatumGetJsonbPCopy(JsonbPGetDatum(parameters)));
+	while (sbmsg_json_next_member(&members, &key, &json))
+	{
+		JsonbValue name = without_at_sign(key);
+		Property *parameter = sbmsg_property_add(set, sbmsg_name_make(name.val.string.val, name.val.string.len));
+		JsonbValue type_name;
+
+		if (find_parameter_member(types, &key, &type_name))
+			parameter->type = sbmsg_checked_type(&key, &type_name);
+		parameter->value = sbmsg_checked_value(&key, &json, parameter->type);
+		parameter->is_decoded = true;
+	}
+	return set;
+}
+
+static RuleOutcome
+evaluate_filter(const Rule *rule, RuleInput *input, char **error)
+{
+	Evaluation evaluation = {.input = input};
+	Truth truth = sbmsg_evaluate_condition(&evaluation, rule->filter);
+
+	*error = evaluation.error;
+	if (evaluation.error != NULL)
+		return RULE_ERROR;
+	return truth == TRUTH_TRUE ? RULE_MATCH : RULE_NO_MATCH;
+}
+
+/* What a filter computes is freed at once, or thousands of rules would add up. */
+static RuleOutcome
+match_filter(const Rule *rule, RuleInput *input, char **error)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext scratch;
+	RuleOutcome outcome;
+
+	if (!rule->filter_computes)
+		return evaluate_filter(rule, input, error);
+
+	sbmsg_input_properties(input); /* must outlast the scratch context */
+	scratch = AllocSetContextCreate(caller, "sbmsg filter", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(scratch);
+	outcome = evaluate_filter(rule, input, error);
+	MemoryContextSwitchTo(caller);
+	if (outcome == RULE_ERROR)
+		*error = pstrdup(*error);
+	MemoryContextDelete(scratch);
+	return outcome;
+}
+
+/* A filter such as 1=1 or 1=0 is decided now, unless it fails. */
+static void
+fold_constant_filter(Rule *rule)
+{
+	Content nothing = {0};
+	RuleInput input = {.content = &nothing};
+	char *error;
+	RuleOutcome outcome = match_filter(rule, &input, &error);
+
+	rule->matches_none = outcome == RULE_NO_MATCH;
+	if (outcome != RULE_ERROR)
+		rule->filter = NULL;
+}
+
+Rule *
+sbmsg_rule_compile(const RuleDefinition *definition)
+{
+	Rule *rule = palloc0(sizeof(Rule));
+	PropertySet *parameters = NULL;
+	Parser parser;
+
+	rule->name = pstrdup(definition->name);
+	sbmsg_check_flat_object(definition->parameters, "parameters");
+	sbmsg_check_flat_object(definition->property_types, "property_types");
+	if (definition->property_types != NULL)
+		check_types_are_used(definition);
+	if (definition->parameters != NULL)
+		parameters = compile_parameters(definition->parameters, definition->property_types);
+
+	if (definition->correlation != NULL)
+		sbmsg_correlation_compile(rule, definition->correlation, definition->property_types);
+	if (definition->filter != NULL)
+	{
+		sbmsg_parse_filter(&parser, definition->filter, parameters);
+		rule->filter = parser.filter;
+		rule->filter_computes = parser.computes;
+		if (!parser.varies)
+			fold_constant_filter(rule);
+	}
+	if (definition->body_filter != NULL)
+		rule->body_filter = sbmsg_body_filter_compile(definition->body_filter);
+	if (definition->action != NULL)
+	{
+		sbmsg_parse_action(&parser, definition->action, parameters);
+		rule->action = parser.action;
+	}
+	return rule;
+}
+
+const char *
+sbmsg_rule_name(const Rule *rule)
+{
+	return rule->name;
+}
+
+bool
+sbmsg_rule_matches_all(const Rule *rule)
+{
+	return !rule->matches_none && rule->correlation == NULL && rule->filter == NULL && rule->body_filter == NULL;
+}
+
+bool
+sbmsg_rule_has_action(const Rule *rule)
+{
+	return rule->action != NIL;
+}
+
+RuleOutcome
+sbmsg_rule_match(const Rule *rule, RuleInput *input, char **error)
+{
+	RuleOutcome outcome = RULE_MATCH;
+
+	CHECK_FOR_INTERRUPTS();
+	if (rule->matches_none || !sbmsg_correlation_matches(rule, input))
+		return RULE_NO_MATCH;
+	if (rule->filter != NULL)
+		outcome = match_filter(rule, input, error);
+	if (outcome == RULE_MATCH && rule->body_filter != NULL)
+		outcome = sbmsg_body_filter_match(rule->body_filter, input, error);
+	return outcome;
+}
