@@ -227,9 +227,9 @@ file_choices(RuleIndex *index, const List *all_choices)
 		for (int i = 0; i < list_length(choices); i++)
 		{
 			const List *choice = list_nth(choices, i);
-			const Equality *equality = list_nth(choice, digits % list_length(choice));
+			const Equality *equality = list_nth(choice, digits % choice->length);
 
-			digits /= list_length(choice);
+			digits /= choice->length;
 			terms[i] = sbmsg_value_hash(equality->value, enter_property(index, &equality->property)->key);
 		}
 		file_path(index, terms, list_length(choices));

@@ -136,10 +136,9 @@ fields_to_json(const Content *content)
 
 /* Every column is passed by reference, and is null where its pointer is. */
 static void
-put_row(FunctionCallInfo fcinfo, const void *const *columns)
+put_row(FunctionCallInfo fcinfo, int count, const void *const *columns)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	int count = result->setDesc->natts;
 	Datum *values = palloc(sizeof(Datum) * count);
 	bool *nulls = palloc(sizeof(bool) * count);
 
@@ -180,13 +179,12 @@ run_on(FunctionCallInfo fcinfo, const Rule *rule, RuleInput *input)
 		/* What an action makes must be fit to send. */
 		sbmsg_properties_make(copy.properties.values, copy.properties.types);
 		sbmsg_content_check_limits(&copy);
-		put_row(fcinfo, (const void *[]){cstring_to_text("match"), NULL, fields_to_json(&copy),
-										 copy.properties.values, copy.properties.types, &ttl});
+		put_row(fcinfo, 6, (const void *[]){cstring_to_text("match"), NULL, fields_to_json(&copy), copy.properties.values, copy.properties.types, &ttl});
 	}
 	else if (outcome == RULE_ERROR)
-		put_row(fcinfo, (const void *[6]){cstring_to_text("error"), cstring_to_text(error)});
+		put_row(fcinfo, 6, (const void *[6]){cstring_to_text("error"), cstring_to_text(error)});
 	else
-		put_row(fcinfo, (const void *[6]){cstring_to_text("no match")});
+		put_row(fcinfo, 6, (const void *[6]){cstring_to_text("no match")});
 }
 
 Datum
@@ -253,8 +251,7 @@ harness_candidates(PG_FUNCTION_ARGS)
 
 			by_outcome[outcome] = lappend(by_outcome[outcome], &rules[i]);
 		}
-		put_row(fcinfo, (const void *[]){numbers_of(candidates, rules), numbers_of(by_outcome[RULE_MATCH], rules),
-										 numbers_of(by_outcome[RULE_ERROR], rules)});
+		put_row(fcinfo, 3, (const void *[]){numbers_of(candidates, rules), numbers_of(by_outcome[RULE_MATCH], rules), numbers_of(by_outcome[RULE_ERROR], rules)});
 	}
 	return (Datum) 0;
 }
@@ -266,7 +263,7 @@ harness_merge(PG_FUNCTION_ARGS)
 											   read_content(PG_GETARG_HEAPTUPLEHEADER(1))->properties);
 
 	InitMaterializedSRF(fcinfo, 0);
-	put_row(fcinfo, (const void *[]){merged.values, merged.types});
+	put_row(fcinfo, 2, (const void *[]){merged.values, merged.types});
 	return (Datum) 0;
 }
 
