@@ -79,4 +79,34 @@ unicode_locale(void)
 #define pg_u_isalnum(code, posix) (iswalnum_l(code, unicode_locale()) != 0)
 #endif
 
+/* These are macros, so that only their users need the headers involved. */
+#if PG_VERSION_NUM >= 160000
+#define ExecInsertIndexTuplesCompat(target, slot, executor) \
+	ExecInsertIndexTuples(target, slot, executor, false, false, NULL, NIL, false)
+#else
+#define ExecInsertIndexTuplesCompat(target, slot, executor) \
+	ExecInsertIndexTuples(target, slot, executor, false, false, NULL, NIL)
+#define TU_UpdateIndexes bool
+#define TU_All true
+#endif
+
+#if PG_VERSION_NUM >= 170000
+#define DSHASH_PLAIN_KEY_FUNCTIONS \
+	.compare_function = dshash_memcmp, .hash_function = dshash_memhash, .copy_function = dshash_memcpy
+#else
+#define DSHASH_PLAIN_KEY_FUNCTIONS \
+	.compare_function = dshash_memcmp, .hash_function = dshash_memhash
+#define WaitEventExtensionNew(name) PG_WAIT_EXTENSION
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define index_beginscan_compat(table, index, snapshot, keys) index_beginscan(table, index, snapshot, NULL, keys, 0)
+#define ConditionalXactLockTableWaitCompat(xid) ConditionalXactLockTableWait(xid, false)
+#define SBMSG_NORETURN pg_noreturn
+#else
+#define index_beginscan_compat(table, index, snapshot, keys) index_beginscan(table, index, snapshot, keys, 0)
+#define ConditionalXactLockTableWaitCompat(xid) ConditionalXactLockTableWait(xid)
+#define SBMSG_NORETURN pg_attribute_noreturn()
+#endif
+
 #endif

@@ -1,0 +1,43 @@
+/*
+ * clock.h
+ *		Points in time and durations, both in microseconds.
+ */
+#ifndef SBMSG_CLOCK_H
+#define SBMSG_CLOCK_H
+
+#include "utils/timestamp.h"
+
+typedef int64 Duration;
+
+/* Later than any time.  Stands for NULL in the tables. */
+#define NEVER DT_NOEND
+
+#define MILLISECONDS(n) ((Duration) (n) *1000)
+#define SECONDS(n) ((Duration) (n) *USECS_PER_SEC)
+
+/* Admits .NET's "never", and keeps the sum of two durations a valid time. */
+#define MAX_DURATION_YEARS 100000
+#define MAX_DURATION ((Duration) MAX_DURATION_YEARS * 366 * USECS_PER_DAY)
+
+/* A timeout for WaitLatch() that never ends before the deadline. */
+static inline long
+sbmsg_milliseconds_until(TimestampTz deadline)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (deadline <= now)
+		return 0;
+	return TimestampDifferenceMilliseconds(now, Min(deadline, now + USECS_PER_HOUR));
+}
+
+static inline Datum
+sbmsg_duration_to_interval(Duration duration)
+{
+	Interval *interval = palloc0(sizeof(Interval));
+
+	interval->day = (int32) (duration / USECS_PER_DAY);
+	interval->time = duration % USECS_PER_DAY;
+	return IntervalPGetDatum(interval);
+}
+
+#endif

@@ -1,0 +1,56 @@
+/*
+ * agenda.h
+ *		When each database needs its worker, and how to rouse it.
+ */
+#ifndef SBMSG_AGENDA_H
+#define SBMSG_AGENDA_H
+
+#include "nodes/pg_list.h"
+#include "storage/latch.h"
+
+#include "clock.h"
+
+/* Work that belongs to no single entity. */
+typedef enum Chore
+{
+	CHORE_SURVEY = 1 << 0,	/* visit every entity */
+	CHORE_LEDGER = 1 << 1,	/* make a rolled-back last delivery durable */
+	CHORE_CLEAN_UP = 1 << 2 /* purge dropped entities, free shared bodies */
+} Chore;
+
+/* How long chores gather, so that a run of them costs the worker one round. */
+#define CHORE_DELAY MILLISECONDS(200)
+
+#define ALL_CHORES (CHORE_SURVEY | CHORE_LEDGER | CHORE_CLEAN_UP)
+
+/*
+ * Guarded by the entry's dshash partition lock.  The launcher has an agenda
+ * too, under InvalidOid.
+ */
+typedef struct Agenda
+{
+	Oid database;
+	TransactionId stamp; /* xmin of the pg_database row, since oids are reused */
+	Latch *process;		 /* the worker's latch, or NULL if none runs */
+	TimestampTz due;
+	int chores;
+	TimestampTz paused_until; /* a restore was at work shortly before */
+	TimestampTz audit_due;
+	int64 audit_repairs;
+	TimestampTz served_at; /* when a worker last started */
+	bool make_way;		   /* other databases lack a worker slot */
+} Agenda;
+
+extern Agenda *sbmsg_agenda_lock(Oid database);
+extern Agenda *sbmsg_agenda_lock_existing(Oid database);
+extern void sbmsg_agenda_unlock(Agenda *agenda);
+extern bool sbmsg_agenda_take_office(Oid database);
+extern void sbmsg_agenda_wake_launcher(void);
+extern void sbmsg_agenda_post(TimestampTz due);
+extern void sbmsg_agenda_post_chores(int chores, TimestampTz due);
+extern bool sbmsg_agenda_has_stamp(TransactionId stamp);
+extern void sbmsg_agenda_stamp(TransactionId stamp);
+extern List *sbmsg_agenda_list(void);
+extern void sbmsg_agenda_forget(Oid database);
+
+#endif

@@ -1,0 +1,127 @@
+/*
+ * area.c
+ *		sbmsg's shared memory, made on first use.
+ *
+ * Only a small header lives in the main segment, which has slack enough for it
+ * without shared_preload_libraries.  Everything else is in a pinned DSA.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/lwlock.h"
+#include "storage/shmem.h"
+#include "utils/memutils.h"
+
+#include "compat.h"
+#include "shmem/area.h"
+
+typedef struct AreaHeader
+{
+	LWLock lock; /* guards the creation of what follows */
+	dsa_handle area;
+	dshash_table_handle tables[NUM_SHARED_TABLES];
+} AreaHeader;
+
+Oid sbmsg_installation = InvalidOid;
+
+static AreaHeader *header;
+static dsa_area *area;
+static dshash_table *tables[NUM_SHARED_TABLES];
+
+SharedKey
+sbmsg_shared_key(int64 id)
+{
+	return (SharedKey){MyDatabaseId, sbmsg_installation, id};
+}
+
+bool
+sbmsg_shared_key_is_ours(const SharedKey *key)
+{
+	return key->database == MyDatabaseId && key->installation == sbmsg_installation;
+}
+
+static void
+attach_header(void)
+{
+	bool found;
+
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	header = ShmemInitStruct("sbmsg", sizeof(AreaHeader), &found);
+	if (!found)
+	{
+		memset(header, 0, sizeof(AreaHeader));
+		LWLockInitialize(&header->lock, LWLockNewTrancheId());
+	}
+	LWLockRelease(AddinShmemInitLock);
+	LWLockRegisterTranche(header->lock.tranche, "sbmsg");
+}
+
+dsa_area *
+sbmsg_area(void)
+{
+	MemoryContext caller;
+	dsa_area *attached;
+
+	if (likely(area != NULL))
+		return area;
+
+	attach_header();
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	LWLockAcquire(&header->lock, LW_EXCLUSIVE);
+	if (header->area == DSM_HANDLE_INVALID)
+	{
+		attached = dsa_create(header->lock.tranche);
+		dsa_pin(attached);
+		header->area = dsa_get_handle(attached);
+	}
+	else
+		attached = dsa_attach(header->area);
+	dsa_pin_mapping(attached);
+	LWLockRelease(&header->lock);
+	MemoryContextSwitchTo(caller);
+
+	area = attached;
+	return area;
+}
+
+dshash_table *
+sbmsg_shared_table(SharedTableId id, Size key_size, Size entry_size)
+{
+	MemoryContext caller;
+	dshash_parameters parameters = {
+		.key_size = key_size,
+		.entry_size = entry_size,
+		DSHASH_PLAIN_KEY_FUNCTIONS};
+
+	if (likely(tables[id] != NULL))
+		return tables[id];
+
+	sbmsg_area();
+	parameters.tranche_id = header->lock.tranche;
+	caller = MemoryContextSwitchTo(TopMemoryContext);
+	LWLockAcquire(&header->lock, LW_EXCLUSIVE);
+	if (!DsaPointerIsValid(header->tables[id]))
+	{
+		tables[id] = dshash_create(area, &parameters, NULL);
+		header->tables[id] = dshash_get_hash_table_handle(tables[id]);
+	}
+	else
+		tables[id] = dshash_attach(area, &parameters, header->tables[id], NULL);
+	LWLockRelease(&header->lock);
+	MemoryContextSwitchTo(caller);
+	return tables[id];
+}
+
+/* Moves an array to a larger allocation.  On error it stays as it was. */
+void
+sbmsg_area_grow_array(dsa_pointer *array, Size old_size, Size new_size)
+{
+	dsa_pointer grown = dsa_allocate(sbmsg_area(), new_size);
+
+	if (DsaPointerIsValid(*array))
+	{
+		memcpy(dsa_get_address(area, grown), dsa_get_address(area, *array), old_size);
+		dsa_free(area, *array);
+	}
+	*array = grown;
+}

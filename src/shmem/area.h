@@ -1,0 +1,41 @@
+/*
+ * area.h
+ *		sbmsg's shared memory, made on first use.
+ */
+#ifndef SBMSG_AREA_H
+#define SBMSG_AREA_H
+
+#include "lib/dshash.h"
+#include "utils/dsa.h"
+
+typedef enum SharedTableId
+{
+	SHARED_HINTS,
+	SHARED_LEDGER,
+	SHARED_AGENDAS
+} SharedTableId;
+
+#define NUM_SHARED_TABLES (SHARED_AGENDAS + 1)
+
+/*
+ * Identifies something within one installation of the extension.  The message
+ * table's oid keeps a dropped and recreated extension apart from the old one,
+ * which a rollback may bring back.
+ */
+typedef struct SharedKey
+{
+	Oid database;
+	Oid installation;
+	int64 id;
+} SharedKey;
+
+/* The message table's oid, kept current by the store. */
+extern Oid sbmsg_installation;
+
+extern SharedKey sbmsg_shared_key(int64 id);
+extern bool sbmsg_shared_key_is_ours(const SharedKey *key);
+extern dsa_area *sbmsg_area(void);
+extern dshash_table *sbmsg_shared_table(SharedTableId id, Size key_size, Size entry_size);
+extern void sbmsg_area_grow_array(dsa_pointer *array, Size old_size, Size new_size);
+
+#endif

@@ -1,0 +1,178 @@
+/*
+ * hints.c
+ *		What shared memory remembers about each entity.
+ *
+ * Nobody keeps a pointer to an entry beyond its lock, so an entry can be
+ * removed at any time.  A new one knows nothing: its lanes start at the start.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "shmem/agenda.h"
+#include "shmem/hints.h"
+
+static dshash_table *
+hints_table(void)
+{
+	return sbmsg_shared_table(SHARED_HINTS, sizeof(SharedKey), sizeof(EntityHints));
+}
+
+/* Forgets all that was learned from the tables, and disowns running sweeps. */
+void
+sbmsg_hints_rewind(EntityHints *hints)
+{
+	for (LaneId id = 0; id < NUM_LANES; id++)
+	{
+		Lane *lane = &hints->lanes[id];
+
+		lane->cursor = lane->first = LANE_START;
+		lane->sweep = 0;
+		lane->hole_count = 0;
+	}
+	hints->timers_fired_until = DT_NOBEGIN;
+	hints->usage.known = false;
+	hints->usage.generation++;
+	hints->reconfigured = true;
+}
+
+EntityHints *
+sbmsg_hints_lock(EntityId entity)
+{
+	SharedKey key = sbmsg_shared_key(entity);
+	bool found;
+	EntityHints *hints = dshash_find_or_insert(hints_table(), &key, &found);
+
+	if (!found)
+	{
+		*hints = (EntityHints){.key = key, .worker_due = NEVER};
+		sbmsg_hints_rewind(hints);
+	}
+	return hints;
+}
+
+/* Returns NULL rather than allocate, so transaction callbacks can use it. */
+EntityHints *
+sbmsg_hints_lock_existing(const SharedKey *key)
+{
+	return dshash_find(hints_table(), key, true);
+}
+
+void
+sbmsg_hints_unlock(EntityHints *hints)
+{
+	TimestampTz due = hints->worker_due_changed ? hints->worker_due : NEVER;
+
+	hints->worker_due_changed = false;
+	dshash_release_lock(hints_table(), hints);
+	if (due != NEVER)
+		sbmsg_agenda_post(due);
+}
+
+void
+sbmsg_hints_need_worker(EntityHints *hints, TimestampTz due)
+{
+	if (due < hints->worker_due)
+	{
+		hints->worker_due = due;
+		hints->worker_due_changed = true;
+	}
+}
+
+void
+sbmsg_hints_call_worker(EntityId entity, TimestampTz due)
+{
+	EntityHints *hints = sbmsg_hints_lock(entity);
+
+	sbmsg_hints_need_worker(hints, due);
+	sbmsg_hints_unlock(hints);
+}
+
+/* Lists pointers to the ids of the entities that are due for the worker. */
+List *
+sbmsg_hints_take_due(TimestampTz now, TimestampTz *next_due)
+{
+	dshash_seq_status scan;
+	EntityHints *hints;
+	List *due = NIL;
+
+	*next_due = NEVER;
+	dshash_seq_init(&scan, hints_table(), true);
+	while ((hints = dshash_seq_next(&scan)) != NULL)
+	{
+		if (!sbmsg_shared_key_is_ours(&hints->key))
+			continue;
+		if (hints->worker_due <= now)
+		{
+			EntityId *id = palloc(sizeof(EntityId));
+
+			*id = hints->key.id;
+			due = lappend(due, id);
+			hints->worker_due = NEVER;
+		}
+		*next_due = Min(*next_due, hints->worker_due);
+	}
+	dshash_seq_term(&scan);
+	return due;
+}
+
+void
+sbmsg_hints_rewind_database(void)
+{
+	dshash_seq_status scan;
+	EntityHints *hints;
+
+	dshash_seq_init(&scan, hints_table(), true);
+	while ((hints = dshash_seq_next(&scan)) != NULL)
+	{
+		if (hints->key.database == MyDatabaseId)
+			sbmsg_hints_rewind(hints);
+	}
+	dshash_seq_term(&scan);
+}
+
+static void
+free_arrays(const EntityHints *hints)
+{
+	for (LaneId id = 0; id < NUM_LANES; id++)
+	{
+		if (DsaPointerIsValid(hints->lanes[id].holes))
+			dsa_free(sbmsg_area(), hints->lanes[id].holes);
+	}
+	if (DsaPointerIsValid(hints->waiters))
+		dsa_free(sbmsg_area(), hints->waiters);
+}
+
+void
+sbmsg_hints_forget_entity(EntityId entity)
+{
+	SharedKey key = sbmsg_shared_key(entity);
+	EntityHints *hints = sbmsg_hints_lock_existing(&key);
+
+	if (hints != NULL)
+	{
+		free_arrays(hints);
+		dshash_delete_entry(hints_table(), hints);
+	}
+}
+
+/* For a dropped database or extension.  Entries with a waiter are spared. */
+void
+sbmsg_hints_forget_database(Oid database, Oid spared_installation)
+{
+	dshash_seq_status scan;
+	EntityHints *hints;
+
+	dshash_seq_init(&scan, hints_table(), true);
+	while ((hints = dshash_seq_next(&scan)) != NULL)
+	{
+		if (hints->key.database == database &&
+			hints->key.installation != spared_installation &&
+			hints->waiter_count == 0)
+		{
+			free_arrays(hints);
+			dshash_delete_current(&scan);
+		}
+	}
+	dshash_seq_term(&scan);
+}

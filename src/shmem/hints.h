@@ -1,0 +1,70 @@
+/*
+ * hints.h
+ *		What shared memory remembers about each entity.
+ */
+#ifndef SBMSG_HINTS_H
+#define SBMSG_HINTS_H
+
+#include "nodes/pg_list.h"
+
+#include "shmem/area.h"
+#include "shmem/holes.h"
+#include "shmem/mailbox.h"
+
+/*
+ * Every row that may still need attention is in a hole or at or above "first".
+ * See lane.c.
+ */
+typedef struct Lane
+{
+	LaneKey cursor; /* a write below this makes a hole */
+	LaneKey first;	/* the start of the tail; never below the cursor */
+	uint64 sweep;	/* the running sweep's ticket, or zero */
+	dsa_pointer holes;
+	int hole_count;
+	int hole_capacity;
+} Lane;
+
+/* The bytes that a queue or topic holds; see usage.c. */
+typedef struct Usage
+{
+	int64 bytes;
+	int64 added;	   /* the sum of all increases so far */
+	uint32 generation; /* changes whenever "bytes" is replaced */
+	bool known;
+	TimestampTz trusted_until;
+} Usage;
+
+/* All of it is guarded by the entry's dshash partition lock. */
+typedef struct EntityHints
+{
+	SharedKey key;
+	Lane lanes[NUM_LANES];
+	TimestampTz timers_fired_until; /* guards against a clock set back */
+	Usage usage;
+
+	dsa_pointer waiters; /* array of Waiter, oldest first */
+	int waiter_count;
+	int waiter_capacity;
+	int listeners[NUM_RECEIVABLE_SUBQUEUES];
+	bool drained[NUM_RECEIVABLE_SUBQUEUES];	 /* the worker forwards from here */
+	bool announce[NUM_RECEIVABLE_SUBQUEUES]; /* listeners are owed a NOTIFY */
+	bool reconfigured;						 /* since the worker's last visit */
+
+	TimestampTz worker_due;
+	bool worker_due_changed; /* tell the agenda on unlocking */
+} EntityHints;
+
+extern EntityHints *sbmsg_hints_lock(EntityId entity);
+extern EntityHints *sbmsg_hints_lock_existing(const SharedKey *key);
+extern void sbmsg_hints_unlock(EntityHints *hints);
+extern void sbmsg_hints_need_worker(EntityHints *hints, TimestampTz due);
+extern void sbmsg_hints_rewind(EntityHints *hints);
+
+extern void sbmsg_hints_call_worker(EntityId entity, TimestampTz due);
+extern List *sbmsg_hints_take_due(TimestampTz now, TimestampTz *next_due);
+extern void sbmsg_hints_rewind_database(void);
+extern void sbmsg_hints_forget_entity(EntityId entity);
+extern void sbmsg_hints_forget_database(Oid database, Oid spared_installation);
+
+#endif

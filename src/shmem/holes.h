@@ -1,0 +1,84 @@
+/*
+ * holes.h
+ *		Sets of key ranges that a lane's cursor has passed but must not forget.
+ */
+#ifndef SBMSG_HOLES_H
+#define SBMSG_HOLES_H
+
+#include "access/transam.h"
+
+#include "clock.h"
+
+/* A position in a lane.  In a ready lane, time is always zero. */
+typedef struct LaneKey
+{
+	TimestampTz time;
+	int64 number;
+} LaneKey;
+
+#define LANE_START ((LaneKey){PG_INT64_MIN, PG_INT64_MIN})
+#define LANE_END ((LaneKey){PG_INT64_MAX, PG_INT64_MAX})
+
+/* What must happen before the rows that a hole stands for deserve a look. */
+typedef enum HoleKind
+{
+	HOLE_OPEN,			/* nothing */
+	HOLE_AWAITS_INSERT, /* the end of the transaction that inserted them */
+	HOLE_AWAITS_DELETE, /* the end of the transaction that deleted them */
+	HOLE_AWAITS_TIME
+} HoleKind;
+
+/* Holes may overlap: each speaks only for some of the rows in its range. */
+typedef struct Hole
+{
+	LaneKey lo; /* both inclusive */
+	LaneKey hi;
+	uint64 awaited; /* a full top-level xid, a time or zero, by kind */
+	HoleKind kind;
+	bool late; /* added while a sweep was running, which may have missed it */
+} Hole;
+
+#define MAX_HOLES 512
+
+typedef struct HoleSet
+{
+	Hole *holes;
+	int count;
+	int capacity;
+} HoleSet;
+
+static inline bool
+sbmsg_key_precedes(LaneKey a, LaneKey b)
+{
+	return a.time < b.time || (a.time == b.time && a.number < b.number);
+}
+
+static inline LaneKey
+sbmsg_key_min(LaneKey a, LaneKey b)
+{
+	return sbmsg_key_precedes(a, b) ? a : b;
+}
+
+static inline LaneKey
+sbmsg_key_max(LaneKey a, LaneKey b)
+{
+	return sbmsg_key_precedes(a, b) ? b : a;
+}
+
+static inline LaneKey
+sbmsg_key_next(LaneKey key)
+{
+	if (key.number < PG_INT64_MAX)
+		return (LaneKey){key.time, key.number + 1};
+	return key.time == PG_INT64_MAX ? key : (LaneKey){key.time + 1, PG_INT64_MIN};
+}
+
+extern void sbmsg_holes_add(HoleSet *set, const Hole *hole);
+extern void sbmsg_holes_add_local(HoleSet *set, const Hole *hole);
+extern void sbmsg_holes_sort(HoleSet *set);
+
+extern uint64 sbmsg_awaited_xid(TransactionId xid);
+extern bool sbmsg_awaited_xid_is_running(uint64 awaited);
+extern bool sbmsg_awaited_xid_is_ours(uint64 awaited);
+
+#endif

@@ -1,0 +1,220 @@
+/*
+ * lane.c
+ *		The cursor and holes that let a scan skip what it has seen before.
+ *
+ * The invariant: every row that may still need attention is in the tail or in
+ * a hole.  Writers keep it by noting each key after inserting its index entry.
+ * One scanner at a time, the sweeper, narrows the hints by what it has seen.
+ * A key noted before the sweeper took its copy is in the index for it to find;
+ * one noted afterwards is kept as a late hole, which publishing preserves.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+
+#include "shmem/lane.h"
+
+#define MIN_HOLES 4
+
+/* A sweep's visitor may sweep other lanes, as when it forwards a message. */
+#define MAX_NESTED_SWEEPS 8
+
+typedef struct HeldSweep
+{
+	SharedKey key;
+	LaneId lane;
+	uint64 ticket;
+	SubTransactionId subxact;
+} HeldSweep;
+
+static HeldSweep held[MAX_NESTED_SWEEPS];
+static int held_count;
+static uint32 sweeps_begun;
+
+static HoleSet
+shared_holes(const Lane *lane)
+{
+	return (HoleSet){dsa_get_address(sbmsg_area(), lane->holes), lane->hole_count, lane->hole_capacity};
+}
+
+static void
+reserve_holes(Lane *lane, int wanted)
+{
+	int capacity = Max(lane->hole_capacity, MIN_HOLES);
+
+	while (capacity < Min(wanted, MAX_HOLES))
+		capacity *= 2;
+	if (capacity > lane->hole_capacity)
+	{
+		sbmsg_area_grow_array(&lane->holes, lane->hole_count * sizeof(Hole), capacity * sizeof(Hole));
+		lane->hole_capacity = capacity;
+	}
+}
+
+/* Records rows that need attention.  Their index entries must already exist. */
+void
+sbmsg_lane_note(Lane *lane, const Hole *hole, bool may_allocate)
+{
+	bool in_tail = !sbmsg_key_precedes(hole->lo, lane->cursor);
+
+	if (in_tail)
+		lane->first = sbmsg_key_min(lane->first, hole->lo);
+
+	/* Either case means that a sweep has begun, and so left room for holes. */
+	if (!in_tail || lane->sweep != 0)
+	{
+		Hole added = *hole;
+		HoleSet set;
+
+		if (may_allocate)
+			reserve_holes(lane, lane->hole_count + 1);
+		added.late = lane->sweep != 0;
+		set = shared_holes(lane);
+		sbmsg_holes_add(&set, &added);
+		lane->hole_count = set.count;
+	}
+}
+
+/* Spares the next sweep a look at rows whose deletion has just committed. */
+void
+sbmsg_lane_drop_deleted(Lane *lane, uint64 xid)
+{
+	HoleSet set = shared_holes(lane);
+
+	lane->hole_count = 0;
+	for (int i = 0; i < set.count; i++)
+	{
+		if (set.holes[i].kind != HOLE_AWAITS_DELETE || set.holes[i].awaited != xid)
+			set.holes[lane->hole_count++] = set.holes[i];
+	}
+}
+
+void
+sbmsg_lane_copy(const EntityHints *hints, LaneId id, LaneView *view)
+{
+	const Lane *lane = &hints->lanes[id];
+
+	*view = (LaneView){
+		.cursor = lane->cursor,
+		.first = lane->first,
+		.timers_fired_until = hints->timers_fired_until};
+	if (lane->hole_count > 0)
+	{
+		view->holes.holes = palloc(lane->hole_count * sizeof(Hole));
+		view->holes.count = view->holes.capacity = lane->hole_count;
+		memcpy(view->holes.holes, shared_holes(lane).holes, lane->hole_count * sizeof(Hole));
+	}
+}
+
+bool
+sbmsg_lane_covers(const LaneView *view, LaneKey key)
+{
+	if (!sbmsg_key_precedes(key, view->first))
+		return true;
+	for (int i = 0; i < view->holes.count; i++)
+	{
+		const Hole *hole = &view->holes.holes[i];
+
+		if (!sbmsg_key_precedes(key, hole->lo) && !sbmsg_key_precedes(hole->hi, key))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Copies a lane, and becomes its sweeper if nobody else is.  Returns false if
+ * there is nothing to scan up to the limit.
+ */
+bool
+sbmsg_lane_begin_sweep(EntityId entity, LaneId id, LaneKey limit, LaneView *view)
+{
+	EntityHints *hints = sbmsg_hints_lock(entity);
+	Lane *lane = &hints->lanes[id];
+	bool has_work = lane->hole_count > 0 || !sbmsg_key_precedes(limit, lane->first);
+
+	sbmsg_lane_copy(hints, id, view);
+	if (has_work && lane->sweep == 0 && held_count < MAX_NESTED_SWEEPS)
+	{
+		HoleSet set;
+
+		reserve_holes(lane, MIN_HOLES);
+		set = shared_holes(lane);
+		for (int i = 0; i < set.count; i++)
+			set.holes[i].late = false;
+		lane->sweep = (uint64) MyProcPid << 32 | ++sweeps_begun;
+		held[held_count++] = (HeldSweep){hints->key, id, lane->sweep, GetCurrentSubTransactionId()};
+		view->is_sweeper = true;
+	}
+	sbmsg_hints_unlock(hints);
+	return has_work;
+}
+
+static void
+replace_hints(Lane *lane, const LaneView *view)
+{
+	HoleSet set;
+	LaneKey first = view->first;
+	int late_count = 0;
+
+	/* The only step that can fail comes before anything is forgotten. */
+	reserve_holes(lane, lane->hole_count + view->holes.count);
+
+	set = shared_holes(lane);
+	for (int i = 0; i < set.count; i++)
+	{
+		Hole hole = set.holes[i];
+
+		if (!hole.late)
+			continue;
+		if (sbmsg_key_precedes(hole.lo, view->cursor))
+			set.holes[late_count++] = hole;
+		else
+			first = sbmsg_key_min(first, hole.lo);
+	}
+	set.count = late_count;
+	for (int i = 0; i < view->holes.count; i++)
+		sbmsg_holes_add(&set, &view->holes.holes[i]);
+
+	lane->hole_count = set.count;
+	lane->cursor = view->cursor;
+	lane->first = first;
+}
+
+/* Ends the innermost sweep, with its findings if there are any. */
+static void
+end_sweep(const LaneView *findings)
+{
+	const HeldSweep *sweep = &held[held_count - 1];
+	EntityHints *hints = sbmsg_hints_lock_existing(&sweep->key);
+
+	if (hints != NULL)
+	{
+		Lane *lane = &hints->lanes[sweep->lane];
+
+		/* Another ticket means that the hints were rewound meanwhile. */
+		if (lane->sweep == sweep->ticket)
+		{
+			if (findings != NULL)
+				replace_hints(lane, findings);
+			lane->sweep = 0;
+		}
+		sbmsg_hints_unlock(hints);
+	}
+	held_count--;
+}
+
+void
+sbmsg_lane_publish(const LaneView *view)
+{
+	if (view->is_sweeper)
+		end_sweep(view);
+}
+
+/* Gives up the sweeps that an error has cut short. */
+void
+sbmsg_lane_resign_all(SubTransactionId since)
+{
+	while (held_count > 0 && held[held_count - 1].subxact >= since)
+		end_sweep(NULL);
+}

@@ -1,0 +1,276 @@
+/*
+ * waiters.c
+ *		Who sleeps on or listens to a mailbox, and how they are told.
+ *
+ * A waiter arms itself, then looks for messages, then sleeps, so a commit is
+ * either seen or sets its latch.  A commit wakes one waiter for each message.
+ * One that is woken may never come to receive; so whenever others are left
+ * asleep, the worker looks again shortly afterwards.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "storage/latch.h"
+#include "storage/lwlock.h"
+#include "utils/memutils.h"
+
+#include "shmem/waiters.h"
+
+#define FOLLOW_UP_DELAY MILLISECONDS(500)
+
+typedef struct Waiter
+{
+	Latch *latch;
+	Subqueue subqueue;
+	bool woken;
+	TimestampTz wake_at; /* when it will look again unasked */
+} Waiter;
+
+/* This backend's record of a place where it must later sign off. */
+typedef struct Registration
+{
+	SharedKey entity;
+	Subqueue subqueue;
+} Registration;
+
+typedef struct Registrations
+{
+	Registration *items;
+	int count;
+	int capacity;
+} Registrations;
+
+static Registrations waiting;
+static Registrations listening;
+
+static Waiter *
+waiters_of(const EntityHints *hints)
+{
+	return dsa_get_address(sbmsg_area(), hints->waiters);
+}
+
+static int
+find_own_waiter(const EntityHints *hints, Subqueue subqueue)
+{
+	const Waiter *waiters = waiters_of(hints);
+
+	for (int i = 0; i < hints->waiter_count; i++)
+	{
+		if (waiters[i].latch == MyLatch && waiters[i].subqueue == subqueue)
+			return i;
+	}
+	return -1;
+}
+
+static void
+sign_off_at_exit(int code, Datum argument)
+{
+	LWLockReleaseAll();
+	sbmsg_waiter_leave();
+	while (listening.count > 0)
+		sbmsg_listener_set(&listening.items[0].entity, listening.items[0].subqueue, false);
+}
+
+static void
+reserve_registrations(Registrations *list, int wanted)
+{
+	if (waiting.items == NULL && listening.items == NULL)
+		before_shmem_exit(sign_off_at_exit, 0);
+	if (wanted > list->capacity)
+	{
+		Size size = (Size) wanted * 2 * sizeof(Registration);
+
+		list->items = list->items ? repalloc(list->items, size) : MemoryContextAlloc(TopMemoryContext, size);
+		list->capacity = wanted * 2;
+	}
+}
+
+/* Joins a mailbox's waiters, or asks to be woken once more. */
+void
+sbmsg_waiter_arm(MailboxId mailbox)
+{
+	Subqueue subqueue = MailboxSubqueue(mailbox);
+	EntityHints *hints;
+	int index;
+
+	reserve_registrations(&waiting, waiting.count + 1);
+	hints = sbmsg_hints_lock(MailboxEntity(mailbox));
+	index = find_own_waiter(hints, subqueue);
+	if (index < 0)
+	{
+		if (hints->waiter_count == hints->waiter_capacity)
+		{
+			int capacity = Max(hints->waiter_capacity * 2, 4);
+
+			sbmsg_area_grow_array(&hints->waiters, hints->waiter_count * sizeof(Waiter), capacity * sizeof(Waiter));
+			hints->waiter_capacity = capacity;
+		}
+		index = hints->waiter_count++;
+		waiting.items[waiting.count++] = (Registration){hints->key, subqueue};
+	}
+	waiters_of(hints)[index] = (Waiter){MyLatch, subqueue, false, NEVER};
+	sbmsg_hints_unlock(hints);
+}
+
+/*
+ * Tells writers that timers from this time on need not disturb us.  Returns an
+ * earlier time if one has called meanwhile: a wait for a lock resets the latch.
+ */
+TimestampTz
+sbmsg_waiter_plan(TimestampTz wake_at)
+{
+	for (int i = 0; i < waiting.count; i++)
+	{
+		EntityHints *hints = sbmsg_hints_lock_existing(&waiting.items[i].entity);
+		int index;
+
+		if (hints == NULL)
+			continue;
+		index = find_own_waiter(hints, waiting.items[i].subqueue);
+		if (index >= 0)
+		{
+			Waiter *waiter = &waiters_of(hints)[index];
+
+			wake_at = waiter->woken ? DT_NOBEGIN : Min(wake_at, waiter->wake_at);
+			waiter->wake_at = wake_at;
+		}
+		sbmsg_hints_unlock(hints);
+	}
+	return wake_at;
+}
+
+void
+sbmsg_waiter_leave(void)
+{
+	while (waiting.count > 0)
+	{
+		const Registration *place = &waiting.items[--waiting.count];
+		EntityHints *hints = sbmsg_hints_lock_existing(&place->entity);
+		int index;
+
+		if (hints == NULL)
+			continue;
+		index = find_own_waiter(hints, place->subqueue);
+		if (index >= 0)
+		{
+			Waiter *waiter = &waiters_of(hints)[index];
+
+			memmove(waiter, waiter + 1, (--hints->waiter_count - index) * sizeof(Waiter));
+		}
+		sbmsg_hints_unlock(hints);
+	}
+}
+
+/* Wakes the longest sleepers, one for each message that became receivable. */
+void
+sbmsg_waiters_wake(EntityHints *hints, Subqueue subqueue, int64 messages)
+{
+	Waiter *waiters = waiters_of(hints);
+
+	for (int i = 0; i < hints->waiter_count; i++)
+	{
+		Waiter *waiter = &waiters[i];
+
+		if (waiter->subqueue != subqueue || waiter->woken)
+			continue;
+		if (messages-- == 0)
+		{
+			sbmsg_hints_need_worker(hints, GetCurrentTimestamp() + FOLLOW_UP_DELAY);
+			break;
+		}
+		waiter->woken = true;
+		SetLatch(waiter->latch);
+	}
+}
+
+/* Rouses those who would sleep through a new timer. */
+void
+sbmsg_waiters_replan(EntityHints *hints, Subqueue subqueue, TimestampTz due)
+{
+	Waiter *waiters = waiters_of(hints);
+
+	for (int i = 0; i < hints->waiter_count; i++)
+	{
+		if (waiters[i].subqueue == subqueue && due < waiters[i].wake_at)
+		{
+			waiters[i].wake_at = due;
+			SetLatch(waiters[i].latch);
+		}
+	}
+}
+
+bool
+sbmsg_waiters_asleep(const EntityHints *hints, Subqueue subqueue)
+{
+	const Waiter *waiters = waiters_of(hints);
+
+	for (int i = 0; i < hints->waiter_count; i++)
+	{
+		if (waiters[i].subqueue == subqueue && !waiters[i].woken)
+			return true;
+	}
+	return false;
+}
+
+/* Makes sure that this many calls of sbmsg_listener_set() cannot fail. */
+void
+sbmsg_listener_reserve(int calls)
+{
+	reserve_registrations(&listening, listening.count + calls);
+}
+
+/* The count may run high, as after UNLISTEN *, which costs a needless NOTIFY. */
+void
+sbmsg_listener_set(const SharedKey *entity, Subqueue subqueue, bool is_listening)
+{
+	EntityHints *hints = sbmsg_hints_lock_existing(entity);
+	int index = 0;
+	int change = 0;
+
+	while (index < listening.count &&
+		   (listening.items[index].subqueue != subqueue ||
+			memcmp(&listening.items[index].entity, entity, sizeof(SharedKey)) != 0))
+		index++;
+
+	if (is_listening && index == listening.count)
+	{
+		listening.items[listening.count++] = (Registration){*entity, subqueue};
+		change = 1;
+	}
+	else if (!is_listening && index < listening.count)
+	{
+		listening.items[index] = listening.items[--listening.count];
+		change = -1;
+	}
+
+	if (hints != NULL)
+	{
+		hints->listeners[subqueue] = Max(hints->listeners[subqueue] + change, 0);
+		if (is_listening)
+			sbmsg_listeners_announce(hints, subqueue);
+		sbmsg_hints_unlock(hints);
+	}
+}
+
+/* Has the worker look at a mailbox, if it must NOTIFY or forward from it. */
+void
+sbmsg_listeners_announce(EntityHints *hints, Subqueue subqueue)
+{
+	if (hints->listeners[subqueue] > 0)
+		hints->announce[subqueue] = true;
+	if (hints->listeners[subqueue] > 0 || hints->drained[subqueue])
+		sbmsg_hints_need_worker(hints, DT_NOBEGIN);
+}
+
+/* Waiters, listeners and the worker all look again. */
+void
+sbmsg_waiters_wake_everyone(EntityHints *hints)
+{
+	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
+	{
+		sbmsg_waiters_wake(hints, subqueue, PG_INT64_MAX);
+		sbmsg_listeners_announce(hints, subqueue);
+	}
+	sbmsg_hints_need_worker(hints, DT_NOBEGIN);
+}

@@ -1,0 +1,23 @@
+/*
+ * waiters.h
+ *		Who sleeps on or listens to a mailbox, and how they are told.
+ */
+#ifndef SBMSG_WAITERS_H
+#define SBMSG_WAITERS_H
+
+#include "shmem/hints.h"
+
+extern void sbmsg_waiter_arm(MailboxId mailbox);
+extern TimestampTz sbmsg_waiter_plan(TimestampTz wake_at);
+extern void sbmsg_waiter_leave(void);
+
+extern void sbmsg_waiters_wake(EntityHints *hints, Subqueue subqueue, int64 messages);
+extern void sbmsg_waiters_replan(EntityHints *hints, Subqueue subqueue, TimestampTz due);
+extern void sbmsg_waiters_wake_everyone(EntityHints *hints);
+extern bool sbmsg_waiters_asleep(const EntityHints *hints, Subqueue subqueue);
+
+extern void sbmsg_listener_set(const SharedKey *entity, Subqueue subqueue, bool is_listening);
+extern void sbmsg_listener_reserve(int calls);
+extern void sbmsg_listeners_announce(EntityHints *hints, Subqueue subqueue);
+
+#endif
