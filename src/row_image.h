@@ -1,0 +1,35 @@
+/*
+ * row_image.h
+ *		Fills in the values and null flags of a row.
+ */
+#ifndef SBMSG_ROW_IMAGE_H
+#define SBMSG_ROW_IMAGE_H
+
+#include "clock.h"
+
+typedef struct RowImage
+{
+	Datum *values;
+	bool *nulls;
+} RowImage;
+
+static inline void
+sbmsg_put(RowImage row, int column, Datum value, bool present)
+{
+	row.values[column] = value;
+	row.nulls[column] = !present;
+}
+
+static inline void
+sbmsg_put_time(RowImage row, int column, TimestampTz time)
+{
+	sbmsg_put(row, column, TimestampTzGetDatum(time), time != NEVER);
+}
+
+static inline void
+sbmsg_put_pointer(RowImage row, int column, const void *pointer)
+{
+	sbmsg_put(row, column, PointerGetDatum(pointer), pointer != NULL);
+}
+
+#endif

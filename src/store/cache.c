@@ -1,0 +1,212 @@
+/*
+ * cache.c
+ *		Each backend's copy of the entities that it uses.
+ *
+ * After any entity changes, each cached one is compared with its row before
+ * its next use, and kept, with its compiled rules, if the row is the same.
+ * Changes are heeded only in sbmsg_cache_refresh(), which every call begins
+ * with, so an Entity stays valid and unchanged until the call ends.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "utils/memutils.h"
+
+#include "store/cache.h"
+
+/* Entities that were dropped and never asked for again go with the rest. */
+#define MAX_CACHED_ENTITIES 500000
+
+typedef struct CachedEntity
+{
+	Entity entity;
+	ItemPointerData tid; /* these two identify the row's version */
+	TransactionId xmin;
+	uint64 checked_at;
+	MemoryContext attachment_context;
+	void *attachment;
+} CachedEntity;
+
+typedef struct IdSlot
+{
+	EntityId id;
+	char status;
+	CachedEntity *cached;
+} IdSlot;
+
+typedef struct PathSlot
+{
+	const char *path;
+	char status;
+	CachedEntity *cached;
+} PathSlot;
+
+#define SH_PREFIX id_map
+#define SH_ELEMENT_TYPE IdSlot
+#define SH_KEY_TYPE EntityId
+#define SH_KEY id
+#define SH_HASH_KEY(table, key) murmurhash32((uint32) (key))
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+#define SH_PREFIX path_map
+#define SH_ELEMENT_TYPE PathSlot
+#define SH_KEY_TYPE const char *
+#define SH_KEY path
+#define SH_HASH_KEY(table, key) hash_bytes((const unsigned char *) (key), (int) strlen(key))
+#define SH_EQUAL(table, a, b) (strcmp(a, b) == 0)
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+static MemoryContext cache_context;
+static id_map_hash *by_id;
+static path_map_hash *by_path;
+static uint64 changes_heeded;
+static uint64 reloads_heeded;
+
+void
+sbmsg_cache_refresh(void)
+{
+	changes_heeded = sbmsg_definition_changes;
+	if (by_id != NULL && reloads_heeded == sbmsg_definition_reloads && by_id->members < MAX_CACHED_ENTITIES)
+		return;
+
+	if (cache_context == NULL)
+		cache_context = AllocSetContextCreate(CacheMemoryContext, "sbmsg entities", ALLOCSET_DEFAULT_SIZES);
+	by_id = NULL;
+	MemoryContextReset(cache_context);
+	by_path = path_map_create(cache_context, 16, NULL);
+	by_id = id_map_create(cache_context, 16, NULL);
+	reloads_heeded = sbmsg_definition_reloads;
+}
+
+static void
+drop_attachment(CachedEntity *cached)
+{
+	if (cached->attachment_context != NULL)
+		MemoryContextDelete(cached->attachment_context);
+	cached->attachment_context = NULL;
+	cached->attachment = NULL;
+}
+
+static void
+evict(CachedEntity *cached)
+{
+	const PathSlot *slot = path_map_lookup(by_path, cached->entity.path);
+
+	if (slot != NULL && slot->cached == cached)
+		path_map_delete(by_path, cached->entity.path);
+	id_map_delete(by_id, cached->entity.id);
+	drop_attachment(cached);
+	if (cached->entity.forward_to != NULL)
+		pfree(cached->entity.forward_to);
+	if (cached->entity.forward_dead_letters_to != NULL)
+		pfree(cached->entity.forward_dead_letters_to);
+	pfree(cached->entity.path);
+	pfree(cached);
+}
+
+static CachedEntity *
+lookup_id(EntityId id)
+{
+	const IdSlot *slot = id_map_lookup(by_id, id);
+
+	return slot ? slot->cached : NULL;
+}
+
+static const Entity *
+remember(EntityRow *row)
+{
+	CachedEntity *cached = lookup_id(row->id);
+	PathSlot *slot;
+	bool found;
+
+	if (cached != NULL && cached->checked_at != changes_heeded &&
+		(cached->xmin != row->xmin || !ItemPointerEquals(&cached->tid, &row->tid)))
+	{
+		evict(cached);
+		cached = NULL;
+	}
+	if (cached == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(cache_context);
+
+		cached = palloc0(sizeof(CachedEntity));
+		sbmsg_entity_decode(row, &cached->entity);
+		cached->tid = row->tid;
+		cached->xmin = row->xmin;
+		MemoryContextSwitchTo(caller);
+		id_map_insert(by_id, row->id, &found)->cached = cached;
+	}
+	cached->checked_at = changes_heeded;
+
+	/* The slot may have been a dropped entity's, with that one's string. */
+	slot = path_map_insert(by_path, cached->entity.path, &found);
+	slot->path = cached->entity.path;
+	slot->cached = cached;
+	return &cached->entity;
+}
+
+/* These two return NULL if there is no such entity. */
+const Entity *
+sbmsg_entity_by_id(Store *store, EntityId id)
+{
+	CachedEntity *cached = lookup_id(id);
+	EntityRow row;
+
+	if (cached != NULL && cached->checked_at == changes_heeded)
+		return &cached->entity;
+	if (sbmsg_entity_row_by_id(store, id, &row))
+		return remember(&row);
+	if (cached != NULL)
+		evict(cached);
+	return NULL;
+}
+
+const Entity *
+sbmsg_entity_by_path(Store *store, const char *path)
+{
+	const PathSlot *slot = path_map_lookup(by_path, path);
+	CachedEntity *cached = slot ? slot->cached : NULL;
+	EntityRow row;
+
+	if (cached != NULL && cached->checked_at == changes_heeded)
+		return &cached->entity;
+	if (sbmsg_entity_row_by_path(store, path, &row))
+		return remember(&row);
+	if (cached != NULL)
+		evict(cached);
+	return NULL;
+}
+
+/* An attachment is derived data that lasts as long as the row's version. */
+void *
+sbmsg_cache_attachment(const Entity *entity)
+{
+	return ((const CachedEntity *) entity)->attachment;
+}
+
+/* Takes over the context that holds the attachment. */
+void
+sbmsg_cache_attach(const Entity *entity, MemoryContext context, void *attachment)
+{
+	CachedEntity *cached = lookup_id(entity->id);
+
+	MemoryContextSetParent(context, cache_context);
+	cached->attachment_context = context;
+	cached->attachment = attachment;
+}
+
+void
+sbmsg_cache_detach(EntityId id)
+{
+	CachedEntity *cached = lookup_id(id);
+
+	if (cached != NULL)
+		drop_attachment(cached);
+}

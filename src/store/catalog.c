@@ -1,0 +1,206 @@
+/*
+ * catalog.c
+ *		Finds the extension's relations, and hears when they change.
+ *
+ * Changes to entities are announced as relcache invalidations, which follow
+ * commits, savepoints and two-phase commit, and reach standbys.  They are sent
+ * for relations that vacuum never touches and whose plans do not matter.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xlog.h"
+#include "catalog/pg_database.h"
+#include "catalog/pg_extension.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "shmem/agenda.h"
+#include "shmem/hints.h"
+#include "shmem/ledger.h"
+#include "store/catalog.h"
+
+static const char *const table_names[NUM_TABLES] = {
+	[TABLE_MESSAGE] = "stored_message",
+	[TABLE_ENTITY] = "stored_entity",
+	[TABLE_RULE] = "stored_rule",
+	[TABLE_TOMBSTONE] = "dropped_entity",
+	[TABLE_BODY] = "shared_body",
+	[TABLE_BODY_RELEASE] = "released_body"};
+
+static const struct
+{
+	TableId table;
+	const char *name;
+} index_definitions[NUM_INDEXES] = {
+	[INDEX_MESSAGE_NUMBER] = {TABLE_MESSAGE, "stored_message_pkey"},
+	[INDEX_MESSAGE_AVAILABLE] = {TABLE_MESSAGE, "stored_message_available"},
+	[INDEX_MESSAGE_EXPIRY] = {TABLE_MESSAGE, "stored_message_expiry"},
+	[INDEX_MESSAGE_BODY] = {TABLE_MESSAGE, "stored_message_body"},
+	[INDEX_ENTITY_ID] = {TABLE_ENTITY, "stored_entity_pkey"},
+	[INDEX_ENTITY_PATH] = {TABLE_ENTITY, "stored_entity_path"},
+	[INDEX_ENTITY_TOPIC] = {TABLE_ENTITY, "stored_entity_topic"},
+	[INDEX_RULE] = {TABLE_RULE, "stored_rule_pkey"},
+	[INDEX_TOMBSTONE] = {TABLE_TOMBSTONE, "dropped_entity_pkey"},
+	[INDEX_BODY] = {TABLE_BODY, "shared_body_pkey"},
+	[INDEX_BODY_RELEASE] = {TABLE_BODY_RELEASE, "released_body_pkey"}};
+
+uint64 sbmsg_definition_changes;
+uint64 sbmsg_definition_reloads;
+
+static Catalog catalog;
+static uint64 catalog_invalidations = 1;
+static uint64 catalog_loaded_at;
+static bool catalog_is_complete;
+static bool database_is_stamped;
+
+static void
+relation_invalidated(Datum argument, Oid relation)
+{
+	bool all = !OidIsValid(relation);
+
+	if (all || relation == catalog.entity_ids)
+		sbmsg_definition_reloads++;
+	if (relation == catalog.entities_view)
+		sbmsg_definition_changes++;
+
+	/* Covers REINDEX CONCURRENTLY too, which gives an index a new oid. */
+	for (int table = 0; table < NUM_TABLES; table++)
+	{
+		if (all || !catalog_is_complete || relation == catalog.tables[table])
+			catalog_invalidations++;
+	}
+}
+
+void
+sbmsg_catalog_init(void)
+{
+	CacheRegisterRelcacheCallback(relation_invalidated, 0);
+}
+
+/* By oid: whoever owns the schema could put another under its name. */
+static Oid
+extension_schema(void)
+{
+	Relation extensions = table_open(ExtensionRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	Oid schema = InvalidOid;
+
+	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
+				DirectFunctionCall1(namein, CStringGetDatum("sbmsg")));
+	scan = systable_beginscan(extensions, ExtensionNameIndexId, true, NULL, 1, &key);
+	tuple = systable_getnext(scan);
+	if (HeapTupleIsValid(tuple))
+		schema = ((Form_pg_extension) GETSTRUCT(tuple))->extnamespace;
+	systable_endscan(scan);
+	table_close(extensions, AccessShareLock);
+	return schema;
+}
+
+static Oid
+find_relation(Oid schema, const char *name, bool *complete)
+{
+	Oid relation = get_relname_relid(name, schema);
+
+	*complete &= OidIsValid(relation);
+	return relation;
+}
+
+static bool
+load_catalog(void)
+{
+	Oid schema = extension_schema();
+	Oid previous = catalog.tables[TABLE_MESSAGE];
+	bool complete = true;
+
+	for (int table = 0; table < NUM_TABLES; table++)
+		catalog.tables[table] = find_relation(schema, table_names[table], &complete);
+	for (int index = 0; index < NUM_INDEXES; index++)
+		catalog.indexes[index] = find_relation(schema, index_definitions[index].name, &complete);
+	catalog.entity_ids = find_relation(schema, "entity_id_seq", &complete);
+	catalog.sequence_numbers = find_relation(schema, "sequence_number_seq", &complete);
+	catalog.entities_view = find_relation(schema, "entities", &complete);
+
+	sbmsg_installation = catalog.tables[TABLE_MESSAGE];
+	if (sbmsg_installation != previous)
+		sbmsg_definition_reloads++;
+	return complete;
+}
+
+/* Discards whatever a dropped database with our oid left in shared memory. */
+static void
+stamp_database(void)
+{
+	HeapTuple row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+	TransactionId stamp;
+
+	if (!HeapTupleIsValid(row))
+		elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
+	stamp = HeapTupleHeaderGetRawXmin(row->t_data);
+	ReleaseSysCache(row);
+
+	if (!sbmsg_agenda_has_stamp(stamp))
+	{
+		sbmsg_hints_rewind_database();
+		sbmsg_ledger_forget_database(MyDatabaseId, InvalidOid);
+		sbmsg_agenda_stamp(stamp);
+	}
+	database_is_stamped = true;
+}
+
+const Catalog *
+sbmsg_catalog_if_installed(void)
+{
+	while (catalog_loaded_at != catalog_invalidations)
+	{
+		uint64 started_at = catalog_invalidations;
+
+		catalog_is_complete = false;
+		catalog_is_complete = load_catalog();
+		catalog_loaded_at = started_at;
+	}
+	if (!catalog_is_complete)
+		return NULL;
+	if (unlikely(!database_is_stamped) && !RecoveryInProgress())
+		stamp_database();
+	return &catalog;
+}
+
+const Catalog *
+sbmsg_catalog(void)
+{
+	if (sbmsg_catalog_if_installed() == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("could not find the tables of extension \"sbmsg\""),
+				 errhint("The extension was dropped, or one of its tables or indexes was renamed.")));
+	return &catalog;
+}
+
+TableId
+sbmsg_index_table(IndexId index)
+{
+	return index_definitions[index].table;
+}
+
+/* Makes every backend check each cached entity before its next use. */
+void
+sbmsg_catalog_announce_change(void)
+{
+	CacheInvalidateRelcacheByRelid(sbmsg_catalog()->entities_view);
+}
+
+/* Makes every backend forget all its cached entities and rules. */
+void
+sbmsg_catalog_announce_reload(void)
+{
+	CacheInvalidateRelcacheByRelid(sbmsg_catalog()->entity_ids);
+}

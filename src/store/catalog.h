@@ -1,0 +1,57 @@
+/*
+ * catalog.h
+ *		Finds the extension's relations, and hears when they change.
+ */
+#ifndef SBMSG_CATALOG_H
+#define SBMSG_CATALOG_H
+
+typedef enum TableId
+{
+	TABLE_MESSAGE,
+	TABLE_ENTITY,
+	TABLE_RULE,
+	TABLE_TOMBSTONE,
+	TABLE_BODY,
+	TABLE_BODY_RELEASE
+} TableId;
+
+#define NUM_TABLES (TABLE_BODY_RELEASE + 1)
+
+typedef enum IndexId
+{
+	INDEX_MESSAGE_NUMBER,
+	INDEX_MESSAGE_AVAILABLE,
+	INDEX_MESSAGE_EXPIRY,
+	INDEX_MESSAGE_BODY,
+	INDEX_ENTITY_ID,
+	INDEX_ENTITY_PATH,
+	INDEX_ENTITY_TOPIC,
+	INDEX_RULE,
+	INDEX_TOMBSTONE,
+	INDEX_BODY,
+	INDEX_BODY_RELEASE
+} IndexId;
+
+#define NUM_INDEXES (INDEX_BODY_RELEASE + 1)
+
+typedef struct Catalog
+{
+	Oid tables[NUM_TABLES];
+	Oid indexes[NUM_INDEXES];
+	Oid entity_ids;		  /* sequence */
+	Oid sequence_numbers; /* sequence */
+	Oid entities_view;
+} Catalog;
+
+/* Rise when some entity may have changed, and when all may have. */
+extern uint64 sbmsg_definition_changes;
+extern uint64 sbmsg_definition_reloads;
+
+extern void sbmsg_catalog_init(void);
+extern const Catalog *sbmsg_catalog_if_installed(void);
+extern const Catalog *sbmsg_catalog(void);
+extern TableId sbmsg_index_table(IndexId index);
+extern void sbmsg_catalog_announce_change(void);
+extern void sbmsg_catalog_announce_reload(void);
+
+#endif

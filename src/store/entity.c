@@ -1,0 +1,261 @@
+/*
+ * entity.c
+ *		The rows of the entity table.
+ *
+ * Reads see the latest state, whatever the caller's snapshot.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "commands/sequence.h"
+#include "common/hashfn.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/snapmgr.h"
+
+#include "store/entity.h"
+
+enum
+{
+	COLUMN_ID,
+	COLUMN_TOPIC_ID,
+	COLUMN_CREATED_AT,
+	COLUMN_UPDATED_AT,
+	COLUMN_PATH,
+	COLUMN_KIND,
+	COLUMN_FIRST_SETTING
+};
+
+#define NUM_COLUMNS (COLUMN_FIRST_SETTING + NUM_SETTINGS)
+
+static EntityKind
+kind_named(const char *name)
+{
+	if (strcmp(name, sbmsg_entity_kind_name(KIND_QUEUE)) == 0)
+		return KIND_QUEUE;
+	return strcmp(name, sbmsg_entity_kind_name(KIND_TOPIC)) == 0 ? KIND_TOPIC : KIND_SUBSCRIPTION;
+}
+
+static void
+copy_row(TupleTableSlot *slot, EntityRow *row)
+{
+	const Datum *values = slot->tts_values;
+
+	row->id = DatumGetInt64(values[COLUMN_ID]);
+	row->root = slot->tts_isnull[COLUMN_TOPIC_ID] ? row->id : DatumGetInt64(values[COLUMN_TOPIC_ID]);
+	row->created_at = DatumGetTimestampTz(values[COLUMN_CREATED_AT]);
+	row->updated_at = DatumGetTimestampTz(values[COLUMN_UPDATED_AT]);
+	row->path = TextDatumGetCString(values[COLUMN_PATH]);
+	row->kind = kind_named(TextDatumGetCString(values[COLUMN_KIND]));
+	for (int id = 0; id < NUM_SETTINGS; id++)
+	{
+		int column = COLUMN_FIRST_SETTING + id;
+		Form_pg_attribute attribute = TupleDescAttr(slot->tts_tupleDescriptor, column);
+		NullableDatum *setting = &row->settings.values[id];
+
+		setting->isnull = slot->tts_isnull[column];
+		setting->value = setting->isnull ? 0 : datumCopy(values[column], attribute->attbyval, attribute->attlen);
+	}
+	row->tid = slot->tts_tid;
+	row->xmin = sbmsg_row_xmin(slot);
+}
+
+static bool
+fetch_one(IndexCursor *cursor, EntityRow *row)
+{
+	bool found = sbmsg_cursor_next(cursor);
+
+	if (found)
+		copy_row(cursor->row, row);
+	sbmsg_cursor_close(cursor);
+	return found;
+}
+
+bool
+sbmsg_entity_row_by_id(Store *store, EntityId id, EntityRow *row)
+{
+	IndexCursor cursor;
+
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_ID, sbmsg_latest_snapshot());
+	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, id);
+	return fetch_one(&cursor, row);
+}
+
+bool
+sbmsg_entity_row_by_path(Store *store, const char *path, EntityRow *row)
+{
+	IndexCursor cursor;
+
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_PATH, sbmsg_latest_snapshot());
+	sbmsg_cursor_where_text(&cursor, 1, path);
+	return fetch_one(&cursor, row);
+}
+
+static List *
+fetch_ids(IndexCursor *cursor)
+{
+	List *ids = NIL;
+
+	while (sbmsg_cursor_next(cursor))
+	{
+		EntityId *id = palloc(sizeof(EntityId));
+
+		*id = DatumGetInt64(cursor->row->tts_values[COLUMN_ID]);
+		ids = lappend(ids, id);
+	}
+	sbmsg_cursor_close(cursor);
+	return ids;
+}
+
+/* These two list pointers to ids, oldest first. */
+List *
+sbmsg_entity_all_ids(Store *store)
+{
+	IndexCursor cursor;
+
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_ID, sbmsg_latest_snapshot());
+	return fetch_ids(&cursor);
+}
+
+List *
+sbmsg_entity_subscription_ids(Store *store, EntityId topic)
+{
+	IndexCursor cursor;
+
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_TOPIC, sbmsg_latest_snapshot());
+	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, topic);
+	return fetch_ids(&cursor);
+}
+
+/* The entity's strings are allocated anew. */
+void
+sbmsg_entity_decode(const EntityRow *row, Entity *entity)
+{
+	const Settings *settings = &row->settings;
+	char *status = sbmsg_setting_text(settings, SETTING_STATUS);
+	bool disabled = strcmp(status, "disabled") == 0;
+
+	*entity = (Entity){
+		.id = row->id,
+		.root = row->root,
+		.kind = row->kind,
+		.path = pstrdup(row->path),
+		.lock_duration = sbmsg_setting_number(settings, SETTING_LOCK_DURATION),
+		.retry_delay = sbmsg_setting_number(settings, SETTING_RETRY_DELAY),
+		.retry_delay_max = sbmsg_setting_number(settings, SETTING_RETRY_DELAY_MAX),
+		.default_ttl = sbmsg_setting_number(settings, SETTING_DEFAULT_TTL),
+		.max_size_bytes = sbmsg_setting_number(settings, SETTING_MAX_SIZE_BYTES),
+		.max_message_bytes = (int32) sbmsg_setting_number(settings, SETTING_MAX_MESSAGE_BYTES),
+		.max_delivery_count = (int32) sbmsg_setting_number(settings, SETTING_MAX_DELIVERY_COUNT),
+		.dead_letter_on_expiry = sbmsg_setting_number(settings, SETTING_DEAD_LETTER_ON_EXPIRY) != 0,
+		.dead_letter_on_filter_error = sbmsg_setting_number(settings, SETTING_DEAD_LETTER_ON_FILTER_ERROR) != 0,
+		.send_disabled = disabled || strcmp(status, "send_disabled") == 0,
+		.receive_disabled = disabled || strcmp(status, "receive_disabled") == 0,
+		.forward_to = sbmsg_setting_text(settings, SETTING_FORWARD_TO),
+		.forward_dead_letters_to = sbmsg_setting_text(settings, SETTING_FORWARD_DEAD_LETTERS_TO)};
+	pfree(status);
+}
+
+static void
+encode_row(const EntityRow *row, Datum *values, bool *nulls)
+{
+	memset(nulls, 0, NUM_COLUMNS * sizeof(bool));
+	values[COLUMN_ID] = Int64GetDatum(row->id);
+	values[COLUMN_TOPIC_ID] = Int64GetDatum(row->root);
+	nulls[COLUMN_TOPIC_ID] = row->kind != KIND_SUBSCRIPTION;
+	values[COLUMN_CREATED_AT] = TimestampTzGetDatum(row->created_at);
+	values[COLUMN_UPDATED_AT] = TimestampTzGetDatum(row->updated_at);
+	values[COLUMN_PATH] = CStringGetTextDatum(row->path);
+	values[COLUMN_KIND] = CStringGetTextDatum(sbmsg_entity_kind_name(row->kind));
+	for (int id = 0; id < NUM_SETTINGS; id++)
+	{
+		values[COLUMN_FIRST_SETTING + id] = row->settings.values[id].value;
+		nulls[COLUMN_FIRST_SETTING + id] = row->settings.values[id].isnull;
+	}
+}
+
+/* Also reports an open transaction that decides whether the path is taken. */
+static bool
+path_is_taken(Store *store, const char *path, TransactionId *decider)
+{
+	SnapshotData dirty;
+	IndexCursor cursor;
+	bool taken;
+
+	InitDirtySnapshot(dirty);
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_PATH, &dirty);
+	sbmsg_cursor_where_text(&cursor, 1, path);
+	taken = sbmsg_cursor_next(&cursor);
+	*decider = InvalidTransactionId;
+	if (taken)
+		*decider = TransactionIdIsValid(dirty.xmin) ? dirty.xmin : dirty.xmax;
+	sbmsg_cursor_close(&cursor);
+	return taken;
+}
+
+static void
+announce_change(void)
+{
+	sbmsg_catalog_announce_change();
+	CommandCounterIncrement();
+}
+
+/*
+ * Gives the row an id and inserts it.  Returns false if the path was taken,
+ * after waiting for whoever took it; the caller should look again.  The lock
+ * turns a race into that answer rather than a unique violation.  It is not
+ * kept, since one transaction may make more entities than there are locks.
+ */
+bool
+sbmsg_entity_insert(Store *store, EntityRow *row)
+{
+	Oid table = RelationGetRelid(sbmsg_store_table(store, TABLE_ENTITY));
+	Oid path_hash = hash_bytes((const unsigned char *) row->path, (int) strlen(row->path));
+	TransactionId decider;
+	bool taken;
+
+	LockDatabaseObject(table, path_hash, 0, ExclusiveLock);
+	taken = path_is_taken(store, row->path, &decider);
+	if (!taken)
+	{
+		Datum values[NUM_COLUMNS];
+		bool nulls[NUM_COLUMNS];
+
+		row->id = nextval_internal(sbmsg_catalog()->entity_ids, false);
+		if (row->kind != KIND_SUBSCRIPTION)
+			row->root = row->id;
+		encode_row(row, values, nulls);
+		sbmsg_table_insert(store, TABLE_ENTITY, values, nulls);
+	}
+	UnlockDatabaseObject(table, path_hash, 0, ExclusiveLock);
+
+	if (TransactionIdIsValid(decider))
+		XactLockTableWait(decider, NULL, NULL, XLTW_None);
+	if (!taken)
+		announce_change();
+	return !taken;
+}
+
+/* These two wait for other writers, and return false if one of them committed. */
+bool
+sbmsg_entity_update(Store *store, const EntityRow *row)
+{
+	Datum values[NUM_COLUMNS];
+	bool nulls[NUM_COLUMNS];
+
+	encode_row(row, values, nulls);
+	if (!sbmsg_table_update(store, TABLE_ENTITY, row->tid, values, nulls, ON_CONFLICT_WAIT))
+		return false;
+	announce_change();
+	return true;
+}
+
+bool
+sbmsg_entity_delete(Store *store, const EntityRow *row)
+{
+	if (!sbmsg_table_delete(store, TABLE_ENTITY, row->tid, ON_CONFLICT_WAIT))
+		return false;
+	announce_change();
+	return true;
+}

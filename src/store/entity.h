@@ -1,0 +1,60 @@
+/*
+ * entity.h
+ *		The rows of the entity table.
+ */
+#ifndef SBMSG_ENTITY_H
+#define SBMSG_ENTITY_H
+
+#include "shmem/mailbox.h"
+#include "store/settings.h"
+#include "store/table.h"
+
+/* What the hot path needs of a queue, topic or subscription. */
+typedef struct Entity
+{
+	EntityId id;
+	EntityId root; /* a subscription's topic; otherwise the entity itself */
+	EntityKind kind;
+	char *path;
+
+	/* Zero and NULL stand for none. */
+	Duration lock_duration;
+	Duration retry_delay;
+	Duration retry_delay_max;
+	Duration default_ttl;
+	int64 max_size_bytes;
+	int32 max_message_bytes;
+	int32 max_delivery_count;
+	bool dead_letter_on_expiry;
+	bool dead_letter_on_filter_error;
+	bool send_disabled;
+	bool receive_disabled;
+	char *forward_to;
+	char *forward_dead_letters_to;
+} Entity;
+
+/* A copy of one version of a row. */
+typedef struct EntityRow
+{
+	EntityId id;
+	EntityId root;
+	EntityKind kind;
+	char *path;
+	TimestampTz created_at;
+	TimestampTz updated_at;
+	Settings settings;
+	ItemPointerData tid;
+	TransactionId xmin;
+} EntityRow;
+
+extern bool sbmsg_entity_row_by_id(Store *store, EntityId id, EntityRow *row);
+extern bool sbmsg_entity_row_by_path(Store *store, const char *path, EntityRow *row);
+extern List *sbmsg_entity_all_ids(Store *store);
+extern List *sbmsg_entity_subscription_ids(Store *store, EntityId topic);
+extern void sbmsg_entity_decode(const EntityRow *row, Entity *entity);
+
+extern bool sbmsg_entity_insert(Store *store, EntityRow *row);
+extern bool sbmsg_entity_update(Store *store, const EntityRow *row);
+extern bool sbmsg_entity_delete(Store *store, const EntityRow *row);
+
+#endif

@@ -1,0 +1,97 @@
+/*
+ * message.h
+ *		The rows of the message table: one for each delivered copy.
+ */
+#ifndef SBMSG_MESSAGE_H
+#define SBMSG_MESSAGE_H
+
+#include "rules/content.h"
+#include "shmem/holes.h"
+#include "store/entity.h"
+
+typedef struct Lease
+{
+	int64 nonce;	   /* zero if the message is not leased */
+	TimestampTz until; /* a lapsed lease stays in the row */
+	Duration duration;
+	int32 pid;
+} Lease;
+
+/* What has gone wrong with a message so far; each may be NULL. */
+typedef struct Troubles
+{
+	text *last_error;
+	text *dead_letter_reason;
+	text *dead_letter_description;
+	text *dead_letter_source;
+} Troubles;
+
+/*
+ * As read from a row, the pointers lead into a pinned buffer, and may be
+ * toasted: see sbmsg_message_detoast().  Times that are unset are NEVER.
+ */
+typedef struct Message
+{
+	MailboxId mailbox;
+	int64 sequence_number;
+	int64 enqueued_sequence_number;
+	TimestampTz enqueued_at;
+	TimestampTz available_at; /* the end of a lease, retry delay or schedule */
+	TimestampTz expires_at;
+	TimestampTz scheduled_at;
+	int32 revision; /* rises with each update */
+	int32 delivery_count;
+	int32 size;
+	int16 hop_count;
+	bool deferred;
+	Lease lease;
+	Troubles troubles;
+	Content content;
+	int64 body_id; /* if not zero, the body is shared and not in the row */
+
+	ItemPointerData tid;
+	bool is_own; /* this transaction wrote the row */
+} Message;
+
+static inline Subqueue
+sbmsg_message_subqueue(const Message *message)
+{
+	return MailboxSubqueue(message->mailbox);
+}
+
+/* A lease cannot lapse while the transaction that wrote it is open. */
+static inline bool
+sbmsg_message_is_locked(const Message *message, TimestampTz now)
+{
+	return message->lease.nonce != 0 && (message->is_own || now < message->lease.until);
+}
+
+extern int64 sbmsg_message_identity(const Entity *entity, const Message *message);
+extern void sbmsg_message_read(TupleTableSlot *row, Message *message);
+extern void sbmsg_message_detoast(Message *message);
+extern LaneKey sbmsg_message_key(const Message *message, LaneId lane);
+
+extern void sbmsg_message_cursor_open(IndexCursor *cursor, Store *store, Snapshot snapshot,
+									  MailboxId mailbox, int64 from_number);
+extern void sbmsg_message_where_entity(IndexCursor *cursor, EntityId entity);
+extern bool sbmsg_message_next(IndexCursor *cursor, Message *message);
+
+/* Looks messages up by number, in their latest state. */
+typedef struct MessageFinder
+{
+	IndexCursor quick;
+	IndexCursor careful;
+	bool careful_is_open;
+} MessageFinder;
+
+extern void sbmsg_finder_open(MessageFinder *finder, Store *store);
+extern bool sbmsg_finder_find(MessageFinder *finder, MailboxId mailbox, int64 number, Message *message);
+extern void sbmsg_finder_close(MessageFinder *finder);
+
+extern void sbmsg_message_insert(Store *store, const Entity *entity, const Message *message);
+extern bool sbmsg_message_update(Store *store, const Entity *entity, const Message *old,
+								 Message *changed, OnConflict on_conflict);
+extern bool sbmsg_message_delete(Store *store, const Entity *entity, const Message *message,
+								 OnConflict on_conflict);
+
+#endif

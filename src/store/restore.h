@@ -1,0 +1,13 @@
+/*
+ * restore.h
+ *		Copes with rows that arrive by plain SQL, as from pg_restore.
+ */
+#ifndef SBMSG_RESTORE_H
+#define SBMSG_RESTORE_H
+
+#include "store/table.h"
+
+extern void sbmsg_tables_changed(bool is_loading);
+extern TimestampTz sbmsg_restore_pause(Store *store);
+
+#endif

@@ -1,0 +1,454 @@
+/*
+ * sweep.c
+ *		Walks the part of a lane that may hold something to do.
+ *
+ * The hints serve all backends, so each row is judged by its real state, not by
+ * the caller's snapshot.  A row is forgotten only if its inserter aborted, its
+ * deleter committed, or its contents put it in another lane.  Every other row
+ * that is passed becomes a hole.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/itup.h"
+#include "access/relscan.h"
+#include "access/subtrans.h"
+#include "access/xact.h"
+#include "storage/bufmgr.h"
+#include "storage/procarray.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "shmem/lane.h"
+#include "shmem/waiters.h"
+#include "store/sweep.h"
+
+/* Index entries to pass, in search of the next live timer. */
+#define LOOK_AHEAD_LIMIT 256
+
+/* Rows newer than the caller's snapshot to pass, before giving up. */
+#define INVISIBLE_LIMIT 10000
+
+/* When to look again at a row that was in someone's way. */
+#define KEEP_DELAY MILLISECONDS(100)
+
+typedef struct Walk
+{
+	Sweep *sweep;
+	MailboxId mailbox;
+	LaneView view;
+	LaneKey limit; /* rows after this are not due */
+
+	IndexCursor cursor;
+	SnapshotData any_state;
+	MemoryContext scratch; /* made with the cursor, on first need */
+
+	HoleSet kept;
+	HoleSet readied;
+	LaneKey resume; /* the first key that has not been dealt with */
+	bool stopped;
+	int invisible;
+	TransactionId known_xid; /* and its top-level transaction */
+	uint64 known_awaited;
+	uint64 reported_blocker;
+} Walk;
+
+static void
+lower_due(Walk *walk, TimestampTz due)
+{
+	if (walk->sweep->outlook != NULL)
+		walk->sweep->outlook->due = Min(walk->sweep->outlook->due, due);
+}
+
+static void
+report_blocker(Walk *walk, HoleKind kind, uint64 awaited)
+{
+	Outlook *outlook = walk->sweep->outlook;
+
+	if (sbmsg_awaited_xid_is_ours(awaited))
+		return;
+	walk->sweep->saw_pending_delete |= kind == HOLE_AWAITS_DELETE;
+	if (outlook != NULL && awaited != walk->reported_blocker)
+	{
+		walk->reported_blocker = awaited;
+		outlook->blocked = true;
+		outlook->prepared = outlook->prepared || BackendXidGetPid((TransactionId) awaited) == 0;
+	}
+}
+
+static void
+keep(Walk *walk, LaneKey key, HoleKind kind, uint64 awaited)
+{
+	if (walk->view.is_sweeper)
+		sbmsg_holes_add_local(&walk->kept, &(Hole){key, key, awaited, kind});
+}
+
+static void
+keep_until(Walk *walk, LaneKey key, TimestampTz time)
+{
+	keep(walk, key, HOLE_AWAITS_TIME, (uint64) time);
+	lower_due(walk, time);
+}
+
+static void
+keep_for_transaction(Walk *walk, LaneKey key, HoleKind kind, TransactionId xid)
+{
+	if (xid != walk->known_xid)
+	{
+		walk->known_xid = xid;
+		walk->known_awaited = sbmsg_awaited_xid(
+			TransactionIdIsCurrentTransactionId(xid) ? GetTopTransactionId() : SubTransGetTopmostTransaction(xid));
+	}
+	report_blocker(walk, kind, walk->known_awaited);
+	keep(walk, key, kind, walk->known_awaited);
+}
+
+/* Our own inserts are ours to take; what we deleted is not. */
+static void
+keep_open(Walk *walk, LaneKey key, const Message *message)
+{
+	if (message->is_own)
+		keep_for_transaction(walk, key, HOLE_AWAITS_INSERT, GetTopTransactionId());
+	else
+		keep(walk, key, HOLE_OPEN, 0);
+	lower_due(walk, walk->sweep->store->now + KEEP_DELAY);
+}
+
+/* A ready lane's index also holds what is leased, delayed or deferred. */
+static bool
+belongs_in_lane(const Walk *walk, const Message *message)
+{
+	if (!LaneIsReady(walk->sweep->lane))
+		return true;
+	return !message->deferred &&
+		   (message->available_at == NEVER ||
+			message->available_at <= Max(walk->sweep->store->now, walk->view.timers_fired_until));
+}
+
+typedef struct RowState
+{
+	HTSV_Result fate;
+	TransactionId xmin;
+	TransactionId deleter;
+	bool visible;
+} RowState;
+
+static RowState
+real_state(TupleTableSlot *row)
+{
+	BufferHeapTupleTableSlot *slot = (BufferHeapTupleTableSlot *) row;
+	HeapTuple tuple = slot->base.tuple;
+	TransactionId dead_after;
+	RowState state = {0};
+
+	LockBuffer(slot->buffer, BUFFER_LOCK_SHARE);
+	state.fate = HeapTupleSatisfiesVacuumHorizon(tuple, slot->buffer, &dead_after);
+	state.xmin = HeapTupleHeaderGetRawXmin(tuple->t_data);
+	if (state.fate == HEAPTUPLE_DELETE_IN_PROGRESS)
+		state.deleter = HeapTupleHeaderGetUpdateXid(tuple->t_data);
+	else if (state.fate == HEAPTUPLE_LIVE)
+		state.visible = HeapTupleSatisfiesVisibility(tuple, GetActiveSnapshot(), slot->buffer);
+	LockBuffer(slot->buffer, BUFFER_LOCK_UNLOCK);
+	return state;
+}
+
+static void
+visit(Walk *walk, LaneKey key, Message *message)
+{
+	MemoryContext caller = MemoryContextSwitchTo(walk->scratch);
+	Verdict verdict = walk->sweep->visit(walk->sweep, message);
+	LaneKey ready_key = {0, message->sequence_number};
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(walk->scratch);
+	switch (verdict)
+	{
+		case VERDICT_TAKEN:
+			keep_for_transaction(walk, key, HOLE_AWAITS_DELETE, GetTopTransactionId());
+			break;
+		case VERDICT_FORGET:
+			break;
+		case VERDICT_KEEP:
+			keep_open(walk, key, message);
+			break;
+		case VERDICT_KEEP_UNTIL:
+			keep_until(walk, key, walk->sweep->keep_until);
+			break;
+		case VERDICT_READY:
+			sbmsg_holes_add_local(&walk->readied, &(Hole){ready_key, ready_key});
+			break;
+		case VERDICT_STOP:
+			walk->stopped = true;
+			break;
+	}
+}
+
+static void
+judge(Walk *walk, LaneKey key, Message *message)
+{
+	TimestampTz now = walk->sweep->store->now;
+	RowState state;
+
+	if (!belongs_in_lane(walk, message))
+		return;
+	state = real_state(walk->cursor.row);
+	if (state.fate == HEAPTUPLE_DEAD || state.fate == HEAPTUPLE_RECENTLY_DEAD)
+		return;
+
+	if (state.fate == HEAPTUPLE_DELETE_IN_PROGRESS)
+		keep_for_transaction(walk, key, HOLE_AWAITS_DELETE, state.deleter);
+	else if (state.fate == HEAPTUPLE_INSERT_IN_PROGRESS && (!message->is_own || message->lease.nonce != 0))
+		keep_for_transaction(walk, key, HOLE_AWAITS_INSERT, state.xmin);
+	else if (!state.visible && !message->is_own)
+	{
+		keep_open(walk, key, message);
+		walk->stopped = ++walk->invisible > INVISIBLE_LIMIT;
+	}
+	else if (LaneIsReady(walk->sweep->lane) && message->available_at != NEVER && message->available_at > now)
+		keep_until(walk, key, message->available_at);
+	else
+		visit(walk, key, message);
+}
+
+static void
+restart_cursor(Walk *walk)
+{
+	if (walk->scratch == NULL)
+	{
+		Store *store = walk->sweep->store;
+		LaneId lane = walk->sweep->lane;
+		IndexId index = LaneIsReady(lane) ? INDEX_MESSAGE_NUMBER : INDEX_MESSAGE_AVAILABLE;
+
+		InitNonVacuumableSnapshot(walk->any_state, GlobalVisTestFor(sbmsg_store_table(store, TABLE_MESSAGE)));
+		sbmsg_cursor_open(&walk->cursor, store, lane == EXPIRY_LANE ? INDEX_MESSAGE_EXPIRY : index, &walk->any_state);
+		walk->scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg sweep", ALLOCSET_DEFAULT_SIZES);
+	}
+	sbmsg_cursor_restart(&walk->cursor);
+	sbmsg_cursor_where(&walk->cursor, 1, BTEqualStrategyNumber, walk->mailbox);
+}
+
+static void
+judge_rows(Walk *walk)
+{
+	Message message;
+
+	while (!walk->stopped && sbmsg_message_next(&walk->cursor, &message))
+	{
+		LaneKey key = sbmsg_message_key(&message, walk->sweep->lane);
+
+		judge(walk, key, &message);
+		walk->resume = walk->stopped ? key : sbmsg_key_next(key);
+	}
+}
+
+static void
+scan_numbers(Walk *walk, TimestampTz time, int64 from, int64 to)
+{
+	AttrNumber column = 2;
+
+	restart_cursor(walk);
+	if (!LaneIsReady(walk->sweep->lane))
+		sbmsg_cursor_where(&walk->cursor, column++, BTEqualStrategyNumber, time);
+	sbmsg_cursor_where(&walk->cursor, column, BTGreaterEqualStrategyNumber, from);
+	sbmsg_cursor_where(&walk->cursor, column, BTLessEqualStrategyNumber, to);
+	judge_rows(walk);
+}
+
+/*
+ * Both bounds go to the index, which skips dead entries out of our sight.  A
+ * million rows may share one time, so partly covered times are scanned apart.
+ */
+static void
+scan_range(Walk *walk, LaneKey lo, LaneKey hi)
+{
+	bool whole_first = lo.number == PG_INT64_MIN;
+	bool whole_last = hi.number == PG_INT64_MAX;
+
+	if (LaneIsReady(walk->sweep->lane) || lo.time == hi.time)
+	{
+		scan_numbers(walk, lo.time, lo.number, hi.number);
+		return;
+	}
+	if (!whole_first)
+		scan_numbers(walk, lo.time, lo.number, PG_INT64_MAX);
+	restart_cursor(walk);
+	sbmsg_cursor_where(&walk->cursor, 2, whole_first ? BTGreaterEqualStrategyNumber : BTGreaterStrategyNumber, lo.time);
+	sbmsg_cursor_where(&walk->cursor, 2, whole_last ? BTLessEqualStrategyNumber : BTLessStrategyNumber, hi.time);
+	judge_rows(walk);
+	if (!whole_last)
+		scan_numbers(walk, hi.time, PG_INT64_MIN, hi.number);
+}
+
+/*
+ * A time before which no timer after "now" is due.  Every settled lease leaves
+ * a dead entry here, so the search is bounded, and counts killed entries too.
+ */
+static TimestampTz
+look_ahead(Walk *walk)
+{
+	IndexCursor *cursor = &walk->cursor;
+	TimestampTz time = NEVER;
+
+	restart_cursor(walk);
+	sbmsg_cursor_where(cursor, 2, BTGreaterStrategyNumber, walk->limit.time);
+	sbmsg_cursor_position(cursor);
+
+	/* The B-tree heeds these when it is positioned again. */
+	cursor->scan->xs_want_itup = true;
+	cursor->scan->ignore_killed_tuples = false;
+	sbmsg_cursor_position(cursor);
+
+	for (int passed = 0; passed < LOOK_AHEAD_LIMIT; passed++)
+	{
+		bool is_null;
+
+		if (index_getnext_tid(cursor->scan, ForwardScanDirection) == NULL)
+			return NEVER;
+		time = DatumGetTimestampTz(index_getattr(cursor->scan->xs_itup, 2, cursor->scan->xs_itupdesc, &is_null));
+		while (index_fetch_heap(cursor->scan, cursor->row))
+		{
+			HTSV_Result fate = real_state(cursor->row).fate;
+
+			if (fate != HEAPTUPLE_DEAD && fate != HEAPTUPLE_RECENTLY_DEAD)
+				return time;
+			if (!cursor->scan->xs_heap_continue)
+				break;
+		}
+	}
+	return time;
+}
+
+static bool
+hole_must_wait(Walk *walk, const Hole *hole)
+{
+	if (hole->kind == HOLE_OPEN)
+		return false;
+	if (hole->kind == HOLE_AWAITS_TIME)
+	{
+		if ((TimestampTz) hole->awaited <= walk->sweep->store->now)
+			return false;
+		lower_due(walk, (TimestampTz) hole->awaited);
+		return true;
+	}
+	if (sbmsg_awaited_xid_is_ours(hole->awaited))
+		return hole->kind == HOLE_AWAITS_DELETE;
+	if (!sbmsg_awaited_xid_is_running(hole->awaited))
+		return false;
+	report_blocker(walk, hole->kind, hole->awaited);
+	return true;
+}
+
+/*
+ * Scans what is due of a hole, and keeps the rest.  Holes overlap, and the rows
+ * of one that was already passed were judged before we knew that its wait was
+ * over, so those have made holes of their own.
+ */
+static void
+sweep_hole(Walk *walk, Hole hole)
+{
+	if (!walk->stopped && !hole_must_wait(walk, &hole))
+	{
+		LaneKey lo = sbmsg_key_max(hole.lo, walk->resume);
+		LaneKey hi = sbmsg_key_min(hole.hi, walk->limit);
+
+		if (!sbmsg_key_precedes(hi, lo))
+		{
+			scan_range(walk, lo, hi);
+			if (!walk->stopped)
+				walk->resume = sbmsg_key_next(hi);
+		}
+		hole.lo = sbmsg_key_max(hole.lo, walk->resume);
+		if (sbmsg_key_precedes(hole.hi, hole.lo))
+			return;
+		if (!LaneIsReady(walk->sweep->lane))
+			lower_due(walk, hole.lo.time);
+	}
+	hole.late = false;
+	if (walk->view.is_sweeper)
+		sbmsg_holes_add_local(&walk->kept, &hole);
+}
+
+static void
+sweep_tail(Walk *walk)
+{
+	LaneView *view = &walk->view;
+	bool is_ready_lane = LaneIsReady(walk->sweep->lane);
+
+	if (walk->stopped || sbmsg_key_precedes(walk->limit, view->first))
+		return;
+
+	walk->resume = sbmsg_key_max(walk->resume, view->first);
+	if (!sbmsg_key_precedes(walk->limit, walk->resume))
+		scan_range(walk, walk->resume, walk->limit);
+
+	if (walk->stopped)
+		view->cursor = view->first = walk->resume;
+	else if (is_ready_lane)
+	{
+		view->cursor = walk->resume;
+		view->first = LANE_END;
+	}
+	else
+	{
+		/* The cursor stays in the present, or every new lease would be a hole. */
+		view->cursor = sbmsg_key_next(walk->limit);
+		view->first = (LaneKey){look_ahead(walk), PG_INT64_MIN};
+	}
+}
+
+/* The ready lane must know of the rows before the timer lane forgets them. */
+static void
+hand_over_readied(Walk *walk)
+{
+	Subqueue subqueue = MailboxSubqueue(walk->mailbox);
+	EntityHints *hints = sbmsg_hints_lock(walk->sweep->entity->id);
+
+	hints->timers_fired_until = Max(hints->timers_fired_until, walk->sweep->store->now);
+	for (int i = 0; i < walk->readied.count; i++)
+		sbmsg_lane_note(&hints->lanes[READY_LANE(subqueue)], &walk->readied.holes[i], true);
+	sbmsg_waiters_wake(hints, subqueue, walk->readied.count);
+	sbmsg_listeners_announce(hints, subqueue);
+	sbmsg_hints_unlock(hints);
+}
+
+/* Returns true if it stopped short of the end of what is due. */
+bool
+sbmsg_sweep(Sweep *sweep)
+{
+	Walk walk = {
+		.sweep = sweep,
+		.mailbox = MailboxOf(sweep->entity->id, sbmsg_lane_subqueue(sweep->lane)),
+		.limit = {LaneIsReady(sweep->lane) ? 0 : sweep->store->now, PG_INT64_MAX},
+		.resume = {LaneIsReady(sweep->lane) ? 0 : DT_NOBEGIN, PG_INT64_MIN}};
+
+	if (sbmsg_lane_begin_sweep(sweep->entity->id, sweep->lane, walk.limit, &walk.view))
+	{
+		sbmsg_holes_sort(&walk.view.holes);
+		for (int i = 0; i < walk.view.holes.count; i++)
+		{
+			Hole hole = walk.view.holes.holes[i];
+
+			/* What reaches into the tail is scanned with it, in order. */
+			if (!sbmsg_key_precedes(hole.lo, walk.view.first))
+				break;
+			sweep_hole(&walk, hole);
+		}
+		sweep_tail(&walk);
+
+		if (walk.scratch != NULL)
+		{
+			sbmsg_cursor_close(&walk.cursor);
+			MemoryContextDelete(walk.scratch);
+		}
+		if (walk.readied.count > 0)
+			hand_over_readied(&walk);
+		walk.view.holes = walk.kept;
+		sbmsg_lane_publish(&walk.view);
+	}
+
+	if (walk.stopped)
+		lower_due(&walk, sweep->store->now);
+	else if (!LaneIsReady(sweep->lane))
+		lower_due(&walk, walk.view.first.time);
+	return walk.stopped;
+}

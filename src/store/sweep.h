@@ -1,0 +1,53 @@
+/*
+ * sweep.h
+ *		Walks the part of a lane that may hold something to do.
+ */
+#ifndef SBMSG_SWEEP_H
+#define SBMSG_SWEEP_H
+
+#include "store/message.h"
+
+/* When a lane will next deserve a look, for those who sleep. */
+typedef struct Outlook
+{
+	TimestampTz due;
+	bool blocked;  /* an open transaction decides over some row */
+	bool prepared; /* ... and is prepared, so its end will wake nobody */
+} Outlook;
+
+#define EMPTY_OUTLOOK ((Outlook){.due = NEVER})
+
+typedef enum Verdict
+{
+	VERDICT_TAKEN,		/* the visitor updated or deleted the row */
+	VERDICT_FORGET,		/* this lane need never show the row again */
+	VERDICT_KEEP,		/* not now */
+	VERDICT_KEEP_UNTIL, /* not before sweep->keep_until */
+	VERDICT_READY,		/* hand the row over to its ready lane */
+	VERDICT_STOP		/* keep this row and all after it */
+} Verdict;
+
+typedef struct Sweep Sweep;
+
+/*
+ * Is shown, in key order, each row that is due, that the active snapshot or
+ * this transaction sees, and that nobody is changing.  What it allocates is
+ * freed when it returns.
+ */
+typedef Verdict (*SweepVisitor)(Sweep *sweep, Message *message);
+
+struct Sweep
+{
+	Store *store;
+	const Entity *entity;
+	LaneId lane;
+	SweepVisitor visit;
+	void *state;	  /* the visitor's */
+	Outlook *outlook; /* lowered by the sweep; may be NULL */
+	TimestampTz keep_until;
+	bool saw_pending_delete; /* another transaction is taking a row */
+};
+
+extern bool sbmsg_sweep(Sweep *sweep);
+
+#endif

@@ -1,0 +1,271 @@
+/*
+ * table.c
+ *		Reads and writes the extension's tables through the access methods.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/relscan.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_collation.h"
+#include "commands/sequence.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "store/table.h"
+
+/* The lock mode is RowExclusiveLock for a call that may write. */
+Store *
+sbmsg_store_open(LOCKMODE lock_mode)
+{
+	Store *store = palloc0(sizeof(Store));
+
+	store->context = CurrentMemoryContext;
+	store->lock_mode = lock_mode;
+
+	/* Locking does this only if the transaction lacks the lock so far. */
+	AcceptInvalidationMessages();
+	sbmsg_store_table(store, TABLE_MESSAGE);
+	store->now = GetCurrentTimestamp();
+	return store;
+}
+
+/* A table that was only read is unlocked, so that a waiter holds nothing. */
+void
+sbmsg_store_close(Store *store)
+{
+	for (int id = 0; id < NUM_TABLES; id++)
+	{
+		OpenTable *table = &store->tables[id];
+
+		if (table->target != NULL)
+		{
+			ExecDropSingleTupleTableSlot(table->new_row);
+			ExecCloseIndices(table->target);
+		}
+		if (table->relation != NULL)
+			table_close(table->relation, table->written ? NoLock : store->lock_mode);
+	}
+	if (store->executor != NULL)
+		FreeExecutorState(store->executor);
+	pfree(store);
+}
+
+Relation
+sbmsg_store_table(Store *store, TableId id)
+{
+	OpenTable *table = &store->tables[id];
+
+	/* The extension may be dropped, or recreated, while we wait for the lock. */
+	while (table->relation == NULL)
+		table->relation = try_table_open(sbmsg_catalog()->tables[id], store->lock_mode);
+	return table->relation;
+}
+
+/* One sequence numbers the messages of all entities, and the shared bodies. */
+int64
+sbmsg_store_next_number(void)
+{
+	return nextval_internal(sbmsg_catalog()->sequence_numbers, false);
+}
+
+static OpenTable *
+begin_write(Store *store, TableId id)
+{
+	Assert(store->lock_mode == RowExclusiveLock);
+	sbmsg_store_table(store, id);
+	store->tables[id].written = true;
+	store->must_flush = true;
+	return &store->tables[id];
+}
+
+static void
+form_row(Store *store, OpenTable *table, const Datum *values, const bool *nulls)
+{
+	int columns = RelationGetNumberOfAttributes(table->relation);
+
+	if (table->target == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(store->context);
+
+		if (store->executor == NULL)
+			store->executor = CreateExecutorState();
+		MemoryContextSwitchTo(store->executor->es_query_cxt);
+		table->target = makeNode(ResultRelInfo);
+		InitResultRelInfo(table->target, table->relation, 0, NULL, 0);
+		ExecOpenIndices(table->target, false);
+		table->new_row = MakeSingleTupleTableSlot(RelationGetDescr(table->relation), &TTSOpsVirtual);
+		MemoryContextSwitchTo(caller);
+	}
+	ExecClearTuple(table->new_row);
+	memcpy(table->new_row->tts_values, values, columns * sizeof(Datum));
+	memcpy(table->new_row->tts_isnull, nulls, columns * sizeof(bool));
+	ExecStoreVirtualTuple(table->new_row);
+}
+
+/* Through the executor, which also knows of indexes that are being built. */
+static void
+index_row(Store *store, OpenTable *table)
+{
+	ExecInsertIndexTuplesCompat(table->target, table->new_row, store->executor);
+	ResetPerTupleExprContext(store->executor);
+}
+
+void
+sbmsg_table_insert(Store *store, TableId id, const Datum *values, const bool *nulls)
+{
+	OpenTable *table = begin_write(store, id);
+
+	form_row(store, table, values, nulls);
+	table_tuple_insert(table->relation, table->new_row, GetCurrentCommandId(true), 0, NULL);
+	index_row(store, table);
+}
+
+/*
+ * Updating and deleting return false if another transaction got there first,
+ * whatever the isolation level.  Not waiting amounts to SKIP LOCKED, without
+ * the WAL record of a separate row lock.  A row that the current command
+ * wrote needs a CommandCounterIncrement() first.
+ */
+bool
+sbmsg_table_update(Store *store, TableId id, ItemPointerData tid,
+				   const Datum *values, const bool *nulls, OnConflict on_conflict)
+{
+	OpenTable *table = begin_write(store, id);
+	TM_FailureData failure;
+	LockTupleMode row_lock;
+	TU_UpdateIndexes reindex;
+
+	form_row(store, table, values, nulls);
+	if (table_tuple_update(table->relation, &tid, table->new_row, GetCurrentCommandId(true),
+						   InvalidSnapshot, InvalidSnapshot, on_conflict == ON_CONFLICT_WAIT,
+						   &failure, &row_lock, &reindex) != TM_Ok)
+		return false;
+	if (reindex == TU_All)
+		index_row(store, table);
+	return true;
+}
+
+bool
+sbmsg_table_delete(Store *store, TableId id, ItemPointerData tid, OnConflict on_conflict)
+{
+	OpenTable *table = begin_write(store, id);
+	TM_FailureData failure;
+
+	return table_tuple_delete(table->relation, &tid, GetCurrentCommandId(true),
+							  InvalidSnapshot, InvalidSnapshot, on_conflict == ON_CONFLICT_WAIT,
+							  &failure, false) == TM_Ok;
+}
+
+void
+sbmsg_cursor_open(IndexCursor *cursor, Store *store, IndexId index, Snapshot snapshot)
+{
+	cursor->store = store;
+	cursor->table = sbmsg_store_table(store, sbmsg_index_table(index));
+	cursor->index = index_open(sbmsg_catalog()->indexes[index], AccessShareLock);
+	cursor->snapshot = IsMVCCSnapshot(snapshot) ? RegisterSnapshot(snapshot) : snapshot;
+	cursor->scan = NULL;
+	cursor->row = table_slot_create(cursor->table, NULL);
+	sbmsg_cursor_restart(cursor);
+}
+
+/* Drops all conditions, for a scan with new ones. */
+void
+sbmsg_cursor_restart(IndexCursor *cursor)
+{
+	cursor->key_count = 0;
+	cursor->positioned = false;
+}
+
+/* For a bigint or timestamptz column of the index; they compare alike. */
+void
+sbmsg_cursor_where(IndexCursor *cursor, AttrNumber column, StrategyNumber strategy, int64 value)
+{
+	static const RegProcedure comparisons[] = {
+		[BTLessStrategyNumber] = F_INT8LT,
+		[BTLessEqualStrategyNumber] = F_INT8LE,
+		[BTEqualStrategyNumber] = F_INT8EQ,
+		[BTGreaterEqualStrategyNumber] = F_INT8GE,
+		[BTGreaterStrategyNumber] = F_INT8GT};
+
+	ScanKeyInit(&cursor->keys[cursor->key_count++], column, strategy, comparisons[strategy], Int64GetDatum(value));
+}
+
+/* For a text column with the "C" collation. */
+void
+sbmsg_cursor_where_text(IndexCursor *cursor, AttrNumber column, const char *value)
+{
+	ScanKeyInit(&cursor->keys[cursor->key_count++], column, BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(value));
+}
+
+/* Starts the scan.  Only those who read cursor->scan directly need call this. */
+void
+sbmsg_cursor_position(IndexCursor *cursor)
+{
+	if (cursor->scan != NULL && cursor->scan->numberOfKeys != cursor->key_count)
+	{
+		index_endscan(cursor->scan);
+		cursor->scan = NULL;
+	}
+	if (cursor->scan == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(cursor->row->tts_mcxt);
+
+		cursor->scan = index_beginscan_compat(cursor->table, cursor->index, cursor->snapshot, cursor->key_count);
+		MemoryContextSwitchTo(caller);
+	}
+	index_rescan(cursor->scan, cursor->keys, cursor->key_count, NULL, 0);
+	cursor->positioned = true;
+}
+
+/* The row's values point into a buffer that stays pinned until the next call. */
+bool
+sbmsg_cursor_next(IndexCursor *cursor)
+{
+	MemoryContext caller;
+	bool found;
+
+	CHECK_FOR_INTERRUPTS();
+	if (!cursor->positioned)
+		sbmsg_cursor_position(cursor);
+
+	/* The index allocates as it goes, and callers reset contexts between rows. */
+	caller = MemoryContextSwitchTo(cursor->row->tts_mcxt);
+	found = index_getnext_slot(cursor->scan, ForwardScanDirection, cursor->row);
+	MemoryContextSwitchTo(caller);
+	if (found)
+		slot_getallattrs(cursor->row);
+	return found;
+}
+
+void
+sbmsg_cursor_close(IndexCursor *cursor)
+{
+	ExecDropSingleTupleTableSlot(cursor->row);
+	if (cursor->scan != NULL)
+		index_endscan(cursor->scan);
+	if (IsMVCCSnapshot(cursor->snapshot))
+		UnregisterSnapshot(cursor->snapshot);
+	index_close(cursor->index, AccessShareLock);
+}
+
+/* All that is committed, and all that this transaction has written. */
+Snapshot
+sbmsg_latest_snapshot(void)
+{
+	CommandCounterIncrement();
+	return GetLatestSnapshot();
+}
+
+TransactionId
+sbmsg_row_xmin(TupleTableSlot *row)
+{
+	return HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(row, false, NULL)->t_data);
+}

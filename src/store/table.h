@@ -1,0 +1,80 @@
+/*
+ * table.h
+ *		Reads and writes the extension's tables through the access methods.
+ *
+ * No SQL is run, so nothing here depends on privileges, search_path or planner
+ * statistics, and no code of the caller's is reached.
+ */
+#ifndef SBMSG_TABLE_H
+#define SBMSG_TABLE_H
+
+#include "access/genam.h"
+#include "nodes/execnodes.h"
+
+#include "clock.h"
+#include "store/catalog.h"
+
+#define MAX_SCAN_KEYS 4
+
+typedef struct OpenTable
+{
+	Relation relation;
+	bool written;
+	ResultRelInfo *target; /* these two are made by the first insert or update */
+	TupleTableSlot *new_row;
+} OpenTable;
+
+/* The tables as one call has them open. */
+typedef struct Store
+{
+	MemoryContext context;
+	LOCKMODE lock_mode;
+	TimestampTz now; /* as of opening */
+	bool must_flush; /* something other than a lease was written */
+	OpenTable tables[NUM_TABLES];
+	EState *executor;
+} Store;
+
+/* A scan of one index.  Add conditions in column order, then fetch rows. */
+typedef struct IndexCursor
+{
+	Store *store;
+	Relation table;
+	Relation index;
+	Snapshot snapshot;
+	IndexScanDesc scan;
+	TupleTableSlot *row;
+	ScanKeyData keys[MAX_SCAN_KEYS];
+	int key_count;
+	bool positioned;
+} IndexCursor;
+
+/* What to do about a row that another transaction is changing. */
+typedef enum OnConflict
+{
+	ON_CONFLICT_SKIP,
+	ON_CONFLICT_WAIT
+} OnConflict;
+
+extern Store *sbmsg_store_open(LOCKMODE lock_mode);
+extern void sbmsg_store_close(Store *store);
+extern Relation sbmsg_store_table(Store *store, TableId table);
+extern int64 sbmsg_store_next_number(void);
+
+extern void sbmsg_table_insert(Store *store, TableId table, const Datum *values, const bool *nulls);
+extern bool sbmsg_table_update(Store *store, TableId table, ItemPointerData tid,
+							   const Datum *values, const bool *nulls, OnConflict on_conflict);
+extern bool sbmsg_table_delete(Store *store, TableId table, ItemPointerData tid, OnConflict on_conflict);
+
+extern void sbmsg_cursor_open(IndexCursor *cursor, Store *store, IndexId index, Snapshot snapshot);
+extern void sbmsg_cursor_restart(IndexCursor *cursor);
+extern void sbmsg_cursor_where(IndexCursor *cursor, AttrNumber column, StrategyNumber strategy, int64 value);
+extern void sbmsg_cursor_where_text(IndexCursor *cursor, AttrNumber column, const char *value);
+extern void sbmsg_cursor_position(IndexCursor *cursor);
+extern bool sbmsg_cursor_next(IndexCursor *cursor);
+extern void sbmsg_cursor_close(IndexCursor *cursor);
+
+extern Snapshot sbmsg_latest_snapshot(void);
+extern TransactionId sbmsg_row_xmin(TupleTableSlot *row);
+
+#endif

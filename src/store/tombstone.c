@@ -1,0 +1,105 @@
+/*
+ * tombstone.c
+ *		Dropped entities whose messages have yet to be purged.
+ *
+ * A drop takes no lock that senders take, so one that looked the entity up
+ * beforehand may store a message afterwards.  The worker purges what it sees,
+ * then seals the tombstone, which gives the row an xid later than any such
+ * sender's snapshot.  Once that xid is behind every snapshot, a last purge is
+ * complete.
+ */
+#include "postgres.h"
+
+#include "storage/lmgr.h"
+#include "storage/procarray.h"
+
+#include "compat.h"
+#include "shmem/agenda.h"
+#include "shmem/effects.h"
+#include "shmem/hints.h"
+#include "store/message.h"
+#include "store/tombstone.h"
+
+#define RECHECK_DELAY SECONDS(1)
+
+enum
+{
+	COLUMN_ID,
+	COLUMN_SEALED
+};
+
+void
+sbmsg_tombstone_insert(Store *store, EntityId entity)
+{
+	Datum values[] = {Int64GetDatum(entity), BoolGetDatum(false)};
+	bool nulls[] = {false, false};
+
+	sbmsg_table_insert(store, TABLE_TOMBSTONE, values, nulls);
+	sbmsg_effect_chores(CHORE_CLEAN_UP);
+}
+
+/* Returns true if no message that the snapshot shows is left. */
+static bool
+purge_messages(Store *store, Snapshot snapshot, EntityId entity, int *budget)
+{
+	IndexCursor cursor;
+	Message message;
+	bool complete = true;
+
+	sbmsg_cursor_open(&cursor, store, INDEX_MESSAGE_NUMBER, snapshot);
+	sbmsg_message_where_entity(&cursor, entity);
+	while (*budget > 0 && sbmsg_message_next(&cursor, &message))
+	{
+		if (sbmsg_message_delete(store, NULL, &message, ON_CONFLICT_SKIP))
+			(*budget)--;
+		else
+			complete = false;
+	}
+	sbmsg_cursor_close(&cursor);
+	return complete && *budget > 0;
+}
+
+/* Returns true if the tombstone is gone. */
+static bool
+advance(IndexCursor *tombstones, TransactionId horizon, int *budget)
+{
+	Store *store = tombstones->store;
+	TupleTableSlot *row = tombstones->row;
+	EntityId entity = DatumGetInt64(row->tts_values[COLUMN_ID]);
+	TransactionId xmin = sbmsg_row_xmin(row);
+
+	if (!DatumGetBool(row->tts_values[COLUMN_SEALED]))
+	{
+		Datum values[] = {Int64GetDatum(entity), BoolGetDatum(true)};
+		bool nulls[] = {false, false};
+
+		/* The dropper unlocks its xid only after invalidating others' caches. */
+		if ((!TransactionIdIsNormal(xmin) || ConditionalXactLockTableWaitCompat(xmin)) &&
+			purge_messages(store, tombstones->snapshot, entity, budget))
+			sbmsg_table_update(store, TABLE_TOMBSTONE, row->tts_tid, values, nulls, ON_CONFLICT_SKIP);
+		return false;
+	}
+	if (!TransactionIdPrecedes(xmin, horizon) || !purge_messages(store, tombstones->snapshot, entity, budget))
+		return false;
+	sbmsg_hints_forget_entity(entity);
+	return sbmsg_table_delete(store, TABLE_TOMBSTONE, row->tts_tid, ON_CONFLICT_SKIP);
+}
+
+/* Deletes up to "budget" messages, and returns when to come again. */
+TimestampTz
+sbmsg_tombstones_purge(Store *store, int budget)
+{
+	/* The horizon comes first, so that the snapshot shows all that ended by it. */
+	TransactionId horizon = GetOldestNonRemovableTransactionId(sbmsg_store_table(store, TABLE_MESSAGE));
+	TimestampTz again = NEVER;
+	IndexCursor tombstones;
+
+	sbmsg_cursor_open(&tombstones, store, INDEX_TOMBSTONE, sbmsg_latest_snapshot());
+	while (budget > 0 && sbmsg_cursor_next(&tombstones))
+	{
+		if (!advance(&tombstones, horizon, &budget))
+			again = store->now + RECHECK_DELAY;
+	}
+	sbmsg_cursor_close(&tombstones);
+	return budget == 0 ? store->now : again;
+}

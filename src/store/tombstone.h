@@ -1,0 +1,13 @@
+/*
+ * tombstone.h
+ *		Dropped entities whose messages have yet to be purged.
+ */
+#ifndef SBMSG_TOMBSTONE_H
+#define SBMSG_TOMBSTONE_H
+
+#include "store/entity.h"
+
+extern void sbmsg_tombstone_insert(Store *store, EntityId entity);
+extern TimestampTz sbmsg_tombstones_purge(Store *store, int budget);
+
+#endif
