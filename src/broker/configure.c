@@ -1,0 +1,85 @@
+/*
+ * configure.c
+ *		Works out an entity's new settings, and refuses those that do not fit.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/formatting.h"
+
+#include "broker/configure.h"
+#include "broker/path.h"
+#include "errors.h"
+
+static Datum
+checked_status(const EntityRow *row, Datum given)
+{
+	char *status = TextDatumGetCString(given);
+
+	status = asc_tolower(status, strlen(status));
+	if (strcmp(status, "active") != 0 && strcmp(status, "disabled") != 0 &&
+		(strcmp(status, "send_disabled") != 0 || row->kind == KIND_SUBSCRIPTION) &&
+		(strcmp(status, "receive_disabled") != 0 || row->kind == KIND_TOPIC))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("invalid status \"%s\" for a %s", status, sbmsg_entity_kind_name(row->kind)),
+				 errhint("Use \"active\", %s%sor \"disabled\".",
+						 row->kind != KIND_SUBSCRIPTION ? "\"send_disabled\", " : "",
+						 row->kind != KIND_TOPIC ? "\"receive_disabled\", " : "")));
+	return CStringGetTextDatum(status);
+}
+
+/* Stored as a path, so that a destination that is made again is found again. */
+static Datum
+checked_forward(Store *store, const EntityRow *row, SettingId id, Datum given)
+{
+	char *destination = TextDatumGetCString(given);
+	Subqueue subqueue;
+
+	if (strcmp(sbmsg_path_parse(destination, &subqueue), row->path) == 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("%s \"%s\" cannot forward to itself", sbmsg_entity_kind_name(row->kind), row->path),
+				 errhint("Name another queue or topic in %s.", sbmsg_settings[id].name)));
+	return CStringGetTextDatum(sbmsg_resolve_destination(store, destination)->path);
+}
+
+static Datum
+checked_value(Store *store, const EntityRow *row, SettingId id, Datum given)
+{
+	if ((sbmsg_settings[id].kinds & row->kind) == 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("%s \"%s\" has no setting %s", sbmsg_entity_kind_name(row->kind), row->path, sbmsg_settings[id].name),
+				 errhint("Set it on %s.", row->kind == KIND_SUBSCRIPTION ? "the topic" : "a subscription")));
+	sbmsg_setting_check(id, given);
+
+	if (id == SETTING_STATUS)
+		return checked_status(row, given);
+	if (id == SETTING_FORWARD_TO || id == SETTING_FORWARD_DEAD_LETTERS_TO)
+		return checked_forward(store, row, id, given);
+	return given;
+}
+
+/* Puts the "reset" settings back to their defaults, then applies those given. */
+void
+sbmsg_configure(Store *store, EntityRow *row, const Settings *given, const bool *reset)
+{
+	Settings *settings = &row->settings;
+	Duration retry_delay_max;
+
+	for (int id = 0; id < NUM_SETTINGS; id++)
+	{
+		if (!given->values[id].isnull)
+			settings->values[id] = (NullableDatum){checked_value(store, row, id, given->values[id].value)};
+		else if (reset[id])
+			settings->values[id] = sbmsg_setting_default(id, row->kind);
+	}
+
+	retry_delay_max = sbmsg_setting_number(settings, SETTING_RETRY_DELAY_MAX);
+	if (retry_delay_max != 0 && retry_delay_max < sbmsg_setting_number(settings, SETTING_RETRY_DELAY))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("retry_delay_max must not be less than retry_delay"),
+				 errhint("Give both in one call to change them together.")));
+}

@@ -1,0 +1,338 @@
+/*
+ * define.c
+ *		Creating, altering and dropping entities and rules.
+ *
+ * Each change reads the latest row, writes it, and starts over if another
+ * transaction committed a change to it meanwhile.  Whoever changes a topic's
+ * subscriptions or rules updates the topic's row first: that keeps out other
+ * such changes and the topic's drop, and tells every backend to recompile.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/datum.h"
+
+#include "broker/configure.h"
+#include "broker/define.h"
+#include "broker/path.h"
+#include "errors.h"
+#include "shmem/effects.h"
+#include "shmem/hints.h"
+#include "store/cache.h"
+#include "store/rule.h"
+#include "store/tombstone.h"
+
+/* How many of a subscription's rules are searched for one that matches all. */
+#define MAX_RULES_EXAMINED 32
+
+static bool
+find_row(Store *store, const char *given, EntityRow *row, bool missing_ok)
+{
+	Subqueue subqueue;
+	char *path = sbmsg_path_parse(given, &subqueue);
+
+	if (!sbmsg_entity_row_by_path(store, path, row))
+	{
+		if (!missing_ok)
+			sbmsg_report_missing(path);
+		return false;
+	}
+	if (subqueue != SUBQUEUE_MAIN)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot change or drop a dead-letter queue"),
+				 errhint("It comes and goes with \"%s\".", path)));
+	return true;
+}
+
+static void
+require_kind(const EntityRow *row, EntityKind kind)
+{
+	if (row->kind != kind)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("\"%s\" is a %s, not a %s", row->path, sbmsg_entity_kind_name(row->kind), sbmsg_entity_kind_name(kind)),
+				 errhint("Topics have subscriptions, and subscriptions have rules.")));
+}
+
+/* Returns false if the topic is gone. */
+static bool
+lock_topic(Store *store, EntityId topic)
+{
+	EntityRow row;
+
+	sbmsg_cache_detach(topic);
+	while (sbmsg_entity_row_by_id(store, topic, &row))
+	{
+		/* One version will do for all that commits or rolls back together. */
+		if (row.xmin == GetCurrentTransactionIdIfAny() || sbmsg_entity_update(store, &row))
+			return true;
+	}
+	return false;
+}
+
+/* Returns false if the row has changed since it was read. */
+static bool
+reconfigure(Store *store, EntityRow *row, const Settings *given, const bool *reset)
+{
+	Settings before = row->settings;
+
+	sbmsg_configure(store, row, given, reset);
+	if (sbmsg_settings_equal(&before, &row->settings))
+		return true;
+	row->updated_at = store->now;
+	if (!sbmsg_entity_update(store, row))
+		return false;
+	sbmsg_effect_reconfigured(row->id);
+
+	/* The drain has made the lane forget the dead letters that stayed put. */
+	if (!before.values[SETTING_FORWARD_DEAD_LETTERS_TO].isnull)
+	{
+		EntityHints *hints = sbmsg_hints_lock(row->id);
+
+		sbmsg_hints_rewind(hints);
+		sbmsg_hints_unlock(hints);
+	}
+	return true;
+}
+
+/* "row" has the path, kind and root, and gets the rest.  True if it is new. */
+static bool
+define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_exists)
+{
+	bool reset[NUM_SETTINGS];
+
+	for (;;)
+	{
+		EntityRow existing;
+
+		memset(reset, true, sizeof(reset));
+		sbmsg_configure(store, row, given, reset);
+		if (!sbmsg_entity_row_by_path(store, row->path, &existing))
+		{
+			row->created_at = row->updated_at = store->now;
+			if (sbmsg_entity_insert(store, row))
+				return true;
+			continue;
+		}
+
+		if (if_exists == IF_EXISTS_FAIL || existing.kind != row->kind)
+			ereport(ERROR,
+					(errcode(ERRCODE_SBMSG_ALREADY_EXISTS),
+					 errmsg("%s \"%s\" already exists", sbmsg_entity_kind_name(existing.kind), existing.path),
+					 existing.kind != row->kind
+						 ? errhint("Queues and topics share one set of names.")
+						 : errhint("Pass if_not_exists => true to keep it, or or_replace => true to change its settings.")));
+		reset[SETTING_STATUS] = false;
+		if (if_exists == IF_EXISTS_KEEP || reconfigure(store, &existing, given, reset))
+		{
+			*row = existing;
+			return false;
+		}
+	}
+}
+
+char *
+sbmsg_define_destination(Store *store, EntityKind kind, const char *name, const Settings *given, IfExists if_exists)
+{
+	EntityRow row = {.kind = kind, .path = sbmsg_path_for_new(name, kind)};
+
+	define_entity(store, &row, given, if_exists);
+	return row.path;
+}
+
+static bool
+same_string(const char *a, const char *b)
+{
+	return a == NULL || b == NULL ? a == b : strcmp(a, b) == 0;
+}
+
+static bool
+same_value(const void *a, const void *b)
+{
+	return a == NULL || b == NULL ? a == b : datum_image_eq(PointerGetDatum(a), PointerGetDatum(b), false, -1);
+}
+
+static bool
+same_rule(const RuleDefinition *a, const RuleDefinition *b)
+{
+	return same_string(a->name, b->name) && same_string(a->filter, b->filter) && same_string(a->action, b->action) &&
+		   same_value(a->correlation, b->correlation) && same_value(a->body_filter, b->body_filter) &&
+		   same_value(a->parameters, b->parameters) && same_value(a->property_types, b->property_types);
+}
+
+/* A bare match-all does not bring back a $Default rule that was dropped. */
+static void
+replace_first_rule(Store *store, const Entity *subscription, const RuleDefinition *rule)
+{
+	RuleDefinition existing;
+
+	if (sbmsg_rule_find(store, subscription, rule->name, &existing)
+			? same_rule(&existing, rule)
+			: same_rule(&(RuleDefinition){rule->name}, rule))
+		return;
+	sbmsg_rule_delete(store, subscription, rule->name);
+	sbmsg_rule_insert(store, subscription, rule);
+}
+
+char *
+sbmsg_define_subscription(Store *store, const char *topic, const char *name, const Settings *given,
+						  const RuleDefinition *first_rule, IfExists if_exists)
+{
+	EntityRow topic_row;
+	EntityRow row = {.kind = KIND_SUBSCRIPTION};
+	Entity subscription;
+	bool is_new;
+
+	sbmsg_rule_compile(first_rule);
+	do
+	{
+		find_row(store, topic, &topic_row, false);
+		require_kind(&topic_row, KIND_TOPIC);
+		row.root = topic_row.id;
+		row.path = sbmsg_path_for_new_subscription(topic_row.path, name);
+	} while (!lock_topic(store, topic_row.id));
+
+	is_new = define_entity(store, &row, given, if_exists);
+	sbmsg_entity_decode(&row, &subscription);
+	if (is_new)
+		sbmsg_rule_insert(store, &subscription, first_rule);
+	else if (if_exists == IF_EXISTS_REPLACE)
+		replace_first_rule(store, &subscription, first_rule);
+	return row.path;
+}
+
+void
+sbmsg_alter(Store *store, const char *path, const Settings *given, const bool *reset)
+{
+	EntityRow row;
+
+	do
+		find_row(store, path, &row, false);
+	while (!reconfigure(store, &row, given, reset));
+}
+
+static bool
+drop_row(Store *store, const EntityRow *row)
+{
+	if (!sbmsg_entity_delete(store, row))
+		return false;
+	sbmsg_tombstone_insert(store, row->id);
+	sbmsg_effect_reconfigured(row->id);
+	return true;
+}
+
+static void
+drop_subscriptions(Store *store, EntityId topic)
+{
+	List *subscriptions = sbmsg_entity_subscription_ids(store, topic);
+	ListCell *cell;
+
+	foreach(cell, subscriptions)
+	{
+		EntityRow row;
+
+		while (sbmsg_entity_row_by_id(store, *(EntityId *) lfirst(cell), &row) && !drop_row(store, &row))
+			continue;
+	}
+	sbmsg_rule_delete_all(store, topic, ALL_SUBSCRIPTIONS);
+}
+
+void
+sbmsg_drop(Store *store, const char *path, bool if_exists)
+{
+	EntityRow row;
+
+	do
+	{
+		if (!find_row(store, path, &row, if_exists))
+			return;
+	} while ((row.kind == KIND_SUBSCRIPTION && !lock_topic(store, row.root)) || !drop_row(store, &row));
+
+	if (row.kind == KIND_TOPIC)
+		drop_subscriptions(store, row.id);
+	else if (row.kind == KIND_SUBSCRIPTION)
+	{
+		sbmsg_rule_delete_all(store, row.root, row.id);
+
+		/* Its messages no longer count toward the topic's size. */
+		sbmsg_effect_reconfigured(row.root);
+	}
+}
+
+/* Finds a subscription, and keeps it from being dropped. */
+static bool
+lock_subscription(Store *store, const char *path, Entity *subscription, bool missing_ok)
+{
+	EntityRow row;
+
+	do
+	{
+		if (!find_row(store, path, &row, missing_ok))
+			return false;
+		require_kind(&row, KIND_SUBSCRIPTION);
+	} while (!lock_topic(store, row.root) || !sbmsg_entity_row_by_id(store, row.id, &row));
+	sbmsg_entity_decode(&row, subscription);
+	return true;
+}
+
+/* "$Default" sorts first, so the bound hides only unusual cases. */
+static void
+notice_if_pointless(Store *store, const Entity *subscription, const char *new_rule)
+{
+	IndexCursor cursor;
+	RuleDefinition other;
+	EntityId owner;
+
+	sbmsg_rule_cursor_open(&cursor, store, subscription->root, subscription->id);
+	for (int i = 0; i < MAX_RULES_EXAMINED && sbmsg_rule_next(&cursor, &owner, &other); i++)
+	{
+		if (other.action == NULL && other.correlation == NULL && sbmsg_rule_matches_all(sbmsg_rule_compile(&other)))
+		{
+			ereport(NOTICE,
+					(errmsg("rule \"%s\" has no effect while rule \"%s\" matches every message", new_rule, other.name),
+					 errhint("Drop that one with sb.drop_rule('%s', '%s').", subscription->path, other.name)));
+			break;
+		}
+	}
+	sbmsg_cursor_close(&cursor);
+}
+
+void
+sbmsg_define_rule(Store *store, const char *path, const RuleDefinition *rule, bool or_replace)
+{
+	Entity subscription;
+	RuleDefinition existing;
+	const Rule *compiled;
+
+	sbmsg_check_rule_name(rule->name);
+	compiled = sbmsg_rule_compile(rule);
+	lock_subscription(store, path, &subscription, false);
+
+	if (sbmsg_rule_find(store, &subscription, rule->name, &existing))
+	{
+		if (!or_replace)
+			ereport(ERROR,
+					(errcode(ERRCODE_SBMSG_ALREADY_EXISTS),
+					 errmsg("rule \"%s\" of subscription \"%s\" already exists", existing.name, subscription.path),
+					 errhint("Pass or_replace => true to replace it.")));
+		sbmsg_rule_delete(store, &subscription, rule->name);
+	}
+	if (!sbmsg_rule_has_action(compiled) && !sbmsg_rule_matches_all(compiled))
+		notice_if_pointless(store, &subscription, rule->name);
+	sbmsg_rule_insert(store, &subscription, rule);
+}
+
+void
+sbmsg_remove_rule(Store *store, const char *path, const char *name, bool if_exists)
+{
+	Entity subscription;
+
+	sbmsg_check_rule_name(name);
+	if (lock_subscription(store, path, &subscription, if_exists) &&
+		!sbmsg_rule_delete(store, &subscription, name) && !if_exists)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_NOT_FOUND),
+				 errmsg("rule \"%s\" of subscription \"%s\" does not exist", name, subscription.path),
+				 errhint("The view sb.rules lists those that do.")));
+}

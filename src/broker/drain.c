@@ -1,0 +1,107 @@
+/*
+ * drain.c
+ *		Forwards the messages that have come to rest in a forwarding source.
+ *
+ * Only the worker drains, which keeps the order.
+ */
+#include "postgres.h"
+
+#include "broker/drain.h"
+#include "broker/lease.h"
+#include "broker/route.h"
+
+/* How often dead letters try again at a destination that refuses them. */
+#define REFUSAL_RETRY_DELAY SECONDS(1)
+
+static Verdict
+move_on(Sweep *sweep, const Message *message, Route *route)
+{
+	bool taken = sbmsg_message_delete(sweep->store, sweep->entity, message, ON_CONFLICT_SKIP);
+
+	if (taken)
+		sbmsg_route_store(route);
+	return sbmsg_upkeep_spend(sweep->state, taken);
+}
+
+static Verdict
+forward_message(Sweep *sweep, Message *message)
+{
+	Upkeep *upkeep = sweep->state;
+	Verdict verdict;
+	Route route;
+	Copy copy;
+
+	if (upkeep->budget <= 0)
+		return VERDICT_STOP;
+	if (sbmsg_retire_if_spent(upkeep, message, message, &verdict))
+		return verdict;
+	sbmsg_route_resume(&route, &copy, sweep->store, sweep->entity, message);
+	sbmsg_route_forward(&route, copy);
+	return move_on(sweep, message, &route);
+}
+
+void
+sbmsg_drain(Upkeep *upkeep)
+{
+	sbmsg_upkeep_sweep(upkeep, READY_LANE(SUBQUEUE_MAIN), forward_message);
+}
+
+/*
+ * A dead letter that is out of hops stays put, and the lane forgets it; the
+ * lanes are rewound when the forward is removed.
+ */
+static Verdict
+forward_dead_letter(Sweep *sweep, Message *message)
+{
+	Upkeep *upkeep = sweep->state;
+	Route route;
+	Copy copy;
+
+	if (message->hop_count >= MAX_HOPS)
+		return VERDICT_FORGET;
+	if (upkeep->budget <= 0)
+		return VERDICT_STOP;
+	sbmsg_route_resume(&route, &copy, sweep->store, sweep->entity, message);
+	if (!sbmsg_route_forward_dead_letter(&route, copy))
+		return VERDICT_STOP;
+	return move_on(sweep, message, &route);
+}
+
+void
+sbmsg_drain_dead_letters(Upkeep *upkeep)
+{
+	Outlook *outlook = upkeep->outlook;
+	TimestampTz due_before = outlook->due;
+
+	if (sbmsg_upkeep_sweep(upkeep, READY_LANE(SUBQUEUE_DEAD), forward_dead_letter) && upkeep->budget > 0)
+		outlook->due = Min(due_before, upkeep->store->now + REFUSAL_RETRY_DELAY);
+}
+
+/*
+ * Makes deferred and delayed messages ready, since nobody can ask for them in a
+ * forwarding source.  Returns false if it must be called again.
+ */
+bool
+sbmsg_drain_recall_set_aside(Upkeep *upkeep, Subqueue subqueue)
+{
+	Store *store = upkeep->store;
+	IndexCursor cursor;
+	Message message;
+	bool complete = true;
+
+	sbmsg_message_cursor_open(&cursor, store, sbmsg_latest_snapshot(), MailboxOf(upkeep->entity->id, subqueue), 0);
+	while (sbmsg_message_next(&cursor, &message))
+	{
+		Message ready = message;
+
+		if (!message.deferred && message.available_at == NEVER)
+			continue;
+		ready.deferred = false;
+		sbmsg_lease_clear(&ready);
+		if (sbmsg_message_is_locked(&message, store->now) ||
+			!sbmsg_message_update(store, upkeep->entity, &message, &ready, ON_CONFLICT_SKIP))
+			complete = false;
+	}
+	sbmsg_cursor_close(&cursor);
+	return complete;
+}

@@ -1,0 +1,188 @@
+/*
+ * path.c
+ *		Entity names and paths, and what they lead to.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "utils/formatting.h"
+
+#include "broker/path.h"
+#include "errors.h"
+#include "store/cache.h"
+
+#define MAX_NAME_LENGTH 260
+#define MAX_SHORT_NAME_LENGTH 50
+#define MAX_QUOTED_LENGTH 400
+
+#define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
+static const char *const suffixes[NUM_RECEIVABLE_SUBQUEUES] = {
+	[SUBQUEUE_MAIN] = "",
+	[SUBQUEUE_DEAD] = "/$deadletterqueue",
+	[SUBQUEUE_TRANSFER_DEAD] = "/$transfer/$deadletterqueue"};
+
+static int
+quoted_length(const char *string)
+{
+	return pg_mbcliplen(string, (int) strlen(string), MAX_QUOTED_LENGTH);
+}
+
+static char *
+normalized(const char *given)
+{
+	given += given[0] == '/';
+	return asc_tolower(given, strlen(given));
+}
+
+/* Splits a path into its entity's, as stored, and a subqueue. */
+char *
+sbmsg_path_parse(const char *given, Subqueue *subqueue)
+{
+	char *path = normalized(given);
+	char *suffix = strstr(path, "/$");
+
+	if (path[0] == '\0')
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("entity path must not be empty"),
+				 errhint("Give a path such as \"orders\" or \"events/subscriptions/audit\".")));
+
+	*subqueue = SUBQUEUE_MAIN;
+	for (int dead = SUBQUEUE_DEAD; suffix != NULL && dead < NUM_RECEIVABLE_SUBQUEUES; dead++)
+	{
+		if (strcmp(suffix, suffixes[dead]) == 0)
+		{
+			*subqueue = dead;
+			*suffix = '\0';
+		}
+	}
+	return path;
+}
+
+char *
+sbmsg_path_of(Address address)
+{
+	return psprintf("%s%s", address.entity->path, suffixes[address.subqueue]);
+}
+
+static void
+check_name(const char *name, const char *noun, bool is_short)
+{
+	size_t max_length = is_short ? MAX_SHORT_NAME_LENGTH : MAX_NAME_LENGTH;
+	size_t length = strlen(name);
+
+	if (length == 0 || length > max_length ||
+		strspn(name, is_short ? LETTERS_AND_DIGITS ".-_" : LETTERS_AND_DIGITS ".-_/") != length ||
+		strchr(LETTERS_AND_DIGITS, name[0]) == NULL ||
+		strchr(LETTERS_AND_DIGITS, name[length - 1]) == NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("invalid %s name \"%.*s\"", noun, quoted_length(name), name),
+				 errhint("Use 1 to %zu ASCII letters, digits, %s, and begin and end with a letter or digit.",
+						 max_length, is_short ? "\".\", \"-\" and \"_\"" : "\".\", \"-\", \"_\" and \"/\"")));
+}
+
+char *
+sbmsg_path_for_new(const char *name, EntityKind kind)
+{
+	char *path = normalized(name);
+
+	check_name(path, sbmsg_entity_kind_name(kind), false);
+	if (strstr(psprintf("/%s/", path), "/subscriptions/") != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("invalid %s name \"%s\"", sbmsg_entity_kind_name(kind), path),
+				 errdetail("The segment \"subscriptions\" is reserved."),
+				 errhint("Use sb.create_subscription() to make a subscription.")));
+	return path;
+}
+
+char *
+sbmsg_path_for_new_subscription(const char *topic_path, const char *name)
+{
+	check_name(name, "subscription", true);
+	return psprintf("%s/subscriptions/%s", topic_path, normalized(name));
+}
+
+void
+sbmsg_check_rule_name(const char *name)
+{
+	if (pg_strcasecmp(name, DEFAULT_RULE_NAME) != 0)
+		check_name(name, "rule", true);
+}
+
+void
+sbmsg_report_missing(const char *path)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_SBMSG_NOT_FOUND),
+			 errmsg("entity \"%.*s\" does not exist", quoted_length(path), path),
+			 errhint("The view sb.entities lists those that do.")));
+}
+
+Address
+sbmsg_resolve(Store *store, const char *given)
+{
+	Address address;
+	char *path = sbmsg_path_parse(given, &address.subqueue);
+
+	address.entity = sbmsg_entity_by_path(store, path);
+	if (address.entity == NULL)
+		sbmsg_report_missing(path);
+	return address;
+}
+
+/* A queue or topic: something that can be sent to. */
+const Entity *
+sbmsg_resolve_destination(Store *store, const char *given)
+{
+	Address address = sbmsg_resolve(store, given);
+
+	if (address.subqueue != SUBQUEUE_MAIN || address.entity->kind == KIND_SUBSCRIPTION)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot send to %s \"%s\"",
+						address.subqueue != SUBQUEUE_MAIN ? "dead-letter queue" : "subscription",
+						sbmsg_path_of(address)),
+				 errhint("Only queues and topics take messages.")));
+	return address.entity;
+}
+
+/* The path to which a mailbox's messages move on, or NULL. */
+const char *
+sbmsg_forward_target(Address address)
+{
+	if (address.subqueue == SUBQUEUE_MAIN)
+		return address.entity->forward_to;
+	return address.subqueue == SUBQUEUE_DEAD ? address.entity->forward_dead_letters_to : NULL;
+}
+
+/* Something that can be received from, when it is enabled. */
+Address
+sbmsg_resolve_source(Store *store, const char *given)
+{
+	Address address = sbmsg_resolve(store, given);
+
+	if (address.entity->kind == KIND_TOPIC)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot receive from topic \"%s\"", address.entity->path),
+				 errhint("Receive from one of its subscriptions: \"%s/subscriptions/NAME\".", address.entity->path)));
+	if (sbmsg_forward_target(address) != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot receive from \"%s\" because it forwards its messages", sbmsg_path_of(address)),
+				 errhint("They go to \"%s\".", sbmsg_forward_target(address))));
+	return address;
+}
+
+void
+sbmsg_check_receive_enabled(const Entity *entity)
+{
+	if (entity->receive_disabled)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_DISABLED),
+				 errmsg("%s \"%s\" is disabled for receiving", sbmsg_entity_kind_name(entity->kind), entity->path),
+				 errhint("Enable it with sb.alter_entity('%s', status => 'active').", entity->path)));
+}

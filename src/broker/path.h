@@ -1,0 +1,39 @@
+/*
+ * path.h
+ *		Entity names and paths, and what they lead to.
+ */
+#ifndef SBMSG_PATH_H
+#define SBMSG_PATH_H
+
+#include "compat.h"
+#include "store/entity.h"
+
+#define DEFAULT_RULE_NAME "$Default"
+
+/* A mailbox that has a path. */
+typedef struct Address
+{
+	const Entity *entity;
+	Subqueue subqueue;
+} Address;
+
+static inline MailboxId
+sbmsg_address_mailbox(Address address)
+{
+	return MailboxOf(address.entity->id, address.subqueue);
+}
+
+extern char *sbmsg_path_parse(const char *given, Subqueue *subqueue);
+extern char *sbmsg_path_of(Address address);
+extern char *sbmsg_path_for_new(const char *name, EntityKind kind);
+extern char *sbmsg_path_for_new_subscription(const char *topic_path, const char *name);
+extern void sbmsg_check_rule_name(const char *name);
+
+SBMSG_NORETURN extern void sbmsg_report_missing(const char *path);
+extern Address sbmsg_resolve(Store *store, const char *given);
+extern const Entity *sbmsg_resolve_destination(Store *store, const char *given);
+extern Address sbmsg_resolve_source(Store *store, const char *given);
+extern const char *sbmsg_forward_target(Address address);
+extern void sbmsg_check_receive_enabled(const Entity *entity);
+
+#endif

@@ -1,0 +1,12 @@
+/*
+ * quota.h
+ *		Enforces max_size_bytes.
+ */
+#ifndef SBMSG_QUOTA_H
+#define SBMSG_QUOTA_H
+
+#include "store/entity.h"
+
+extern bool sbmsg_quota_admits(Store *store, const Entity *entity, int64 bytes);
+
+#endif

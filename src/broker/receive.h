@@ -1,0 +1,39 @@
+/*
+ * receive.h
+ *		Handing messages to a receiver.
+ */
+#ifndef SBMSG_RECEIVE_H
+#define SBMSG_RECEIVE_H
+
+#include "broker/timers.h"
+
+#define MAX_RECEIVE_MESSAGES 10000
+
+typedef enum ReceiveMode
+{
+	MODE_PEEK_LOCK,
+	MODE_RECEIVE_AND_DELETE
+} ReceiveMode;
+
+typedef struct Receiver Receiver;
+
+struct Receiver
+{
+	Store *store;
+	Address source;
+	ReceiveMode mode;
+	Duration lock_duration; /* zero for the entity's */
+	int max_messages;
+
+	/* Is given each message as it now stands, with its body. */
+	void (*emit)(Receiver *receiver, const Message *message);
+	int received;
+};
+
+extern void sbmsg_receive_next(Receiver *receiver, Outlook *outlook);
+extern void sbmsg_receive_numbered(Receiver *receiver, const int64 *numbers, int count);
+extern void sbmsg_browse(Receiver *receiver, int64 from_number, const text *session_id);
+extern bool sbmsg_probe(Upkeep *upkeep, Subqueue subqueue);
+extern bool sbmsg_has_receivable(Store *store, Address source, Outlook *outlook);
+
+#endif

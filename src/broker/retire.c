@@ -1,0 +1,66 @@
+/*
+ * retire.c
+ *		Dead-lettering and expiry of stored messages.
+ *
+ * Each move takes the row as it was read, and the message as it should be from
+ * now on.  It returns false if another transaction got to the row first.
+ */
+#include "postgres.h"
+
+#include "broker/lease.h"
+#include "broker/retire.h"
+#include "broker/route.h"
+
+/* A deferred message expires only when somebody asks for it. */
+Retirement
+sbmsg_retirement(const Entity *entity, const Message *message, TimestampTz now)
+{
+	if (sbmsg_message_subqueue(message) != SUBQUEUE_MAIN)
+		return RETIRE_NOT;
+	if (message->delivery_count >= entity->max_delivery_count)
+		return RETIRE_EXHAUSTED;
+	return message->expires_at <= now && !message->deferred ? RETIRE_EXPIRED : RETIRE_NOT;
+}
+
+bool
+sbmsg_move_to_dead_letters(Store *store, const Entity *entity, const Message *old, Message changed,
+						   const char *reason, const char *description, OnConflict on_conflict)
+{
+	sbmsg_message_detoast(&changed);
+	sbmsg_mark_dead(&changed.content, &changed.troubles, &changed.size, reason, description);
+
+	if (entity->forward_dead_letters_to != NULL)
+	{
+		Route route;
+		Copy copy;
+
+		sbmsg_route_resume(&route, &copy, store, entity, &changed);
+		if (sbmsg_route_forward_dead_letter(&route, copy))
+		{
+			if (!sbmsg_message_delete(store, entity, old, on_conflict))
+				return false;
+			sbmsg_route_store(&route);
+			return true;
+		}
+	}
+
+	sbmsg_lease_clear(&changed);
+	changed.deferred = false;
+	changed.mailbox = MailboxOf(entity->id, SUBQUEUE_DEAD);
+	return sbmsg_message_update(store, entity, old, &changed, on_conflict);
+}
+
+bool
+sbmsg_retire(Store *store, const Entity *entity, const Message *old, Message changed,
+			 Retirement retirement, OnConflict on_conflict)
+{
+	if (retirement == RETIRE_EXHAUSTED)
+		return sbmsg_move_to_dead_letters(
+			store, entity, old, changed, "MaxDeliveryCountExceeded",
+			psprintf("Message could not be consumed after %d delivery attempts.", entity->max_delivery_count),
+			on_conflict);
+	if (entity->dead_letter_on_expiry)
+		return sbmsg_move_to_dead_letters(store, entity, old, changed, "TTLExpiredException",
+										  "The message expired and was dead lettered.", on_conflict);
+	return sbmsg_message_delete(store, entity, old, on_conflict);
+}

@@ -1,0 +1,408 @@
+/*
+ * route.c
+ *		Works out a message's final resting places, and stores it there.
+ *
+ * Sending, activation, draining and explain_route all come this way.  Planning
+ * follows rules and forwards, and writes nothing; storing then writes only at
+ * the ends of the chains.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "broker/quota.h"
+#include "broker/route.h"
+#include "broker/topic.h"
+#include "rules/json.h"
+#include "rules/properties.h"
+#include "store/body.h"
+#include "store/cache.h"
+#include "store/sweep.h"
+
+/* A smaller body fits in the row, where it is cheaper to read and to free. */
+#define MIN_SHARED_BODY 1024
+
+/*
+ * Topics that forward to one another multiply a message at every hop.  Past
+ * this many steps, a copy that comes round to where it has been is out of hops.
+ */
+#define MAX_LOOPING_STEPS 10000
+
+static const char *const refusal_reasons[] = {
+	[REFUSED_MISSING] = "MessagingEntityNotFound",
+	[REFUSED_DISABLED] = "MessagingEntityDisabled",
+	[REFUSED_FULL] = "QuotaExceeded"};
+
+static const char *const refusal_causes[] = {
+	[REFUSED_MISSING] = "does not exist",
+	[REFUSED_DISABLED] = "is disabled for sending",
+	[REFUSED_FULL] = "is full"};
+
+static Size
+varlena_bytes(const void *value)
+{
+	return value ? VARSIZE_ANY_EXHDR(value) : 0;
+}
+
+/* What a message counts for, toward limits.  Refuses oversized properties. */
+int32
+sbmsg_content_size(const Content *content)
+{
+	Size size = sbmsg_content_check_limits(content) + varlena_bytes(content->body) + varlena_bytes(content->envelope);
+
+	return (int32) Min(size, PG_INT32_MAX);
+}
+
+static JsonbValue
+as_json(const char *string)
+{
+	return json_string(string, (int) strlen(string));
+}
+
+/* Records the cause in the dead-letter columns and, for rules to see, as properties. */
+void
+sbmsg_mark_dead(Content *content, Troubles *troubles, int32 *size, const char *reason, const char *description)
+{
+	JsonbParseState *added = NULL;
+	Size before = varlena_bytes(content->properties.values);
+
+	if (reason != NULL)
+		sbmsg_json_add_member(&added, as_json("DeadLetterReason"), as_json(reason));
+	if (description != NULL)
+		sbmsg_json_add_member(&added, as_json("DeadLetterErrorDescription"), as_json(description));
+	content->properties = sbmsg_properties_merge(content->properties, (Properties){sbmsg_json_finish_object(added)});
+	*size = Max(*size + (int32) varlena_bytes(content->properties.values) - (int32) before, 0);
+
+	troubles->dead_letter_reason = reason ? cstring_to_text(reason) : NULL;
+	troubles->dead_letter_description = description ? cstring_to_text(description) : NULL;
+	troubles->dead_letter_source = NULL;
+}
+
+static Copy
+passing(Copy copy, const Entity *entity)
+{
+	Trail *trail = palloc(sizeof(Trail));
+
+	*trail = (Trail){entity, copy.trail};
+	copy.trail = trail;
+	if (entity->default_ttl != 0 && (copy.ttl == 0 || entity->default_ttl < copy.ttl))
+		copy.ttl = entity->default_ttl;
+	return copy;
+}
+
+/* Prepares to route a stored message on from its entity. */
+void
+sbmsg_route_resume(Route *route, Copy *copy, Store *store, const Entity *entity, const Message *message)
+{
+	Message readable = *message;
+	TimestampTz ttl_start = sbmsg_message_subqueue(message) == SUBQUEUE_SCHEDULED ? message->scheduled_at : message->enqueued_at;
+
+	sbmsg_message_detoast(&readable);
+	if (message->body_id != 0)
+		sbmsg_body_load(store, message->body_id, &readable.content);
+	readable.content.body = pg_detoast_datum_packed(readable.content.body);
+	if (readable.content.envelope != NULL)
+		readable.content.envelope = pg_detoast_datum_packed(readable.content.envelope);
+
+	*route = (Route){
+		.store = store,
+		.enqueued_sequence_number = message->enqueued_sequence_number,
+		.scheduled_at = message->scheduled_at,
+		.body_id = message->body_id};
+	*copy = passing((Copy){
+						.content = readable.content,
+						.troubles = message->troubles,
+						.ttl = message->expires_at == NEVER ? 0 : message->expires_at - ttl_start,
+						.size = message->size,
+						.hops = message->hop_count},
+					entity);
+}
+
+static void
+deliver(Route *route, Copy copy, Subqueue subqueue)
+{
+	Delivery *delivery = palloc(sizeof(Delivery));
+
+	*delivery = (Delivery){copy, subqueue};
+	route->deliveries = lappend(route->deliveries, delivery);
+}
+
+/* The destination is NULL if its path leads nowhere. */
+Admission
+sbmsg_route_admission(Store *store, const Entity *destination, int32 size)
+{
+	if (destination == NULL)
+		return REFUSED_MISSING;
+	if (destination->send_disabled)
+		return REFUSED_DISABLED;
+	return sbmsg_quota_admits(store, destination, size) ? ADMITTED : REFUSED_FULL;
+}
+
+static bool
+may_hop(const Route *route, const Copy *copy, const Entity *destination)
+{
+	if (route->steps > MAX_LOOPING_STEPS)
+	{
+		for (const Trail *trail = copy->trail; trail != NULL; trail = trail->previous)
+		{
+			if (trail->entity == destination)
+				return false;
+		}
+	}
+	return copy->hops < MAX_HOPS;
+}
+
+/* Plans the onward way of a dead letter.  Returns false if it must stay, for now. */
+bool
+sbmsg_route_forward_dead_letter(Route *route, Copy copy)
+{
+	const Entity *source = copy.trail->entity;
+	const Entity *destination;
+
+	if (source->forward_dead_letters_to == NULL)
+		return false;
+	destination = sbmsg_entity_by_path(route->store, source->forward_dead_letters_to);
+	if (!may_hop(route, &copy, destination) || sbmsg_route_admission(route->store, destination, copy.size) != ADMITTED)
+		return false;
+
+	copy.troubles.dead_letter_source = cstring_to_text(source->path);
+	copy.ttl = 0;
+	copy.hops++;
+	sbmsg_route_enter(route, destination, copy);
+	return true;
+}
+
+static void
+dead_letter(Route *route, Copy copy, const char *reason, const char *description)
+{
+	sbmsg_mark_dead(&copy.content, &copy.troubles, &copy.size, reason, description);
+	if (!sbmsg_route_forward_dead_letter(route, copy))
+		deliver(route, copy, SUBQUEUE_DEAD);
+}
+
+static char *
+describe_refusal(const char *destination, Admission refusal)
+{
+	return psprintf("The message could not be forwarded: \"%s\" %s.", destination, refusal_causes[refusal]);
+}
+
+/* Plans the hop from the head of the copy's trail to where that forwards. */
+void
+sbmsg_route_forward(Route *route, Copy copy)
+{
+	const char *path = copy.trail->entity->forward_to;
+	const Entity *destination = sbmsg_entity_by_path(route->store, path);
+	Admission admission;
+
+	if (!may_hop(route, &copy, destination))
+	{
+		dead_letter(route, copy, "MaxTransferHopCountExceeded",
+					copy.hops < MAX_HOPS
+						? psprintf("The message was multiplying in a loop through \"%s\", which was cut short of %d hops.", path, MAX_HOPS)
+						: psprintf("The maximum number of allowed hops when forwarding is %d.", MAX_HOPS));
+		return;
+	}
+	admission = sbmsg_route_admission(route->store, destination, copy.size);
+	if (admission != ADMITTED)
+	{
+		dead_letter(route, copy, refusal_reasons[admission], describe_refusal(path, admission));
+		return;
+	}
+	copy.hops++;
+	sbmsg_route_enter(route, destination, copy);
+}
+
+/* Plans a send through "via" to a destination that is disabled. */
+void
+sbmsg_route_fail_transfer(Route *route, const Entity *via, const Entity *destination, Copy copy)
+{
+	sbmsg_mark_dead(&copy.content, &copy.troubles, &copy.size, refusal_reasons[REFUSED_DISABLED],
+					describe_refusal(destination->path, REFUSED_DISABLED));
+	deliver(route, passing(copy, via), SUBQUEUE_TRANSFER_DEAD);
+}
+
+static Verdict
+stop_at_first(Sweep *sweep, Message *message)
+{
+	return VERDICT_STOP;
+}
+
+/*
+ * Has the worker yet to drain this source?  What it is moving right now counts,
+ * or we might number our copy ahead of those.  Others' uncommitted sends do not:
+ * no order is promised among them, and the drain would never catch up.
+ */
+static bool
+has_backlog(Route *route, const Entity *source)
+{
+	Sweep sweep = {route->store, source, READY_LANE(SUBQUEUE_MAIN), stop_at_first};
+
+	return !route->is_rehearsal && (sbmsg_sweep(&sweep) || sweep.saw_pending_delete);
+}
+
+static void
+arrive(Route *route, Copy copy)
+{
+	const Entity *entity = copy.trail->entity;
+
+	route->steps++;
+	if (entity->forward_to != NULL && !has_backlog(route, entity))
+		sbmsg_route_forward(route, copy);
+	else
+		deliver(route, copy, SUBQUEUE_MAIN);
+}
+
+static Copy
+copy_for(Copy copy, const Entity *subscription, const Rule *rule)
+{
+	copy.rule = sbmsg_rule_name(rule);
+	return passing(copy, subscription);
+}
+
+static void
+fail_rule(Route *route, Copy copy, const char *reason, const char *error)
+{
+	route->steps++;
+	if (copy.trail->entity->dead_letter_on_filter_error)
+		dead_letter(route, copy, reason, error);
+}
+
+static void
+run_action(Route *route, Copy copy, const Entity *subscription, const Rule *rule, RuleInput *input)
+{
+	Copy changed = copy;
+	char *error;
+
+	if (!sbmsg_rule_apply(rule, input, &changed.content, &changed.ttl, &error))
+	{
+		fail_rule(route, copy_for(copy, subscription, rule), "RuleActionException", error);
+		return;
+	}
+	changed.size = sbmsg_content_size(&changed.content);
+	if (changed.ttl != copy.ttl && copy.trail->entity->default_ttl != 0)
+		changed.ttl = Min(changed.ttl, copy.trail->entity->default_ttl);
+	changed.ttl = Min(changed.ttl, MAX_DURATION);
+	arrive(route, copy_for(changed, subscription, rule));
+}
+
+/* All matching rules without an action yield one copy; each with one, another. */
+static void
+distribute(Route *route, Copy copy)
+{
+	const text *source = copy.troubles.dead_letter_source;
+	RuleInput input = {
+		.content = &copy.content,
+		.sequence_number = route->enqueued_sequence_number,
+		.enqueued_sequence_number = route->enqueued_sequence_number,
+		.enqueued_at = route->store->now,
+		.scheduled_at = route->scheduled_at == NEVER ? 0 : route->scheduled_at,
+		.ttl = copy.ttl,
+		.size = copy.size,
+		.dead_letter_source = source ? text_to_cstring(source) : NULL};
+	List *candidates = sbmsg_topic_candidates(route->store, copy.trail->entity, &input);
+	int earlier_deliveries = list_length(route->deliveries);
+	EntityId has_plain_copy = 0;
+	ListCell *cell;
+
+	foreach(cell, candidates)
+	{
+		const SubscriptionRule *candidate = lfirst(cell);
+		const Rule *rule = candidate->rule;
+		const Entity *subscription;
+		RuleOutcome outcome;
+		char *error;
+
+		CHECK_FOR_INTERRUPTS();
+		outcome = sbmsg_rule_match(rule, &input, &error);
+		if (outcome == RULE_NO_MATCH)
+			continue;
+		subscription = sbmsg_entity_by_id(route->store, candidate->subscription);
+		if (subscription == NULL)
+			continue;
+
+		if (outcome == RULE_ERROR)
+			fail_rule(route, copy_for(copy, subscription, rule), "FilterException", error);
+		else if (sbmsg_rule_has_action(rule))
+			run_action(route, copy, subscription, rule, &input);
+		else if (has_plain_copy != subscription->id)
+		{
+			has_plain_copy = subscription->id;
+			arrive(route, copy_for(copy, subscription, rule));
+		}
+	}
+	if (route->is_rehearsal && list_length(route->deliveries) == earlier_deliveries)
+		deliver(route, copy, SUBQUEUE_MAIN);
+}
+
+/* Plans the way of a copy from the queue or topic at the head of its trail. */
+void
+sbmsg_route_onward(Route *route, Copy copy)
+{
+	if (copy.trail->entity->kind == KIND_TOPIC)
+		distribute(route, copy);
+	else
+		arrive(route, copy);
+}
+
+/* Plans the way of a copy that a queue or topic has admitted. */
+void
+sbmsg_route_enter(Route *route, const Entity *entity, Copy copy)
+{
+	sbmsg_route_onward(route, passing(copy, entity));
+}
+
+/* Rules and forwards apply when the message activates. */
+void
+sbmsg_route_schedule(Route *route, const Entity *entity, Copy copy)
+{
+	deliver(route, passing(copy, entity), SUBQUEUE_SCHEDULED);
+}
+
+static void
+store_delivery(Route *route, const Delivery *delivery)
+{
+	const Copy *copy = &delivery->copy;
+	const Entity *entity = copy->trail->entity;
+	bool is_scheduled = delivery->subqueue == SUBQUEUE_SCHEDULED;
+	bool keeps_number = entity == route->entered;
+	TimestampTz ttl_start = is_scheduled ? route->scheduled_at : route->store->now;
+	Message message = {
+		.mailbox = MailboxOf(entity->id, delivery->subqueue),
+		.sequence_number = keeps_number ? route->enqueued_sequence_number : sbmsg_store_next_number(),
+		.enqueued_sequence_number = route->enqueued_sequence_number,
+		.enqueued_at = route->store->now,
+		.available_at = is_scheduled ? route->scheduled_at : NEVER,
+		.expires_at = copy->ttl == 0 ? NEVER : ttl_start + copy->ttl,
+		.scheduled_at = route->scheduled_at,
+		.size = copy->size,
+		.hop_count = copy->hops,
+		.troubles = copy->troubles,
+		.content = copy->content,
+		.body_id = route->body_id};
+
+	if (keeps_number)
+		route->entered = NULL;
+	sbmsg_message_insert(route->store, entity, &message);
+}
+
+/* Stores the planned copies, and returns their number. */
+int
+sbmsg_route_store(Route *route)
+{
+	ListCell *cell;
+
+	if (list_length(route->deliveries) > 1 && route->body_id == 0)
+	{
+		const Content *content = &((const Delivery *) linitial(route->deliveries))->copy.content;
+
+		if (varlena_bytes(content->body) >= MIN_SHARED_BODY)
+			route->body_id = sbmsg_body_share(route->store, content);
+	}
+	foreach(cell, route->deliveries)
+	{
+		CHECK_FOR_INTERRUPTS();
+		store_delivery(route, lfirst(cell));
+	}
+	return list_length(route->deliveries);
+}

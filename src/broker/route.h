@@ -1,0 +1,73 @@
+/*
+ * route.h
+ *		Works out a message's final resting places, and stores it there.
+ */
+#ifndef SBMSG_ROUTE_H
+#define SBMSG_ROUTE_H
+
+#include "broker/path.h"
+#include "store/message.h"
+
+#define MAX_HOPS 4
+
+/* The entities that a copy has passed, latest first. */
+typedef struct Trail
+{
+	const Entity *entity;
+	const struct Trail *previous;
+} Trail;
+
+/* A message on its way. */
+typedef struct Copy
+{
+	Content content; /* detoasted */
+	Troubles troubles;
+	Duration ttl; /* zero for none */
+	int32 size;
+	int16 hops;
+	const char *rule; /* the last that let it through */
+	const Trail *trail;
+} Copy;
+
+/* Where a copy ends: the head of its trail.  A topic means that no rule matched. */
+typedef struct Delivery
+{
+	Copy copy;
+	Subqueue subqueue;
+} Delivery;
+
+typedef struct Route
+{
+	Store *store;
+	bool is_rehearsal;				/* nothing will be stored */
+	int64 enqueued_sequence_number; /* where the message first entered */
+	const Entity *entered;			/* may store one copy under that number */
+	TimestampTz scheduled_at;
+	int64 body_id; /* if the body is shared already */
+	int steps;
+	List *deliveries;
+} Route;
+
+typedef enum Admission
+{
+	ADMITTED,
+	REFUSED_MISSING,
+	REFUSED_DISABLED,
+	REFUSED_FULL
+} Admission;
+
+extern int32 sbmsg_content_size(const Content *content);
+extern void sbmsg_route_resume(Route *route, Copy *copy, Store *store, const Entity *entity, const Message *message);
+extern Admission sbmsg_route_admission(Store *store, const Entity *destination, int32 size);
+
+extern void sbmsg_route_enter(Route *route, const Entity *entity, Copy copy);
+extern void sbmsg_route_onward(Route *route, Copy copy);
+extern void sbmsg_route_schedule(Route *route, const Entity *entity, Copy copy);
+extern void sbmsg_route_forward(Route *route, Copy copy);
+extern bool sbmsg_route_forward_dead_letter(Route *route, Copy copy);
+extern void sbmsg_route_fail_transfer(Route *route, const Entity *via, const Entity *destination, Copy copy);
+extern int sbmsg_route_store(Route *route);
+
+extern void sbmsg_mark_dead(Content *content, Troubles *troubles, int32 *size, const char *reason, const char *description);
+
+#endif

@@ -1,0 +1,32 @@
+/*
+ * send.h
+ *		Sending a message, and cancelling a scheduled one.
+ */
+#ifndef SBMSG_SEND_H
+#define SBMSG_SEND_H
+
+#include "broker/route.h"
+
+typedef struct Outgoing
+{
+	const Entity *destination;
+	const Entity *via; /* or NULL */
+	Content content;
+	bool body_is_json;
+	Duration ttl;			  /* zero for none */
+	TimestampTz scheduled_at; /* or NEVER */
+} Outgoing;
+
+typedef struct Sent
+{
+	int64 sequence_number;
+	text *message_id;
+	int copies;
+} Sent;
+
+extern const Entity *sbmsg_resolve_via(Store *store, const char *given);
+extern Sent sbmsg_send_message(Store *store, const Outgoing *outgoing);
+extern List *sbmsg_send_rehearse(Store *store, const Outgoing *outgoing);
+extern void sbmsg_cancel(Store *store, const Entity *entity, int64 sequence_number);
+
+#endif

@@ -1,0 +1,150 @@
+/*
+ * settle.c
+ *		What the holder of a lock token can do with its message.
+ *
+ * Settling reads the latest state, whatever the caller's snapshot.  It waits
+ * only for another settlement under the same token: a receiver takes the row
+ * only after the lease has lapsed, and that is refused before any write.
+ */
+#include "postgres.h"
+
+#include "broker/path.h"
+#include "broker/retire.h"
+#include "broker/settle.h"
+#include "errors.h"
+#include "rules/properties.h"
+#include "store/cache.h"
+
+static const char *const action_verbs[] = {
+	[SETTLE_COMPLETE] = "complete",
+	[SETTLE_ABANDON] = "abandon",
+	[SETTLE_RELEASE] = "release",
+	[SETTLE_DEAD_LETTER] = "dead-letter",
+	[SETTLE_DEFER] = "defer",
+	[SETTLE_RENEW] = "renew the lock on"};
+
+static void
+apply_changes(Message *message, const Settlement *settlement)
+{
+	Content *content = &message->content;
+	LimitBreach ignored;
+	Size before;
+
+	if (settlement->error != NULL)
+		message->troubles.last_error = settlement->error;
+	if (settlement->changes.values == NULL)
+		return;
+
+	sbmsg_message_detoast(message);
+	sbmsg_content_within_limits(content, &before, &ignored);
+	content->properties = sbmsg_properties_merge(content->properties, settlement->changes);
+	message->size = Max(message->size + (int32) sbmsg_content_check_limits(content) - (int32) before, 0);
+}
+
+/* Abandons, releases or defers. */
+static bool
+unlock(Store *store, const Entity *entity, const Message *row, Message message, const Settlement *settlement)
+{
+	Subqueue subqueue = sbmsg_message_subqueue(row);
+	Retirement retirement;
+
+	sbmsg_lease_clear(&message);
+	if (settlement->action == SETTLE_RELEASE && subqueue == SUBQUEUE_MAIN)
+		message.delivery_count--;
+	message.deferred |= settlement->action == SETTLE_DEFER;
+
+	retirement = sbmsg_retirement(entity, &message, store->now);
+	if (retirement != RETIRE_NOT)
+		return sbmsg_retire(store, entity, row, message, retirement, ON_CONFLICT_WAIT);
+
+	/* In a forwarding source, nobody could ask for a message that is set aside. */
+	if (sbmsg_forward_target((Address){entity, subqueue}) != NULL)
+		message.deferred = false;
+	else if (settlement->action == SETTLE_ABANDON && !message.deferred)
+	{
+		Duration delay = settlement->duration;
+
+		if (!settlement->has_duration && subqueue == SUBQUEUE_MAIN)
+			delay = sbmsg_retry_delay(entity, message.delivery_count, row->lease.nonce);
+		if (delay > 0)
+			message.available_at = store->now + delay;
+	}
+	return sbmsg_message_update(store, entity, row, &message, ON_CONFLICT_WAIT);
+}
+
+static bool
+write_settlement(Store *store, const Entity *entity, const Message *row, Settlement *settlement)
+{
+	Message message;
+
+	if (settlement->action == SETTLE_COMPLETE)
+		return sbmsg_message_delete(store, entity, row, ON_CONFLICT_WAIT);
+
+	message = *row;
+	if (settlement->action == SETTLE_RENEW)
+	{
+		sbmsg_lease_extend(entity, &message, store->now, settlement->has_duration ? settlement->duration : row->lease.duration);
+		settlement->renewed_until = message.lease.until;
+		return sbmsg_message_update(store, entity, row, &message, ON_CONFLICT_WAIT);
+	}
+
+	apply_changes(&message, settlement);
+	if (settlement->action != SETTLE_DEAD_LETTER)
+		return unlock(store, entity, row, message, settlement);
+	if (sbmsg_message_subqueue(row) != SUBQUEUE_MAIN)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot dead-letter a message in dead-letter queue \"%s\"",
+						sbmsg_path_of((Address){entity, sbmsg_message_subqueue(row)})),
+				 errhint("Complete the message to remove it, or abandon it to leave it there.")));
+	return sbmsg_move_to_dead_letters(store, entity, row, message, settlement->reason, settlement->description, ON_CONFLICT_WAIT);
+}
+
+SettleResult
+sbmsg_try_settle(MessageFinder *finder, LockToken token, Settlement *settlement)
+{
+	Store *store = finder->quick.store;
+	const Entity *entity = sbmsg_entity_by_id(store, MailboxEntity(token.mailbox));
+	Message row;
+
+	for (;;)
+	{
+		if (entity == NULL || token.nonce == 0 ||
+			!sbmsg_finder_find(finder, token.mailbox, token.sequence_number, &row) ||
+			row.lease.nonce != token.nonce)
+			return LOST_UNKNOWN;
+
+		/* Read the clock afresh: we may have waited, here or for another token. */
+		store->now = GetCurrentTimestamp();
+		if (!sbmsg_message_is_locked(&row, store->now))
+			return LOST_LAPSED;
+		sbmsg_check_receive_enabled(entity);
+		if (write_settlement(store, entity, &row, settlement))
+			return SETTLED;
+
+		/* The row has changed, but a renewal keeps the token good. */
+	}
+}
+
+void
+sbmsg_settle(Store *store, LockToken token, Settlement *settlement)
+{
+	MessageFinder finder;
+	SettleResult result;
+
+	sbmsg_finder_open(&finder, store);
+	result = sbmsg_try_settle(&finder, token, settlement);
+	sbmsg_finder_close(&finder);
+
+	if (result == LOST_LAPSED)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_LOCK_LOST),
+				 errmsg("could not %s message: lock has expired", action_verbs[settlement->action]),
+				 errhint("Renew the lock sooner, or receive the message again.")));
+	if (result == LOST_UNKNOWN)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_LOCK_LOST),
+				 errmsg("could not %s message: lock is not held", action_verbs[settlement->action]),
+				 errdetail("The message was settled or received again, its receive has not committed, or the token was never issued."),
+				 errhint("Use the lock_token of the message's latest receive.")));
+}

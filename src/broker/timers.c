@@ -1,0 +1,151 @@
+/*
+ * timers.c
+ *		What happens to messages as time passes.
+ *
+ * A lapsed lease or a finished retry delay costs no write: the row is only
+ * pointed out to its ready lane, and so comes back in its place in the order.
+ */
+#include "postgres.h"
+
+#include "broker/retire.h"
+#include "broker/route.h"
+#include "broker/timers.h"
+
+/*
+ * Brings a message's delivery count up to date with rollbacks.  Returns true if
+ * its latest delivery was rolled back.
+ */
+bool
+sbmsg_recall_deliveries(const Entity *entity, Message *message, LedgerEntry *seen)
+{
+	if (sbmsg_message_subqueue(message) != SUBQUEUE_MAIN ||
+		!sbmsg_ledger_read(sbmsg_message_identity(entity, message), message->revision, seen))
+		return false;
+	message->delivery_count = Max(message->delivery_count, seen->delivery_count);
+	return true;
+}
+
+/* The verdict on a row that we have tried to write. */
+Verdict
+sbmsg_upkeep_spend(Upkeep *upkeep, bool written)
+{
+	if (!written)
+		return VERDICT_KEEP;
+	upkeep->budget--;
+	return VERDICT_TAKEN;
+}
+
+/* Returns true, with a verdict, if the message must never be delivered again. */
+bool
+sbmsg_retire_if_spent(Upkeep *upkeep, const Message *row, const Message *recalled, Verdict *verdict)
+{
+	Retirement retirement = sbmsg_retirement(upkeep->entity, recalled, upkeep->store->now);
+
+	if (retirement == RETIRE_NOT)
+		return false;
+	*verdict = upkeep->budget <= 0
+				   ? VERDICT_STOP
+				   : sbmsg_upkeep_spend(upkeep, sbmsg_retire(upkeep->store, upkeep->entity, row, *recalled, retirement, ON_CONFLICT_SKIP));
+	return true;
+}
+
+/* The visitor finds the Upkeep in sweep->state. */
+bool
+sbmsg_upkeep_sweep(Upkeep *upkeep, LaneId lane, SweepVisitor visit)
+{
+	return sbmsg_sweep(&(Sweep){upkeep->store, upkeep->entity, lane, visit, upkeep, upkeep->outlook});
+}
+
+static Verdict
+fire_timer(Sweep *sweep, Message *message)
+{
+	Verdict verdict;
+
+	if (sbmsg_retire_if_spent(sweep->state, message, message, &verdict))
+		return verdict;
+	return message->deferred ? VERDICT_FORGET : VERDICT_READY;
+}
+
+/* Deals with lapsed leases and finished retry delays. */
+void
+sbmsg_fire_timers(Upkeep *upkeep, Subqueue subqueue)
+{
+	sbmsg_upkeep_sweep(upkeep, TIMER_LANE(subqueue), fire_timer);
+}
+
+/* A locked message that has expired is retired when it is unlocked. */
+static Verdict
+expire_message(Sweep *sweep, Message *message)
+{
+	Message recalled = *message;
+	Verdict verdict = VERDICT_FORGET;
+	LedgerEntry seen;
+
+	if (!sbmsg_message_is_locked(message, sweep->store->now))
+	{
+		sbmsg_recall_deliveries(sweep->entity, &recalled, &seen);
+		sbmsg_retire_if_spent(sweep->state, message, &recalled, &verdict);
+	}
+	return verdict;
+}
+
+void
+sbmsg_expire(Upkeep *upkeep)
+{
+	sbmsg_upkeep_sweep(upkeep, EXPIRY_LANE, expire_message);
+}
+
+/* The message joins the tail under a new number, and its time to live begins. */
+static bool
+activate_in_place(Store *store, const Entity *queue, const Message *message)
+{
+	Message active = *message;
+
+	active.mailbox = MailboxOf(queue->id, SUBQUEUE_MAIN);
+	active.sequence_number = sbmsg_store_next_number();
+	active.enqueued_at = store->now;
+	active.available_at = NEVER;
+	if (message->expires_at != NEVER)
+		active.expires_at = store->now + (message->expires_at - message->scheduled_at);
+	if (!sbmsg_message_update(store, queue, message, &active, ON_CONFLICT_SKIP))
+		return false;
+	sbmsg_ledger_renumber(sbmsg_message_identity(queue, &active), active.sequence_number);
+	return true;
+}
+
+static bool
+activate_and_route(Store *store, const Entity *entity, const Message *message)
+{
+	Route route;
+	Copy copy;
+
+	sbmsg_route_resume(&route, &copy, store, entity, message);
+	if (!sbmsg_message_delete(store, entity, message, ON_CONFLICT_SKIP))
+		return false;
+	sbmsg_route_onward(&route, copy);
+	sbmsg_route_store(&route);
+	return true;
+}
+
+static Verdict
+activate(Sweep *sweep, Message *message)
+{
+	Upkeep *upkeep = sweep->state;
+	const Entity *entity = sweep->entity;
+
+	if (upkeep->budget <= 0)
+		return VERDICT_STOP;
+	if (entity->kind == KIND_QUEUE && entity->forward_to == NULL)
+		return sbmsg_upkeep_spend(upkeep, activate_in_place(sweep->store, entity, message));
+	return sbmsg_upkeep_spend(upkeep, activate_and_route(sweep->store, entity, message));
+}
+
+/* A disabled topic holds its scheduled messages until it is enabled. */
+void
+sbmsg_activate_scheduled(Upkeep *upkeep)
+{
+	const Entity *entity = upkeep->entity;
+
+	if (entity->kind == KIND_QUEUE || (entity->kind == KIND_TOPIC && !entity->send_disabled))
+		sbmsg_upkeep_sweep(upkeep, TIMER_LANE(SUBQUEUE_SCHEDULED), activate);
+}

@@ -1,0 +1,32 @@
+/*
+ * timers.h
+ *		What happens to messages as time passes.
+ */
+#ifndef SBMSG_TIMERS_H
+#define SBMSG_TIMERS_H
+
+#include "broker/path.h"
+#include "shmem/ledger.h"
+#include "store/sweep.h"
+
+/* Receivers and the worker alike do this work, in their own transactions. */
+typedef struct Upkeep
+{
+	Store *store;
+	const Entity *entity;
+	int64 budget;	  /* how many more rows may be written */
+	Outlook *outlook; /* may be NULL */
+} Upkeep;
+
+#define UNLIMITED PG_INT64_MAX
+
+extern void sbmsg_fire_timers(Upkeep *upkeep, Subqueue subqueue);
+extern void sbmsg_activate_scheduled(Upkeep *upkeep);
+extern void sbmsg_expire(Upkeep *upkeep);
+
+extern bool sbmsg_recall_deliveries(const Entity *entity, Message *message, LedgerEntry *seen);
+extern bool sbmsg_retire_if_spent(Upkeep *upkeep, const Message *row, const Message *recalled, Verdict *verdict);
+extern Verdict sbmsg_upkeep_spend(Upkeep *upkeep, bool written);
+extern bool sbmsg_upkeep_sweep(Upkeep *upkeep, LaneId lane, SweepVisitor visit);
+
+#endif

@@ -1,0 +1,95 @@
+/*
+ * wait.c
+ *		Sleeping until there is something to receive.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/latch.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/wait_event.h"
+
+#include "broker/call.h"
+#include "broker/wait.h"
+#include "compat.h"
+#include "shmem/waiters.h"
+
+/* COMMIT PREPARED wakes nobody. */
+#define PREPARED_POLL_INTERVAL MILLISECONDS(100)
+
+/* Covers a wake-up that was lost together with the worker that backs it up. */
+#define LONGEST_SLEEP SECONDS(60)
+
+TimestampTz
+sbmsg_outlook_wake_time(const Outlook *outlook, TimestampTz now)
+{
+	return outlook->prepared ? Min(outlook->due, now + PREPARED_POLL_INTERVAL) : outlook->due;
+}
+
+/* The snapshot comes after arming, so a commit is either seen or wakes us. */
+static bool
+arm_and_look(Waiting *waiting, Outlook *outlook)
+{
+	Store *store = sbmsg_call_begin(RowExclusiveLock);
+	bool found;
+
+	waiting->arm(waiting, store);
+	PushActiveSnapshot(sbmsg_latest_snapshot());
+	found = waiting->look(waiting, store, outlook);
+	PopActiveSnapshot();
+	sbmsg_call_end(store);
+	return found;
+}
+
+static void
+wait_in_rounds(Waiting *waiting, MemoryContext round_context)
+{
+	uint32 wait_event = WaitEventExtensionNew("SbmsgReceive");
+
+	for (;;)
+	{
+		Outlook outlook = EMPTY_OUTLOOK;
+		TimestampTz now;
+		TimestampTz wake_at;
+
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		MemoryContextSwitchTo(round_context);
+		MemoryContextReset(round_context);
+		if (arm_and_look(waiting, &outlook))
+			return;
+
+		now = GetCurrentTimestamp();
+		if (now >= waiting->deadline)
+			return;
+		wake_at = Min(waiting->deadline, now + LONGEST_SLEEP);
+		wake_at = sbmsg_waiter_plan(Min(wake_at, sbmsg_outlook_wake_time(&outlook, now)));
+		if (waiting->before_sleep != NULL)
+			waiting->before_sleep();
+		CHECK_FOR_INTERRUPTS();
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+						 sbmsg_milliseconds_until(wake_at), wait_event);
+	}
+}
+
+/*
+ * What the last "look" allocates lasts as long as the caller's memory context.
+ * After an error, the abort callback signs us off.
+ */
+void
+sbmsg_wait_for(Waiting *waiting)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext round_context = AllocSetContextCreate(caller, "sbmsg wait", ALLOCSET_DEFAULT_SIZES);
+
+	wait_in_rounds(waiting, round_context);
+	sbmsg_waiter_leave();
+	MemoryContextSwitchTo(caller);
+}
+
+char *
+sbmsg_channel_name(MailboxId mailbox)
+{
+	return psprintf("sbmsg_%lld", (long long) mailbox);
+}
