@@ -1,0 +1,151 @@
+-- The library reads these tables by column position, and their indexes by name.
+-- They are restored one by one, so there are no foreign keys.
+
+-- The limits are what a lock token has room for.
+CREATE SEQUENCE sb.entity_id_seq MAXVALUE 17179869183;
+CREATE SEQUENCE sb.sequence_number_seq MAXVALUE 281474976710655;
+
+COMMENT ON SEQUENCE sb.entity_id_seq IS 'Internal: ids of entities, never reused';
+COMMENT ON SEQUENCE sb.sequence_number_seq IS 'Internal: sequence numbers of messages, and ids of shared bodies';
+
+CREATE TABLE sb.stored_entity (
+    id bigint PRIMARY KEY,
+    topic_id bigint,
+    created_at timestamptz NOT NULL,
+    updated_at timestamptz NOT NULL,
+    path text COLLATE "C" NOT NULL,
+    kind text NOT NULL,
+    lock_duration interval,
+    max_delivery_count integer,
+    retry_delay interval,
+    retry_delay_max interval,
+    default_ttl interval,
+    dead_letter_on_expiry boolean,
+    dead_letter_on_filter_error boolean,
+    forward_to text,
+    forward_dead_letters_to text,
+    max_size_bytes bigint,
+    max_message_bytes integer,
+    status text NOT NULL,
+    metadata text
+) USING heap;
+
+CREATE UNIQUE INDEX stored_entity_path ON sb.stored_entity (path);
+CREATE INDEX stored_entity_topic ON sb.stored_entity (topic_id, id) WHERE topic_id IS NOT NULL;
+
+COMMENT ON TABLE sb.stored_entity IS 'Internal: queues, topics and subscriptions; read sb.entities instead';
+COMMENT ON INDEX sb.stored_entity_pkey IS 'Internal: entities by id';
+COMMENT ON INDEX sb.stored_entity_path IS 'Internal: entities by path';
+COMMENT ON INDEX sb.stored_entity_topic IS 'Internal: the subscriptions of a topic';
+
+CREATE TABLE sb.stored_rule (
+    topic_id bigint NOT NULL,
+    subscription_id bigint NOT NULL,
+    folded_name text COLLATE "C" NOT NULL,
+    name text NOT NULL,
+    filter text,
+    correlation jsonb,
+    body_filter jsonpath,
+    action text,
+    parameters jsonb,
+    property_types jsonb,
+    PRIMARY KEY (topic_id, subscription_id, folded_name)
+) USING heap;
+
+COMMENT ON TABLE sb.stored_rule IS 'Internal: subscription rules; read sb.rules instead';
+COMMENT ON INDEX sb.stored_rule_pkey IS 'Internal: rules by topic, subscription and name';
+
+-- mailbox is the entity's id times four, plus 0 for the entity itself, 1 for its
+-- dead letters, 2 for its transfer dead letters and 3 for scheduled messages.
+--
+-- Every message leaves dead rows, so vacuum comes by their number rather than
+-- their share, and never truncates, which would lock everybody out.
+CREATE TABLE sb.stored_message (
+    mailbox bigint NOT NULL,
+    sequence_number bigint NOT NULL,
+    enqueued_sequence_number bigint NOT NULL,
+    enqueued_at timestamptz NOT NULL,
+    revision integer NOT NULL,
+    delivery_count integer NOT NULL,
+    size integer NOT NULL,
+    hop_count smallint NOT NULL,
+    deferred boolean NOT NULL,
+    available_at timestamptz,
+    expires_at timestamptz,
+    scheduled_at timestamptz,
+    body_id bigint,
+    lock_nonce bigint,
+    locked_until timestamptz,
+    lock_microseconds bigint,
+    locked_by integer,
+    last_error text,
+    dead_letter_reason text,
+    dead_letter_description text,
+    dead_letter_source text,
+    message_id text,
+    correlation_id text,
+    session_id text,
+    subject text,
+    content_type text,
+    to_address text,
+    reply_to text,
+    reply_to_session_id text,
+    partition_key text,
+    properties jsonb,
+    property_types jsonb,
+    envelope bytea,
+    body text,
+    body_bytes bytea,
+    PRIMARY KEY (mailbox, sequence_number)
+) USING heap WITH (
+    autovacuum_vacuum_threshold = 10000,
+    autovacuum_vacuum_scale_factor = 0.02,
+    autovacuum_vacuum_cost_delay = 0,
+    autovacuum_analyze_threshold = 100000,
+    vacuum_truncate = false,
+    vacuum_index_cleanup = on
+);
+
+CREATE INDEX stored_message_available ON sb.stored_message (mailbox, available_at, sequence_number)
+    WHERE available_at IS NOT NULL;
+CREATE INDEX stored_message_expiry ON sb.stored_message (mailbox, expires_at, sequence_number)
+    WHERE expires_at IS NOT NULL;
+CREATE INDEX stored_message_body ON sb.stored_message (body_id)
+    WHERE body_id IS NOT NULL;
+
+COMMENT ON TABLE sb.stored_message IS 'Internal: one row for each copy of a message; read sb.messages instead';
+COMMENT ON INDEX sb.stored_message_pkey IS 'Internal: messages in order of delivery';
+COMMENT ON INDEX sb.stored_message_available IS 'Internal: leases, retry delays and schedules by their end';
+COMMENT ON INDEX sb.stored_message_expiry IS 'Internal: messages by expiry time';
+COMMENT ON INDEX sb.stored_message_body IS 'Internal: the copies that share a body';
+
+CREATE TABLE sb.shared_body (
+    id bigint PRIMARY KEY,
+    body text,
+    body_bytes bytea
+) USING heap WITH (
+    autovacuum_vacuum_scale_factor = 0.02,
+    autovacuum_vacuum_cost_delay = 0,
+    vacuum_truncate = false
+);
+
+COMMENT ON TABLE sb.shared_body IS 'Internal: large bodies, stored once for all the copies of a message';
+COMMENT ON INDEX sb.shared_body_pkey IS 'Internal: shared bodies by id';
+
+CREATE TABLE sb.released_body (
+    body_id bigint NOT NULL,
+    sequence_number bigint NOT NULL,
+    PRIMARY KEY (body_id, sequence_number)
+) USING heap WITH (autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false);
+
+COMMENT ON TABLE sb.released_body IS 'Internal: shared bodies that have lost a copy, for the worker to check';
+COMMENT ON INDEX sb.released_body_pkey IS 'Internal: release notes by body';
+
+CREATE TABLE sb.dropped_entity (
+    id bigint PRIMARY KEY,
+    sealed boolean NOT NULL
+) USING heap;
+
+COMMENT ON TABLE sb.dropped_entity IS 'Internal: dropped entities whose messages the worker has yet to purge';
+COMMENT ON INDEX sb.dropped_entity_pkey IS 'Internal: dropped entities by id';
+

@@ -1,0 +1,48 @@
+-- A dump leaves out what only awaits the worker's clean-up.
+SELECT pg_catalog.pg_extension_config_dump('sb.entity_id_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('sb.sequence_number_seq', '');
+SELECT pg_catalog.pg_extension_config_dump('sb.stored_entity', '');
+SELECT pg_catalog.pg_extension_config_dump('sb.stored_rule', '');
+SELECT pg_catalog.pg_extension_config_dump('sb.stored_message',
+    'WHERE mailbox / 4 IN (SELECT e.id FROM sb.stored_entity e)');
+SELECT pg_catalog.pg_extension_config_dump('sb.shared_body',
+    'WHERE id IN (SELECT m.body_id FROM sb.stored_message m JOIN sb.stored_entity e ON e.id = m.mailbox / 4)');
+
+-- So that the database's owner can run pg_dump.
+GRANT SELECT ON sb.entity_id_seq, sb.sequence_number_seq, sb.stored_entity, sb.stored_rule,
+    sb.stored_message, sb.shared_body TO pg_database_owner;
+
+CREATE FUNCTION sb._table_changed() RETURNS trigger
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_table_changed_trigger';
+
+COMMENT ON FUNCTION sb._table_changed IS 'Internal: resets the shared hints when plain SQL writes to a table';
+REVOKE ALL ON FUNCTION sb._table_changed FROM PUBLIC;
+
+DO $$
+DECLARE
+    name text;
+    timing text;
+BEGIN
+    FOREACH name IN ARRAY '{stored_entity, stored_rule, stored_message, shared_body}'::text[] LOOP
+        FOREACH timing IN ARRAY '{before, after}'::text[] LOOP
+            EXECUTE pg_catalog.format(
+                'CREATE TRIGGER %2$s_change %2$s INSERT OR UPDATE OR DELETE OR TRUNCATE ON sb.%1$I '
+                '    FOR EACH STATEMENT EXECUTE FUNCTION sb._table_changed();'
+                'ALTER TABLE sb.%1$I ENABLE ALWAYS TRIGGER %2$s_change;'
+                'COMMENT ON TRIGGER %2$s_change ON sb.%1$I IS ''Internal: tells sbmsg of a restore''',
+                name, timing);
+        END LOOP;
+    END LOOP;
+END
+$$;
+
+CREATE FUNCTION sb.reset_hints() RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_reset_hints';
+
+COMMENT ON FUNCTION sb.reset_hints IS 'Relearns everything from the tables, as is needed after a restore with triggers disabled';
+
+CREATE FUNCTION sb.audit() RETURNS bigint
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_audit';
+
+COMMENT ON FUNCTION sb.audit IS 'Checks the shared hints against the tables, and returns how many messages audits have had to find again since the server started';
+

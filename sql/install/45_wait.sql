@@ -1,0 +1,19 @@
+CREATE PROCEDURE sb.wait(
+    entities text[],
+    timeout interval,
+    session_tokens uuid[] DEFAULT NULL,
+    INOUT ready text[] DEFAULT NULL
+) LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_wait';
+
+COMMENT ON PROCEDURE sb.wait IS 'Sleeps, holding no snapshot, until some of the entities have a message to receive, and returns their paths';
+
+CREATE FUNCTION sb.listen(entity text) RETURNS text
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_listen';
+
+COMMENT ON FUNCTION sb.listen IS 'Has this connection notified whenever there is something to receive, and returns the channel';
+
+CREATE FUNCTION sb.unlisten(entity text) RETURNS text
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_unlisten';
+
+COMMENT ON FUNCTION sb.unlisten IS 'Ends the notifications that sb.listen began, and returns the channel';
+

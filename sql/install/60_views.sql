@@ -1,0 +1,105 @@
+-- Paths are stored in the "C" collation, and shown in the database's own.
+
+CREATE VIEW sb.entities WITH (security_barrier) AS
+SELECT path COLLATE "default" AS entity,
+       kind,
+       lock_duration,
+       max_delivery_count,
+       retry_delay,
+       retry_delay_max,
+       default_ttl,
+       dead_letter_on_expiry,
+       dead_letter_on_filter_error,
+       forward_to,
+       forward_dead_letters_to,
+       max_size_bytes,
+       max_message_bytes,
+       status,
+       metadata,
+       created_at,
+       updated_at
+FROM sb.stored_entity
+WHERE pg_catalog.pg_has_role('pg_database_owner', 'USAGE');
+
+COMMENT ON VIEW sb.entities IS 'Queues, topics and subscriptions, with their settings';
+
+CREATE VIEW sb.rules WITH (security_barrier) AS
+SELECT e.path COLLATE "default" AS entity,
+       r.name,
+       r.filter,
+       r.correlation,
+       r.body_filter,
+       r.action,
+       r.parameters,
+       r.property_types
+FROM sb.stored_rule r
+JOIN sb.stored_entity e ON e.topic_id = r.topic_id AND e.id = r.subscription_id
+WHERE pg_catalog.pg_has_role('pg_database_owner', 'USAGE');
+
+COMMENT ON VIEW sb.rules IS 'The rules of all subscriptions';
+
+CREATE FUNCTION sb._rolled_back_deliveries(identity bigint, revision integer) RETURNS integer
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'sbmsg_rolled_back_deliveries';
+
+COMMENT ON FUNCTION sb._rolled_back_deliveries IS 'Internal: the delivery count of a message whose last delivery was rolled back';
+
+CREATE FUNCTION sb._is_own_write(writer xid) RETURNS boolean
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'sbmsg_is_own_write';
+
+COMMENT ON FUNCTION sb._is_own_write IS 'Internal: whether this transaction wrote a row';
+
+CREATE VIEW sb.messages WITH (security_barrier) AS
+SELECT (e.path || s.suffix) COLLATE "default" AS entity,
+       m.sequence_number,
+       CASE WHEN lease.is_held THEN m.locked_until END AS locked_until,
+       CASE WHEN s.subqueue = 0
+            THEN greatest(m.delivery_count, sb._rolled_back_deliveries(
+                CASE WHEN e.kind = 'queue' AND m.scheduled_at IS NOT NULL AND m.hop_count = 0
+                     THEN m.enqueued_sequence_number
+                     ELSE m.sequence_number
+                END, m.revision))
+            ELSE m.delivery_count
+       END AS delivery_count,
+       coalesce(m.body, b.body) AS body,
+       coalesce(m.body_bytes, b.body_bytes) AS body_bytes,
+       coalesce(m.properties, '{}') AS properties,
+       m.message_id,
+       m.correlation_id,
+       m.session_id,
+       m.subject,
+       m.content_type,
+       m.to_address,
+       m.reply_to,
+       m.reply_to_session_id,
+       m.partition_key,
+       CASE WHEN lease.is_held THEN 'locked'
+            WHEN m.deferred THEN 'deferred'
+            WHEN s.subqueue = 3 OR m.available_at > clock.now THEN 'scheduled'
+            ELSE 'active'
+       END AS state,
+       m.enqueued_at,
+       m.expires_at,
+       m.scheduled_at,
+       m.enqueued_sequence_number,
+       m.hop_count::integer AS hop_count,
+       m.last_error,
+       m.dead_letter_reason,
+       m.dead_letter_description,
+       m.dead_letter_source,
+       m.property_types,
+       m.envelope,
+       CASE WHEN NOT m.deferred THEN coalesce(m.available_at, m.enqueued_at) END AS available_at,
+       CASE WHEN lease.is_held THEN m.locked_by END AS locked_by
+FROM sb.stored_entity e
+CROSS JOIN (VALUES (0, ''), (1, '/$deadletterqueue'), (2, '/$transfer/$deadletterqueue'), (3, '')) s (subqueue, suffix)
+JOIN sb.stored_message m ON m.mailbox = e.id * 4 + s.subqueue
+LEFT JOIN sb.shared_body b ON b.id = m.body_id
+CROSS JOIN (SELECT pg_catalog.clock_timestamp()) clock (now)
+CROSS JOIN LATERAL (
+    SELECT m.locked_until > clock.now OR (m.locked_until IS NOT NULL AND sb._is_own_write(m.xmin))
+) lease (is_held)
+WHERE pg_catalog.pg_has_role('pg_database_owner', 'USAGE');
+
+COMMENT ON VIEW sb.messages IS 'Every stored message, for searching with plain SQL';
+
+GRANT SELECT ON sb.entities, sb.rules, sb.messages TO PUBLIC;

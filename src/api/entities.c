@@ -1,0 +1,226 @@
+/*
+ * entities.c
+ *		SQL functions that manage entities and rules.
+ *
+ * Arguments are found by name, so each signature lists only the settings that
+ * its kind of entity has.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/builtins.h"
+#include "utils/syscache.h"
+
+#include "api/entry.h"
+#include "broker/define.h"
+#include "broker/path.h"
+
+PG_FUNCTION_INFO_V1(sbmsg_create_queue);
+PG_FUNCTION_INFO_V1(sbmsg_create_topic);
+PG_FUNCTION_INFO_V1(sbmsg_create_subscription);
+PG_FUNCTION_INFO_V1(sbmsg_alter_entity);
+PG_FUNCTION_INFO_V1(sbmsg_drop_entity);
+PG_FUNCTION_INFO_V1(sbmsg_create_rule);
+PG_FUNCTION_INFO_V1(sbmsg_drop_rule);
+
+#define NO_ARGUMENT (-1)
+
+static char **
+argument_names(FunctionCallInfo fcinfo)
+{
+	FmgrInfo *function = fcinfo->flinfo;
+
+	if (function->fn_extra == NULL)
+	{
+		HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function->fn_oid));
+		MemoryContext caller = MemoryContextSwitchTo(function->fn_mcxt);
+		Oid *types;
+		char **names;
+		char *modes;
+
+		if (!HeapTupleIsValid(row))
+			elog(ERROR, "cache lookup failed for function %u", function->fn_oid);
+		get_func_arg_info(row, &types, &names, &modes);
+		function->fn_extra = names;
+		MemoryContextSwitchTo(caller);
+		ReleaseSysCache(row);
+	}
+	return function->fn_extra;
+}
+
+static int
+argument_named(FunctionCallInfo fcinfo, const char *name)
+{
+	char **names = argument_names(fcinfo);
+
+	for (int argument = 0; argument < PG_NARGS(); argument++)
+	{
+		if (strcmp(names[argument], name) == 0)
+			return argument;
+	}
+	return NO_ARGUMENT;
+}
+
+static bool
+flag_argument(FunctionCallInfo fcinfo, const char *name)
+{
+	return DatumGetBool(sbmsg_required(fcinfo, argument_named(fcinfo, name), name));
+}
+
+static Settings
+settings_arguments(FunctionCallInfo fcinfo)
+{
+	Settings given;
+
+	for (int id = 0; id < NUM_SETTINGS; id++)
+	{
+		int argument = argument_named(fcinfo, sbmsg_settings[id].name);
+
+		given.values[id] = argument == NO_ARGUMENT ? (NullableDatum){.isnull = true} : fcinfo->args[argument];
+	}
+	return given;
+}
+
+static IfExists
+if_exists_arguments(FunctionCallInfo fcinfo)
+{
+	bool keep = flag_argument(fcinfo, "if_not_exists");
+	bool replace = flag_argument(fcinfo, "or_replace");
+
+	if (keep && replace)
+		sbmsg_report_both_given("if_not_exists", "or_replace");
+	if (replace)
+		return IF_EXISTS_REPLACE;
+	return keep ? IF_EXISTS_KEEP : IF_EXISTS_FAIL;
+}
+
+static RuleDefinition
+rule_arguments(FunctionCallInfo fcinfo, const char *name)
+{
+	return (RuleDefinition){
+		.name = name,
+		.filter = sbmsg_optional_string(fcinfo, argument_named(fcinfo, "filter")),
+		.correlation = sbmsg_optional_varlena(fcinfo, argument_named(fcinfo, "correlation")),
+		.body_filter = sbmsg_optional_varlena(fcinfo, argument_named(fcinfo, "body_filter")),
+		.action = sbmsg_optional_string(fcinfo, argument_named(fcinfo, "action")),
+		.parameters = sbmsg_optional_varlena(fcinfo, argument_named(fcinfo, "parameters")),
+		.property_types = sbmsg_optional_varlena(fcinfo, argument_named(fcinfo, "property_types"))};
+}
+
+static Store *
+begin(const char *function)
+{
+	sbmsg_enter_writing(function);
+	return sbmsg_call_begin(RowExclusiveLock);
+}
+
+static Datum
+create_destination(FunctionCallInfo fcinfo, const char *function, EntityKind kind)
+{
+	Store *store = begin(function);
+	Settings given = settings_arguments(fcinfo);
+	char *path = sbmsg_define_destination(store, kind, sbmsg_required_string(fcinfo, 0, "name"), &given,
+										  if_exists_arguments(fcinfo));
+
+	sbmsg_call_end(store);
+	return CStringGetTextDatum(path);
+}
+
+Datum
+sbmsg_create_queue(PG_FUNCTION_ARGS)
+{
+	return create_destination(fcinfo, "sb.create_queue()", KIND_QUEUE);
+}
+
+Datum
+sbmsg_create_topic(PG_FUNCTION_ARGS)
+{
+	return create_destination(fcinfo, "sb.create_topic()", KIND_TOPIC);
+}
+
+Datum
+sbmsg_create_subscription(PG_FUNCTION_ARGS)
+{
+	Store *store = begin("sb.create_subscription()");
+	char *topic = sbmsg_required_string(fcinfo, 0, "topic");
+	char *name = sbmsg_required_string(fcinfo, 1, "name");
+	Settings given = settings_arguments(fcinfo);
+	RuleDefinition first_rule = rule_arguments(fcinfo, DEFAULT_RULE_NAME);
+	char *path = sbmsg_define_subscription(store, topic, name, &given, &first_rule, if_exists_arguments(fcinfo));
+
+	sbmsg_call_end(store);
+	return CStringGetTextDatum(path);
+}
+
+static SettingId
+setting_named(const char *name)
+{
+	for (int id = 0; id < NUM_SETTINGS; id++)
+	{
+		if (pg_strcasecmp(name, sbmsg_settings[id].name) == 0)
+			return id;
+	}
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("unrecognized setting \"%s\"", name),
+			 errhint("Settings are named like the columns of the view sb.entities.")));
+}
+
+Datum
+sbmsg_alter_entity(PG_FUNCTION_ARGS)
+{
+	Store *store = begin("sb.alter_entity()");
+	char *path = sbmsg_required_string(fcinfo, 0, "entity");
+	Settings given = settings_arguments(fcinfo);
+	ArrayType *names = sbmsg_optional_varlena(fcinfo, argument_named(fcinfo, "reset"));
+	bool reset[NUM_SETTINGS] = {false};
+	Datum *elements;
+	int count = names ? sbmsg_array_elements(names, "reset", &elements, NULL) : 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		SettingId id = setting_named(TextDatumGetCString(elements[i]));
+
+		if (!given.values[id].isnull)
+			sbmsg_report_both_given(sbmsg_settings[id].name, "a reset of it");
+		reset[id] = true;
+	}
+	sbmsg_alter(store, path, &given, reset);
+	sbmsg_call_end(store);
+	PG_RETURN_VOID();
+}
+
+Datum
+sbmsg_drop_entity(PG_FUNCTION_ARGS)
+{
+	Store *store = begin("sb.drop_entity()");
+	char *path = sbmsg_required_string(fcinfo, 0, "entity");
+
+	sbmsg_drop(store, path, flag_argument(fcinfo, "if_exists"));
+	sbmsg_call_end(store);
+	PG_RETURN_VOID();
+}
+
+Datum
+sbmsg_create_rule(PG_FUNCTION_ARGS)
+{
+	Store *store = begin("sb.create_rule()");
+	char *subscription = sbmsg_required_string(fcinfo, 0, "subscription");
+	RuleDefinition rule = rule_arguments(fcinfo, sbmsg_required_string(fcinfo, 1, "name"));
+
+	sbmsg_define_rule(store, subscription, &rule, flag_argument(fcinfo, "or_replace"));
+	sbmsg_call_end(store);
+	PG_RETURN_VOID();
+}
+
+Datum
+sbmsg_drop_rule(PG_FUNCTION_ARGS)
+{
+	Store *store = begin("sb.drop_rule()");
+	char *subscription = sbmsg_required_string(fcinfo, 0, "subscription");
+	char *name = sbmsg_required_string(fcinfo, 1, "name");
+
+	sbmsg_remove_rule(store, subscription, name, flag_argument(fcinfo, "if_exists"));
+	sbmsg_call_end(store);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,273 @@
+/*
+ * send.c
+ *		SQL functions that send, and that say where a send would go.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "api/body.h"
+#include "api/entry.h"
+#include "broker/send.h"
+
+PG_FUNCTION_INFO_V1(sbmsg_send);
+PG_FUNCTION_INFO_V1(sbmsg_send_batch);
+PG_FUNCTION_INFO_V1(sbmsg_explain_route);
+PG_FUNCTION_INFO_V1(sbmsg_cancel_scheduled);
+
+/* Shared by the three.  A batch has arrays of bodies and ids, and no body_bytes. */
+enum
+{
+	ARG_ENTITY,
+	ARG_BODY,
+	ARG_MESSAGE_ID,
+	ARG_PROPERTIES = ARG_MESSAGE_ID + NUM_TEXT_FIELDS,
+	ARG_PROPERTY_TYPES,
+	ARG_TTL,
+	ARG_SCHEDULED_AT,
+	ARG_DELAY,
+	ARG_VIA,
+	ARG_ENVELOPE,
+	ARG_BODY_BYTES
+};
+
+static TimestampTz
+schedule_arguments(FunctionCallInfo fcinfo, TimestampTz now)
+{
+	TimestampTz time;
+
+	if (!PG_ARGISNULL(ARG_DELAY))
+	{
+		if (!PG_ARGISNULL(ARG_SCHEDULED_AT))
+			sbmsg_report_both_given("scheduled_at", "delay");
+		return now + sbmsg_duration_checked("delay", PG_GETARG_DATUM(ARG_DELAY), 0, MAX_DURATION);
+	}
+	if (PG_ARGISNULL(ARG_SCHEDULED_AT))
+		return NEVER;
+
+	time = PG_GETARG_TIMESTAMPTZ(ARG_SCHEDULED_AT);
+	if (TIMESTAMP_NOT_FINITE(time) || time > now + MAX_DURATION)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("scheduled_at is out of range"),
+				 errhint("Give a finite time, at most %d years ahead.", MAX_DURATION_YEARS)));
+	return time;
+}
+
+/* Reads all but the body and the message id. */
+static Outgoing
+common_arguments(FunctionCallInfo fcinfo, Store *store)
+{
+	Outgoing outgoing = {
+		.destination = sbmsg_resolve_destination(store, sbmsg_required_string(fcinfo, ARG_ENTITY, "entity")),
+		.content.properties = sbmsg_properties_arguments(fcinfo, ARG_PROPERTIES),
+		.content.envelope = sbmsg_optional_varlena(fcinfo, ARG_ENVELOPE),
+		.scheduled_at = schedule_arguments(fcinfo, store->now)};
+
+	for (int field = FIELD_MESSAGE_ID + 1; field < NUM_TEXT_FIELDS; field++)
+		outgoing.content.fields[field] = sbmsg_optional_varlena(fcinfo, ARG_MESSAGE_ID + field);
+	if (!PG_ARGISNULL(ARG_TTL))
+		outgoing.ttl = sbmsg_duration_checked("ttl", PG_GETARG_DATUM(ARG_TTL), 1, MAX_DURATION);
+	if (!PG_ARGISNULL(ARG_VIA))
+		outgoing.via = sbmsg_resolve_via(store, sbmsg_optional_string(fcinfo, ARG_VIA));
+	return outgoing;
+}
+
+/* No body is an empty text, whatever the type of the null. */
+static void
+set_body(Outgoing *outgoing, const BodyConverter *converter, struct varlena *body)
+{
+	outgoing->content.body = body ? body : cstring_to_text("");
+	outgoing->content.body_is_binary = body != NULL && converter->is_binary;
+	outgoing->body_is_json = body != NULL && converter->is_json;
+}
+
+static Store *
+begin_single(FunctionCallInfo fcinfo, LOCKMODE lock_mode, Outgoing *outgoing)
+{
+	int argument = PG_ARGISNULL(ARG_BODY_BYTES) ? ARG_BODY : ARG_BODY_BYTES;
+	const BodyConverter *converter = NULL;
+	struct varlena *body = NULL;
+	Store *store;
+
+	if (argument == ARG_BODY_BYTES && !PG_ARGISNULL(ARG_BODY))
+		sbmsg_report_both_given("body", "body_bytes");
+	if (!PG_ARGISNULL(argument))
+	{
+		converter = sbmsg_body_converter(fcinfo, get_fn_expr_argtype(fcinfo->flinfo, argument));
+		body = sbmsg_body_convert(converter, PG_GETARG_DATUM(argument));
+	}
+
+	store = sbmsg_call_begin(lock_mode);
+	*outgoing = common_arguments(fcinfo, store);
+	outgoing->content.fields[FIELD_MESSAGE_ID] = sbmsg_optional_varlena(fcinfo, ARG_MESSAGE_ID);
+	set_body(outgoing, converter, body);
+	return store;
+}
+
+Datum
+sbmsg_send(PG_FUNCTION_ARGS)
+{
+	Outgoing outgoing;
+	Store *store;
+	Sent sent;
+
+	sbmsg_enter_writing("sb.send()");
+	store = begin_single(fcinfo, RowExclusiveLock, &outgoing);
+	sent = sbmsg_send_message(store, &outgoing);
+	sbmsg_call_end(store);
+	PG_RETURN_INT64(sent.sequence_number);
+}
+
+typedef struct Batch
+{
+	int count;
+	const BodyConverter *converter;
+	struct varlena **bodies; /* these two have NULL for a null element */
+	text **message_ids;
+} Batch;
+
+static Batch
+batch_arguments(FunctionCallInfo fcinfo)
+{
+	ArrayType *bodies = sbmsg_optional_varlena(fcinfo, ARG_BODY);
+	ArrayType *ids = sbmsg_optional_varlena(fcinfo, ARG_MESSAGE_ID);
+	Batch batch = {0};
+	Datum *elements;
+	bool *nulls;
+
+	if (bodies == NULL)
+		return batch;
+	batch.count = sbmsg_array_elements(bodies, "bodies", &elements, &nulls);
+	batch.converter = sbmsg_body_converter(fcinfo, ARR_ELEMTYPE(bodies));
+	batch.bodies = palloc0(batch.count * sizeof(struct varlena *));
+	batch.message_ids = palloc0(batch.count * sizeof(text *));
+	for (int i = 0; i < batch.count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (!nulls[i])
+			batch.bodies[i] = sbmsg_body_convert(batch.converter, elements[i]);
+	}
+
+	if (ids != NULL && sbmsg_array_elements(ids, "message_ids", &elements, &nulls) != batch.count)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("message_ids must have as many elements as bodies"),
+				 errhint("A null element gets a generated id.")));
+	for (int i = 0; ids != NULL && i < batch.count; i++)
+		batch.message_ids[i] = nulls[i] ? NULL : DatumGetTextPP(elements[i]);
+	return batch;
+}
+
+Datum
+sbmsg_send_batch(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	MemoryContext scratch;
+	MemoryContext caller;
+	Outgoing outgoing;
+	Store *store;
+	Batch batch;
+
+	sbmsg_enter_writing("sb.send_batch()");
+	InitMaterializedSRF(fcinfo, 0);
+	batch = batch_arguments(fcinfo);
+	store = sbmsg_call_begin(RowExclusiveLock);
+	outgoing = common_arguments(fcinfo, store);
+
+	scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg send", ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(scratch);
+	for (int i = 0; i < batch.count; i++)
+	{
+		Sent sent;
+
+		outgoing.content.fields[FIELD_MESSAGE_ID] = batch.message_ids[i];
+		set_body(&outgoing, batch.converter, batch.bodies[i]);
+		sent = sbmsg_send_message(store, &outgoing);
+		tuplestore_putvalues(result->setResult, result->setDesc,
+							 (Datum[]){Int64GetDatum(sent.sequence_number), PointerGetDatum(sent.message_id),
+									   Int32GetDatum(sent.copies), BoolGetDatum(false)},
+							 (bool[]){false, false, false, false});
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	sbmsg_call_end(store);
+	return (Datum) 0;
+}
+
+static Datum
+trail_array(const Trail *trail)
+{
+	int length = 0;
+	Datum *paths;
+
+	for (const Trail *step = trail; step != NULL; step = step->previous)
+		length++;
+	paths = palloc(length * sizeof(Datum));
+	for (int i = length - 1; i >= 0; i--, trail = trail->previous)
+		paths[i] = CStringGetTextDatum(trail->entity->path);
+	return PointerGetDatum(construct_array(paths, length, TEXTOID, -1, false, TYPALIGN_INT));
+}
+
+static void
+explain_delivery(ReturnSetInfo *result, const Delivery *delivery)
+{
+	const Copy *copy = &delivery->copy;
+	Address address = {copy->trail->entity, delivery->subqueue};
+	const char *outcome = address.subqueue == SUBQUEUE_MAIN ? "delivered" : "dead_lettered";
+	bool is_unrouted = address.subqueue == SUBQUEUE_MAIN && address.entity->kind == KIND_TOPIC;
+
+	if (address.subqueue == SUBQUEUE_SCHEDULED)
+	{
+		address.subqueue = SUBQUEUE_MAIN;
+		outcome = "scheduled";
+	}
+	tuplestore_putvalues(result->setResult, result->setDesc,
+						 (Datum[]){CStringGetTextDatum(sbmsg_path_of(address)),
+								   trail_array(copy->trail),
+								   CStringGetTextDatum(copy->rule ? copy->rule : ""),
+								   CStringGetTextDatum(is_unrouted ? "unrouted" : outcome),
+								   PointerGetDatum(copy->troubles.dead_letter_reason),
+								   PointerGetDatum(copy->troubles.dead_letter_description)},
+						 (bool[]){is_unrouted, false, copy->rule == NULL, false,
+								  copy->troubles.dead_letter_reason == NULL,
+								  copy->troubles.dead_letter_description == NULL});
+}
+
+Datum
+sbmsg_explain_route(PG_FUNCTION_ARGS)
+{
+	Outgoing outgoing;
+	Store *store;
+	List *deliveries;
+	ListCell *cell;
+
+	sbmsg_enter_reading();
+	InitMaterializedSRF(fcinfo, 0);
+	store = begin_single(fcinfo, AccessShareLock, &outgoing);
+	deliveries = sbmsg_send_rehearse(store, &outgoing);
+	foreach(cell, deliveries)
+		explain_delivery((ReturnSetInfo *) fcinfo->resultinfo, lfirst(cell));
+	sbmsg_call_end(store);
+	return (Datum) 0;
+}
+
+Datum
+sbmsg_cancel_scheduled(PG_FUNCTION_ARGS)
+{
+	const Entity *entity;
+	Store *store;
+
+	sbmsg_enter_writing("sb.cancel_scheduled()");
+	store = sbmsg_call_begin(RowExclusiveLock);
+	entity = sbmsg_resolve_destination(store, sbmsg_required_string(fcinfo, 0, "entity"));
+	sbmsg_cancel(store, entity, DatumGetInt64(sbmsg_required(fcinfo, 1, "sequence_number")));
+	sbmsg_call_end(store);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,182 @@
+/*
+ * settle.c
+ *		SQL functions that take a lock token.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+
+#include "api/entry.h"
+#include "broker/settle.h"
+
+PG_FUNCTION_INFO_V1(sbmsg_complete);
+PG_FUNCTION_INFO_V1(sbmsg_complete_batch);
+PG_FUNCTION_INFO_V1(sbmsg_abandon);
+PG_FUNCTION_INFO_V1(sbmsg_release);
+PG_FUNCTION_INFO_V1(sbmsg_dead_letter);
+PG_FUNCTION_INFO_V1(sbmsg_defer);
+PG_FUNCTION_INFO_V1(sbmsg_renew_lock);
+
+#define MAX_NOTE_CHARACTERS 4096
+
+typedef struct BatchItem
+{
+	LockToken token;
+	int position;
+} BatchItem;
+
+/* Returns the message's sequence number. */
+static int64
+settle(FunctionCallInfo fcinfo, Settlement *settlement)
+{
+	LockToken token = sbmsg_token_decode(DatumGetUUIDP(sbmsg_required(fcinfo, 0, "lock_token")));
+	Store *store = sbmsg_call_begin(RowExclusiveLock);
+
+	sbmsg_settle(store, token, settlement);
+	sbmsg_call_end(store);
+	return token.sequence_number;
+}
+
+static char *
+note_argument(FunctionCallInfo fcinfo, int argument, const char *name)
+{
+	char *note = sbmsg_optional_string(fcinfo, argument);
+
+	if (note != NULL && pg_mbstrlen(note) > MAX_NOTE_CHARACTERS)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("%s is too long", name),
+				 errhint("Cut it short with left(%s, %d).", name, MAX_NOTE_CHARACTERS)));
+	return note;
+}
+
+Datum
+sbmsg_complete(PG_FUNCTION_ARGS)
+{
+	sbmsg_enter_writing("sb.complete()");
+	settle(fcinfo, &(Settlement){SETTLE_COMPLETE});
+	PG_RETURN_VOID();
+}
+
+static int
+compare_tokens(const void *a, const void *b)
+{
+	const LockToken *left = &((const BatchItem *) a)->token;
+	const LockToken *right = &((const BatchItem *) b)->token;
+
+	if (left->mailbox != right->mailbox)
+		return left->mailbox < right->mailbox ? -1 : 1;
+	if (left->sequence_number != right->sequence_number)
+		return left->sequence_number < right->sequence_number ? -1 : 1;
+	return (left->nonce > right->nonce) - (left->nonce < right->nonce);
+}
+
+/* In one fixed order, so that overlapping batches cannot deadlock. */
+static bool *
+complete_all(const Datum *tokens, int count)
+{
+	BatchItem *items = palloc(count * sizeof(BatchItem));
+	bool *lost = palloc0(count * sizeof(bool));
+	MessageFinder finder;
+	Store *store;
+
+	for (int i = 0; i < count; i++)
+		items[i] = (BatchItem){sbmsg_token_decode(DatumGetUUIDP(tokens[i])), i};
+	qsort(items, count, sizeof(BatchItem), compare_tokens);
+
+	store = sbmsg_call_begin(RowExclusiveLock);
+	sbmsg_finder_open(&finder, store);
+	for (int i = 0; i < count; i++)
+	{
+		if (i == 0 || compare_tokens(&items[i - 1], &items[i]) != 0)
+			lost[items[i].position] = sbmsg_try_settle(&finder, items[i].token, &(Settlement){SETTLE_COMPLETE}) != SETTLED;
+	}
+	sbmsg_finder_close(&finder);
+	sbmsg_call_end(store);
+	return lost;
+}
+
+/* A null array is an empty one, since array_agg() makes that of no rows. */
+Datum
+sbmsg_complete_batch(PG_FUNCTION_ARGS)
+{
+	Datum *tokens = NULL;
+	int count = 0;
+	int lost_count = 0;
+	bool *lost;
+
+	sbmsg_enter_writing("sb.complete_batch()");
+	if (!PG_ARGISNULL(0))
+		count = sbmsg_array_elements(PG_GETARG_ARRAYTYPE_P(0), "lock_tokens", &tokens, NULL);
+	lost = complete_all(tokens, count);
+	for (int i = 0; i < count; i++)
+	{
+		if (lost[i])
+			tokens[lost_count++] = tokens[i];
+	}
+	PG_RETURN_ARRAYTYPE_P(construct_array(tokens, lost_count, UUIDOID, UUID_LEN, false, TYPALIGN_CHAR));
+}
+
+Datum
+sbmsg_abandon(PG_FUNCTION_ARGS)
+{
+	Settlement settlement = {SETTLE_ABANDON, .has_duration = !PG_ARGISNULL(1)};
+	char *error;
+
+	sbmsg_enter_writing("sb.abandon()");
+	if (settlement.has_duration)
+		settlement.duration = sbmsg_duration_checked("delay", PG_GETARG_DATUM(1), 0, MAX_DURATION);
+
+	/* A long stack trace is cut short rather than allowed to fail the abandon. */
+	error = sbmsg_optional_string(fcinfo, 2);
+	if (error != NULL)
+		settlement.error = cstring_to_text_with_len(error, pg_mbcharcliplen(error, (int) strlen(error), MAX_NOTE_CHARACTERS));
+	settlement.changes = sbmsg_properties_arguments(fcinfo, 3);
+	settle(fcinfo, &settlement);
+	PG_RETURN_VOID();
+}
+
+Datum
+sbmsg_release(PG_FUNCTION_ARGS)
+{
+	sbmsg_enter_writing("sb.release()");
+	settle(fcinfo, &(Settlement){SETTLE_RELEASE});
+	PG_RETURN_VOID();
+}
+
+Datum
+sbmsg_dead_letter(PG_FUNCTION_ARGS)
+{
+	Settlement settlement = {SETTLE_DEAD_LETTER};
+
+	sbmsg_enter_writing("sb.dead_letter()");
+	settlement.reason = note_argument(fcinfo, 1, "reason");
+	settlement.description = note_argument(fcinfo, 2, "description");
+	settlement.changes = sbmsg_properties_arguments(fcinfo, 3);
+	settle(fcinfo, &settlement);
+	PG_RETURN_VOID();
+}
+
+Datum
+sbmsg_defer(PG_FUNCTION_ARGS)
+{
+	Settlement settlement = {SETTLE_DEFER};
+
+	sbmsg_enter_writing("sb.defer()");
+	settlement.changes = sbmsg_properties_arguments(fcinfo, 1);
+	PG_RETURN_INT64(settle(fcinfo, &settlement));
+}
+
+Datum
+sbmsg_renew_lock(PG_FUNCTION_ARGS)
+{
+	Settlement settlement = {SETTLE_RENEW, .has_duration = !PG_ARGISNULL(1)};
+
+	sbmsg_enter_writing("sb.renew_lock()");
+	if (settlement.has_duration)
+		settlement.duration = sbmsg_duration_checked("lock_duration", PG_GETARG_DATUM(1), MIN_LOCK_DURATION, MAX_LOCK_DURATION);
+	settle(fcinfo, &settlement);
+	PG_RETURN_TIMESTAMPTZ(settlement.renewed_until);
+}

@@ -1,0 +1,88 @@
+/*
+ * support.c
+ *		SQL functions that look after the hints, and that serve the views.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+
+#include "api/entry.h"
+#include "compat.h"
+#include "rules/json.h"
+#include "shmem/ledger.h"
+#include "store/restore.h"
+#include "worker/audit.h"
+#include "worker/launcher.h"
+
+PG_FUNCTION_INFO_V1(sbmsg_parse_json);
+PG_FUNCTION_INFO_V1(sbmsg_audit);
+PG_FUNCTION_INFO_V1(sbmsg_reset_hints);
+PG_FUNCTION_INFO_V1(sbmsg_table_changed_trigger);
+PG_FUNCTION_INFO_V1(sbmsg_rolled_back_deliveries);
+PG_FUNCTION_INFO_V1(sbmsg_is_own_write);
+
+Datum
+sbmsg_parse_json(PG_FUNCTION_ARGS)
+{
+	text *body = PG_GETARG_TEXT_PP(0);
+	Jsonb *json = sbmsg_json_parse(VARDATA_ANY(body), (int) VARSIZE_ANY_EXHDR(body));
+
+	if (json == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_JSONB_P(json);
+}
+
+Datum
+sbmsg_audit(PG_FUNCTION_ARGS)
+{
+	Store *store;
+	int64 repairs;
+
+	sbmsg_enter_reading();
+	PreventCommandDuringRecovery("sb.audit()");
+	store = sbmsg_call_begin(AccessShareLock);
+	repairs = sbmsg_audit_hints(store);
+	sbmsg_call_end(store);
+	PG_RETURN_INT64(repairs);
+}
+
+Datum
+sbmsg_reset_hints(PG_FUNCTION_ARGS)
+{
+	sbmsg_enter_writing("sb.reset_hints()");
+	sbmsg_tables_changed(false);
+	PG_RETURN_VOID();
+}
+
+/* Our own writes fire no triggers, so this sees only plain SQL. */
+Datum
+sbmsg_table_changed_trigger(PG_FUNCTION_ARGS)
+{
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		elog(ERROR, "not fired by the trigger manager");
+	sbmsg_launcher_ensure();
+	sbmsg_tables_changed(TRIGGER_FIRED_BY_INSERT(((TriggerData *) fcinfo->context)->tg_event));
+	return PointerGetDatum(NULL);
+}
+
+/* The delivery count that the ledger has for a message, or null. */
+Datum
+sbmsg_rolled_back_deliveries(PG_FUNCTION_ARGS)
+{
+	LedgerEntry entry;
+
+	sbmsg_enter_reading();
+	if (RecoveryInProgress() || sbmsg_catalog_if_installed() == NULL ||
+		!sbmsg_ledger_read(PG_GETARG_INT64(0), PG_GETARG_INT32(1), &entry))
+		PG_RETURN_NULL();
+	PG_RETURN_INT32(entry.delivery_count);
+}
+
+Datum
+sbmsg_is_own_write(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(TransactionIdIsCurrentTransactionId(DatumGetTransactionId(PG_GETARG_DATUM(0))));
+}

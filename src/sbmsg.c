@@ -1,0 +1,41 @@
+/*
+ * sbmsg.c
+ *		Loading the library, with or without shared_preload_libraries.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+
+#include "broker/call.h"
+#include "shmem/effects.h"
+#include "store/catalog.h"
+#include "worker/launcher.h"
+#include "worker/worker.h"
+
+PG_MODULE_MAGIC;
+
+extern PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	DefineCustomIntVariable("sbmsg.audit_interval",
+							"Sets how often a running worker checks the shared hints against the tables.",
+							"Zero turns the audit off.",
+							&sbmsg_audit_interval, sbmsg_audit_interval, 0, INT_MAX,
+							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable("sbmsg.worker_idle_timeout",
+							"Sets how long a worker stays when it has nothing to do.",
+							NULL,
+							&sbmsg_worker_idle_timeout, sbmsg_worker_idle_timeout, 10, INT_MAX,
+							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+	MarkGUCPrefixReserved("sbmsg");
+
+	sbmsg_catalog_init();
+	sbmsg_effects_init();
+	sbmsg_call_init();
+	if (process_shared_preload_libraries_in_progress && !IsBinaryUpgrade)
+		sbmsg_launcher_register();
+}

@@ -1,0 +1,331 @@
+/*
+ * launcher.c
+ *		Starts a worker for each database that has something due.
+ *
+ * The launcher connects to no database, and so is in nobody's way.  It starts
+ * with the server if the library is preloaded, and otherwise with the first call.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/pg_database.h"
+#include "miscadmin.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/wait_event.h"
+
+#include "compat.h"
+#include "shmem/agenda.h"
+#include "shmem/hints.h"
+#include "shmem/ledger.h"
+#include "worker/launcher.h"
+
+#define LAUNCHER_RESTART_SECONDS 1
+
+/* The least time between two starts, of the launcher or of one database's worker. */
+#define START_INTERVAL SECONDS(1)
+
+/* How often a backend makes sure that there is a launcher. */
+#define CHECK_INTERVAL SECONDS(1)
+
+/* How soon a worker that found no free slot is tried again. */
+#define NO_SLOT_DELAY MILLISECONDS(200)
+
+/* How often to see whether a database has stopped refusing its worker. */
+#define UNUSABLE_DELAY SECONDS(5)
+
+typedef struct Launch
+{
+	Oid database;
+	BackgroundWorkerHandle *handle;
+	TimestampTz started_at;
+} Launch;
+
+static List *launches; /* in TopMemoryContext */
+
+static BackgroundWorker
+describe_process(const char *name, const char *function)
+{
+	BackgroundWorker process = {
+		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
+		.bgw_start_time = BgWorkerStart_RecoveryFinished,
+		.bgw_restart_time = BGW_NEVER_RESTART,
+		.bgw_library_name = "sbmsg"};
+
+	strlcpy(process.bgw_name, name, BGW_MAXLEN);
+	strlcpy(process.bgw_type, name, BGW_MAXLEN);
+	strlcpy(process.bgw_function_name, function, BGW_MAXLEN);
+	return process;
+}
+
+static BackgroundWorker
+describe_launcher(void)
+{
+	BackgroundWorker launcher = describe_process("sbmsg launcher", "sbmsg_launcher_main");
+
+	launcher.bgw_restart_time = LAUNCHER_RESTART_SECONDS;
+	return launcher;
+}
+
+void
+sbmsg_launcher_register(void)
+{
+	BackgroundWorker launcher = describe_launcher();
+
+	RegisterBackgroundWorker(&launcher);
+}
+
+/* Starts the launcher if none runs.  If two get started, the second exits. */
+void
+sbmsg_launcher_ensure(void)
+{
+	static TimestampTz next_check;
+	static bool complained;
+	TimestampTz now = GetCurrentStatementStartTimestamp();
+	BackgroundWorker launcher;
+	Agenda *agenda;
+	bool needed;
+
+	if (now < next_check || RecoveryInProgress() || IsBinaryUpgrade || !IsUnderPostmaster)
+		return;
+	next_check = now + CHECK_INTERVAL;
+
+	/* The launcher's "due" says when another start may be tried. */
+	agenda = sbmsg_agenda_lock(InvalidOid);
+	needed = agenda->process == NULL && agenda->due <= now;
+	if (needed)
+		agenda->due = now + START_INTERVAL;
+	sbmsg_agenda_unlock(agenda);
+	if (!needed)
+		return;
+
+	launcher = describe_launcher();
+	if (!RegisterDynamicBackgroundWorker(&launcher, NULL) && !complained)
+	{
+		ereport(LOG,
+				(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				 errmsg("could not start the sbmsg launcher: no background worker slot is free"),
+				 errhint("Increase max_worker_processes.")));
+		complained = true;
+	}
+}
+
+/* The databases in which a worker may run.  Templates are left in peace. */
+static List *
+list_databases(List **all)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	List *usable = NIL;
+	Relation databases;
+	TableScanDesc scan;
+	HeapTuple tuple;
+
+	*all = NIL;
+	StartTransactionCommand();
+	(void) GetTransactionSnapshot();
+	databases = table_open(DatabaseRelationId, AccessShareLock);
+	scan = table_beginscan_catalog(databases, 0, NULL);
+	while (HeapTupleIsValid(tuple = heap_getnext(scan, ForwardScanDirection)))
+	{
+		Form_pg_database database = (Form_pg_database) GETSTRUCT(tuple);
+		MemoryContext transaction = MemoryContextSwitchTo(caller);
+
+		*all = lappend_oid(*all, database->oid);
+		if (database->datallowconn && !database->datistemplate && !database_is_invalid_form(database))
+			usable = lappend_oid(usable, database->oid);
+		MemoryContextSwitchTo(transaction);
+	}
+	table_endscan(scan);
+	table_close(databases, AccessShareLock);
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	return usable;
+}
+
+/* Forgets the launches that have ended and no longer hold back the next. */
+static void
+reap_launches(TimestampTz now)
+{
+	ListCell *cell;
+
+	foreach(cell, launches)
+	{
+		Launch *launch = lfirst(cell);
+		pid_t pid;
+
+		if (launch->handle != NULL && GetBackgroundWorkerPid(launch->handle, &pid) == BGWH_STOPPED)
+		{
+			pfree(launch->handle);
+			launch->handle = NULL;
+		}
+		if (launch->handle == NULL && now >= launch->started_at + START_INTERVAL)
+		{
+			launches = foreach_delete_current(launches, cell);
+			pfree(launch);
+		}
+	}
+}
+
+/* When a database's worker may be started; NEVER while one is about. */
+static TimestampTz
+start_time(const Agenda *agenda)
+{
+	ListCell *cell;
+
+	foreach(cell, launches)
+	{
+		const Launch *launch = lfirst(cell);
+
+		if (launch->database == agenda->database)
+			return launch->handle ? NEVER : Max(agenda->due, launch->started_at + START_INTERVAL);
+	}
+	return agenda->process ? NEVER : agenda->due;
+}
+
+static bool
+start_worker(Oid database, TimestampTz now)
+{
+	BackgroundWorker worker = describe_process("sbmsg worker", "sbmsg_worker_main");
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+	BackgroundWorkerHandle *handle;
+	bool started;
+
+	worker.bgw_main_arg = ObjectIdGetDatum(database);
+	worker.bgw_notify_pid = MyProcPid;
+	started = RegisterDynamicBackgroundWorker(&worker, &handle);
+	if (started)
+	{
+		Launch *launch = palloc(sizeof(Launch));
+
+		*launch = (Launch){database, handle, now};
+		launches = lappend(launches, launch);
+	}
+	MemoryContextSwitchTo(caller);
+	return started;
+}
+
+/* Asks the running workers to exit after their round, so that all get a turn. */
+static void
+make_way(List *agendas)
+{
+	ListCell *cell;
+
+	foreach(cell, agendas)
+	{
+		Agenda *agenda = sbmsg_agenda_lock_existing(((const Agenda *) lfirst(cell))->database);
+
+		if (agenda == NULL)
+			continue;
+		agenda->make_way = agenda->process != NULL;
+		if (agenda->process != NULL)
+			SetLatch(agenda->process);
+		sbmsg_agenda_unlock(agenda);
+	}
+}
+
+static void
+forget_database(Oid database)
+{
+	sbmsg_hints_forget_database(database, InvalidOid);
+	sbmsg_ledger_forget_database(database, InvalidOid);
+	sbmsg_agenda_forget(database);
+}
+
+static int
+least_recently_served_first(const ListCell *a, const ListCell *b)
+{
+	return timestamp_cmp_internal(((const Agenda *) lfirst(a))->served_at, ((const Agenda *) lfirst(b))->served_at);
+}
+
+/* Starts the workers that are due, and returns when the next one is. */
+static TimestampTz
+launch_due_workers(void)
+{
+	/* Agendas first: a database that has one by now is in the list, or dropped. */
+	List *agendas = sbmsg_agenda_list();
+	List *existing;
+	List *usable = list_databases(&existing);
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz next = NEVER;
+	ListCell *cell;
+
+	reap_launches(now);
+	list_sort(agendas, least_recently_served_first);
+	foreach(cell, agendas)
+	{
+		const Agenda *agenda = lfirst(cell);
+		TimestampTz start = start_time(agenda);
+
+		if (!list_member_oid(existing, agenda->database))
+			forget_database(agenda->database);
+		else if (start > now)
+			next = Min(next, start);
+		else if (!list_member_oid(usable, agenda->database))
+			next = Min(next, now + UNUSABLE_DELAY);
+		else if (!start_worker(agenda->database, now))
+		{
+			make_way(agendas);
+			return Min(next, now + NO_SLOT_DELAY);
+		}
+	}
+	return next;
+}
+
+static void
+leave_office(int code, Datum argument)
+{
+	Agenda *agenda;
+
+	LWLockReleaseAll();
+	agenda = sbmsg_agenda_lock(InvalidOid);
+	agenda->process = NULL;
+	sbmsg_agenda_unlock(agenda);
+}
+
+void
+sbmsg_launcher_main(Datum argument)
+{
+	MemoryContext round_context = AllocSetContextCreate(TopMemoryContext, "sbmsg launcher", ALLOCSET_DEFAULT_SIZES);
+	List *existing;
+	List *usable;
+	ListCell *cell;
+
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+	if (!sbmsg_agenda_take_office(InvalidOid))
+		proc_exit(0);
+	before_shmem_exit(leave_office, 0);
+
+	/* Any database may have something due; a new agenda gets it a visit. */
+	MemoryContextSwitchTo(round_context);
+	usable = list_databases(&existing);
+	foreach(cell, usable)
+		sbmsg_agenda_unlock(sbmsg_agenda_lock(lfirst_oid(cell)));
+
+	for (;;)
+	{
+		TimestampTz next;
+
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		if (ConfigReloadPending)
+		{
+			ConfigReloadPending = false;
+			ProcessConfigFile(PGC_SIGHUP);
+		}
+		MemoryContextReset(round_context);
+		next = launch_due_workers();
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+						 sbmsg_milliseconds_until(next), WaitEventExtensionNew("SbmsgLauncherMain"));
+	}
+}

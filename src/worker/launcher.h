@@ -1,0 +1,12 @@
+/*
+ * launcher.h
+ *		Starts a worker for each database that has something due.
+ */
+#ifndef SBMSG_LAUNCHER_H
+#define SBMSG_LAUNCHER_H
+
+extern void sbmsg_launcher_register(void);
+extern void sbmsg_launcher_ensure(void);
+extern PGDLLEXPORT void sbmsg_launcher_main(Datum argument);
+
+#endif

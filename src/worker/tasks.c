@@ -1,0 +1,248 @@
+/*
+ * tasks.c
+ *		What the worker does within one transaction.
+ *
+ * Rows that somebody else is changing are skipped, and tried again later.
+ */
+#include "postgres.h"
+
+#include "commands/async.h"
+#include "miscadmin.h"
+#include "utils/snapmgr.h"
+
+#include "broker/drain.h"
+#include "broker/receive.h"
+#include "broker/retire.h"
+#include "broker/wait.h"
+#include "shmem/waiters.h"
+#include "store/body.h"
+#include "store/cache.h"
+#include "store/tombstone.h"
+#include "worker/tasks.h"
+
+/* Rows written in one transaction, which hides them from receivers meanwhile. */
+#define VISIT_BUDGET 500
+#define CLEAN_UP_BUDGET 10000
+
+/* How soon to return to rows that an open transaction decides over. */
+#define BLOCKED_DELAY SECONDS(1)
+
+/* Publishes what we drain, before the snapshot that must show all older commits. */
+static bool
+heed_configuration(const Entity *entity)
+{
+	EntityHints *hints = sbmsg_hints_lock(entity->id);
+	bool reconfigured;
+
+	/* An earlier drain may have forgotten dead letters since the forward went. */
+	if (hints->drained[SUBQUEUE_DEAD] && entity->forward_dead_letters_to == NULL)
+		sbmsg_hints_rewind(hints);
+	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
+	{
+		bool drained = sbmsg_forward_target((Address){entity, subqueue}) != NULL;
+
+		hints->reconfigured |= drained && !hints->drained[subqueue];
+		hints->drained[subqueue] = drained;
+	}
+	reconfigured = hints->reconfigured;
+	hints->reconfigured = false;
+	sbmsg_hints_unlock(hints);
+	return reconfigured;
+}
+
+static void
+recall_set_aside(Upkeep *upkeep, Subqueue subqueue)
+{
+	if (!sbmsg_drain_recall_set_aside(upkeep, subqueue))
+	{
+		EntityHints *hints = sbmsg_hints_lock(upkeep->entity->id);
+
+		hints->reconfigured = true;
+		sbmsg_hints_unlock(hints);
+		upkeep->outlook->blocked = true;
+	}
+}
+
+/*
+ * Tells listeners, and a waiter that others' wake-ups left asleep, of messages.
+ * Returns true if there was one to tell of.
+ */
+static bool
+announce(Upkeep *upkeep, Subqueue subqueue)
+{
+	Address address = {upkeep->entity, subqueue};
+	EntityHints *hints = sbmsg_hints_lock(address.entity->id);
+	bool notify = hints->announce[subqueue] && hints->listeners[subqueue] > 0;
+	bool anyone = notify || sbmsg_waiters_asleep(hints, subqueue);
+	bool receivable;
+
+	hints->announce[subqueue] = false;
+	sbmsg_hints_unlock(hints);
+	if (!anyone || address.entity->receive_disabled)
+		return false;
+
+	/* A fresh snapshot shows every commit that had asked for an announcement. */
+	PushActiveSnapshot(sbmsg_latest_snapshot());
+	receivable = sbmsg_probe(upkeep, subqueue);
+	PopActiveSnapshot();
+	if (receivable && notify)
+		Async_Notify(sbmsg_channel_name(sbmsg_address_mailbox(address)), sbmsg_path_of(address));
+
+	hints = sbmsg_hints_lock(address.entity->id);
+	if (receivable)
+		sbmsg_waiters_wake(hints, subqueue, 1);
+	else
+		hints->announce[subqueue] |= notify;
+	sbmsg_hints_unlock(hints);
+	return receivable;
+}
+
+static void
+serve_subqueue(Upkeep *upkeep, Subqueue subqueue, bool reconfigured)
+{
+	Outlook *outlook = upkeep->outlook;
+	Outlook before = *outlook;
+
+	if (sbmsg_forward_target((Address){upkeep->entity, subqueue}) == NULL)
+	{
+		/* Commits and rollbacks call us; a message that is there needs no return. */
+		if (announce(upkeep, subqueue))
+			*outlook = before;
+		outlook->blocked = before.blocked;
+		return;
+	}
+	if (reconfigured)
+		recall_set_aside(upkeep, subqueue);
+	if (subqueue == SUBQUEUE_MAIN)
+		sbmsg_drain(upkeep);
+	else
+		sbmsg_drain_dead_letters(upkeep);
+}
+
+/* Does all that is due in one entity. */
+TimestampTz
+sbmsg_task_visit(Store *store, EntityId id)
+{
+	Outlook outlook = EMPTY_OUTLOOK;
+	Upkeep upkeep = {store, sbmsg_entity_by_id(store, id), VISIT_BUDGET, &outlook};
+	bool reconfigured;
+
+	if (upkeep.entity == NULL)
+		return NEVER;
+	reconfigured = heed_configuration(upkeep.entity);
+	PushActiveSnapshot(sbmsg_latest_snapshot());
+
+	sbmsg_activate_scheduled(&upkeep);
+	if (upkeep.entity->kind != KIND_TOPIC)
+	{
+		/* Each kind of work has its own budget, so that none starves another. */
+		upkeep.budget = VISIT_BUDGET;
+		sbmsg_expire(&upkeep);
+		for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
+		{
+			upkeep.budget = VISIT_BUDGET;
+			sbmsg_fire_timers(&upkeep, subqueue);
+			serve_subqueue(&upkeep, subqueue, reconfigured);
+		}
+	}
+	PopActiveSnapshot();
+
+	if (outlook.blocked)
+		outlook.due = Min(outlook.due, store->now + BLOCKED_DELAY);
+	return sbmsg_outlook_wake_time(&outlook, store->now);
+}
+
+/* After a start or a restore, only the tables know what is due. */
+TimestampTz
+sbmsg_task_survey(Store *store, EntityId unused)
+{
+	List *entities = sbmsg_entity_all_ids(store);
+	ListCell *cell;
+
+	sbmsg_hints_forget_database(MyDatabaseId, sbmsg_installation);
+	sbmsg_ledger_forget_database(MyDatabaseId, sbmsg_installation);
+	foreach(cell, entities)
+		sbmsg_hints_call_worker(*(EntityId *) lfirst(cell), store->now);
+	return NEVER;
+}
+
+/* Retires the entry's message if it is spent.  Returns false to be tried again. */
+static bool
+review_entry(MessageFinder *finder, const LedgerEntry *entry)
+{
+	Store *store = finder->quick.store;
+	const Entity *entity = sbmsg_entity_by_id(store, MailboxEntity(entry->mailbox));
+	Retirement retirement;
+	LedgerEntry seen;
+	Message row;
+	Message recalled;
+	bool counts;
+
+	if (sbmsg_awaited_xid_is_running(entry->claimant))
+		return false;
+
+	/* The claimant may have activated the message, and rolled that back too. */
+	if (entity != NULL && sbmsg_finder_find(finder, MailboxOf(entity->id, SUBQUEUE_SCHEDULED), entry->key.id, &row))
+		return false;
+	if (entity == NULL || !sbmsg_finder_find(finder, entry->mailbox, entry->sequence_number, &row))
+	{
+		sbmsg_ledger_discard(entry);
+		return true;
+	}
+
+	/* A deferred message that was reported has been asked for, so it can expire. */
+	recalled = row;
+	counts = sbmsg_recall_deliveries(entity, &recalled, &seen);
+	recalled.deferred &= !entry->needs_worker;
+	retirement = sbmsg_message_is_locked(&row, store->now) ? RETIRE_NOT : sbmsg_retirement(entity, &recalled, store->now);
+
+	/* The entry outlives the move, which may yet fail; the next review ends it. */
+	if (retirement != RETIRE_NOT)
+	{
+		sbmsg_retire(store, entity, &row, recalled, retirement, ON_CONFLICT_SKIP);
+		return false;
+	}
+	if (!counts)
+		sbmsg_ledger_discard(entry);
+	return true;
+}
+
+static TimestampTz
+review_ledger(Store *store, bool only_reported)
+{
+	List *entries = sbmsg_ledger_list(only_reported);
+	TimestampTz again = NEVER;
+	MessageFinder finder;
+	ListCell *cell;
+
+	sbmsg_finder_open(&finder, store);
+	foreach(cell, entries)
+	{
+		if (!review_entry(&finder, lfirst(cell)))
+			again = store->now + BLOCKED_DELAY;
+	}
+	sbmsg_finder_close(&finder);
+	return again;
+}
+
+/* Does for good what receivers that roll back can only do for a moment. */
+TimestampTz
+sbmsg_task_retire_reported(Store *store, EntityId unused)
+{
+	return review_ledger(store, true);
+}
+
+/* Frees the entries of messages that went by other ways than a delivery. */
+TimestampTz
+sbmsg_task_tidy_ledger(Store *store, EntityId unused)
+{
+	return review_ledger(store, false);
+}
+
+TimestampTz
+sbmsg_task_clean_up(Store *store, EntityId unused)
+{
+	TimestampTz again = sbmsg_tombstones_purge(store, CLEAN_UP_BUDGET);
+
+	return sbmsg_body_collect(store, CLEAN_UP_BUDGET) ? store->now : again;
+}

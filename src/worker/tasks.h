@@ -1,0 +1,19 @@
+/*
+ * tasks.h
+ *		What the worker does within one transaction.
+ */
+#ifndef SBMSG_TASKS_H
+#define SBMSG_TASKS_H
+
+#include "store/entity.h"
+
+/* Returns when it should run again, or NEVER.  Only a visit has an entity. */
+typedef TimestampTz (*Task)(Store *store, EntityId entity);
+
+extern TimestampTz sbmsg_task_visit(Store *store, EntityId id);
+extern TimestampTz sbmsg_task_survey(Store *store, EntityId unused);
+extern TimestampTz sbmsg_task_retire_reported(Store *store, EntityId unused);
+extern TimestampTz sbmsg_task_tidy_ledger(Store *store, EntityId unused);
+extern TimestampTz sbmsg_task_clean_up(Store *store, EntityId unused);
+
+#endif

@@ -1,0 +1,295 @@
+/*
+ * worker.c
+ *		The process that does, for one database, what nobody is calling for.
+ *
+ * Work comes in short tasks, each a transaction of its own, so that one that
+ * fails holds up no other.  A task that writes nothing uses no transaction id.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_database.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "storage/lock.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "broker/call.h"
+#include "compat.h"
+#include "shmem/agenda.h"
+#include "shmem/hints.h"
+#include "shmem/ledger.h"
+#include "store/restore.h"
+#include "worker/audit.h"
+#include "worker/tasks.h"
+#include "worker/worker.h"
+
+#define FAILURE_DELAY SECONDS(5)
+
+/* Well within the five seconds that DROP DATABASE waits for others to leave. */
+#define DATABASE_CHECK_INTERVAL SECONDS(1)
+
+/* Lets calls for the worker gather, when they come without pause. */
+#define MIN_ROUND_INTERVAL MILLISECONDS(2)
+
+int sbmsg_audit_interval = 5 * 60 * 1000;
+int sbmsg_worker_idle_timeout = 10 * 1000;
+
+/* Chores that were put off, and until when. */
+static int postponed_chores;
+static TimestampTz postponed_until = NEVER;
+
+/* True while work that was taken off the agenda is unfinished. */
+static bool in_round;
+
+static void
+leave_office(int code, Datum argument)
+{
+	Agenda *agenda;
+
+	LWLockReleaseAll();
+	agenda = sbmsg_agenda_lock_existing(MyDatabaseId);
+	if (agenda == NULL)
+		return;
+	agenda->process = NULL;
+	agenda->chores |= in_round ? ALL_CHORES : postponed_chores;
+	agenda->due = in_round ? DT_NOBEGIN : Min(agenda->due, postponed_until);
+	sbmsg_agenda_unlock(agenda);
+	sbmsg_agenda_wake_launcher();
+}
+
+/* Exits if somebody wants the database to themselves, to drop or copy it. */
+static void
+step_aside_if_asked(void)
+{
+	static TimestampTz next_check;
+	TimestampTz now = GetCurrentTimestamp();
+	LOCKTAG tag;
+
+	if (now < next_check)
+		return;
+	next_check = now + DATABASE_CHECK_INTERVAL / 2;
+	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, MyDatabaseId, 0);
+	if (LockAcquire(&tag, RowExclusiveLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
+		proc_exit(0);
+	LockRelease(&tag, RowExclusiveLock, true);
+}
+
+static TimestampTz
+run_in_transaction(Task task, EntityId entity)
+{
+	TimestampTz again = NEVER;
+
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	if (sbmsg_catalog_if_installed() != NULL)
+	{
+		Store *store = sbmsg_call_begin(RowExclusiveLock);
+
+		PushActiveSnapshot(GetTransactionSnapshot());
+		again = task(store, entity);
+		PopActiveSnapshot();
+		sbmsg_call_end(store);
+	}
+	CommitTransactionCommand();
+	return again;
+}
+
+/* Returns when the task wants to run again.  An error is logged, and survived. */
+static TimestampTz
+run(Task task, EntityId entity)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	volatile TimestampTz again;
+
+	step_aside_if_asked();
+	PG_TRY();
+	{
+		again = run_in_transaction(task, entity);
+	}
+	PG_CATCH();
+	{
+		HOLD_INTERRUPTS();
+		EmitErrorReport();
+		AbortOutOfAnyTransaction();
+		FlushErrorState();
+		RESUME_INTERRUPTS();
+		again = GetCurrentTimestamp() + FAILURE_DELAY;
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(caller);
+	return again;
+}
+
+static void
+postpone(int chores, TimestampTz until)
+{
+	if (until != NEVER)
+	{
+		postponed_chores |= chores;
+		postponed_until = Min(postponed_until, until);
+	}
+}
+
+static TimestampTz
+check_for_restore(Store *store, EntityId unused)
+{
+	return sbmsg_restore_pause(store);
+}
+
+static void
+audit_if_due(TimestampTz now)
+{
+	Agenda *agenda = sbmsg_agenda_lock(MyDatabaseId);
+	bool is_first = agenda->audit_due == 0;
+	bool is_due = agenda->audit_due <= now;
+
+	if (is_due)
+		agenda->audit_due = now + MILLISECONDS(sbmsg_audit_interval);
+	sbmsg_agenda_unlock(agenda);
+	if (is_due && !is_first && sbmsg_audit_interval > 0)
+	{
+		run(sbmsg_task_audit, 0);
+		run(sbmsg_task_tidy_ledger, 0);
+	}
+}
+
+static void
+do_chores(int chores)
+{
+	if (chores & CHORE_SURVEY)
+		postpone(CHORE_SURVEY, run(sbmsg_task_survey, 0));
+	if (chores & CHORE_LEDGER)
+		postpone(CHORE_LEDGER, run(sbmsg_task_retire_reported, 0));
+	if (chores & CHORE_CLEAN_UP)
+		postpone(CHORE_CLEAN_UP, run(sbmsg_task_clean_up, 0));
+}
+
+static void
+visit_due_entities(void)
+{
+	TimestampTz next_due;
+	List *due = sbmsg_hints_take_due(GetCurrentTimestamp(), &next_due);
+	ListCell *cell;
+
+	sbmsg_agenda_post(next_due);
+	foreach(cell, due)
+	{
+		EntityId entity = *(EntityId *) lfirst(cell);
+		TimestampTz again = run(sbmsg_task_visit, entity);
+
+		if (again != NEVER)
+			sbmsg_hints_call_worker(entity, again);
+	}
+}
+
+static void
+do_round(TimestampTz now)
+{
+	Agenda *agenda = sbmsg_agenda_lock(MyDatabaseId);
+	int chores = agenda->chores;
+	TimestampTz paused_until;
+
+	in_round = true;
+	agenda->chores = 0;
+	agenda->due = NEVER;
+	sbmsg_agenda_unlock(agenda);
+	if (postponed_until <= now)
+	{
+		chores |= postponed_chores;
+		postponed_chores = 0;
+		postponed_until = NEVER;
+	}
+
+	/* NEVER means that the extension is not installed here. */
+	pgstat_report_activity(STATE_RUNNING, "sbmsg maintenance");
+	paused_until = run(check_for_restore, 0);
+	if (paused_until == NEVER)
+	{
+		sbmsg_hints_forget_database(MyDatabaseId, InvalidOid);
+		sbmsg_ledger_forget_database(MyDatabaseId, InvalidOid);
+		in_round = false;
+		proc_exit(0);
+	}
+	if (paused_until > now)
+		postpone(chores, paused_until);
+	else
+	{
+		do_chores(chores);
+		visit_due_entities();
+		audit_if_due(now);
+	}
+	in_round = false;
+	pgstat_report_stat(false);
+	pgstat_report_activity(STATE_IDLE, NULL);
+}
+
+static void
+connect_to(Oid database)
+{
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
+
+	/* The database's defaults are meant for its applications. */
+	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
+	SetConfigOption("default_transaction_read_only", "off", PGC_SUSET, PGC_S_OVERRIDE);
+	SetConfigOption("lock_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
+	SetConfigOption("search_path", "", PGC_SUSET, PGC_S_OVERRIDE);
+}
+
+void
+sbmsg_worker_main(Datum database)
+{
+	MemoryContext round_context = AllocSetContextCreate(TopMemoryContext, "sbmsg worker", ALLOCSET_DEFAULT_SIZES);
+	TimestampTz last_round = 0;
+
+	connect_to(DatumGetObjectId(database));
+	if (!sbmsg_agenda_take_office(MyDatabaseId))
+		proc_exit(0);
+	before_shmem_exit(leave_office, 0);
+
+	for (;;)
+	{
+		Duration idle_timeout = MILLISECONDS(sbmsg_worker_idle_timeout);
+		TimestampTz now = GetCurrentTimestamp();
+		TimestampTz due;
+		Agenda *agenda;
+		bool make_way;
+
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		if (ConfigReloadPending)
+		{
+			ConfigReloadPending = false;
+			ProcessConfigFile(PGC_SIGHUP);
+		}
+		step_aside_if_asked();
+
+		agenda = sbmsg_agenda_lock(MyDatabaseId);
+		due = Max(Min(agenda->due, postponed_until), last_round + MIN_ROUND_INTERVAL);
+		make_way = agenda->make_way && last_round != 0;
+		sbmsg_agenda_unlock(agenda);
+
+		if (make_way || (now > last_round + idle_timeout && due > now + idle_timeout))
+			proc_exit(0);
+		if (due <= now)
+		{
+			MemoryContextSwitchTo(round_context);
+			MemoryContextReset(round_context);
+			do_round(now);
+			last_round = now;
+		}
+		else
+			(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+							 sbmsg_milliseconds_until(Min(due, now + DATABASE_CHECK_INTERVAL)),
+							 WaitEventExtensionNew("SbmsgWorkerMain"));
+	}
+}
