@@ -58,6 +58,9 @@ COMMENT ON INDEX sb.stored_rule_pkey IS 'Internal: rules by topic, subscription 
 -- mailbox is the entity's id times four, plus 0 for the entity itself, 1 for its
 -- dead letters, 2 for its transfer dead letters and 3 for scheduled messages.
 --
+-- timer_at repeats available_at for the index, except under a first lease: that
+-- changes no indexed column, and the fillfactor leaves room for its HOT update.
+--
 -- Every message leaves dead rows, so vacuum comes by their number rather than
 -- their share, and never truncates, which would lock everybody out.
 CREATE TABLE sb.stored_message (
@@ -71,6 +74,7 @@ CREATE TABLE sb.stored_message (
     hop_count smallint NOT NULL,
     deferred boolean NOT NULL,
     available_at timestamptz,
+    timer_at timestamptz,
     expires_at timestamptz,
     scheduled_at timestamptz,
     body_id bigint,
@@ -98,6 +102,7 @@ CREATE TABLE sb.stored_message (
     body_bytes bytea,
     PRIMARY KEY (mailbox, sequence_number)
 ) USING heap WITH (
+    fillfactor = 45,
     autovacuum_vacuum_threshold = 10000,
     autovacuum_vacuum_scale_factor = 0.02,
     autovacuum_vacuum_cost_delay = 0,
@@ -106,8 +111,8 @@ CREATE TABLE sb.stored_message (
     vacuum_index_cleanup = on
 );
 
-CREATE INDEX stored_message_available ON sb.stored_message (mailbox, available_at, sequence_number)
-    WHERE available_at IS NOT NULL;
+CREATE INDEX stored_message_timer ON sb.stored_message (mailbox, timer_at, sequence_number)
+    WHERE timer_at IS NOT NULL;
 CREATE INDEX stored_message_expiry ON sb.stored_message (mailbox, expires_at, sequence_number)
     WHERE expires_at IS NOT NULL;
 CREATE INDEX stored_message_body ON sb.stored_message (body_id)
@@ -115,7 +120,7 @@ CREATE INDEX stored_message_body ON sb.stored_message (body_id)
 
 COMMENT ON TABLE sb.stored_message IS 'Internal: one row for each copy of a message; read sb.messages instead';
 COMMENT ON INDEX sb.stored_message_pkey IS 'Internal: messages in order of delivery';
-COMMENT ON INDEX sb.stored_message_available IS 'Internal: leases, retry delays and schedules by their end';
+COMMENT ON INDEX sb.stored_message_timer IS 'Internal: leases, retry delays and schedules by their end';
 COMMENT ON INDEX sb.stored_message_expiry IS 'Internal: messages by expiry time';
 COMMENT ON INDEX sb.stored_message_body IS 'Internal: the copies that share a body';
 

@@ -88,6 +88,8 @@ complete_all(const Datum *tokens, int count)
 
 	store = sbmsg_call_begin(RowExclusiveLock);
 	sbmsg_finder_open(&finder, store);
+	if (count > 1)
+		finder.last_wanted = items[count - 1].token.sequence_number;
 	for (int i = 0; i < count; i++)
 	{
 		if (i == 0 || compare_tokens(&items[i - 1], &items[i]) != 0)

@@ -76,6 +76,7 @@ sbmsg_retry_delay(const Entity *entity, int32 delivery_count, uint64 jitter_seed
 void
 sbmsg_lease_extend(const Entity *entity, Message *message, TimestampTz now, Duration duration)
 {
+	message->lease.is_unindexed = false;
 	message->available_at = message->lease.until = now + duration;
 	if (sbmsg_message_subqueue(message) == SUBQUEUE_MAIN && !message->deferred &&
 		message->delivery_count < entity->max_delivery_count && message->lease.until < message->expires_at)
@@ -89,6 +90,11 @@ sbmsg_lease_begin(const Entity *entity, Message *message, TimestampTz now, Durat
 	message->lease.duration = duration;
 	message->lease.pid = MyProcPid;
 	sbmsg_lease_extend(entity, message, now, duration);
+
+	/* A first lease needs no timer, unless its lapse would retire the message. */
+	message->lease.is_unindexed = sbmsg_message_subqueue(message) == SUBQUEUE_MAIN &&
+								  message->delivery_count == 1 && entity->max_delivery_count > 1 &&
+								  !message->deferred && message->available_at < message->expires_at;
 }
 
 void

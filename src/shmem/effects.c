@@ -17,6 +17,7 @@
 #include "shmem/effects.h"
 #include "shmem/lane.h"
 #include "shmem/ledger.h"
+#include "shmem/sleepers.h"
 #include "shmem/usage.h"
 #include "shmem/waiters.h"
 
@@ -130,6 +131,17 @@ sbmsg_effect_inserted(EntityId entity, LaneId lane, LaneKey key)
 	sbmsg_lane_note(&hints->lanes[lane], &hole, true);
 	sbmsg_hints_unlock(hints);
 	add_lane_effect(&effect_for(entity)->lanes[lane], &(LaneEffect){.inserted = 1, .earliest_inserted = key.time});
+}
+
+/* A message has a lease that is not in the timer index.  It acts like a timer. */
+void
+sbmsg_effect_sleeper(EntityId entity, LaneKey key, TimestampTz due, TimestampTz now)
+{
+	EntityHints *hints = sbmsg_hints_lock(entity);
+
+	sbmsg_sleepers_add(hints, key, due, now);
+	sbmsg_hints_unlock(hints);
+	add_lane_effect(&effect_for(entity)->lanes[TIMER_LANE(SUBQUEUE_MAIN)], &(LaneEffect){.inserted = 1, .earliest_inserted = due});
 }
 
 void

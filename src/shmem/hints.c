@@ -28,9 +28,11 @@ sbmsg_hints_rewind(EntityHints *hints)
 
 		lane->cursor = lane->first = LANE_START;
 		lane->sweep = 0;
-		lane->hole_count = 0;
+		lane->holes.count = 0;
 	}
 	hints->timers_fired_until = DT_NOBEGIN;
+	hints->sleepers.count = 0;
+	hints->sleepers_due = NEVER;
 	hints->usage.known = false;
 	hints->usage.generation++;
 	hints->reconfigured = true;
@@ -135,10 +137,8 @@ static void
 free_arrays(const EntityHints *hints)
 {
 	for (LaneId id = 0; id < NUM_LANES; id++)
-	{
-		if (DsaPointerIsValid(hints->lanes[id].holes))
-			dsa_free(sbmsg_area(), hints->lanes[id].holes);
-	}
+		sbmsg_shared_holes_free(&hints->lanes[id].holes);
+	sbmsg_shared_holes_free(&hints->sleepers);
 	if (DsaPointerIsValid(hints->waiters))
 		dsa_free(sbmsg_area(), hints->waiters);
 }

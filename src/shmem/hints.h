@@ -20,9 +20,7 @@ typedef struct Lane
 	LaneKey cursor; /* a write below this makes a hole */
 	LaneKey first;	/* the start of the tail; never below the cursor */
 	uint64 sweep;	/* the running sweep's ticket, or zero */
-	dsa_pointer holes;
-	int hole_count;
-	int hole_capacity;
+	SharedHoles holes;
 } Lane;
 
 /* The bytes that a queue or topic holds; see usage.c. */
@@ -41,6 +39,8 @@ typedef struct EntityHints
 	SharedKey key;
 	Lane lanes[NUM_LANES];
 	TimestampTz timers_fired_until; /* guards against a clock set back */
+	SharedHoles sleepers;			/* see sleepers.c */
+	TimestampTz sleepers_due;
 	Usage usage;
 
 	dsa_pointer waiters; /* array of Waiter, oldest first */

@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "storage/procarray.h"
 
+#include "shmem/area.h"
 #include "shmem/holes.h"
 
 /* Rescanning this many rows is cheaper than keeping another hole. */
@@ -25,16 +26,33 @@ same_wait(const Hole *a, const Hole *b)
 	return a->kind == b->kind && a->awaited == b->awaited && a->late == b->late;
 }
 
-/* A rough measure of the rows between two holes; zero if they overlap. */
+/* A rough measure of the rows between two keys. */
 static double
-gap(const Hole *a, const Hole *b)
+distance(LaneKey from, LaneKey to)
 {
-	LaneKey from = sbmsg_key_min(a->hi, b->hi);
-	LaneKey to = sbmsg_key_max(a->lo, b->lo);
-
 	if (!sbmsg_key_precedes(from, to))
 		return 0;
 	return ((double) to.time - (double) from.time) + fabs((double) to.number - (double) from.number);
+}
+
+static double
+gap(const Hole *a, const Hole *b)
+{
+	return distance(sbmsg_key_min(a->hi, b->hi), sbmsg_key_max(a->lo, b->lo));
+}
+
+/*
+ * The rows that merging two holes would have us scan in vain.  Holes that wait
+ * for different times are scanned whole at the earlier one.
+ */
+static double
+merge_cost(const Hole *a, const Hole *b)
+{
+	const double different_wait = 1e15;
+
+	if (a->kind == HOLE_AWAITS_TIME && b->kind == HOLE_AWAITS_TIME)
+		return distance(sbmsg_key_min(a->lo, b->lo), sbmsg_key_max(a->hi, b->hi));
+	return gap(a, b) + (a->kind == b->kind && a->awaited == b->awaited ? 0 : different_wait);
 }
 
 static void
@@ -87,7 +105,6 @@ compare_doubles(const void *a, const void *b)
 static void
 compact(HoleSet *set)
 {
-	const double different_wait = 1e15;
 	double costs[MAX_HOLES];
 	double ranked[MAX_HOLES];
 	int pairs = set->count - 1;
@@ -96,13 +113,7 @@ compact(HoleSet *set)
 
 	qsort(set->holes, set->count, sizeof(Hole), compare_wait);
 	for (int i = 0; i < pairs; i++)
-	{
-		const Hole *a = &set->holes[i];
-		const Hole *b = &set->holes[i + 1];
-		bool alike = a->kind == b->kind && (a->kind == HOLE_AWAITS_TIME || a->awaited == b->awaited);
-
-		costs[i] = ranked[i] = gap(a, b) + (alike ? 0 : different_wait);
-	}
+		costs[i] = ranked[i] = merge_cost(&set->holes[i], &set->holes[i + 1]);
 	qsort(ranked, pairs, sizeof(double), compare_doubles);
 
 	for (int i = 0, left = merges; i < pairs; i++)
@@ -155,6 +166,65 @@ sbmsg_holes_sort(HoleSet *set)
 {
 	if (set->count > 1)
 		qsort(set->holes, set->count, sizeof(Hole), compare_position);
+}
+
+bool
+sbmsg_holes_cover(const HoleSet *set, LaneKey key)
+{
+	for (int i = 0; i < set->count; i++)
+	{
+		if (!sbmsg_key_precedes(key, set->holes[i].lo) && !sbmsg_key_precedes(set->holes[i].hi, key))
+			return true;
+	}
+	return false;
+}
+
+/* The holes themselves, for as long as their entry is locked. */
+HoleSet
+sbmsg_shared_holes(const SharedHoles *shared)
+{
+	return (HoleSet){dsa_get_address(sbmsg_area(), shared->holes), shared->count, shared->capacity};
+}
+
+HoleSet
+sbmsg_shared_holes_copy(const SharedHoles *shared)
+{
+	Size size = shared->count * sizeof(Hole);
+
+	if (shared->count == 0)
+		return (HoleSet){0};
+	return (HoleSet){memcpy(palloc(size), sbmsg_shared_holes(shared).holes, size), shared->count, shared->count};
+}
+
+void
+sbmsg_shared_holes_reserve(SharedHoles *shared, int wanted)
+{
+	int capacity = Max(shared->capacity, MIN_HOLES);
+
+	while (capacity < Min(wanted, MAX_HOLES))
+		capacity *= 2;
+	if (capacity > shared->capacity)
+	{
+		sbmsg_area_grow_array(&shared->holes, shared->count * sizeof(Hole), capacity * sizeof(Hole));
+		shared->capacity = capacity;
+	}
+}
+
+/* Never allocates, but some room must have been reserved before. */
+void
+sbmsg_shared_holes_add(SharedHoles *shared, const Hole *hole)
+{
+	HoleSet set = sbmsg_shared_holes(shared);
+
+	sbmsg_holes_add(&set, hole);
+	shared->count = set.count;
+}
+
+void
+sbmsg_shared_holes_free(const SharedHoles *shared)
+{
+	if (DsaPointerIsValid(shared->holes))
+		dsa_free(sbmsg_area(), shared->holes);
 }
 
 /* Widens a recent xid, because a hole can outlive a wraparound. */

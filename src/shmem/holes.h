@@ -6,6 +6,7 @@
 #define SBMSG_HOLES_H
 
 #include "access/transam.h"
+#include "utils/dsa.h"
 
 #include "clock.h"
 
@@ -38,6 +39,7 @@ typedef struct Hole
 	bool late; /* added while a sweep was running, which may have missed it */
 } Hole;
 
+#define MIN_HOLES 4
 #define MAX_HOLES 512
 
 typedef struct HoleSet
@@ -46,6 +48,14 @@ typedef struct HoleSet
 	int count;
 	int capacity;
 } HoleSet;
+
+/* The same in shared memory; it starts zeroed, and never shrinks. */
+typedef struct SharedHoles
+{
+	dsa_pointer holes;
+	int count;
+	int capacity;
+} SharedHoles;
 
 static inline bool
 sbmsg_key_precedes(LaneKey a, LaneKey b)
@@ -76,6 +86,13 @@ sbmsg_key_next(LaneKey key)
 extern void sbmsg_holes_add(HoleSet *set, const Hole *hole);
 extern void sbmsg_holes_add_local(HoleSet *set, const Hole *hole);
 extern void sbmsg_holes_sort(HoleSet *set);
+extern bool sbmsg_holes_cover(const HoleSet *set, LaneKey key);
+
+extern HoleSet sbmsg_shared_holes(const SharedHoles *shared);
+extern HoleSet sbmsg_shared_holes_copy(const SharedHoles *shared);
+extern void sbmsg_shared_holes_reserve(SharedHoles *shared, int wanted);
+extern void sbmsg_shared_holes_add(SharedHoles *shared, const Hole *hole);
+extern void sbmsg_shared_holes_free(const SharedHoles *shared);
 
 extern uint64 sbmsg_awaited_xid(TransactionId xid);
 extern bool sbmsg_awaited_xid_is_running(uint64 awaited);

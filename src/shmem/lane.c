@@ -15,8 +15,6 @@
 
 #include "shmem/lane.h"
 
-#define MIN_HOLES 4
-
 /* A sweep's visitor may sweep other lanes, as when it forwards a message. */
 #define MAX_NESTED_SWEEPS 8
 
@@ -32,26 +30,6 @@ static HeldSweep held[MAX_NESTED_SWEEPS];
 static int held_count;
 static uint32 sweeps_begun;
 
-static HoleSet
-shared_holes(const Lane *lane)
-{
-	return (HoleSet){dsa_get_address(sbmsg_area(), lane->holes), lane->hole_count, lane->hole_capacity};
-}
-
-static void
-reserve_holes(Lane *lane, int wanted)
-{
-	int capacity = Max(lane->hole_capacity, MIN_HOLES);
-
-	while (capacity < Min(wanted, MAX_HOLES))
-		capacity *= 2;
-	if (capacity > lane->hole_capacity)
-	{
-		sbmsg_area_grow_array(&lane->holes, lane->hole_count * sizeof(Hole), capacity * sizeof(Hole));
-		lane->hole_capacity = capacity;
-	}
-}
-
 /* Records rows that need attention.  Their index entries must already exist. */
 void
 sbmsg_lane_note(Lane *lane, const Hole *hole, bool may_allocate)
@@ -65,14 +43,11 @@ sbmsg_lane_note(Lane *lane, const Hole *hole, bool may_allocate)
 	if (!in_tail || lane->sweep != 0)
 	{
 		Hole added = *hole;
-		HoleSet set;
 
 		if (may_allocate)
-			reserve_holes(lane, lane->hole_count + 1);
+			sbmsg_shared_holes_reserve(&lane->holes, lane->holes.count + 1);
 		added.late = lane->sweep != 0;
-		set = shared_holes(lane);
-		sbmsg_holes_add(&set, &added);
-		lane->hole_count = set.count;
+		sbmsg_shared_holes_add(&lane->holes, &added);
 	}
 }
 
@@ -80,13 +55,13 @@ sbmsg_lane_note(Lane *lane, const Hole *hole, bool may_allocate)
 void
 sbmsg_lane_drop_deleted(Lane *lane, uint64 xid)
 {
-	HoleSet set = shared_holes(lane);
+	HoleSet set = sbmsg_shared_holes(&lane->holes);
 
-	lane->hole_count = 0;
+	lane->holes.count = 0;
 	for (int i = 0; i < set.count; i++)
 	{
 		if (set.holes[i].kind != HOLE_AWAITS_DELETE || set.holes[i].awaited != xid)
-			set.holes[lane->hole_count++] = set.holes[i];
+			set.holes[lane->holes.count++] = set.holes[i];
 	}
 }
 
@@ -98,28 +73,15 @@ sbmsg_lane_copy(const EntityHints *hints, LaneId id, LaneView *view)
 	*view = (LaneView){
 		.cursor = lane->cursor,
 		.first = lane->first,
+		.holes = sbmsg_shared_holes_copy(&lane->holes),
+		.sleepers_due = id == READY_LANE(SUBQUEUE_MAIN) ? hints->sleepers_due : NEVER,
 		.timers_fired_until = hints->timers_fired_until};
-	if (lane->hole_count > 0)
-	{
-		view->holes.holes = palloc(lane->hole_count * sizeof(Hole));
-		view->holes.count = view->holes.capacity = lane->hole_count;
-		memcpy(view->holes.holes, shared_holes(lane).holes, lane->hole_count * sizeof(Hole));
-	}
 }
 
 bool
 sbmsg_lane_covers(const LaneView *view, LaneKey key)
 {
-	if (!sbmsg_key_precedes(key, view->first))
-		return true;
-	for (int i = 0; i < view->holes.count; i++)
-	{
-		const Hole *hole = &view->holes.holes[i];
-
-		if (!sbmsg_key_precedes(key, hole->lo) && !sbmsg_key_precedes(hole->hi, key))
-			return true;
-	}
-	return false;
+	return !sbmsg_key_precedes(key, view->first) || sbmsg_holes_cover(&view->holes, key);
 }
 
 /*
@@ -127,26 +89,24 @@ sbmsg_lane_covers(const LaneView *view, LaneKey key)
  * there is nothing to scan up to the limit.
  */
 bool
-sbmsg_lane_begin_sweep(EntityId entity, LaneId id, LaneKey limit, LaneView *view)
+sbmsg_lane_begin_sweep(EntityHints *hints, LaneId id, LaneKey limit, LaneView *view)
 {
-	EntityHints *hints = sbmsg_hints_lock(entity);
 	Lane *lane = &hints->lanes[id];
-	bool has_work = lane->hole_count > 0 || !sbmsg_key_precedes(limit, lane->first);
+	bool has_work = lane->holes.count > 0 || !sbmsg_key_precedes(limit, lane->first);
 
 	sbmsg_lane_copy(hints, id, view);
 	if (has_work && lane->sweep == 0 && held_count < MAX_NESTED_SWEEPS)
 	{
 		HoleSet set;
 
-		reserve_holes(lane, MIN_HOLES);
-		set = shared_holes(lane);
+		sbmsg_shared_holes_reserve(&lane->holes, MIN_HOLES);
+		set = sbmsg_shared_holes(&lane->holes);
 		for (int i = 0; i < set.count; i++)
 			set.holes[i].late = false;
 		lane->sweep = (uint64) MyProcPid << 32 | ++sweeps_begun;
 		held[held_count++] = (HeldSweep){hints->key, id, lane->sweep, GetCurrentSubTransactionId()};
 		view->is_sweeper = true;
 	}
-	sbmsg_hints_unlock(hints);
 	return has_work;
 }
 
@@ -158,9 +118,9 @@ replace_hints(Lane *lane, const LaneView *view)
 	int late_count = 0;
 
 	/* The only step that can fail comes before anything is forgotten. */
-	reserve_holes(lane, lane->hole_count + view->holes.count);
+	sbmsg_shared_holes_reserve(&lane->holes, lane->holes.count + view->holes.count);
 
-	set = shared_holes(lane);
+	set = sbmsg_shared_holes(&lane->holes);
 	for (int i = 0; i < set.count; i++)
 	{
 		Hole hole = set.holes[i];
@@ -176,7 +136,7 @@ replace_hints(Lane *lane, const LaneView *view)
 	for (int i = 0; i < view->holes.count; i++)
 		sbmsg_holes_add(&set, &view->holes.holes[i]);
 
-	lane->hole_count = set.count;
+	lane->holes.count = set.count;
 	lane->cursor = view->cursor;
 	lane->first = first;
 }

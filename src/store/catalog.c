@@ -40,7 +40,7 @@ static const struct
 	const char *name;
 } index_definitions[NUM_INDEXES] = {
 	[INDEX_MESSAGE_NUMBER] = {TABLE_MESSAGE, "stored_message_pkey"},
-	[INDEX_MESSAGE_AVAILABLE] = {TABLE_MESSAGE, "stored_message_available"},
+	[INDEX_MESSAGE_TIMER] = {TABLE_MESSAGE, "stored_message_timer"},
 	[INDEX_MESSAGE_EXPIRY] = {TABLE_MESSAGE, "stored_message_expiry"},
 	[INDEX_MESSAGE_BODY] = {TABLE_MESSAGE, "stored_message_body"},
 	[INDEX_ENTITY_ID] = {TABLE_ENTITY, "stored_entity_pkey"},

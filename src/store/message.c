@@ -15,6 +15,9 @@
 #include "store/body.h"
 #include "store/message.h"
 
+/* Bounds the dead rows that one step through a series may have to pass. */
+#define SERIES_REACH 128
+
 enum
 {
 	COLUMN_MAILBOX,
@@ -27,6 +30,7 @@ enum
 	COLUMN_HOP_COUNT,
 	COLUMN_DEFERRED,
 	COLUMN_AVAILABLE_AT,
+	COLUMN_TIMER_AT,
 	COLUMN_EXPIRES_AT,
 	COLUMN_SCHEDULED_AT,
 	COLUMN_BODY_ID,
@@ -97,7 +101,8 @@ sbmsg_message_read(TupleTableSlot *row, Message *message)
 			.nonce = DatumGetInt64(values[COLUMN_LOCK_NONCE]),
 			.until = DatumGetTimestampTz(values[COLUMN_LOCKED_UNTIL]),
 			.duration = DatumGetInt64(values[COLUMN_LOCK_MICROSECONDS]),
-			.pid = DatumGetInt32(values[COLUMN_LOCKED_BY])};
+			.pid = DatumGetInt32(values[COLUMN_LOCKED_BY]),
+			.is_unindexed = row->tts_isnull[COLUMN_TIMER_AT]};
 
 	message->troubles = (Troubles){
 		.last_error = pointer_or_null(row, COLUMN_LAST_ERROR),
@@ -152,6 +157,7 @@ encode(const Message *message, RowImage row)
 	sbmsg_put(row, COLUMN_HOP_COUNT, Int16GetDatum(message->hop_count), true);
 	sbmsg_put(row, COLUMN_DEFERRED, BoolGetDatum(message->deferred), true);
 	sbmsg_put_time(row, COLUMN_AVAILABLE_AT, message->available_at);
+	sbmsg_put_time(row, COLUMN_TIMER_AT, message->lease.is_unindexed ? NEVER : message->available_at);
 	sbmsg_put_time(row, COLUMN_EXPIRES_AT, message->expires_at);
 	sbmsg_put_time(row, COLUMN_SCHEDULED_AT, message->scheduled_at);
 	sbmsg_put(row, COLUMN_BODY_ID, Int64GetDatum(message->body_id), message->body_id != 0);
@@ -190,7 +196,7 @@ record_in_lanes(const Message *message, bool timer_has_fired, LaneEffectRecorder
 	Subqueue subqueue = sbmsg_message_subqueue(message);
 	bool has_timer = message->available_at != NEVER;
 
-	if (has_timer)
+	if (has_timer && !message->lease.is_unindexed)
 		record(entity, TIMER_LANE(subqueue), sbmsg_message_key(message, TIMER_LANE(subqueue)));
 	if (message->deferred || subqueue == SUBQUEUE_SCHEDULED)
 		return;
@@ -229,6 +235,8 @@ sbmsg_message_update(Store *store, const Entity *entity, const Message *old,
 		return false;
 	record_in_lanes(old, old->available_at <= store->now, sbmsg_effect_deleted);
 	record_in_lanes(changed, false, sbmsg_effect_inserted);
+	if (changed->lease.is_unindexed)
+		sbmsg_effect_sleeper(entity->id, sbmsg_message_key(changed, READY_LANE(SUBQUEUE_MAIN)), changed->lease.until, store->now);
 	if (changed->size != old->size)
 		sbmsg_effect_resized(entity->root, changed->size - old->size);
 	return true;
@@ -283,6 +291,8 @@ sbmsg_finder_open(MessageFinder *finder, Store *store)
 {
 	sbmsg_cursor_open(&finder->quick, store, INDEX_MESSAGE_NUMBER, SnapshotSelf);
 	finder->careful_is_open = false;
+	finder->last_wanted = 0;
+	finder->at_mailbox = 0;
 }
 
 static bool
@@ -292,6 +302,27 @@ find_with(IndexCursor *cursor, MailboxId mailbox, int64 number, Message *message
 	sbmsg_cursor_where(cursor, 1, BTEqualStrategyNumber, mailbox);
 	sbmsg_cursor_where(cursor, 2, BTEqualStrategyNumber, number);
 	return sbmsg_message_next(cursor, message);
+}
+
+/* In a series, the next message is usually the next row of the same scan. */
+static bool
+find_in_series(MessageFinder *finder, MailboxId mailbox, int64 number, Message *message)
+{
+	IndexCursor *cursor = &finder->quick;
+	bool found = finder->at_mailbox == mailbox && finder->at_number < number &&
+				 sbmsg_message_next(cursor, message) && message->sequence_number == number;
+
+	if (!found)
+	{
+		sbmsg_cursor_restart(cursor);
+		sbmsg_cursor_where(cursor, 1, BTEqualStrategyNumber, mailbox);
+		sbmsg_cursor_where(cursor, 2, BTGreaterEqualStrategyNumber, number);
+		sbmsg_cursor_where(cursor, 2, BTLessEqualStrategyNumber, Max(number, Min(finder->last_wanted, number + SERIES_REACH)));
+		found = sbmsg_message_next(cursor, message) && message->sequence_number == number;
+	}
+	finder->at_mailbox = found ? mailbox : 0;
+	finder->at_number = number;
+	return found;
 }
 
 /*
@@ -304,7 +335,7 @@ sbmsg_finder_find(MessageFinder *finder, MailboxId mailbox, int64 number, Messag
 {
 	MemoryContext caller;
 
-	if (find_with(&finder->quick, mailbox, number, message))
+	if (finder->last_wanted != 0 ? find_in_series(finder, mailbox, number, message) : find_with(&finder->quick, mailbox, number, message))
 		return true;
 
 	if (finder->careful_is_open)

@@ -15,6 +15,7 @@ typedef struct Lease
 	TimestampTz until; /* a lapsed lease stays in the row */
 	Duration duration;
 	int32 pid;
+	bool is_unindexed; /* see shmem/sleepers.c */
 } Lease;
 
 /* What has gone wrong with a message so far; each may be NULL. */
@@ -82,6 +83,9 @@ typedef struct MessageFinder
 	IndexCursor quick;
 	IndexCursor careful;
 	bool careful_is_open;
+	int64 last_wanted;	  /* set it to look up a rising series of numbers */
+	MailboxId at_mailbox; /* where "quick" stands, in such a series */
+	int64 at_number;
 } MessageFinder;
 
 extern void sbmsg_finder_open(MessageFinder *finder, Store *store);

@@ -20,6 +20,7 @@
 #include "utils/snapmgr.h"
 
 #include "shmem/lane.h"
+#include "shmem/sleepers.h"
 #include "shmem/waiters.h"
 #include "store/sweep.h"
 
@@ -121,7 +122,7 @@ belongs_in_lane(const Walk *walk, const Message *message)
 	if (!LaneIsReady(walk->sweep->lane))
 		return true;
 	return !message->deferred &&
-		   (message->available_at == NEVER ||
+		   (message->available_at == NEVER || message->lease.is_unindexed ||
 			message->available_at <= Max(walk->sweep->store->now, walk->view.timers_fired_until));
 }
 
@@ -164,6 +165,8 @@ visit(Walk *walk, LaneKey key, Message *message)
 	switch (verdict)
 	{
 		case VERDICT_TAKEN:
+			/* All that can follow in the HOT chain is what we just wrote. */
+			walk->cursor.scan->xs_heap_continue = false;
 			keep_for_transaction(walk, key, HOLE_AWAITS_DELETE, GetTopTransactionId());
 			break;
 		case VERDICT_FORGET:
@@ -183,6 +186,23 @@ visit(Walk *walk, LaneKey key, Message *message)
 	}
 }
 
+/* Leaves a running lease that has no timer to the sleepers. */
+static void
+put_to_sleep(Walk *walk, LaneKey key, const Message *message)
+{
+	TimestampTz now = walk->sweep->store->now;
+	TimestampTz due = message->lease.until > now ? message->lease.until : message->available_at;
+
+	if (walk->view.is_sweeper)
+	{
+		EntityHints *hints = sbmsg_hints_lock(walk->sweep->entity->id);
+
+		sbmsg_sleepers_add(hints, key, due, now);
+		sbmsg_hints_unlock(hints);
+	}
+	lower_due(walk, due);
+}
+
 static void
 judge(Walk *walk, LaneKey key, Message *message)
 {
@@ -195,7 +215,9 @@ judge(Walk *walk, LaneKey key, Message *message)
 	if (state.fate == HEAPTUPLE_DEAD || state.fate == HEAPTUPLE_RECENTLY_DEAD)
 		return;
 
-	if (state.fate == HEAPTUPLE_DELETE_IN_PROGRESS)
+	if (LaneIsReady(walk->sweep->lane) && message->lease.is_unindexed && message->available_at > now)
+		put_to_sleep(walk, key, message);
+	else if (state.fate == HEAPTUPLE_DELETE_IN_PROGRESS)
 		keep_for_transaction(walk, key, HOLE_AWAITS_DELETE, state.deleter);
 	else if (state.fate == HEAPTUPLE_INSERT_IN_PROGRESS && (!message->is_own || message->lease.nonce != 0))
 		keep_for_transaction(walk, key, HOLE_AWAITS_INSERT, state.xmin);
@@ -217,7 +239,7 @@ restart_cursor(Walk *walk)
 	{
 		Store *store = walk->sweep->store;
 		LaneId lane = walk->sweep->lane;
-		IndexId index = LaneIsReady(lane) ? INDEX_MESSAGE_NUMBER : INDEX_MESSAGE_AVAILABLE;
+		IndexId index = LaneIsReady(lane) ? INDEX_MESSAGE_NUMBER : INDEX_MESSAGE_TIMER;
 
 		InitNonVacuumableSnapshot(walk->any_state, GlobalVisTestFor(sbmsg_store_table(store, TABLE_MESSAGE)));
 		sbmsg_cursor_open(&walk->cursor, store, lane == EXPIRY_LANE ? INDEX_MESSAGE_EXPIRY : index, &walk->any_state);
@@ -420,8 +442,15 @@ sbmsg_sweep(Sweep *sweep)
 		.mailbox = MailboxOf(sweep->entity->id, sbmsg_lane_subqueue(sweep->lane)),
 		.limit = {LaneIsReady(sweep->lane) ? 0 : sweep->store->now, PG_INT64_MAX},
 		.resume = {LaneIsReady(sweep->lane) ? 0 : DT_NOBEGIN, PG_INT64_MIN}};
+	EntityHints *hints = sbmsg_hints_lock(sweep->entity->id);
+	bool has_work;
 
-	if (sbmsg_lane_begin_sweep(sweep->entity->id, sweep->lane, walk.limit, &walk.view))
+	if (sweep->lane == READY_LANE(SUBQUEUE_MAIN))
+		sbmsg_sleepers_wake(hints, sweep->store->now);
+	has_work = sbmsg_lane_begin_sweep(hints, sweep->lane, walk.limit, &walk.view);
+	sbmsg_hints_unlock(hints);
+
+	if (has_work)
 	{
 		sbmsg_holes_sort(&walk.view.holes);
 		for (int i = 0; i < walk.view.holes.count; i++)
@@ -446,6 +475,7 @@ sbmsg_sweep(Sweep *sweep)
 		sbmsg_lane_publish(&walk.view);
 	}
 
+	lower_due(&walk, walk.view.sleepers_due);
 	if (walk.stopped)
 		lower_due(&walk, sweep->store->now);
 	else if (!LaneIsReady(sweep->lane))

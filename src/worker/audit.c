@@ -22,6 +22,7 @@
 typedef struct Lanes
 {
 	LaneView views[NUM_LANES];
+	HoleSet sleepers;
 	bool dead_letters_drained;
 } Lanes;
 
@@ -42,7 +43,9 @@ will_be_found(const Lanes *lanes, const Message *message)
 	if (subqueue == SUBQUEUE_MAIN && message->expires_at != NEVER && message->lease.nonce == 0 &&
 		!covers(lanes, message, EXPIRY_LANE))
 		return false;
-	if (message->available_at != NEVER && covers(lanes, message, TIMER_LANE(subqueue)))
+	if (message->lease.is_unindexed
+			? sbmsg_holes_cover(&lanes->sleepers, sbmsg_message_key(message, READY_LANE(subqueue)))
+			: message->available_at != NEVER && covers(lanes, message, TIMER_LANE(subqueue)))
 		return true;
 	return subqueue != SUBQUEUE_SCHEDULED && covers(lanes, message, READY_LANE(subqueue));
 }
@@ -62,6 +65,7 @@ count_stranded(Store *store, EntityId entity)
 	hints = sbmsg_hints_lock(entity);
 	for (LaneId lane = 0; lane < NUM_LANES; lane++)
 		sbmsg_lane_copy(hints, lane, &lanes.views[lane]);
+	lanes.sleepers = sbmsg_shared_holes_copy(&hints->sleepers);
 	lanes.dead_letters_drained = hints->drained[SUBQUEUE_DEAD];
 	sbmsg_hints_unlock(hints);
 

@@ -74,18 +74,21 @@ announce(Upkeep *upkeep, Subqueue subqueue)
 	EntityHints *hints = sbmsg_hints_lock(address.entity->id);
 	bool notify = hints->announce[subqueue] && hints->listeners[subqueue] > 0;
 	bool anyone = notify || sbmsg_waiters_asleep(hints, subqueue);
+	bool sleepers_due = subqueue == SUBQUEUE_MAIN && hints->sleepers_due <= upkeep->store->now;
 	bool receivable;
 
 	hints->announce[subqueue] = false;
 	sbmsg_hints_unlock(hints);
-	if (!anyone || address.entity->receive_disabled)
+
+	/* Checking on old leases is no receiver's business, if we get there first. */
+	if (!sleepers_due && (!anyone || address.entity->receive_disabled))
 		return false;
 
 	/* A fresh snapshot shows every commit that had asked for an announcement. */
 	PushActiveSnapshot(sbmsg_latest_snapshot());
 	receivable = sbmsg_probe(upkeep, subqueue);
 	PopActiveSnapshot();
-	if (receivable && notify)
+	if (receivable && notify && !address.entity->receive_disabled)
 		Async_Notify(sbmsg_channel_name(sbmsg_address_mailbox(address)), sbmsg_path_of(address));
 
 	hints = sbmsg_hints_lock(address.entity->id);
@@ -125,6 +128,7 @@ sbmsg_task_visit(Store *store, EntityId id)
 {
 	Outlook outlook = EMPTY_OUTLOOK;
 	Upkeep upkeep = {store, sbmsg_entity_by_id(store, id), VISIT_BUDGET, &outlook};
+	EntityHints *hints;
 	bool reconfigured;
 
 	if (upkeep.entity == NULL)
@@ -147,6 +151,9 @@ sbmsg_task_visit(Store *store, EntityId id)
 	}
 	PopActiveSnapshot();
 
+	hints = sbmsg_hints_lock(id);
+	outlook.due = Min(outlook.due, hints->sleepers_due);
+	sbmsg_hints_unlock(hints);
 	if (outlook.blocked)
 		outlook.due = Min(outlook.due, store->now + BLOCKED_DELAY);
 	return sbmsg_outlook_wake_time(&outlook, store->now);
