@@ -102,7 +102,7 @@ CREATE TABLE sb.stored_message (
     body_bytes bytea,
     PRIMARY KEY (mailbox, sequence_number)
 ) USING heap WITH (
-    fillfactor = 45,
+    fillfactor = 47,
     autovacuum_vacuum_threshold = 10000,
     autovacuum_vacuum_scale_factor = 0.02,
     autovacuum_vacuum_cost_delay = 0,
