@@ -29,6 +29,12 @@
  */
 #define MAX_LOOPING_STEPS 10000
 
+typedef struct PlannedBytes
+{
+	EntityId entity;
+	int64 bytes;
+} PlannedBytes;
+
 static const char *const refusal_reasons[] = {
 	[REFUSED_MISSING] = "MessagingEntityNotFound",
 	[REFUSED_DISABLED] = "MessagingEntityDisabled",
@@ -119,6 +125,23 @@ sbmsg_route_resume(Route *route, Copy *copy, Store *store, const Entity *entity,
 					entity);
 }
 
+/* The bytes that this route will add to an entity with a limit, so far. */
+static int64 *
+planned_bytes(Route *route, EntityId entity)
+{
+	PlannedBytes *planned;
+	bool found;
+
+	if (route->planned == NULL)
+		route->planned = hash_create("sbmsg planned bytes", 16,
+									 &(HASHCTL){.keysize = sizeof(EntityId), .entrysize = sizeof(PlannedBytes), .hcxt = CurrentMemoryContext},
+									 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	planned = hash_search(route->planned, &entity, HASH_ENTER, &found);
+	if (!found)
+		planned->bytes = 0;
+	return &planned->bytes;
+}
+
 static void
 deliver(Route *route, Copy copy, Subqueue subqueue)
 {
@@ -126,17 +149,23 @@ deliver(Route *route, Copy copy, Subqueue subqueue)
 
 	*delivery = (Delivery){copy, subqueue};
 	route->deliveries = lappend(route->deliveries, delivery);
+	if (route->planned != NULL)
+		*planned_bytes(route, copy.trail->entity->root) += copy.size;
 }
 
 /* The destination is NULL if its path leads nowhere. */
 Admission
-sbmsg_route_admission(Store *store, const Entity *destination, int32 size)
+sbmsg_route_admission(Route *route, const Entity *destination, int32 size)
 {
+	int64 bytes = size;
+
 	if (destination == NULL)
 		return REFUSED_MISSING;
 	if (destination->send_disabled)
 		return REFUSED_DISABLED;
-	return sbmsg_quota_admits(store, destination, size) ? ADMITTED : REFUSED_FULL;
+	if (destination->max_size_bytes != 0)
+		bytes += *planned_bytes(route, destination->id);
+	return sbmsg_quota_admits(route->store, destination, bytes) ? ADMITTED : REFUSED_FULL;
 }
 
 static bool
@@ -163,7 +192,7 @@ sbmsg_route_forward_dead_letter(Route *route, Copy copy)
 	if (source->forward_dead_letters_to == NULL)
 		return false;
 	destination = sbmsg_entity_by_path(route->store, source->forward_dead_letters_to);
-	if (!may_hop(route, &copy, destination) || sbmsg_route_admission(route->store, destination, copy.size) != ADMITTED)
+	if (!may_hop(route, &copy, destination) || sbmsg_route_admission(route, destination, copy.size) != ADMITTED)
 		return false;
 
 	copy.troubles.dead_letter_source = cstring_to_text(source->path);
@@ -203,7 +232,7 @@ sbmsg_route_forward(Route *route, Copy copy)
 						: psprintf("The maximum number of allowed hops when forwarding is %d.", MAX_HOPS));
 		return;
 	}
-	admission = sbmsg_route_admission(route->store, destination, copy.size);
+	admission = sbmsg_route_admission(route, destination, copy.size);
 	if (admission != ADMITTED)
 	{
 		dead_letter(route, copy, refusal_reasons[admission], describe_refusal(path, admission));

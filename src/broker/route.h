@@ -46,6 +46,7 @@ typedef struct Route
 	int64 body_id; /* if the body is shared already */
 	int steps;
 	List *deliveries;
+	HTAB *planned; /* bytes by entity, once one with a limit is met */
 } Route;
 
 typedef enum Admission
@@ -58,7 +59,7 @@ typedef enum Admission
 
 extern int32 sbmsg_content_size(const Content *content);
 extern void sbmsg_route_resume(Route *route, Copy *copy, Store *store, const Entity *entity, const Message *message);
-extern Admission sbmsg_route_admission(Store *store, const Entity *destination, int32 size);
+extern Admission sbmsg_route_admission(Route *route, const Entity *destination, int32 size);
 
 extern void sbmsg_route_enter(Route *route, const Entity *entity, Copy copy);
 extern void sbmsg_route_onward(Route *route, Copy copy);

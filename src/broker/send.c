@@ -89,7 +89,7 @@ plan(Route *route, const Outgoing *outgoing)
 	const Entity *entity = outgoing->destination;
 	const Entity *via = outgoing->via;
 	Copy copy = first_copy(outgoing);
-	Admission admission = sbmsg_route_admission(route->store, entity, copy.size);
+	Admission admission = sbmsg_route_admission(route, entity, copy.size);
 
 	/* A topic has no transfer dead-letter queue, so its sender hears instead. */
 	if (admission == REFUSED_DISABLED && (via == NULL || via->kind == KIND_TOPIC))
