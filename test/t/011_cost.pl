@@ -1,0 +1,87 @@
+# A send, receive and complete reads the same few index entries and buffers,
+# whatever lies ahead of it in the queue.
+
+use strict;
+use warnings FATAL => 'all';
+
+use Sbmsg::Node;
+use Test::More;
+
+my $obstacles = 10000;
+my $node = Sbmsg::Node->start_new('main', 'autovacuum = off', 'max_worker_processes = 0', 'log_statement = none');
+
+$node->query(<<'SQL');
+CREATE VIEW reads AS
+SELECT sum(pg_stat_get_xact_tuples_returned(oid)) AS entries, sum(pg_stat_get_xact_blocks_fetched(oid)) AS buffers
+FROM pg_class WHERE relnamespace = 'sb'::regnamespace;
+
+-- The first cycle is not counted: it may walk past the obstacles, once.
+CREATE PROCEDURE measure(queue text, INOUT entries numeric DEFAULT 0, INOUT buffers numeric DEFAULT 0)
+LANGUAGE plpgsql AS $$
+DECLARE
+    cycles constant integer := 200;
+    before reads;
+    token uuid;
+BEGIN
+    FOR cycle IN 0..cycles LOOP
+        IF cycle = 1 THEN
+            SELECT * INTO before FROM reads;
+        END IF;
+        PERFORM sb.send(queue, 'm');
+        COMMIT;
+        SELECT lock_token INTO STRICT token FROM sb.receive(queue);
+        COMMIT;
+        PERFORM sb.complete(token);
+        COMMIT;
+    END LOOP;
+    SELECT round((r.entries - before.entries) / cycles, 1), round((r.buffers - before.buffers) / cycles, 1)
+    INTO entries, buffers FROM reads r;
+END
+$$;
+
+SELECT sb.create_queue('empty');
+SQL
+
+sub measure
+{
+	my ($queue) = @_;
+	my @reads = split /\|/, $node->query("CALL measure('$queue')");
+
+	note "$queue: $reads[0] index entries and $reads[1] buffers a cycle";
+	return @reads;
+}
+
+my ($base_entries, $base_buffers) = measure('empty');
+ok($base_entries >= 2 && $base_entries <= 10, 'a cycle on an empty queue reads a few index entries');
+
+# With this held, no dead row can be pruned or marked dead in an index.
+my $snapshot = $node->session;
+$snapshot->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+
+my $other = $node->session;
+my $fill = "SELECT count(sb.send('QUEUE', n)) FROM generate_series(1, $obstacles) n;";
+my $receive = "FROM sb.receive('QUEUE', $obstacles)";
+
+for my $case (
+	[ backlog => $fill ],
+	[ completed => "$fill SELECT count(sb.complete(lock_token)) $receive" ],
+	[ locked => "$fill SELECT count(*) $receive" ],
+	[ deferred => "$fill SELECT count(sb.defer(lock_token)) $receive" ],
+	[ delayed => "$fill SELECT count(sb.abandon(lock_token, delay => '1 h')) $receive" ],
+	[ dead_lettered => "$fill SELECT count(sb.dead_letter(lock_token)) $receive" ],
+	[ scheduled => "SELECT count(sb.send('QUEUE', n, delay => '1 h')) FROM generate_series(1, $obstacles) n" ],
+	[ rolled_back => "BEGIN; $fill ROLLBACK" ],
+	[ being_sent => "BEGIN; $fill", 'COMMIT' ],
+	[ being_received => "$fill BEGIN; SELECT count(*) $receive", 'COMMIT' ])
+{
+	my ($queue, $setup, $ending) = @$case;
+
+	$other->query("SELECT sb.create_queue('$queue', lock_duration => '1 h');" . $setup =~ s/QUEUE/$queue/gr);
+	my ($entries, $buffers) = measure($queue);
+	cmp_ok($entries, '<=', 2 * $base_entries, "index entries behind $obstacles messages: $queue");
+	cmp_ok($buffers, '<=', 2 * $base_buffers, "buffers behind $obstacles messages: $queue");
+	$other->query($ending // '');
+}
+
+$_->quit for $snapshot, $other;
+done_testing();
