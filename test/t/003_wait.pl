@@ -37,8 +37,10 @@ my $call = q{CALL sb.wait('{q}', '1 h')};
 my $receive = q{SELECT body FROM sb.receive('q', wait => '1 h')};
 my $send = q{SELECT sb.send('q', 'm')};
 my $lock = q{SELECT lock_token FROM sb.receive('q') \gset} . "\n";
+my $short_lock = q{SELECT FROM sb.receive('q', lock_duration => '200 ms')};
+my $back_off = q{SELECT sb.alter_entity('q', retry_delay => '100 ms')};
 
-# Each has a name, what comes before the wait, and what ends it.
+# Each has a name, what comes before the wait, what ends it, and any clean-up.
 my @events = (
 	[ 'a commit', '', $send ],
 	[ 'the commit of an earlier send', "BEGIN; $send", 'COMMIT' ],
@@ -46,7 +48,10 @@ my @events = (
 	[ 'a rollback to a savepoint', "$send; BEGIN; SAVEPOINT s; $lock", 'ROLLBACK TO s', 'COMMIT' ],
 	[ 'an abandon', "$send; $lock", q{SELECT sb.abandon(:'lock_token')} ],
 	[ 'the end of a retry delay', "$send; $lock", q{SELECT sb.abandon(:'lock_token', delay => '50 ms')} ],
-	[ 'a lapse', "$send; $lock", q{SELECT sb.renew_lock(:'lock_token', '50 ms')} ],
+	[ 'the lapse of a first lock', "$send; BEGIN; $short_lock", 'COMMIT' ],
+	[ 'a lapse and its retry delay', "$back_off; $send; BEGIN; $short_lock", 'COMMIT' ],
+	[ 'the lapse of a prepared lock', "$send; BEGIN; $short_lock; PREPARE TRANSACTION 'p'", q{COMMIT PREPARED 'p'} ],
+	[ 'the lapse of a renewed lock', "$send; $lock", q{SELECT sb.renew_lock(:'lock_token', '50 ms')} ],
 	[ 'a schedule', '', q{SELECT sb.send('q', 'm', delay => '50 ms')} ],
 	[ 'COMMIT PREPARED', "BEGIN; $send; PREPARE TRANSACTION 'p'", q{COMMIT PREPARED 'p'} ],
 	[ 'a send prepared meanwhile', '', "BEGIN; $send; PREPARE TRANSACTION 'p'; COMMIT PREPARED 'p'" ],

@@ -9,10 +9,11 @@ use Test::More;
 
 my $node = Sbmsg::Node->start_new('main');
 
-sub wait_for_body
+sub wait_for_delivery
 {
 	my ($queue) = @_;
-	return $node->query("SET statement_timeout = '30 s'; SELECT body FROM sb.receive('$queue', wait => '1 h')");
+	return $node->query(
+		"SET statement_timeout = '30 s'; SELECT body, delivery_count FROM sb.receive('$queue', wait => '1 h')");
 }
 
 for my $mode (qw(fast immediate))
@@ -29,15 +30,15 @@ for my $mode (qw(fast immediate))
 
 	my $open = $node->session;
 	$open->query(q{BEGIN; SELECT sb.complete(lock_token) FROM sb.receive('open'); SELECT sb.send('open', 'uncommitted')});
-	$node->query(q{SELECT sb.receive('lapsing', lock_duration => '300 ms'), sb.send('due', 'm', delay => '300 ms')});
+	$node->query(q{SELECT sb.receive('lapsing', lock_duration => '1 s'), sb.send('due', 'm', delay => '1 s')});
 	$node->stop($mode);
 	$open->quit;
 	$node->start;
 
+	is(wait_for_delivery('lapsing'), 'm|2', 'a lock from before lapses');
+	is(wait_for_delivery('due'), 'm|1', 'a schedule from before falls due');
 	check_states($node, 'postgres', "every state survives a $mode stop");
 	is($node->take_all('open'), 'm', 'an open transaction is undone');
-	is(wait_for_body('lapsing'), 'm', 'a lock from before lapses');
-	is(wait_for_body('due'), 'm', 'a schedule from before falls due');
 	is($node->take_all('sending'), 'later', 'a prepared send is passed over');
 	is($node->take_all($_), '', "a prepared transaction still holds its message in $_") for qw(receiving completing);
 
@@ -57,5 +58,14 @@ for my $mode (qw(fast immediate))
 	is($node->query(q{SELECT count(*) FROM sb.peek('completing')}), 0, 'a prepared completion takes effect');
 	is($node->query('SELECT sb.audit()'), 0, 'the audit repaired nothing');
 }
+
+# Nobody calls for this queue after the restart, so only the worker can act.
+$node->append_conf('postgresql.conf', 'shared_preload_libraries = sbmsg');
+$node->query(
+	q{SELECT sb.create_queue('last_try', max_delivery_count => 1), sb.send('last_try', 'last');
+	  SELECT sb.receive('last_try', lock_duration => '1 s')});
+$node->restart;
+ok($node->eventually(q{dead_letter_reason IS NOT NULL FROM sb.stored_message WHERE body = 'last'}),
+	'a last lock from before a restart ends in the dead-letter queue');
 
 done_testing();

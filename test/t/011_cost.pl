@@ -62,10 +62,14 @@ my $other = $node->session;
 my $fill = "SELECT count(sb.send('QUEUE', n)) FROM generate_series(1, $obstacles) n;";
 my $receive = "FROM sb.receive('QUEUE', $obstacles)";
 
+# The margin allows for the indexes growing taller.
 for my $case (
 	[ backlog => $fill ],
 	[ completed => "$fill SELECT count(sb.complete(lock_token)) $receive" ],
 	[ locked => "$fill SELECT count(*) $receive" ],
+	[ locked_unevenly => "$fill SELECT count(*) FROM generate_series(1, $obstacles) n,
+		sb.receive('QUEUE', lock_duration => (60 + n * 7919 % 1000) * interval '1 min')" ],
+	[ renewed => "$fill SELECT count(sb.renew_lock(lock_token)) $receive" ],
 	[ deferred => "$fill SELECT count(sb.defer(lock_token)) $receive" ],
 	[ delayed => "$fill SELECT count(sb.abandon(lock_token, delay => '1 h')) $receive" ],
 	[ dead_lettered => "$fill SELECT count(sb.dead_letter(lock_token)) $receive" ],
@@ -78,8 +82,8 @@ for my $case (
 
 	$other->query("SELECT sb.create_queue('$queue', lock_duration => '1 h');" . $setup =~ s/QUEUE/$queue/gr);
 	my ($entries, $buffers) = measure($queue);
-	cmp_ok($entries, '<=', 2 * $base_entries, "index entries behind $obstacles messages: $queue");
-	cmp_ok($buffers, '<=', 2 * $base_buffers, "buffers behind $obstacles messages: $queue");
+	cmp_ok($entries, '<=', 3 * $base_entries, "index entries behind $obstacles messages: $queue");
+	cmp_ok($buffers, '<=', 3 * $base_buffers, "buffers behind $obstacles messages: $queue");
 	$other->query($ending // '');
 }
 
