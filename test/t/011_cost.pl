@@ -16,10 +16,10 @@ SELECT sum(pg_stat_get_xact_tuples_returned(oid)) AS entries, sum(pg_stat_get_xa
 FROM pg_class WHERE relnamespace = 'sb'::regnamespace;
 
 -- The first cycle is not counted: it may walk past the obstacles, once.
-CREATE PROCEDURE measure(queue text, INOUT entries numeric DEFAULT 0, INOUT buffers numeric DEFAULT 0)
+CREATE PROCEDURE measure(queue text, lapsing boolean, INOUT entries numeric DEFAULT 0, INOUT buffers numeric DEFAULT 0)
 LANGUAGE plpgsql AS $$
 DECLARE
-    cycles constant integer := 200;
+    cycles constant integer := 50;
     before reads;
     token uuid;
 BEGIN
@@ -29,6 +29,11 @@ BEGIN
         END IF;
         PERFORM sb.send(queue, 'm');
         COMMIT;
+        IF lapsing THEN
+            PERFORM sb.receive(queue, lock_duration => '10 ms');
+            COMMIT;
+            PERFORM pg_sleep(0.01);
+        END IF;
         SELECT lock_token INTO STRICT token FROM sb.receive(queue);
         COMMIT;
         PERFORM sb.complete(token);
@@ -44,14 +49,15 @@ SQL
 
 sub measure
 {
-	my ($queue) = @_;
-	my @reads = split /\|/, $node->query("CALL measure('$queue')");
+	my ($queue, $lapsing) = @_;
+	my @reads = split /\|/, $node->query("CALL measure('$queue', '$lapsing')");
 
 	note "$queue: $reads[0] index entries and $reads[1] buffers a cycle";
 	return @reads;
 }
 
-my ($base_entries, $base_buffers) = measure('empty');
+my ($base_entries, $base_buffers) = measure('empty', 'no');
+my ($lapsing_entries, $lapsing_buffers) = measure('empty', 'yes');
 ok($base_entries >= 2 && $base_entries <= 10, 'a cycle on an empty queue reads a few index entries');
 
 # With this held, no dead row can be pruned or marked dead in an index.
@@ -81,10 +87,17 @@ for my $case (
 	my ($queue, $setup, $ending) = @$case;
 
 	$other->query("SELECT sb.create_queue('$queue', lock_duration => '1 h');" . $setup =~ s/QUEUE/$queue/gr);
-	my ($entries, $buffers) = measure($queue);
+	my ($entries, $buffers) = measure($queue, 'no');
 	cmp_ok($entries, '<=', 3 * $base_entries, "index entries behind $obstacles messages: $queue");
 	cmp_ok($buffers, '<=', 3 * $base_buffers, "buffers behind $obstacles messages: $queue");
 	$other->query($ending // '');
+}
+
+for my $queue (qw(locked locked_unevenly renewed))
+{
+	my ($entries, $buffers) = measure($queue, 'yes');
+	cmp_ok($entries, '<=', 3 * $lapsing_entries, "index entries for a lapse among running locks: $queue");
+	cmp_ok($buffers, '<=', 3 * $lapsing_buffers, "buffers for a lapse among running locks: $queue");
 }
 
 $_->quit for $snapshot, $other;
