@@ -22,7 +22,7 @@ extern char *sbmsg_define_subscription(Store *store, const char *topic, const ch
 extern void sbmsg_alter(Store *store, const char *path, const Settings *given, const bool *reset);
 extern void sbmsg_drop(Store *store, const char *path, bool if_exists);
 
-extern void sbmsg_define_rule(Store *store, const char *subscription, const RuleDefinition *rule, bool or_replace);
-extern void sbmsg_remove_rule(Store *store, const char *subscription, const char *name, bool if_exists);
+extern void sbmsg_define_rule(Store *store, const char *path, const RuleDefinition *rule, bool or_replace);
+extern void sbmsg_remove_rule(Store *store, const char *path, const char *name, bool if_exists);
 
 #endif

@@ -21,8 +21,8 @@
 typedef struct HeldSweep
 {
 	SharedKey key;
-	LaneId lane;
 	uint64 ticket;
+	LaneId lane;
 	SubTransactionId subxact;
 } HeldSweep;
 
@@ -104,7 +104,7 @@ sbmsg_lane_begin_sweep(EntityHints *hints, LaneId id, LaneKey limit, LaneView *v
 		for (int i = 0; i < set.count; i++)
 			set.holes[i].late = false;
 		lane->sweep = (uint64) MyProcPid << 32 | ++sweeps_begun;
-		held[held_count++] = (HeldSweep){hints->key, id, lane->sweep, GetCurrentSubTransactionId()};
+		held[held_count++] = (HeldSweep){hints->key, lane->sweep, id, GetCurrentSubTransactionId()};
 		view->is_sweeper = true;
 	}
 	return has_work;
