@@ -43,6 +43,11 @@ CREATE FUNCTION sb._rolled_back_deliveries(identity bigint, revision integer) RE
 
 COMMENT ON FUNCTION sb._rolled_back_deliveries IS 'Internal: the delivery count of a message whose last delivery was rolled back';
 
+CREATE FUNCTION sb._rolled_back_until(identity bigint, revision integer) RETURNS timestamptz
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'sbmsg_rolled_back_until';
+
+COMMENT ON FUNCTION sb._rolled_back_until IS 'Internal: the end of the retry delay of a message whose last delivery was rolled back';
+
 CREATE FUNCTION sb._is_own_write(writer xid) RETURNS boolean
     LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'sbmsg_is_own_write';
 
@@ -52,14 +57,7 @@ CREATE VIEW sb.messages WITH (security_barrier) AS
 SELECT (e.path || s.suffix) COLLATE "default" AS entity,
        m.sequence_number,
        CASE WHEN lease.is_held THEN m.locked_until END AS locked_until,
-       CASE WHEN s.subqueue = 0
-            THEN greatest(m.delivery_count, sb._rolled_back_deliveries(
-                CASE WHEN e.kind = 'queue' AND m.scheduled_at IS NOT NULL AND m.hop_count = 0
-                     THEN m.enqueued_sequence_number
-                     ELSE m.sequence_number
-                END, m.revision))
-            ELSE m.delivery_count
-       END AS delivery_count,
+       greatest(m.delivery_count, sb._rolled_back_deliveries(ledger.identity, m.revision)) AS delivery_count,
        coalesce(m.body, b.body) AS body,
        coalesce(m.body_bytes, b.body_bytes) AS body_bytes,
        coalesce(m.properties, '{}') AS properties,
@@ -74,7 +72,7 @@ SELECT (e.path || s.suffix) COLLATE "default" AS entity,
        m.partition_key,
        CASE WHEN lease.is_held THEN 'locked'
             WHEN m.deferred THEN 'deferred'
-            WHEN s.subqueue = 3 OR m.available_at > clock.now THEN 'scheduled'
+            WHEN s.subqueue = 3 OR retry.available_at > clock.now THEN 'scheduled'
             ELSE 'active'
        END AS state,
        m.enqueued_at,
@@ -88,7 +86,7 @@ SELECT (e.path || s.suffix) COLLATE "default" AS entity,
        m.dead_letter_source,
        m.property_types,
        m.envelope,
-       CASE WHEN NOT m.deferred THEN coalesce(m.available_at, m.enqueued_at) END AS available_at,
+       CASE WHEN NOT m.deferred THEN coalesce(retry.available_at, m.enqueued_at) END AS available_at,
        CASE WHEN lease.is_held THEN m.locked_by END AS locked_by
 FROM sb.stored_entity e
 CROSS JOIN (VALUES (0, ''), (1, '/$deadletterqueue'), (2, '/$transfer/$deadletterqueue'), (3, '')) s (subqueue, suffix)
@@ -98,6 +96,17 @@ CROSS JOIN (SELECT pg_catalog.clock_timestamp()) clock (now)
 CROSS JOIN LATERAL (
     SELECT m.locked_until > clock.now OR (m.locked_until IS NOT NULL AND sb._is_own_write(m.xmin))
 ) lease (is_held)
+CROSS JOIN LATERAL (
+    SELECT CASE WHEN s.subqueue <> 0 THEN NULL
+                WHEN e.kind = 'queue' AND m.scheduled_at IS NOT NULL AND m.hop_count = 0
+                THEN m.enqueued_sequence_number
+                ELSE m.sequence_number
+           END
+) ledger (identity)
+CROSS JOIN LATERAL (
+    SELECT greatest(m.available_at,
+                    CASE WHEN e.retry_delay IS NOT NULL THEN sb._rolled_back_until(ledger.identity, m.revision) END)
+) retry (available_at)
 WHERE pg_catalog.pg_has_role('pg_database_owner', 'USAGE');
 
 COMMENT ON VIEW sb.messages IS 'Every stored message, for searching with plain SQL';

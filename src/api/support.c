@@ -10,9 +10,11 @@
 #include "miscadmin.h"
 
 #include "api/entry.h"
+#include "broker/timers.h"
 #include "compat.h"
 #include "rules/json.h"
 #include "shmem/ledger.h"
+#include "store/cache.h"
 #include "store/restore.h"
 #include "worker/audit.h"
 #include "worker/launcher.h"
@@ -22,6 +24,7 @@ PG_FUNCTION_INFO_V1(sbmsg_audit);
 PG_FUNCTION_INFO_V1(sbmsg_reset_hints);
 PG_FUNCTION_INFO_V1(sbmsg_table_changed_trigger);
 PG_FUNCTION_INFO_V1(sbmsg_rolled_back_deliveries);
+PG_FUNCTION_INFO_V1(sbmsg_rolled_back_until);
 PG_FUNCTION_INFO_V1(sbmsg_is_own_write);
 
 Datum
@@ -68,17 +71,40 @@ sbmsg_table_changed_trigger(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
-/* The delivery count that the ledger has for a message, or null. */
+/* The arguments are a message's identity and revision. */
+static bool
+was_rolled_back(FunctionCallInfo fcinfo, LedgerEntry *entry)
+{
+	sbmsg_enter_reading();
+	return !RecoveryInProgress() && sbmsg_catalog_if_installed() != NULL &&
+		   sbmsg_ledger_read(PG_GETARG_INT64(0), PG_GETARG_INT32(1), entry);
+}
+
 Datum
 sbmsg_rolled_back_deliveries(PG_FUNCTION_ARGS)
 {
 	LedgerEntry entry;
 
-	sbmsg_enter_reading();
-	if (RecoveryInProgress() || sbmsg_catalog_if_installed() == NULL ||
-		!sbmsg_ledger_read(PG_GETARG_INT64(0), PG_GETARG_INT32(1), &entry))
+	if (!was_rolled_back(fcinfo, &entry))
 		PG_RETURN_NULL();
 	PG_RETURN_INT32(entry.delivery_count);
+}
+
+Datum
+sbmsg_rolled_back_until(PG_FUNCTION_ARGS)
+{
+	LedgerEntry entry;
+	const Entity *entity;
+	Store *store;
+
+	if (!was_rolled_back(fcinfo, &entry))
+		PG_RETURN_NULL();
+	store = sbmsg_call_begin(AccessShareLock);
+	entity = sbmsg_entity_by_id(store, MailboxEntity(entry.mailbox));
+	sbmsg_call_end(store);
+	if (entity == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_TIMESTAMPTZ(sbmsg_retry_time(entity, &entry));
 }
 
 Datum

@@ -149,15 +149,6 @@ sbmsg_resolve_destination(Store *store, const char *given)
 	return address.entity;
 }
 
-/* The path to which a mailbox's messages move on, or NULL. */
-const char *
-sbmsg_forward_target(Address address)
-{
-	if (address.subqueue == SUBQUEUE_MAIN)
-		return address.entity->forward_to;
-	return address.subqueue == SUBQUEUE_DEAD ? address.entity->forward_dead_letters_to : NULL;
-}
-
 /* Something that can be received from, when it is enabled. */
 Address
 sbmsg_resolve_source(Store *store, const char *given)
@@ -169,11 +160,11 @@ sbmsg_resolve_source(Store *store, const char *given)
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
 				 errmsg("cannot receive from topic \"%s\"", address.entity->path),
 				 errhint("Receive from one of its subscriptions: \"%s/subscriptions/NAME\".", address.entity->path)));
-	if (sbmsg_forward_target(address) != NULL)
+	if (sbmsg_forward_target(address.entity, address.subqueue) != NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
 				 errmsg("cannot receive from \"%s\" because it forwards its messages", sbmsg_path_of(address)),
-				 errhint("They go to \"%s\".", sbmsg_forward_target(address))));
+				 errhint("They go to \"%s\".", sbmsg_forward_target(address.entity, address.subqueue))));
 	return address;
 }
 

@@ -33,7 +33,6 @@ SBMSG_NORETURN extern void sbmsg_report_missing(const char *path);
 extern Address sbmsg_resolve(Store *store, const char *given);
 extern const Entity *sbmsg_resolve_destination(Store *store, const char *given);
 extern Address sbmsg_resolve_source(Store *store, const char *given);
-extern const char *sbmsg_forward_target(Address address);
 extern void sbmsg_check_receive_enabled(const Entity *entity);
 
 #endif

@@ -100,11 +100,10 @@ take_message(Sweep *sweep, Message *row)
 	rolled_back = sbmsg_recall_deliveries(sweep->entity, &message, &seen);
 	if (sbmsg_retire_if_spent(&claiming->upkeep, row, &message, &verdict))
 		return verdict;
-	if (rolled_back && sweep->entity->retry_delay != 0)
+	if (message.available_at != NEVER && message.available_at > sweep->store->now)
 	{
-		sweep->keep_until = seen.returned_at + sbmsg_retry_delay(sweep->entity, message.delivery_count, seen.returned_at);
-		if (sweep->keep_until > sweep->store->now)
-			return VERDICT_KEEP_UNTIL;
+		sweep->keep_until = message.available_at;
+		return VERDICT_KEEP_UNTIL;
 	}
 	if (receiver == NULL)
 	{

@@ -7,13 +7,21 @@
  */
 #include "postgres.h"
 
+#include "broker/lease.h"
 #include "broker/retire.h"
 #include "broker/route.h"
 #include "broker/timers.h"
 
+/* When a delivery that was rolled back may be tried again. */
+TimestampTz
+sbmsg_retry_time(const Entity *entity, const LedgerEntry *entry)
+{
+	return entry->returned_at + sbmsg_retry_delay(entity, entry->delivery_count, entry->returned_at);
+}
+
 /*
- * Brings a message's delivery count up to date with rollbacks.  Returns true if
- * its latest delivery was rolled back.
+ * Brings a message's delivery count and retry delay up to date with rollbacks.
+ * Returns true if its latest delivery was rolled back.
  */
 bool
 sbmsg_recall_deliveries(const Entity *entity, Message *message, LedgerEntry *seen)
@@ -22,6 +30,8 @@ sbmsg_recall_deliveries(const Entity *entity, Message *message, LedgerEntry *see
 		!sbmsg_ledger_read(sbmsg_message_identity(entity, message), message->revision, seen))
 		return false;
 	message->delivery_count = Max(message->delivery_count, seen->delivery_count);
+	if (entity->retry_delay != 0)
+		message->available_at = sbmsg_retry_time(entity, seen);
 	return true;
 }
 

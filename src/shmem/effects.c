@@ -150,6 +150,16 @@ sbmsg_effect_deleted(EntityId entity, LaneId lane, LaneKey key)
 	add_lane_effect(&effect_for(entity)->lanes[lane], &(LaneEffect){.deleted = 1, .deleted_lo = key, .deleted_hi = key});
 }
 
+/* A message has come to rest in a mailbox that forwards: our commit must call the worker. */
+void
+sbmsg_effect_awaits_drain(MailboxId mailbox)
+{
+	EntityHints *hints = sbmsg_hints_lock(MailboxEntity(mailbox));
+
+	hints->drained[MailboxSubqueue(mailbox)] = true;
+	sbmsg_hints_unlock(hints);
+}
+
 void
 sbmsg_effect_resized(EntityId entity, int64 bytes)
 {
@@ -231,11 +241,7 @@ apply_commit(EntityHints *hints, const Effect *effect)
 	}
 	sbmsg_usage_commit(&hints->usage, effect->bytes, effect->usage_generation);
 	if (effect->reconfigured)
-	{
-		hints->reconfigured = true;
-		hints->usage.known = false;
-		sbmsg_waiters_wake_everyone(hints);
-	}
+		sbmsg_waiters_reconfigured(hints);
 }
 
 /* Whoever finds a prepared transaction in a hole polls for its end. */
@@ -244,7 +250,7 @@ apply_prepare(EntityHints *hints, const Effect *effect)
 {
 	hints->usage.trusted_until = DT_NOBEGIN;
 	sbmsg_usage_commit(&hints->usage, Max(effect->bytes, 0), hints->usage.generation);
-	hints->reconfigured |= effect->reconfigured;
+	hints->change_is_pending |= effect->reconfigured;
 	sbmsg_waiters_wake_everyone(hints);
 }
 

@@ -13,6 +13,7 @@ extern void sbmsg_effects_init(void);
 extern void sbmsg_effect_inserted(EntityId entity, LaneId lane, LaneKey key);
 extern void sbmsg_effect_sleeper(EntityId entity, LaneKey key, TimestampTz due, TimestampTz now);
 extern void sbmsg_effect_deleted(EntityId entity, LaneId lane, LaneKey key);
+extern void sbmsg_effect_awaits_drain(MailboxId mailbox);
 extern void sbmsg_effect_resized(EntityId entity, int64 bytes);
 extern void sbmsg_effect_reconfigured(EntityId entity);
 extern void sbmsg_effect_listen(MailboxId mailbox, bool is_listening);

@@ -49,6 +49,7 @@ typedef struct EntityHints
 	int listeners[NUM_RECEIVABLE_SUBQUEUES];
 	bool drained[NUM_RECEIVABLE_SUBQUEUES];	 /* the worker forwards from here */
 	bool announce[NUM_RECEIVABLE_SUBQUEUES]; /* listeners are owed a NOTIFY */
+	bool change_is_pending;					 /* a prepared transaction may alter or drop it */
 	bool reconfigured;						 /* since the worker's last visit */
 
 	TimestampTz worker_due;

@@ -274,3 +274,12 @@ sbmsg_waiters_wake_everyone(EntityHints *hints)
 	}
 	sbmsg_hints_need_worker(hints, DT_NOBEGIN);
 }
+
+/* The entity has been altered or dropped. */
+void
+sbmsg_waiters_reconfigured(EntityHints *hints)
+{
+	hints->reconfigured = true;
+	hints->usage.known = false;
+	sbmsg_waiters_wake_everyone(hints);
+}

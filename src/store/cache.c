@@ -119,6 +119,12 @@ lookup_id(EntityId id)
 	return slot ? slot->cached : NULL;
 }
 
+static bool
+is_version(CachedEntity *cached, EntityRow *row)
+{
+	return cached->xmin == row->xmin && ItemPointerEquals(&cached->tid, &row->tid);
+}
+
 static const Entity *
 remember(EntityRow *row)
 {
@@ -126,8 +132,7 @@ remember(EntityRow *row)
 	PathSlot *slot;
 	bool found;
 
-	if (cached != NULL && cached->checked_at != changes_heeded &&
-		(cached->xmin != row->xmin || !ItemPointerEquals(&cached->tid, &row->tid)))
+	if (cached != NULL && cached->checked_at != changes_heeded && !is_version(cached, row))
 	{
 		evict(cached);
 		cached = NULL;
@@ -182,6 +187,22 @@ sbmsg_entity_by_path(Store *store, const char *path)
 	if (cached != NULL)
 		evict(cached);
 	return NULL;
+}
+
+/*
+ * Checks an entity against the table, which a commit reaches before its
+ * announcement reaches us.  If it returns false, the entity has been freed.
+ */
+bool
+sbmsg_cache_confirm(Store *store, const Entity *entity)
+{
+	CachedEntity *cached = lookup_id(entity->id);
+	EntityRow row;
+
+	if (sbmsg_entity_row_by_id(store, entity->id, &row) && is_version(cached, &row))
+		return true;
+	evict(cached);
+	return false;
 }
 
 /* An attachment is derived data that lasts as long as the row's version. */

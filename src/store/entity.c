@@ -175,23 +175,43 @@ encode_row(const EntityRow *row, Datum *values, bool *nulls)
 	}
 }
 
-/* Also reports an open transaction that decides whether the path is taken. */
+/* Finds a row, committed or not, and the open transaction that decides over it. */
+static bool
+find_dirty(IndexCursor *cursor, TransactionId *decider)
+{
+	bool found = sbmsg_cursor_next(cursor);
+
+	*decider = InvalidTransactionId;
+	if (found)
+		*decider = TransactionIdIsValid(cursor->snapshot->xmin) ? cursor->snapshot->xmin : cursor->snapshot->xmax;
+	sbmsg_cursor_close(cursor);
+	return found;
+}
+
 static bool
 path_is_taken(Store *store, const char *path, TransactionId *decider)
 {
 	SnapshotData dirty;
 	IndexCursor cursor;
-	bool taken;
 
 	InitDirtySnapshot(dirty);
 	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_PATH, &dirty);
 	sbmsg_cursor_where_text(&cursor, 1, path);
-	taken = sbmsg_cursor_next(&cursor);
-	*decider = InvalidTransactionId;
-	if (taken)
-		*decider = TransactionIdIsValid(dirty.xmin) ? dirty.xmin : dirty.xmax;
-	sbmsg_cursor_close(&cursor);
-	return taken;
+	return find_dirty(&cursor, decider);
+}
+
+bool
+sbmsg_entity_is_being_changed(Store *store, EntityId id)
+{
+	SnapshotData dirty;
+	IndexCursor cursor;
+	TransactionId decider;
+
+	InitDirtySnapshot(dirty);
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_ID, &dirty);
+	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, id);
+	find_dirty(&cursor, &decider);
+	return TransactionIdIsValid(decider);
 }
 
 static void

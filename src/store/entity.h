@@ -33,6 +33,15 @@ typedef struct Entity
 	char *forward_dead_letters_to;
 } Entity;
 
+/* The path to which a subqueue's messages move on, or NULL. */
+static inline const char *
+sbmsg_forward_target(const Entity *entity, Subqueue subqueue)
+{
+	if (subqueue == SUBQUEUE_MAIN)
+		return entity->forward_to;
+	return subqueue == SUBQUEUE_DEAD ? entity->forward_dead_letters_to : NULL;
+}
+
 /* A copy of one version of a row. */
 typedef struct EntityRow
 {
@@ -49,6 +58,7 @@ typedef struct EntityRow
 
 extern bool sbmsg_entity_row_by_id(Store *store, EntityId id, EntityRow *row);
 extern bool sbmsg_entity_row_by_path(Store *store, const char *path, EntityRow *row);
+extern bool sbmsg_entity_is_being_changed(Store *store, EntityId id);
 extern List *sbmsg_entity_all_ids(Store *store);
 extern List *sbmsg_entity_subscription_ids(Store *store, EntityId topic);
 extern void sbmsg_entity_decode(const EntityRow *row, Entity *entity);

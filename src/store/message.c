@@ -206,6 +206,16 @@ record_in_lanes(const Message *message, bool timer_has_fired, LaneEffectRecorder
 		record(entity, EXPIRY_LANE, sbmsg_message_key(message, EXPIRY_LANE));
 }
 
+static void
+record_new_version(Store *store, const Entity *entity, const Message *message)
+{
+	record_in_lanes(message, false, sbmsg_effect_inserted);
+	if (message->lease.is_unindexed)
+		sbmsg_effect_sleeper(entity->id, sbmsg_message_key(message, READY_LANE(SUBQUEUE_MAIN)), message->lease.until, store->now);
+	if (sbmsg_forward_target(entity, sbmsg_message_subqueue(message)) != NULL)
+		sbmsg_effect_awaits_drain(message->mailbox);
+}
+
 void
 sbmsg_message_insert(Store *store, const Entity *entity, const Message *message)
 {
@@ -214,7 +224,7 @@ sbmsg_message_insert(Store *store, const Entity *entity, const Message *message)
 
 	encode(message, (RowImage){values, nulls});
 	sbmsg_table_insert(store, TABLE_MESSAGE, values, nulls);
-	record_in_lanes(message, false, sbmsg_effect_inserted);
+	record_new_version(store, entity, message);
 	sbmsg_effect_resized(entity->root, message->size);
 }
 
@@ -234,9 +244,7 @@ sbmsg_message_update(Store *store, const Entity *entity, const Message *old,
 	if (!sbmsg_table_update(store, TABLE_MESSAGE, old->tid, values, nulls, on_conflict))
 		return false;
 	record_in_lanes(old, old->available_at <= store->now, sbmsg_effect_deleted);
-	record_in_lanes(changed, false, sbmsg_effect_inserted);
-	if (changed->lease.is_unindexed)
-		sbmsg_effect_sleeper(entity->id, sbmsg_message_key(changed, READY_LANE(SUBQUEUE_MAIN)), changed->lease.until, store->now);
+	record_new_version(store, entity, changed);
 	if (changed->size != old->size)
 		sbmsg_effect_resized(entity->root, changed->size - old->size);
 	return true;

@@ -70,19 +70,11 @@ static bool
 sequence_lags_messages(Store *store)
 {
 	LOCAL_FCINFO(call, 1);
-	IndexCursor cursor;
-	bool has_messages;
 
 	InitFunctionCallInfoData(*call, NULL, 1, InvalidOid, NULL, NULL);
 	call->args[0] = (NullableDatum){ObjectIdGetDatum(sbmsg_catalog()->sequence_numbers)};
 	pg_sequence_last_value(call);
-	if (!call->isnull)
-		return false;
-
-	sbmsg_cursor_open(&cursor, store, INDEX_MESSAGE_NUMBER, sbmsg_latest_snapshot());
-	has_messages = sbmsg_cursor_next(&cursor);
-	sbmsg_cursor_close(&cursor);
-	return has_messages;
+	return call->isnull && sbmsg_index_has_rows(store, INDEX_MESSAGE_NUMBER);
 }
 
 /* The time until which the worker must keep its hands off; often long past. */

@@ -13,6 +13,7 @@
 #include "commands/sequence.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
@@ -35,6 +36,23 @@ sbmsg_store_open(LOCKMODE lock_mode)
 	sbmsg_store_table(store, TABLE_MESSAGE);
 	store->now = GetCurrentTimestamp();
 	return store;
+}
+
+/*
+ * Locks all the tables without waiting, for one who must not deadlock with DROP
+ * EXTENSION or queue behind VACUUM FULL.  False if one is taken, or is gone.
+ */
+bool
+sbmsg_store_try_lock(void)
+{
+	for (int id = 0; id < NUM_TABLES; id++)
+	{
+		const Catalog *catalog = sbmsg_catalog_if_installed();
+
+		if (catalog == NULL || !ConditionalLockRelationOid(catalog->tables[id], RowExclusiveLock))
+			return false;
+	}
+	return sbmsg_catalog_if_installed() != NULL;
 }
 
 /* A table that was only read is unlocked, so that a waiter holds nothing. */
@@ -254,6 +272,21 @@ sbmsg_cursor_close(IndexCursor *cursor)
 	if (IsMVCCSnapshot(cursor->snapshot))
 		UnregisterSnapshot(cursor->snapshot);
 	index_close(cursor->index, AccessShareLock);
+}
+
+/* Counts uncommitted rows too, since COMMIT PREPARED will not tell of them. */
+bool
+sbmsg_index_has_rows(Store *store, IndexId index)
+{
+	SnapshotData dirty;
+	IndexCursor cursor;
+	bool found;
+
+	InitDirtySnapshot(dirty);
+	sbmsg_cursor_open(&cursor, store, index, &dirty);
+	found = sbmsg_cursor_next(&cursor);
+	sbmsg_cursor_close(&cursor);
+	return found;
 }
 
 /* All that is committed, and all that this transaction has written. */

@@ -57,14 +57,15 @@ typedef enum OnConflict
 } OnConflict;
 
 extern Store *sbmsg_store_open(LOCKMODE lock_mode);
+extern bool sbmsg_store_try_lock(void);
 extern void sbmsg_store_close(Store *store);
-extern Relation sbmsg_store_table(Store *store, TableId table);
+extern Relation sbmsg_store_table(Store *store, TableId id);
 extern int64 sbmsg_store_next_number(void);
 
-extern void sbmsg_table_insert(Store *store, TableId table, const Datum *values, const bool *nulls);
-extern bool sbmsg_table_update(Store *store, TableId table, ItemPointerData tid,
+extern void sbmsg_table_insert(Store *store, TableId id, const Datum *values, const bool *nulls);
+extern bool sbmsg_table_update(Store *store, TableId id, ItemPointerData tid,
 							   const Datum *values, const bool *nulls, OnConflict on_conflict);
-extern bool sbmsg_table_delete(Store *store, TableId table, ItemPointerData tid, OnConflict on_conflict);
+extern bool sbmsg_table_delete(Store *store, TableId id, ItemPointerData tid, OnConflict on_conflict);
 
 extern void sbmsg_cursor_open(IndexCursor *cursor, Store *store, IndexId index, Snapshot snapshot);
 extern void sbmsg_cursor_restart(IndexCursor *cursor);
@@ -74,6 +75,7 @@ extern void sbmsg_cursor_position(IndexCursor *cursor);
 extern bool sbmsg_cursor_next(IndexCursor *cursor);
 extern void sbmsg_cursor_close(IndexCursor *cursor);
 
+extern bool sbmsg_index_has_rows(Store *store, IndexId index);
 extern Snapshot sbmsg_latest_snapshot(void);
 extern TransactionId sbmsg_row_xmin(TupleTableSlot *row);
 

@@ -20,8 +20,6 @@
 #include "store/message.h"
 #include "store/tombstone.h"
 
-#define RECHECK_DELAY SECONDS(1)
-
 enum
 {
 	COLUMN_ID,
@@ -59,8 +57,7 @@ purge_messages(Store *store, Snapshot snapshot, EntityId entity, int *budget)
 	return complete && *budget > 0;
 }
 
-/* Returns true if the tombstone is gone. */
-static bool
+static void
 advance(IndexCursor *tombstones, TransactionId horizon, int *budget)
 {
 	Store *store = tombstones->store;
@@ -77,29 +74,25 @@ advance(IndexCursor *tombstones, TransactionId horizon, int *budget)
 		if ((!TransactionIdIsNormal(xmin) || ConditionalXactLockTableWaitCompat(xmin)) &&
 			purge_messages(store, tombstones->snapshot, entity, budget))
 			sbmsg_table_update(store, TABLE_TOMBSTONE, row->tts_tid, values, nulls, ON_CONFLICT_SKIP);
-		return false;
 	}
-	if (!TransactionIdPrecedes(xmin, horizon) || !purge_messages(store, tombstones->snapshot, entity, budget))
-		return false;
-	sbmsg_hints_forget_entity(entity);
-	return sbmsg_table_delete(store, TABLE_TOMBSTONE, row->tts_tid, ON_CONFLICT_SKIP);
+	else if (TransactionIdPrecedes(xmin, horizon) && purge_messages(store, tombstones->snapshot, entity, budget))
+	{
+		sbmsg_hints_forget_entity(entity);
+		sbmsg_table_delete(store, TABLE_TOMBSTONE, row->tts_tid, ON_CONFLICT_SKIP);
+	}
 }
 
-/* Deletes up to "budget" messages, and returns when to come again. */
-TimestampTz
+/* Deletes up to "budget" messages.  Returns true if the budget ran out. */
+bool
 sbmsg_tombstones_purge(Store *store, int budget)
 {
 	/* The horizon comes first, so that the snapshot shows all that ended by it. */
 	TransactionId horizon = GetOldestNonRemovableTransactionId(sbmsg_store_table(store, TABLE_MESSAGE));
-	TimestampTz again = NEVER;
 	IndexCursor tombstones;
 
 	sbmsg_cursor_open(&tombstones, store, INDEX_TOMBSTONE, sbmsg_latest_snapshot());
 	while (budget > 0 && sbmsg_cursor_next(&tombstones))
-	{
-		if (!advance(&tombstones, horizon, &budget))
-			again = store->now + RECHECK_DELAY;
-	}
+		advance(&tombstones, horizon, &budget);
 	sbmsg_cursor_close(&tombstones);
-	return budget == 0 ? store->now : again;
+	return budget == 0;
 }

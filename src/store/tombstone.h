@@ -8,6 +8,6 @@
 #include "store/entity.h"
 
 extern void sbmsg_tombstone_insert(Store *store, EntityId entity);
-extern TimestampTz sbmsg_tombstones_purge(Store *store, int budget);
+extern bool sbmsg_tombstones_purge(Store *store, int budget);
 
 #endif

@@ -39,7 +39,7 @@ heed_configuration(const Entity *entity)
 		sbmsg_hints_rewind(hints);
 	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
 	{
-		bool drained = sbmsg_forward_target((Address){entity, subqueue}) != NULL;
+		bool drained = sbmsg_forward_target(entity, subqueue) != NULL;
 
 		hints->reconfigured |= drained && !hints->drained[subqueue];
 		hints->drained[subqueue] = drained;
@@ -50,17 +50,14 @@ heed_configuration(const Entity *entity)
 	return reconfigured;
 }
 
+/* Has the next visit do over what follows a change of settings. */
 static void
-recall_set_aside(Upkeep *upkeep, Subqueue subqueue)
+remain_reconfigured(EntityId id)
 {
-	if (!sbmsg_drain_recall_set_aside(upkeep, subqueue))
-	{
-		EntityHints *hints = sbmsg_hints_lock(upkeep->entity->id);
+	EntityHints *hints = sbmsg_hints_lock(id);
 
-		hints->reconfigured = true;
-		sbmsg_hints_unlock(hints);
-		upkeep->outlook->blocked = true;
-	}
+	hints->reconfigured = true;
+	sbmsg_hints_unlock(hints);
 }
 
 /*
@@ -106,7 +103,7 @@ serve_subqueue(Upkeep *upkeep, Subqueue subqueue, bool reconfigured)
 	Outlook *outlook = upkeep->outlook;
 	Outlook before = *outlook;
 
-	if (sbmsg_forward_target((Address){upkeep->entity, subqueue}) == NULL)
+	if (sbmsg_forward_target(upkeep->entity, subqueue) == NULL)
 	{
 		/* Commits and rollbacks call us; a message that is there needs no return. */
 		if (announce(upkeep, subqueue))
@@ -114,46 +111,81 @@ serve_subqueue(Upkeep *upkeep, Subqueue subqueue, bool reconfigured)
 		outlook->blocked = before.blocked;
 		return;
 	}
-	if (reconfigured)
-		recall_set_aside(upkeep, subqueue);
+	if (reconfigured && !sbmsg_drain_recall_set_aside(upkeep, subqueue))
+	{
+		remain_reconfigured(upkeep->entity->id);
+		outlook->blocked = true;
+	}
 	if (subqueue == SUBQUEUE_MAIN)
 		sbmsg_drain(upkeep);
 	else
 		sbmsg_drain_dead_letters(upkeep);
 }
 
+/*
+ * Returns true while an open transaction is changing the entity.  When that has
+ * ended, does what the commit callback would have, had it not been prepared.
+ */
+static bool
+watch_for_change(Store *store, EntityId id)
+{
+	bool is_pending = sbmsg_entity_is_being_changed(store, id);
+	EntityHints *hints = sbmsg_hints_lock(id);
+
+	if (hints->change_is_pending && !is_pending)
+		sbmsg_waiters_reconfigured(hints);
+	hints->change_is_pending = is_pending;
+	sbmsg_hints_unlock(hints);
+	return is_pending;
+}
+
+static void
+do_upkeep(Upkeep *upkeep, bool reconfigured)
+{
+	EntityHints *hints;
+
+	sbmsg_activate_scheduled(upkeep);
+	if (upkeep->entity->kind == KIND_TOPIC)
+		return;
+
+	/* Each kind of work has its own budget, so that none starves another. */
+	upkeep->budget = VISIT_BUDGET;
+	sbmsg_expire(upkeep);
+	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
+	{
+		upkeep->budget = VISIT_BUDGET;
+		sbmsg_fire_timers(upkeep, subqueue);
+		serve_subqueue(upkeep, subqueue, reconfigured);
+	}
+
+	hints = sbmsg_hints_lock(upkeep->entity->id);
+	upkeep->outlook->due = Min(upkeep->outlook->due, hints->sleepers_due);
+	sbmsg_hints_unlock(hints);
+}
+
 /* Does all that is due in one entity. */
 TimestampTz
 sbmsg_task_visit(Store *store, EntityId id)
 {
-	Outlook outlook = EMPTY_OUTLOOK;
+	Outlook outlook = {.due = NEVER, .blocked = watch_for_change(store, id)};
 	Upkeep upkeep = {store, sbmsg_entity_by_id(store, id), VISIT_BUDGET, &outlook};
-	EntityHints *hints;
-	bool reconfigured;
 
-	if (upkeep.entity == NULL)
-		return NEVER;
-	reconfigured = heed_configuration(upkeep.entity);
-	PushActiveSnapshot(sbmsg_latest_snapshot());
-
-	sbmsg_activate_scheduled(&upkeep);
-	if (upkeep.entity->kind != KIND_TOPIC)
+	if (upkeep.entity != NULL)
 	{
-		/* Each kind of work has its own budget, so that none starves another. */
-		upkeep.budget = VISIT_BUDGET;
-		sbmsg_expire(&upkeep);
-		for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
-		{
-			upkeep.budget = VISIT_BUDGET;
-			sbmsg_fire_timers(&upkeep, subqueue);
-			serve_subqueue(&upkeep, subqueue, reconfigured);
-		}
-	}
-	PopActiveSnapshot();
+		bool reconfigured = heed_configuration(upkeep.entity);
 
-	hints = sbmsg_hints_lock(id);
-	outlook.due = Min(outlook.due, hints->sleepers_due);
-	sbmsg_hints_unlock(hints);
+		/* Old settings must not be applied to messages that came after new ones. */
+		PushActiveSnapshot(sbmsg_latest_snapshot());
+		if (sbmsg_cache_confirm(store, upkeep.entity))
+			do_upkeep(&upkeep, reconfigured);
+		else
+		{
+			remain_reconfigured(id);
+			outlook.due = store->now;
+		}
+		PopActiveSnapshot();
+	}
+
 	if (outlook.blocked)
 		outlook.due = Min(outlook.due, store->now + BLOCKED_DELAY);
 	return sbmsg_outlook_wake_time(&outlook, store->now);
@@ -249,7 +281,11 @@ sbmsg_task_tidy_ledger(Store *store, EntityId unused)
 TimestampTz
 sbmsg_task_clean_up(Store *store, EntityId unused)
 {
-	TimestampTz again = sbmsg_tombstones_purge(store, CLEAN_UP_BUDGET);
+	bool purge_was_cut_short = sbmsg_tombstones_purge(store, CLEAN_UP_BUDGET);
 
-	return sbmsg_body_collect(store, CLEAN_UP_BUDGET) ? store->now : again;
+	if (sbmsg_body_collect(store, CLEAN_UP_BUDGET) || purge_was_cut_short)
+		return store->now;
+	if (sbmsg_index_has_rows(store, INDEX_TOMBSTONE) || sbmsg_index_has_rows(store, INDEX_BODY_RELEASE))
+		return store->now + BLOCKED_DELAY;
+	return NEVER;
 }

@@ -32,6 +32,7 @@
 #include "worker/worker.h"
 
 #define FAILURE_DELAY SECONDS(5)
+#define LOCKED_OUT_DELAY MILLISECONDS(200)
 
 /* Well within the five seconds that DROP DATABASE waits for others to leave. */
 #define DATABASE_CHECK_INTERVAL SECONDS(1)
@@ -89,7 +90,7 @@ run_in_transaction(Task task, EntityId entity)
 
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
-	if (sbmsg_catalog_if_installed() != NULL)
+	if (sbmsg_store_try_lock())
 	{
 		Store *store = sbmsg_call_begin(RowExclusiveLock);
 
@@ -98,6 +99,8 @@ run_in_transaction(Task task, EntityId entity)
 		PopActiveSnapshot();
 		sbmsg_call_end(store);
 	}
+	else if (sbmsg_catalog_if_installed() != NULL)
+		again = GetCurrentTimestamp() + LOCKED_OUT_DELAY;
 	CommitTransactionCommand();
 	return again;
 }
