@@ -5,12 +5,12 @@
 DO $$
 BEGIN
     IF NOT EXISTS (
-        SELECT FROM pg_catalog.pg_namespace n
-        WHERE n.nspname = 'sb' AND pg_catalog.pg_has_role(n.nspowner, 'pg_database_owner', 'USAGE'))
+        SELECT FROM pg_catalog.pg_namespace n JOIN pg_catalog.pg_roles r ON r.oid = n.nspowner
+        WHERE n.nspname = 'sb' AND r.rolsuper)
     THEN
-        RAISE EXCEPTION 'schema "sb" belongs to another role'
+        RAISE EXCEPTION 'schema "sb" belongs to a role that is not a superuser'
             USING ERRCODE = 'duplicate_schema',
-                  HINT = 'Rename that schema, or give it to a superuser or the owner of the database.';
+                  HINT = 'Drop or rename that schema; CREATE EXTENSION makes its own.';
     END IF;
 END
 $$;

@@ -100,7 +100,8 @@ CREATE TABLE sb.stored_message (
     envelope bytea,
     body text,
     body_bytes bytea,
-    PRIMARY KEY (mailbox, sequence_number)
+    PRIMARY KEY (mailbox, sequence_number),
+    CONSTRAINT one_body CHECK (pg_catalog.num_nonnulls(body, body_bytes, body_id) = 1)
 ) USING heap WITH (
     fillfactor = 47,
     autovacuum_vacuum_threshold = 10000,
@@ -119,6 +120,7 @@ CREATE INDEX stored_message_body ON sb.stored_message (body_id)
     WHERE body_id IS NOT NULL;
 
 COMMENT ON TABLE sb.stored_message IS 'Internal: one row for each copy of a message; read sb.messages instead';
+COMMENT ON CONSTRAINT one_body ON sb.stored_message IS 'Internal: a body is text, bytes or shared';
 COMMENT ON INDEX sb.stored_message_pkey IS 'Internal: messages in order of delivery';
 COMMENT ON INDEX sb.stored_message_timer IS 'Internal: leases, retry delays and schedules by their end';
 COMMENT ON INDEX sb.stored_message_expiry IS 'Internal: messages by expiry time';
@@ -127,7 +129,8 @@ COMMENT ON INDEX sb.stored_message_body IS 'Internal: the copies that share a bo
 CREATE TABLE sb.shared_body (
     id bigint PRIMARY KEY,
     body text,
-    body_bytes bytea
+    body_bytes bytea,
+    CONSTRAINT one_body CHECK (pg_catalog.num_nonnulls(body, body_bytes) = 1)
 ) USING heap WITH (
     autovacuum_vacuum_scale_factor = 0.02,
     autovacuum_vacuum_cost_delay = 0,
@@ -135,6 +138,7 @@ CREATE TABLE sb.shared_body (
 );
 
 COMMENT ON TABLE sb.shared_body IS 'Internal: large bodies, stored once for all the copies of a message';
+COMMENT ON CONSTRAINT one_body ON sb.shared_body IS 'Internal: a body is text or bytes';
 COMMENT ON INDEX sb.shared_body_pkey IS 'Internal: shared bodies by id';
 
 CREATE TABLE sb.released_body (

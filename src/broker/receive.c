@@ -130,13 +130,19 @@ sweep_ready(Claiming *claiming, Subqueue subqueue)
 	return sbmsg_sweep(&(Sweep){upkeep->store, upkeep->entity, READY_LANE(subqueue), take_message, claiming, upkeep->outlook});
 }
 
-/* Is there a message to receive?  Retires the spent ones ahead of it. */
+/*
+ * Is there a message to receive?  Retires the spent ones ahead of it.  Finding
+ * one leaves the outlook alone: it is no reason to look again.
+ */
 bool
 sbmsg_probe(Upkeep *upkeep, Subqueue subqueue)
 {
 	Claiming claiming = {*upkeep};
+	Outlook before = upkeep->outlook ? *upkeep->outlook : EMPTY_OUTLOOK;
 
 	sweep_ready(&claiming, subqueue);
+	if (claiming.is_full && upkeep->outlook != NULL)
+		*upkeep->outlook = before;
 	upkeep->budget = claiming.upkeep.budget;
 	return claiming.is_full;
 }

@@ -267,7 +267,7 @@ has_backlog(Route *route, const Entity *source)
 {
 	Sweep sweep = {route->store, source, READY_LANE(SUBQUEUE_MAIN), stop_at_first};
 
-	return !route->is_rehearsal && (sbmsg_sweep(&sweep) || sweep.saw_pending_delete);
+	return !route->is_rehearsal && (sbmsg_sweep(&sweep) || sweep.passed_committed);
 }
 
 static void

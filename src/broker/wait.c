@@ -63,10 +63,10 @@ wait_in_rounds(Waiting *waiting, MemoryContext round_context)
 		now = GetCurrentTimestamp();
 		if (now >= waiting->deadline)
 			return;
-		wake_at = Min(waiting->deadline, now + LONGEST_SLEEP);
-		wake_at = sbmsg_waiter_plan(Min(wake_at, sbmsg_outlook_wake_time(&outlook, now)));
 		if (waiting->before_sleep != NULL)
 			waiting->before_sleep();
+		wake_at = Min(waiting->deadline, now + LONGEST_SLEEP);
+		wake_at = sbmsg_waiter_plan(Min(wake_at, sbmsg_outlook_wake_time(&outlook, now)));
 		CHECK_FOR_INTERRUPTS();
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 						 sbmsg_milliseconds_until(wake_at), wait_event);

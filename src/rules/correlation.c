@@ -102,7 +102,7 @@ sbmsg_correlation_compile(Rule *rule, Jsonb *correlation, Jsonb *types)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("correlation has no conditions"),
-				 errhint("PropertyName a field or a property, or leave the correlation out to match every message.")));
+				 errhint("Name a field or a property, or leave the correlation out to match every message.")));
 	rule->correlation = palloc(sizeof(Equality) * count);
 
 	members = sbmsg_json_members(correlation);

@@ -12,6 +12,7 @@
 #include "access/xact.h"
 #include "common/hashfn.h"
 #include "utils/memutils.h"
+#include "utils/resowner.h"
 
 #include "shmem/agenda.h"
 #include "shmem/effects.h"
@@ -78,6 +79,8 @@ static struct TransactionEffects
 	int listen_calls;
 	bool savepoint_rolled_back;
 } current;
+
+static Effect *just_committed;
 
 static Effect *
 effect_for(EntityId entity)
@@ -240,8 +243,6 @@ apply_commit(EntityHints *hints, const Effect *effect)
 		signal_lane(hints, lane, done->inserted, done->earliest_inserted);
 	}
 	sbmsg_usage_commit(&hints->usage, effect->bytes, effect->usage_generation);
-	if (effect->reconfigured)
-		sbmsg_waiters_reconfigured(hints);
 }
 
 /* Whoever finds a prepared transaction in a hole polls for its end. */
@@ -341,7 +342,30 @@ at_transaction_event(XactEvent event, void *argument)
 	}
 	if (current.chores != 0 && event != XACT_EVENT_ABORT)
 		sbmsg_agenda_post_chores(current.chores, GetCurrentTimestamp() + CHORE_DELAY);
+	if (event == XACT_EVENT_COMMIT)
+		just_committed = current.newest;
 	memset(&current, 0, sizeof(current));
+}
+
+/*
+ * Commit callbacks run before invalidations are sent, and whoever they woke
+ * would look again by the old settings.  The last phase of releasing runs after.
+ */
+static void
+after_invalidations(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *argument)
+{
+	if (phase != RESOURCE_RELEASE_AFTER_LOCKS || !is_top_level)
+		return;
+	for (; just_committed != NULL; just_committed = just_committed->older)
+	{
+		EntityHints *hints = just_committed->reconfigured ? sbmsg_hints_lock_existing(&just_committed->key) : NULL;
+
+		if (hints != NULL)
+		{
+			sbmsg_waiters_reconfigured(hints);
+			sbmsg_hints_unlock(hints);
+		}
+	}
 }
 
 static void
@@ -408,4 +432,5 @@ sbmsg_effects_init(void)
 	current.savepoint_rolled_back = true;
 	RegisterXactCallback(at_transaction_event, NULL);
 	RegisterSubXactCallback(at_subtransaction_event, NULL);
+	RegisterResourceReleaseCallback(after_invalidations, NULL);
 }

@@ -18,6 +18,14 @@ hints_table(void)
 	return sbmsg_shared_table(SHARED_HINTS, sizeof(SharedKey), sizeof(EntityHints));
 }
 
+static void
+assume_nothing_done(EntityHints *hints)
+{
+	hints->reconfigured = true;
+	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
+		hints->announce[subqueue] = true;
+}
+
 /* Forgets all that was learned from the tables, and disowns running sweeps. */
 void
 sbmsg_hints_rewind(EntityHints *hints)
@@ -35,7 +43,7 @@ sbmsg_hints_rewind(EntityHints *hints)
 	hints->sleepers_due = NEVER;
 	hints->usage.known = false;
 	hints->usage.generation++;
-	hints->reconfigured = true;
+	assume_nothing_done(hints);
 }
 
 EntityHints *
@@ -87,6 +95,16 @@ sbmsg_hints_call_worker(EntityId entity, TimestampTz due)
 	EntityHints *hints = sbmsg_hints_lock(entity);
 
 	sbmsg_hints_need_worker(hints, due);
+	sbmsg_hints_unlock(hints);
+}
+
+/* Has the worker's next visit redo what an earlier one may have left undone. */
+void
+sbmsg_hints_visit_afresh(EntityId entity)
+{
+	EntityHints *hints = sbmsg_hints_lock(entity);
+
+	assume_nothing_done(hints);
 	sbmsg_hints_unlock(hints);
 }
 

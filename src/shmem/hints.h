@@ -63,6 +63,7 @@ extern void sbmsg_hints_need_worker(EntityHints *hints, TimestampTz due);
 extern void sbmsg_hints_rewind(EntityHints *hints);
 
 extern void sbmsg_hints_call_worker(EntityId entity, TimestampTz due);
+extern void sbmsg_hints_visit_afresh(EntityId entity);
 extern List *sbmsg_hints_take_due(TimestampTz now, TimestampTz *next_due);
 extern void sbmsg_hints_rewind_database(void);
 extern void sbmsg_hints_forget_entity(EntityId entity);

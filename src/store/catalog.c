@@ -19,6 +19,7 @@
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "shmem/agenda.h"
@@ -86,7 +87,7 @@ sbmsg_catalog_init(void)
 
 /* By oid: whoever owns the schema could put another under its name. */
 static Oid
-extension_schema(void)
+extension_schema(Snapshot snapshot)
 {
 	Relation extensions = table_open(ExtensionRelationId, AccessShareLock);
 	ScanKeyData key;
@@ -96,7 +97,7 @@ extension_schema(void)
 
 	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
 				DirectFunctionCall1(namein, CStringGetDatum("sbmsg")));
-	scan = systable_beginscan(extensions, ExtensionNameIndexId, true, NULL, 1, &key);
+	scan = systable_beginscan(extensions, ExtensionNameIndexId, true, snapshot, 1, &key);
 	tuple = systable_getnext(scan);
 	if (HeapTupleIsValid(tuple))
 		schema = ((Form_pg_extension) GETSTRUCT(tuple))->extnamespace;
@@ -117,7 +118,7 @@ find_relation(Oid schema, const char *name, bool *complete)
 static bool
 load_catalog(void)
 {
-	Oid schema = extension_schema();
+	Oid schema = extension_schema(NULL);
 	Oid previous = catalog.tables[TABLE_MESSAGE];
 	bool complete = true;
 
@@ -183,6 +184,16 @@ sbmsg_catalog(void)
 				 errmsg("could not find the tables of extension \"sbmsg\""),
 				 errhint("The extension was dropped, or one of its tables or indexes was renamed.")));
 	return &catalog;
+}
+
+/* Also true while CREATE EXTENSION has yet to commit. */
+bool
+sbmsg_catalog_may_exist(void)
+{
+	SnapshotData dirty;
+
+	InitDirtySnapshot(dirty);
+	return OidIsValid(extension_schema(&dirty));
 }
 
 TableId

@@ -50,6 +50,7 @@ extern uint64 sbmsg_definition_reloads;
 extern void sbmsg_catalog_init(void);
 extern const Catalog *sbmsg_catalog_if_installed(void);
 extern const Catalog *sbmsg_catalog(void);
+extern bool sbmsg_catalog_may_exist(void);
 extern TableId sbmsg_index_table(IndexId index);
 extern void sbmsg_catalog_announce_change(void);
 extern void sbmsg_catalog_announce_reload(void);

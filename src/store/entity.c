@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
 #include "commands/sequence.h"
 #include "common/hashfn.h"
@@ -58,7 +59,9 @@ copy_row(TupleTableSlot *slot, EntityRow *row)
 		setting->value = setting->isnull ? 0 : datumCopy(values[column], attribute->attbyval, attribute->attlen);
 	}
 	row->tid = slot->tts_tid;
-	row->xmin = sbmsg_row_xmin(slot);
+
+	/* Frozen rows all have one xmin, but keep their own underneath. */
+	row->xmin = HeapTupleHeaderGetRawXmin(ExecFetchSlotHeapTuple(slot, false, NULL)->t_data);
 }
 
 static bool

@@ -206,6 +206,13 @@ record_in_lanes(const Message *message, bool timer_has_fired, LaneEffectRecorder
 		record(entity, EXPIRY_LANE, sbmsg_message_key(message, EXPIRY_LANE));
 }
 
+/* A sleeper may reach the ready lane at any time before we end. */
+static void
+record_old_version(Store *store, const Message *message)
+{
+	record_in_lanes(message, message->available_at <= store->now || message->lease.is_unindexed, sbmsg_effect_deleted);
+}
+
 static void
 record_new_version(Store *store, const Entity *entity, const Message *message)
 {
@@ -243,7 +250,7 @@ sbmsg_message_update(Store *store, const Entity *entity, const Message *old,
 		CommandCounterIncrement();
 	if (!sbmsg_table_update(store, TABLE_MESSAGE, old->tid, values, nulls, on_conflict))
 		return false;
-	record_in_lanes(old, old->available_at <= store->now, sbmsg_effect_deleted);
+	record_old_version(store, old);
 	record_new_version(store, entity, changed);
 	if (changed->size != old->size)
 		sbmsg_effect_resized(entity->root, changed->size - old->size);
@@ -262,7 +269,7 @@ sbmsg_message_delete(Store *store, const Entity *entity, const Message *message,
 		sbmsg_body_release(store, message->body_id, message->sequence_number);
 	if (entity != NULL)
 	{
-		record_in_lanes(message, message->available_at <= store->now, sbmsg_effect_deleted);
+		record_old_version(store, message);
 		sbmsg_effect_resized(entity->root, -message->size);
 	}
 	return true;

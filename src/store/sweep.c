@@ -68,7 +68,7 @@ report_blocker(Walk *walk, HoleKind kind, uint64 awaited)
 
 	if (sbmsg_awaited_xid_is_ours(awaited))
 		return;
-	walk->sweep->saw_pending_delete |= kind == HOLE_AWAITS_DELETE;
+	walk->sweep->passed_committed |= kind == HOLE_AWAITS_DELETE;
 	if (outlook != NULL && awaited != walk->reported_blocker)
 	{
 		walk->reported_blocker = awaited;
@@ -224,6 +224,7 @@ judge(Walk *walk, LaneKey key, Message *message)
 	else if (!state.visible && !message->is_own)
 	{
 		keep_open(walk, key, message);
+		walk->sweep->passed_committed = true;
 		walk->stopped = ++walk->invisible > INVISIBLE_LIMIT;
 	}
 	else if (LaneIsReady(walk->sweep->lane) && message->available_at != NEVER && message->available_at > now)

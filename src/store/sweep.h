@@ -45,7 +45,7 @@ struct Sweep
 	void *state;	  /* the visitor's */
 	Outlook *outlook; /* lowered by the sweep; may be NULL */
 	TimestampTz keep_until;
-	bool saw_pending_delete; /* another transaction is taking a row */
+	bool passed_committed; /* a row that is too new to see, or that another is taking */
 };
 
 extern bool sbmsg_sweep(Sweep *sweep);

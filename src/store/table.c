@@ -188,6 +188,8 @@ sbmsg_cursor_open(IndexCursor *cursor, Store *store, IndexId index, Snapshot sna
 	cursor->store = store;
 	cursor->table = sbmsg_store_table(store, sbmsg_index_table(index));
 	cursor->index = index_open(sbmsg_catalog()->indexes[index], AccessShareLock);
+	if (cursor->index->rd_index->indrelid != RelationGetRelid(cursor->table))
+		elog(ERROR, "index \"%s\" belongs to another table", RelationGetRelationName(cursor->index));
 	cursor->snapshot = IsMVCCSnapshot(snapshot) ? RegisterSnapshot(snapshot) : snapshot;
 	cursor->scan = NULL;
 	cursor->row = table_slot_create(cursor->table, NULL);

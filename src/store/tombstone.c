@@ -5,13 +5,14 @@
  * A drop takes no lock that senders take, so one that looked the entity up
  * beforehand may store a message afterwards.  The worker purges what it sees,
  * then seals the tombstone, which gives the row an xid later than any such
- * sender's snapshot.  Once that xid is behind every snapshot, a last purge is
- * complete.
+ * sender's snapshot.  Once that xid is behind every snapshot, all such
+ * messages are in the table, committed or not, and a last purge meets them.
  */
 #include "postgres.h"
 
 #include "storage/lmgr.h"
 #include "storage/procarray.h"
+#include "utils/snapmgr.h"
 
 #include "compat.h"
 #include "shmem/agenda.h"
@@ -36,19 +37,21 @@ sbmsg_tombstone_insert(Store *store, EntityId entity)
 	sbmsg_effect_chores(CHORE_CLEAN_UP);
 }
 
-/* Returns true if no message that the snapshot shows is left. */
+/* Returns true if no message is left, committed or not. */
 static bool
-purge_messages(Store *store, Snapshot snapshot, EntityId entity, int *budget)
+purge_messages(Store *store, EntityId entity, int *budget)
 {
+	SnapshotData dirty;
 	IndexCursor cursor;
 	Message message;
 	bool complete = true;
 
-	sbmsg_cursor_open(&cursor, store, INDEX_MESSAGE_NUMBER, snapshot);
+	InitDirtySnapshot(dirty);
+	sbmsg_cursor_open(&cursor, store, INDEX_MESSAGE_NUMBER, &dirty);
 	sbmsg_message_where_entity(&cursor, entity);
 	while (*budget > 0 && sbmsg_message_next(&cursor, &message))
 	{
-		if (sbmsg_message_delete(store, NULL, &message, ON_CONFLICT_SKIP))
+		if (!TransactionIdIsValid(dirty.xmin) && sbmsg_message_delete(store, NULL, &message, ON_CONFLICT_SKIP))
 			(*budget)--;
 		else
 			complete = false;
@@ -72,10 +75,10 @@ advance(IndexCursor *tombstones, TransactionId horizon, int *budget)
 
 		/* The dropper unlocks its xid only after invalidating others' caches. */
 		if ((!TransactionIdIsNormal(xmin) || ConditionalXactLockTableWaitCompat(xmin)) &&
-			purge_messages(store, tombstones->snapshot, entity, budget))
+			purge_messages(store, entity, budget))
 			sbmsg_table_update(store, TABLE_TOMBSTONE, row->tts_tid, values, nulls, ON_CONFLICT_SKIP);
 	}
-	else if (TransactionIdPrecedes(xmin, horizon) && purge_messages(store, tombstones->snapshot, entity, budget))
+	else if (TransactionIdPrecedes(xmin, horizon) && purge_messages(store, entity, budget))
 	{
 		sbmsg_hints_forget_entity(entity);
 		sbmsg_table_delete(store, TABLE_TOMBSTONE, row->tts_tid, ON_CONFLICT_SKIP);
@@ -86,7 +89,6 @@ advance(IndexCursor *tombstones, TransactionId horizon, int *budget)
 bool
 sbmsg_tombstones_purge(Store *store, int budget)
 {
-	/* The horizon comes first, so that the snapshot shows all that ended by it. */
 	TransactionId horizon = GetOldestNonRemovableTransactionId(sbmsg_store_table(store, TABLE_MESSAGE));
 	IndexCursor tombstones;
 

@@ -50,21 +50,8 @@ heed_configuration(const Entity *entity)
 	return reconfigured;
 }
 
-/* Has the next visit do over what follows a change of settings. */
+/* Tells listeners, and a waiter that others' wake-ups left asleep, of messages. */
 static void
-remain_reconfigured(EntityId id)
-{
-	EntityHints *hints = sbmsg_hints_lock(id);
-
-	hints->reconfigured = true;
-	sbmsg_hints_unlock(hints);
-}
-
-/*
- * Tells listeners, and a waiter that others' wake-ups left asleep, of messages.
- * Returns true if there was one to tell of.
- */
-static bool
 announce(Upkeep *upkeep, Subqueue subqueue)
 {
 	Address address = {upkeep->entity, subqueue};
@@ -79,7 +66,7 @@ announce(Upkeep *upkeep, Subqueue subqueue)
 
 	/* Checking on old leases is no receiver's business, if we get there first. */
 	if (!sleepers_due && (!anyone || address.entity->receive_disabled))
-		return false;
+		return;
 
 	/* A fresh snapshot shows every commit that had asked for an announcement. */
 	PushActiveSnapshot(sbmsg_latest_snapshot());
@@ -94,26 +81,25 @@ announce(Upkeep *upkeep, Subqueue subqueue)
 	else
 		hints->announce[subqueue] |= notify;
 	sbmsg_hints_unlock(hints);
-	return receivable;
 }
 
 static void
 serve_subqueue(Upkeep *upkeep, Subqueue subqueue, bool reconfigured)
 {
 	Outlook *outlook = upkeep->outlook;
-	Outlook before = *outlook;
 
 	if (sbmsg_forward_target(upkeep->entity, subqueue) == NULL)
 	{
-		/* Commits and rollbacks call us; a message that is there needs no return. */
-		if (announce(upkeep, subqueue))
-			*outlook = before;
-		outlook->blocked = before.blocked;
+		bool was_blocked = outlook->blocked;
+
+		/* The end of a transaction calls us, so there is no need to poll for it. */
+		announce(upkeep, subqueue);
+		outlook->blocked = was_blocked;
 		return;
 	}
 	if (reconfigured && !sbmsg_drain_recall_set_aside(upkeep, subqueue))
 	{
-		remain_reconfigured(upkeep->entity->id);
+		sbmsg_hints_visit_afresh(upkeep->entity->id);
 		outlook->blocked = true;
 	}
 	if (subqueue == SUBQUEUE_MAIN)
@@ -180,7 +166,7 @@ sbmsg_task_visit(Store *store, EntityId id)
 			do_upkeep(&upkeep, reconfigured);
 		else
 		{
-			remain_reconfigured(id);
+			sbmsg_hints_visit_afresh(id);
 			outlook.due = store->now;
 		}
 		PopActiveSnapshot();
@@ -201,7 +187,10 @@ sbmsg_task_survey(Store *store, EntityId unused)
 	sbmsg_hints_forget_database(MyDatabaseId, sbmsg_installation);
 	sbmsg_ledger_forget_database(MyDatabaseId, sbmsg_installation);
 	foreach(cell, entities)
+	{
+		sbmsg_hints_visit_afresh(*(EntityId *) lfirst(cell));
 		sbmsg_hints_call_worker(*(EntityId *) lfirst(cell), store->now);
+	}
 	return NEVER;
 }
 

@@ -99,7 +99,7 @@ run_in_transaction(Task task, EntityId entity)
 		PopActiveSnapshot();
 		sbmsg_call_end(store);
 	}
-	else if (sbmsg_catalog_if_installed() != NULL)
+	else if (sbmsg_catalog_may_exist())
 		again = GetCurrentTimestamp() + LOCKED_OUT_DELAY;
 	CommitTransactionCommand();
 	return again;
@@ -124,6 +124,8 @@ run(Task task, EntityId entity)
 		AbortOutOfAnyTransaction();
 		FlushErrorState();
 		RESUME_INTERRUPTS();
+		if (task == sbmsg_task_visit)
+			sbmsg_hints_visit_afresh(entity);
 		again = GetCurrentTimestamp() + FAILURE_DELAY;
 	}
 	PG_END_TRY();
@@ -161,6 +163,7 @@ audit_if_due(TimestampTz now)
 	{
 		run(sbmsg_task_audit, 0);
 		run(sbmsg_task_tidy_ledger, 0);
+		postpone(ALL_CHORES, now);
 	}
 }
 
