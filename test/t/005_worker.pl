@@ -136,6 +136,6 @@ ok($node->eventually("count(*) = 1 $launchers AND pid <> $pid"), 'a preloaded la
 restart_with('max_worker_processes = 2', 'max_logical_replication_workers = 0', 'sbmsg.worker_idle_timeout = 1h');
 ok(all_expire($_), "database $_ gets its turn at a single worker slot") for qw(postgres two);
 
-ok(!$node->log_contains(qr/PANIC|WARNING|terminated by signal/), 'the server logged no warning or crash');
+ok(!$node->log_contains(qr/ERROR|PANIC|WARNING|terminated by signal/), 'the server logged no trouble');
 
 done_testing();
