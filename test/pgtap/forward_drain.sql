@@ -93,5 +93,15 @@ END;
 CALL eventually('collect()', '3000', 'after an interrupted drain, all can be received from one end or the other');
 SELECT bag_eq('TABLE received', 'SELECT generate_series(1, 3000)', 'once each');
 
+-- The worker is woken by each forward, and races with its removal.
+SELECT sb.create_queue('fickle');
+SELECT unnest(ARRAY[
+    $$SELECT sb.alter_entity('fickle', forward_to => 'new')$$,
+    $$SELECT sb.alter_entity('fickle', reset => '{forward_to}'), sb.send('fickle', 'stays')$$,
+    $$SELECT pg_sleep(0.001)$$,
+    $$SELECT take('fickle')$$])
+FROM generate_series(1, 300) \gexec
+SELECT is(count_in('new'), 0, 'a removed forward never takes a later message');
+
 SELECT is(sb.audit(), 0::bigint, 'no hint needed repair');
 SELECT * FROM finish();
