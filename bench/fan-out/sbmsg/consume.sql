@@ -1,0 +1,5 @@
+SELECT count(*) AS received, coalesce(array_agg(lock_token), '{}') AS tokens,
+       sum(octet_length(body)) AS bytes
+FROM subscribers, sb.receive(path, :batch) \gset
+SELECT cardinality(sb.complete_batch(:tokens)) AS lost \gset
+\set completed :received - :lost
