@@ -24,16 +24,20 @@
 #define MIN_SHARED_BODY 1024
 
 /*
- * Topics that forward to one another multiply a message at every hop.  Past
- * this many steps, a copy that comes round to where it has been is out of hops.
+ * Topics that forward to one another multiply a message at every hop.  Past so
+ * many steps, a copy is out of hops if it comes round to where it has been; past
+ * the second figure, also if it comes to a topic where any copy has been.
  */
 #define MAX_LOOPING_STEPS 10000
+#define MAX_REPEATING_STEPS 40000
 
-typedef struct PlannedBytes
+/* What a route has done at an entity so far. */
+typedef struct Visit
 {
 	EntityId entity;
 	int64 bytes;
-} PlannedBytes;
+	bool was_entered;
+} Visit;
 
 static const char *const refusal_reasons[] = {
 	[REFUSED_MISSING] = "MessagingEntityNotFound",
@@ -125,21 +129,22 @@ sbmsg_route_resume(Route *route, Copy *copy, Store *store, const Entity *entity,
 					entity);
 }
 
-/* The bytes that this route will add to an entity with a limit, so far. */
-static int64 *
-planned_bytes(Route *route, EntityId entity)
+static Visit *
+visit_to(Route *route, EntityId entity)
 {
-	PlannedBytes *planned;
+	Visit *visit;
 	bool found;
 
-	if (route->planned == NULL)
-		route->planned = hash_create("sbmsg planned bytes", 16,
-									 &(HASHCTL){.keysize = sizeof(EntityId), .entrysize = sizeof(PlannedBytes), .hcxt = CurrentMemoryContext},
-									 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	planned = hash_search(route->planned, &entity, HASH_ENTER, &found);
+	if (route->visits == NULL)
+	{
+		HASHCTL options = {.keysize = sizeof(EntityId), .entrysize = sizeof(Visit), .hcxt = CurrentMemoryContext};
+
+		route->visits = hash_create("sbmsg route", 16, &options, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	}
+	visit = hash_search(route->visits, &entity, HASH_ENTER, &found);
 	if (!found)
-		planned->bytes = 0;
-	return &planned->bytes;
+		*visit = (Visit){entity};
+	return visit;
 }
 
 static void
@@ -149,8 +154,8 @@ deliver(Route *route, Copy copy, Subqueue subqueue)
 
 	*delivery = (Delivery){copy, subqueue};
 	route->deliveries = lappend(route->deliveries, delivery);
-	if (route->planned != NULL)
-		*planned_bytes(route, copy.trail->entity->root) += copy.size;
+	if (route->visits != NULL)
+		visit_to(route, copy.trail->entity->root)->bytes += copy.size;
 }
 
 /* The destination is NULL if its path leads nowhere. */
@@ -164,15 +169,20 @@ sbmsg_route_admission(Route *route, const Entity *destination, int32 size)
 	if (destination->send_disabled)
 		return REFUSED_DISABLED;
 	if (destination->max_size_bytes != 0)
-		bytes += *planned_bytes(route, destination->id);
+		bytes += visit_to(route, destination->id)->bytes;
 	return sbmsg_quota_admits(route->store, destination, bytes) ? ADMITTED : REFUSED_FULL;
 }
 
 static bool
-may_hop(const Route *route, const Copy *copy, const Entity *destination)
+may_hop(Route *route, const Copy *copy, const Entity *destination)
 {
-	if (route->steps > MAX_LOOPING_STEPS)
+	if (route->steps > MAX_LOOPING_STEPS && destination != NULL)
 	{
+		Visit *visit = visit_to(route, destination->id);
+
+		if (visit->was_entered && route->steps > MAX_REPEATING_STEPS)
+			return false;
+		visit->was_entered = destination->kind == KIND_TOPIC;
 		for (const Trail *trail = copy->trail; trail != NULL; trail = trail->previous)
 		{
 			if (trail->entity == destination)

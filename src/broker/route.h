@@ -46,7 +46,7 @@ typedef struct Route
 	int64 body_id; /* if the body is shared already */
 	int steps;
 	List *deliveries;
-	HTAB *planned; /* bytes by entity, once one with a limit is met */
+	HTAB *visits; /* made once a limit on bytes or steps comes into play */
 } Route;
 
 typedef enum Admission

@@ -186,14 +186,18 @@ sbmsg_catalog(void)
 	return &catalog;
 }
 
-/* Also true while CREATE EXTENSION has yet to commit. */
+/* Also true while CREATE EXTENSION has yet to commit.  Complains of missing parts. */
 bool
 sbmsg_catalog_may_exist(void)
 {
 	SnapshotData dirty;
 
 	InitDirtySnapshot(dirty);
-	return OidIsValid(extension_schema(&dirty));
+	if (!OidIsValid(extension_schema(&dirty)))
+		return false;
+	if (!TransactionIdIsValid(dirty.xmin) && !TransactionIdIsValid(dirty.xmax) && OidIsValid(extension_schema(NULL)))
+		sbmsg_catalog();
+	return true;
 }
 
 TableId

@@ -95,32 +95,50 @@ sbmsg_entity_row_by_path(Store *store, const char *path, EntityRow *row)
 	return fetch_one(&cursor, row);
 }
 
+static EntityId *
+copy_id(const TupleTableSlot *row)
+{
+	EntityId *id = palloc(sizeof(EntityId));
+
+	*id = DatumGetInt64(row->tts_values[COLUMN_ID]);
+	return id;
+}
+
 static List *
 fetch_ids(IndexCursor *cursor)
 {
 	List *ids = NIL;
 
 	while (sbmsg_cursor_next(cursor))
-	{
-		EntityId *id = palloc(sizeof(EntityId));
-
-		*id = DatumGetInt64(cursor->row->tts_values[COLUMN_ID]);
-		ids = lappend(ids, id);
-	}
+		ids = lappend(ids, copy_id(cursor->row));
 	sbmsg_cursor_close(cursor);
 	return ids;
 }
 
-/* These two list pointers to ids, oldest first. */
+/* Lists pointers to ids, with those that a prepared transaction has yet to commit. */
 List *
 sbmsg_entity_all_ids(Store *store)
 {
+	SnapshotData dirty;
 	IndexCursor cursor;
+	List *ids;
 
+	/* A dirty scan alone can miss a row that is being updated. */
 	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_ID, sbmsg_latest_snapshot());
-	return fetch_ids(&cursor);
+	ids = fetch_ids(&cursor);
+
+	InitDirtySnapshot(dirty);
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_ID, &dirty);
+	while (sbmsg_cursor_next(&cursor))
+	{
+		if (TransactionIdIsValid(dirty.xmin))
+			ids = lappend(ids, copy_id(cursor.row));
+	}
+	sbmsg_cursor_close(&cursor);
+	return ids;
 }
 
+/* Lists pointers to ids, oldest first. */
 List *
 sbmsg_entity_subscription_ids(Store *store, EntityId topic)
 {

@@ -75,6 +75,10 @@ FROM sb.send_batch('wide0', ARRAY['storm']);
 SELECT results_eq($$SELECT DISTINCT dead_letter_reason FROM sb.messages WHERE body = 'storm'$$,
     ARRAY['MaxTransferHopCountExceeded'], 'all of them dead letters');
 
+CALL make_ring('long', 5, 12);
+SELECT ok(copies BETWEEN 1 AND 50000, 'so does a loop too long to come round, short of 12^5')
+FROM sb.send_batch('long0', ARRAY['gale']);
+
 CREATE FUNCTION outcome_of(statement text) RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE statement;

@@ -61,6 +61,18 @@ for my $restarts (0, 1)
 }
 
 $node->query(<<~'SQL');
+	BEGIN;
+	SELECT sb.create_topic('late'), sb.create_subscription('late', 's'), sb.send('late', 'x', delay => '10 ms');
+	PREPARE TRANSACTION 'create';
+	SQL
+$one->quit;
+$node->restart;
+$one = $node->session;
+$node->query(q{SELECT sb.peek('target'); SELECT pg_sleep(0.3); COMMIT PREPARED 'create'});
+is($node->query(q{SELECT body FROM sb.receive('late/subscriptions/s', 1, '1 min', 'receive_and_delete')}),
+	'x', 'the worker serves an entity whose creation was prepared before a restart');
+
+$node->query(<<~'SQL');
 	SELECT sb.create_queue('doomed'), sb.send('doomed', 'x', delay => '1 h');
 	SELECT sb.create_topic('news');
 	SELECT sb.create_subscription('news', name) FROM unnest('{a, b}'::text[]) name;
