@@ -22,11 +22,13 @@ CREATE TABLE sb.stored_entity (
     default_ttl interval,
     dead_letter_on_expiry boolean,
     dead_letter_on_filter_error boolean,
+    duplicate_window interval,
     forward_to text,
     forward_dead_letters_to text,
     max_size_bytes bigint,
     max_message_bytes integer,
     status text NOT NULL,
+    express boolean,
     metadata text
 ) USING heap;
 
@@ -54,6 +56,35 @@ CREATE TABLE sb.stored_rule (
 
 COMMENT ON TABLE sb.stored_rule IS 'Internal: subscription rules; read sb.rules instead';
 COMMENT ON INDEX sb.stored_rule_pkey IS 'Internal: rules by topic, subscription and name';
+
+-- The scope is an entity's id, or 0 for the namespace.  Grantee 0 is PUBLIC.
+CREATE TABLE sb.stored_grant (
+    scope bigint NOT NULL,
+    grantee regrole NOT NULL,
+    right_name text COLLATE "C" NOT NULL,
+    PRIMARY KEY (scope, grantee, right_name)
+) USING heap;
+
+COMMENT ON TABLE sb.stored_grant IS 'Internal: the rights of roles; read sb.grants instead';
+COMMENT ON INDEX sb.stored_grant_pkey IS 'Internal: grants by scope';
+
+CREATE TABLE sb.accepted_id (
+    entity_id bigint NOT NULL,
+    sequence_number bigint NOT NULL,
+    accepted_at timestamptz NOT NULL,
+    message_id text COLLATE "C" NOT NULL,
+    PRIMARY KEY (entity_id, message_id)
+) USING heap WITH (
+    autovacuum_vacuum_scale_factor = 0.05,
+    autovacuum_vacuum_cost_delay = 0,
+    vacuum_truncate = false
+);
+
+CREATE INDEX accepted_id_time ON sb.accepted_id (entity_id, accepted_at);
+
+COMMENT ON TABLE sb.accepted_id IS 'Internal: recent message ids, for duplicate detection';
+COMMENT ON INDEX sb.accepted_id_pkey IS 'Internal: accepted ids by entity';
+COMMENT ON INDEX sb.accepted_id_time IS 'Internal: accepted ids by age';
 
 -- mailbox is the entity's id times four, plus 0 for the entity itself, 1 for its
 -- dead letters, 2 for its transfer dead letters and 3 for scheduled messages.

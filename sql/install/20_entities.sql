@@ -6,11 +6,13 @@ CREATE FUNCTION sb.create_queue(
     retry_delay_max interval DEFAULT NULL,
     default_ttl interval DEFAULT NULL,
     dead_letter_on_expiry boolean DEFAULT NULL,
+    duplicate_window interval DEFAULT NULL,
     forward_to text DEFAULT NULL,
     forward_dead_letters_to text DEFAULT NULL,
     max_size_bytes bigint DEFAULT NULL,
     max_message_bytes integer DEFAULT NULL,
     status text DEFAULT NULL,
+    express boolean DEFAULT NULL,
     metadata text DEFAULT NULL,
     if_not_exists boolean DEFAULT false,
     or_replace boolean DEFAULT false
@@ -22,9 +24,11 @@ COMMENT ON FUNCTION sb.create_queue IS 'Creates a queue and returns its path';
 CREATE FUNCTION sb.create_topic(
     name text DEFAULT NULL,
     default_ttl interval DEFAULT NULL,
+    duplicate_window interval DEFAULT NULL,
     max_size_bytes bigint DEFAULT NULL,
     max_message_bytes integer DEFAULT NULL,
     status text DEFAULT NULL,
+    express boolean DEFAULT NULL,
     metadata text DEFAULT NULL,
     if_not_exists boolean DEFAULT false,
     or_replace boolean DEFAULT false
@@ -69,11 +73,13 @@ CREATE FUNCTION sb.alter_entity(
     default_ttl interval DEFAULT NULL,
     dead_letter_on_expiry boolean DEFAULT NULL,
     dead_letter_on_filter_error boolean DEFAULT NULL,
+    duplicate_window interval DEFAULT NULL,
     forward_to text DEFAULT NULL,
     forward_dead_letters_to text DEFAULT NULL,
     max_size_bytes bigint DEFAULT NULL,
     max_message_bytes integer DEFAULT NULL,
     status text DEFAULT NULL,
+    express boolean DEFAULT NULL,
     metadata text DEFAULT NULL,
     reset text[] DEFAULT NULL
 ) RETURNS void

@@ -10,16 +10,18 @@ SELECT path COLLATE "default" AS entity,
        default_ttl,
        dead_letter_on_expiry,
        dead_letter_on_filter_error,
+       duplicate_window,
        forward_to,
        forward_dead_letters_to,
        max_size_bytes,
        max_message_bytes,
        status,
+       express,
        metadata,
        created_at,
        updated_at
 FROM sb.stored_entity
-WHERE pg_catalog.pg_has_role('pg_database_owner', 'USAGE');
+WHERE sb._caller_may('manage', id, coalesce(topic_id, id));
 
 COMMENT ON VIEW sb.entities IS 'Queues, topics and subscriptions, with their settings';
 
@@ -34,9 +36,23 @@ SELECT e.path COLLATE "default" AS entity,
        r.property_types
 FROM sb.stored_rule r
 JOIN sb.stored_entity e ON e.topic_id = r.topic_id AND e.id = r.subscription_id
-WHERE pg_catalog.pg_has_role('pg_database_owner', 'USAGE');
+WHERE sb._caller_may('listen', e.id, e.topic_id);
 
 COMMENT ON VIEW sb.rules IS 'The rules of all subscriptions';
+
+CREATE VIEW sb.grants WITH (security_barrier) AS
+SELECT e.path COLLATE "default" AS entity,
+       coalesce(r.rolname::text COLLATE "default", 'public') AS role,
+       g.right_name COLLATE "default" AS rights
+FROM sb.stored_grant g
+LEFT JOIN sb.stored_entity e ON e.id = g.scope
+LEFT JOIN pg_catalog.pg_roles r ON r.oid = g.grantee::oid
+WHERE (g.scope = 0 OR e.id IS NOT NULL)
+  AND (g.grantee::oid = 0
+       OR (r.oid IS NOT NULL
+           AND (pg_catalog.pg_has_role(r.oid, 'USAGE') OR sb._caller_may('manage', g.scope, coalesce(e.topic_id, g.scope)))));
+
+COMMENT ON VIEW sb.grants IS 'One row for each right that a role was granted; the entity is null for the namespace';
 
 CREATE FUNCTION sb._rolled_back_deliveries(identity bigint, revision integer) RETURNS integer
     LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'sbmsg_rolled_back_deliveries';
@@ -107,8 +123,8 @@ CROSS JOIN LATERAL (
     SELECT greatest(m.available_at,
                     CASE WHEN e.retry_delay IS NOT NULL THEN sb._rolled_back_until(ledger.identity, m.revision) END)
 ) retry (available_at)
-WHERE pg_catalog.pg_has_role('pg_database_owner', 'USAGE');
+WHERE sb._caller_may('listen', e.id, coalesce(e.topic_id, e.id));
 
 COMMENT ON VIEW sb.messages IS 'Every stored message, for searching with plain SQL';
 
-GRANT SELECT ON sb.entities, sb.rules, sb.messages TO PUBLIC;
+GRANT SELECT ON sb.entities, sb.rules, sb.grants, sb.messages TO PUBLIC;

@@ -7,25 +7,21 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "api/entry.h"
+#include "broker/rights.h"
 #include "rules/properties.h"
 #include "worker/launcher.h"
 
+/* The right that a call needs is checked where it finds its entity. */
 void
 sbmsg_enter_reading(void)
 {
-	if (!has_privs_of_role(GetUserId(), ROLE_PG_DATABASE_OWNER))
-		ereport(ERROR,
-				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("permission denied for sbmsg"),
-				 errhint("Only superusers and the owner of the database may use it.")));
+	sbmsg_require_some_right();
 	sbmsg_launcher_ensure();
 }
 

@@ -61,10 +61,10 @@ schedule_arguments(FunctionCallInfo fcinfo, TimestampTz now)
 
 /* Reads all but the body and the message id. */
 static Outgoing
-common_arguments(FunctionCallInfo fcinfo, Store *store)
+common_arguments(FunctionCallInfo fcinfo, Store *store, Right needed)
 {
 	Outgoing outgoing = {
-		.destination = sbmsg_resolve_destination(store, sbmsg_required_string(fcinfo, ARG_ENTITY, "entity")),
+		.destination = sbmsg_resolve_destination(store, sbmsg_required_string(fcinfo, ARG_ENTITY, "entity"), needed),
 		.content.properties = sbmsg_properties_arguments(fcinfo, ARG_PROPERTIES),
 		.content.envelope = sbmsg_optional_varlena(fcinfo, ARG_ENVELOPE),
 		.scheduled_at = schedule_arguments(fcinfo, store->now)};
@@ -88,7 +88,7 @@ set_body(Outgoing *outgoing, const BodyConverter *converter, struct varlena *bod
 }
 
 static Store *
-begin_single(FunctionCallInfo fcinfo, LOCKMODE lock_mode, Outgoing *outgoing)
+begin_single(FunctionCallInfo fcinfo, LOCKMODE lock_mode, Right needed, Outgoing *outgoing)
 {
 	int argument = PG_ARGISNULL(ARG_BODY_BYTES) ? ARG_BODY : ARG_BODY_BYTES;
 	const BodyConverter *converter = NULL;
@@ -104,7 +104,7 @@ begin_single(FunctionCallInfo fcinfo, LOCKMODE lock_mode, Outgoing *outgoing)
 	}
 
 	store = sbmsg_call_begin(lock_mode);
-	*outgoing = common_arguments(fcinfo, store);
+	*outgoing = common_arguments(fcinfo, store, needed);
 	outgoing->content.fields[FIELD_MESSAGE_ID] = sbmsg_optional_varlena(fcinfo, ARG_MESSAGE_ID);
 	set_body(outgoing, converter, body);
 	return store;
@@ -118,7 +118,7 @@ sbmsg_send(PG_FUNCTION_ARGS)
 	Sent sent;
 
 	sbmsg_enter_writing("sb.send()");
-	store = begin_single(fcinfo, RowExclusiveLock, &outgoing);
+	store = begin_single(fcinfo, RowExclusiveLock, RIGHT_SEND, &outgoing);
 	sent = sbmsg_send_message(store, &outgoing);
 	sbmsg_call_end(store);
 	PG_RETURN_INT64(sent.sequence_number);
@@ -178,7 +178,7 @@ sbmsg_send_batch(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	batch = batch_arguments(fcinfo);
 	store = sbmsg_call_begin(RowExclusiveLock);
-	outgoing = common_arguments(fcinfo, store);
+	outgoing = common_arguments(fcinfo, store, RIGHT_SEND);
 
 	scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg send", ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(scratch);
@@ -191,7 +191,7 @@ sbmsg_send_batch(PG_FUNCTION_ARGS)
 		sent = sbmsg_send_message(store, &outgoing);
 		tuplestore_putvalues(result->setResult, result->setDesc,
 							 (Datum[]){Int64GetDatum(sent.sequence_number), PointerGetDatum(sent.message_id),
-									   Int32GetDatum(sent.copies), BoolGetDatum(false)},
+									   Int32GetDatum(sent.copies), BoolGetDatum(sent.is_duplicate)},
 							 (bool[]){false, false, false, false});
 		MemoryContextReset(scratch);
 	}
@@ -228,11 +228,15 @@ explain_delivery(ReturnSetInfo *result, const Delivery *delivery)
 		address.subqueue = SUBQUEUE_MAIN;
 		outcome = "scheduled";
 	}
+	if (is_unrouted)
+		outcome = "unrouted";
+	if (sbmsg_gate_is_shut(copy->gate))
+		outcome = "duplicate";
 	tuplestore_putvalues(result->setResult, result->setDesc,
 						 (Datum[]){CStringGetTextDatum(sbmsg_path_of(address)),
 								   trail_array(copy->trail),
 								   CStringGetTextDatum(copy->rule ? copy->rule : ""),
-								   CStringGetTextDatum(is_unrouted ? "unrouted" : outcome),
+								   CStringGetTextDatum(outcome),
 								   PointerGetDatum(copy->troubles.dead_letter_reason),
 								   PointerGetDatum(copy->troubles.dead_letter_description)},
 						 (bool[]){is_unrouted, false, copy->rule == NULL, false,
@@ -250,7 +254,7 @@ sbmsg_explain_route(PG_FUNCTION_ARGS)
 
 	sbmsg_enter_reading();
 	InitMaterializedSRF(fcinfo, 0);
-	store = begin_single(fcinfo, AccessShareLock, &outgoing);
+	store = begin_single(fcinfo, AccessShareLock, RIGHT_MANAGE, &outgoing);
 	deliveries = sbmsg_send_rehearse(store, &outgoing);
 	foreach(cell, deliveries)
 		explain_delivery((ReturnSetInfo *) fcinfo->resultinfo, lfirst(cell));
@@ -266,7 +270,7 @@ sbmsg_cancel_scheduled(PG_FUNCTION_ARGS)
 
 	sbmsg_enter_writing("sb.cancel_scheduled()");
 	store = sbmsg_call_begin(RowExclusiveLock);
-	entity = sbmsg_resolve_destination(store, sbmsg_required_string(fcinfo, 0, "entity"));
+	entity = sbmsg_resolve_destination(store, sbmsg_required_string(fcinfo, 0, "entity"), RIGHT_SEND);
 	sbmsg_cancel(store, entity, DatumGetInt64(sbmsg_required(fcinfo, 1, "sequence_number")));
 	sbmsg_call_end(store);
 	PG_RETURN_VOID();

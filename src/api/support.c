@@ -45,6 +45,7 @@ sbmsg_audit(PG_FUNCTION_ARGS)
 	int64 repairs;
 
 	sbmsg_enter_reading();
+	sbmsg_require_right(RIGHT_MANAGE, NULL);
 	PreventCommandDuringRecovery("sb.audit()");
 	store = sbmsg_call_begin(AccessShareLock);
 	repairs = sbmsg_audit_hints(store);
@@ -56,6 +57,7 @@ Datum
 sbmsg_reset_hints(PG_FUNCTION_ARGS)
 {
 	sbmsg_enter_writing("sb.reset_hints()");
+	sbmsg_require_right(RIGHT_MANAGE, NULL);
 	sbmsg_tables_changed(false);
 	PG_RETURN_VOID();
 }
@@ -71,13 +73,24 @@ sbmsg_table_changed_trigger(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
-/* The arguments are a message's identity and revision. */
-static bool
-was_rolled_back(FunctionCallInfo fcinfo, LedgerEntry *entry)
+/*
+ * The arguments are a message's identity and revision.  Returns its entity, if
+ * its last delivery was rolled back and the caller may know.
+ */
+static const Entity *
+find_rolled_back(FunctionCallInfo fcinfo, LedgerEntry *entry)
 {
+	const Entity *entity;
+	Store *store;
+
 	sbmsg_enter_reading();
-	return !RecoveryInProgress() && sbmsg_catalog_if_installed() != NULL &&
-		   sbmsg_ledger_read(PG_GETARG_INT64(0), PG_GETARG_INT32(1), entry);
+	if (RecoveryInProgress() || sbmsg_catalog_if_installed() == NULL ||
+		!sbmsg_ledger_read(PG_GETARG_INT64(0), PG_GETARG_INT32(1), entry))
+		return NULL;
+	store = sbmsg_call_begin(AccessShareLock);
+	entity = sbmsg_entity_by_id(store, MailboxEntity(entry->mailbox));
+	sbmsg_call_end(store);
+	return entity != NULL && sbmsg_holds_right(GetUserId(), RIGHT_LISTEN, entity) ? entity : NULL;
 }
 
 Datum
@@ -85,7 +98,7 @@ sbmsg_rolled_back_deliveries(PG_FUNCTION_ARGS)
 {
 	LedgerEntry entry;
 
-	if (!was_rolled_back(fcinfo, &entry))
+	if (find_rolled_back(fcinfo, &entry) == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_INT32(entry.delivery_count);
 }
@@ -94,14 +107,8 @@ Datum
 sbmsg_rolled_back_until(PG_FUNCTION_ARGS)
 {
 	LedgerEntry entry;
-	const Entity *entity;
-	Store *store;
+	const Entity *entity = find_rolled_back(fcinfo, &entry);
 
-	if (!was_rolled_back(fcinfo, &entry))
-		PG_RETURN_NULL();
-	store = sbmsg_call_begin(AccessShareLock);
-	entity = sbmsg_entity_by_id(store, MailboxEntity(entry.mailbox));
-	sbmsg_call_end(store);
 	if (entity == NULL)
 		PG_RETURN_NULL();
 	PG_RETURN_TIMESTAMPTZ(sbmsg_retry_time(entity, &entry));

@@ -132,9 +132,11 @@ set_listening(FunctionCallInfo fcinfo, bool is_listening)
 {
 	Store *store = sbmsg_call_begin(AccessShareLock);
 	char *path = sbmsg_required_string(fcinfo, 0, "entity");
-	MailboxId mailbox = sbmsg_address_mailbox(is_listening ? sbmsg_resolve_source(store, path) : sbmsg_resolve(store, path));
+	Address address = is_listening ? sbmsg_resolve_source(store, path) : sbmsg_resolve(store, path);
+	MailboxId mailbox = sbmsg_address_mailbox(address);
 	char *channel = sbmsg_channel_name(mailbox);
 
+	sbmsg_require_right(RIGHT_LISTEN, address.entity);
 	sbmsg_call_end(store);
 	if (is_listening)
 		Async_Listen(channel);

@@ -2,10 +2,10 @@
  * call.c
  *		The bracket around each piece of work on the tables.
  *
- * A transaction that has done nothing but take leases commits without waiting
- * for the WAL flush: a crash then only ends those leases early.  We know that
- * it did nothing else if it had no xid before our first call, and has written
- * no WAL outside our calls since.
+ * A transaction that has only taken leases, and worked on express entities,
+ * commits without waiting for the WAL flush.  We know that it did nothing else
+ * if it had no xid before our first call, and has written no WAL outside our
+ * calls since.
  */
 #include "postgres.h"
 
@@ -15,27 +15,27 @@
 #include "broker/call.h"
 #include "store/cache.h"
 
-static bool only_leases;
+static bool flush_is_optional;
 static XLogRecPtr wal_end_after_call;
 
 static bool flush_is_skipped;
 static int callers_synchronous_commit;
 
 static bool
-still_only_leases(void)
+flush_is_still_optional(void)
 {
-	return only_leases && XactLastRecEnd == wal_end_after_call;
+	return flush_is_optional && XactLastRecEnd == wal_end_after_call;
 }
 
 /* The lock mode is RowExclusiveLock for a call that may write. */
 Store *
 sbmsg_call_begin(LOCKMODE lock_mode)
 {
-	bool clean = !TransactionIdIsValid(GetTopTransactionIdIfAny()) || still_only_leases();
+	bool clean = !TransactionIdIsValid(GetTopTransactionIdIfAny()) || flush_is_still_optional();
 	Store *store = sbmsg_store_open(lock_mode);
 
 	/* Stays false if the call fails half-way. */
-	only_leases = false;
+	flush_is_optional = false;
 	store->must_flush = !clean;
 	sbmsg_cache_refresh();
 	return store;
@@ -44,7 +44,7 @@ sbmsg_call_begin(LOCKMODE lock_mode)
 void
 sbmsg_call_end(Store *store)
 {
-	only_leases = !store->must_flush && TransactionIdIsValid(GetTopTransactionIdIfAny());
+	flush_is_optional = !store->must_flush && TransactionIdIsValid(GetTopTransactionIdIfAny());
 	wal_end_after_call = XactLastRecEnd;
 	sbmsg_store_close(store);
 }
@@ -52,7 +52,7 @@ sbmsg_call_end(Store *store)
 static void
 at_transaction_event(XactEvent event, void *argument)
 {
-	if (event == XACT_EVENT_PRE_COMMIT && still_only_leases())
+	if (event == XACT_EVENT_PRE_COMMIT && flush_is_still_optional())
 	{
 		callers_synchronous_commit = synchronous_commit;
 		synchronous_commit = SYNCHRONOUS_COMMIT_OFF;
@@ -63,7 +63,7 @@ at_transaction_event(XactEvent event, void *argument)
 		synchronous_commit = callers_synchronous_commit;
 		flush_is_skipped = false;
 	}
-	only_leases = false;
+	flush_is_optional = false;
 }
 
 void

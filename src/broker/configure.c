@@ -41,7 +41,7 @@ checked_forward(Store *store, const EntityRow *row, SettingId id, Datum given)
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("%s \"%s\" cannot forward to itself", sbmsg_entity_kind_name(row->kind), row->path),
 				 errhint("Name another queue or topic in %s.", sbmsg_settings[id].name)));
-	return CStringGetTextDatum(sbmsg_resolve_destination(store, destination)->path);
+	return CStringGetTextDatum(sbmsg_resolve_destination(store, destination, RIGHT_MANAGE)->path);
 }
 
 static Datum
@@ -75,6 +75,12 @@ sbmsg_configure(Store *store, EntityRow *row, const Settings *given, const bool 
 		else if (reset[id])
 			settings->values[id] = sbmsg_setting_default(id, row->kind);
 	}
+
+	if (sbmsg_setting_number(settings, SETTING_EXPRESS) && sbmsg_setting_number(settings, SETTING_DUPLICATE_WINDOW))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("an express %s cannot detect duplicates", sbmsg_entity_kind_name(row->kind)),
+				 errhint("Use express or duplicate_window, not both.")));
 
 	retry_delay_max = sbmsg_setting_number(settings, SETTING_RETRY_DELAY_MAX);
 	if (retry_delay_max != 0 && retry_delay_max < sbmsg_setting_number(settings, SETTING_RETRY_DELAY))

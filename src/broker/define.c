@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "miscadmin.h"
 #include "utils/datum.h"
 
 #include "broker/configure.h"
@@ -26,7 +27,7 @@
 #define MAX_RULES_EXAMINED 32
 
 static bool
-find_row(Store *store, const char *given, EntityRow *row, bool missing_ok)
+find_row(Store *store, const char *given, Right needed, EntityRow *row, bool missing_ok)
 {
 	Subqueue subqueue;
 	char *path = sbmsg_path_parse(given, &subqueue);
@@ -37,6 +38,7 @@ find_row(Store *store, const char *given, EntityRow *row, bool missing_ok)
 			sbmsg_report_missing(path);
 		return false;
 	}
+	sbmsg_require_right_on_row(needed, row);
 	if (subqueue != SUBQUEUE_MAIN)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
@@ -96,6 +98,18 @@ reconfigure(Store *store, EntityRow *row, const Settings *given, const bool *res
 	return true;
 }
 
+/* Whoever defines a subscription is known to manage its topic. */
+static void
+check_may_define(const EntityRow *row, const EntityRow *existing, IfExists if_exists)
+{
+	if (row->kind == KIND_SUBSCRIPTION)
+		return;
+	if (existing != NULL && (if_exists == IF_EXISTS_REPLACE || !sbmsg_holds_right(GetUserId(), RIGHT_CREATE, NULL)))
+		sbmsg_require_right_on_row(RIGHT_MANAGE, existing);
+	else
+		sbmsg_require_right(RIGHT_CREATE, NULL);
+}
+
 /* "row" has the path, kind and root, and gets the rest.  True if it is new. */
 static bool
 define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_exists)
@@ -105,10 +119,12 @@ define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_e
 	for (;;)
 	{
 		EntityRow existing;
+		bool exists = sbmsg_entity_row_by_path(store, row->path, &existing);
 
+		check_may_define(row, exists ? &existing : NULL, if_exists);
 		memset(reset, true, sizeof(reset));
 		sbmsg_configure(store, row, given, reset);
-		if (!sbmsg_entity_row_by_path(store, row->path, &existing))
+		if (!exists)
 		{
 			row->created_at = row->updated_at = store->now;
 			if (sbmsg_entity_insert(store, row))
@@ -137,7 +153,8 @@ sbmsg_define_destination(Store *store, EntityKind kind, const char *name, const 
 {
 	EntityRow row = {.kind = kind, .path = sbmsg_path_for_new(name, kind)};
 
-	define_entity(store, &row, given, if_exists);
+	if (define_entity(store, &row, given, if_exists) && !sbmsg_holds_right(GetUserId(), RIGHT_MANAGE, NULL))
+		sbmsg_grant_insert(store, row.id, GetUserId(), RIGHT_MANAGE);
 	return row.path;
 }
 
@@ -187,7 +204,7 @@ sbmsg_define_subscription(Store *store, const char *topic, const char *name, con
 	sbmsg_rule_compile(first_rule);
 	do
 	{
-		find_row(store, topic, &topic_row, false);
+		find_row(store, topic, RIGHT_MANAGE, &topic_row, false);
 		require_kind(&topic_row, KIND_TOPIC);
 		row.root = topic_row.id;
 		row.path = sbmsg_path_for_new_subscription(topic_row.path, name);
@@ -208,7 +225,7 @@ sbmsg_alter(Store *store, const char *path, const Settings *given, const bool *r
 	EntityRow row;
 
 	do
-		find_row(store, path, &row, false);
+		find_row(store, path, RIGHT_MANAGE, &row, false);
 	while (!reconfigure(store, &row, given, reset));
 }
 
@@ -245,7 +262,7 @@ sbmsg_drop(Store *store, const char *path, bool if_exists)
 
 	do
 	{
-		if (!find_row(store, path, &row, if_exists))
+		if (!find_row(store, path, RIGHT_MANAGE, &row, if_exists))
 			return;
 	} while ((row.kind == KIND_SUBSCRIPTION && !lock_topic(store, row.root)) || !drop_row(store, &row));
 
@@ -268,7 +285,7 @@ lock_subscription(Store *store, const char *path, Entity *subscription, bool mis
 
 	do
 	{
-		if (!find_row(store, path, &row, missing_ok))
+		if (!find_row(store, path, RIGHT_LISTEN, &row, missing_ok))
 			return false;
 		require_kind(&row, KIND_SUBSCRIPTION);
 	} while (!lock_topic(store, row.root) || !sbmsg_entity_row_by_id(store, row.id, &row));

@@ -135,10 +135,11 @@ sbmsg_resolve(Store *store, const char *given)
 
 /* A queue or topic: something that can be sent to. */
 const Entity *
-sbmsg_resolve_destination(Store *store, const char *given)
+sbmsg_resolve_destination(Store *store, const char *given, Right needed)
 {
 	Address address = sbmsg_resolve(store, given);
 
+	sbmsg_require_right(needed, address.entity);
 	if (address.subqueue != SUBQUEUE_MAIN || address.entity->kind == KIND_SUBSCRIPTION)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
@@ -155,6 +156,7 @@ sbmsg_resolve_source(Store *store, const char *given)
 {
 	Address address = sbmsg_resolve(store, given);
 
+	sbmsg_require_right(RIGHT_LISTEN, address.entity);
 	if (address.entity->kind == KIND_TOPIC)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),

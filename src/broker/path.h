@@ -5,8 +5,8 @@
 #ifndef SBMSG_PATH_H
 #define SBMSG_PATH_H
 
+#include "broker/rights.h"
 #include "compat.h"
-#include "store/entity.h"
 
 #define DEFAULT_RULE_NAME "$Default"
 
@@ -31,7 +31,7 @@ extern void sbmsg_check_rule_name(const char *name);
 
 SBMSG_NORETURN extern void sbmsg_report_missing(const char *path);
 extern Address sbmsg_resolve(Store *store, const char *given);
-extern const Entity *sbmsg_resolve_destination(Store *store, const char *given);
+extern const Entity *sbmsg_resolve_destination(Store *store, const char *given, Right needed);
 extern Address sbmsg_resolve_source(Store *store, const char *given);
 extern void sbmsg_check_receive_enabled(const Entity *entity);
 

@@ -384,18 +384,32 @@ sbmsg_route_onward(Route *route, Copy copy)
 		arrive(route, copy);
 }
 
+static Copy
+entering(Route *route, Copy copy, const Entity *entity)
+{
+	if (entity->duplicate_window != 0 && copy.content.fields[FIELD_MESSAGE_ID] != NULL)
+	{
+		Gate *gate = palloc(sizeof(Gate));
+
+		*gate = (Gate){entity, copy.content.fields[FIELD_MESSAGE_ID], copy.gate, NO_EARLIER_MESSAGE};
+		route->gates = lappend(route->gates, gate);
+		copy.gate = gate;
+	}
+	return passing(copy, entity);
+}
+
 /* Plans the way of a copy that a queue or topic has admitted. */
 void
 sbmsg_route_enter(Route *route, const Entity *entity, Copy copy)
 {
-	sbmsg_route_onward(route, passing(copy, entity));
+	sbmsg_route_onward(route, entering(route, copy, entity));
 }
 
 /* Rules and forwards apply when the message activates. */
 void
 sbmsg_route_schedule(Route *route, const Entity *entity, Copy copy)
 {
-	deliver(route, passing(copy, entity), SUBQUEUE_SCHEDULED);
+	deliver(route, entering(route, copy, entity), SUBQUEUE_SCHEDULED);
 }
 
 static void
@@ -425,12 +439,51 @@ store_delivery(Route *route, const Delivery *delivery)
 	sbmsg_message_insert(route->store, entity, &message);
 }
 
-/* Stores the planned copies, and returns their number. */
+/*
+ * Finds the duplicates.  That is no part of planning, since a plan may be given
+ * up, and an id recorded for it would later pass for its message's duplicate.
+ */
+void
+sbmsg_route_pass_gates(Route *route)
+{
+	ListCell *cell;
+
+	foreach(cell, route->gates)
+	{
+		Gate *gate = lfirst(cell);
+
+		if (sbmsg_gate_is_shut(gate->previous))
+			gate->duplicate_of = gate->previous->duplicate_of;
+		else if (route->is_rehearsal)
+			gate->duplicate_of = sbmsg_history_lookup(route->store, gate->entity, gate->message_id);
+		else
+			gate->duplicate_of = sbmsg_history_record(route->store, gate->entity, gate->message_id, route->enqueued_sequence_number);
+	}
+}
+
+static void
+drop_duplicates(Route *route)
+{
+	List *planned = route->deliveries;
+	ListCell *cell;
+
+	sbmsg_route_pass_gates(route);
+	route->deliveries = NIL;
+	foreach(cell, planned)
+	{
+		if (!sbmsg_gate_is_shut(((const Delivery *) lfirst(cell))->copy.gate))
+			route->deliveries = lappend(route->deliveries, lfirst(cell));
+	}
+}
+
+/* Stores the planned copies that are no duplicates, and returns their number. */
 int
 sbmsg_route_store(Route *route)
 {
 	ListCell *cell;
 
+	if (route->gates != NIL)
+		drop_duplicates(route);
 	if (list_length(route->deliveries) > 1 && route->body_id == 0)
 	{
 		const Content *content = &((const Delivery *) linitial(route->deliveries))->copy.content;

@@ -47,6 +47,7 @@ sbmsg_resolve_via(Store *store, const char *given)
 {
 	Address address = sbmsg_resolve(store, given);
 
+	sbmsg_require_right(RIGHT_SEND, address.entity);
 	if (address.subqueue != SUBQUEUE_MAIN)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
@@ -91,6 +92,11 @@ plan(Route *route, const Outgoing *outgoing)
 	Copy copy = first_copy(outgoing);
 	Admission admission = sbmsg_route_admission(route, entity, copy.size);
 
+	/* A retry takes no room, and its sender must not think that the first try failed. */
+	if (admission == REFUSED_FULL && entity->duplicate_window != 0 &&
+		sbmsg_history_lookup(route->store, entity, copy.content.fields[FIELD_MESSAGE_ID]) != NO_EARLIER_MESSAGE)
+		admission = ADMITTED;
+
 	/* A topic has no transfer dead-letter queue, so its sender hears instead. */
 	if (admission == REFUSED_DISABLED && (via == NULL || via->kind == KIND_TOPIC))
 		report_disabled(entity);
@@ -130,8 +136,17 @@ sbmsg_send_message(Store *store, const Outgoing *outgoing)
 {
 	Route route = {.store = store, .entered = outgoing->destination};
 	Copy copy = plan(&route, outgoing);
+	Sent sent = {route.enqueued_sequence_number, copy.content.fields[FIELD_MESSAGE_ID], sbmsg_route_store(&route)};
+	const Gate *gate = route.gates ? linitial(route.gates) : NULL;
 
-	return (Sent){route.enqueued_sequence_number, copy.content.fields[FIELD_MESSAGE_ID], sbmsg_route_store(&route)};
+	/* Only the destination's own verdict is the sender's business. */
+	if (sbmsg_gate_is_shut(gate) && gate->entity == outgoing->destination)
+	{
+		sent.sequence_number = gate->duplicate_of;
+		sent.is_duplicate = true;
+	}
+	store->must_flush |= !outgoing->destination->express;
+	return sent;
 }
 
 /* The Deliveries that a send would make. */
@@ -141,6 +156,7 @@ sbmsg_send_rehearse(Store *store, const Outgoing *outgoing)
 	Route route = {.store = store, .is_rehearsal = true};
 
 	plan(&route, outgoing);
+	sbmsg_route_pass_gates(&route);
 	return route.deliveries;
 }
 

@@ -22,6 +22,7 @@ typedef struct Sent
 	int64 sequence_number;
 	text *message_id;
 	int copies;
+	bool is_duplicate;
 } Sent;
 
 extern const Entity *sbmsg_resolve_via(Store *store, const char *given);

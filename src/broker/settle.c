@@ -107,6 +107,8 @@ sbmsg_try_settle(MessageFinder *finder, LockToken token, Settlement *settlement)
 	const Entity *entity = sbmsg_entity_by_id(store, MailboxEntity(token.mailbox));
 	Message row;
 
+	if (entity != NULL)
+		sbmsg_require_right(RIGHT_LISTEN, entity);
 	for (;;)
 	{
 		if (entity == NULL || token.nonce == 0 ||

@@ -55,7 +55,7 @@ sbmsg_hints_lock(EntityId entity)
 
 	if (!found)
 	{
-		*hints = (EntityHints){.key = key, .worker_due = NEVER};
+		*hints = (EntityHints){.key = key, .history_due = NEVER, .worker_due = NEVER};
 		sbmsg_hints_rewind(hints);
 	}
 	return hints;
@@ -105,6 +105,17 @@ sbmsg_hints_visit_afresh(EntityId entity)
 	EntityHints *hints = sbmsg_hints_lock(entity);
 
 	assume_nothing_done(hints);
+	sbmsg_hints_unlock(hints);
+}
+
+void
+sbmsg_hints_history_grew(EntityId entity, TimestampTz due)
+{
+	EntityHints *hints = sbmsg_hints_lock(entity);
+
+	if (hints->history_due == NEVER)
+		hints->history_due = due;
+	sbmsg_hints_need_worker(hints, hints->history_due);
 	sbmsg_hints_unlock(hints);
 }
 

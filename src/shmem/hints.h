@@ -41,6 +41,7 @@ typedef struct EntityHints
 	TimestampTz timers_fired_until; /* guards against a clock set back */
 	SharedHoles sleepers;			/* see sleepers.c */
 	TimestampTz sleepers_due;
+	TimestampTz history_due; /* when old message ids are next trimmed */
 	Usage usage;
 
 	dsa_pointer waiters; /* array of Waiter, oldest first */
@@ -64,6 +65,7 @@ extern void sbmsg_hints_rewind(EntityHints *hints);
 
 extern void sbmsg_hints_call_worker(EntityId entity, TimestampTz due);
 extern void sbmsg_hints_visit_afresh(EntityId entity);
+extern void sbmsg_hints_history_grew(EntityId entity, TimestampTz due);
 extern List *sbmsg_hints_take_due(TimestampTz now, TimestampTz *next_due);
 extern void sbmsg_hints_rewind_database(void);
 extern void sbmsg_hints_forget_entity(EntityId entity);

@@ -30,8 +30,11 @@ sbmsg_body_share(Store *store, const Content *content)
 	int64 id = sbmsg_store_next_number();
 	Datum values[] = {Int64GetDatum(id), PointerGetDatum(content->body), PointerGetDatum(content->body)};
 	bool nulls[] = {false, content->body_is_binary, !content->body_is_binary};
+	bool must_flush = store->must_flush;
 
+	/* The copies decide how durable the body is. */
 	sbmsg_table_insert(store, TABLE_BODY, values, nulls);
+	store->must_flush = must_flush;
 	return id;
 }
 

@@ -11,6 +11,7 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_extension.h"
@@ -31,6 +32,8 @@ static const char *const table_names[NUM_TABLES] = {
 	[TABLE_MESSAGE] = "stored_message",
 	[TABLE_ENTITY] = "stored_entity",
 	[TABLE_RULE] = "stored_rule",
+	[TABLE_GRANT] = "stored_grant",
+	[TABLE_HISTORY] = "accepted_id",
 	[TABLE_TOMBSTONE] = "dropped_entity",
 	[TABLE_BODY] = "shared_body",
 	[TABLE_BODY_RELEASE] = "released_body"};
@@ -48,6 +51,9 @@ static const struct
 	[INDEX_ENTITY_PATH] = {TABLE_ENTITY, "stored_entity_path"},
 	[INDEX_ENTITY_TOPIC] = {TABLE_ENTITY, "stored_entity_topic"},
 	[INDEX_RULE] = {TABLE_RULE, "stored_rule_pkey"},
+	[INDEX_GRANT] = {TABLE_GRANT, "stored_grant_pkey"},
+	[INDEX_HISTORY_ID] = {TABLE_HISTORY, "accepted_id_pkey"},
+	[INDEX_HISTORY_TIME] = {TABLE_HISTORY, "accepted_id_time"},
 	[INDEX_TOMBSTONE] = {TABLE_TOMBSTONE, "dropped_entity_pkey"},
 	[INDEX_BODY] = {TABLE_BODY, "shared_body_pkey"},
 	[INDEX_BODY_RELEASE] = {TABLE_BODY_RELEASE, "released_body_pkey"}};
@@ -206,11 +212,12 @@ sbmsg_index_table(IndexId index)
 	return index_definitions[index].table;
 }
 
-/* Makes every backend check each cached entity before its next use. */
+/* Makes every backend check each cached entity and right before its next use. */
 void
 sbmsg_catalog_announce_change(void)
 {
 	CacheInvalidateRelcacheByRelid(sbmsg_catalog()->entities_view);
+	CommandCounterIncrement();
 }
 
 /* Makes every backend forget all its cached entities and rules. */

@@ -9,7 +9,6 @@
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "commands/sequence.h"
-#include "common/hashfn.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
@@ -166,6 +165,8 @@ sbmsg_entity_decode(const EntityRow *row, Entity *entity)
 		.retry_delay = sbmsg_setting_number(settings, SETTING_RETRY_DELAY),
 		.retry_delay_max = sbmsg_setting_number(settings, SETTING_RETRY_DELAY_MAX),
 		.default_ttl = sbmsg_setting_number(settings, SETTING_DEFAULT_TTL),
+		.duplicate_window = sbmsg_setting_number(settings, SETTING_DUPLICATE_WINDOW),
+		.express = sbmsg_setting_number(settings, SETTING_EXPRESS) != 0,
 		.max_size_bytes = sbmsg_setting_number(settings, SETTING_MAX_SIZE_BYTES),
 		.max_message_bytes = (int32) sbmsg_setting_number(settings, SETTING_MAX_MESSAGE_BYTES),
 		.max_delivery_count = (int32) sbmsg_setting_number(settings, SETTING_MAX_DELIVERY_COUNT),
@@ -202,9 +203,7 @@ find_dirty(IndexCursor *cursor, TransactionId *decider)
 {
 	bool found = sbmsg_cursor_next(cursor);
 
-	*decider = InvalidTransactionId;
-	if (found)
-		*decider = TransactionIdIsValid(cursor->snapshot->xmin) ? cursor->snapshot->xmin : cursor->snapshot->xmax;
+	*decider = found ? sbmsg_dirty_decider(cursor->snapshot) : InvalidTransactionId;
 	sbmsg_cursor_close(cursor);
 	return found;
 }
@@ -235,29 +234,17 @@ sbmsg_entity_is_being_changed(Store *store, EntityId id)
 	return TransactionIdIsValid(decider);
 }
 
-static void
-announce_change(void)
-{
-	sbmsg_catalog_announce_change();
-	CommandCounterIncrement();
-}
-
 /*
  * Gives the row an id and inserts it.  Returns false if the path was taken,
- * after waiting for whoever took it; the caller should look again.  The lock
- * turns a race into that answer rather than a unique violation.  It is not
- * kept, since one transaction may make more entities than there are locks.
+ * after waiting for whoever took it; the caller should look again.
  */
 bool
 sbmsg_entity_insert(Store *store, EntityRow *row)
 {
-	Oid table = RelationGetRelid(sbmsg_store_table(store, TABLE_ENTITY));
-	Oid path_hash = hash_bytes((const unsigned char *) row->path, (int) strlen(row->path));
+	LOCKTAG key = sbmsg_key_lock(store, TABLE_ENTITY, 0, row->path);
 	TransactionId decider;
-	bool taken;
+	bool taken = path_is_taken(store, row->path, &decider);
 
-	LockDatabaseObject(table, path_hash, 0, ExclusiveLock);
-	taken = path_is_taken(store, row->path, &decider);
 	if (!taken)
 	{
 		Datum values[NUM_COLUMNS];
@@ -269,12 +256,12 @@ sbmsg_entity_insert(Store *store, EntityRow *row)
 		encode_row(row, values, nulls);
 		sbmsg_table_insert(store, TABLE_ENTITY, values, nulls);
 	}
-	UnlockDatabaseObject(table, path_hash, 0, ExclusiveLock);
+	sbmsg_key_unlock(&key);
 
 	if (TransactionIdIsValid(decider))
 		XactLockTableWait(decider, NULL, NULL, XLTW_None);
 	if (!taken)
-		announce_change();
+		sbmsg_catalog_announce_change();
 	return !taken;
 }
 
@@ -288,7 +275,7 @@ sbmsg_entity_update(Store *store, const EntityRow *row)
 	encode_row(row, values, nulls);
 	if (!sbmsg_table_update(store, TABLE_ENTITY, row->tid, values, nulls, ON_CONFLICT_WAIT))
 		return false;
-	announce_change();
+	sbmsg_catalog_announce_change();
 	return true;
 }
 
@@ -297,6 +284,6 @@ sbmsg_entity_delete(Store *store, const EntityRow *row)
 {
 	if (!sbmsg_table_delete(store, TABLE_ENTITY, row->tid, ON_CONFLICT_WAIT))
 		return false;
-	announce_change();
+	sbmsg_catalog_announce_change();
 	return true;
 }

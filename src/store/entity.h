@@ -22,11 +22,13 @@ typedef struct Entity
 	Duration retry_delay;
 	Duration retry_delay_max;
 	Duration default_ttl;
+	Duration duplicate_window;
 	int64 max_size_bytes;
 	int32 max_message_bytes;
 	int32 max_delivery_count;
 	bool dead_letter_on_expiry;
 	bool dead_letter_on_filter_error;
+	bool express;
 	bool send_disabled;
 	bool receive_disabled;
 	char *forward_to;

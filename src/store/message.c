@@ -13,6 +13,7 @@
 #include "row_image.h"
 #include "shmem/effects.h"
 #include "store/body.h"
+#include "store/cache.h"
 #include "store/message.h"
 
 /* Bounds the dead rows that one step through a series may have to pass. */
@@ -223,14 +224,25 @@ record_new_version(Store *store, const Entity *entity, const Message *message)
 		sbmsg_effect_awaits_drain(message->mailbox);
 }
 
+/* A subscription is as express as its topic. */
+static bool
+must_flush_after_write(Store *store, const Entity *entity)
+{
+	if (!store->must_flush && entity != NULL && entity->kind == KIND_SUBSCRIPTION)
+		entity = sbmsg_entity_by_id(store, entity->root);
+	return store->must_flush || entity == NULL || !entity->express;
+}
+
 void
 sbmsg_message_insert(Store *store, const Entity *entity, const Message *message)
 {
 	Datum values[NUM_COLUMNS];
 	bool nulls[NUM_COLUMNS];
+	bool must_flush = must_flush_after_write(store, entity);
 
 	encode(message, (RowImage){values, nulls});
 	sbmsg_table_insert(store, TABLE_MESSAGE, values, nulls);
+	store->must_flush = must_flush;
 	record_new_version(store, entity, message);
 	sbmsg_effect_resized(entity->root, message->size);
 }
@@ -242,6 +254,7 @@ sbmsg_message_update(Store *store, const Entity *entity, const Message *old,
 {
 	Datum values[NUM_COLUMNS];
 	bool nulls[NUM_COLUMNS];
+	bool must_flush = must_flush_after_write(store, entity);
 
 	changed->revision = old->revision + 1;
 	changed->is_own = true;
@@ -250,6 +263,7 @@ sbmsg_message_update(Store *store, const Entity *entity, const Message *old,
 		CommandCounterIncrement();
 	if (!sbmsg_table_update(store, TABLE_MESSAGE, old->tid, values, nulls, on_conflict))
 		return false;
+	store->must_flush = must_flush;
 	record_old_version(store, old);
 	record_new_version(store, entity, changed);
 	if (changed->size != old->size)
@@ -261,12 +275,15 @@ sbmsg_message_update(Store *store, const Entity *entity, const Message *old,
 bool
 sbmsg_message_delete(Store *store, const Entity *entity, const Message *message, OnConflict on_conflict)
 {
+	bool must_flush = must_flush_after_write(store, entity);
+
 	if (message->is_own)
 		CommandCounterIncrement();
 	if (!sbmsg_table_delete(store, TABLE_MESSAGE, message->tid, on_conflict))
 		return false;
 	if (message->body_id != 0)
 		sbmsg_body_release(store, message->body_id, message->sequence_number);
+	store->must_flush = must_flush;
 	if (entity != NULL)
 	{
 		record_old_version(store, message);

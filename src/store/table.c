@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "catalog/pg_collation.h"
 #include "commands/sequence.h"
+#include "common/hashfn.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -274,6 +275,35 @@ sbmsg_cursor_close(IndexCursor *cursor)
 	if (IsMVCCSnapshot(cursor->snapshot))
 		UnregisterSnapshot(cursor->snapshot);
 	index_close(cursor->index, AccessShareLock);
+}
+
+/*
+ * Makes "look for a key with a dirty snapshot, then insert it" one step, so that
+ * a race never ends in a unique violation.  Unlock before waiting for anything,
+ * and before the call ends: a transaction may add more keys than there are locks.
+ */
+LOCKTAG
+sbmsg_key_lock(Store *store, TableId id, int64 number, const char *string)
+{
+	uint32 hash = (uint32) hash_bytes_extended((const unsigned char *) string, (int) strlen(string), number);
+	LOCKTAG key;
+
+	SET_LOCKTAG_OBJECT(key, MyDatabaseId, RelationGetRelid(sbmsg_store_table(store, id)), hash, 0);
+	(void) LockAcquire(&key, ExclusiveLock, false, false);
+	return key;
+}
+
+void
+sbmsg_key_unlock(const LOCKTAG *key)
+{
+	LockRelease(key, ExclusiveLock, false);
+}
+
+/* The open transaction, if any, that is inserting or deleting the row just fetched. */
+TransactionId
+sbmsg_dirty_decider(Snapshot dirty)
+{
+	return TransactionIdIsValid(dirty->xmin) ? dirty->xmin : dirty->xmax;
 }
 
 /* Counts uncommitted rows too, since COMMIT PREPARED will not tell of them. */

@@ -10,6 +10,7 @@
 
 #include "access/genam.h"
 #include "nodes/execnodes.h"
+#include "storage/lock.h"
 
 #include "clock.h"
 #include "store/catalog.h"
@@ -30,7 +31,7 @@ typedef struct Store
 	MemoryContext context;
 	LOCKMODE lock_mode;
 	TimestampTz now; /* as of opening */
-	bool must_flush; /* something other than a lease was written */
+	bool must_flush; /* the commit must wait for the disk; see broker/call.c */
 	OpenTable tables[NUM_TABLES];
 	EState *executor;
 } Store;
@@ -74,6 +75,10 @@ extern void sbmsg_cursor_where_text(IndexCursor *cursor, AttrNumber column, cons
 extern void sbmsg_cursor_position(IndexCursor *cursor);
 extern bool sbmsg_cursor_next(IndexCursor *cursor);
 extern void sbmsg_cursor_close(IndexCursor *cursor);
+
+extern LOCKTAG sbmsg_key_lock(Store *store, TableId id, int64 number, const char *string);
+extern void sbmsg_key_unlock(const LOCKTAG *key);
+extern TransactionId sbmsg_dirty_decider(Snapshot dirty);
 
 extern bool sbmsg_index_has_rows(Store *store, IndexId index);
 extern Snapshot sbmsg_latest_snapshot(void);

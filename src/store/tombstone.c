@@ -18,6 +18,8 @@
 #include "shmem/agenda.h"
 #include "shmem/effects.h"
 #include "shmem/hints.h"
+#include "store/grant.h"
+#include "store/history.h"
 #include "store/message.h"
 #include "store/tombstone.h"
 
@@ -60,6 +62,13 @@ purge_messages(Store *store, EntityId entity, int *budget)
 	return complete && *budget > 0;
 }
 
+static bool
+purge(Store *store, EntityId entity, int *budget)
+{
+	return sbmsg_grant_delete_all(store, entity) && purge_messages(store, entity, budget) &&
+		   sbmsg_history_trim(store, entity, NEVER, budget) == NEVER;
+}
+
 static void
 advance(IndexCursor *tombstones, TransactionId horizon, int *budget)
 {
@@ -75,10 +84,10 @@ advance(IndexCursor *tombstones, TransactionId horizon, int *budget)
 
 		/* The dropper unlocks its xid only after invalidating others' caches. */
 		if ((!TransactionIdIsNormal(xmin) || ConditionalXactLockTableWaitCompat(xmin)) &&
-			purge_messages(store, entity, budget))
+			purge(store, entity, budget))
 			sbmsg_table_update(store, TABLE_TOMBSTONE, row->tts_tid, values, nulls, ON_CONFLICT_SKIP);
 	}
-	else if (TransactionIdPrecedes(xmin, horizon) && purge_messages(store, entity, budget))
+	else if (TransactionIdPrecedes(xmin, horizon) && purge(store, entity, budget))
 	{
 		sbmsg_hints_forget_entity(entity);
 		sbmsg_table_delete(store, TABLE_TOMBSTONE, row->tts_tid, ON_CONFLICT_SKIP);

@@ -17,12 +17,17 @@
 #include "shmem/waiters.h"
 #include "store/body.h"
 #include "store/cache.h"
+#include "store/grant.h"
+#include "store/history.h"
 #include "store/tombstone.h"
 #include "worker/tasks.h"
 
 /* Rows written in one transaction, which hides them from receivers meanwhile. */
 #define VISIT_BUDGET 500
 #define CLEAN_UP_BUDGET 10000
+#define TRIM_BUDGET 2000
+
+#define TRIM_INTERVAL SECONDS(1)
 
 /* How soon to return to rows that an open transaction decides over. */
 #define BLOCKED_DELAY SECONDS(1)
@@ -125,11 +130,41 @@ watch_for_change(Store *store, EntityId id)
 	return is_pending;
 }
 
+/* Trims in batches a while apart, rather than as each id leaves the window. */
+static void
+trim_history(Upkeep *upkeep, bool reconfigured)
+{
+	const Entity *entity = upkeep->entity;
+	TimestampTz now = upkeep->store->now;
+	EntityHints *hints = sbmsg_hints_lock(entity->id);
+	TimestampTz due = hints->history_due;
+	bool is_due = reconfigured || due <= now;
+
+	/* An id that is recorded from here on sets a time of its own. */
+	if (is_due)
+		hints->history_due = NEVER;
+	sbmsg_hints_unlock(hints);
+
+	if (is_due)
+	{
+		int budget = TRIM_BUDGET;
+		TimestampTz oldest = sbmsg_history_trim(upkeep->store, entity->id, now - entity->duplicate_window, &budget);
+
+		due = oldest == NEVER ? NEVER : Max(oldest + entity->duplicate_window, now + TRIM_INTERVAL);
+		hints = sbmsg_hints_lock(entity->id);
+		due = hints->history_due = budget == 0 ? now : Min(due, Max(hints->history_due, now + TRIM_INTERVAL));
+		sbmsg_hints_unlock(hints);
+	}
+	upkeep->outlook->due = Min(upkeep->outlook->due, due);
+}
+
 static void
 do_upkeep(Upkeep *upkeep, bool reconfigured)
 {
 	EntityHints *hints;
 
+	if (upkeep->entity->kind != KIND_SUBSCRIPTION)
+		trim_history(upkeep, reconfigured);
 	sbmsg_activate_scheduled(upkeep);
 	if (upkeep->entity->kind == KIND_TOPIC)
 		return;
@@ -186,6 +221,7 @@ sbmsg_task_survey(Store *store, EntityId unused)
 
 	sbmsg_hints_forget_database(MyDatabaseId, sbmsg_installation);
 	sbmsg_ledger_forget_database(MyDatabaseId, sbmsg_installation);
+	sbmsg_grant_delete_orphans(store);
 	foreach(cell, entities)
 	{
 		sbmsg_hints_visit_afresh(*(EntityId *) lfirst(cell));

@@ -1,0 +1,151 @@
+/*
+ * history.c
+ *		The message ids that an entity has accepted, for duplicate detection.
+ *
+ * A row counts for as long as the entity's window says, so trimming only frees
+ * space, and may be late.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+
+#include "shmem/hints.h"
+#include "store/history.h"
+
+enum
+{
+	COLUMN_ENTITY_ID,
+	COLUMN_SEQUENCE_NUMBER,
+	COLUMN_ACCEPTED_AT,
+	COLUMN_MESSAGE_ID,
+	NUM_COLUMNS
+};
+
+static TimestampTz
+accepted_at(const TupleTableSlot *row)
+{
+	return DatumGetTimestampTz(row->tts_values[COLUMN_ACCEPTED_AT]);
+}
+
+static bool
+seek(IndexCursor *cursor, Store *store, Snapshot snapshot, const Entity *entity, const char *message_id)
+{
+	sbmsg_cursor_open(cursor, store, INDEX_HISTORY_ID, snapshot);
+	sbmsg_cursor_where(cursor, 1, BTEqualStrategyNumber, entity->id);
+	sbmsg_cursor_where_text(cursor, 2, message_id);
+	return sbmsg_cursor_next(cursor);
+}
+
+static int64
+number_if_in_window(const TupleTableSlot *row, const Entity *entity, TimestampTz now)
+{
+	if (accepted_at(row) + entity->duplicate_window <= now)
+		return NO_EARLIER_MESSAGE;
+	return DatumGetInt64(row->tts_values[COLUMN_SEQUENCE_NUMBER]);
+}
+
+/* The sequence number of the message that this id would duplicate. */
+int64
+sbmsg_history_lookup(Store *store, const Entity *entity, const text *message_id)
+{
+	IndexCursor cursor;
+	int64 earlier = NO_EARLIER_MESSAGE;
+
+	if (seek(&cursor, store, sbmsg_latest_snapshot(), entity, text_to_cstring(message_id)))
+		earlier = number_if_in_window(cursor.row, entity, store->now);
+	sbmsg_cursor_close(&cursor);
+	return earlier;
+}
+
+/*
+ * One attempt, under the key's lock.  Returns false if it must be repeated, once
+ * the decider has ended if there is one.
+ */
+static bool
+try_to_record(Store *store, const Entity *entity, const char *message_id, int64 sequence_number,
+			  int64 *earlier, TransactionId *decider)
+{
+	Datum values[NUM_COLUMNS] = {Int64GetDatum(entity->id), Int64GetDatum(sequence_number),
+								 TimestampTzGetDatum(store->now), CStringGetTextDatum(message_id)};
+	bool nulls[NUM_COLUMNS] = {false};
+	SnapshotData dirty;
+	IndexCursor cursor;
+	bool done = true;
+
+	*earlier = NO_EARLIER_MESSAGE;
+	*decider = InvalidTransactionId;
+	InitDirtySnapshot(dirty);
+	if (seek(&cursor, store, &dirty, entity, message_id))
+	{
+		*decider = sbmsg_dirty_decider(&dirty);
+		*earlier = number_if_in_window(cursor.row, entity, store->now);
+		if (TransactionIdIsValid(*decider))
+			done = false;
+		else if (*earlier == NO_EARLIER_MESSAGE)
+		{
+			CommandCounterIncrement();
+			done = sbmsg_table_update(store, TABLE_HISTORY, cursor.row->tts_tid, values, nulls, ON_CONFLICT_SKIP);
+		}
+	}
+	else
+		sbmsg_table_insert(store, TABLE_HISTORY, values, nulls);
+	sbmsg_cursor_close(&cursor);
+	return done;
+}
+
+/*
+ * Accepts an id, or returns the number of the earlier message that has it.
+ * Waits for an open transaction that has sent the same id, which may roll back.
+ */
+int64
+sbmsg_history_record(Store *store, const Entity *entity, const text *message_id, int64 sequence_number)
+{
+	char *id = text_to_cstring(message_id);
+	TransactionId decider;
+	int64 earlier;
+
+	for (;;)
+	{
+		LOCKTAG key = sbmsg_key_lock(store, TABLE_HISTORY, entity->id, id);
+		bool done = try_to_record(store, entity, id, sequence_number, &earlier, &decider);
+
+		sbmsg_key_unlock(&key);
+		if (done)
+			break;
+		if (TransactionIdIsValid(decider))
+			XactLockTableWait(decider, NULL, NULL, XLTW_None);
+	}
+	if (earlier == NO_EARLIER_MESSAGE)
+		sbmsg_hints_history_grew(entity->id, store->now + entity->duplicate_window);
+	return earlier;
+}
+
+/* Deletes what was accepted by the cutoff.  Returns the time of the oldest row left. */
+TimestampTz
+sbmsg_history_trim(Store *store, EntityId entity, TimestampTz cutoff, int *budget)
+{
+	TimestampTz oldest = NEVER;
+	SnapshotData dirty;
+	IndexCursor cursor;
+
+	InitDirtySnapshot(dirty);
+	sbmsg_cursor_open(&cursor, store, INDEX_HISTORY_TIME, &dirty);
+	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, entity);
+	while (sbmsg_cursor_next(&cursor))
+	{
+		bool is_due = *budget > 0 && accepted_at(cursor.row) <= cutoff;
+
+		if (is_due && !TransactionIdIsValid(sbmsg_dirty_decider(&dirty)) &&
+			sbmsg_table_delete(store, TABLE_HISTORY, cursor.row->tts_tid, ON_CONFLICT_SKIP))
+			(*budget)--;
+		else
+			oldest = Min(oldest, accepted_at(cursor.row));
+		if (!is_due)
+			break;
+	}
+	sbmsg_cursor_close(&cursor);
+	return oldest;
+}
