@@ -1,4 +1,5 @@
--- Superusers and the owner of the database may do everything, and others nothing.
+-- Superusers and the owner of the database may do everything, and a role that
+-- was granted nothing can do nothing.
 \set ECHO none
 \getenv srcdir PG_ABS_SRCDIR
 \i :srcdir/sql/include/refusal.psql
@@ -32,7 +33,7 @@ SELECT proname, format('sb.%I(%s)', proname, (
     WHERE position <= pronargs - pronargdefaults OR (position = 1 AND name = 'name'))) AS call
 FROM pg_proc
 WHERE pronamespace = 'sb'::regnamespace AND prokind = 'f' AND prorettype <> 'trigger'::regtype
-  AND proname NOT IN ('parse_json', '_is_own_write');   -- these reveal nothing
+  AND proname NOT IN ('parse_json', '_is_own_write', 'has_right', '_caller_may');   -- open to all
 GRANT SELECT ON calls TO PUBLIC;
 
 -- What that leaves out

@@ -1,0 +1,143 @@
+-- Every function, procedure and view, tried by a role with no right and by one
+-- role for each right on each scope.
+\pset format unaligned
+\pset tuples_only on
+\set s t/subscriptions/s
+\set sibling t/subscriptions/sibling
+
+SELECT sb.create_queue('q', lock_duration => '1h', max_delivery_count => 1000), sb.create_queue('other');
+SELECT sb.create_topic('t'), sb.create_subscription('t', 's', max_delivery_count => 1000),
+       sb.create_subscription('t', 'sibling', retry_delay => '1h');
+SELECT count(*) FROM sb.send_batch('q', array_fill('m'::text, '{50}'));
+SELECT count(*) FROM sb.send_batch('t', array_fill('m'::text, '{50}'));
+SELECT count(sb.dead_letter(lock_token)) FROM sb.receive('q', 20);
+SELECT sb.send('q', delay => '1h') AS scheduled \gset
+SELECT sb.defer(lock_token) AS deferred FROM sb.receive('q') \gset
+SELECT lock_token FROM sb.receive('q') \gset
+SELECT id FROM sb.stored_entity WHERE path = 'q' \gset
+BEGIN;
+SELECT sequence_number AS rolled_back FROM sb.receive(:'sibling') \gset
+ROLLBACK;
+SELECT revision FROM sb.stored_message WHERE sequence_number = :rolled_back
+  AND mailbox = (SELECT id * 4 FROM sb.stored_entity WHERE path = :'sibling') \gset
+
+CREATE TEMP TABLE holders AS
+SELECT concat('regress_sbmsg_', right_name, '_', regexp_replace(scope, '.*/', '')) COLLATE "C" AS role, right_name, scope
+FROM unnest('{send, listen, manage, create}'::text[]) right_name,
+     unnest(ARRAY['namespace', 'q', 'other', 't', :'s', :'sibling']) scope
+WHERE (right_name <> 'create' OR scope = 'namespace') AND (right_name <> 'send' OR scope !~ '/')
+UNION ALL VALUES ('regress_sbmsg_nobody', 'none', 'none');
+SELECT format('CREATE ROLE %I', role) FROM holders ORDER BY role \gexec
+SELECT count(sb.grant(right_name, role, nullif(scope, 'namespace'))) FROM holders WHERE right_name <> 'none';
+
+-- A role without the right gets an error, or no rows where the query "hides".
+CREATE TEMP TABLE trials (name text, needs text, target text, query text, hides boolean DEFAULT false);
+INSERT INTO trials VALUES
+    ('create_queue', 'create', 'namespace', $$sb.create_queue('new')$$),
+    ('create_queue', 'manage', 'q', $$sb.create_queue('q', or_replace => true)$$),
+    ('create_topic', 'create', 'namespace', $$sb.create_topic('new')$$),
+    ('create_topic', 'manage', 't', $$sb.create_topic('t', or_replace => true)$$),
+    ('create_subscription', 'manage', 't', $$sb.create_subscription('t', 'new')$$),
+    ('create_subscription', 'manage', 't', $$sb.create_subscription('t', 's', or_replace => true)$$),
+    ('alter_entity', 'manage', 'q', $$sb.alter_entity('q', metadata => 'x')$$),
+    ('alter_entity', 'manage', :'s', $$sb.alter_entity('t/subscriptions/s', metadata => 'x')$$),
+    ('drop_entity', 'manage', 'q', $$sb.drop_entity('q', if_exists => true)$$),
+    ('drop_entity', 'manage', 't', $$sb.drop_entity('t')$$),
+    ('drop_entity', 'manage', :'s', $$sb.drop_entity('t/subscriptions/s')$$),
+    ('create_rule', 'listen', :'s', $$sb.create_rule('t/subscriptions/s', 'new')$$),
+    ('drop_rule', 'listen', :'s', $$sb.drop_rule('t/subscriptions/s', '$Default')$$),
+    ('send', 'send', 'q', $$sb.send('q')$$),
+    ('send', 'send', 't', $$sb.send('t', delay => '1h')$$),
+    ('send_batch', 'send', 'q', $$sb.send_batch('q', '{a}'::text[])$$),
+    ('cancel_scheduled', 'send', 'q', format($$sb.cancel_scheduled('q', %s)$$, :scheduled)),
+    ('explain_route', 'manage', 't', $$sb.explain_route('t')$$),
+    ('receive', 'listen', 'q', $$sb.receive('q', wait => '1min')$$),
+    ('receive', 'listen', 'q', $$sb.receive('q/$deadletterqueue', mode => 'receive_and_delete')$$),
+    ('receive', 'listen', :'s', $$sb.receive('t/subscriptions/s')$$),
+    ('receive_deferred', 'listen', 'q', format($$sb.receive_deferred('q', '{%s}')$$, :deferred)),
+    ('peek', 'listen', 'q', $$sb.peek('q')$$),
+    ('peek', 'listen', 'q', $$count(*) FROM sb.peek('q/$transfer/$deadletterqueue')$$),
+    ('peek', 'listen', :'s', $$count(*) FROM sb.peek('t/subscriptions/s/$deadletterqueue')$$),
+    ('listen', 'listen', 'q', $$sb.listen('q')$$),
+    ('unlisten', 'listen', 'q', $$sb.unlisten('q')$$),
+    ('complete_batch', 'listen', 'q', format($$sb.complete_batch('{%s}')$$, :'lock_token')),
+    ('grant', 'manage', 'namespace', $$sb.grant('send', 'public')$$),
+    ('grant', 'manage', 'q', $$sb.grant('send', 'public', 'q')$$),
+    ('grant', 'manage', :'s', $$sb.grant('listen', 'public', 't/subscriptions/s')$$),
+    ('revoke', 'manage', 'namespace', $$sb.revoke('send', 'regress_sbmsg_send_namespace')$$),
+    ('revoke', 'manage', 'q', $$sb.revoke('send', 'regress_sbmsg_send_q', 'q')$$),
+    ('has_right', 'manage', 'q', $$sb.has_right('send', 'q', 'pg_monitor')$$),
+    ('has_right', 'manage', 'namespace', $$sb.has_right('send', NULL, 'pg_monitor')$$),
+    ('has_right', 'nothing', NULL, $$sb.has_right('send', 'q')$$),
+    ('audit', 'manage', 'namespace', $$sb.audit()$$),
+    ('reset_hints', 'manage', 'namespace', $$sb.reset_hints()$$),
+    ('parse_json', 'nothing', NULL, $$sb.parse_json('1')$$),
+    ('_is_own_write', 'nothing', NULL, $$sb._is_own_write('3')$$),
+    ('_table_changed', 'superuser', NULL, $$sb._table_changed()$$);
+INSERT INTO trials
+SELECT name, 'listen', 'q', format('sb.%s(%L)', name, :'lock_token')
+FROM unnest('{complete, abandon, release, dead_letter, defer, renew_lock}'::text[]) name;
+INSERT INTO trials SELECT *, true FROM (VALUES
+    ('entities', 'manage', 'q', $$FROM sb.entities WHERE entity = 'q'$$),
+    ('entities', 'manage', :'s', $$FROM sb.entities WHERE entity = 't/subscriptions/s'$$),
+    ('rules', 'listen', :'s', $$FROM sb.rules WHERE entity = 't/subscriptions/s'$$),
+    ('messages', 'listen', 'q', $$FROM sb.messages WHERE entity = 'q/$deadletterqueue'$$),
+    ('messages', 'listen', :'s', $$FROM sb.messages WHERE entity = 't/subscriptions/s' AND delivery_count >= 0$$),
+    ('grants', 'manage', 'namespace', $$FROM sb.grants WHERE entity IS NULL AND role <> current_user$$),
+    ('grants', 'manage', :'s', $$FROM sb.grants WHERE entity = 't/subscriptions/s' AND role <> current_user$$),
+    ('has_right', 'send', 'q', $$WHERE sb.has_right('send', 'q')$$),
+    ('has_right', 'listen', :'s', $$WHERE sb.has_right('listen', 't/subscriptions/s/$deadletterqueue')$$),
+    ('has_right', 'create', 'namespace', $$WHERE sb.has_right('create', NULL)$$),
+    ('_caller_may', 'listen', 'q', format($$WHERE sb._caller_may('listen', %s, %1$s)$$, :id))) v;
+INSERT INTO trials
+SELECT name, 'listen', :'sibling', format('WHERE sb.%s(%s, %s) IS NOT NULL', name, :rolled_back, :revision), true
+FROM unnest('{_rolled_back_deliveries, _rolled_back_until}'::text[]) name;
+
+-- What has no trial.  Only the procedure may be here: it is tried further down.
+SELECT proname FROM pg_proc WHERE pronamespace = 'sb'::regnamespace
+UNION SELECT relname FROM pg_class WHERE relnamespace = 'sb'::regnamespace AND relkind IN ('v', 'm')
+EXCEPT SELECT name FROM trials ORDER BY 1;
+
+-- Runs a query as a role, and undoes it.
+CREATE FUNCTION pg_temp.outcome(role text, query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    row_count bigint;
+BEGIN
+    PERFORM set_config('role', role, true);
+    EXECUTE 'SELECT ' || query;
+    GET DIAGNOSTICS row_count = ROW_COUNT;
+    RAISE EXCEPTION USING MESSAGE = CASE WHEN row_count > 0 THEN 'allowed' ELSE 'hidden' END;
+EXCEPTION
+    WHEN insufficient_privilege THEN RETURN 'refused';
+    WHEN OTHERS THEN RETURN SQLERRM;
+END
+$$;
+
+CREATE TEMP TABLE outcomes AS
+SELECT name, query, role, pg_temp.outcome(role, query) AS actual,
+       CASE WHEN needs = 'nothing' THEN 'allowed'
+            WHEN right_name IN (needs, 'manage') AND target IS NOT NULL
+                 AND (scope IN ('namespace', target) OR starts_with(target, scope || '/')) THEN 'allowed'
+            WHEN name ~ '^_rolled_back' AND right_name = 'none' THEN 'refused'
+            WHEN hides THEN 'hidden'
+            ELSE 'refused'
+       END AS expected
+FROM trials, holders;
+SELECT actual, count(*) FROM outcomes GROUP BY actual ORDER BY actual;
+
+-- Outcomes that are wrong
+SELECT query, role, actual, expected FROM outcomes WHERE actual <> expected ORDER BY query, role;
+
+-- sb.wait cannot run in a function.  It takes listen or manage, on q or the namespace.
+\set VERBOSITY sqlstate
+SELECT format('SET ROLE %I', role), $$CALL sb.wait('{q}', '1min')$$ FROM holders ORDER BY role \gexec
+
+-- It takes that on every entity named.
+SET ROLE regress_sbmsg_listen_q;
+CALL sb.wait('{q, other}', '1min');
+RESET ROLE;
+
+SELECT count(sb.revoke(rights, role, entity)) FROM sb.grants;
+SELECT count(sb.drop_entity(entity)) FROM unnest('{q, other, t}'::text[]) entity;
+SELECT 'DROP ROLE ' || string_agg(role, ', ') AS drop_roles FROM holders \gset
+:drop_roles;
