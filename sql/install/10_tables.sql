@@ -34,11 +34,16 @@ CREATE TABLE sb.stored_entity (
 
 CREATE UNIQUE INDEX stored_entity_path ON sb.stored_entity (path);
 CREATE INDEX stored_entity_topic ON sb.stored_entity (topic_id, id) WHERE topic_id IS NOT NULL;
+CREATE INDEX stored_entity_forward ON sb.stored_entity (forward_to COLLATE "C") WHERE forward_to IS NOT NULL;
+CREATE INDEX stored_entity_dead_forward ON sb.stored_entity (forward_dead_letters_to COLLATE "C")
+    WHERE forward_dead_letters_to IS NOT NULL;
 
 COMMENT ON TABLE sb.stored_entity IS 'Internal: queues, topics and subscriptions; read sb.entities instead';
 COMMENT ON INDEX sb.stored_entity_pkey IS 'Internal: entities by id';
 COMMENT ON INDEX sb.stored_entity_path IS 'Internal: entities by path';
 COMMENT ON INDEX sb.stored_entity_topic IS 'Internal: the subscriptions of a topic';
+COMMENT ON INDEX sb.stored_entity_forward IS 'Internal: the entities that forward to a path';
+COMMENT ON INDEX sb.stored_entity_dead_forward IS 'Internal: the entities that forward dead letters to a path';
 
 CREATE TABLE sb.stored_rule (
     topic_id bigint NOT NULL,

@@ -1,4 +1,7 @@
 -- Paths are stored in the "C" collation, and shown in the database's own.
+--
+-- Rights are tested on each table that is scanned, not once for the join: the
+-- row counts of EXPLAIN ANALYZE would otherwise tell what others' rows hold.
 
 CREATE VIEW sb.entities WITH (security_barrier) AS
 SELECT path COLLATE "default" AS entity,
@@ -36,7 +39,8 @@ SELECT e.path COLLATE "default" AS entity,
        r.property_types
 FROM sb.stored_rule r
 JOIN sb.stored_entity e ON e.topic_id = r.topic_id AND e.id = r.subscription_id
-WHERE sb._caller_may('listen', e.id, e.topic_id);
+WHERE sb._caller_may('listen', e.id, e.topic_id)
+  AND sb._caller_may('listen', r.subscription_id, r.topic_id);
 
 COMMENT ON VIEW sb.rules IS 'The rules of all subscriptions';
 
@@ -123,7 +127,10 @@ CROSS JOIN LATERAL (
     SELECT greatest(m.available_at,
                     CASE WHEN e.retry_delay IS NOT NULL THEN sb._rolled_back_until(ledger.identity, m.revision) END)
 ) retry (available_at)
-WHERE sb._caller_may('listen', e.id, coalesce(e.topic_id, e.id));
+WHERE sb._caller_may('listen', e.id, coalesce(e.topic_id, e.id))
+  AND ((SELECT sb._caller_may('listen', 0, 0))
+       OR m.mailbox / 4 IN (SELECT a.id FROM sb.stored_entity a
+                            WHERE sb._caller_may('listen', a.id, coalesce(a.topic_id, a.id))));
 
 COMMENT ON VIEW sb.messages IS 'Every stored message, for searching with plain SQL';
 

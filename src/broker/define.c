@@ -148,12 +148,41 @@ define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_e
 	}
 }
 
+/*
+ * Forwards to a dropped entity resume when its path is used again.  That joins
+ * two ends, as setting a forward does, and so takes the same rights.
+ */
+static void
+adopt_forwards(Store *store, const char *path)
+{
+	List *sources = sbmsg_entity_source_ids(store, path);
+	ListCell *cell;
+
+	foreach(cell, sources)
+	{
+		EntityRow source;
+
+		if (!sbmsg_entity_row_by_id(store, *(EntityId *) lfirst(cell), &source))
+			continue;
+		if ((sbmsg_rights_by_id(GetUserId(), source.id, source.root) & RIGHT_MANAGE) == 0)
+			ereport(ERROR,
+					(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					 errmsg("permission denied to create \"%s\"", path),
+					 errdetail("An entity that you do not manage forwards to this path."),
+					 errhint("Choose another name.")));
+		ereport(NOTICE, (errmsg("\"%s\" resumes forwarding to \"%s\"", source.path, path)));
+	}
+}
+
 char *
 sbmsg_define_destination(Store *store, EntityKind kind, const char *name, const Settings *given, IfExists if_exists)
 {
 	EntityRow row = {.kind = kind, .path = sbmsg_path_for_new(name, kind)};
 
-	if (define_entity(store, &row, given, if_exists) && !sbmsg_holds_right(GetUserId(), RIGHT_MANAGE, NULL))
+	if (!define_entity(store, &row, given, if_exists))
+		return row.path;
+	adopt_forwards(store, row.path);
+	if (!sbmsg_holds_right(GetUserId(), RIGHT_MANAGE, NULL))
 		sbmsg_grant_insert(store, row.id, GetUserId(), RIGHT_MANAGE);
 	return row.path;
 }

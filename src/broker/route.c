@@ -37,6 +37,7 @@ typedef struct Visit
 	EntityId entity;
 	int64 bytes;
 	bool was_entered;
+	bool passed_gate;
 } Visit;
 
 static const char *const refusal_reasons[] = {
@@ -174,6 +175,17 @@ sbmsg_route_admission(Route *route, const Entity *destination, int32 size)
 }
 
 static bool
+has_passed(const Copy *copy, const Entity *entity)
+{
+	for (const Trail *trail = copy->trail; trail != NULL; trail = trail->previous)
+	{
+		if (trail->entity == entity)
+			return true;
+	}
+	return false;
+}
+
+static bool
 may_hop(Route *route, const Copy *copy, const Entity *destination)
 {
 	if (route->steps > MAX_LOOPING_STEPS && destination != NULL)
@@ -183,11 +195,8 @@ may_hop(Route *route, const Copy *copy, const Entity *destination)
 		if (visit->was_entered && route->steps > MAX_REPEATING_STEPS)
 			return false;
 		visit->was_entered = destination->kind == KIND_TOPIC;
-		for (const Trail *trail = copy->trail; trail != NULL; trail = trail->previous)
-		{
-			if (trail->entity == destination)
-				return false;
-		}
+		if (has_passed(copy, destination))
+			return false;
 	}
 	return copy->hops < MAX_HOPS;
 }
@@ -391,7 +400,8 @@ entering(Route *route, Copy copy, const Entity *entity)
 	{
 		Gate *gate = palloc(sizeof(Gate));
 
-		*gate = (Gate){entity, copy.content.fields[FIELD_MESSAGE_ID], copy.gate, NO_EARLIER_MESSAGE};
+		*gate = (Gate){entity, copy.content.fields[FIELD_MESSAGE_ID], copy.gate,
+					   copy.troubles.dead_letter_source != NULL || has_passed(&copy, entity)};
 		route->gates = lappend(route->gates, gate);
 		copy.gate = gate;
 	}
@@ -440,6 +450,24 @@ store_delivery(Route *route, const Delivery *delivery)
 }
 
 /*
+ * A message is no duplicate of itself, or one that came back would be lost.  Only
+ * its copies that reach an entity side by side count as duplicates.
+ */
+static int64
+record_at_gate(Route *route, const Gate *gate)
+{
+	int64 own_number = route->enqueued_sequence_number;
+	int64 earlier = sbmsg_history_record(route->store, gate->entity, gate->message_id, own_number);
+	Visit *visit = list_length(route->gates) > 1 ? visit_to(route, gate->entity->id) : NULL;
+
+	if (earlier == own_number && (gate->is_return || visit == NULL || !visit->passed_gate))
+		earlier = NO_EARLIER_MESSAGE;
+	if (visit != NULL && earlier == NO_EARLIER_MESSAGE)
+		visit->passed_gate = true;
+	return earlier;
+}
+
+/*
  * Finds the duplicates.  That is no part of planning, since a plan may be given
  * up, and an id recorded for it would later pass for its message's duplicate.
  */
@@ -457,7 +485,7 @@ sbmsg_route_pass_gates(Route *route)
 		else if (route->is_rehearsal)
 			gate->duplicate_of = sbmsg_history_lookup(route->store, gate->entity, gate->message_id);
 		else
-			gate->duplicate_of = sbmsg_history_record(route->store, gate->entity, gate->message_id, route->enqueued_sequence_number);
+			gate->duplicate_of = record_at_gate(route, gate);
 	}
 }
 

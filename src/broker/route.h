@@ -17,6 +17,7 @@ typedef struct Gate
 	const Entity *entity;
 	const text *message_id;
 	struct Gate *previous;
+	bool is_return;		/* the copy is a dead letter, or has been here before */
 	int64 duplicate_of; /* known once the gates are passed; see store/history.h */
 } Gate;
 

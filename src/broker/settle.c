@@ -8,6 +8,8 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "broker/path.h"
 #include "broker/retire.h"
 #include "broker/settle.h"
@@ -107,8 +109,13 @@ sbmsg_try_settle(MessageFinder *finder, LockToken token, Settlement *settlement)
 	const Entity *entity = sbmsg_entity_by_id(store, MailboxEntity(token.mailbox));
 	Message row;
 
-	if (entity != NULL)
-		sbmsg_require_right(RIGHT_LISTEN, entity);
+	/* The entity is not named, or made-up tokens would list them all. */
+	if (entity != NULL && !sbmsg_holds_right(GetUserId(), RIGHT_LISTEN, entity))
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("permission denied to %s message", action_verbs[settlement->action]),
+				 errhint("That takes the right \"listen\" on the entity that it came from.")));
+
 	for (;;)
 	{
 		if (entity == NULL || token.nonce == 0 ||

@@ -50,6 +50,8 @@ static const struct
 	[INDEX_ENTITY_ID] = {TABLE_ENTITY, "stored_entity_pkey"},
 	[INDEX_ENTITY_PATH] = {TABLE_ENTITY, "stored_entity_path"},
 	[INDEX_ENTITY_TOPIC] = {TABLE_ENTITY, "stored_entity_topic"},
+	[INDEX_ENTITY_FORWARD] = {TABLE_ENTITY, "stored_entity_forward"},
+	[INDEX_ENTITY_DEAD_FORWARD] = {TABLE_ENTITY, "stored_entity_dead_forward"},
 	[INDEX_RULE] = {TABLE_RULE, "stored_rule_pkey"},
 	[INDEX_GRANT] = {TABLE_GRANT, "stored_grant_pkey"},
 	[INDEX_HISTORY_ID] = {TABLE_HISTORY, "accepted_id_pkey"},

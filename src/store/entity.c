@@ -148,6 +148,24 @@ sbmsg_entity_subscription_ids(Store *store, EntityId topic)
 	return fetch_ids(&cursor);
 }
 
+/* Lists pointers to the ids of the entities that forward anything to a path. */
+List *
+sbmsg_entity_source_ids(Store *store, const char *destination)
+{
+	const IndexId indexes[] = {INDEX_ENTITY_FORWARD, INDEX_ENTITY_DEAD_FORWARD};
+	List *ids = NIL;
+
+	for (size_t i = 0; i < lengthof(indexes); i++)
+	{
+		IndexCursor cursor;
+
+		sbmsg_cursor_open(&cursor, store, indexes[i], sbmsg_latest_snapshot());
+		sbmsg_cursor_where_text(&cursor, 1, destination);
+		ids = list_concat(ids, fetch_ids(&cursor));
+	}
+	return ids;
+}
+
 /* The entity's strings are allocated anew. */
 void
 sbmsg_entity_decode(const EntityRow *row, Entity *entity)

@@ -63,6 +63,7 @@ extern bool sbmsg_entity_row_by_path(Store *store, const char *path, EntityRow *
 extern bool sbmsg_entity_is_being_changed(Store *store, EntityId id);
 extern List *sbmsg_entity_all_ids(Store *store);
 extern List *sbmsg_entity_subscription_ids(Store *store, EntityId topic);
+extern List *sbmsg_entity_source_ids(Store *store, const char *destination);
 extern void sbmsg_entity_decode(const EntityRow *row, Entity *entity);
 
 extern bool sbmsg_entity_insert(Store *store, EntityRow *row);

@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "store/grant.h"
 
@@ -85,7 +86,9 @@ sbmsg_grants_held(Store *store, EntityId scope, Oid role)
 	{
 		Oid grantee = grantee_of(cursor.row);
 
-		if (grantee == ACL_ID_PUBLIC || has_privs_of_role(role, grantee))
+		/* A dropped role can still be connected, and has its own privileges. */
+		if (grantee == ACL_ID_PUBLIC ||
+			(has_privs_of_role(role, grantee) && SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(grantee))))
 			rights |= right_of(cursor.row);
 	}
 	sbmsg_cursor_close(&cursor);
