@@ -10,14 +10,27 @@
 #include "broker/lease.h"
 #include "broker/route.h"
 
-/* How often dead letters try again at a destination that refuses them. */
-#define REFUSAL_RETRY_DELAY SECONDS(1)
+/* How often to try again when the message at the head cannot move. */
+#define OBSTACLE_RETRY_DELAY SECONDS(1)
+
+static void
+drain_with(Upkeep *upkeep, Subqueue subqueue, SweepVisitor forward)
+{
+	Outlook *outlook = upkeep->outlook;
+	TimestampTz due_before = outlook->due;
+
+	if (sbmsg_upkeep_sweep(upkeep, READY_LANE(subqueue), forward) && upkeep->budget > 0)
+		outlook->due = Min(due_before, upkeep->store->now + OBSTACLE_RETRY_DELAY);
+}
 
 static Verdict
 move_on(Sweep *sweep, const Message *message, Route *route)
 {
-	bool taken = sbmsg_message_delete(sweep->store, sweep->entity, message, ON_CONFLICT_SKIP);
+	bool taken;
 
+	if (sbmsg_gates_would_wait(sweep->store, route->gates))
+		return VERDICT_STOP;
+	taken = sbmsg_message_delete(sweep->store, sweep->entity, message, ON_CONFLICT_SKIP);
 	if (taken)
 		sbmsg_route_store(route);
 	return sbmsg_upkeep_spend(sweep->state, taken);
@@ -43,7 +56,7 @@ forward_message(Sweep *sweep, Message *message)
 void
 sbmsg_drain(Upkeep *upkeep)
 {
-	sbmsg_upkeep_sweep(upkeep, READY_LANE(SUBQUEUE_MAIN), forward_message);
+	drain_with(upkeep, SUBQUEUE_MAIN, forward_message);
 }
 
 /*
@@ -70,11 +83,7 @@ forward_dead_letter(Sweep *sweep, Message *message)
 void
 sbmsg_drain_dead_letters(Upkeep *upkeep)
 {
-	Outlook *outlook = upkeep->outlook;
-	TimestampTz due_before = outlook->due;
-
-	if (sbmsg_upkeep_sweep(upkeep, READY_LANE(SUBQUEUE_DEAD), forward_dead_letter) && upkeep->budget > 0)
-		outlook->due = Min(due_before, upkeep->store->now + REFUSAL_RETRY_DELAY);
+	drain_with(upkeep, SUBQUEUE_DEAD, forward_dead_letter);
 }
 
 /*

@@ -35,7 +35,7 @@ sbmsg_move_to_dead_letters(Store *store, const Entity *entity, const Message *ol
 		Copy copy;
 
 		sbmsg_route_resume(&route, &copy, store, entity, &changed);
-		if (sbmsg_route_forward_dead_letter(&route, copy))
+		if (sbmsg_route_forward_dead_letter(&route, copy) && !sbmsg_gates_would_wait(store, route.gates))
 		{
 			if (!sbmsg_message_delete(store, entity, old, on_conflict))
 				return false;

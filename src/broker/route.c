@@ -37,7 +37,6 @@ typedef struct Visit
 	EntityId entity;
 	int64 bytes;
 	bool was_entered;
-	bool passed_gate;
 } Visit;
 
 static const char *const refusal_reasons[] = {
@@ -159,11 +158,24 @@ deliver(Route *route, Copy copy, Subqueue subqueue)
 		visit_to(route, copy.trail->entity->root)->bytes += copy.size;
 }
 
+/* A retry takes no room, and its sender must not think that the first try failed. */
+static bool
+is_known_duplicate(Route *route, const Entity *destination, const Copy *copy)
+{
+	const text *message_id = copy->content.fields[FIELD_MESSAGE_ID];
+	int64 earlier;
+
+	if (destination->duplicate_window == 0 || message_id == NULL)
+		return false;
+	earlier = sbmsg_history_lookup(route->store, destination, message_id);
+	return earlier != NO_EARLIER_MESSAGE && earlier != route->enqueued_sequence_number;
+}
+
 /* The destination is NULL if its path leads nowhere. */
 Admission
-sbmsg_route_admission(Route *route, const Entity *destination, int32 size)
+sbmsg_route_admission(Route *route, const Entity *destination, const Copy *copy)
 {
-	int64 bytes = size;
+	int64 bytes = copy->size;
 
 	if (destination == NULL)
 		return REFUSED_MISSING;
@@ -171,7 +183,9 @@ sbmsg_route_admission(Route *route, const Entity *destination, int32 size)
 		return REFUSED_DISABLED;
 	if (destination->max_size_bytes != 0)
 		bytes += visit_to(route, destination->id)->bytes;
-	return sbmsg_quota_admits(route->store, destination, bytes) ? ADMITTED : REFUSED_FULL;
+	if (sbmsg_quota_admits(route->store, destination, bytes))
+		return ADMITTED;
+	return is_known_duplicate(route, destination, copy) ? ADMITTED : REFUSED_FULL;
 }
 
 static bool
@@ -211,7 +225,7 @@ sbmsg_route_forward_dead_letter(Route *route, Copy copy)
 	if (source->forward_dead_letters_to == NULL)
 		return false;
 	destination = sbmsg_entity_by_path(route->store, source->forward_dead_letters_to);
-	if (!may_hop(route, &copy, destination) || sbmsg_route_admission(route, destination, copy.size) != ADMITTED)
+	if (!may_hop(route, &copy, destination) || sbmsg_route_admission(route, destination, &copy) != ADMITTED)
 		return false;
 
 	copy.troubles.dead_letter_source = cstring_to_text(source->path);
@@ -251,7 +265,7 @@ sbmsg_route_forward(Route *route, Copy copy)
 						: psprintf("The maximum number of allowed hops when forwarding is %d.", MAX_HOPS));
 		return;
 	}
-	admission = sbmsg_route_admission(route, destination, copy.size);
+	admission = sbmsg_route_admission(route, destination, &copy);
 	if (admission != ADMITTED)
 	{
 		dead_letter(route, copy, refusal_reasons[admission], describe_refusal(path, admission));
@@ -449,53 +463,13 @@ store_delivery(Route *route, const Delivery *delivery)
 	sbmsg_message_insert(route->store, entity, &message);
 }
 
-/*
- * A message is no duplicate of itself, or one that came back would be lost.  Only
- * its copies that reach an entity side by side count as duplicates.
- */
-static int64
-record_at_gate(Route *route, const Gate *gate)
-{
-	int64 own_number = route->enqueued_sequence_number;
-	int64 earlier = sbmsg_history_record(route->store, gate->entity, gate->message_id, own_number);
-	Visit *visit = list_length(route->gates) > 1 ? visit_to(route, gate->entity->id) : NULL;
-
-	if (earlier == own_number && (gate->is_return || visit == NULL || !visit->passed_gate))
-		earlier = NO_EARLIER_MESSAGE;
-	if (visit != NULL && earlier == NO_EARLIER_MESSAGE)
-		visit->passed_gate = true;
-	return earlier;
-}
-
-/*
- * Finds the duplicates.  That is no part of planning, since a plan may be given
- * up, and an id recorded for it would later pass for its message's duplicate.
- */
-void
-sbmsg_route_pass_gates(Route *route)
-{
-	ListCell *cell;
-
-	foreach(cell, route->gates)
-	{
-		Gate *gate = lfirst(cell);
-
-		if (sbmsg_gate_is_shut(gate->previous))
-			gate->duplicate_of = gate->previous->duplicate_of;
-		else if (route->is_rehearsal)
-			gate->duplicate_of = sbmsg_history_lookup(route->store, gate->entity, gate->message_id);
-		else
-			gate->duplicate_of = record_at_gate(route, gate);
-	}
-}
-
 static void
 drop_duplicates(Route *route)
 {
 	List *planned = route->deliveries;
 	ListCell *cell;
 
-	sbmsg_route_pass_gates(route);
+	sbmsg_gates_pass(route->store, route->gates, route->enqueued_sequence_number);
 	route->deliveries = NIL;
 	foreach(cell, planned)
 	{

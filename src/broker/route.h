@@ -5,21 +5,11 @@
 #ifndef SBMSG_ROUTE_H
 #define SBMSG_ROUTE_H
 
+#include "broker/gates.h"
 #include "broker/path.h"
-#include "store/history.h"
 #include "store/message.h"
 
 #define MAX_HOPS 4
-
-/* A place on the way where a message id is checked for being a duplicate. */
-typedef struct Gate
-{
-	const Entity *entity;
-	const text *message_id;
-	struct Gate *previous;
-	bool is_return;		/* the copy is a dead letter, or has been here before */
-	int64 duplicate_of; /* known once the gates are passed; see store/history.h */
-} Gate;
 
 /* The entities that a copy has passed, latest first. */
 typedef struct Trail
@@ -70,15 +60,9 @@ typedef enum Admission
 	REFUSED_FULL
 } Admission;
 
-static inline bool
-sbmsg_gate_is_shut(const Gate *gate)
-{
-	return gate != NULL && gate->duplicate_of != NO_EARLIER_MESSAGE;
-}
-
 extern int32 sbmsg_content_size(const Content *content);
 extern void sbmsg_route_resume(Route *route, Copy *copy, Store *store, const Entity *entity, const Message *message);
-extern Admission sbmsg_route_admission(Route *route, const Entity *destination, int32 size);
+extern Admission sbmsg_route_admission(Route *route, const Entity *destination, const Copy *copy);
 
 extern void sbmsg_route_enter(Route *route, const Entity *entity, Copy copy);
 extern void sbmsg_route_onward(Route *route, Copy copy);
@@ -86,7 +70,6 @@ extern void sbmsg_route_schedule(Route *route, const Entity *entity, Copy copy);
 extern void sbmsg_route_forward(Route *route, Copy copy);
 extern bool sbmsg_route_forward_dead_letter(Route *route, Copy copy);
 extern void sbmsg_route_fail_transfer(Route *route, const Entity *via, const Entity *destination, Copy copy);
-extern void sbmsg_route_pass_gates(Route *route);
 extern int sbmsg_route_store(Route *route);
 
 extern void sbmsg_mark_dead(Content *content, Troubles *troubles, int32 *size, const char *reason, const char *description);

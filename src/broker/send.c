@@ -90,12 +90,7 @@ plan(Route *route, const Outgoing *outgoing)
 	const Entity *entity = outgoing->destination;
 	const Entity *via = outgoing->via;
 	Copy copy = first_copy(outgoing);
-	Admission admission = sbmsg_route_admission(route, entity, copy.size);
-
-	/* A retry takes no room, and its sender must not think that the first try failed. */
-	if (admission == REFUSED_FULL && entity->duplicate_window != 0 &&
-		sbmsg_history_lookup(route->store, entity, copy.content.fields[FIELD_MESSAGE_ID]) != NO_EARLIER_MESSAGE)
-		admission = ADMITTED;
+	Admission admission = sbmsg_route_admission(route, entity, &copy);
 
 	/* A topic has no transfer dead-letter queue, so its sender hears instead. */
 	if (admission == REFUSED_DISABLED && (via == NULL || via->kind == KIND_TOPIC))
@@ -156,7 +151,7 @@ sbmsg_send_rehearse(Store *store, const Outgoing *outgoing)
 	Route route = {.store = store, .is_rehearsal = true};
 
 	plan(&route, outgoing);
-	sbmsg_route_pass_gates(&route);
+	sbmsg_gates_rehearse(store, route.gates);
 	return route.deliveries;
 }
 

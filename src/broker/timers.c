@@ -130,9 +130,9 @@ activate_and_route(Store *store, const Entity *entity, const Message *message)
 	Copy copy;
 
 	sbmsg_route_resume(&route, &copy, store, entity, message);
-	if (!sbmsg_message_delete(store, entity, message, ON_CONFLICT_SKIP))
-		return false;
 	sbmsg_route_onward(&route, copy);
+	if (sbmsg_gates_would_wait(store, route.gates) || !sbmsg_message_delete(store, entity, message, ON_CONFLICT_SKIP))
+		return false;
 	sbmsg_route_store(&route);
 	return true;
 }

@@ -60,6 +60,21 @@ sbmsg_history_lookup(Store *store, const Entity *entity, const text *message_id)
 	return earlier;
 }
 
+/* Would recording this id have to wait for another transaction? */
+bool
+sbmsg_history_is_contested(Store *store, const Entity *entity, const text *message_id)
+{
+	SnapshotData dirty;
+	IndexCursor cursor;
+	bool contested;
+
+	InitDirtySnapshot(dirty);
+	contested = seek(&cursor, store, &dirty, entity, text_to_cstring(message_id)) &&
+				TransactionIdIsValid(sbmsg_dirty_decider(&dirty));
+	sbmsg_cursor_close(&cursor);
+	return contested;
+}
+
 /*
  * One attempt, under the key's lock.  Returns false if it must be repeated, once
  * the decider has ended if there is one.

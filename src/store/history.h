@@ -10,6 +10,7 @@
 #define NO_EARLIER_MESSAGE 0
 
 extern int64 sbmsg_history_lookup(Store *store, const Entity *entity, const text *message_id);
+extern bool sbmsg_history_is_contested(Store *store, const Entity *entity, const text *message_id);
 extern int64 sbmsg_history_record(Store *store, const Entity *entity, const text *message_id, int64 sequence_number);
 extern TimestampTz sbmsg_history_trim(Store *store, EntityId entity, TimestampTz cutoff, int *budget);
 
