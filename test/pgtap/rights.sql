@@ -136,6 +136,49 @@ SELECT is(run_as('bob', $$sb.send('source', via => 'next')$$), '42501', 'and on 
 SELECT is(run_as('bob', $$sb.send_batch('source', '{m}'::text[], via => 'next')$$), '42501', 'in a batch too');
 SELECT sb.grant('send', 'rights_bob', 'next');
 SELECT is(run_as('bob', $$sb.send('next', via => 'source') > 0$$), 'true', 'and no more');
+CALL revoke_all();
+
+-- Making a dropped destination again resumes the forwards to it.
+SELECT sb.create_queue('gone'), sb.grant('create', 'rights_bob'), sb.grant('create', 'rights_ann'),
+       sb.grant('manage', 'rights_ann', 't'), sb.grant('send, listen', 'rights_bob', 't');
+SELECT sb.create_queue('lost'), sb.create_subscription('t', 'a', forward_to => 'gone'),
+       sb.create_subscription('t', 'b', forward_dead_letters_to => 'lost');
+SELECT sb.drop_entity('gone'), sb.drop_entity('lost');
+SELECT is(run_as('bob', format('sb.create_%s(%L)', kind, path)), '42501', format('a stranger cannot take %s for a %s', path, kind))
+FROM unnest('{queue, topic}'::text[]) kind, unnest('{gone, GONE, lost}'::text[]) path;
+SET client_min_messages = warning;
+SELECT is(run_as('ann', format('sb.create_queue(%L)', path)), path, 'who manages the source can take ' || path)
+FROM unnest('{gone, lost}'::text[]) path;
+CALL revoke_all();
+
+-- What a role with a right elsewhere can learn
+SELECT sb.create_queue('private', metadata => 'secret'), sb.grant('manage', 'rights_bob', 'q');
+SELECT sb.send('private', 'secret', message_id => 'secret', subject => 'secret'), token('private') AS held \gset
+SELECT sb.create_rule('t/subscriptions/s', 'secret', filter => 'secret = 1', action => 'SET a = 1');
+
+CREATE FUNCTION row_counts(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    plan jsonb;
+BEGIN
+    EXECUTE 'EXPLAIN (ANALYZE, FORMAT JSON) ' || query INTO plan;
+    RETURN jsonb_path_query_array(plan,
+        'strict $.** ? (@.type() == "object").keyvalue() ? (@.key like_regex "^(Actual (Rows|Loops)|Rows Removed)").value');
+END
+$$;
+
+SET ROLE rights_bob;
+SELECT throws_matching(format('SELECT sb.%s(%L)', name, :'held'), '^permission denied(?!.*private)',
+    name || ' is refused without naming the entity')
+FROM unnest('{complete, abandon, release, dead_letter, defer, renew_lock}'::text[]) name;
+SELECT is(row_counts(format(query, 'secret')), row_counts(format(query, 'wrong')), 'EXPLAIN confirms no guess: ' || query)
+FROM unnest(ARRAY[
+    'SELECT FROM sb.messages WHERE body = %L',
+    'SELECT FROM sb.rules WHERE name = %L',
+    $$SELECT FROM sb.rules WHERE filter = '%s = 1'$$,
+    'SELECT FROM sb.entities WHERE metadata = %L']) query;
+RESET ROLE;
+SELECT isnt(row_counts($$SELECT FROM sb.messages WHERE subject = 'secret'$$),
+            row_counts($$SELECT FROM sb.messages WHERE subject = 'wrong'$$), 'as it does for one who has the right');
 
 SELECT is(sb.audit(), 0::bigint, 'the audit repaired nothing');
 DROP FUNCTION send_for_me;
