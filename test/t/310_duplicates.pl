@@ -1,0 +1,91 @@
+# Each id is stored once under concurrent senders, and the history survives a
+# crash and a restore.
+
+use strict;
+use warnings FATAL => 'all';
+
+use PostgreSQL::Test::Utils;
+use Sbmsg::Node;
+use Test::More;
+
+my $node = Sbmsg::Node->start_new('main');
+my $directory = PostgreSQL::Test::Utils::tempdir();
+
+$node->query(<<'SQL');
+CREATE TABLE acknowledged (sequence_number bigint, message_id text, copies int, duplicate boolean);
+SELECT sb.create_queue('q', duplicate_window => '1 h');
+SQL
+
+# The clients move through the ids together, each in rising order within a
+# transaction, which rules out deadlocks.
+append_to_file("$directory/send.sql", <<'SQL');
+\set n :n + 1
+\set id :n * 4 + random(0, 3)
+\set luck random(1, 4)
+BEGIN;
+INSERT INTO acknowledged SELECT * FROM sb.send_batch('q', '{x, y}'::text[], ARRAY[:id, :id + 1]::text[]);
+SAVEPOINT s;
+INSERT INTO acknowledged SELECT * FROM sb.send_batch('q', '{z}'::text[], ARRAY[:id + 2]::text[]);
+\if :luck = 1
+	ROLLBACK TO s;
+\endif
+\if :luck = 2
+	ROLLBACK;
+\else
+	COMMIT;
+\endif
+SQL
+$node->command_checks_all(
+	[
+		'pgbench', '--no-vacuum', '--random-seed=310', '--client=12',
+		'--transactions=200', '--define=n=0', "--file=$directory/send.sql", 'postgres'
+	],
+	0,
+	[qr{processed: 2400/2400}],
+	[],
+	'every transaction ran');
+
+is($node->query('SELECT count(*) FILTER (WHERE duplicate) > 1000 FROM acknowledged'), 't', 'the ids overlapped');
+my $stored = $node->query('SELECT message_id, sequence_number FROM sb.messages ORDER BY 1, 2');
+is($stored, $node->query('SELECT DISTINCT message_id, sequence_number FROM acknowledged ORDER BY 1, 2'),
+	'every sender was given the number of a stored message with its id');
+is($stored, $node->query('SELECT message_id, sequence_number FROM acknowledged WHERE NOT duplicate ORDER BY 1, 2'),
+	'one sender of each was told that it came first');
+is($node->query('SELECT count(*) - count(DISTINCT message_id) FROM sb.messages'), 0, 'no id is stored twice');
+is($node->query('SELECT sb.audit()'), 0, 'the audit repaired nothing');
+
+# With the messages gone, only the history can know their ids.
+$node->take_all('q');
+my $resend = q{SELECT message_id, sb.send('q', 'again', message_id) FROM acknowledged WHERE NOT duplicate ORDER BY 1, 2};
+
+$node->query(q{BEGIN; SELECT sb.send('q', 'prepared', 'prepared'); PREPARE TRANSACTION 'p'});
+$node->stop('immediate');
+$node->start;
+is($node->query($resend), $stored, 'the history survives a crash');
+like($node->error_of(q{SET lock_timeout = '10ms'; SELECT sb.send('q', 'early', 'prepared')}),
+	qr/55P03/, 'a prepared transaction still holds its id');
+$node->query(q{ROLLBACK PREPARED 'p'; SELECT sb.send('q', 'late', 'prepared')});
+is($node->take_all('q'), 'late', 'until it ends');
+
+# With no worker, the ids that it would delete are still there at the dump.
+$node->append_conf('postgresql.conf', 'max_worker_processes = 0');
+$node->restart;
+$node->query(<<'SQL');
+SELECT sb.create_topic('brief', duplicate_window => '10 ms'), sb.send('brief', 'x', 'stale');
+SELECT sb.create_topic('dropped', duplicate_window => '1 h'), sb.send('dropped', 'x', 'orphan'), sb.drop_entity('dropped');
+CREATE DATABASE restored;
+SQL
+$node->command_ok([ 'pg_dump', '--format=custom', "--file=$directory/dump", 'postgres' ], 'dump');
+$node->command_ok([ 'pg_restore', '--dbname=restored', "$directory/dump" ], 'restore');
+is($node->query($resend, 'restored'), $stored, 'the history survives a restore');
+is($node->take_all('q', 'restored'), '', 'so nothing is stored again');
+
+my $leftovers = q{string_agg(message_id, ',') FROM sb.accepted_id WHERE message_id IN ('stale', 'orphan')};
+is($node->query("SELECT $leftovers", 'restored'), 'stale', "a dropped entity's history is left out");
+
+$node->append_conf('postgresql.conf', "max_worker_processes = 8\nshared_preload_libraries = 'sbmsg'");
+$node->restart;
+ok($node->eventually("(SELECT $leftovers) IS NULL", $_), "$_: the worker deletes old ids after a restart")
+  for qw(postgres restored);
+
+done_testing();
