@@ -72,5 +72,33 @@ SELECT sb.send('failing', 'dead again', 'l');
 SELECT sb.dead_letter(lock_next('failing'));
 CALL eventually($$whereabouts('dead again')$$, '', 'a forwarded dead letter is checked like any message');
 
+-- A message that meets its own id
+SELECT sb.create_queue('work', duplicate_window => '1 hour'), sb.create_queue('retry', forward_to => 'work');
+SELECT sb.alter_entity('work', forward_dead_letters_to => 'retry');
+SELECT sb.send('work', 'returning', 'm');
+SELECT sb.dead_letter(lock_next('work'));
+CALL eventually($$take('work')$$, 'returning', 'a dead letter can return to its queue');
+SELECT sb.send('work', 'repeated', 'm'), sb.send('retry', 'repeated', 'm');
+SELECT is(whereabouts('repeated'), '', 'while another send of its id is still dropped');
+
+SELECT sb.alter_entity('work', forward_to => 'retry', reset => '{forward_dead_letters_to}');
+SELECT sb.send('work', 'looping');
+CALL eventually($$(stored('looping')).dead_letter_reason$$, 'MaxTransferHopCountExceeded', 'a loop ends at the hop limit');
+
+SELECT sb.create_topic('again', duplicate_window => '1 hour');
+SELECT sb.create_subscription('again', 's', forward_dead_letters_to => 'again') AS again \gset
+SELECT sb.send('again', 'returning');
+SELECT sb.dead_letter(lock_next(:'again'));
+CALL eventually(format('take(%L)', :'again'), 'returning', 'a dead letter can return to its topic');
+
+SELECT sb.create_topic('pair');
+SELECT sb.create_subscription('pair', name, filter => 'n > 0', forward_dead_letters_to => 'inbox')
+FROM unnest('{left, right}'::text[]) name;
+SELECT sb.send('pair', 'apart', properties => '{"n": 1}');
+SELECT sb.dead_letter(lock_next('pair/subscriptions/' || name)) FROM unnest('{left, right}'::text[]) name;
+CALL eventually($$held('inbox')$$, 'apart apart', 'the dead letters of two copies both arrive');
+SELECT sb.send('pair', 'together', properties => '{"n": "no number"}');
+SELECT is(take('inbox'), 'apart apart together together', 'even in one send');
+
 SELECT is(sb.audit(), 0::bigint, 'the audit repaired nothing');
 SELECT * FROM finish();

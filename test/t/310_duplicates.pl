@@ -67,6 +67,16 @@ like($node->error_of(q{SET lock_timeout = '10ms'; SELECT sb.send('q', 'early', '
 $node->query(q{ROLLBACK PREPARED 'p'; SELECT sb.send('q', 'late', 'prepared')});
 is($node->take_all('q'), 'late', 'until it ends');
 
+$node->query(<<'SQL');
+SELECT sb.create_queue('source', forward_to => 'q'), sb.create_topic('t'), sb.create_subscription('t', 's');
+BEGIN; SELECT sb.send('q', 'prepared', 'contested'); PREPARE TRANSACTION 'p';
+SELECT sb.send('source', 'forwarded', 'contested', delay => '10 ms'), sb.send('t', 'other work', delay => '200 ms');
+SQL
+ok($node->eventually(q{count(*) = 1 FROM sb.peek('t/subscriptions/s')}), 'an id that is held does not stop the worker');
+$node->query(q{SELECT sb.drop_entity('t'); ROLLBACK PREPARED 'p'});
+ok($node->eventually(q{body = 'forwarded' FROM sb.peek('q')}), 'which forwards the message once the id is free');
+$node->take_all('q');
+
 # With no worker, the ids that it would delete are still there at the dump.
 $node->append_conf('postgresql.conf', 'max_worker_processes = 0');
 $node->restart;
