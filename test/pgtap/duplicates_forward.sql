@@ -39,6 +39,8 @@ SELECT is(take('inbox'), 'direct twice checked', 'a duplicate takes no id beyond
 SELECT sb.create_topic('t');
 SELECT sb.create_subscription('t', name, forward_to => 'inbox') FROM unnest('{left, right}'::text[]) name;
 SELECT sb.create_subscription('t', 'stays');
+SELECT results_eq($$SELECT outcome FROM sb.explain_route('t', 'x', 'g') WHERE destination = 'inbox' ORDER BY 1$$,
+    ARRAY['delivered', 'duplicate'], 'explain_route foresees that copies meet');
 SELECT results_eq($$SELECT copies FROM sb.send_batch('t', '{x, y}'::text[], '{g, g}')$$, ARRAY[2, 1],
     'copies that meet again are duplicates');
 SELECT is(ARRAY[take('inbox'), take('t/subscriptions/stays')], '{x, x y}', 'which affects no other subscription');
@@ -71,6 +73,11 @@ SELECT is(take('inbox'), 'refused refused', 'refused messages can be sent again'
 SELECT sb.send('failing', 'dead again', 'l');
 SELECT sb.dead_letter(lock_next('failing'));
 CALL eventually($$whereabouts('dead again')$$, '', 'a forwarded dead letter is checked like any message');
+
+SELECT sb.create_queue('full', duplicate_window => '1 hour', max_size_bytes => 10), sb.create_queue('feed', forward_to => 'full');
+SELECT count(*) FROM sb.send_batch('feed', '{original, repeated, overflow}'::text[], '{a, a, b}');
+SELECT is(ARRAY[held('full'), held('feed/$deadletterqueue')], '{original, overflow}',
+    'a full destination drops a duplicate, and refuses only a new id');
 
 -- A message that meets its own id
 SELECT sb.create_queue('work', duplicate_window => '1 hour'), sb.create_queue('retry', forward_to => 'work');

@@ -67,14 +67,33 @@ like($node->error_of(q{SET lock_timeout = '10ms'; SELECT sb.send('q', 'early', '
 $node->query(q{ROLLBACK PREPARED 'p'; SELECT sb.send('q', 'late', 'prepared')});
 is($node->take_all('q'), 'late', 'until it ends');
 
+# Each way of moving a message meets an id that a prepared transaction holds.
+my $log_offset = -s $node->logfile;
 $node->query(<<'SQL');
-SELECT sb.create_queue('source', forward_to => 'q'), sb.create_topic('t'), sb.create_subscription('t', 's');
-BEGIN; SELECT sb.send('q', 'prepared', 'contested'); PREPARE TRANSACTION 'p';
-SELECT sb.send('source', 'forwarded', 'contested', delay => '10 ms'), sb.send('t', 'other work', delay => '200 ms');
+SELECT sb.create_queue('scheduled', forward_to => 'q'), sb.create_queue('drained');
+SELECT sb.create_queue('failing', forward_dead_letters_to => 'q', dead_letter_on_expiry => true);
+SELECT sb.create_topic('t'), sb.create_subscription('t', 's');
+BEGIN;
+SELECT sb.send('q', 'prepared', id) FROM unnest('{scheduled, drained, settled, expired}'::text[]) id;
+PREPARE TRANSACTION 'p';
+SELECT sb.send('scheduled', 'scheduled', 'scheduled', delay => '10 ms');
+SELECT sb.send('drained', 'drained', 'drained'), sb.alter_entity('drained', forward_to => 'q');
 SQL
-ok($node->eventually(q{count(*) = 1 FROM sb.peek('t/subscriptions/s')}), 'an id that is held does not stop the worker');
+is($node->error_of(<<'SQL'), '', 'neither a settlement nor a receive waits for the id');
+SET lock_timeout = '10s';
+SELECT sb.send('failing', 'settled', 'settled');
+SELECT sb.dead_letter(lock_token) FROM sb.receive('failing');
+BEGIN;
+SELECT sb.send('failing', 'expired', 'expired', ttl => '1 ms'), pg_sleep(0.002);
+SELECT FROM sb.receive('failing');
+COMMIT;
+SQL
+$node->query(q{SELECT sb.send('t', 'other work', delay => '100 ms')});
+ok($node->eventually(q{count(*) = 1 FROM sb.peek('t/subscriptions/s')}), 'nor does the worker');
 $node->query(q{SELECT sb.drop_entity('t'); ROLLBACK PREPARED 'p'});
-ok($node->eventually(q{body = 'forwarded' FROM sb.peek('q')}), 'which forwards the message once the id is free');
+ok($node->eventually(q{string_agg(body, ',' ORDER BY body) = 'drained,expired,scheduled,settled' FROM sb.peek('q')}),
+	'which makes the moves once the ids are free');
+unlike(slurp_file($node->logfile, $log_offset), qr/ERROR/, 'and logs no error');
 $node->take_all('q');
 
 # With no worker, the ids that it would delete are still there at the dump.
