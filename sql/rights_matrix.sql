@@ -88,7 +88,7 @@ INSERT INTO trials SELECT *, true FROM (VALUES
     ('has_right', 'send', 'q', $$WHERE sb.has_right('send', 'q')$$),
     ('has_right', 'listen', :'s', $$WHERE sb.has_right('listen', 't/subscriptions/s/$deadletterqueue')$$),
     ('has_right', 'create', 'namespace', $$WHERE sb.has_right('create', NULL)$$),
-    ('_caller_may', 'listen', 'q', format($$WHERE sb._caller_may('listen', %s, %1$s)$$, :id))) v;
+    ('_caller_may', 'listen', 'q', format($$WHERE sb._caller_may('listen', %s)$$, :id))) v;
 INSERT INTO trials
 SELECT name, 'listen', :'sibling', format('WHERE sb.%s(%s, %s) IS NOT NULL', name, :rolled_back, :revision), true
 FROM unnest('{_rolled_back_deliveries, _rolled_back_until}'::text[]) name;

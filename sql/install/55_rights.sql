@@ -25,8 +25,8 @@ CREATE FUNCTION sb.has_right(
 
 COMMENT ON FUNCTION sb.has_right IS 'Whether a role has a right on an entity, or on the namespace if that is null';
 
-CREATE FUNCTION sb._caller_may(right_name text, id bigint, root bigint) RETURNS boolean
+CREATE FUNCTION sb._caller_may(right_name text, scope bigint) RETURNS boolean
     LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'sbmsg_caller_may';
 
-COMMENT ON FUNCTION sb._caller_may IS 'Internal: whether the current user has a right on an entity, given by ids';
+COMMENT ON FUNCTION sb._caller_may IS 'Internal: whether the current user has a right on an entity, given by its id';
 

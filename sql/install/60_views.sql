@@ -24,7 +24,7 @@ SELECT path COLLATE "default" AS entity,
        created_at,
        updated_at
 FROM sb.stored_entity
-WHERE sb._caller_may('manage', id, coalesce(topic_id, id));
+WHERE sb._caller_may('manage', id);
 
 COMMENT ON VIEW sb.entities IS 'Queues, topics and subscriptions, with their settings';
 
@@ -39,8 +39,8 @@ SELECT e.path COLLATE "default" AS entity,
        r.property_types
 FROM sb.stored_rule r
 JOIN sb.stored_entity e ON e.topic_id = r.topic_id AND e.id = r.subscription_id
-WHERE sb._caller_may('listen', e.id, e.topic_id)
-  AND sb._caller_may('listen', r.subscription_id, r.topic_id);
+WHERE sb._caller_may('listen', e.id)
+  AND sb._caller_may('listen', r.subscription_id);
 
 COMMENT ON VIEW sb.rules IS 'The rules of all subscriptions';
 
@@ -54,7 +54,7 @@ LEFT JOIN pg_catalog.pg_roles r ON r.oid = g.grantee::oid
 WHERE (g.scope = 0 OR e.id IS NOT NULL)
   AND (g.grantee::oid = 0
        OR (r.oid IS NOT NULL
-           AND (pg_catalog.pg_has_role(r.oid, 'USAGE') OR sb._caller_may('manage', g.scope, coalesce(e.topic_id, g.scope)))));
+           AND (pg_catalog.pg_has_role(r.oid, 'USAGE') OR sb._caller_may('manage', g.scope))));
 
 COMMENT ON VIEW sb.grants IS 'One row for each right that a role was granted; the entity is null for the namespace';
 
@@ -127,10 +127,8 @@ CROSS JOIN LATERAL (
     SELECT greatest(m.available_at,
                     CASE WHEN e.retry_delay IS NOT NULL THEN sb._rolled_back_until(ledger.identity, m.revision) END)
 ) retry (available_at)
-WHERE sb._caller_may('listen', e.id, coalesce(e.topic_id, e.id))
-  AND ((SELECT sb._caller_may('listen', 0, 0))
-       OR m.mailbox / 4 IN (SELECT a.id FROM sb.stored_entity a
-                            WHERE sb._caller_may('listen', a.id, coalesce(a.topic_id, a.id))));
+WHERE sb._caller_may('listen', e.id)
+  AND sb._caller_may('listen', m.mailbox / 4);
 
 COMMENT ON VIEW sb.messages IS 'Every stored message, for searching with plain SQL';
 

@@ -136,14 +136,19 @@ sbmsg_has_right(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(holds);
 }
 
-/* For the views.  The arguments are a right, an entity's id and its root's. */
+/* For the views.  The arguments are a right and a scope. */
 Datum
 sbmsg_caller_may(PG_FUNCTION_ARGS)
 {
 	Right right = checked_right(sbmsg_optional_string(fcinfo, 0));
-	EntityId id = Max(PG_GETARG_INT64(1), NAMESPACE_SCOPE);
-	EntityId root = Max(PG_GETARG_INT64(2), NAMESPACE_SCOPE);
+	const Entity *entity;
+	Store *store;
 
 	AcceptInvalidationMessages();
-	PG_RETURN_BOOL((sbmsg_rights_by_id(GetUserId(), id, root) & right) != 0);
+	if (sbmsg_holds_right(GetUserId(), right, NULL))
+		PG_RETURN_BOOL(true);
+	store = sbmsg_call_begin(AccessShareLock);
+	entity = sbmsg_entity_by_id(store, PG_GETARG_INT64(1));
+	sbmsg_call_end(store);
+	PG_RETURN_BOOL(entity != NULL && sbmsg_holds_right(GetUserId(), right, entity));
 }

@@ -123,7 +123,7 @@ sbmsg_require_right(Right right, const Entity *entity)
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 			 entity ? errmsg("permission denied for %s \"%s\"", sbmsg_entity_kind_name(entity->kind), entity->path)
 					: errmsg("permission denied for the sbmsg namespace"),
-			 errdetail("Role \"%s\" lacks the right \"%s\".", GetUserNameFromId(GetUserId(), false), sbmsg_right_name(right)),
+			 errdetail("The right \"%s\" is needed.", sbmsg_right_name(right)),
 			 errhint("A role that manages it can grant that with sb.grant().")));
 }
 

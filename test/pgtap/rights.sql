@@ -172,6 +172,8 @@ SELECT throws_matching(format('SELECT sb.%s(%L)', name, :'held'), '^permission d
 FROM unnest('{complete, abandon, release, dead_letter, defer, renew_lock}'::text[]) name;
 SELECT is(row_counts(format(query, 'secret')), row_counts(format(query, 'wrong')), 'EXPLAIN confirms no guess: ' || query)
 FROM unnest(ARRAY[
+    'SELECT FROM sb.messages WHERE subject = %L',
+    'SELECT FROM sb.messages WHERE message_id = %L',
     'SELECT FROM sb.messages WHERE body = %L',
     'SELECT FROM sb.rules WHERE name = %L',
     $$SELECT FROM sb.rules WHERE filter = '%s = 1'$$,

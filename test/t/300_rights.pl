@@ -50,7 +50,12 @@ is($source->take_all('q'), 'secret', 'and the message stays for others');
 $source->query(q{SELECT sb.grant('manage', 'leaver'), sb.grant('send', 'leaver', 'q')});
 my $holder = $source->session;
 $holder->query('BEGIN; SELECT FROM sb.stored_grant FOR SHARE');
+my $lingerer = $source->session;
+$lingerer->query(q{SET ROLE leaver; SELECT sb.send('q')});
 $source->query('DROP ROLE leaver; CREATE ROLE leaver');
+$lingerer->begin_query(q{SELECT sb.send('q')});
+like($lingerer->error, $denied, "a dropped role's open connection loses its rights");
+$lingerer->quit;
 is($source->query($grants), $expected, "a dropped role's grants are not shown");
 like($source->error_of(q{SET ROLE leaver; SELECT sb.send('q')}), $denied, 'a new role of that name has none of them');
 
