@@ -3,7 +3,7 @@
 # Sourced first by every script: shell options, messages and the other parts.
 
 set -euo pipefail
-shopt -s nullglob
+shopt -s nullglob inherit_errexit
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 
@@ -21,8 +21,15 @@ usage() {
 	sed -n '3,/^$/s/^# \{0,1\}//p' "$0"
 }
 
+die_of_usage() {
+	usage >&2
+	exit 2
+}
+
 # shellcheck source=scripts/lib/packages.sh
 . "$root/scripts/lib/packages.sh"
+# shellcheck source=scripts/lib/servers.sh
+. "$root/scripts/lib/servers.sh"
 # shellcheck source=scripts/lib/build.sh
 . "$root/scripts/lib/build.sh"
 # shellcheck source=scripts/lib/sandbox.sh
