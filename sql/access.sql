@@ -33,7 +33,7 @@ SELECT proname, format('sb.%I(%s)', proname, (
     WHERE position <= pronargs - pronargdefaults OR (position = 1 AND name = 'name'))) AS call
 FROM pg_proc
 WHERE pronamespace = 'sb'::regnamespace AND prokind = 'f' AND prorettype <> 'trigger'::regtype
-  AND proname NOT IN ('parse_json', '_is_own_write', 'has_right', '_caller_may');   -- open to all
+  AND proname NOT IN ('parse_json', '_is_own_write', '_now', 'has_right', '_caller_may');   -- open to all
 GRANT SELECT ON calls TO PUBLIC;
 
 -- What that leaves out

@@ -73,6 +73,7 @@ INSERT INTO trials VALUES
     ('reset_hints', 'manage', 'namespace', $$sb.reset_hints()$$),
     ('parse_json', 'nothing', NULL, $$sb.parse_json('1')$$),
     ('_is_own_write', 'nothing', NULL, $$sb._is_own_write('3')$$),
+    ('_now', 'nothing', NULL, $$sb._now()$$),
     ('_table_changed', 'superuser', NULL, $$sb._table_changed()$$);
 INSERT INTO trials
 SELECT name, 'listen', 'q', format('sb.%s(%L)', name, :'lock_token')

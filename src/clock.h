@@ -19,11 +19,20 @@ typedef int64 Duration;
 #define MAX_DURATION_YEARS 100000
 #define MAX_DURATION ((Duration) MAX_DURATION_YEARS * 366 * USECS_PER_DAY)
 
+/* The time at which a test has stopped this process's clock, or 0. */
+extern TimestampTz sbmsg_stopped_clock;
+
+static inline TimestampTz
+sbmsg_now(void)
+{
+	return unlikely(sbmsg_stopped_clock != 0) ? sbmsg_stopped_clock : GetCurrentTimestamp();
+}
+
 /* A timeout for WaitLatch() that never ends before the deadline. */
 static inline long
 sbmsg_milliseconds_until(TimestampTz deadline)
 {
-	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz now = sbmsg_now();
 
 	if (deadline <= now)
 		return 0;

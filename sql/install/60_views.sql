@@ -68,6 +68,11 @@ CREATE FUNCTION sb._rolled_back_until(identity bigint, revision integer) RETURNS
 
 COMMENT ON FUNCTION sb._rolled_back_until IS 'Internal: the end of the retry delay of a message whose last delivery was rolled back';
 
+CREATE FUNCTION sb._now() RETURNS timestamptz
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_current_time';
+
+COMMENT ON FUNCTION sb._now IS 'Internal: the time on the clock that the library goes by';
+
 CREATE FUNCTION sb._is_own_write(writer xid) RETURNS boolean
     LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'sbmsg_is_own_write';
 
@@ -112,7 +117,7 @@ FROM sb.stored_entity e
 CROSS JOIN (VALUES (0, ''), (1, '/$deadletterqueue'), (2, '/$transfer/$deadletterqueue'), (3, '')) s (subqueue, suffix)
 JOIN sb.stored_message m ON m.mailbox = e.id * 4 + s.subqueue
 LEFT JOIN sb.shared_body b ON b.id = m.body_id
-CROSS JOIN (SELECT pg_catalog.clock_timestamp()) clock (now)
+CROSS JOIN (SELECT sb._now()) clock (now)
 CROSS JOIN LATERAL (
     SELECT m.locked_until > clock.now OR (m.locked_until IS NOT NULL AND sb._is_own_write(m.xmin))
 ) lease (is_held)

@@ -26,6 +26,7 @@ PG_FUNCTION_INFO_V1(sbmsg_table_changed_trigger);
 PG_FUNCTION_INFO_V1(sbmsg_rolled_back_deliveries);
 PG_FUNCTION_INFO_V1(sbmsg_rolled_back_until);
 PG_FUNCTION_INFO_V1(sbmsg_is_own_write);
+PG_FUNCTION_INFO_V1(sbmsg_current_time);
 
 Datum
 sbmsg_parse_json(PG_FUNCTION_ARGS)
@@ -118,4 +119,10 @@ Datum
 sbmsg_is_own_write(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_BOOL(TransactionIdIsCurrentTransactionId(DatumGetTransactionId(PG_GETARG_DATUM(0))));
+}
+
+Datum
+sbmsg_current_time(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TIMESTAMPTZ(sbmsg_now());
 }

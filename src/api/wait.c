@@ -120,7 +120,7 @@ sbmsg_wait(PG_FUNCTION_ARGS)
 
 	SPI_connect_ext(SPI_OPT_NONATOMIC);
 	call.paths = paths_argument(fcinfo);
-	call.waiting.deadline = GetCurrentTimestamp() + sbmsg_duration_checked("timeout", sbmsg_required(fcinfo, 1, "timeout"), 0, MAX_DURATION);
+	call.waiting.deadline = sbmsg_now() + sbmsg_duration_checked("timeout", sbmsg_required(fcinfo, 1, "timeout"), 0, MAX_DURATION);
 	sbmsg_wait_for(&call.waiting);
 	result = ready_result(fcinfo, call.ready);
 	SPI_finish();

@@ -115,7 +115,7 @@ take_message(Sweep *sweep, Message *row)
 	if (rolled_back && receiver->received > 0)
 		return VERDICT_STOP;
 	if (receiver->received == 0)
-		claiming->leased_at = GetCurrentTimestamp();
+		claiming->leased_at = sbmsg_now();
 	if (!claim(receiver, row, message, &seen, claiming->leased_at))
 		return VERDICT_KEEP;
 	claiming->is_full = rolled_back || receiver->received == receiver->max_messages;

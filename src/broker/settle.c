@@ -124,7 +124,7 @@ sbmsg_try_settle(MessageFinder *finder, LockToken token, Settlement *settlement)
 			return LOST_UNKNOWN;
 
 		/* Read the clock afresh: we may have waited, here or for another token. */
-		store->now = GetCurrentTimestamp();
+		store->now = sbmsg_now();
 		if (!sbmsg_message_is_locked(&row, store->now))
 			return LOST_LAPSED;
 		sbmsg_check_receive_enabled(entity);

@@ -60,7 +60,7 @@ wait_in_rounds(Waiting *waiting, MemoryContext round_context)
 		if (arm_and_look(waiting, &outlook))
 			return;
 
-		now = GetCurrentTimestamp();
+		now = sbmsg_now();
 		if (now >= waiting->deadline)
 			return;
 		if (waiting->before_sleep != NULL)

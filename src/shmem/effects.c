@@ -341,7 +341,7 @@ at_transaction_event(XactEvent event, void *argument)
 			apply_listening(effect);
 	}
 	if (current.chores != 0 && event != XACT_EVENT_ABORT)
-		sbmsg_agenda_post_chores(current.chores, GetCurrentTimestamp() + CHORE_DELAY);
+		sbmsg_agenda_post_chores(current.chores, sbmsg_now() + CHORE_DELAY);
 	if (event == XACT_EVENT_COMMIT)
 		just_committed = current.newest;
 	memset(&current, 0, sizeof(current));

@@ -63,7 +63,7 @@ sbmsg_ledger_read(int64 identity, int32 revision, LedgerEntry *entry)
 
 	/* No callback runs for ROLLBACK PREPARED. */
 	if (found->returned_at == NEVER && !sbmsg_awaited_xid_is_running(found->claimant))
-		found->returned_at = GetCurrentTimestamp();
+		found->returned_at = sbmsg_now();
 	*entry = *found;
 	dshash_release_lock(ledger_table(), found);
 	return entry->revision >= revision && entry->returned_at != NEVER;
@@ -241,7 +241,7 @@ sbmsg_ledger_at_prepare(void)
 void
 sbmsg_ledger_at_abort(SubTransactionId since)
 {
-	TimestampTz now = claim_count > 0 ? GetCurrentTimestamp() : NEVER;
+	TimestampTz now = claim_count > 0 ? sbmsg_now() : NEVER;
 	bool needs_worker = false;
 
 	while (claim_count > 0 && claims[claim_count - 1].subxact >= since)

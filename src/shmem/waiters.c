@@ -176,7 +176,7 @@ sbmsg_waiters_wake(EntityHints *hints, Subqueue subqueue, int64 messages)
 			continue;
 		if (messages-- == 0)
 		{
-			sbmsg_hints_need_worker(hints, GetCurrentTimestamp() + FOLLOW_UP_DELAY);
+			sbmsg_hints_need_worker(hints, sbmsg_now() + FOLLOW_UP_DELAY);
 			break;
 		}
 		waiter->woken = true;

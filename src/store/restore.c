@@ -48,7 +48,7 @@ sbmsg_tables_changed(bool is_loading)
 	if (is_loading)
 	{
 		(void) LockAcquire(&tag, RowExclusiveLock, false, false);
-		pause_worker_until(GetCurrentTimestamp() + QUIET_PERIOD);
+		pause_worker_until(sbmsg_now() + QUIET_PERIOD);
 	}
 	sbmsg_hints_rewind_database();
 	sbmsg_catalog_announce_reload();

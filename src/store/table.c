@@ -35,7 +35,7 @@ sbmsg_store_open(LOCKMODE lock_mode)
 	/* Locking does this only if the transaction lacks the lock so far. */
 	AcceptInvalidationMessages();
 	sbmsg_store_table(store, TABLE_MESSAGE);
-	store->now = GetCurrentTimestamp();
+	store->now = sbmsg_now();
 	return store;
 }
 

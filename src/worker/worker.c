@@ -71,7 +71,7 @@ static void
 step_aside_if_asked(void)
 {
 	static TimestampTz next_check;
-	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz now = sbmsg_now();
 	LOCKTAG tag;
 
 	if (now < next_check)
@@ -100,7 +100,7 @@ run_in_transaction(Task task, EntityId entity)
 		sbmsg_call_end(store);
 	}
 	else if (sbmsg_catalog_may_exist())
-		again = GetCurrentTimestamp() + LOCKED_OUT_DELAY;
+		again = sbmsg_now() + LOCKED_OUT_DELAY;
 	CommitTransactionCommand();
 	return again;
 }
@@ -119,6 +119,8 @@ run(Task task, EntityId entity)
 	}
 	PG_CATCH();
 	{
+		if (!IsBackgroundWorker)
+			PG_RE_THROW();
 		HOLD_INTERRUPTS();
 		EmitErrorReport();
 		AbortOutOfAnyTransaction();
@@ -126,7 +128,7 @@ run(Task task, EntityId entity)
 		RESUME_INTERRUPTS();
 		if (task == sbmsg_task_visit)
 			sbmsg_hints_visit_afresh(entity);
-		again = GetCurrentTimestamp() + FAILURE_DELAY;
+		again = sbmsg_now() + FAILURE_DELAY;
 	}
 	PG_END_TRY();
 	MemoryContextSwitchTo(caller);
@@ -182,7 +184,7 @@ static void
 visit_due_entities(void)
 {
 	TimestampTz next_due;
-	List *due = sbmsg_hints_take_due(GetCurrentTimestamp(), &next_due);
+	List *due = sbmsg_hints_take_due(sbmsg_now(), &next_due);
 	ListCell *cell;
 
 	sbmsg_agenda_post(next_due);
@@ -237,6 +239,19 @@ do_round(TimestampTz now)
 	pgstat_report_activity(STATE_IDLE, NULL);
 }
 
+/* For tests: does a round in this backend, if the worker would do one now. */
+void
+sbmsg_worker_stand_in(void)
+{
+	TimestampTz now = sbmsg_now();
+	Agenda *agenda = sbmsg_agenda_lock(MyDatabaseId);
+	bool is_due = Min(agenda->due, postponed_until) <= now;
+
+	sbmsg_agenda_unlock(agenda);
+	if (is_due)
+		do_round(now);
+}
+
 static void
 connect_to(Oid database)
 {
@@ -268,7 +283,7 @@ sbmsg_worker_main(Datum database)
 	for (;;)
 	{
 		Duration idle_timeout = MILLISECONDS(sbmsg_worker_idle_timeout);
-		TimestampTz now = GetCurrentTimestamp();
+		TimestampTz now = sbmsg_now();
 		TimestampTz due;
 		Agenda *agenda;
 		bool make_way;

@@ -10,5 +10,6 @@ extern int sbmsg_audit_interval;
 extern int sbmsg_worker_idle_timeout;
 
 extern PGDLLEXPORT void sbmsg_worker_main(Datum database);
+extern void sbmsg_worker_stand_in(void);
 
 #endif

@@ -1,0 +1,46 @@
+/*
+ * testing.c
+ *		Control of time and of the worker, for the model check.
+ *
+ * The install script declares neither function, so only a superuser can reach
+ * them.  They are meant for a template database, where no real worker runs.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "fmgr.h"
+#include "nodes/parsenodes.h"
+#include "utils/portal.h"
+
+#include "clock.h"
+#include "worker/worker.h"
+
+TimestampTz sbmsg_stopped_clock;
+
+PG_FUNCTION_INFO_V1(sbmsg_test_set_clock);
+PG_FUNCTION_INFO_V1(sbmsg_test_worker_round);
+
+/* Stops this backend's clock at the given time.  A rollback does not undo it. */
+Datum
+sbmsg_test_set_clock(PG_FUNCTION_ARGS)
+{
+	sbmsg_stopped_clock = PG_GETARG_TIMESTAMPTZ(0);
+	PG_RETURN_VOID();
+}
+
+/* A procedure, because the worker's tasks are transactions of their own. */
+Datum
+sbmsg_test_worker_round(PG_FUNCTION_ARGS)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	if (fcinfo->context == NULL || !IsA(fcinfo->context, CallContext) || castNode(CallContext, fcinfo->context)->atomic)
+		elog(ERROR, "not called as a procedure outside a transaction block");
+	ForgetPortalSnapshots();
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	sbmsg_worker_stand_in();
+	StartTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	PG_RETURN_VOID();
+}
