@@ -33,7 +33,7 @@ SELECT proname, format('sb.%I(%s)', proname, (
     WHERE position <= pronargs - pronargdefaults OR (position = 1 AND name = 'name'))) AS call
 FROM pg_proc
 WHERE pronamespace = 'sb'::regnamespace AND prokind = 'f' AND prorettype <> 'trigger'::regtype
-  AND proname NOT IN ('parse_json', '_is_own_write', '_now', 'has_right', '_caller_may');   -- open to all
+  AND proname NOT IN ('parse_json', '_is_own_write', '_now', 'has_right', '_caller_may', '_has_ended');   -- open to all
 GRANT SELECT ON calls TO PUBLIC;
 
 -- What that leaves out
@@ -52,7 +52,7 @@ SELECT pg_temp.refusal('42501', $$sb.peek('missing')$$);
 CREATE FUNCTION pg_temp.shown(anyelement) RETURNS boolean LANGUAGE plpgsql COST 0.0001 AS
 $$ BEGIN RAISE NOTICE 'saw %', $1; RETURN true; END $$;
 SELECT format('SELECT %L, count(*) FROM sb.%1$I v WHERE pg_temp.shown(v)', relname) FROM pg_class
-WHERE relnamespace = 'sb'::regnamespace AND relkind = 'v' ORDER BY relname \gexec
+WHERE relnamespace = 'sb'::regnamespace AND relkind = 'v' AND has_table_privilege(oid, 'SELECT') ORDER BY relname \gexec
 
 -- Tables and sequences are closed.
 SELECT relname FROM pg_class

@@ -15,11 +15,13 @@ SELECT sb.send('q', delay => '1h') AS scheduled \gset
 SELECT sb.defer(lock_token) AS deferred FROM sb.receive('q') \gset
 SELECT lock_token FROM sb.receive('q') \gset
 SELECT id FROM sb.stored_entity WHERE path = 'q' \gset
+SELECT sb.create_subscription('t', 'sessions', requires_session => true);
+SELECT session_token FROM sb.accept_session('t/subscriptions/sessions', 'held', lock_duration => '1h') \gset
 BEGIN;
 SELECT sequence_number AS rolled_back FROM sb.receive(:'sibling') \gset
 ROLLBACK;
 SELECT revision FROM sb.stored_message WHERE sequence_number = :rolled_back
-  AND mailbox = (SELECT id * 4 FROM sb.stored_entity WHERE path = :'sibling') \gset
+  AND mailbox = (SELECT id * 8 FROM sb.stored_entity WHERE path = :'sibling') \gset
 
 CREATE TEMP TABLE holders AS
 SELECT concat('regress_sbmsg_', right_name, '_', regexp_replace(scope, '.*/', '')) COLLATE "C" AS role, right_name, scope
@@ -58,6 +60,11 @@ INSERT INTO trials VALUES
     ('peek', 'listen', 'q', $$sb.peek('q')$$),
     ('peek', 'listen', 'q', $$count(*) FROM sb.peek('q/$transfer/$deadletterqueue')$$),
     ('peek', 'listen', :'s', $$count(*) FROM sb.peek('t/subscriptions/s/$deadletterqueue')$$),
+    ('accept_session', 'listen', 't/subscriptions/sessions', $$sb.accept_session('t/subscriptions/sessions', 'free')$$),
+    ('set_session_state', 'listen', 't/subscriptions/sessions', format($$sb.set_session_state(%L, 'x')$$, :'session_token')),
+    ('detach', 'listen', :'s', $$sb.detach('t/subscriptions/s')$$),
+    ('_has_ended', 'nothing', NULL, format($$sb._has_ended(%s)$$, :id)),
+    ('lasting_entity', 'superuser', NULL, $$FROM sb.lasting_entity$$),
     ('listen', 'listen', 'q', $$sb.listen('q')$$),
     ('unlisten', 'listen', 'q', $$sb.unlisten('q')$$),
     ('complete_batch', 'listen', 'q', format($$sb.complete_batch('{%s}')$$, :'lock_token')),
@@ -78,7 +85,11 @@ INSERT INTO trials VALUES
 INSERT INTO trials
 SELECT name, 'listen', 'q', format('sb.%s(%L)', name, :'lock_token')
 FROM unnest('{complete, abandon, release, dead_letter, defer, renew_lock}'::text[]) name;
+INSERT INTO trials
+SELECT name, 'listen', 't/subscriptions/sessions', format('sb.%s(%L)', name, :'session_token')
+FROM unnest('{renew_session, get_session_state, close_session}'::text[]) name;
 INSERT INTO trials SELECT *, true FROM (VALUES
+    ('sessions', 'listen', 't/subscriptions/sessions', $$FROM sb.sessions$$),
     ('entities', 'manage', 'q', $$FROM sb.entities WHERE entity = 'q'$$),
     ('entities', 'manage', :'s', $$FROM sb.entities WHERE entity = 't/subscriptions/s'$$),
     ('rules', 'listen', :'s', $$FROM sb.rules WHERE entity = 't/subscriptions/s'$$),

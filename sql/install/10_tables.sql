@@ -2,7 +2,7 @@
 -- They are restored one by one, so there are no foreign keys.
 
 -- The limits are what a lock token has room for.
-CREATE SEQUENCE sb.entity_id_seq MAXVALUE 17179869183;
+CREATE SEQUENCE sb.entity_id_seq MAXVALUE 8589934591;
 CREATE SEQUENCE sb.sequence_number_seq MAXVALUE 281474976710655;
 
 COMMENT ON SEQUENCE sb.entity_id_seq IS 'Internal: ids of entities, never reused';
@@ -22,13 +22,18 @@ CREATE TABLE sb.stored_entity (
     default_ttl interval,
     dead_letter_on_expiry boolean,
     dead_letter_on_filter_error boolean,
+    requires_session boolean,
     duplicate_window interval,
     forward_to text,
     forward_dead_letters_to text,
     max_size_bytes bigint,
     max_message_bytes integer,
+    auto_delete_on_idle interval,
     status text NOT NULL,
     express boolean,
+    temporary boolean,
+    durable boolean,
+    shared boolean,
     metadata text
 ) USING heap;
 
@@ -91,8 +96,12 @@ COMMENT ON TABLE sb.accepted_id IS 'Internal: recent message ids, for duplicate 
 COMMENT ON INDEX sb.accepted_id_pkey IS 'Internal: accepted ids by entity';
 COMMENT ON INDEX sb.accepted_id_time IS 'Internal: accepted ids by age';
 
--- mailbox is the entity's id times four, plus 0 for the entity itself, 1 for its
--- dead letters, 2 for its transfer dead letters and 3 for scheduled messages.
+-- mailbox is the entity's id times eight, plus 0 for the entity itself, 1 for its
+-- dead letters, 2 for its transfer dead letters and 4 for scheduled messages.
+-- 3, 5 and 6 hold the tickets, locks and states of its sessions.
+--
+-- session_lock is null outside sessions.  Within one it is the sequence number
+-- of the lock that the message is leased under, or else 0.
 --
 -- timer_at repeats available_at for the index, except under a first lease: that
 -- changes no indexed column, and the fillfactor leaves room for its HOT update.
@@ -114,6 +123,7 @@ CREATE TABLE sb.stored_message (
     expires_at timestamptz,
     scheduled_at timestamptz,
     body_id bigint,
+    session_lock bigint,
     lock_nonce bigint,
     locked_until timestamptz,
     lock_microseconds bigint,
@@ -154,6 +164,8 @@ CREATE INDEX stored_message_expiry ON sb.stored_message (mailbox, expires_at, se
     WHERE expires_at IS NOT NULL;
 CREATE INDEX stored_message_body ON sb.stored_message (body_id)
     WHERE body_id IS NOT NULL;
+CREATE INDEX stored_message_session ON sb.stored_message (mailbox, session_id COLLATE "C", session_lock, sequence_number)
+    WHERE session_lock IS NOT NULL;
 
 COMMENT ON TABLE sb.stored_message IS 'Internal: one row for each copy of a message; read sb.messages instead';
 COMMENT ON CONSTRAINT one_body ON sb.stored_message IS 'Internal: a body is text, bytes or shared';
@@ -161,6 +173,7 @@ COMMENT ON INDEX sb.stored_message_pkey IS 'Internal: messages in order of deliv
 COMMENT ON INDEX sb.stored_message_timer IS 'Internal: leases, retry delays and schedules by their end';
 COMMENT ON INDEX sb.stored_message_expiry IS 'Internal: messages by expiry time';
 COMMENT ON INDEX sb.stored_message_body IS 'Internal: the copies that share a body';
+COMMENT ON INDEX sb.stored_message_session IS 'Internal: the rows of each session';
 
 CREATE TABLE sb.shared_body (
     id bigint PRIMARY KEY,
@@ -193,4 +206,3 @@ CREATE TABLE sb.dropped_entity (
 
 COMMENT ON TABLE sb.dropped_entity IS 'Internal: dropped entities whose messages the worker has yet to purge';
 COMMENT ON INDEX sb.dropped_entity_pkey IS 'Internal: dropped entities by id';
-

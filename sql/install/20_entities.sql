@@ -6,13 +6,16 @@ CREATE FUNCTION sb.create_queue(
     retry_delay_max interval DEFAULT NULL,
     default_ttl interval DEFAULT NULL,
     dead_letter_on_expiry boolean DEFAULT NULL,
+    requires_session boolean DEFAULT NULL,
     duplicate_window interval DEFAULT NULL,
     forward_to text DEFAULT NULL,
     forward_dead_letters_to text DEFAULT NULL,
     max_size_bytes bigint DEFAULT NULL,
     max_message_bytes integer DEFAULT NULL,
+    auto_delete_on_idle interval DEFAULT NULL,
     status text DEFAULT NULL,
     express boolean DEFAULT NULL,
+    temporary boolean DEFAULT NULL,
     metadata text DEFAULT NULL,
     if_not_exists boolean DEFAULT false,
     or_replace boolean DEFAULT false
@@ -27,8 +30,10 @@ CREATE FUNCTION sb.create_topic(
     duplicate_window interval DEFAULT NULL,
     max_size_bytes bigint DEFAULT NULL,
     max_message_bytes integer DEFAULT NULL,
+    auto_delete_on_idle interval DEFAULT NULL,
     status text DEFAULT NULL,
     express boolean DEFAULT NULL,
+    temporary boolean DEFAULT NULL,
     metadata text DEFAULT NULL,
     if_not_exists boolean DEFAULT false,
     or_replace boolean DEFAULT false
@@ -53,9 +58,13 @@ CREATE FUNCTION sb.create_subscription(
     default_ttl interval DEFAULT NULL,
     dead_letter_on_expiry boolean DEFAULT NULL,
     dead_letter_on_filter_error boolean DEFAULT NULL,
+    requires_session boolean DEFAULT NULL,
     forward_to text DEFAULT NULL,
     forward_dead_letters_to text DEFAULT NULL,
+    auto_delete_on_idle interval DEFAULT NULL,
     status text DEFAULT NULL,
+    durable boolean DEFAULT NULL,
+    shared boolean DEFAULT NULL,
     metadata text DEFAULT NULL,
     if_not_exists boolean DEFAULT false,
     or_replace boolean DEFAULT false
@@ -73,13 +82,18 @@ CREATE FUNCTION sb.alter_entity(
     default_ttl interval DEFAULT NULL,
     dead_letter_on_expiry boolean DEFAULT NULL,
     dead_letter_on_filter_error boolean DEFAULT NULL,
+    requires_session boolean DEFAULT NULL,
     duplicate_window interval DEFAULT NULL,
     forward_to text DEFAULT NULL,
     forward_dead_letters_to text DEFAULT NULL,
     max_size_bytes bigint DEFAULT NULL,
     max_message_bytes integer DEFAULT NULL,
+    auto_delete_on_idle interval DEFAULT NULL,
     status text DEFAULT NULL,
     express boolean DEFAULT NULL,
+    temporary boolean DEFAULT NULL,
+    durable boolean DEFAULT NULL,
+    shared boolean DEFAULT NULL,
     metadata text DEFAULT NULL,
     reset text[] DEFAULT NULL
 ) RETURNS void
@@ -91,6 +105,11 @@ CREATE FUNCTION sb.drop_entity(entity text, if_exists boolean DEFAULT false) RET
     LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_drop_entity';
 
 COMMENT ON FUNCTION sb.drop_entity IS 'Drops a queue, topic or subscription with all that it holds';
+
+CREATE FUNCTION sb.detach(subscription text) RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_detach';
+
+COMMENT ON FUNCTION sb.detach IS 'Stops this connection being a consumer of a subscription that is unshared or not durable';
 
 CREATE FUNCTION sb.create_rule(
     subscription text,

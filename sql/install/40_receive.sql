@@ -37,7 +37,8 @@ CREATE FUNCTION sb.receive(
     max_messages integer DEFAULT 1,
     wait interval DEFAULT '0',
     mode text DEFAULT 'peek_lock',
-    lock_duration interval DEFAULT NULL
+    lock_duration interval DEFAULT NULL,
+    session_token uuid DEFAULT NULL
 ) RETURNS SETOF sb.message
     LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'sbmsg_receive';
 
@@ -46,7 +47,8 @@ COMMENT ON FUNCTION sb.receive IS 'Locks, or removes, and returns the oldest rec
 CREATE FUNCTION sb.receive_deferred(
     entity text,
     sequence_numbers bigint[],
-    mode text DEFAULT 'peek_lock'
+    mode text DEFAULT 'peek_lock',
+    session_token uuid DEFAULT NULL
 ) RETURNS SETOF sb.message
     LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'sbmsg_receive_deferred';
 

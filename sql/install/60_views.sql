@@ -3,6 +3,11 @@
 -- Rights are tested on each table that is scanned, not once for the join: the
 -- row counts of EXPLAIN ANALYZE would otherwise tell what others' rows hold.
 
+CREATE FUNCTION sb._has_ended(entity_id bigint) RETURNS boolean
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'sbmsg_has_ended';
+
+COMMENT ON FUNCTION sb._has_ended IS 'Internal: whether an entity has lost the connections that it lasts as long as, and only awaits the worker';
+
 CREATE VIEW sb.entities WITH (security_barrier) AS
 SELECT path COLLATE "default" AS entity,
        kind,
@@ -13,18 +18,24 @@ SELECT path COLLATE "default" AS entity,
        default_ttl,
        dead_letter_on_expiry,
        dead_letter_on_filter_error,
+       requires_session,
        duplicate_window,
        forward_to,
        forward_dead_letters_to,
        max_size_bytes,
        max_message_bytes,
+       auto_delete_on_idle,
        status,
        express,
+       temporary,
+       durable,
+       shared,
        metadata,
        created_at,
        updated_at
 FROM sb.stored_entity
-WHERE sb._caller_may('manage', id);
+WHERE sb._caller_may('manage', id)
+  AND NOT ((temporary OR kind = 'subscription') AND sb._has_ended(id));
 
 COMMENT ON VIEW sb.entities IS 'Queues, topics and subscriptions, with their settings';
 
@@ -81,7 +92,7 @@ COMMENT ON FUNCTION sb._is_own_write IS 'Internal: whether this transaction wrot
 CREATE VIEW sb.messages WITH (security_barrier) AS
 SELECT (e.path || s.suffix) COLLATE "default" AS entity,
        m.sequence_number,
-       CASE WHEN lease.is_held THEN m.locked_until END AS locked_until,
+       CASE WHEN lease.is_held THEN lease.until END AS locked_until,
        greatest(m.delivery_count, sb._rolled_back_deliveries(ledger.identity, m.revision)) AS delivery_count,
        coalesce(m.body, b.body) AS body,
        coalesce(m.body_bytes, b.body_bytes) AS body_bytes,
@@ -97,7 +108,7 @@ SELECT (e.path || s.suffix) COLLATE "default" AS entity,
        m.partition_key,
        CASE WHEN lease.is_held THEN 'locked'
             WHEN m.deferred THEN 'deferred'
-            WHEN s.subqueue = 3 OR retry.available_at > clock.now THEN 'scheduled'
+            WHEN s.subqueue = 4 OR retry.available_at > clock.now THEN 'scheduled'
             ELSE 'active'
        END AS state,
        m.enqueued_at,
@@ -114,13 +125,18 @@ SELECT (e.path || s.suffix) COLLATE "default" AS entity,
        CASE WHEN NOT m.deferred THEN coalesce(retry.available_at, m.enqueued_at) END AS available_at,
        CASE WHEN lease.is_held THEN m.locked_by END AS locked_by
 FROM sb.stored_entity e
-CROSS JOIN (VALUES (0, ''), (1, '/$deadletterqueue'), (2, '/$transfer/$deadletterqueue'), (3, '')) s (subqueue, suffix)
-JOIN sb.stored_message m ON m.mailbox = e.id * 4 + s.subqueue
+CROSS JOIN (VALUES (0, ''), (1, '/$deadletterqueue'), (2, '/$transfer/$deadletterqueue'), (4, '')) s (subqueue, suffix)
+JOIN sb.stored_message m ON m.mailbox = e.id * 8 + s.subqueue
 LEFT JOIN sb.shared_body b ON b.id = m.body_id
 CROSS JOIN (SELECT sb._now()) clock (now)
 CROSS JOIN LATERAL (
-    SELECT m.locked_until > clock.now OR (m.locked_until IS NOT NULL AND sb._is_own_write(m.xmin))
-) lease (is_held)
+    SELECT until, until > clock.now OR (until IS NOT NULL AND sb._is_own_write(m.xmin))
+    FROM (SELECT CASE WHEN m.session_lock > 0
+                      THEN (SELECT l.locked_until FROM sb.stored_message l
+                            WHERE l.mailbox = e.id * 8 + 5 AND l.sequence_number = m.session_lock)
+                      ELSE m.locked_until
+                 END) latest (until)
+) lease (until, is_held)
 CROSS JOIN LATERAL (
     SELECT CASE WHEN s.subqueue <> 0 THEN NULL
                 WHEN e.kind = 'queue' AND m.scheduled_at IS NOT NULL AND m.hop_count = 0
@@ -133,8 +149,29 @@ CROSS JOIN LATERAL (
                     CASE WHEN e.retry_delay IS NOT NULL THEN sb._rolled_back_until(ledger.identity, m.revision) END)
 ) retry (available_at)
 WHERE sb._caller_may('listen', e.id)
-  AND sb._caller_may('listen', m.mailbox / 4);
+  AND sb._caller_may('listen', m.mailbox / 8);
 
 COMMENT ON VIEW sb.messages IS 'Every stored message, for searching with plain SQL';
 
-GRANT SELECT ON sb.entities, sb.rules, sb.grants, sb.messages TO PUBLIC;
+-- Of a session's rows, 0 are its messages, 5 is its lock and 6 is its state.
+CREATE VIEW sb.sessions WITH (security_barrier) AS
+SELECT e.path COLLATE "default" AS entity,
+       m.session_id,
+       max(m.locked_until) FILTER (WHERE own.is_held_lock) AS locked_until,
+       max(m.locked_by) FILTER (WHERE own.is_held_lock) AS locked_by,
+       count(*) FILTER (WHERE s.subqueue = 0) AS message_count,
+       max(m.size) FILTER (WHERE s.subqueue = 6) AS state_size,
+       max(m.enqueued_at) AS updated_at
+FROM sb.stored_entity e
+CROSS JOIN (VALUES (0), (5), (6)) s (subqueue)
+JOIN sb.stored_message m ON m.mailbox = e.id * 8 + s.subqueue AND m.session_lock IS NOT NULL
+CROSS JOIN (SELECT sb._now()) clock (now)
+CROSS JOIN LATERAL (SELECT s.subqueue = 5 AND (m.locked_until > clock.now OR sb._is_own_write(m.xmin))) own (is_held_lock)
+WHERE (s.subqueue <> 5 OR own.is_held_lock)
+  AND sb._caller_may('listen', e.id)
+  AND sb._caller_may('listen', m.mailbox / 8)
+GROUP BY e.path, m.session_id;
+
+COMMENT ON VIEW sb.sessions IS 'The sessions that have messages, a state or a holder';
+
+GRANT SELECT ON sb.entities, sb.rules, sb.grants, sb.messages, sb.sessions TO PUBLIC;

@@ -14,12 +14,16 @@
 #include "api/entry.h"
 #include "broker/define.h"
 #include "broker/path.h"
+#include "errors.h"
+#include "shmem/consumers.h"
+#include "shmem/effects.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_create_queue);
 PG_FUNCTION_INFO_V1(sbmsg_create_topic);
 PG_FUNCTION_INFO_V1(sbmsg_create_subscription);
 PG_FUNCTION_INFO_V1(sbmsg_alter_entity);
 PG_FUNCTION_INFO_V1(sbmsg_drop_entity);
+PG_FUNCTION_INFO_V1(sbmsg_detach);
 PG_FUNCTION_INFO_V1(sbmsg_create_rule);
 PG_FUNCTION_INFO_V1(sbmsg_drop_rule);
 
@@ -119,8 +123,9 @@ create_destination(FunctionCallInfo fcinfo, const char *function, EntityKind kin
 {
 	Store *store = begin(function);
 	Settings given = settings_arguments(fcinfo);
-	char *path = sbmsg_define_destination(store, kind, sbmsg_required_string(fcinfo, 0, "name"), &given,
-										  if_exists_arguments(fcinfo));
+	bool is_temporary = sbmsg_setting_number(&given, SETTING_TEMPORARY) != 0;
+	char *name = is_temporary && PG_ARGISNULL(0) ? sbmsg_generate_name() : sbmsg_required_string(fcinfo, 0, "name");
+	char *path = sbmsg_define_destination(store, kind, name, &given, if_exists_arguments(fcinfo));
 
 	sbmsg_call_end(store);
 	return CStringGetTextDatum(path);
@@ -197,6 +202,24 @@ sbmsg_drop_entity(PG_FUNCTION_ARGS)
 	char *path = sbmsg_required_string(fcinfo, 0, "entity");
 
 	sbmsg_drop(store, path, flag_argument(fcinfo, "if_exists"));
+	sbmsg_call_end(store);
+	PG_RETURN_VOID();
+}
+
+Datum
+sbmsg_detach(PG_FUNCTION_ARGS)
+{
+	Store *store = begin("sb.detach()");
+	Address address = sbmsg_resolve(store, sbmsg_required_string(fcinfo, 0, "subscription"));
+
+	sbmsg_require_right(RIGHT_LISTEN, address.entity);
+	if (address.entity->kind != KIND_SUBSCRIPTION || address.subqueue != SUBQUEUE_MAIN)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot detach from \"%s\" because it is not a subscription", sbmsg_path_of(address)),
+				 errhint("Use sb.drop_entity() to end a temporary queue or topic early.")));
+	if (sbmsg_is_consumer(address.entity->id))
+		sbmsg_effect_detach(address.entity->id, true);
 	sbmsg_call_end(store);
 	PG_RETURN_VOID();
 }

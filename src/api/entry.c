@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
@@ -63,6 +64,29 @@ void *
 sbmsg_optional_varlena(FunctionCallInfo fcinfo, int argument)
 {
 	return PG_ARGISNULL(argument) ? NULL : PG_DETOAST_DATUM(PG_GETARG_DATUM(argument));
+}
+
+/* Zero if it is not given. */
+Duration
+sbmsg_lock_duration_argument(FunctionCallInfo fcinfo, int argument)
+{
+	if (PG_ARGISNULL(argument))
+		return 0;
+	return sbmsg_duration_checked("lock_duration", PG_GETARG_DATUM(argument), MIN_LOCK_DURATION, MAX_LOCK_DURATION);
+}
+
+Duration
+sbmsg_wait_argument(FunctionCallInfo fcinfo, int argument, const char *function)
+{
+	Duration wait = sbmsg_duration_checked("wait", sbmsg_required(fcinfo, argument, "wait"), 0, MAX_DURATION);
+
+	if (wait > 0 && IsolationUsesXactSnapshot())
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+				 errmsg("%s can wait only at isolation level READ COMMITTED", function),
+				 errdetail("This transaction's snapshot would never show a new message."),
+				 errhint("Use CALL sb.wait() before the transaction begins.")));
+	return wait;
 }
 
 /* Reads "properties" and, after it, "property_types". */

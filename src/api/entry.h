@@ -18,6 +18,8 @@ extern Datum sbmsg_required(FunctionCallInfo fcinfo, int argument, const char *n
 extern char *sbmsg_required_string(FunctionCallInfo fcinfo, int argument, const char *name);
 extern char *sbmsg_optional_string(FunctionCallInfo fcinfo, int argument);
 extern void *sbmsg_optional_varlena(FunctionCallInfo fcinfo, int argument);
+extern Duration sbmsg_lock_duration_argument(FunctionCallInfo fcinfo, int argument);
+extern Duration sbmsg_wait_argument(FunctionCallInfo fcinfo, int argument, const char *function);
 extern Properties sbmsg_properties_arguments(FunctionCallInfo fcinfo, int first_argument);
 extern int sbmsg_array_elements(ArrayType *array, const char *name, Datum **elements, bool **nulls);
 extern void sbmsg_report_both_given(const char *one, const char *other);

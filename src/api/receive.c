@@ -4,12 +4,15 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "lib/qunique.h"
 
 #include "api/entry.h"
 #include "api/result.h"
+#include "broker/browse.h"
+#include "broker/lifetime.h"
 #include "broker/wait.h"
+#include "errors.h"
+#include "order.h"
 #include "shmem/waiters.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_receive);
@@ -21,6 +24,7 @@ typedef struct WaitingReceive
 	Waiting waiting; /* first, since the broker hands it back */
 	Receiver *receiver;
 	const char *path;
+	NullableDatum session_token;
 } WaitingReceive;
 
 static int
@@ -63,13 +67,47 @@ attach(Receiver *receiver, Store *store, const char *path)
 	sbmsg_check_receive_enabled(receiver->source.entity);
 }
 
+/* Finds the source, and the session that the caller must hold if it has any. */
+static void
+attach_to_receive(Receiver *receiver, Store *store, const char *path, NullableDatum session_token)
+{
+	bool has_sessions;
+
+	attach(receiver, store, path);
+	sbmsg_become_consumer(store, receiver->source.entity, receiver->source.subqueue);
+	has_sessions = sbmsg_has_sessions(receiver->source);
+	if (has_sessions && session_token.isnull)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot receive from \"%s\" without a session", sbmsg_path_of(receiver->source)),
+				 errhint("Call sb.accept_session(), and pass its session_token.")));
+	if (session_token.isnull)
+		return;
+	if (!has_sessions)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot use a session token with \"%s\" because it has no sessions", sbmsg_path_of(receiver->source)),
+				 errhint("Leave session_token out.")));
+	if (receiver->lock_duration != 0)
+		sbmsg_report_both_given("lock_duration", "session_token");
+
+	receiver->session_lock = palloc(sizeof(SessionLock));
+	*receiver->session_lock = sbmsg_session_lock_find(store, sbmsg_token_decode(DatumGetUUIDP(session_token.value)));
+	if (receiver->session_lock->session.entity->id != receiver->source.entity->id)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("session token does not belong to \"%s\"", sbmsg_path_of(receiver->source)),
+				 errhint("It is of a session of \"%s\".", receiver->session_lock->session.entity->path)));
+}
+
 static void
 arm_receive(Waiting *waiting, Store *store)
 {
 	WaitingReceive *receive = (WaitingReceive *) waiting;
+	Receiver *receiver = receive->receiver;
 
-	attach(receive->receiver, store, receive->path);
-	sbmsg_waiter_arm(sbmsg_address_mailbox(receive->receiver->source));
+	attach_to_receive(receiver, store, receive->path, receive->session_token);
+	sbmsg_waiter_arm(sbmsg_address_mailbox(receiver->source), receiver->session_lock ? receiver->session_lock->session.id : NULL);
 }
 
 static bool
@@ -94,25 +132,18 @@ sbmsg_receive(PG_FUNCTION_ARGS)
 	sbmsg_result_begin(&result, fcinfo);
 	path = sbmsg_required_string(fcinfo, 0, "entity");
 	receiver->max_messages = max_messages_argument(fcinfo);
-	wait = sbmsg_duration_checked("wait", sbmsg_required(fcinfo, 2, "wait"), 0, MAX_DURATION);
+	wait = sbmsg_wait_argument(fcinfo, 2, "sb.receive()");
 	receiver->mode = mode_argument(fcinfo, 3);
-	if (!PG_ARGISNULL(4))
-		receiver->lock_duration = sbmsg_duration_checked("lock_duration", PG_GETARG_DATUM(4), MIN_LOCK_DURATION, MAX_LOCK_DURATION);
-	if (wait > 0 && IsolationUsesXactSnapshot())
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_TRANSACTION_STATE),
-				 errmsg("sb.receive() can wait only at isolation level READ COMMITTED"),
-				 errdetail("This transaction's snapshot would never show a new message."),
-				 errhint("Use CALL sb.wait() before the transaction begins.")));
+	receiver->lock_duration = sbmsg_lock_duration_argument(fcinfo, 4);
 
-	attach(receiver, sbmsg_call_begin(RowExclusiveLock), path);
+	attach_to_receive(receiver, sbmsg_call_begin(RowExclusiveLock), path, fcinfo->args[5]);
 	deadline = receiver->store->now + wait;
 	sbmsg_receive_next(receiver, NULL);
 	sbmsg_call_end(receiver->store);
 
 	if (receiver->received == 0 && wait > 0)
 	{
-		WaitingReceive receive = {{deadline, arm_receive, try_receive}, receiver, path};
+		WaitingReceive receive = {{deadline, arm_receive, try_receive}, receiver, path, fcinfo->args[5]};
 
 		sbmsg_wait_for(&receive.waiting);
 	}
@@ -122,7 +153,7 @@ sbmsg_receive(PG_FUNCTION_ARGS)
 static int
 compare_numbers(const void *a, const void *b)
 {
-	return (*(const int64 *) a > *(const int64 *) b) - (*(const int64 *) a < *(const int64 *) b);
+	return COMPARE_NUMBERS(*(const int64 *) a, *(const int64 *) b);
 }
 
 Datum
@@ -143,7 +174,7 @@ sbmsg_receive_deferred(PG_FUNCTION_ARGS)
 	qsort(numbers, count, sizeof(int64), compare_numbers);
 	count = (int) qunique(numbers, count, sizeof(int64), compare_numbers);
 
-	attach(&result.receiver, sbmsg_call_begin(RowExclusiveLock), sbmsg_required_string(fcinfo, 0, "entity"));
+	attach_to_receive(&result.receiver, sbmsg_call_begin(RowExclusiveLock), sbmsg_required_string(fcinfo, 0, "entity"), fcinfo->args[3]);
 	sbmsg_receive_numbered(&result.receiver, numbers, count);
 	sbmsg_call_end(result.receiver.store);
 	return (Datum) 0;

@@ -75,7 +75,7 @@ emit_row(Receiver *receiver, const Message *message)
 
 	sbmsg_put(row, COLUMN_ENTITY, result->path, true);
 	sbmsg_put(row, COLUMN_SEQUENCE_NUMBER, Int64GetDatum(message->sequence_number), true);
-	sbmsg_put_pointer(row, COLUMN_LOCK_TOKEN, is_locked && !result->is_peek ? sbmsg_token_encode(message) : NULL);
+	sbmsg_put_pointer(row, COLUMN_LOCK_TOKEN, is_locked && !result->is_peek ? sbmsg_token_encode(sbmsg_token_of(message)) : NULL);
 	sbmsg_put_time(row, COLUMN_LOCKED_UNTIL, is_locked ? message->lease.until : NEVER);
 	sbmsg_put(row, COLUMN_DELIVERY_COUNT, Int32GetDatum(message->delivery_count), true);
 	sbmsg_put_pointer(row, COLUMN_BODY, content->body_is_binary ? NULL : content->body);

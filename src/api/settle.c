@@ -10,6 +10,7 @@
 
 #include "api/entry.h"
 #include "broker/settle.h"
+#include "order.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_complete);
 PG_FUNCTION_INFO_V1(sbmsg_complete_batch);
@@ -70,7 +71,7 @@ compare_tokens(const void *a, const void *b)
 		return left->mailbox < right->mailbox ? -1 : 1;
 	if (left->sequence_number != right->sequence_number)
 		return left->sequence_number < right->sequence_number ? -1 : 1;
-	return (left->nonce > right->nonce) - (left->nonce < right->nonce);
+	return COMPARE_NUMBERS(left->nonce, right->nonce);
 }
 
 /* In one fixed order, so that overlapping batches cannot deadlock. */
@@ -177,8 +178,7 @@ sbmsg_renew_lock(PG_FUNCTION_ARGS)
 	Settlement settlement = {SETTLE_RENEW, .has_duration = !PG_ARGISNULL(1)};
 
 	sbmsg_enter_writing("sb.renew_lock()");
-	if (settlement.has_duration)
-		settlement.duration = sbmsg_duration_checked("lock_duration", PG_GETARG_DATUM(1), MIN_LOCK_DURATION, MAX_LOCK_DURATION);
+	settlement.duration = sbmsg_lock_duration_argument(fcinfo, 1);
 	settle(fcinfo, &settlement);
 	PG_RETURN_TIMESTAMPTZ(settlement.renewed_until);
 }

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 
 #include "api/entry.h"
+#include "broker/lifetime.h"
 #include "broker/timers.h"
 #include "compat.h"
 #include "rules/json.h"
@@ -26,6 +27,7 @@ PG_FUNCTION_INFO_V1(sbmsg_table_changed_trigger);
 PG_FUNCTION_INFO_V1(sbmsg_rolled_back_deliveries);
 PG_FUNCTION_INFO_V1(sbmsg_rolled_back_until);
 PG_FUNCTION_INFO_V1(sbmsg_is_own_write);
+PG_FUNCTION_INFO_V1(sbmsg_has_ended);
 PG_FUNCTION_INFO_V1(sbmsg_current_time);
 
 Datum
@@ -48,7 +50,7 @@ sbmsg_audit(PG_FUNCTION_ARGS)
 	sbmsg_enter_reading();
 	sbmsg_require_right(RIGHT_MANAGE, NULL);
 	PreventCommandDuringRecovery("sb.audit()");
-	store = sbmsg_call_begin(AccessShareLock);
+	store = sbmsg_call_begin(RowExclusiveLock);
 	repairs = sbmsg_audit_hints(store);
 	sbmsg_call_end(store);
 	PG_RETURN_INT64(repairs);
@@ -125,4 +127,18 @@ Datum
 sbmsg_current_time(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_TIMESTAMPTZ(sbmsg_now());
+}
+
+/* Takes an entity's id.  Says no to a caller who may not know. */
+Datum
+sbmsg_has_ended(PG_FUNCTION_ARGS)
+{
+	Store *store = sbmsg_call_begin(AccessShareLock);
+	const Entity *entity = sbmsg_entity_by_id(store, PG_GETARG_INT64(0));
+	bool has_ended = entity != NULL && sbmsg_holds_right(GetUserId(), RIGHT_LISTEN, entity) && sbmsg_is_abandoned(store, entity);
+
+	if (has_ended)
+		sbmsg_launcher_ensure();
+	sbmsg_call_end(store);
+	PG_RETURN_BOOL(has_ended);
 }

@@ -14,9 +14,9 @@
 #include "utils/builtins.h"
 
 #include "api/entry.h"
+#include "broker/lifetime.h"
 #include "broker/receive.h"
 #include "broker/wait.h"
-#include "errors.h"
 #include "shmem/effects.h"
 #include "shmem/waiters.h"
 
@@ -28,24 +28,54 @@ typedef struct WaitingCall
 {
 	Waiting waiting; /* first, since the broker hands it back */
 	List *paths;
-	List *sources; /* these two are of the latest round */
+	Datum *session_tokens;
+	int token_count;
+
+	/* These are of the latest round. */
+	List *sources;
+	List *session_locks;
 	List *ready;
 } WaitingCall;
 
+static bool
+holds_session_of(const WaitingCall *call, Address source)
+{
+	ListCell *cell;
+
+	foreach(cell, call->session_locks)
+	{
+		if (((const SessionLock *) lfirst(cell))->session.entity->id == source.entity->id && source.subqueue == SUBQUEUE_MAIN)
+			return true;
+	}
+	return false;
+}
+
+/* Giving a token narrows the wait on its entity to the sessions that are held. */
 static void
 arm_all(Waiting *waiting, Store *store)
 {
 	WaitingCall *call = (WaitingCall *) waiting;
 	ListCell *cell;
 
-	call->sources = NIL;
+	call->sources = call->session_locks = NIL;
+	for (int i = 0; i < call->token_count; i++)
+	{
+		SessionLock *lock = palloc(sizeof(SessionLock));
+
+		*lock = sbmsg_session_lock_find(store, sbmsg_token_decode(DatumGetUUIDP(call->session_tokens[i])));
+		sbmsg_waiter_arm(MailboxOf(lock->session.entity->id, SUBQUEUE_MAIN), lock->session.id);
+		call->session_locks = lappend(call->session_locks, lock);
+	}
 	foreach(cell, call->paths)
 	{
 		Address *source = palloc(sizeof(Address));
 
 		*source = sbmsg_resolve_source(store, lfirst(cell));
 		sbmsg_check_receive_enabled(source->entity);
-		sbmsg_waiter_arm(sbmsg_address_mailbox(*source));
+		sbmsg_require_ownership(store, source->entity);
+		if (holds_session_of(call, *source))
+			continue;
+		sbmsg_waiter_arm(sbmsg_address_mailbox(*source), NULL);
 		call->sources = lappend(call->sources, source);
 	}
 }
@@ -64,17 +94,24 @@ find_ready(Waiting *waiting, Store *store, Outlook *outlook)
 		if (sbmsg_has_receivable(store, *source, outlook))
 			call->ready = list_append_unique(call->ready, makeString(sbmsg_path_of(*source)));
 	}
+	foreach(cell, call->session_locks)
+	{
+		const SessionLock *lock = lfirst(cell);
+
+		if (sbmsg_session_has_receivable(lock, outlook))
+			call->ready = list_append_unique(call->ready, makeString(pstrdup(lock->session.entity->path)));
+	}
 	return call->ready != NIL;
 }
 
 static List *
-paths_argument(FunctionCallInfo fcinfo)
+paths_argument(FunctionCallInfo fcinfo, bool may_be_empty)
 {
 	Datum *elements;
 	int count = sbmsg_array_elements(DatumGetArrayTypeP(sbmsg_required(fcinfo, 0, "entities")), "entities", &elements, NULL);
 	List *paths = NIL;
 
-	if (count == 0)
+	if (count == 0 && !may_be_empty)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("entities must not be empty"),
@@ -112,14 +149,11 @@ sbmsg_wait(PG_FUNCTION_ARGS)
 				(errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
 				 errmsg("sb.wait() cannot run inside a transaction block"),
 				 errhint("Call it before BEGIN, with autocommit on, or use the wait argument of sb.receive().")));
-	if (!PG_ARGISNULL(2) && ARR_NDIM(PG_GETARG_ARRAYTYPE_P(2)) > 0)
-		ereport(ERROR,
-				(errcode(ERRCODE_SBMSG_UNSUITABLE),
-				 errmsg("cannot wait on a session: no entity has sessions"),
-				 errhint("Leave session_tokens out.")));
 
 	SPI_connect_ext(SPI_OPT_NONATOMIC);
-	call.paths = paths_argument(fcinfo);
+	if (!PG_ARGISNULL(2))
+		call.token_count = sbmsg_array_elements(PG_GETARG_ARRAYTYPE_P_COPY(2), "session_tokens", &call.session_tokens, NULL);
+	call.paths = paths_argument(fcinfo, call.token_count > 0);
 	call.waiting.deadline = sbmsg_now() + sbmsg_duration_checked("timeout", sbmsg_required(fcinfo, 1, "timeout"), 0, MAX_DURATION);
 	sbmsg_wait_for(&call.waiting);
 	result = ready_result(fcinfo, call.ready);
@@ -137,6 +171,8 @@ set_listening(FunctionCallInfo fcinfo, bool is_listening)
 	char *channel = sbmsg_channel_name(mailbox);
 
 	sbmsg_require_right(RIGHT_LISTEN, address.entity);
+	if (is_listening)
+		sbmsg_require_ownership(store, address.entity);
 	sbmsg_call_end(store);
 	if (is_listening)
 		Async_Listen(channel);

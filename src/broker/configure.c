@@ -82,10 +82,33 @@ sbmsg_configure(Store *store, EntityRow *row, const Settings *given, const bool 
 				 errmsg("an express %s cannot detect duplicates", sbmsg_entity_kind_name(row->kind)),
 				 errhint("Use express or duplicate_window, not both.")));
 
+	if (sbmsg_setting_number(settings, SETTING_REQUIRES_SESSION) && !settings->values[SETTING_FORWARD_TO].isnull)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("a %s that requires sessions cannot forward", sbmsg_entity_kind_name(row->kind)),
+				 errhint("Forwarding keeps the session id, so set requires_session on the destination instead.")));
+
+	/* A forwarding source is never idle. */
+	if (!settings->values[SETTING_FORWARD_TO].isnull)
+		settings->values[SETTING_AUTO_DELETE_ON_IDLE] = (NullableDatum){.isnull = true};
+
 	retry_delay_max = sbmsg_setting_number(settings, SETTING_RETRY_DELAY_MAX);
 	if (retry_delay_max != 0 && retry_delay_max < sbmsg_setting_number(settings, SETTING_RETRY_DELAY))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("retry_delay_max must not be less than retry_delay"),
 				 errhint("Give both in one call to change them together.")));
+}
+
+void
+sbmsg_check_fixed_settings(const EntityRow *row, const Settings *before)
+{
+	for (int id = 0; id < NUM_SETTINGS; id++)
+	{
+		if (sbmsg_settings[id].is_fixed && sbmsg_setting_number(before, id) != sbmsg_setting_number(&row->settings, id))
+			ereport(ERROR,
+					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					 errmsg("cannot change %s of %s \"%s\"", sbmsg_settings[id].name, sbmsg_entity_kind_name(row->kind), row->path),
+					 errhint("It is fixed at creation; drop the %s and create it again.", sbmsg_entity_kind_name(row->kind))));
+	}
 }

@@ -8,5 +8,6 @@
 #include "store/entity.h"
 
 extern void sbmsg_configure(Store *store, EntityRow *row, const Settings *given, const bool *reset);
+extern void sbmsg_check_fixed_settings(const EntityRow *row, const Settings *before);
 
 #endif

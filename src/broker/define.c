@@ -15,6 +15,7 @@
 
 #include "broker/configure.h"
 #include "broker/define.h"
+#include "broker/lifetime.h"
 #include "broker/path.h"
 #include "errors.h"
 #include "shmem/effects.h"
@@ -26,13 +27,22 @@
 /* How many of a subscription's rules are searched for one that matches all. */
 #define MAX_RULES_EXAMINED 32
 
+static const Entity *
+decoded(const EntityRow *row)
+{
+	Entity *entity = palloc(sizeof(Entity));
+
+	sbmsg_entity_decode(row, entity);
+	return entity;
+}
+
 static bool
 find_row(Store *store, const char *given, Right needed, EntityRow *row, bool missing_ok)
 {
 	Subqueue subqueue;
 	char *path = sbmsg_path_parse(given, &subqueue);
 
-	if (!sbmsg_entity_row_by_path(store, path, row))
+	if (!sbmsg_entity_row_by_path(store, path, row) || sbmsg_is_abandoned(store, decoded(row)))
 	{
 		if (!missing_ok)
 			sbmsg_report_missing(path);
@@ -64,6 +74,7 @@ lock_topic(Store *store, EntityId topic)
 	EntityRow row;
 
 	sbmsg_cache_detach(topic);
+	sbmsg_hints_touch(topic);
 	while (sbmsg_entity_row_by_id(store, topic, &row))
 	{
 		/* One version will do for all that commits or rolls back together. */
@@ -80,6 +91,8 @@ reconfigure(Store *store, EntityRow *row, const Settings *given, const bool *res
 	Settings before = row->settings;
 
 	sbmsg_configure(store, row, given, reset);
+	sbmsg_check_fixed_settings(row, &before);
+	sbmsg_hints_touch(row->id);
 	if (sbmsg_settings_equal(&before, &row->settings))
 		return true;
 	row->updated_at = store->now;
@@ -110,6 +123,17 @@ check_may_define(const EntityRow *row, const EntityRow *existing, IfExists if_ex
 		sbmsg_require_right(RIGHT_CREATE, NULL);
 }
 
+static void
+begin_life(const Entity *entity)
+{
+	sbmsg_effect_created(entity->id);
+	sbmsg_adopt(entity, true);
+
+	/* The worker must learn when to look at it. */
+	if (entity->auto_delete_on_idle != 0 || entity->temporary || entity->non_durable)
+		sbmsg_effect_reconfigured(entity->id);
+}
+
 /* "row" has the path, kind and root, and gets the rest.  True if it is new. */
 static bool
 define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_exists)
@@ -121,15 +145,22 @@ define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_e
 		EntityRow existing;
 		bool exists = sbmsg_entity_row_by_path(store, row->path, &existing);
 
+		if (exists && sbmsg_is_abandoned(store, decoded(&existing)))
+		{
+			check_may_define(row, NULL, if_exists);
+			sbmsg_drop_by_id(store, existing.id);
+			continue;
+		}
 		check_may_define(row, exists ? &existing : NULL, if_exists);
 		memset(reset, true, sizeof(reset));
 		sbmsg_configure(store, row, given, reset);
 		if (!exists)
 		{
 			row->created_at = row->updated_at = store->now;
-			if (sbmsg_entity_insert(store, row))
-				return true;
-			continue;
+			if (!sbmsg_entity_insert(store, row))
+				continue;
+			begin_life(decoded(row));
+			return true;
 		}
 
 		if (if_exists == IF_EXISTS_FAIL || existing.kind != row->kind)
@@ -143,6 +174,7 @@ define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_e
 		if (if_exists == IF_EXISTS_KEEP || reconfigure(store, &existing, given, reset))
 		{
 			*row = existing;
+			sbmsg_adopt(decoded(row), false);
 			return false;
 		}
 	}
@@ -235,6 +267,7 @@ sbmsg_define_subscription(Store *store, const char *topic, const char *name, con
 	{
 		find_row(store, topic, RIGHT_MANAGE, &topic_row, false);
 		require_kind(&topic_row, KIND_TOPIC);
+		sbmsg_require_ownership(store, decoded(&topic_row));
 		row.root = topic_row.id;
 		row.path = sbmsg_path_for_new_subscription(topic_row.path, name);
 	} while (!lock_topic(store, topic_row.id));
@@ -284,26 +317,41 @@ drop_subscriptions(Store *store, EntityId topic)
 	sbmsg_rule_delete_all(store, topic, ALL_SUBSCRIPTIONS);
 }
 
+/* Returns false if the row has changed since it was read. */
+static bool
+drop_with_dependents(Store *store, const EntityRow *row)
+{
+	if ((row->kind == KIND_SUBSCRIPTION && !lock_topic(store, row->root)) || !drop_row(store, row))
+		return false;
+	if (row->kind == KIND_TOPIC)
+		drop_subscriptions(store, row->id);
+	else if (row->kind == KIND_SUBSCRIPTION)
+	{
+		sbmsg_rule_delete_all(store, row->root, row->id);
+
+		/* Its messages no longer count toward the topic's size. */
+		sbmsg_effect_reconfigured(row->root);
+	}
+	return true;
+}
+
 void
 sbmsg_drop(Store *store, const char *path, bool if_exists)
 {
 	EntityRow row;
 
-	do
-	{
-		if (!find_row(store, path, RIGHT_MANAGE, &row, if_exists))
-			return;
-	} while ((row.kind == KIND_SUBSCRIPTION && !lock_topic(store, row.root)) || !drop_row(store, &row));
+	while (find_row(store, path, RIGHT_MANAGE, &row, if_exists) && !drop_with_dependents(store, &row))
+		continue;
+}
 
-	if (row.kind == KIND_TOPIC)
-		drop_subscriptions(store, row.id);
-	else if (row.kind == KIND_SUBSCRIPTION)
-	{
-		sbmsg_rule_delete_all(store, row.root, row.id);
+/* Checks no right: it is for entities whose time is up. */
+void
+sbmsg_drop_by_id(Store *store, EntityId id)
+{
+	EntityRow row;
 
-		/* Its messages no longer count toward the topic's size. */
-		sbmsg_effect_reconfigured(row.root);
-	}
+	while (sbmsg_entity_row_by_id(store, id, &row) && !drop_with_dependents(store, &row))
+		continue;
 }
 
 /* Finds a subscription, and keeps it from being dropped. */
@@ -319,6 +367,7 @@ lock_subscription(Store *store, const char *path, Entity *subscription, bool mis
 		require_kind(&row, KIND_SUBSCRIPTION);
 	} while (!lock_topic(store, row.root) || !sbmsg_entity_row_by_id(store, row.id, &row));
 	sbmsg_entity_decode(&row, subscription);
+	sbmsg_hints_touch(row.id);
 	return true;
 }
 

@@ -21,6 +21,7 @@ extern char *sbmsg_define_subscription(Store *store, const char *topic, const ch
 									   const RuleDefinition *first_rule, IfExists if_exists);
 extern void sbmsg_alter(Store *store, const char *path, const Settings *given, const bool *reset);
 extern void sbmsg_drop(Store *store, const char *path, bool if_exists);
+extern void sbmsg_drop_by_id(Store *store, EntityId id);
 
 extern void sbmsg_define_rule(Store *store, const char *path, const RuleDefinition *rule, bool or_replace);
 extern void sbmsg_remove_rule(Store *store, const char *path, const char *name, bool if_exists);

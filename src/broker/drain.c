@@ -9,6 +9,7 @@
 #include "broker/drain.h"
 #include "broker/lease.h"
 #include "broker/route.h"
+#include "store/cache.h"
 
 /* How often to try again when the message at the head cannot move. */
 #define OBSTACLE_RETRY_DELAY SECONDS(1)
@@ -60,17 +61,20 @@ sbmsg_drain(Upkeep *upkeep)
 }
 
 /*
- * A dead letter that is out of hops stays put, and the lane forgets it; the
- * lanes are rewound when the forward is removed.
+ * A dead letter that is out of hops, or lacks the session id that it would need,
+ * stays put, and the lane forgets it; the lanes are rewound when the forward
+ * is changed.
  */
 static Verdict
 forward_dead_letter(Sweep *sweep, Message *message)
 {
 	Upkeep *upkeep = sweep->state;
+	const Entity *destination = sbmsg_entity_by_path(sweep->store, sweep->entity->forward_dead_letters_to);
 	Route route;
 	Copy copy;
 
-	if (message->hop_count >= MAX_HOPS)
+	if (message->hop_count >= MAX_HOPS ||
+		(destination != NULL && destination->requires_session && message->content.fields[FIELD_SESSION_ID] == NULL))
 		return VERDICT_FORGET;
 	if (upkeep->budget <= 0)
 		return VERDICT_STOP;

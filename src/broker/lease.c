@@ -15,6 +15,9 @@
 #include "port/pg_bswap.h"
 
 #include "broker/lease.h"
+#include "broker/lifetime.h"
+#include "broker/rights.h"
+#include "store/cache.h"
 
 #define NONCE_BITS 44
 #define NUMBER_BITS 48
@@ -29,12 +32,12 @@
 #define RETRY_DELAY_CEILING (365 * USECS_PER_DAY)
 
 pg_uuid_t *
-sbmsg_token_encode(const Message *message)
+sbmsg_token_encode(LockToken token)
 {
-	uint64 mailbox = message->mailbox;
+	uint64 mailbox = token.mailbox;
 	uint64 halves[] = {
-		pg_hton64((uint64) message->lease.nonce << MAILBOX_HIGH_BITS | mailbox >> MAILBOX_LOW_BITS),
-		pg_hton64(mailbox << NUMBER_BITS | (uint64) message->sequence_number)};
+		pg_hton64((uint64) token.nonce << MAILBOX_HIGH_BITS | mailbox >> MAILBOX_LOW_BITS),
+		pg_hton64(mailbox << NUMBER_BITS | (uint64) token.sequence_number)};
 
 	return memcpy(palloc(sizeof(pg_uuid_t)), halves, UUID_LEN);
 }
@@ -53,6 +56,20 @@ sbmsg_token_decode(const pg_uuid_t *uuid)
 		.mailbox = (MailboxId) (LOW_BITS(high, MAILBOX_HIGH_BITS) << MAILBOX_LOW_BITS | low >> NUMBER_BITS),
 		.sequence_number = (int64) LOW_BITS(low, NUMBER_BITS),
 		.nonce = (int64) (high >> MAILBOX_HIGH_BITS)};
+}
+
+/* NULL if it is gone.  An error does not name it, or made-up tokens would list them all. */
+const Entity *
+sbmsg_entity_of_token(Store *store, LockToken token, const char *action)
+{
+	const Entity *entity = sbmsg_entity_by_id(store, MailboxEntity(token.mailbox));
+
+	if (entity != NULL && !sbmsg_holds_right(GetUserId(), RIGHT_LISTEN, entity))
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("permission denied to %s", action),
+				 errhint("That takes the right \"listen\" on the entity that it came from.")));
+	return entity != NULL && !sbmsg_is_abandoned(store, entity) && sbmsg_note_use(store, entity) ? entity : NULL;
 }
 
 /* The wait after a failed delivery.  Equal seeds give equal jitter. */
@@ -83,10 +100,24 @@ sbmsg_lease_extend(const Entity *entity, Message *message, TimestampTz now, Dura
 		message->available_at += sbmsg_retry_delay(entity, message->delivery_count, message->lease.nonce);
 }
 
+static int64
+new_nonce(void)
+{
+	return (int64) pg_prng_uint64_range(&pg_global_prng_state, 1, LOW_BITS(PG_UINT64_MAX, NONCE_BITS));
+}
+
+/* Such a lease has no timer.  "until" is only what its receiver was told. */
+void
+sbmsg_lease_begin_in_session(Message *message, int64 session_lock, TimestampTz until)
+{
+	message->lease = (Lease){.nonce = new_nonce(), .until = until, .session_lock = session_lock, .pid = MyProcPid};
+	message->available_at = NEVER;
+}
+
 void
 sbmsg_lease_begin(const Entity *entity, Message *message, TimestampTz now, Duration duration)
 {
-	message->lease.nonce = (int64) pg_prng_uint64_range(&pg_global_prng_state, 1, LOW_BITS(PG_UINT64_MAX, NONCE_BITS));
+	message->lease.nonce = new_nonce();
 	message->lease.duration = duration;
 	message->lease.pid = MyProcPid;
 	sbmsg_lease_extend(entity, message, now, duration);

@@ -16,10 +16,18 @@ typedef struct LockToken
 	int64 nonce;
 } LockToken;
 
-extern pg_uuid_t *sbmsg_token_encode(const Message *message);
+static inline LockToken
+sbmsg_token_of(const Message *message)
+{
+	return (LockToken){message->mailbox, message->sequence_number, message->lease.nonce};
+}
+
+extern pg_uuid_t *sbmsg_token_encode(LockToken token);
 extern LockToken sbmsg_token_decode(const pg_uuid_t *uuid);
+extern const Entity *sbmsg_entity_of_token(Store *store, LockToken token, const char *action);
 
 extern void sbmsg_lease_begin(const Entity *entity, Message *message, TimestampTz now, Duration duration);
+extern void sbmsg_lease_begin_in_session(Message *message, int64 session_lock, TimestampTz until);
 extern void sbmsg_lease_extend(const Entity *entity, Message *message, TimestampTz now, Duration duration);
 extern void sbmsg_lease_clear(Message *message);
 extern Duration sbmsg_retry_delay(const Entity *entity, int32 delivery_count, uint64 jitter_seed);

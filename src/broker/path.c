@@ -5,8 +5,11 @@
 #include "postgres.h"
 
 #include "mb/pg_wchar.h"
+#include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
 #include "utils/formatting.h"
 
+#include "broker/lifetime.h"
 #include "broker/path.h"
 #include "errors.h"
 #include "store/cache.h"
@@ -99,6 +102,14 @@ sbmsg_path_for_new(const char *name, EntityKind kind)
 }
 
 char *
+sbmsg_generate_name(void)
+{
+	char *uuid = DatumGetCString(DirectFunctionCall1(uuid_out, OidFunctionCall0(F_GEN_RANDOM_UUID)));
+
+	return psprintf("temporary/%s", uuid);
+}
+
+char *
 sbmsg_path_for_new_subscription(const char *topic_path, const char *name)
 {
 	check_name(name, "subscription", true);
@@ -128,7 +139,7 @@ sbmsg_resolve(Store *store, const char *given)
 	char *path = sbmsg_path_parse(given, &address.subqueue);
 
 	address.entity = sbmsg_entity_by_path(store, path);
-	if (address.entity == NULL)
+	if (address.entity == NULL || sbmsg_is_abandoned(store, address.entity))
 		sbmsg_report_missing(path);
 	return address;
 }
@@ -167,6 +178,8 @@ sbmsg_resolve_source(Store *store, const char *given)
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
 				 errmsg("cannot receive from \"%s\" because it forwards its messages", sbmsg_path_of(address)),
 				 errhint("They go to \"%s\".", sbmsg_forward_target(address.entity, address.subqueue))));
+	if (!sbmsg_note_use(store, address.entity))
+		sbmsg_report_missing(address.entity->path);
 	return address;
 }
 

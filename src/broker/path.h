@@ -23,9 +23,17 @@ sbmsg_address_mailbox(Address address)
 	return MailboxOf(address.entity->id, address.subqueue);
 }
 
+/* A dead-letter queue never has. */
+static inline bool
+sbmsg_has_sessions(Address address)
+{
+	return address.entity->requires_session && address.subqueue == SUBQUEUE_MAIN;
+}
+
 extern char *sbmsg_path_parse(const char *given, Subqueue *subqueue);
 extern char *sbmsg_path_of(Address address);
 extern char *sbmsg_path_for_new(const char *name, EntityKind kind);
+extern char *sbmsg_generate_name(void);
 extern char *sbmsg_path_for_new_subscription(const char *topic_path, const char *name);
 extern void sbmsg_check_rule_name(const char *name);
 

@@ -11,6 +11,7 @@
 #include "utils/snapmgr.h"
 
 #include "broker/quota.h"
+#include "errors.h"
 #include "shmem/effects.h"
 #include "shmem/usage.h"
 #include "store/message.h"
@@ -95,4 +96,14 @@ sbmsg_quota_admits(Store *store, const Entity *entity, int64 bytes)
 	if (usage.known && store->now < usage.trusted_until)
 		return false;
 	return recount(store, entity, &usage) <= allowed;
+}
+
+void
+sbmsg_report_full(const Entity *entity)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_SBMSG_QUOTA_EXCEEDED),
+			 errmsg("%s \"%s\" is full", sbmsg_entity_kind_name(entity->kind), entity->path),
+			 errdetail("max_size_bytes is %lld.", (long long) entity->max_size_bytes),
+			 errhint("Receive some messages, dead letters included, or raise the limit.")));
 }

@@ -4,21 +4,15 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "access/xlog.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
-#include "broker/lease.h"
+#include "broker/accept.h"
 #include "broker/receive.h"
 #include "broker/retire.h"
 #include "errors.h"
 #include "shmem/waiters.h"
 #include "store/body.h"
-
-/* How many scheduled messages a waiter activates, in a transaction of its own. */
-#define PROBE_BUDGET 100
 
 typedef struct Claiming
 {
@@ -28,8 +22,8 @@ typedef struct Claiming
 	bool is_full;
 } Claiming;
 
-static void
-emit(Receiver *receiver, Message *message)
+void
+sbmsg_receiver_emit(Receiver *receiver, Message *message)
 {
 	if (message->body_id != 0)
 		sbmsg_body_load(receiver->store, message->body_id, &message->content);
@@ -50,7 +44,10 @@ write_claim(Receiver *receiver, const Message *row, Message *delivered, Timestam
 		sbmsg_lease_clear(delivered);
 		return sbmsg_message_delete(store, entity, row, ON_CONFLICT_SKIP);
 	}
-	sbmsg_lease_begin(entity, delivered, now, receiver->lock_duration ? receiver->lock_duration : entity->lock_duration);
+	if (receiver->session_lock != NULL)
+		sbmsg_lease_begin_in_session(delivered, receiver->session_lock->token.sequence_number, receiver->session_lock->until);
+	else
+		sbmsg_lease_begin(entity, delivered, now, receiver->lock_duration ? receiver->lock_duration : entity->lock_duration);
 	claimed = sbmsg_message_update(store, entity, row, delivered, ON_CONFLICT_SKIP);
 	store->must_flush = must_flush;
 	return claimed;
@@ -61,6 +58,12 @@ static bool
 claim(Receiver *receiver, const Message *row, Message delivered, const LedgerEntry *seen, TimestampTz now)
 {
 	bool is_counted = receiver->source.subqueue == SUBQUEUE_MAIN;
+	const SessionLock *lock = receiver->session_lock;
+
+	/* Not sooner, or a receive that waits would keep the lock from lapsing. */
+	if (lock != NULL && receiver->received == 0 &&
+		!sbmsg_session_lock_pin(receiver->store, lock->session.entity, lock->token.sequence_number))
+		sbmsg_report_session_lost();
 
 	if (is_counted)
 	{
@@ -81,7 +84,7 @@ claim(Receiver *receiver, const Message *row, Message delivered, const LedgerEnt
 			sbmsg_ledger_unclaim(seen);
 		return false;
 	}
-	emit(receiver, &delivered);
+	sbmsg_receiver_emit(receiver, &delivered);
 	return true;
 }
 
@@ -98,13 +101,8 @@ take_message(Sweep *sweep, Message *row)
 	if (claiming->is_full)
 		return VERDICT_STOP;
 	rolled_back = sbmsg_recall_deliveries(sweep->entity, &message, &seen);
-	if (sbmsg_retire_if_spent(&claiming->upkeep, row, &message, &verdict))
+	if (sbmsg_is_undeliverable(&claiming->upkeep, sweep, row, &message, &verdict))
 		return verdict;
-	if (message.available_at != NEVER && message.available_at > sweep->store->now)
-	{
-		sweep->keep_until = message.available_at;
-		return VERDICT_KEEP_UNTIL;
-	}
 	if (receiver == NULL)
 	{
 		claiming->is_full = true;
@@ -122,29 +120,40 @@ take_message(Sweep *sweep, Message *row)
 	return VERDICT_TAKEN;
 }
 
+/* The lock is NULL if the subqueue has no sessions. */
 static bool
-sweep_ready(Claiming *claiming, Subqueue subqueue)
+sweep_ready(Claiming *claiming, Subqueue subqueue, const SessionLock *lock)
 {
 	Upkeep *upkeep = &claiming->upkeep;
 
-	return sbmsg_sweep(&(Sweep){upkeep->store, upkeep->entity, READY_LANE(subqueue), take_message, claiming, upkeep->outlook});
+	/* A waiter must hear that its lock is lost. */
+	if (lock != NULL && upkeep->outlook != NULL && lock->until > upkeep->store->now)
+		upkeep->outlook->due = Min(upkeep->outlook->due, lock->until);
+	return sbmsg_sweep(&(Sweep){upkeep->store, upkeep->entity, lock ? SESSION_LANE : READY_LANE(subqueue),
+								take_message, claiming, upkeep->outlook, lock ? lock->session.id : NULL});
 }
 
-/*
- * Is there a message to receive?  Retires the spent ones ahead of it.  Finding
- * one leaves the outlook alone: it is no reason to look again.
- */
-bool
-sbmsg_probe(Upkeep *upkeep, Subqueue subqueue)
+/* Finding a message leaves the outlook alone: it is no reason to look again. */
+static bool
+probe(Upkeep *upkeep, Subqueue subqueue, const SessionLock *lock)
 {
 	Claiming claiming = {*upkeep};
 	Outlook before = upkeep->outlook ? *upkeep->outlook : EMPTY_OUTLOOK;
 
-	sweep_ready(&claiming, subqueue);
+	sweep_ready(&claiming, subqueue, lock);
 	if (claiming.is_full && upkeep->outlook != NULL)
 		*upkeep->outlook = before;
 	upkeep->budget = claiming.upkeep.budget;
 	return claiming.is_full;
+}
+
+/* Is there a message to receive, or a session to accept?  Retires what is spent ahead of it. */
+bool
+sbmsg_probe(Upkeep *upkeep, Subqueue subqueue)
+{
+	if (sbmsg_has_sessions((Address){upkeep->entity, subqueue}))
+		return sbmsg_probe_sessions(upkeep);
+	return probe(upkeep, subqueue, NULL);
 }
 
 /*
@@ -164,6 +173,8 @@ catch_up(Store *store, Address source, int wanted, Outlook *outlook)
 	{
 		sbmsg_fire_timers(&upkeep, SUBQUEUE_MAIN);
 		sbmsg_expire(&upkeep);
+		if (source.entity->requires_session)
+			sbmsg_sessions_end_lapsed(&upkeep);
 		sbmsg_probe(&upkeep, SUBQUEUE_MAIN);
 	}
 }
@@ -175,6 +186,15 @@ sbmsg_has_receivable(Store *store, Address source, Outlook *outlook)
 	return sbmsg_probe(&(Upkeep){store, source.entity, UNLIMITED, outlook}, source.subqueue);
 }
 
+bool
+sbmsg_session_has_receivable(const SessionLock *lock, Outlook *outlook)
+{
+	Session session = lock->session;
+
+	catch_up(session.store, (Address){session.entity, SUBQUEUE_MAIN}, PROBE_BUDGET, outlook);
+	return probe(&(Upkeep){session.store, session.entity, UNLIMITED, outlook}, SUBQUEUE_MAIN, lock);
+}
+
 /* Delivers the oldest receivable messages that the active snapshot sees. */
 void
 sbmsg_receive_next(Receiver *receiver, Outlook *outlook)
@@ -182,16 +202,9 @@ sbmsg_receive_next(Receiver *receiver, Outlook *outlook)
 	Address source = receiver->source;
 	Claiming claiming = {{receiver->store, source.entity, UNLIMITED, outlook}, receiver};
 
-	catch_up(receiver->store, source, receiver->max_messages, outlook);
-
-	/* Listeners hear of a backlog for as long as there is one. */
-	if (sweep_ready(&claiming, source.subqueue))
-	{
-		EntityHints *hints = sbmsg_hints_lock(source.entity->id);
-
-		sbmsg_listeners_announce(hints, source.subqueue);
-		sbmsg_hints_unlock(hints);
-	}
+	catch_up(receiver->store, source, Max(receiver->max_messages, receiver->session_lock ? PROBE_BUDGET : 0), outlook);
+	if (sweep_ready(&claiming, source.subqueue, receiver->session_lock) && receiver->session_lock == NULL)
+		sbmsg_listeners_announce_backlog(sbmsg_address_mailbox(source));
 }
 
 static void
@@ -213,6 +226,9 @@ find_deferred(Receiver *receiver, MessageFinder *finder, int64 number, Message *
 
 	if (!sbmsg_finder_find(finder, sbmsg_address_mailbox(source), number, row))
 		report_not_deferred(source, number, "There is no such message.");
+	if (receiver->session_lock != NULL &&
+		!datum_image_eq(PointerGetDatum(row->content.fields[FIELD_SESSION_ID]), PointerGetDatum(receiver->session_lock->session.id), false, -1))
+		report_not_deferred(source, number, "The message belongs to another session.");
 	if (!row->deferred)
 		report_not_deferred(source, number, "The message is not deferred.");
 	if (sbmsg_message_is_locked(row, now))
@@ -257,54 +273,4 @@ sbmsg_receive_numbered(Receiver *receiver, const int64 *numbers, int count)
 	MemoryContextSwitchTo(caller);
 	sbmsg_finder_close(&finder);
 	MemoryContextDelete(scratch);
-}
-
-static bool
-next_in_session(IndexCursor *cursor, const text *session_id, Message *message)
-{
-	while (sbmsg_message_next(cursor, message))
-	{
-		text *actual = message->content.fields[FIELD_SESSION_ID];
-
-		if (session_id == NULL ||
-			(actual != NULL && datum_image_eq(PointerGetDatum(actual), PointerGetDatum(session_id), false, -1)))
-			return true;
-	}
-	return false;
-}
-
-/* Shows messages in order, scheduled ones included, and changes nothing. */
-void
-sbmsg_browse(Receiver *receiver, int64 from_number, const text *session_id)
-{
-	const Entity *entity = receiver->source.entity;
-	Subqueue subqueues[] = {receiver->source.subqueue, SUBQUEUE_SCHEDULED};
-	int count = subqueues[0] == SUBQUEUE_MAIN ? 2 : 1;
-	IndexCursor cursors[2];
-	Message heads[2];
-	bool has_head[2] = {false, false};
-
-	CommandCounterIncrement();
-	PushCopiedSnapshot(GetActiveSnapshot());
-	UpdateActiveSnapshotCommandId();
-	for (int i = 0; i < count; i++)
-	{
-		sbmsg_message_cursor_open(&cursors[i], receiver->store, GetActiveSnapshot(), MailboxOf(entity->id, subqueues[i]), from_number);
-		has_head[i] = next_in_session(&cursors[i], session_id, &heads[i]);
-	}
-
-	while (receiver->received < receiver->max_messages && (has_head[0] || has_head[1]))
-	{
-		int next = !has_head[0] || (has_head[1] && heads[1].sequence_number < heads[0].sequence_number);
-		LedgerEntry seen;
-
-		if (!RecoveryInProgress())
-			sbmsg_recall_deliveries(entity, &heads[next], &seen);
-		emit(receiver, &heads[next]);
-		has_head[next] = next_in_session(&cursors[next], session_id, &heads[next]);
-	}
-
-	for (int i = 0; i < count; i++)
-		sbmsg_cursor_close(&cursors[i]);
-	PopActiveSnapshot();
 }

@@ -5,7 +5,7 @@
 #ifndef SBMSG_RECEIVE_H
 #define SBMSG_RECEIVE_H
 
-#include "broker/timers.h"
+#include "broker/session_lock.h"
 
 #define MAX_RECEIVE_MESSAGES 10000
 
@@ -21,6 +21,7 @@ struct Receiver
 {
 	Store *store;
 	Address source;
+	SessionLock *session_lock; /* NULL if the source has no sessions */
 	ReceiveMode mode;
 	Duration lock_duration; /* zero for the entity's */
 	int max_messages;
@@ -30,10 +31,11 @@ struct Receiver
 	int received;
 };
 
+extern void sbmsg_receiver_emit(Receiver *receiver, Message *message);
 extern void sbmsg_receive_next(Receiver *receiver, Outlook *outlook);
 extern void sbmsg_receive_numbered(Receiver *receiver, const int64 *numbers, int count);
-extern void sbmsg_browse(Receiver *receiver, int64 from_number, const text *session_id);
 extern bool sbmsg_probe(Upkeep *upkeep, Subqueue subqueue);
 extern bool sbmsg_has_receivable(Store *store, Address source, Outlook *outlook);
+extern bool sbmsg_session_has_receivable(const SessionLock *lock, Outlook *outlook);
 
 #endif

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "broker/epitaph.h"
 #include "broker/lease.h"
 #include "broker/retire.h"
 #include "broker/route.h"
@@ -45,7 +46,7 @@ sbmsg_move_to_dead_letters(Store *store, const Entity *entity, const Message *ol
 	}
 
 	sbmsg_lease_clear(&changed);
-	changed.deferred = false;
+	changed.deferred = changed.has_session = false;
 	changed.mailbox = MailboxOf(entity->id, SUBQUEUE_DEAD);
 	return sbmsg_message_update(store, entity, old, &changed, on_conflict);
 }

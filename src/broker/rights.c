@@ -108,9 +108,12 @@ sbmsg_rights_by_id(Oid role, EntityId id, EntityId root)
 	return rights & RIGHT_MANAGE ? rights | RIGHT_SEND | RIGHT_LISTEN : rights;
 }
 
+/* Whoever is asked for a reply must be able to send it to a temporary entity. */
 bool
 sbmsg_holds_right(Oid role, Right right, const Entity *entity)
 {
+	if (right == RIGHT_SEND && entity != NULL && entity->temporary && granted_on(ANY_SCOPE, role) != 0)
+		return true;
 	return (sbmsg_rights_by_id(role, entity ? entity->id : NAMESPACE_SCOPE, entity ? entity->root : NAMESPACE_SCOPE) & right) != 0;
 }
 

@@ -11,13 +11,15 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
+#include "broker/epitaph.h"
+#include "broker/lifetime.h"
 #include "broker/quota.h"
 #include "broker/route.h"
 #include "broker/topic.h"
-#include "rules/json.h"
 #include "rules/properties.h"
 #include "store/body.h"
 #include "store/cache.h"
+#include "store/session.h"
 #include "store/sweep.h"
 
 /* A smaller body fits in the row, where it is cheaper to read and to free. */
@@ -42,7 +44,8 @@ typedef struct Visit
 static const char *const refusal_reasons[] = {
 	[REFUSED_MISSING] = "MessagingEntityNotFound",
 	[REFUSED_DISABLED] = "MessagingEntityDisabled",
-	[REFUSED_FULL] = "QuotaExceeded"};
+	[REFUSED_FULL] = "QuotaExceeded",
+	[REFUSED_NO_SESSION] = "Session id is null."};
 
 static const char *const refusal_causes[] = {
 	[REFUSED_MISSING] = "does not exist",
@@ -62,31 +65,6 @@ sbmsg_content_size(const Content *content)
 	Size size = sbmsg_content_check_limits(content) + varlena_bytes(content->body) + varlena_bytes(content->envelope);
 
 	return (int32) Min(size, PG_INT32_MAX);
-}
-
-static JsonbValue
-as_json(const char *string)
-{
-	return json_string(string, (int) strlen(string));
-}
-
-/* Records the cause in the dead-letter columns and, for rules to see, as properties. */
-void
-sbmsg_mark_dead(Content *content, Troubles *troubles, int32 *size, const char *reason, const char *description)
-{
-	JsonbParseState *added = NULL;
-	Size before = varlena_bytes(content->properties.values);
-
-	if (reason != NULL)
-		sbmsg_json_add_member(&added, as_json("DeadLetterReason"), as_json(reason));
-	if (description != NULL)
-		sbmsg_json_add_member(&added, as_json("DeadLetterErrorDescription"), as_json(description));
-	content->properties = sbmsg_properties_merge(content->properties, (Properties){sbmsg_json_finish_object(added)});
-	*size = Max(*size + (int32) varlena_bytes(content->properties.values) - (int32) before, 0);
-
-	troubles->dead_letter_reason = reason ? cstring_to_text(reason) : NULL;
-	troubles->dead_letter_description = description ? cstring_to_text(description) : NULL;
-	troubles->dead_letter_source = NULL;
 }
 
 static Copy
@@ -171,16 +149,25 @@ is_known_duplicate(Route *route, const Entity *destination, const Copy *copy)
 	return earlier != NO_EARLIER_MESSAGE && earlier != route->enqueued_sequence_number;
 }
 
+static bool
+lacks_session(const Entity *entity, const Copy *copy)
+{
+	return entity->requires_session && copy->content.fields[FIELD_SESSION_ID] == NULL;
+}
+
 /* The destination is NULL if its path leads nowhere. */
 Admission
 sbmsg_route_admission(Route *route, const Entity *destination, const Copy *copy)
 {
 	int64 bytes = copy->size;
 
-	if (destination == NULL)
+	if (destination == NULL || sbmsg_is_abandoned(route->store, destination) ||
+		(!route->is_rehearsal && !sbmsg_note_use(route->store, destination)))
 		return REFUSED_MISSING;
 	if (destination->send_disabled)
 		return REFUSED_DISABLED;
+	if (lacks_session(destination, copy))
+		return REFUSED_NO_SESSION;
 	if (destination->max_size_bytes != 0)
 		bytes += visit_to(route, destination->id)->bytes;
 	if (sbmsg_quota_admits(route->store, destination, bytes))
@@ -246,6 +233,8 @@ dead_letter(Route *route, Copy copy, const char *reason, const char *description
 static char *
 describe_refusal(const char *destination, Admission refusal)
 {
+	if (refusal == REFUSED_NO_SESSION)
+		return pstrdup("Session enabled entity doesn't allow a message whose session identifier is null.");
 	return psprintf("The message could not be forwarded: \"%s\" %s.", destination, refusal_causes[refusal]);
 }
 
@@ -284,12 +273,6 @@ sbmsg_route_fail_transfer(Route *route, const Entity *via, const Entity *destina
 	deliver(route, passing(copy, via), SUBQUEUE_TRANSFER_DEAD);
 }
 
-static Verdict
-stop_at_first(Sweep *sweep, Message *message)
-{
-	return VERDICT_STOP;
-}
-
 /*
  * Has the worker yet to drain this source?  What it is moving right now counts,
  * or we might number our copy ahead of those.  Others' uncommitted sends do not:
@@ -298,7 +281,7 @@ stop_at_first(Sweep *sweep, Message *message)
 static bool
 has_backlog(Route *route, const Entity *source)
 {
-	Sweep sweep = {route->store, source, READY_LANE(SUBQUEUE_MAIN), stop_at_first};
+	Sweep sweep = {route->store, source, READY_LANE(SUBQUEUE_MAIN), sbmsg_stop_at_first};
 
 	return !route->is_rehearsal && (sbmsg_sweep(&sweep) || sweep.passed_committed);
 }
@@ -309,7 +292,9 @@ arrive(Route *route, Copy copy)
 	const Entity *entity = copy.trail->entity;
 
 	route->steps++;
-	if (entity->forward_to != NULL && !has_backlog(route, entity))
+	if (lacks_session(entity, &copy))
+		dead_letter(route, copy, refusal_reasons[REFUSED_NO_SESSION], describe_refusal(entity->path, REFUSED_NO_SESSION));
+	else if (entity->forward_to != NULL && !has_backlog(route, entity))
 		sbmsg_route_forward(route, copy);
 	else
 		deliver(route, copy, SUBQUEUE_MAIN);
@@ -380,7 +365,7 @@ distribute(Route *route, Copy copy)
 		if (outcome == RULE_NO_MATCH)
 			continue;
 		subscription = sbmsg_entity_by_id(route->store, candidate->subscription);
-		if (subscription == NULL)
+		if (subscription == NULL || (subscription->non_durable && sbmsg_is_abandoned(route->store, subscription)))
 			continue;
 
 		if (outcome == RULE_ERROR)
@@ -454,6 +439,7 @@ store_delivery(Route *route, const Delivery *delivery)
 		.scheduled_at = route->scheduled_at,
 		.size = copy->size,
 		.hop_count = copy->hops,
+		.has_session = entity->requires_session && (is_scheduled || delivery->subqueue == SUBQUEUE_MAIN),
 		.troubles = copy->troubles,
 		.content = copy->content,
 		.body_id = route->body_id};
@@ -461,6 +447,7 @@ store_delivery(Route *route, const Delivery *delivery)
 	if (keeps_number)
 		route->entered = NULL;
 	sbmsg_message_insert(route->store, entity, &message);
+	sbmsg_session_after_arrival(route->store, entity, &message);
 }
 
 static void

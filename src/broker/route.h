@@ -57,7 +57,8 @@ typedef enum Admission
 	ADMITTED,
 	REFUSED_MISSING,
 	REFUSED_DISABLED,
-	REFUSED_FULL
+	REFUSED_FULL,
+	REFUSED_NO_SESSION
 } Admission;
 
 extern int32 sbmsg_content_size(const Content *content);
@@ -71,7 +72,5 @@ extern void sbmsg_route_forward(Route *route, Copy copy);
 extern bool sbmsg_route_forward_dead_letter(Route *route, Copy copy);
 extern void sbmsg_route_fail_transfer(Route *route, const Entity *via, const Entity *destination, Copy copy);
 extern int sbmsg_route_store(Route *route);
-
-extern void sbmsg_mark_dead(Content *content, Troubles *troubles, int32 *size, const char *reason, const char *description);
 
 #endif

@@ -7,6 +7,8 @@
 #include "common/pg_prng.h"
 #include "utils/builtins.h"
 
+#include "broker/lifetime.h"
+#include "broker/quota.h"
 #include "broker/send.h"
 #include "errors.h"
 
@@ -92,15 +94,22 @@ plan(Route *route, const Outgoing *outgoing)
 	Copy copy = first_copy(outgoing);
 	Admission admission = sbmsg_route_admission(route, entity, &copy);
 
+	if (admission == REFUSED_MISSING)
+		sbmsg_report_missing(entity->path);
+	if (via != NULL && !route->is_rehearsal && !sbmsg_note_use(route->store, via))
+		sbmsg_report_missing(via->path);
+
 	/* A topic has no transfer dead-letter queue, so its sender hears instead. */
 	if (admission == REFUSED_DISABLED && (via == NULL || via->kind == KIND_TOPIC))
 		report_disabled(entity);
 	if (admission == REFUSED_FULL)
+		sbmsg_report_full(entity);
+	if (admission == REFUSED_NO_SESSION)
 		ereport(ERROR,
-				(errcode(ERRCODE_SBMSG_QUOTA_EXCEEDED),
-				 errmsg("%s \"%s\" is full", sbmsg_entity_kind_name(entity->kind), entity->path),
-				 errdetail("max_size_bytes is %lld.", (long long) entity->max_size_bytes),
-				 errhint("Receive some messages, dead letters included, or raise the limit.")));
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot send a message without a session_id to queue \"%s\"", entity->path),
+				 errdetail("The queue requires sessions."),
+				 errhint("Pass session_id => '...'.")));
 
 	route->scheduled_at = outgoing->scheduled_at;
 	if (!route->is_rehearsal)
@@ -172,4 +181,5 @@ sbmsg_cancel(Store *store, const Entity *entity, int64 sequence_number)
 						sbmsg_entity_kind_name(entity->kind), entity->path, (long long) sequence_number),
 				 errhint("A message cannot be cancelled once it has become active.")));
 	sbmsg_finder_close(&finder);
+	sbmsg_note_use(store, entity);
 }

@@ -8,22 +8,20 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
 #include "broker/path.h"
 #include "broker/retire.h"
+#include "broker/session_lock.h"
 #include "broker/settle.h"
 #include "errors.h"
 #include "rules/properties.h"
-#include "store/cache.h"
 
 static const char *const action_verbs[] = {
-	[SETTLE_COMPLETE] = "complete",
-	[SETTLE_ABANDON] = "abandon",
-	[SETTLE_RELEASE] = "release",
-	[SETTLE_DEAD_LETTER] = "dead-letter",
-	[SETTLE_DEFER] = "defer",
-	[SETTLE_RENEW] = "renew the lock on"};
+	[SETTLE_COMPLETE] = "complete message",
+	[SETTLE_ABANDON] = "abandon message",
+	[SETTLE_RELEASE] = "release message",
+	[SETTLE_DEAD_LETTER] = "dead-letter message",
+	[SETTLE_DEFER] = "defer message",
+	[SETTLE_RENEW] = "renew the lock on message"};
 
 static void
 apply_changes(Message *message, const Settlement *settlement)
@@ -85,6 +83,11 @@ write_settlement(Store *store, const Entity *entity, const Message *row, Settlem
 	message = *row;
 	if (settlement->action == SETTLE_RENEW)
 	{
+		if (row->lease.session_lock != 0)
+			ereport(ERROR,
+					(errcode(ERRCODE_SBMSG_UNSUITABLE),
+					 errmsg("cannot renew the lock on one message of a session"),
+					 errhint("Use sb.renew_session(), which covers them all.")));
 		sbmsg_lease_extend(entity, &message, store->now, settlement->has_duration ? settlement->duration : row->lease.duration);
 		settlement->renewed_until = message.lease.until;
 		return sbmsg_message_update(store, entity, row, &message, ON_CONFLICT_WAIT);
@@ -106,22 +109,20 @@ SettleResult
 sbmsg_try_settle(MessageFinder *finder, LockToken token, Settlement *settlement)
 {
 	Store *store = finder->quick.store;
-	const Entity *entity = sbmsg_entity_by_id(store, MailboxEntity(token.mailbox));
+	const Entity *entity = sbmsg_entity_of_token(store, token, action_verbs[settlement->action]);
+	Subqueue subqueue = MailboxSubqueue(token.mailbox);
+	bool in_session;
 	Message row;
 
-	/* The entity is not named, or made-up tokens would list them all. */
-	if (entity != NULL && !sbmsg_holds_right(GetUserId(), RIGHT_LISTEN, entity))
-		ereport(ERROR,
-				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("permission denied to %s message", action_verbs[settlement->action]),
-				 errhint("That takes the right \"listen\" on the entity that it came from.")));
+	if (entity == NULL || token.nonce == 0 || subqueue >= NUM_RECEIVABLE_SUBQUEUES)
+		return LOST_UNKNOWN;
+	in_session = sbmsg_has_sessions((Address){entity, subqueue});
 
 	for (;;)
 	{
-		if (entity == NULL || token.nonce == 0 ||
-			!sbmsg_finder_find(finder, token.mailbox, token.sequence_number, &row) ||
-			row.lease.nonce != token.nonce)
-			return LOST_UNKNOWN;
+		if (!sbmsg_finder_find(finder, token.mailbox, token.sequence_number, &row) || row.lease.nonce != token.nonce ||
+			(in_session && !sbmsg_session_lock_pin(store, entity, row.lease.session_lock)))
+			return in_session ? LOST_SESSION : LOST_UNKNOWN;
 
 		/* Read the clock afresh: we may have waited, here or for another token. */
 		store->now = sbmsg_now();
@@ -148,12 +149,18 @@ sbmsg_settle(Store *store, LockToken token, Settlement *settlement)
 	if (result == LOST_LAPSED)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_LOCK_LOST),
-				 errmsg("could not %s message: lock has expired", action_verbs[settlement->action]),
+				 errmsg("could not %s: lock has expired", action_verbs[settlement->action]),
 				 errhint("Renew the lock sooner, or receive the message again.")));
+	if (result == LOST_SESSION)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_SESSION_LOST),
+				 errmsg("could not %s: it is not held under a session lock", action_verbs[settlement->action]),
+				 errdetail("The session's lock has expired or was closed, or the message was settled or received again."),
+				 errhint("Accept the session again, and renew its lock sooner.")));
 	if (result == LOST_UNKNOWN)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_LOCK_LOST),
-				 errmsg("could not %s message: lock is not held", action_verbs[settlement->action]),
+				 errmsg("could not %s: lock is not held", action_verbs[settlement->action]),
 				 errdetail("The message was settled or received again, its receive has not committed, or the token was never issued."),
 				 errhint("Use the lock_token of the message's latest receive.")));
 }

@@ -34,7 +34,8 @@ typedef enum SettleResult
 {
 	SETTLED,
 	LOST_UNKNOWN,
-	LOST_LAPSED
+	LOST_LAPSED,
+	LOST_SESSION
 } SettleResult;
 
 extern SettleResult sbmsg_try_settle(MessageFinder *finder, LockToken token, Settlement *settlement);

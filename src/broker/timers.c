@@ -8,9 +8,11 @@
 #include "postgres.h"
 
 #include "broker/lease.h"
+#include "broker/lifetime.h"
 #include "broker/retire.h"
 #include "broker/route.h"
 #include "broker/timers.h"
+#include "store/session.h"
 
 /* When a delivery that was rolled back may be tried again. */
 TimestampTz
@@ -56,6 +58,21 @@ sbmsg_retire_if_spent(Upkeep *upkeep, const Message *row, const Message *recalle
 	*verdict = upkeep->budget <= 0
 				   ? VERDICT_STOP
 				   : sbmsg_upkeep_spend(upkeep, sbmsg_retire(upkeep->store, upkeep->entity, row, *recalled, retirement, ON_CONFLICT_SKIP));
+	return true;
+}
+
+/* The same, and also if it may not be delivered yet. */
+bool
+sbmsg_is_undeliverable(Upkeep *upkeep, Sweep *sweep, const Message *row, const Message *recalled, Verdict *verdict)
+{
+	if (sbmsg_retire_if_spent(upkeep, row, recalled, verdict))
+		return true;
+	if (recalled->available_at == NEVER || recalled->available_at <= upkeep->store->now)
+		return false;
+	sweep->keep_until = recalled->available_at;
+	if (sbmsg_message_is_in_session(row))
+		sweep->keep_until = Min(sweep->keep_until, row->expires_at);
+	*verdict = VERDICT_KEEP_UNTIL;
 	return true;
 }
 
@@ -120,6 +137,7 @@ activate_in_place(Store *store, const Entity *queue, const Message *message)
 	if (!sbmsg_message_update(store, queue, message, &active, ON_CONFLICT_SKIP))
 		return false;
 	sbmsg_ledger_renumber(sbmsg_message_identity(queue, &active), active.sequence_number);
+	sbmsg_session_after_arrival(store, queue, &active);
 	return true;
 }
 
@@ -145,6 +163,9 @@ activate(Sweep *sweep, Message *message)
 
 	if (upkeep->budget <= 0)
 		return VERDICT_STOP;
+
+	/* The entity has been in use for as long as it held this message. */
+	sbmsg_note_use(sweep->store, entity);
 	if (entity->kind == KIND_QUEUE && entity->forward_to == NULL)
 		return sbmsg_upkeep_spend(upkeep, activate_in_place(sweep->store, entity, message));
 	return sbmsg_upkeep_spend(upkeep, activate_and_route(sweep->store, entity, message));

@@ -155,6 +155,29 @@ sbmsg_properties_merge(Properties base, Properties changes)
 						.types = overlay(sbmsg_json_finish_object(kept_types), changes.types)};
 }
 
+static Jsonb *
+without(Jsonb *object, const char *name)
+{
+	if (object == NULL)
+		return NULL;
+	return null_if_empty(DatumGetJsonbP(DirectFunctionCall2(jsonb_delete, JsonbPGetDatum(object), CStringGetTextDatum(name))));
+}
+
+Properties
+sbmsg_properties_remove(Properties base, const char *name)
+{
+	return (Properties){without(base.values, name), without(base.types, name)};
+}
+
+/* Names and values are all of an object but its header and entries. */
+Size
+sbmsg_properties_bytes(Properties properties)
+{
+	const Jsonb *values = properties.values;
+
+	return values ? VARSIZE(values) - offsetof(Jsonb, root.children) - sizeof(JEntry) * 2 * JB_ROOT_COUNT(values) : 0;
+}
+
 static bool
 breached(LimitBreach *breach, int sqlstate, char *message)
 {
@@ -210,12 +233,7 @@ bool
 sbmsg_content_within_limits(const Content *content, Size *bytes, LimitBreach *breach)
 {
 	Jsonb *values = content->properties.values;
-	Size property_bytes = 0;
-
-	/* Names and values are all of an object but its header and entries. */
-	if (values != NULL)
-		property_bytes = VARSIZE(values) - offsetof(Jsonb, root.children) -
-						 sizeof(JEntry) * 2 * JB_ROOT_COUNT(values);
+	Size property_bytes = sbmsg_properties_bytes(content->properties);
 
 	*bytes = property_bytes;
 	for (int field = 0; field < NUM_TEXT_FIELDS; field++)

@@ -16,6 +16,8 @@ extern const char *const sbmsg_text_field_names[NUM_TEXT_FIELDS];
 
 extern Properties sbmsg_properties_make(Jsonb *values, Jsonb *types);
 extern Properties sbmsg_properties_merge(Properties base, Properties changes);
+extern Properties sbmsg_properties_remove(Properties base, const char *name);
+extern Size sbmsg_properties_bytes(Properties properties);
 extern Size sbmsg_content_check_limits(const Content *content);
 
 /* The rest serves the rule modules. */

@@ -10,6 +10,9 @@
 
 #include "clock.h"
 
+/* The worker's backend_type. */
+#define WORKER_TYPE "sbmsg worker"
+
 /* Work that belongs to no single entity. */
 typedef enum Chore
 {

@@ -11,6 +11,7 @@
 typedef enum SharedTableId
 {
 	SHARED_HINTS,
+	SHARED_SESSION_LANES,
 	SHARED_LEDGER,
 	SHARED_AGENDAS
 } SharedTableId;

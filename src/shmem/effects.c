@@ -15,19 +15,22 @@
 #include "utils/resowner.h"
 
 #include "shmem/agenda.h"
+#include "shmem/consumers.h"
 #include "shmem/effects.h"
 #include "shmem/lane.h"
 #include "shmem/ledger.h"
+#include "shmem/session_lanes.h"
 #include "shmem/sleepers.h"
 #include "shmem/usage.h"
 #include "shmem/waiters.h"
 
-typedef enum ListenChange
+/* Of listening, or of being a consumer. */
+typedef enum Change
 {
-	LISTEN_UNCHANGED,
-	LISTEN_STARTED,
-	LISTEN_STOPPED
-} ListenChange;
+	UNCHANGED,
+	STARTED,
+	STOPPED
+} Change;
 
 typedef struct LaneEffect
 {
@@ -46,9 +49,12 @@ typedef struct Effect
 	struct Effect *older;	 /* in the stack of all effects */
 	struct Effect *shadowed; /* the same entity's, in an outer subtransaction */
 	LaneEffect lanes[NUM_LANES];
-	ListenChange listen[NUM_RECEIVABLE_SUBQUEUES];
+	Change listen[NUM_RECEIVABLE_SUBQUEUES];
+	Change consuming;
+	uint64 sessions; /* the bits of those whose holders should look again */
 	int64 bytes;
 	uint32 usage_generation;
+	bool created;
 	bool reconfigured;
 } Effect;
 
@@ -77,6 +83,7 @@ static struct TransactionEffects
 	Effect *newest;
 	int chores;
 	int listen_calls;
+	bool has_detached;
 	bool savepoint_rolled_back;
 } current;
 
@@ -136,6 +143,35 @@ sbmsg_effect_inserted(EntityId entity, LaneId lane, LaneKey key)
 	add_lane_effect(&effect_for(entity)->lanes[lane], &(LaneEffect){.inserted = 1, .earliest_inserted = key.time});
 }
 
+/* The same for the lane of a session. */
+void
+sbmsg_effect_inserted_in_session(EntityId entity, const text *session_id, LaneKey key)
+{
+	Hole hole = {key, key, U64FromFullTransactionId(GetTopFullTransactionId()), HOLE_AWAITS_INSERT};
+	SharedKey lane_key = sbmsg_session_lane_key(entity, session_id);
+	SessionLane *session = sbmsg_session_lane_lock_existing(&lane_key);
+
+	if (session != NULL)
+	{
+		sbmsg_lane_note(&session->lane, &hole, true);
+		sbmsg_session_lane_unlock(session);
+	}
+	sbmsg_effect_on_session(entity, session_id);
+}
+
+/* However we end, whoever waits on this session must look again. */
+void
+sbmsg_effect_on_session(EntityId entity, const text *session_id)
+{
+	effect_for(entity)->sessions |= sbmsg_session_bit(session_id);
+}
+
+bool
+sbmsg_savepoint_was_rolled_back(void)
+{
+	return current.savepoint_rolled_back;
+}
+
 /* A message has a lease that is not in the timer index.  It acts like a timer. */
 void
 sbmsg_effect_sleeper(EntityId entity, LaneKey key, TimestampTz due, TimestampTz now)
@@ -184,7 +220,23 @@ sbmsg_effect_listen(MailboxId mailbox, bool is_listening)
 
 	sbmsg_listener_reserve(++current.listen_calls);
 	sbmsg_hints_unlock(sbmsg_hints_lock(entity));
-	effect_for(entity)->listen[MailboxSubqueue(mailbox)] = is_listening ? LISTEN_STARTED : LISTEN_STOPPED;
+	effect_for(entity)->listen[MailboxSubqueue(mailbox)] = is_listening ? STARTED : STOPPED;
+}
+
+/* A detach waits for the commit, so becoming a consumer again must cancel it. */
+void
+sbmsg_effect_detach(EntityId entity, bool is_leaving)
+{
+	current.has_detached |= is_leaving;
+	if (current.has_detached)
+		effect_for(entity)->consuming = is_leaving ? STOPPED : STARTED;
+}
+
+/* If we roll back, nothing else would free the entity's hints. */
+void
+sbmsg_effect_created(EntityId entity)
+{
+	effect_for(entity)->created = true;
 }
 
 void
@@ -209,7 +261,7 @@ sbmsg_effect_own_bytes(EntityId entity)
 static void
 signal_lane(EntityHints *hints, LaneId lane, int64 rows, TimestampTz earliest)
 {
-	Subqueue subqueue = sbmsg_lane_subqueue(lane);
+	Subqueue subqueue = sbmsg_audience(sbmsg_lane_subqueue(lane));
 
 	if (rows == 0)
 		return;
@@ -223,7 +275,7 @@ signal_lane(EntityHints *hints, LaneId lane, int64 rows, TimestampTz earliest)
 	/* A timer of the main subqueue may end in the dead-letter queue. */
 	sbmsg_hints_need_worker(hints, earliest);
 	if (lane != EXPIRY_LANE)
-		sbmsg_waiters_replan(hints, subqueue == SUBQUEUE_SCHEDULED ? SUBQUEUE_MAIN : subqueue, earliest);
+		sbmsg_waiters_replan(hints, subqueue, earliest);
 	if (subqueue == SUBQUEUE_MAIN)
 		sbmsg_waiters_replan(hints, SUBQUEUE_DEAD, earliest);
 }
@@ -242,6 +294,7 @@ apply_commit(EntityHints *hints, const Effect *effect)
 			sbmsg_lane_drop_deleted(&hints->lanes[lane], xid);
 		signal_lane(hints, lane, done->inserted, done->earliest_inserted);
 	}
+	sbmsg_waiters_wake_holders(hints, effect->sessions);
 	sbmsg_usage_commit(&hints->usage, effect->bytes, effect->usage_generation);
 }
 
@@ -271,6 +324,7 @@ apply_abort(EntityHints *hints, const Effect *effect)
 			sbmsg_lane_note(&hints->lanes[lane], &(Hole){undone->deleted_lo, undone->deleted_hi}, false);
 		signal_lane(hints, lane, undone->deleted, undone->deleted_lo.time);
 	}
+	sbmsg_waiters_wake_holders(hints, effect->sessions);
 }
 
 static void
@@ -280,12 +334,14 @@ note_usage_generation(EntityHints *hints, Effect *effect)
 }
 
 static void
-apply_listening(const Effect *effect)
+apply_to_connection(const Effect *effect)
 {
+	if (effect->consuming == STOPPED)
+		sbmsg_consumer_leave(&effect->key);
 	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
 	{
-		if (effect->listen[subqueue] != LISTEN_UNCHANGED)
-			sbmsg_listener_set(&effect->key, subqueue, effect->listen[subqueue] == LISTEN_STARTED);
+		if (effect->listen[subqueue] != UNCHANGED)
+			sbmsg_listener_set(&effect->key, subqueue, effect->listen[subqueue] == STARTED);
 	}
 }
 
@@ -305,6 +361,8 @@ apply(Effect *effect, XactEvent event)
 	else
 		apply_abort(hints, effect);
 	sbmsg_hints_unlock(hints);
+	if (event == XACT_EVENT_ABORT && effect->created)
+		sbmsg_hints_forget_entity(effect->key);
 }
 
 static void
@@ -317,6 +375,16 @@ at_transaction_event(XactEvent event, void *argument)
 			{
 				if (effect->bytes < 0)
 					apply(effect, event);
+			}
+			return;
+		case XACT_EVENT_PRE_PREPARE:
+			for (Effect *effect = current.newest; effect != NULL; effect = effect->older)
+			{
+				if (effect->consuming == STOPPED)
+					ereport(ERROR,
+							(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+							 errmsg("cannot PREPARE a transaction that has called sb.detach()"),
+							 errhint("Detach in a transaction of its own.")));
 			}
 			return;
 		case XACT_EVENT_COMMIT:
@@ -338,7 +406,7 @@ at_transaction_event(XactEvent event, void *argument)
 	{
 		apply(effect, event);
 		if (event == XACT_EVENT_COMMIT)
-			apply_listening(effect);
+			apply_to_connection(effect);
 	}
 	if (current.chores != 0 && event != XACT_EVENT_ABORT)
 		sbmsg_agenda_post_chores(current.chores, sbmsg_now() + CHORE_DELAY);
@@ -384,9 +452,13 @@ merge_into_shadowed(const Effect *effect)
 		add_lane_effect(&outer->lanes[lane], &effect->lanes[lane]);
 	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
 	{
-		if (effect->listen[subqueue] != LISTEN_UNCHANGED)
+		if (effect->listen[subqueue] != UNCHANGED)
 			outer->listen[subqueue] = effect->listen[subqueue];
 	}
+	if (effect->consuming != UNCHANGED)
+		outer->consuming = effect->consuming;
+	outer->created |= effect->created;
+	outer->sessions |= effect->sessions;
 	outer->bytes += effect->bytes;
 	outer->reconfigured |= effect->reconfigured;
 }

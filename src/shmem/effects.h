@@ -11,14 +11,19 @@
 extern void sbmsg_effects_init(void);
 
 extern void sbmsg_effect_inserted(EntityId entity, LaneId lane, LaneKey key);
+extern void sbmsg_effect_inserted_in_session(EntityId entity, const text *session_id, LaneKey key);
+extern void sbmsg_effect_on_session(EntityId entity, const text *session_id);
 extern void sbmsg_effect_sleeper(EntityId entity, LaneKey key, TimestampTz due, TimestampTz now);
 extern void sbmsg_effect_deleted(EntityId entity, LaneId lane, LaneKey key);
 extern void sbmsg_effect_awaits_drain(MailboxId mailbox);
 extern void sbmsg_effect_resized(EntityId entity, int64 bytes);
 extern void sbmsg_effect_reconfigured(EntityId entity);
 extern void sbmsg_effect_listen(MailboxId mailbox, bool is_listening);
+extern void sbmsg_effect_detach(EntityId entity, bool is_leaving);
+extern void sbmsg_effect_created(EntityId entity);
 extern void sbmsg_effect_chores(int chores);
 
 extern int64 sbmsg_effect_own_bytes(EntityId entity);
+extern bool sbmsg_savepoint_was_rolled_back(void);
 
 #endif

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "common/pg_prng.h"
 #include "miscadmin.h"
 
 #include "shmem/agenda.h"
@@ -41,6 +42,8 @@ sbmsg_hints_rewind(EntityHints *hints)
 	hints->timers_fired_until = DT_NOBEGIN;
 	hints->sleepers.count = 0;
 	hints->sleepers_due = NEVER;
+	hints->session_seed = pg_prng_uint64(&pg_global_prng_state);
+	hints->last_used = sbmsg_now();
 	hints->usage.known = false;
 	hints->usage.generation++;
 	assume_nothing_done(hints);
@@ -87,6 +90,19 @@ sbmsg_hints_need_worker(EntityHints *hints, TimestampTz due)
 		hints->worker_due = due;
 		hints->worker_due_changed = true;
 	}
+}
+
+/* Notes a use.  Returns the transaction that set out to delete the entity as idle, if any. */
+TransactionId
+sbmsg_hints_touch(EntityId entity)
+{
+	TimestampTz now = sbmsg_now();
+	EntityHints *hints = sbmsg_hints_lock(entity);
+	TransactionId reaper = hints->reaper;
+
+	hints->last_used = Max(hints->last_used, now);
+	sbmsg_hints_unlock(hints);
+	return reaper;
 }
 
 void
@@ -173,9 +189,8 @@ free_arrays(const EntityHints *hints)
 }
 
 void
-sbmsg_hints_forget_entity(EntityId entity)
+sbmsg_hints_forget_entity(SharedKey key)
 {
-	SharedKey key = sbmsg_shared_key(entity);
 	EntityHints *hints = sbmsg_hints_lock_existing(&key);
 
 	if (hints != NULL)
@@ -185,7 +200,7 @@ sbmsg_hints_forget_entity(EntityId entity)
 	}
 }
 
-/* For a dropped database or extension.  Entries with a waiter are spared. */
+/* For a dropped database or extension.  Entries with a waiter or a consumer are spared. */
 void
 sbmsg_hints_forget_database(Oid database, Oid spared_installation)
 {
@@ -197,7 +212,7 @@ sbmsg_hints_forget_database(Oid database, Oid spared_installation)
 	{
 		if (hints->key.database == database &&
 			hints->key.installation != spared_installation &&
-			hints->waiter_count == 0)
+			hints->waiter_count == 0 && hints->consumers == 0)
 		{
 			free_arrays(hints);
 			dshash_delete_current(&scan);

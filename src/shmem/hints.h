@@ -41,6 +41,7 @@ typedef struct EntityHints
 	TimestampTz timers_fired_until; /* guards against a clock set back */
 	SharedHoles sleepers;			/* see sleepers.c */
 	TimestampTz sleepers_due;
+	uint64 session_seed;	 /* see session_lanes.c */
 	TimestampTz history_due; /* when old message ids are next trimmed */
 	Usage usage;
 
@@ -53,6 +54,12 @@ typedef struct EntityHints
 	bool change_is_pending;					 /* a prepared transaction may alter or drop it */
 	bool reconfigured;						 /* since the worker's last visit */
 
+	/* These are not learned from the tables; see consumers.c and worker/reaper.c. */
+	int consumers;
+	TimestampTz last_used;
+	bool was_in_use;
+	TransactionId reaper;
+
 	TimestampTz worker_due;
 	bool worker_due_changed; /* tell the agenda on unlocking */
 } EntityHints;
@@ -63,12 +70,13 @@ extern void sbmsg_hints_unlock(EntityHints *hints);
 extern void sbmsg_hints_need_worker(EntityHints *hints, TimestampTz due);
 extern void sbmsg_hints_rewind(EntityHints *hints);
 
+extern TransactionId sbmsg_hints_touch(EntityId entity);
 extern void sbmsg_hints_call_worker(EntityId entity, TimestampTz due);
 extern void sbmsg_hints_visit_afresh(EntityId entity);
 extern void sbmsg_hints_history_grew(EntityId entity, TimestampTz due);
 extern List *sbmsg_hints_take_due(TimestampTz now, TimestampTz *next_due);
 extern void sbmsg_hints_rewind_database(void);
-extern void sbmsg_hints_forget_entity(EntityId entity);
+extern void sbmsg_hints_forget_entity(SharedKey key);
 extern void sbmsg_hints_forget_database(Oid database, Oid spared_installation);
 
 #endif

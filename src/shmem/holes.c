@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "storage/procarray.h"
 
+#include "order.h"
 #include "shmem/area.h"
 #include "shmem/holes.h"
 
@@ -95,7 +96,7 @@ compare_wait(const void *a, const void *b)
 static int
 compare_doubles(const void *a, const void *b)
 {
-	return (*(const double *) a > *(const double *) b) - (*(const double *) a < *(const double *) b);
+	return COMPARE_NUMBERS(*(const double *) a, *(const double *) b);
 }
 
 /*

@@ -14,6 +14,7 @@
 #include "miscadmin.h"
 
 #include "shmem/lane.h"
+#include "shmem/session_lanes.h"
 
 /* A sweep's visitor may sweep other lanes, as when it forwards a message. */
 #define MAX_NESTED_SWEEPS 8
@@ -21,7 +22,7 @@
 typedef struct HeldSweep
 {
 	SharedKey key;
-	uint64 ticket;
+	uint64 serial;
 	LaneId lane;
 	SubTransactionId subxact;
 } HeldSweep;
@@ -65,17 +66,10 @@ sbmsg_lane_drop_deleted(Lane *lane, uint64 xid)
 	}
 }
 
-void
-sbmsg_lane_copy(const EntityHints *hints, LaneId id, LaneView *view)
+LaneView
+sbmsg_lane_copy(const Lane *lane)
 {
-	const Lane *lane = &hints->lanes[id];
-
-	*view = (LaneView){
-		.cursor = lane->cursor,
-		.first = lane->first,
-		.holes = sbmsg_shared_holes_copy(&lane->holes),
-		.sleepers_due = id == READY_LANE(SUBQUEUE_MAIN) ? hints->sleepers_due : NEVER,
-		.timers_fired_until = hints->timers_fired_until};
+	return (LaneView){lane->cursor, lane->first, sbmsg_shared_holes_copy(&lane->holes)};
 }
 
 bool
@@ -89,12 +83,11 @@ sbmsg_lane_covers(const LaneView *view, LaneKey key)
  * there is nothing to scan up to the limit.
  */
 bool
-sbmsg_lane_begin_sweep(EntityHints *hints, LaneId id, LaneKey limit, LaneView *view)
+sbmsg_lane_begin_sweep(Lane *lane, const SharedKey *owner, LaneId id, LaneKey limit, LaneView *view)
 {
-	Lane *lane = &hints->lanes[id];
 	bool has_work = lane->holes.count > 0 || !sbmsg_key_precedes(limit, lane->first);
 
-	sbmsg_lane_copy(hints, id, view);
+	*view = sbmsg_lane_copy(lane);
 	if (has_work && lane->sweep == 0 && held_count < MAX_NESTED_SWEEPS)
 	{
 		HoleSet set;
@@ -104,7 +97,7 @@ sbmsg_lane_begin_sweep(EntityHints *hints, LaneId id, LaneKey limit, LaneView *v
 		for (int i = 0; i < set.count; i++)
 			set.holes[i].late = false;
 		lane->sweep = (uint64) MyProcPid << 32 | ++sweeps_begun;
-		held[held_count++] = (HeldSweep){hints->key, lane->sweep, id, GetCurrentSubTransactionId()};
+		held[held_count++] = (HeldSweep){*owner, lane->sweep, id, GetCurrentSubTransactionId()};
 		view->is_sweeper = true;
 	}
 	return has_work;
@@ -141,24 +134,36 @@ replace_hints(Lane *lane, const LaneView *view)
 	lane->first = first;
 }
 
+static void
+end_sweep_of(Lane *lane, uint64 serial, const LaneView *findings)
+{
+	/* Another serial means that the hints were rewound meanwhile. */
+	if (lane->sweep != serial)
+		return;
+	if (findings != NULL)
+		replace_hints(lane, findings);
+	lane->sweep = 0;
+}
+
 /* Ends the innermost sweep, with its findings if there are any. */
 static void
 end_sweep(const LaneView *findings)
 {
 	const HeldSweep *sweep = &held[held_count - 1];
-	EntityHints *hints = sbmsg_hints_lock_existing(&sweep->key);
+	SessionLane *session;
+	EntityHints *hints;
 
-	if (hints != NULL)
+	if (sweep->lane == SESSION_LANE)
 	{
-		Lane *lane = &hints->lanes[sweep->lane];
-
-		/* Another ticket means that the hints were rewound meanwhile. */
-		if (lane->sweep == sweep->ticket)
+		if ((session = sbmsg_session_lane_lock_existing(&sweep->key)) != NULL)
 		{
-			if (findings != NULL)
-				replace_hints(lane, findings);
-			lane->sweep = 0;
+			end_sweep_of(&session->lane, sweep->serial, findings);
+			sbmsg_session_lane_unlock(session);
 		}
+	}
+	else if ((hints = sbmsg_hints_lock_existing(&sweep->key)) != NULL)
+	{
+		end_sweep_of(&hints->lanes[sweep->lane], sweep->serial, findings);
 		sbmsg_hints_unlock(hints);
 	}
 	held_count--;

@@ -13,17 +13,15 @@ typedef struct LaneView
 	LaneKey cursor;
 	LaneKey first;
 	HoleSet holes;
-	TimestampTz sleepers_due;
-	TimestampTz timers_fired_until;
 	bool is_sweeper; /* may publish, and must publish or resign */
 } LaneView;
 
 extern void sbmsg_lane_note(Lane *lane, const Hole *hole, bool may_allocate);
 extern void sbmsg_lane_drop_deleted(Lane *lane, uint64 xid);
-extern void sbmsg_lane_copy(const EntityHints *hints, LaneId id, LaneView *view);
+extern LaneView sbmsg_lane_copy(const Lane *lane);
 extern bool sbmsg_lane_covers(const LaneView *view, LaneKey key);
 
-extern bool sbmsg_lane_begin_sweep(EntityHints *hints, LaneId id, LaneKey limit, LaneView *view);
+extern bool sbmsg_lane_begin_sweep(Lane *lane, const SharedKey *owner, LaneId id, LaneKey limit, LaneView *view);
 extern void sbmsg_lane_publish(const LaneView *view);
 extern void sbmsg_lane_resign_all(SubTransactionId since);
 

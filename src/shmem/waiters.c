@@ -15,6 +15,7 @@
 #include "storage/lwlock.h"
 #include "utils/memutils.h"
 
+#include "shmem/session_lanes.h"
 #include "shmem/waiters.h"
 
 #define FOLLOW_UP_DELAY MILLISECONDS(500)
@@ -23,6 +24,7 @@ typedef struct Waiter
 {
 	Latch *latch;
 	Subqueue subqueue;
+	uint64 sessions; /* the bits of those that it holds; if any, it wants no other */
 	bool woken;
 	TimestampTz wake_at; /* when it will look again unasked */
 } Waiter;
@@ -86,10 +88,11 @@ reserve_registrations(Registrations *list, int wanted)
 	}
 }
 
-/* Joins a mailbox's waiters, or asks to be woken once more. */
+/* Joins a mailbox's waiters, or asks to be woken once more.  The session may be NULL. */
 void
-sbmsg_waiter_arm(MailboxId mailbox)
+sbmsg_waiter_arm(MailboxId mailbox, const text *session_id)
 {
+	uint64 sessions = session_id ? sbmsg_session_bit(session_id) : 0;
 	Subqueue subqueue = MailboxSubqueue(mailbox);
 	EntityHints *hints;
 	int index;
@@ -109,7 +112,9 @@ sbmsg_waiter_arm(MailboxId mailbox)
 		index = hints->waiter_count++;
 		waiting.items[waiting.count++] = (Registration){hints->key, subqueue};
 	}
-	waiters_of(hints)[index] = (Waiter){MyLatch, subqueue, false, NEVER};
+	else
+		sessions |= waiters_of(hints)[index].sessions;
+	waiters_of(hints)[index] = (Waiter){MyLatch, subqueue, sessions, false, NEVER};
 	sbmsg_hints_unlock(hints);
 }
 
@@ -157,6 +162,7 @@ sbmsg_waiter_leave(void)
 			Waiter *waiter = &waiters_of(hints)[index];
 
 			memmove(waiter, waiter + 1, (--hints->waiter_count - index) * sizeof(Waiter));
+			hints->last_used = sbmsg_now();
 		}
 		sbmsg_hints_unlock(hints);
 	}
@@ -172,7 +178,7 @@ sbmsg_waiters_wake(EntityHints *hints, Subqueue subqueue, int64 messages)
 	{
 		Waiter *waiter = &waiters[i];
 
-		if (waiter->subqueue != subqueue || waiter->woken)
+		if (waiter->subqueue != subqueue || waiter->sessions != 0 || waiter->woken)
 			continue;
 		if (messages-- == 0)
 		{
@@ -181,6 +187,22 @@ sbmsg_waiters_wake(EntityHints *hints, Subqueue subqueue, int64 messages)
 		}
 		waiter->woken = true;
 		SetLatch(waiter->latch);
+	}
+}
+
+/* Wakes all who wait on one of these sessions, given by their bits. */
+void
+sbmsg_waiters_wake_holders(EntityHints *hints, uint64 sessions)
+{
+	Waiter *waiters = waiters_of(hints);
+
+	for (int i = 0; sessions != 0 && i < hints->waiter_count; i++)
+	{
+		if ((waiters[i].sessions & sessions) != 0 && !waiters[i].woken)
+		{
+			waiters[i].woken = true;
+			SetLatch(waiters[i].latch);
+		}
 	}
 }
 
@@ -207,7 +229,7 @@ sbmsg_waiters_asleep(const EntityHints *hints, Subqueue subqueue)
 
 	for (int i = 0; i < hints->waiter_count; i++)
 	{
-		if (waiters[i].subqueue == subqueue && !waiters[i].woken)
+		if (waiters[i].subqueue == subqueue && waiters[i].sessions == 0 && !waiters[i].woken)
 			return true;
 	}
 	return false;
@@ -247,6 +269,7 @@ sbmsg_listener_set(const SharedKey *entity, Subqueue subqueue, bool is_listening
 	if (hints != NULL)
 	{
 		hints->listeners[subqueue] = Max(hints->listeners[subqueue] + change, 0);
+		hints->last_used = sbmsg_now();
 		if (is_listening)
 			sbmsg_listeners_announce(hints, subqueue);
 		sbmsg_hints_unlock(hints);
@@ -263,6 +286,16 @@ sbmsg_listeners_announce(EntityHints *hints, Subqueue subqueue)
 		sbmsg_hints_need_worker(hints, DT_NOBEGIN);
 }
 
+/* Listeners hear of a backlog for as long as there is one. */
+void
+sbmsg_listeners_announce_backlog(MailboxId mailbox)
+{
+	EntityHints *hints = sbmsg_hints_lock(MailboxEntity(mailbox));
+
+	sbmsg_listeners_announce(hints, MailboxSubqueue(mailbox));
+	sbmsg_hints_unlock(hints);
+}
+
 /* Waiters, listeners and the worker all look again. */
 void
 sbmsg_waiters_wake_everyone(EntityHints *hints)
@@ -272,6 +305,7 @@ sbmsg_waiters_wake_everyone(EntityHints *hints)
 		sbmsg_waiters_wake(hints, subqueue, PG_INT64_MAX);
 		sbmsg_listeners_announce(hints, subqueue);
 	}
+	sbmsg_waiters_wake_holders(hints, PG_UINT64_MAX);
 	sbmsg_hints_need_worker(hints, DT_NOBEGIN);
 }
 
@@ -281,5 +315,6 @@ sbmsg_waiters_reconfigured(EntityHints *hints)
 {
 	hints->reconfigured = true;
 	hints->usage.known = false;
+	hints->last_used = sbmsg_now();
 	sbmsg_waiters_wake_everyone(hints);
 }

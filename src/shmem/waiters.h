@@ -7,11 +7,12 @@
 
 #include "shmem/hints.h"
 
-extern void sbmsg_waiter_arm(MailboxId mailbox);
+extern void sbmsg_waiter_arm(MailboxId mailbox, const text *session_id);
 extern TimestampTz sbmsg_waiter_plan(TimestampTz wake_at);
 extern void sbmsg_waiter_leave(void);
 
 extern void sbmsg_waiters_wake(EntityHints *hints, Subqueue subqueue, int64 messages);
+extern void sbmsg_waiters_wake_holders(EntityHints *hints, uint64 sessions);
 extern void sbmsg_waiters_replan(EntityHints *hints, Subqueue subqueue, TimestampTz due);
 extern void sbmsg_waiters_wake_everyone(EntityHints *hints);
 extern void sbmsg_waiters_reconfigured(EntityHints *hints);
@@ -20,5 +21,6 @@ extern bool sbmsg_waiters_asleep(const EntityHints *hints, Subqueue subqueue);
 extern void sbmsg_listener_set(const SharedKey *entity, Subqueue subqueue, bool is_listening);
 extern void sbmsg_listener_reserve(int calls);
 extern void sbmsg_listeners_announce(EntityHints *hints, Subqueue subqueue);
+extern void sbmsg_listeners_announce_backlog(MailboxId mailbox);
 
 #endif

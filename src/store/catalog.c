@@ -47,6 +47,7 @@ static const struct
 	[INDEX_MESSAGE_TIMER] = {TABLE_MESSAGE, "stored_message_timer"},
 	[INDEX_MESSAGE_EXPIRY] = {TABLE_MESSAGE, "stored_message_expiry"},
 	[INDEX_MESSAGE_BODY] = {TABLE_MESSAGE, "stored_message_body"},
+	[INDEX_MESSAGE_SESSION] = {TABLE_MESSAGE, "stored_message_session"},
 	[INDEX_ENTITY_ID] = {TABLE_ENTITY, "stored_entity_pkey"},
 	[INDEX_ENTITY_PATH] = {TABLE_ENTITY, "stored_entity_path"},
 	[INDEX_ENTITY_TOPIC] = {TABLE_ENTITY, "stored_entity_topic"},

@@ -23,12 +23,17 @@ typedef struct Entity
 	Duration retry_delay_max;
 	Duration default_ttl;
 	Duration duplicate_window;
+	Duration auto_delete_on_idle;
 	int64 max_size_bytes;
 	int32 max_message_bytes;
 	int32 max_delivery_count;
 	bool dead_letter_on_expiry;
 	bool dead_letter_on_filter_error;
+	bool requires_session;
 	bool express;
+	bool temporary;
+	bool non_durable; /* these two are of subscriptions */
+	bool unshared;
 	bool send_disabled;
 	bool receive_disabled;
 	char *forward_to;

@@ -35,6 +35,7 @@ enum
 	COLUMN_EXPIRES_AT,
 	COLUMN_SCHEDULED_AT,
 	COLUMN_BODY_ID,
+	COLUMN_SESSION_LOCK,
 	COLUMN_LOCK_NONCE,
 	COLUMN_LOCKED_UNTIL,
 	COLUMN_LOCK_MICROSECONDS,
@@ -95,6 +96,7 @@ sbmsg_message_read(TupleTableSlot *row, Message *message)
 	message->expires_at = number_or(row, COLUMN_EXPIRES_AT, NEVER);
 	message->scheduled_at = number_or(row, COLUMN_SCHEDULED_AT, NEVER);
 	message->body_id = number_or(row, COLUMN_BODY_ID, 0);
+	message->has_session = !row->tts_isnull[COLUMN_SESSION_LOCK];
 
 	message->lease = (Lease){0};
 	if (!row->tts_isnull[COLUMN_LOCK_NONCE])
@@ -102,8 +104,9 @@ sbmsg_message_read(TupleTableSlot *row, Message *message)
 			.nonce = DatumGetInt64(values[COLUMN_LOCK_NONCE]),
 			.until = DatumGetTimestampTz(values[COLUMN_LOCKED_UNTIL]),
 			.duration = DatumGetInt64(values[COLUMN_LOCK_MICROSECONDS]),
+			.session_lock = number_or(row, COLUMN_SESSION_LOCK, 0),
 			.pid = DatumGetInt32(values[COLUMN_LOCKED_BY]),
-			.is_unindexed = row->tts_isnull[COLUMN_TIMER_AT]};
+			.is_unindexed = row->tts_isnull[COLUMN_TIMER_AT] && !message->has_session};
 
 	message->troubles = (Troubles){
 		.last_error = pointer_or_null(row, COLUMN_LAST_ERROR),
@@ -141,6 +144,19 @@ sbmsg_message_detoast(Message *message)
 	content->properties.types = detoasted(content->properties.types);
 }
 
+/* A readable copy. */
+text *
+sbmsg_message_session_id(const Message *message)
+{
+	return DatumGetTextPCopy(PointerGetDatum(message->content.fields[FIELD_SESSION_ID]));
+}
+
+static bool
+has_timer(const Message *message)
+{
+	return message->available_at != NEVER && !message->lease.is_unindexed && !sbmsg_message_is_in_session(message);
+}
+
 static void
 encode(const Message *message, RowImage row)
 {
@@ -158,10 +174,11 @@ encode(const Message *message, RowImage row)
 	sbmsg_put(row, COLUMN_HOP_COUNT, Int16GetDatum(message->hop_count), true);
 	sbmsg_put(row, COLUMN_DEFERRED, BoolGetDatum(message->deferred), true);
 	sbmsg_put_time(row, COLUMN_AVAILABLE_AT, message->available_at);
-	sbmsg_put_time(row, COLUMN_TIMER_AT, message->lease.is_unindexed ? NEVER : message->available_at);
+	sbmsg_put_time(row, COLUMN_TIMER_AT, has_timer(message) ? message->available_at : NEVER);
 	sbmsg_put_time(row, COLUMN_EXPIRES_AT, message->expires_at);
 	sbmsg_put_time(row, COLUMN_SCHEDULED_AT, message->scheduled_at);
 	sbmsg_put(row, COLUMN_BODY_ID, Int64GetDatum(message->body_id), message->body_id != 0);
+	sbmsg_put(row, COLUMN_SESSION_LOCK, Int64GetDatum(message->lease.session_lock), message->has_session);
 	sbmsg_put(row, COLUMN_LOCK_NONCE, Int64GetDatum(message->lease.nonce), leased);
 	sbmsg_put(row, COLUMN_LOCKED_UNTIL, TimestampTzGetDatum(message->lease.until), leased);
 	sbmsg_put(row, COLUMN_LOCK_MICROSECONDS, Int64GetDatum(message->lease.duration), leased);
@@ -195,16 +212,21 @@ record_in_lanes(const Message *message, bool timer_has_fired, LaneEffectRecorder
 {
 	EntityId entity = MailboxEntity(message->mailbox);
 	Subqueue subqueue = sbmsg_message_subqueue(message);
-	bool has_timer = message->available_at != NEVER;
 
-	if (has_timer && !message->lease.is_unindexed)
+	if (has_timer(message))
 		record(entity, TIMER_LANE(subqueue), sbmsg_message_key(message, TIMER_LANE(subqueue)));
-	if (message->deferred || subqueue == SUBQUEUE_SCHEDULED)
+	if (message->deferred || subqueue >= NUM_READY_LANES)
 		return;
-	if (!has_timer || timer_has_fired)
+	if ((message->available_at == NEVER || timer_has_fired) && !sbmsg_message_is_in_session(message))
 		record(entity, READY_LANE(subqueue), sbmsg_message_key(message, READY_LANE(subqueue)));
 	if (message->expires_at != NEVER && subqueue == SUBQUEUE_MAIN)
 		record(entity, EXPIRY_LANE, sbmsg_message_key(message, EXPIRY_LANE));
+}
+
+static bool
+is_in_session_lane(const Message *message)
+{
+	return sbmsg_message_is_in_session(message) && message->lease.nonce == 0 && !message->deferred;
 }
 
 /* A sleeper may reach the ready lane at any time before we end. */
@@ -212,22 +234,28 @@ static void
 record_old_version(Store *store, const Message *message)
 {
 	record_in_lanes(message, message->available_at <= store->now || message->lease.is_unindexed, sbmsg_effect_deleted);
+	if (is_in_session_lane(message) || sbmsg_message_subqueue(message) == SUBQUEUE_SESSION_LOCK)
+		sbmsg_effect_on_session(MailboxEntity(message->mailbox), sbmsg_message_session_id(message));
 }
 
 static void
 record_new_version(Store *store, const Entity *entity, const Message *message)
 {
 	record_in_lanes(message, false, sbmsg_effect_inserted);
+	if (is_in_session_lane(message))
+		sbmsg_effect_inserted_in_session(entity->id, sbmsg_message_session_id(message), sbmsg_message_key(message, SESSION_LANE));
 	if (message->lease.is_unindexed)
 		sbmsg_effect_sleeper(entity->id, sbmsg_message_key(message, READY_LANE(SUBQUEUE_MAIN)), message->lease.until, store->now);
 	if (sbmsg_forward_target(entity, sbmsg_message_subqueue(message)) != NULL)
 		sbmsg_effect_awaits_drain(message->mailbox);
 }
 
-/* A subscription is as express as its topic. */
+/* A subscription is as express as its topic.  A ticket is as durable as its cause. */
 static bool
-must_flush_after_write(Store *store, const Entity *entity)
+must_flush_after_write(Store *store, const Entity *entity, const Message *message)
 {
+	if (sbmsg_message_subqueue(message) == SUBQUEUE_TICKET)
+		return store->must_flush;
 	if (!store->must_flush && entity != NULL && entity->kind == KIND_SUBSCRIPTION)
 		entity = sbmsg_entity_by_id(store, entity->root);
 	return store->must_flush || entity == NULL || !entity->express;
@@ -238,7 +266,7 @@ sbmsg_message_insert(Store *store, const Entity *entity, const Message *message)
 {
 	Datum values[NUM_COLUMNS];
 	bool nulls[NUM_COLUMNS];
-	bool must_flush = must_flush_after_write(store, entity);
+	bool must_flush = must_flush_after_write(store, entity, message);
 
 	encode(message, (RowImage){values, nulls});
 	sbmsg_table_insert(store, TABLE_MESSAGE, values, nulls);
@@ -254,7 +282,7 @@ sbmsg_message_update(Store *store, const Entity *entity, const Message *old,
 {
 	Datum values[NUM_COLUMNS];
 	bool nulls[NUM_COLUMNS];
-	bool must_flush = must_flush_after_write(store, entity);
+	bool must_flush = must_flush_after_write(store, entity, old);
 
 	changed->revision = old->revision + 1;
 	changed->is_own = true;
@@ -275,7 +303,7 @@ sbmsg_message_update(Store *store, const Entity *entity, const Message *old,
 bool
 sbmsg_message_delete(Store *store, const Entity *entity, const Message *message, OnConflict on_conflict)
 {
-	bool must_flush = must_flush_after_write(store, entity);
+	bool must_flush = must_flush_after_write(store, entity, message);
 
 	if (message->is_own)
 		CommandCounterIncrement();

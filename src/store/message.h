@@ -14,6 +14,7 @@ typedef struct Lease
 	int64 nonce;	   /* zero if the message is not leased */
 	TimestampTz until; /* a lapsed lease stays in the row */
 	Duration duration;
+	int64 session_lock; /* if not zero, the number of the lock that it lasts as long as */
 	int32 pid;
 	bool is_unindexed; /* see shmem/sleepers.c */
 } Lease;
@@ -45,6 +46,7 @@ typedef struct Message
 	int32 size;
 	int16 hop_count;
 	bool deferred;
+	bool has_session; /* the row is in the session index */
 	Lease lease;
 	Troubles troubles;
 	Content content;
@@ -60,16 +62,27 @@ sbmsg_message_subqueue(const Message *message)
 	return MailboxSubqueue(message->mailbox);
 }
 
-/* A lease cannot lapse while the transaction that wrote it is open. */
+/* Such a message is in its session's lane, and in no ready or timer lane. */
+static inline bool
+sbmsg_message_is_in_session(const Message *message)
+{
+	return message->has_session && sbmsg_message_subqueue(message) == SUBQUEUE_MAIN;
+}
+
+/*
+ * A lease cannot lapse while the transaction that wrote it is open.  One under a
+ * session's lock is cleared when that is ended.
+ */
 static inline bool
 sbmsg_message_is_locked(const Message *message, TimestampTz now)
 {
-	return message->lease.nonce != 0 && (message->is_own || now < message->lease.until);
+	return message->lease.nonce != 0 && (message->is_own || message->lease.session_lock != 0 || now < message->lease.until);
 }
 
 extern int64 sbmsg_message_identity(const Entity *entity, const Message *message);
 extern void sbmsg_message_read(TupleTableSlot *row, Message *message);
 extern void sbmsg_message_detoast(Message *message);
+extern text *sbmsg_message_session_id(const Message *message);
 extern LaneKey sbmsg_message_key(const Message *message, LaneId lane);
 
 extern void sbmsg_message_cursor_open(IndexCursor *cursor, Store *store, Snapshot snapshot,

@@ -23,13 +23,18 @@ const SettingDefinition sbmsg_settings[NUM_SETTINGS] = {
 	[SETTING_DEFAULT_TTL] = {"default_ttl", INTERVALOID, ALL_KINDS, NULL, 1, MAX_DURATION},
 	[SETTING_DEAD_LETTER_ON_EXPIRY] = {"dead_letter_on_expiry", BOOLOID, RECEIVERS, "false"},
 	[SETTING_DEAD_LETTER_ON_FILTER_ERROR] = {"dead_letter_on_filter_error", BOOLOID, KIND_SUBSCRIPTION, "true"},
+	[SETTING_REQUIRES_SESSION] = {"requires_session", BOOLOID, RECEIVERS, "false", .is_fixed = true},
 	[SETTING_DUPLICATE_WINDOW] = {"duplicate_window", INTERVALOID, DESTINATIONS, NULL, MILLISECONDS(10), MAX_DURATION},
 	[SETTING_FORWARD_TO] = {"forward_to", TEXTOID, RECEIVERS, NULL, 0, 1024},
 	[SETTING_FORWARD_DEAD_LETTERS_TO] = {"forward_dead_letters_to", TEXTOID, RECEIVERS, NULL, 0, 1024},
 	[SETTING_MAX_SIZE_BYTES] = {"max_size_bytes", INT8OID, DESTINATIONS, NULL, 1, PG_INT64_MAX},
 	[SETTING_MAX_MESSAGE_BYTES] = {"max_message_bytes", INT4OID, DESTINATIONS, "104857600", 1, MAX_MESSAGE_BYTES},
+	[SETTING_AUTO_DELETE_ON_IDLE] = {"auto_delete_on_idle", INTERVALOID, ALL_KINDS, NULL, SECONDS(1), MAX_DURATION},
 	[SETTING_STATUS] = {"status", TEXTOID, ALL_KINDS, "active", 0, 1024},
 	[SETTING_EXPRESS] = {"express", BOOLOID, DESTINATIONS, "false"},
+	[SETTING_TEMPORARY] = {"temporary", BOOLOID, DESTINATIONS, "false", .is_fixed = true},
+	[SETTING_DURABLE] = {"durable", BOOLOID, KIND_SUBSCRIPTION, "true", .is_fixed = true},
+	[SETTING_SHARED] = {"shared", BOOLOID, KIND_SUBSCRIPTION, "true", .is_fixed = true},
 	[SETTING_METADATA] = {"metadata", TEXTOID, ALL_KINDS, NULL, 0, 1024}};
 
 const char *

@@ -28,13 +28,18 @@ typedef enum SettingId
 	SETTING_DEFAULT_TTL,
 	SETTING_DEAD_LETTER_ON_EXPIRY,
 	SETTING_DEAD_LETTER_ON_FILTER_ERROR,
+	SETTING_REQUIRES_SESSION,
 	SETTING_DUPLICATE_WINDOW,
 	SETTING_FORWARD_TO,
 	SETTING_FORWARD_DEAD_LETTERS_TO,
 	SETTING_MAX_SIZE_BYTES,
 	SETTING_MAX_MESSAGE_BYTES,
+	SETTING_AUTO_DELETE_ON_IDLE,
 	SETTING_STATUS,
 	SETTING_EXPRESS,
+	SETTING_TEMPORARY,
+	SETTING_DURABLE,
+	SETTING_SHARED,
 	SETTING_METADATA
 } SettingId;
 
@@ -48,6 +53,7 @@ typedef struct SettingDefinition
 	const char *default_text; /* NULL for none */
 	int64 min;				  /* of a number, a duration or a text's length */
 	int64 max;
+	bool is_fixed; /* at creation */
 } SettingDefinition;
 
 typedef struct Settings

@@ -6,22 +6,27 @@
  * the caller's snapshot.  A row is forgotten only if its inserter aborted, its
  * deleter committed, or its contents put it in another lane.  Every other row
  * that is passed becomes a hole.
+ *
+ * A session's lane is strict: a committed message that cannot be had holds back
+ * all that follow it.  Only what is still being sent is passed.
  */
 #include "postgres.h"
 
-#include "access/heapam.h"
 #include "access/itup.h"
 #include "access/relscan.h"
 #include "access/subtrans.h"
 #include "access/xact.h"
-#include "storage/bufmgr.h"
 #include "storage/procarray.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "shmem/effects.h"
 #include "shmem/lane.h"
+#include "shmem/session_lanes.h"
 #include "shmem/sleepers.h"
 #include "shmem/waiters.h"
+#include "store/row_state.h"
 #include "store/sweep.h"
 
 /* Index entries to pass, in search of the next live timer. */
@@ -39,6 +44,9 @@ typedef struct Walk
 	MailboxId mailbox;
 	LaneView view;
 	LaneKey limit; /* rows after this are not due */
+	TimestampTz sleepers_due;
+	TimestampTz timers_fired_until;
+	bool is_strict;
 
 	IndexCursor cursor;
 	SnapshotData any_state;
@@ -48,6 +56,7 @@ typedef struct Walk
 	HoleSet readied;
 	LaneKey resume; /* the first key that has not been dealt with */
 	bool stopped;
+	bool is_held_back; /* stopped at a row that another look would not get past */
 	int invisible;
 	TransactionId known_xid; /* and its top-level transaction */
 	uint64 known_awaited;
@@ -80,7 +89,9 @@ report_blocker(Walk *walk, HoleKind kind, uint64 awaited)
 static void
 keep(Walk *walk, LaneKey key, HoleKind kind, uint64 awaited)
 {
-	if (walk->view.is_sweeper)
+	if (walk->is_strict && kind != HOLE_AWAITS_INSERT && !(kind == HOLE_AWAITS_DELETE && sbmsg_awaited_xid_is_ours(awaited)))
+		walk->stopped = walk->is_held_back = true;
+	else if (walk->view.is_sweeper)
 		sbmsg_holes_add_local(&walk->kept, &(Hole){key, key, awaited, kind});
 }
 
@@ -108,7 +119,7 @@ keep_for_transaction(Walk *walk, LaneKey key, HoleKind kind, TransactionId xid)
 static void
 keep_open(Walk *walk, LaneKey key, const Message *message)
 {
-	if (message->is_own)
+	if (message->is_own && !walk->is_strict)
 		keep_for_transaction(walk, key, HOLE_AWAITS_INSERT, GetTopTransactionId());
 	else
 		keep(walk, key, HOLE_OPEN, 0);
@@ -122,35 +133,8 @@ belongs_in_lane(const Walk *walk, const Message *message)
 	if (!LaneIsReady(walk->sweep->lane))
 		return true;
 	return !message->deferred &&
-		   (message->available_at == NEVER || message->lease.is_unindexed ||
-			message->available_at <= Max(walk->sweep->store->now, walk->view.timers_fired_until));
-}
-
-typedef struct RowState
-{
-	HTSV_Result fate;
-	TransactionId xmin;
-	TransactionId deleter;
-	bool visible;
-} RowState;
-
-static RowState
-real_state(TupleTableSlot *row)
-{
-	BufferHeapTupleTableSlot *slot = (BufferHeapTupleTableSlot *) row;
-	HeapTuple tuple = slot->base.tuple;
-	TransactionId dead_after;
-	RowState state = {0};
-
-	LockBuffer(slot->buffer, BUFFER_LOCK_SHARE);
-	state.fate = HeapTupleSatisfiesVacuumHorizon(tuple, slot->buffer, &dead_after);
-	state.xmin = HeapTupleHeaderGetRawXmin(tuple->t_data);
-	if (state.fate == HEAPTUPLE_DELETE_IN_PROGRESS)
-		state.deleter = HeapTupleHeaderGetUpdateXid(tuple->t_data);
-	else if (state.fate == HEAPTUPLE_LIVE)
-		state.visible = HeapTupleSatisfiesVisibility(tuple, GetActiveSnapshot(), slot->buffer);
-	LockBuffer(slot->buffer, BUFFER_LOCK_UNLOCK);
-	return state;
+		   (message->available_at == NEVER || message->lease.is_unindexed || walk->is_strict ||
+			message->available_at <= Max(walk->sweep->store->now, walk->timers_fired_until));
 }
 
 static void
@@ -211,8 +195,8 @@ judge(Walk *walk, LaneKey key, Message *message)
 
 	if (!belongs_in_lane(walk, message))
 		return;
-	state = real_state(walk->cursor.row);
-	if (state.fate == HEAPTUPLE_DEAD || state.fate == HEAPTUPLE_RECENTLY_DEAD)
+	state = sbmsg_row_state(walk->cursor.row);
+	if (sbmsg_row_is_dead(state))
 		return;
 
 	if (LaneIsReady(walk->sweep->lane) && message->lease.is_unindexed && message->available_at > now)
@@ -225,12 +209,22 @@ judge(Walk *walk, LaneKey key, Message *message)
 	{
 		keep_open(walk, key, message);
 		walk->sweep->passed_committed = true;
-		walk->stopped = ++walk->invisible > INVISIBLE_LIMIT;
+		walk->stopped |= ++walk->invisible > INVISIBLE_LIMIT;
 	}
-	else if (LaneIsReady(walk->sweep->lane) && message->available_at != NEVER && message->available_at > now)
+	else if (LaneIsReady(walk->sweep->lane) && !walk->is_strict && message->available_at != NEVER && message->available_at > now)
 		keep_until(walk, key, message->available_at);
 	else
 		visit(walk, key, message);
+}
+
+static IndexId
+index_of(LaneId lane)
+{
+	if (lane == SESSION_LANE)
+		return INDEX_MESSAGE_SESSION;
+	if (lane == EXPIRY_LANE)
+		return INDEX_MESSAGE_EXPIRY;
+	return LaneIsReady(lane) ? INDEX_MESSAGE_NUMBER : INDEX_MESSAGE_TIMER;
 }
 
 static void
@@ -239,11 +233,8 @@ restart_cursor(Walk *walk)
 	if (walk->scratch == NULL)
 	{
 		Store *store = walk->sweep->store;
-		LaneId lane = walk->sweep->lane;
-		IndexId index = LaneIsReady(lane) ? INDEX_MESSAGE_NUMBER : INDEX_MESSAGE_TIMER;
 
-		InitNonVacuumableSnapshot(walk->any_state, GlobalVisTestFor(sbmsg_store_table(store, TABLE_MESSAGE)));
-		sbmsg_cursor_open(&walk->cursor, store, lane == EXPIRY_LANE ? INDEX_MESSAGE_EXPIRY : index, &walk->any_state);
+		sbmsg_cursor_open(&walk->cursor, store, index_of(walk->sweep->lane), sbmsg_any_state_snapshot(store, &walk->any_state));
 		walk->scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg sweep", ALLOCSET_DEFAULT_SIZES);
 	}
 	sbmsg_cursor_restart(&walk->cursor);
@@ -270,7 +261,12 @@ scan_numbers(Walk *walk, TimestampTz time, int64 from, int64 to)
 	AttrNumber column = 2;
 
 	restart_cursor(walk);
-	if (!LaneIsReady(walk->sweep->lane))
+	if (walk->sweep->lane == SESSION_LANE)
+	{
+		sbmsg_cursor_where_text(&walk->cursor, column++, text_to_cstring(walk->sweep->session_id));
+		sbmsg_cursor_where(&walk->cursor, column++, BTEqualStrategyNumber, 0);
+	}
+	else if (!LaneIsReady(walk->sweep->lane))
 		sbmsg_cursor_where(&walk->cursor, column++, BTEqualStrategyNumber, time);
 	sbmsg_cursor_where(&walk->cursor, column, BTGreaterEqualStrategyNumber, from);
 	sbmsg_cursor_where(&walk->cursor, column, BTLessEqualStrategyNumber, to);
@@ -330,9 +326,7 @@ look_ahead(Walk *walk)
 		time = DatumGetTimestampTz(index_getattr(cursor->scan->xs_itup, 2, cursor->scan->xs_itupdesc, &is_null));
 		while (index_fetch_heap(cursor->scan, cursor->row))
 		{
-			HTSV_Result fate = real_state(cursor->row).fate;
-
-			if (fate != HEAPTUPLE_DEAD && fate != HEAPTUPLE_RECENTLY_DEAD)
+			if (!sbmsg_row_is_dead(sbmsg_row_state(cursor->row)))
 				return time;
 			if (!cursor->scan->xs_heap_continue)
 				break;
@@ -353,6 +347,10 @@ hole_must_wait(Walk *walk, const Hole *hole)
 		lower_due(walk, (TimestampTz) hole->awaited);
 		return true;
 	}
+
+	/* No savepoint's callback reopens a session's holes. */
+	if (walk->is_strict && hole->kind == HOLE_AWAITS_DELETE)
+		return sbmsg_awaited_xid_is_ours(hole->awaited) && !sbmsg_savepoint_was_rolled_back();
 	if (sbmsg_awaited_xid_is_ours(hole->awaited))
 		return hole->kind == HOLE_AWAITS_DELETE;
 	if (!sbmsg_awaited_xid_is_running(hole->awaited))
@@ -429,9 +427,45 @@ hand_over_readied(Walk *walk)
 	hints->timers_fired_until = Max(hints->timers_fired_until, walk->sweep->store->now);
 	for (int i = 0; i < walk->readied.count; i++)
 		sbmsg_lane_note(&hints->lanes[READY_LANE(subqueue)], &walk->readied.holes[i], true);
-	sbmsg_waiters_wake(hints, subqueue, walk->readied.count);
-	sbmsg_listeners_announce(hints, subqueue);
+	sbmsg_waiters_wake(hints, sbmsg_audience(subqueue), walk->readied.count);
+	sbmsg_listeners_announce(hints, sbmsg_audience(subqueue));
 	sbmsg_hints_unlock(hints);
+}
+
+/* Copies the lane.  Returns false if there is nothing to scan. */
+static bool
+begin_walk(Walk *walk)
+{
+	const Sweep *sweep = walk->sweep;
+	EntityHints *hints;
+	bool has_work;
+
+	if (sweep->lane == SESSION_LANE)
+	{
+		SharedKey key = sbmsg_session_lane_key(sweep->entity->id, sweep->session_id);
+		SessionLane *session = sbmsg_session_lane_lock(&key);
+
+		has_work = sbmsg_lane_begin_sweep(&session->lane, &key, sweep->lane, walk->limit, &walk->view);
+		sbmsg_session_lane_unlock(session);
+		return has_work;
+	}
+
+	hints = sbmsg_hints_lock(sweep->entity->id);
+	if (sweep->lane == READY_LANE(SUBQUEUE_MAIN))
+	{
+		sbmsg_sleepers_wake(hints, sweep->store->now);
+		walk->sleepers_due = hints->sleepers_due;
+	}
+	walk->timers_fired_until = hints->timers_fired_until;
+	has_work = sbmsg_lane_begin_sweep(&hints->lanes[sweep->lane], &hints->key, sweep->lane, walk->limit, &walk->view);
+	sbmsg_hints_unlock(hints);
+	return has_work;
+}
+
+Verdict
+sbmsg_stop_at_first(Sweep *sweep, Message *message)
+{
+	return VERDICT_STOP;
 }
 
 /* Returns true if it stopped short of the end of what is due. */
@@ -442,16 +476,11 @@ sbmsg_sweep(Sweep *sweep)
 		.sweep = sweep,
 		.mailbox = MailboxOf(sweep->entity->id, sbmsg_lane_subqueue(sweep->lane)),
 		.limit = {LaneIsReady(sweep->lane) ? 0 : sweep->store->now, PG_INT64_MAX},
+		.sleepers_due = NEVER,
+		.is_strict = sweep->lane == SESSION_LANE,
 		.resume = {LaneIsReady(sweep->lane) ? 0 : DT_NOBEGIN, PG_INT64_MIN}};
-	EntityHints *hints = sbmsg_hints_lock(sweep->entity->id);
-	bool has_work;
 
-	if (sweep->lane == READY_LANE(SUBQUEUE_MAIN))
-		sbmsg_sleepers_wake(hints, sweep->store->now);
-	has_work = sbmsg_lane_begin_sweep(hints, sweep->lane, walk.limit, &walk.view);
-	sbmsg_hints_unlock(hints);
-
-	if (has_work)
+	if (begin_walk(&walk))
 	{
 		sbmsg_holes_sort(&walk.view.holes);
 		for (int i = 0; i < walk.view.holes.count; i++)
@@ -476,8 +505,8 @@ sbmsg_sweep(Sweep *sweep)
 		sbmsg_lane_publish(&walk.view);
 	}
 
-	lower_due(&walk, walk.view.sleepers_due);
-	if (walk.stopped)
+	lower_due(&walk, walk.sleepers_due);
+	if (walk.stopped && !walk.is_held_back)
 		lower_due(&walk, sweep->store->now);
 	else if (!LaneIsReady(sweep->lane))
 		lower_due(&walk, walk.view.first.time);

@@ -44,10 +44,12 @@ struct Sweep
 	SweepVisitor visit;
 	void *state;	  /* the visitor's */
 	Outlook *outlook; /* lowered by the sweep; may be NULL */
+	text *session_id; /* for SESSION_LANE */
 	TimestampTz keep_until;
 	bool passed_committed; /* a row that is too new to see, or that another is taking */
 };
 
 extern bool sbmsg_sweep(Sweep *sweep);
+extern Verdict sbmsg_stop_at_first(Sweep *sweep, Message *message);
 
 #endif

@@ -193,6 +193,7 @@ sbmsg_cursor_open(IndexCursor *cursor, Store *store, IndexId index, Snapshot sna
 		elog(ERROR, "index \"%s\" belongs to another table", RelationGetRelationName(cursor->index));
 	cursor->snapshot = IsMVCCSnapshot(snapshot) ? RegisterSnapshot(snapshot) : snapshot;
 	cursor->scan = NULL;
+	cursor->direction = ForwardScanDirection;
 	cursor->row = table_slot_create(cursor->table, NULL);
 	sbmsg_cursor_restart(cursor);
 }
@@ -259,7 +260,7 @@ sbmsg_cursor_next(IndexCursor *cursor)
 
 	/* The index allocates as it goes, and callers reset contexts between rows. */
 	caller = MemoryContextSwitchTo(cursor->row->tts_mcxt);
-	found = index_getnext_slot(cursor->scan, ForwardScanDirection, cursor->row);
+	found = index_getnext_slot(cursor->scan, cursor->direction, cursor->row);
 	MemoryContextSwitchTo(caller);
 	if (found)
 		slot_getallattrs(cursor->row);

@@ -15,7 +15,7 @@
 #include "clock.h"
 #include "store/catalog.h"
 
-#define MAX_SCAN_KEYS 4
+#define MAX_SCAN_KEYS 5
 
 typedef struct OpenTable
 {
@@ -47,6 +47,7 @@ typedef struct IndexCursor
 	TupleTableSlot *row;
 	ScanKeyData keys[MAX_SCAN_KEYS];
 	int key_count;
+	ScanDirection direction; /* forward, unless changed before the first fetch */
 	bool positioned;
 } IndexCursor;
 

@@ -89,7 +89,7 @@ advance(IndexCursor *tombstones, TransactionId horizon, int *budget)
 	}
 	else if (TransactionIdPrecedes(xmin, horizon) && purge(store, entity, budget))
 	{
-		sbmsg_hints_forget_entity(entity);
+		sbmsg_hints_forget_entity(sbmsg_shared_key(entity));
 		sbmsg_table_delete(store, TABLE_TOMBSTONE, row->tts_tid, ON_CONFLICT_SKIP);
 	}
 }

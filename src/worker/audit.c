@@ -8,15 +8,19 @@
 #include "postgres.h"
 
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "miscadmin.h"
+#include "utils/datum.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "broker/route.h"
 #include "shmem/agenda.h"
 #include "shmem/lane.h"
+#include "shmem/session_lanes.h"
 #include "shmem/waiters.h"
 #include "store/cache.h"
+#include "store/session.h"
 #include "worker/audit.h"
 
 typedef struct Lanes
@@ -24,6 +28,7 @@ typedef struct Lanes
 	LaneView views[NUM_LANES];
 	HoleSet sleepers;
 	bool dead_letters_drained;
+	bool dead_letters_need_session;
 } Lanes;
 
 static bool
@@ -33,26 +38,49 @@ covers(const Lanes *lanes, const Message *message, LaneId lane)
 }
 
 static bool
+session_lane_covers(const Message *message)
+{
+	text *id = sbmsg_message_session_id(message);
+	SharedKey key = sbmsg_session_lane_key(MailboxEntity(message->mailbox), id);
+	SessionLane *session = message->lease.nonce == 0 ? sbmsg_session_lane_lock_existing(&key) : NULL;
+	bool is_covered = true;
+
+	if (session != NULL)
+	{
+		LaneView view = {session->lane.cursor, session->lane.first, sbmsg_shared_holes(&session->lane.holes)};
+
+		is_covered = sbmsg_lane_covers(&view, sbmsg_message_key(message, SESSION_LANE));
+		sbmsg_session_lane_unlock(session);
+	}
+	pfree(id);
+	return is_covered;
+}
+
+static bool
 will_be_found(const Lanes *lanes, const Message *message)
 {
 	Subqueue subqueue = sbmsg_message_subqueue(message);
 
-	if (message->deferred ||
-		(subqueue == SUBQUEUE_DEAD && lanes->dead_letters_drained && message->hop_count >= MAX_HOPS))
+	if (message->deferred || subqueue == SUBQUEUE_SESSION_STATE ||
+		(subqueue == SUBQUEUE_DEAD && lanes->dead_letters_drained &&
+		 (message->hop_count >= MAX_HOPS || (lanes->dead_letters_need_session && message->content.fields[FIELD_SESSION_ID] == NULL))))
 		return true;
 	if (subqueue == SUBQUEUE_MAIN && message->expires_at != NEVER && message->lease.nonce == 0 &&
 		!covers(lanes, message, EXPIRY_LANE))
 		return false;
+	if (sbmsg_message_is_in_session(message))
+		return session_lane_covers(message);
 	if (message->lease.is_unindexed
 			? sbmsg_holes_cover(&lanes->sleepers, sbmsg_message_key(message, READY_LANE(subqueue)))
 			: message->available_at != NEVER && covers(lanes, message, TIMER_LANE(subqueue)))
 		return true;
-	return subqueue != SUBQUEUE_SCHEDULED && covers(lanes, message, READY_LANE(subqueue));
+	return subqueue < NUM_READY_LANES && covers(lanes, message, READY_LANE(subqueue));
 }
 
 static int64
-count_stranded(Store *store, EntityId entity)
+count_stranded(Store *store, const Entity *entity)
 {
+	const Entity *dead_letters_to = entity->forward_dead_letters_to ? sbmsg_entity_by_path(store, entity->forward_dead_letters_to) : NULL;
 	IndexCursor cursor;
 	EntityHints *hints;
 	Message message;
@@ -60,11 +88,12 @@ count_stranded(Store *store, EntityId entity)
 	int64 stranded = 0;
 
 	sbmsg_cursor_open(&cursor, store, INDEX_MESSAGE_NUMBER, sbmsg_latest_snapshot());
-	sbmsg_message_where_entity(&cursor, entity);
+	sbmsg_message_where_entity(&cursor, entity->id);
+	lanes.dead_letters_need_session = dead_letters_to == NULL || dead_letters_to->requires_session;
 
-	hints = sbmsg_hints_lock(entity);
+	hints = sbmsg_hints_lock(entity->id);
 	for (LaneId lane = 0; lane < NUM_LANES; lane++)
-		sbmsg_lane_copy(hints, lane, &lanes.views[lane]);
+		lanes.views[lane] = sbmsg_lane_copy(&hints->lanes[lane]);
 	lanes.sleepers = sbmsg_shared_holes_copy(&hints->sleepers);
 	lanes.dead_letters_drained = hints->drained[SUBQUEUE_DEAD];
 	sbmsg_hints_unlock(hints);
@@ -78,14 +107,66 @@ count_stranded(Store *store, EntityId entity)
 	return stranded;
 }
 
+static bool
+snapshot_has_row(Session session, Subqueue subqueue, Snapshot snapshot)
+{
+	IndexCursor cursor;
+	bool found;
+
+	sbmsg_session_cursor_open(&cursor, session, subqueue, snapshot);
+	cursor.direction = BackwardScanDirection;
+	found = sbmsg_cursor_next(&cursor);
+	sbmsg_cursor_close(&cursor);
+	return found;
+}
+
+/* Any one snapshot shows a ticket or a lock for each session that has messages. */
+static int64
+attend_forgotten_sessions(Store *store, const Entity *entity)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg audit session", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller;
+	Session session = {store, entity};
+	IndexCursor cursor;
+	Message message;
+	int64 forgotten = 0;
+
+	sbmsg_cursor_open(&cursor, store, INDEX_MESSAGE_SESSION, sbmsg_latest_snapshot());
+	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, MailboxOf(entity->id, SUBQUEUE_MAIN));
+	caller = MemoryContextSwitchTo(scratch);
+	while (sbmsg_message_next(&cursor, &message))
+	{
+		if (message.deferred ||
+			(session.id != NULL &&
+			 datum_image_eq(PointerGetDatum(session.id), PointerGetDatum(message.content.fields[FIELD_SESSION_ID]), false, -1)))
+			continue;
+		MemoryContextReset(scratch);
+		session.id = sbmsg_message_session_id(&message);
+		if (snapshot_has_row(session, SUBQUEUE_TICKET, cursor.snapshot) ||
+			snapshot_has_row(session, SUBQUEUE_SESSION_LOCK, cursor.snapshot))
+			continue;
+		forgotten++;
+		if (!XactReadOnly)
+			sbmsg_ticket_insert(session, NEVER);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	sbmsg_cursor_close(&cursor);
+	return forgotten;
+}
+
 static int64
 audit_entity(Store *store, EntityId id)
 {
 	const Entity *entity = sbmsg_entity_by_id(store, id);
-	int64 stranded = entity ? count_stranded(store, id) : 0;
-	EntityHints *hints = sbmsg_hints_lock(id);
+	int64 stranded = entity ? count_stranded(store, entity) : 0;
+	EntityHints *hints;
+
+	if (entity != NULL && entity->requires_session)
+		stranded += attend_forgotten_sessions(store, entity);
 
 	/* A recount can miss a prepared transaction's sends. */
+	hints = sbmsg_hints_lock(id);
 	hints->usage.known = false;
 	if (stranded > 0)
 	{

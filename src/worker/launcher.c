@@ -194,7 +194,7 @@ start_time(const Agenda *agenda)
 static bool
 start_worker(Oid database, TimestampTz now)
 {
-	BackgroundWorker worker = describe_process("sbmsg worker", "sbmsg_worker_main");
+	BackgroundWorker worker = describe_process(WORKER_TYPE, "sbmsg_worker_main");
 	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
 	BackgroundWorkerHandle *handle;
 	bool started;

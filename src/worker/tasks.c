@@ -20,6 +20,7 @@
 #include "store/grant.h"
 #include "store/history.h"
 #include "store/tombstone.h"
+#include "worker/reaper.h"
 #include "worker/tasks.h"
 
 /* Rows written in one transaction, which hides them from receivers meanwhile. */
@@ -158,6 +159,17 @@ trim_history(Upkeep *upkeep, bool reconfigured)
 	upkeep->outlook->due = Min(upkeep->outlook->due, due);
 }
 
+/* The probe clears away the tickets of sessions that have emptied. */
+static void
+tend_sessions(Upkeep *upkeep)
+{
+	upkeep->budget = VISIT_BUDGET;
+	sbmsg_sessions_end_lapsed(upkeep);
+	sbmsg_fire_timers(upkeep, SUBQUEUE_TICKET);
+	upkeep->budget = VISIT_BUDGET;
+	sbmsg_probe(upkeep, SUBQUEUE_MAIN);
+}
+
 static void
 do_upkeep(Upkeep *upkeep, bool reconfigured)
 {
@@ -179,6 +191,9 @@ do_upkeep(Upkeep *upkeep, bool reconfigured)
 		serve_subqueue(upkeep, subqueue, reconfigured);
 	}
 
+	if (upkeep->entity->requires_session)
+		tend_sessions(upkeep);
+
 	hints = sbmsg_hints_lock(upkeep->entity->id);
 	upkeep->outlook->due = Min(upkeep->outlook->due, hints->sleepers_due);
 	sbmsg_hints_unlock(hints);
@@ -197,13 +212,13 @@ sbmsg_task_visit(Store *store, EntityId id)
 
 		/* Old settings must not be applied to messages that came after new ones. */
 		PushActiveSnapshot(sbmsg_latest_snapshot());
-		if (sbmsg_cache_confirm(store, upkeep.entity))
-			do_upkeep(&upkeep, reconfigured);
-		else
+		if (!sbmsg_cache_confirm(store, upkeep.entity))
 		{
 			sbmsg_hints_visit_afresh(id);
 			outlook.due = store->now;
 		}
+		else if (!sbmsg_reap(store, upkeep.entity, &outlook))
+			do_upkeep(&upkeep, reconfigured);
 		PopActiveSnapshot();
 	}
 

@@ -1,0 +1,171 @@
+/*
+ * sessions.c
+ *		SQL functions that accept sessions, and that take a session token.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/builtins.h"
+
+#include "api/entry.h"
+#include "broker/accept.h"
+#include "broker/lifetime.h"
+#include "broker/session_state.h"
+#include "broker/wait.h"
+#include "errors.h"
+#include "rules/properties.h"
+#include "shmem/waiters.h"
+
+PG_FUNCTION_INFO_V1(sbmsg_accept_session);
+PG_FUNCTION_INFO_V1(sbmsg_renew_session);
+PG_FUNCTION_INFO_V1(sbmsg_close_session);
+PG_FUNCTION_INFO_V1(sbmsg_get_session_state);
+PG_FUNCTION_INFO_V1(sbmsg_set_session_state);
+
+typedef struct WaitingAccept
+{
+	Waiting waiting; /* first, since the broker hands it back */
+	const char *path;
+	Duration lock_duration;
+	const Entity *entity; /* of the latest round */
+	SessionLock lock;
+	bool accepted;
+} WaitingAccept;
+
+static const Entity *
+resolve_session_entity(Store *store, const char *path)
+{
+	Address source = sbmsg_resolve_source(store, path);
+
+	sbmsg_check_receive_enabled(source.entity);
+	if (!sbmsg_has_sessions(source))
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot accept a session of \"%s\" because it has no sessions", sbmsg_path_of(source)),
+				 errhint("Use sb.receive() without a session token.")));
+	sbmsg_become_consumer(store, source.entity, source.subqueue);
+	return source.entity;
+}
+
+static void
+arm_accept(Waiting *waiting, Store *store)
+{
+	WaitingAccept *accept = (WaitingAccept *) waiting;
+
+	accept->entity = resolve_session_entity(store, accept->path);
+	sbmsg_waiter_arm(MailboxOf(accept->entity->id, SUBQUEUE_MAIN), NULL);
+}
+
+static bool
+try_accept(Waiting *waiting, Store *store, Outlook *outlook)
+{
+	WaitingAccept *accept = (WaitingAccept *) waiting;
+
+	accept->accepted = sbmsg_accept_next(&(Upkeep){store, accept->entity, UNLIMITED, outlook}, accept->lock_duration, &accept->lock);
+	return accept->accepted;
+}
+
+static text *
+session_id_argument(FunctionCallInfo fcinfo, int argument)
+{
+	text *id = sbmsg_optional_varlena(fcinfo, argument);
+
+	if (id != NULL && DatumGetInt32(DirectFunctionCall1(textlen, PointerGetDatum(id))) > MAX_ID_CHARACTERS)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("session_id is too long"),
+				 errhint("Give at most %d characters.", MAX_ID_CHARACTERS)));
+	return id;
+}
+
+Datum
+sbmsg_accept_session(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	WaitingAccept accept = {{.arm = arm_accept, .look = try_accept}};
+	Duration wait;
+	Store *store;
+	text *id;
+
+	sbmsg_enter_writing("sb.accept_session()");
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	accept.path = sbmsg_required_string(fcinfo, 0, "entity");
+	id = session_id_argument(fcinfo, 1);
+	wait = sbmsg_wait_argument(fcinfo, 2, "sb.accept_session()");
+	accept.lock_duration = sbmsg_lock_duration_argument(fcinfo, 3);
+
+	store = sbmsg_call_begin(RowExclusiveLock);
+	accept.waiting.deadline = store->now + wait;
+	accept.entity = resolve_session_entity(store, accept.path);
+	if (id != NULL)
+	{
+		accept.lock = sbmsg_accept_named((Session){store, accept.entity, id}, accept.lock_duration);
+		accept.accepted = true;
+	}
+	else
+		try_accept(&accept.waiting, store, NULL);
+	sbmsg_call_end(store);
+
+	if (!accept.accepted && wait > 0)
+		sbmsg_wait_for(&accept.waiting);
+	if (accept.accepted)
+		tuplestore_putvalues(result->setResult, result->setDesc,
+							 (Datum[]){PointerGetDatum(accept.lock.session.id),
+									   UUIDPGetDatum(sbmsg_token_encode(accept.lock.token)),
+									   TimestampTzGetDatum(accept.lock.until)},
+							 (bool[]){false, false, false});
+	return (Datum) 0;
+}
+
+/* The caller ends the call. */
+static SessionLock
+begin_with_token(FunctionCallInfo fcinfo, const char *function)
+{
+	LockToken token;
+
+	sbmsg_enter_writing(function);
+	token = sbmsg_token_decode(DatumGetUUIDP(sbmsg_required(fcinfo, 0, "session_token")));
+	return sbmsg_session_lock_find(sbmsg_call_begin(RowExclusiveLock), token);
+}
+
+Datum
+sbmsg_renew_session(PG_FUNCTION_ARGS)
+{
+	SessionLock lock = begin_with_token(fcinfo, "sb.renew_session()");
+	TimestampTz until = sbmsg_session_renew(&lock, sbmsg_lock_duration_argument(fcinfo, 1));
+
+	sbmsg_call_end(lock.session.store);
+	PG_RETURN_TIMESTAMPTZ(until);
+}
+
+Datum
+sbmsg_close_session(PG_FUNCTION_ARGS)
+{
+	SessionLock lock = begin_with_token(fcinfo, "sb.close_session()");
+
+	sbmsg_session_close(&lock);
+	sbmsg_call_end(lock.session.store);
+	PG_RETURN_VOID();
+}
+
+Datum
+sbmsg_get_session_state(PG_FUNCTION_ARGS)
+{
+	SessionLock lock = begin_with_token(fcinfo, "sb.get_session_state()");
+	bytea *state = sbmsg_session_state_read(&lock);
+
+	sbmsg_call_end(lock.session.store);
+	if (state == NULL)
+		PG_RETURN_NULL();
+	PG_RETURN_BYTEA_P(state);
+}
+
+Datum
+sbmsg_set_session_state(PG_FUNCTION_ARGS)
+{
+	SessionLock lock = begin_with_token(fcinfo, "sb.set_session_state()");
+
+	sbmsg_session_state_write(&lock, sbmsg_optional_varlena(fcinfo, 1));
+	sbmsg_call_end(lock.session.store);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,267 @@
+/*
+ * accept.c
+ *		Choosing a session, and locking it.
+ *
+ * The next session is that of the oldest good ticket, so the messages of held
+ * sessions are never looked at.  store/session.c says why none is forgotten.
+ */
+#include "postgres.h"
+
+#include "access/subtrans.h"
+#include "postmaster/bgworker.h"
+#include "storage/lmgr.h"
+#include "storage/procarray.h"
+#include "utils/builtins.h"
+
+#include "broker/accept.h"
+#include "errors.h"
+#include "shmem/agenda.h"
+#include "shmem/waiters.h"
+
+/* What a session's first message allows. */
+typedef enum Prospect
+{
+	PROSPECT_NONE,
+	PROSPECT_READY,
+	PROSPECT_DELAYED,
+	PROSPECT_UNDECIDED /* an open transaction is involved */
+} Prospect;
+
+typedef struct Inspection
+{
+	Upkeep *upkeep;
+	Prospect prospect;
+} Inspection;
+
+typedef struct Choosing
+{
+	Upkeep *upkeep;
+	Duration duration;
+	SessionLock *lock; /* NULL when only probing */
+	MemoryContext context;
+	bool is_done;
+} Choosing;
+
+static Verdict
+inspect_message(Sweep *sweep, Message *row)
+{
+	Inspection *inspection = sweep->state;
+	Message message = *row;
+	LedgerEntry seen;
+	Verdict verdict;
+
+	sbmsg_recall_deliveries(sweep->entity, &message, &seen);
+	if (sbmsg_is_undeliverable(inspection->upkeep, sweep, row, &message, &verdict))
+	{
+		if (verdict == VERDICT_KEEP_UNTIL)
+			inspection->prospect = PROSPECT_DELAYED;
+		return verdict;
+	}
+	inspection->prospect = PROSPECT_READY;
+	return VERDICT_STOP;
+}
+
+/* Retires the spent messages at the head of a session, and judges the next. */
+static Prospect
+inspect(Upkeep *upkeep, Session session, TimestampTz *delayed_until)
+{
+	Inspection inspection = {upkeep, PROSPECT_NONE};
+	Outlook outlook = EMPTY_OUTLOOK;
+	Sweep sweep = {session.store, session.entity, SESSION_LANE, inspect_message, &inspection, &outlook, session.id};
+	bool stopped = sbmsg_sweep(&sweep);
+
+	*delayed_until = sweep.keep_until;
+	if (inspection.prospect == PROSPECT_NONE ? stopped || outlook.blocked : inspection.prospect == PROSPECT_DELAYED && outlook.blocked)
+		return PROSPECT_UNDECIDED;
+	return inspection.prospect;
+}
+
+static bool
+has_lock_row(Session session, bool *is_undecided)
+{
+	SessionRow lock;
+
+	sbmsg_session_row_open(&lock, session, SUBQUEUE_SESSION_LOCK);
+	sbmsg_session_row_close(&lock);
+	*is_undecided = TransactionIdIsValid(lock.decider);
+	return lock.exists;
+}
+
+static Verdict
+discard(Choosing *choosing, Session session, const Message *ticket, TimestampTz replace_at)
+{
+	if (choosing->upkeep->budget <= 0)
+		return VERDICT_STOP;
+	if (!sbmsg_message_delete(session.store, session.entity, ticket, ON_CONFLICT_SKIP))
+		return VERDICT_KEEP;
+	if (replace_at != NEVER)
+		sbmsg_ticket_insert(session, replace_at);
+	else
+		sbmsg_session_after_removal(session);
+	return sbmsg_upkeep_spend(choosing->upkeep, true);
+}
+
+static Verdict
+redeem(Choosing *choosing, Session session, const Message *ticket)
+{
+	LOCKTAG key = sbmsg_session_key_lock(session);
+	bool is_undecided;
+
+	choosing->is_done = !has_lock_row(session, &is_undecided) &&
+						sbmsg_message_delete(session.store, session.entity, ticket, ON_CONFLICT_SKIP);
+	if (choosing->is_done)
+	{
+		MemoryContext scratch = MemoryContextSwitchTo(choosing->context);
+
+		session.id = sbmsg_message_session_id(ticket);
+		MemoryContextSwitchTo(scratch);
+		*choosing->lock = sbmsg_session_lock_insert(session, choosing->duration);
+	}
+	sbmsg_key_unlock(&key);
+	return choosing->is_done ? VERDICT_TAKEN : VERDICT_KEEP;
+}
+
+static Verdict
+try_ticket(Sweep *sweep, Message *ticket)
+{
+	Choosing *choosing = sweep->state;
+	Session session = {sweep->store, sweep->entity, sbmsg_message_session_id(ticket)};
+	TimestampTz delayed_until;
+	bool is_undecided;
+
+	if (choosing->is_done)
+		return VERDICT_STOP;
+	if (has_lock_row(session, &is_undecided))
+		return is_undecided ? VERDICT_KEEP : discard(choosing, session, ticket, NEVER);
+
+	switch (inspect(choosing->upkeep, session, &delayed_until))
+	{
+		case PROSPECT_NONE:
+			return discard(choosing, session, ticket, NEVER);
+		case PROSPECT_DELAYED:
+			return discard(choosing, session, ticket, delayed_until);
+		case PROSPECT_UNDECIDED:
+			return choosing->upkeep->budget > 0 ? VERDICT_KEEP : VERDICT_STOP;
+		case PROSPECT_READY:
+			break;
+	}
+	if (choosing->lock != NULL)
+		return redeem(choosing, session, ticket);
+	choosing->is_done = true;
+	return VERDICT_STOP;
+}
+
+/*
+ * Lapsed locks are ended one at a time, and only until a session is found, since
+ * each stays out of others' reach until we commit.
+ */
+static bool
+choose(Choosing *choosing)
+{
+	Upkeep *upkeep = choosing->upkeep;
+	Outlook before = upkeep->outlook ? *upkeep->outlook : EMPTY_OUTLOOK;
+	Upkeep one_lock = *upkeep;
+	Outlook outlook;
+	bool has_more;
+
+	do
+	{
+		outlook = before;
+		one_lock.outlook = &outlook;
+		one_lock.budget = 1;
+		sbmsg_sessions_end_lapsed(&one_lock);
+		sbmsg_fire_timers(&one_lock, SUBQUEUE_TICKET);
+		has_more = sbmsg_sweep(&(Sweep){upkeep->store, upkeep->entity, READY_LANE(SUBQUEUE_TICKET), try_ticket, choosing, &outlook});
+	} while (!choosing->is_done && one_lock.budget == 0 && --upkeep->budget > 0);
+
+	/* Finding a session is no reason to look again. */
+	if (upkeep->outlook != NULL && !choosing->is_done)
+		*upkeep->outlook = outlook;
+	return has_more;
+}
+
+/* Is there a session to accept? */
+bool
+sbmsg_probe_sessions(Upkeep *upkeep)
+{
+	Choosing choosing = {upkeep};
+
+	choose(&choosing);
+	return choosing.is_done;
+}
+
+bool
+sbmsg_accept_next(Upkeep *upkeep, Duration duration, SessionLock *lock)
+{
+	Choosing choosing = {upkeep, duration, lock, CurrentMemoryContext};
+	bool has_more;
+
+	sbmsg_activate_scheduled(&(Upkeep){upkeep->store, upkeep->entity, PROBE_BUDGET, upkeep->outlook});
+	has_more = choose(&choosing);
+	if (has_more)
+		sbmsg_listeners_announce_backlog(MailboxOf(upkeep->entity->id, SUBQUEUE_MAIN));
+	return choosing.is_done;
+}
+
+/* The worker's transactions are short, and no reason to refuse anybody. */
+static bool
+waited_for_worker(TransactionId xid)
+{
+	int pid = BackendXidGetPid(SubTransGetTopmostTransaction(xid));
+	const char *type = pid != 0 ? GetBackgroundWorkerTypeByPid(pid) : NULL;
+
+	if (type == NULL || strcmp(type, WORKER_TYPE) != 0)
+		return !TransactionIdIsInProgress(xid);
+	XactLockTableWait(xid, NULL, NULL, XLTW_None);
+	return true;
+}
+
+/* Ends the session's lock if it has lapsed, and refuses the caller otherwise. */
+static void
+make_room(Session session, SessionRow *holder)
+{
+	bool has_lapsed = holder->row.lease.until <= session.store->now;
+
+	if (TransactionIdIsValid(holder->decider) ? waited_for_worker(holder->decider) : sbmsg_session_end_lapsed(session, &holder->row))
+		return;
+
+	/* The worker may have got to the lapsed lock since we looked. */
+	if (has_lapsed && !TransactionIdIsValid(holder->decider))
+	{
+		SessionRow again;
+
+		sbmsg_session_row_open(&again, session, SUBQUEUE_SESSION_LOCK);
+		sbmsg_session_row_close(&again);
+		if (!again.exists || (TransactionIdIsValid(again.decider) && waited_for_worker(again.decider)))
+			return;
+	}
+	ereport(ERROR,
+			(errcode(ERRCODE_SBMSG_SESSION_HELD),
+			 errmsg("could not accept session \"%s\" of \"%s\": it is locked", text_to_cstring(session.id), session.entity->path),
+			 errhint("Try again once its holder has closed it, or its lock has expired.")));
+}
+
+/* Locks a session whether or not it has messages. */
+SessionLock
+sbmsg_accept_named(Session session, Duration duration)
+{
+	for (;;)
+	{
+		LOCKTAG key = sbmsg_session_key_lock(session);
+		SessionRow holder;
+		SessionLock lock;
+
+		sbmsg_session_row_open(&holder, session, SUBQUEUE_SESSION_LOCK);
+		if (!holder.exists)
+		{
+			sbmsg_session_row_close(&holder);
+			lock = sbmsg_session_lock_insert(session, duration);
+			sbmsg_key_unlock(&key);
+			sbmsg_tickets_remove(session);
+			return lock;
+		}
+		sbmsg_key_unlock(&key);
+		make_room(session, &holder);
+		sbmsg_session_row_close(&holder);
+	}
+}

@@ -1,0 +1,15 @@
+/*
+ * accept.h
+ *		Choosing a session, and locking it.
+ */
+#ifndef SBMSG_ACCEPT_H
+#define SBMSG_ACCEPT_H
+
+#include "broker/session_lock.h"
+
+/* A duration of zero is the entity's. */
+extern SessionLock sbmsg_accept_named(Session session, Duration duration);
+extern bool sbmsg_accept_next(Upkeep *upkeep, Duration duration, SessionLock *lock);
+extern bool sbmsg_probe_sessions(Upkeep *upkeep);
+
+#endif

@@ -1,0 +1,107 @@
+/*
+ * lifetime.c
+ *		Entities that last only as long as their connections, or their use.
+ *
+ * The worker drops them; see worker/reaper.c.  Until it has, callers treat one
+ * whose end is certain as gone, so that nothing is sent into it in between.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "access/xlog.h"
+#include "storage/procarray.h"
+
+#include "broker/lifetime.h"
+#include "errors.h"
+#include "shmem/consumers.h"
+#include "shmem/effects.h"
+#include "store/cache.h"
+
+/* NULL if a subscription's topic has just been dropped. */
+static const Entity *
+root_of(Store *store, const Entity *entity)
+{
+	return entity->kind == KIND_SUBSCRIPTION ? sbmsg_entity_by_id(store, entity->root) : entity;
+}
+
+/* Once true, it stays true.  A standby cannot tell, and says no. */
+bool
+sbmsg_is_abandoned(Store *store, const Entity *entity)
+{
+	const Entity *root = root_of(store, entity);
+	bool in_temporary = root != NULL && root->temporary;
+
+	if ((!entity->non_durable && !in_temporary) || RecoveryInProgress())
+		return false;
+	return (entity->non_durable && sbmsg_consumer_count(entity->id) == 0) ||
+		   (in_temporary && sbmsg_consumer_count(root->id) == 0);
+}
+
+/* Returns false if it is too late: the worker is deleting the entity as idle. */
+bool
+sbmsg_note_use(Store *store, const Entity *entity)
+{
+	const Entity *root = root_of(store, entity);
+	TransactionId reaper;
+
+	if ((entity->auto_delete_on_idle == 0 && (root == NULL || root->auto_delete_on_idle == 0)) || RecoveryInProgress())
+		return true;
+	reaper = sbmsg_hints_touch(entity->id);
+	return !TransactionIdIsValid(reaper) || !(TransactionIdIsInProgress(reaper) || TransactionIdDidCommit(reaper));
+}
+
+static void
+join_subscription(const Entity *subscription, bool is_new)
+{
+	int min_others = subscription->non_durable && !is_new ? 1 : 0;
+
+	if (sbmsg_consumer_join(subscription->id, min_others, subscription->unshared ? 0 : PG_INT32_MAX))
+	{
+		sbmsg_effect_detach(subscription->id, false);
+		return;
+	}
+	if (!subscription->unshared)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_NOT_FOUND),
+				 errmsg("subscription \"%s\" has just ended with its last consumer", subscription->path),
+				 errhint("Create it again.")));
+	ereport(ERROR,
+			(errcode(ERRCODE_SBMSG_UNSUITABLE),
+			 errmsg("subscription \"%s\" is not shared, and has another consumer", subscription->path),
+			 errhint("That connection must end, or call sb.detach().")));
+}
+
+/*
+ * For whoever defines an entity.  Defining a durable one again, as a deploy does,
+ * is no claim to it.
+ */
+void
+sbmsg_adopt(const Entity *entity, bool is_new)
+{
+	if (entity->temporary && is_new)
+		sbmsg_consumer_join(entity->id, 0, 0);
+	else if (entity->non_durable || (entity->unshared && is_new))
+		join_subscription(entity, is_new);
+}
+
+/* What is temporary, and what hangs on it, is for its own connection to read. */
+void
+sbmsg_require_ownership(Store *store, const Entity *entity)
+{
+	const Entity *root = root_of(store, entity);
+
+	if (root != NULL && root->temporary && !sbmsg_is_consumer(root->id))
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("temporary %s \"%s\" belongs to another connection", sbmsg_entity_kind_name(root->kind), root->path),
+				 errhint("Others can only send to it.")));
+}
+
+/* Reading the dead letters makes nobody a consumer. */
+void
+sbmsg_become_consumer(Store *store, const Entity *entity, Subqueue subqueue)
+{
+	sbmsg_require_ownership(store, entity);
+	if ((entity->non_durable || entity->unshared) && subqueue == SUBQUEUE_MAIN)
+		join_subscription(entity, false);
+}

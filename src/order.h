@@ -1,0 +1,10 @@
+/*
+ * order.h
+ *		Three-way comparison of numbers, as qsort() wants it.
+ */
+#ifndef SBMSG_ORDER_H
+#define SBMSG_ORDER_H
+
+#define COMPARE_NUMBERS(left, right) ((left) < (right) ? -1 : ((left) > (right) ? 1 : 0))
+
+#endif

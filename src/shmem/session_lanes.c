@@ -1,0 +1,103 @@
+/*
+ * session_lanes.c
+ *		The lanes of the sessions that have been read lately.
+ *
+ * Sessions are countless, so this is a cache: a session with no entry is scanned
+ * from its start, and writers have nothing to note.  A key is a hash under the
+ * entity's random seed, so a new seed forgets all of the entity's sessions, and
+ * no sender can aim for a collision.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "common/pg_prng.h"
+
+#include "compat.h"
+#include "shmem/session_lanes.h"
+
+/* One new entry in so many, on average, is preceded by an eviction. */
+#define EVICTION_INTERVAL 8192
+
+/* A session that comes and goes with one message is swept fewer times. */
+#define USES_TO_STAY 6
+
+static dshash_table *
+lanes_table(void)
+{
+	return sbmsg_shared_table(SHARED_SESSION_LANES, sizeof(SharedKey), sizeof(SessionLane));
+}
+
+static uint64
+hash_session(const text *session_id, uint64 seed)
+{
+	return hash_bytes_extended((const unsigned char *) VARDATA_ANY(session_id), (int) VARSIZE_ANY_EXHDR(session_id), seed);
+}
+
+/* Stands for the session in a set of 64, by which waiters are told apart. */
+uint64
+sbmsg_session_bit(const text *session_id)
+{
+	return UINT64CONST(1) << (hash_session(session_id, 0) % 64);
+}
+
+SharedKey
+sbmsg_session_lane_key(EntityId entity, const text *session_id)
+{
+	EntityHints *hints = sbmsg_hints_lock(entity);
+	uint64 seed = hints->session_seed;
+
+	sbmsg_hints_unlock(hints);
+	return sbmsg_shared_key((int64) hash_session(session_id, seed));
+}
+
+static void
+evict_little_used(void)
+{
+	dshash_seq_status scan;
+	SessionLane *entry;
+
+	dshash_seq_init(&scan, lanes_table(), true);
+	while ((entry = dshash_seq_next(&scan)) != NULL)
+	{
+		if (entry->uses >= USES_TO_STAY)
+			entry->uses = 0;
+		else
+		{
+			sbmsg_shared_holes_free(&entry->lane.holes);
+			dshash_delete_current(&scan);
+		}
+	}
+	dshash_seq_term(&scan);
+}
+
+/* Returns NULL rather than allocate, so transaction callbacks can use it. */
+SessionLane *
+sbmsg_session_lane_lock_existing(const SharedKey *key)
+{
+	return dshash_find(lanes_table(), key, true);
+}
+
+SessionLane *
+sbmsg_session_lane_lock(const SharedKey *key)
+{
+	SessionLane *entry = sbmsg_session_lane_lock_existing(key);
+
+	if (entry == NULL)
+	{
+		bool found;
+
+		if (pg_prng_uint32(&pg_global_prng_state) % EVICTION_INTERVAL == 0)
+			evict_little_used();
+		entry = dshash_find_or_insert(lanes_table(), key, &found);
+		if (!found)
+			*entry = (SessionLane){*key, {.cursor = LANE_START, .first = LANE_START}};
+	}
+	entry->uses = Min(entry->uses + 1, USES_TO_STAY);
+	return entry;
+}
+
+void
+sbmsg_session_lane_unlock(SessionLane *entry)
+{
+	dshash_release_lock(lanes_table(), entry);
+}

@@ -1,0 +1,24 @@
+/*
+ * session_lanes.h
+ *		The lanes of the sessions that have been read lately.
+ */
+#ifndef SBMSG_SESSION_LANES_H
+#define SBMSG_SESSION_LANES_H
+
+#include "shmem/hints.h"
+
+/* Guarded by the entry's dshash partition lock. */
+typedef struct SessionLane
+{
+	SharedKey key;
+	Lane lane;
+	int uses; /* since the last eviction */
+} SessionLane;
+
+extern SharedKey sbmsg_session_lane_key(EntityId entity, const text *session_id);
+extern SessionLane *sbmsg_session_lane_lock(const SharedKey *key);
+extern SessionLane *sbmsg_session_lane_lock_existing(const SharedKey *key);
+extern void sbmsg_session_lane_unlock(SessionLane *entry);
+extern uint64 sbmsg_session_bit(const text *session_id);
+
+#endif
