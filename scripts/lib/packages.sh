@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # common.sh sets root
 #
 # Finding what the scripts need, and installing Debian's package where it is
 # absent.  The need_* functions take note; install_missing acts.
@@ -53,4 +53,21 @@ install_missing() {
 		as_root env DEBIAN_FRONTEND=noninteractive \
 			apt-get install -qq --no-install-recommends --no-upgrade "${packages[@]}" >/dev/null
 	)
+}
+
+need_node() {
+	need_command node nodejs
+	need_command npm
+}
+
+# Install the packages of the Node.js example, as its lock file pins them.
+install_node_modules() {
+	local examples=$root/examples
+
+	if [[ -e $examples/node_modules/.bin/eslint &&
+		$examples/node_modules/.package-lock.json -nt $examples/package-lock.json ]]; then
+		return
+	fi
+	say "Installing npm packages in $examples/node_modules"
+	npm ci --prefix "$examples" --ignore-scripts --no-audit --no-fund --loglevel=error >/dev/null
 }
