@@ -78,6 +78,9 @@ INSERT INTO trials VALUES
     ('has_right', 'nothing', NULL, $$sb.has_right('send', 'q')$$),
     ('audit', 'manage', 'namespace', $$sb.audit()$$),
     ('reset_hints', 'manage', 'namespace', $$sb.reset_hints()$$),
+    ('apply_topology', 'create', 'namespace', $$sb.apply_topology('{"entities": [{"entity": "new", "kind": "queue"}]}')$$),
+    ('apply_topology', 'manage', 'q', $$sb.apply_topology('{"entities": [{"entity": "q", "kind": "queue"}]}')$$),
+    ('_prune_entity', 'manage', 'other', $$sb._prune_entity('other')$$),
     ('parse_json', 'nothing', NULL, $$sb.parse_json('1')$$),
     ('_is_own_write', 'nothing', NULL, $$sb._is_own_write('3')$$),
     ('_now', 'nothing', NULL, $$sb._now()$$),
@@ -97,6 +100,10 @@ INSERT INTO trials SELECT *, true FROM (VALUES
     ('messages', 'listen', :'s', $$FROM sb.messages WHERE entity = 't/subscriptions/s' AND delivery_count >= 0$$),
     ('grants', 'manage', 'namespace', $$FROM sb.grants WHERE entity IS NULL AND role <> current_user$$),
     ('grants', 'manage', :'s', $$FROM sb.grants WHERE entity = 't/subscriptions/s' AND role <> current_user$$),
+    ('export_topology', 'manage', 'q', $$WHERE sb.export_topology() @> '{"entities": [{"entity": "q"}]}'$$),
+    ('_lock_topology', 'manage', 'q', $$WHERE sb._lock_topology() @> '{"entities": [{"entity": "q"}]}'$$),
+    ('_require_some_right', 'manage', 'q', $$FROM sb._require_some_right() WHERE sb.has_right('manage', 'q')$$),
+    ('topology_diagram', 'manage', 'q', $$WHERE sb.topology_diagram() LIKE '%"q<br>%'$$),
     ('has_right', 'send', 'q', $$WHERE sb.has_right('send', 'q')$$),
     ('has_right', 'listen', :'s', $$WHERE sb.has_right('listen', 't/subscriptions/s/$deadletterqueue')$$),
     ('has_right', 'create', 'namespace', $$WHERE sb.has_right('create', NULL)$$),
@@ -107,6 +114,7 @@ FROM unnest('{_rolled_back_deliveries, _rolled_back_until}'::text[]) name;
 
 -- What has no trial.  Only the procedure may be here: it is tried further down.
 SELECT proname FROM pg_proc WHERE pronamespace = 'sb'::regnamespace
+  AND proname !~ '^_topology_'   -- these have no rights but their caller's
 UNION SELECT relname FROM pg_class WHERE relnamespace = 'sb'::regnamespace AND relkind IN ('v', 'm')
 EXCEPT SELECT name FROM trials ORDER BY 1;
 
@@ -130,7 +138,7 @@ SELECT name, query, role, pg_temp.outcome(role, query) AS actual,
        CASE WHEN needs = 'nothing' THEN 'allowed'
             WHEN right_name IN (needs, 'manage') AND target IS NOT NULL
                  AND (scope IN ('namespace', target) OR starts_with(target, scope || '/')) THEN 'allowed'
-            WHEN name ~ '^_rolled_back' AND right_name = 'none' THEN 'refused'
+            WHEN name ~ '^_rolled_back|topology|_require_some_right' AND right_name = 'none' THEN 'refused'
             WHEN hides THEN 'hidden'
             ELSE 'refused'
        END AS expected

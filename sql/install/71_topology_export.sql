@@ -1,0 +1,108 @@
+CREATE FUNCTION sb._require_some_right() RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_check_some_right';
+
+COMMENT ON FUNCTION sb._require_some_right IS 'Internal: refuses a role that has no right at all';
+
+-- Being stable, it reads entities and rules under one snapshot, its caller's.
+--
+-- The status "active" is left out, so that applying an export does not enable
+-- what an operator has disabled since.
+CREATE FUNCTION sb.export_topology() RETURNS jsonb
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601 SET jit = off AS $$
+    SELECT sb._require_some_right();
+
+    WITH entities AS MATERIALIZED (
+        SELECT entity, kind, to_jsonb(e) AS settings FROM sb.entities e
+    ), lasting AS (
+        SELECT entity, kind,
+               jsonb_strip_nulls(settings - '{created_at, updated_at, temporary, durable}'::text[])
+                   - CASE WHEN settings ->> 'status' = 'active' THEN 'status' ELSE '' END AS settings
+        FROM entities
+        WHERE NOT settings @> '{"durable": false}'
+          AND split_part(entity, '/subscriptions/', 1) NOT IN (SELECT entity FROM entities WHERE settings @> '{"temporary": true}')
+    ), rules AS (
+        -- jsonb_strip_nulls() would also reach into the parameters.
+        SELECT entity,
+               jsonb_agg((SELECT jsonb_object_agg(key, value) FROM jsonb_each(to_jsonb(r) - 'entity') WHERE value <> 'null')
+                         ORDER BY lower(name COLLATE "C")) AS rules
+        FROM sb.rules r
+        GROUP BY entity
+    )
+    -- A full join is never a nested loop, however stale the statistics are.
+    SELECT jsonb_build_object('entities', coalesce(
+               jsonb_agg(settings || CASE WHEN kind = 'subscription' THEN jsonb_build_object('rules', coalesce(rules, '[]')) ELSE '{}' END
+                         ORDER BY entity COLLATE "C") FILTER (WHERE kind IS NOT NULL),
+               '[]'))
+    FROM lasting FULL JOIN rules USING (entity);
+$$;
+
+COMMENT ON FUNCTION sb.export_topology IS 'The lasting entities, with their settings and rules, as a document for sb.apply_topology';
+
+-- What a document says of one entity.  The settings are an object of strings,
+-- and the rules an array of objects, each with its place.
+CREATE TYPE sb._topology_entry AS (place text, entity text, kind text, settings jsonb, rules jsonb);
+
+COMMENT ON TYPE sb._topology_entry IS 'Internal: an entity as a document describes it';
+
+CREATE FUNCTION sb._topology_read_rule(item json, place text) RETURNS jsonb
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    rule json := sb._topology_object(item, place, '{name, filter, correlation, body_filter, action, parameters, property_types}');
+BEGIN
+    RETURN sb._topology_jsonb(rule, place) || jsonb_strip_nulls(jsonb_build_object(
+        'place', place,
+        'name', sb._topology_scalar(rule, place, 'name', required => true),
+        'filter', sb._topology_scalar(rule, place, 'filter'),
+        'body_filter', sb._topology_scalar(rule, place, 'body_filter', 'jsonpath'),
+        'action', sb._topology_scalar(rule, place, 'action')));
+END
+$$;
+
+COMMENT ON FUNCTION sb._topology_read_rule IS 'Internal: reads a rule of an export';
+
+CREATE FUNCTION sb._topology_read_export(root json) RETURNS SETOF sb._topology_entry
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    -- By kind, the type of each setting.  A document has no use for those of a connection.
+    types jsonb := (SELECT jsonb_object_agg(kind, types)
+                    FROM (SELECT kind, jsonb_object_agg(name, type) AS types FROM sb._topology_settings()
+                          WHERE name NOT IN ('temporary', 'durable') GROUP BY kind) s);
+    keys text[] := '{entity, kind, rules}'::text[]
+        || ARRAY(SELECT DISTINCT name FROM jsonb_each(types), jsonb_object_keys(value) name ORDER BY name);
+    entry sb._topology_entry;
+    item json;
+    key text;
+BEGIN
+    FOR item, entry.place IN SELECT * FROM sb._topology_list(root, '$', 'entities') LOOP
+        item := sb._topology_object(item, entry.place, keys);
+        entry.entity := ltrim(lower(sb._topology_scalar(item, entry.place, 'entity', required => true) COLLATE "C"), '/');
+        entry.kind := lower(sb._topology_scalar(item, entry.place, 'kind', required => true) COLLATE "C");
+        IF NOT types ? entry.kind THEN
+            PERFORM sb._topology_refuse(entry.place || '.kind', format('unknown kind %s', to_json(left(entry.kind, 100))),
+                                        'Use "queue", "topic" or "subscription".');
+        ELSIF entry.kind = 'subscription' AND entry.entity NOT LIKE '%/subscriptions/%' THEN
+            PERFORM sb._topology_refuse(entry.place || '.entity', 'a subscription needs its whole path',
+                                        'Write it as "TOPIC/subscriptions/NAME".');
+        END IF;
+
+        entry.settings := '{}';
+        entry.rules := NULL;
+        FOR key IN SELECT json_object_keys(item) LOOP
+            IF types -> entry.kind ? key THEN
+                entry.settings := entry.settings || jsonb_build_object(key,
+                    sb._topology_setting(item, entry.place, key, key, (types -> entry.kind ->> key)::regtype));
+            ELSIF key = 'rules' AND entry.kind = 'subscription' THEN
+                entry.rules := to_jsonb(ARRAY(SELECT sb._topology_read_rule(l.item, l.place)
+                                              FROM sb._topology_list(item, entry.place, 'rules') l));
+            ELSIF key NOT IN ('entity', 'kind') THEN
+                PERFORM sb._topology_refuse(entry.place, format('a %s has no "%s"', entry.kind, key),
+                                            'Move it to the kind of entity that has it.');
+            END IF;
+        END LOOP;
+        RETURN NEXT entry;
+    END LOOP;
+END
+$$;
+
+COMMENT ON FUNCTION sb._topology_read_export IS 'Internal: reads a document in the format of sb.export_topology';
+

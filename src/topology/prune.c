@@ -1,0 +1,132 @@
+/*
+ * prune.c
+ *		Drops an entity, provided that it holds no message.
+ *
+ * Senders take no lock on an entity, and go on using it until its drop commits.
+ * So uncommitted messages count, and the check is repeated before the commit.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "broker/define.h"
+#include "broker/rights.h"
+#include "errors.h"
+#include "topology/prune.h"
+
+/* What this transaction has pruned: EntityRows, with only an id, kind and path. */
+static List *pruned;
+
+static bool
+sees_message(Store *store, EntityId entity, Snapshot snapshot)
+{
+	const Subqueue subqueues[] = {SUBQUEUE_MAIN, SUBQUEUE_DEAD, SUBQUEUE_TRANSFER_DEAD, SUBQUEUE_SCHEDULED};
+	IndexCursor cursor;
+	bool found = false;
+
+	sbmsg_cursor_open(&cursor, store, INDEX_MESSAGE_NUMBER, snapshot);
+	for (size_t i = 0; i < lengthof(subqueues) && !found; i++)
+	{
+		sbmsg_cursor_restart(&cursor);
+		sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, MailboxOf(entity, subqueues[i]));
+		found = sbmsg_cursor_next(&cursor);
+	}
+	sbmsg_cursor_close(&cursor);
+	return found;
+}
+
+static void
+require_empty(Store *store, const EntityRow *row)
+{
+	SnapshotData dirty;
+
+	/* A dirty scan alone can miss a row that is being updated. */
+	InitDirtySnapshot(dirty);
+	if (sees_message(store, row->id, &dirty) || sees_message(store, row->id, sbmsg_latest_snapshot()))
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot prune %s \"%s\" because it holds messages", sbmsg_entity_kind_name(row->kind), row->path),
+				 errdetail("Locked, scheduled, deferred, dead-lettered and uncommitted messages count too."),
+				 errhint("Empty it, list it in the document, or discard it with sb.drop_entity().")));
+}
+
+static void
+check_again(void)
+{
+	Store *store = sbmsg_store_open(AccessShareLock);
+	ListCell *cell;
+
+	foreach(cell, pruned)
+	{
+		const EntityRow *row = lfirst(cell);
+		EntityRow restored;
+
+		/* A savepoint may have undone the drop. */
+		if (!sbmsg_entity_row_by_id(store, row->id, &restored))
+			require_empty(store, row);
+	}
+	sbmsg_store_close(store);
+}
+
+static void
+at_transaction_event(XactEvent event, void *argument)
+{
+	if ((event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) &&
+		pruned != NIL && sbmsg_catalog_if_installed() != NULL)
+	{
+		/* Reading a toasted setting needs an active snapshot. */
+		PushActiveSnapshot(GetLatestSnapshot());
+		check_again();
+		PopActiveSnapshot();
+	}
+	pruned = NIL;
+}
+
+static void
+require_empty_until_commit(Store *store, const EntityRow *row)
+{
+	static bool callback_is_registered;
+	MemoryContext caller;
+	EntityRow *copy;
+
+	require_empty(store, row);
+	if (!callback_is_registered)
+		RegisterXactCallback(at_transaction_event, NULL);
+	callback_is_registered = true;
+
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	copy = palloc(sizeof(EntityRow));
+	*copy = (EntityRow){.id = row->id, .kind = row->kind, .path = pstrdup(row->path)};
+	pruned = lappend(pruned, copy);
+	MemoryContextSwitchTo(caller);
+}
+
+/* The path is as stored.  An entity that is gone already is no error. */
+void
+sbmsg_prune(Store *store, const char *path)
+{
+	EntityRow row;
+	List *subscriptions;
+	ListCell *cell;
+
+	/* Writing a topic's row keeps new subscriptions out. */
+	do
+	{
+		if (!sbmsg_entity_row_by_path(store, path, &row))
+			return;
+		sbmsg_require_right_on_row(RIGHT_MANAGE, &row);
+	} while (row.kind == KIND_TOPIC && !sbmsg_entity_update(store, &row));
+
+	require_empty_until_commit(store, &row);
+	subscriptions = sbmsg_entity_subscription_ids(store, row.id);
+	foreach(cell, subscriptions)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (sbmsg_entity_row_by_id(store, *(EntityId *) lfirst(cell), &row))
+			require_empty_until_commit(store, &row);
+	}
+	sbmsg_drop(store, path, true);
+}
