@@ -1,0 +1,80 @@
+# Topologies across databases and connections, and the manual's page on them.
+
+use strict;
+use warnings FATAL => 'all';
+
+use PostgreSQL::Test::Utils;
+use Sbmsg::Node;
+use Test::More;
+
+my $node = Sbmsg::Node->start_new('topology');
+my $manual = slurp_file('docs/topology.md');
+
+sub new_database
+{
+	my ($name, $options) = @_;
+	$node->query("CREATE DATABASE $name " . ($options // ''));
+	$node->query('CREATE EXTENSION sbmsg', $name);
+	return $name;
+}
+
+sub apply
+{
+	my ($document, $database) = @_;
+	return $node->query("SELECT * FROM sb.apply_topology(\$document\$$document\$document\$, '')", $database);
+}
+
+sub manual_block
+{
+	my ($language) = @_;
+	my ($block) = $manual =~ /^```$language\n(.*?)\n```$/ms;
+	return $block;
+}
+
+$node->query('\i examples/topologies/decoupling.sql');
+is($node->query('SELECT sb.topology_diagram()'), manual_block('mermaid'), "the manual shows the ERP example's diagram");
+is(apply(slurp_file('examples/topologies/erp.json')), '', 'erp.json describes the same topology');
+
+my $export = $node->query('SELECT jsonb_pretty(sb.export_topology())');
+apply($export, new_database('copy'));
+is($node->query('SELECT jsonb_pretty(sb.export_topology())', 'copy'), $export, 'an export is reproduced in another database');
+like(
+	apply(manual_block('json'), new_database('manual')),
+	qr/\Abilling\|created\nsales\|created\nsales\/subscriptions\/large\|created\z/,
+	"the manual's document applies");
+
+# A byte-order mark, a comment that is not UTF-8, and an e with an acute accent that is
+my $bytes = unpack 'H*', qq(\xEF\xBB\xBF/* \xE9 */{"entities": [{"entity": "q", "kind": "queue", "metadata": "\xC3\xA9"}]});
+new_database('latin', "ENCODING 'LATIN1' TEMPLATE template0");
+$node->query("SELECT sb.apply_topology('\\x$bytes'::bytea)", 'latin');
+is($node->query('SELECT ascii(metadata), length(metadata) FROM sb.entities', 'latin'), '233|1', "bytes are converted to the database's encoding");
+
+# Deploys of the same entities in random order, half of them with something to prune
+new_database('race');
+for my $isolation ('READ COMMITTED', 'REPEATABLE READ', 'SERIALIZABLE')
+{
+	# Each serialization failure is owed to one of the other clients' 30 commits.
+	my $tries = $isolation eq 'SERIALIZABLE' ? 100 : 1;
+
+	$node->pgbench(
+		"--no-vacuum --client=4 --transactions=10 --max-tries=$tries --random-seed=1 race",
+		0, [qr{processed: 40/40}], [qr/^(?!.*error)/s],
+		"concurrent deploys all succeed in $isolation",
+		{
+			"400_$isolation" =~ tr/ /_/r => qq{
+\\set version random(1, 1000)
+BEGIN ISOLATION LEVEL $isolation;
+SELECT sb.apply_topology(json_build_object('entities', json_agg(json_build_object(
+           'entity', 'q' || n, 'kind', 'queue', 'max_delivery_count', :version, 'forward_to', 'q' || (n + 1) % 5)
+           ORDER BY md5((n + :version)::text))), prune_prefix => '')
+FROM generate_series(0, 4 + :version % 2 * 5) n;
+COMMIT;}
+		});
+	is( $node->query(
+			'SELECT count(DISTINCT max_delivery_count), count(*) = 5 + min(max_delivery_count) % 2 * 5 FROM sb.entities', 'race'),
+		'1|t',
+		'and leave exactly one of the documents');
+}
+
+$node->stop;
+done_testing();
