@@ -49,6 +49,13 @@ new_database('latin', "ENCODING 'LATIN1' TEMPLATE template0");
 $node->query("SELECT sb.apply_topology('\\x$bytes'::bytea)", 'latin');
 is($node->query('SELECT ascii(metadata), length(metadata) FROM sb.entities', 'latin'), '233|1', "bytes are converted to the database's encoding");
 
+my $deployer = $node->session('manual');
+$deployer->query(
+	q{SELECT sb.apply_topology('{"entities": [{"entity": "sales/subscriptions/one", "kind": "subscription", "shared": false}]}')});
+is($node->error_of("SELECT sb.receive('sales/subscriptions/one')", 'manual'),
+	'', 'a deploy is not the consumer of an unshared subscription that it creates');
+$deployer->quit;
+
 # Deploys of the same entities in random order, half of them with something to prune
 new_database('race');
 for my $isolation ('READ COMMITTED', 'REPEATABLE READ', 'SERIALIZABLE')
