@@ -79,6 +79,21 @@ unicode_locale(void)
 #define pg_u_isalnum(code, posix) (iswalnum_l(code, unicode_locale()) != 0)
 #endif
 
+/* Private to aset.c, and needed only by the sanitized build's allocator. */
+#if PG_VERSION_NUM >= 170000
+#define AllocSetSize uint32
+#else
+#define AllocSetSize Size
+#endif
+#if PG_VERSION_NUM >= 160000
+#define ALLOCSET_LEAST_CHUNK_LIMIT 0
+#define AllocSetChunkLimitCanChange(context) true
+#else
+/* pfree() tells the two kinds of chunk apart by their rounded size. */
+#define ALLOCSET_LEAST_CHUNK_LIMIT 8
+#define AllocSetChunkLimitCanChange(context) ((context)->isReset)
+#endif
+
 /* These are macros, so that only their users need the headers involved. */
 #if PG_VERSION_NUM >= 160000
 #define ExecInsertIndexTuplesCompat(target, slot, executor) \
