@@ -151,8 +151,8 @@ BEGIN
     BEGIN
         CASE type
             WHEN 'boolean'::regtype THEN RETURN given::boolean;
-            WHEN 'integer'::regtype THEN RETURN given::integer;
-            WHEN 'bigint'::regtype THEN RETURN given::bigint;
+            WHEN 'integer'::regtype THEN RETURN regexp_replace(given, '\.0+$', '')::integer;
+            WHEN 'bigint'::regtype THEN RETURN regexp_replace(given, '\.0+$', '')::bigint;
             WHEN 'jsonpath'::regtype THEN RETURN given::jsonpath;
             WHEN 'interval'::regtype THEN
                 given := upper(btrim(given) COLLATE "C");

@@ -56,4 +56,9 @@ SELECT matches(sb.topology_diagram(), 'z: a = [1 +]{73}\.\.\."', 'a long rule is
 SELECT sb.create_rule('t/subscriptions/s', 'r' || n) FROM generate_series(1, 6) n \g /dev/null
 SELECT alike(sb.topology_diagram(), '%<br>r4: all<br>and 3 more"%', 'and so is a long list of rules');
 
+BEGIN READ ONLY;
+SELECT sb.topology_diagram() AS diagram \gset
+COMMIT;
+SELECT is(:'diagram', sb.topology_diagram(), 'it needs no writing');
+
 SELECT * FROM finish();

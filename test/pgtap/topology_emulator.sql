@@ -44,6 +44,7 @@ FROM (VALUES
     ('trailing commas', regexp_replace(:'file', '(?<![[{])(\s+[]}])', ',\1', 'g')),
     ('a comment after a trailing comma', regexp_replace(:'file', '(\n\s*[]}])', ', // "x": 1\1', 'g')),
     ('numbers and booleans as strings', regexp_replace(replace(:'file', ': true', ': "True"'), ': (false|4|5120|256)', ': "\1"', 'g')),
+    ('whole numbers with a point', regexp_replace(:'file', ': (4|5120|256)', ': \1.0', 'g')),
     ('any letter case', (SELECT all_recased(word[1])
                          FROM regexp_matches(:'file', '("(?!Region)[A-Z]\w+":|"Sql"|"Correlation"|"SendDisabled"|"PT?\d[^"]*")', 'g') word)),
     ('no filter types', regexp_replace(:'file', '"FilterType": "\w+",', '', 'g')),
