@@ -1,23 +1,28 @@
+# PGXS sets srcdir only once it is included, too late for these lists.
+top := $(dir $(lastword $(MAKEFILE_LIST)))
+find = $(sort $(patsubst $(top)%,%,$(wildcard $(addprefix $(top),$(1)))))
+
 EXTENSION = sbmsg
-EXTVERSION = 0.1.0
+EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(top)sbmsg.control)
 
 MODULE_big = sbmsg
-SOURCES = $(filter-out src/gateway/%,$(wildcard src/*.c src/*/*.c))
+SOURCES = $(filter-out src/gateway/%,$(call find,src/*.c src/*/*.c))
 OBJS = $(sort $(SOURCES:.c=.o) src/rules/grammar.o)
-PG_CPPFLAGS = -I$(srcdir)/src
+PG_CPPFLAGS = -I$(srcdir)/src -idirafter $(srcdir)/scripts/lib/include
 
 # The install script is joined from topic files, in the order of their names.
-INSTALL_PARTS = $(sort $(wildcard sql/install/*.sql))
+INSTALL_PARTS = $(call find,sql/install/*.sql)
 DATA_built = sbmsg--$(EXTVERSION).sql
+DATA = $(call find,sql/upgrade/sbmsg--*--*.sql)
 
-REGRESS = $(sort $(basename $(notdir $(wildcard sql/*.sql))))
+REGRESS = $(basename $(notdir $(call find,sql/*.sql)))
 REGRESS_OPTS = --load-extension=sbmsg --encoding=UTF8 --no-locale
-ISOLATION = $(sort $(basename $(notdir $(wildcard test/isolation/specs/*.spec))))
+ISOLATION = $(basename $(notdir $(call find,test/isolation/specs/*.spec)))
 ISOLATION_OPTS = --load-extension=sbmsg --encoding=UTF8 --no-locale \
 	--inputdir=$(srcdir)/test/isolation
 TAP_TESTS = 1
 PROVE_TESTS = test/t/*.pl
-EXTRA_CLEAN += src/rules/grammar.c
+EXTRA_CLEAN += src/rules/grammar.c sbmsg-*.zip
 EXTRA_CLEAN += examples/producer examples/consumer
 
 PG_CONFIG ?= pg_config
@@ -27,23 +32,36 @@ PGXS := $(shell $(PG_CONFIG) --pgxs)
 override with_llvm = no
 include $(PGXS)
 
-# PGXS names the packager's bison, which may not be on this machine.
+# PGXS names the packager's tools, which may not be on this machine, and from
+# 18 on a warning that gcc knows only from 14.
 BISON = bison
+ifeq ($(shell command -v $(firstword $(CC))),)
+CC = cc
+endif
+override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 
-src/rules/grammar.c: src/rules/grammar.y
-	@$(MKDIR_P) $(@D)
+src/rules/grammar.c: src/rules/grammar.y | object-directories
 	$(BISON) -o $@ $<
 
 $(DATA_built): $(INSTALL_PARTS)
 	cat $^ > $@
 
-$(OBJS): $(wildcard src/*.h src/*/*.h)
+$(OBJS): $(call find,src/*.h src/*/*.h) | object-directories
 
-PG_PROVE_FLAGS += -I $(srcdir)/test/lib
+# A VPATH build starts in an empty directory.
+object-directories:
+	@$(MKDIR_P) $(sort $(dir $(OBJS)))
+
+PG_PROVE_FLAGS += -I test/lib
 
 # The TAP tests run the example programs.
 installcheck: $(if $(TAP_TESTS),examples)
 
-.PHONY: examples
 examples:
-	$(MAKE) -C examples PG_CONFIG='$(PG_CONFIG)'
+	$(MAKE) -C $(srcdir)/examples PG_CONFIG='$(PG_CONFIG)'
+
+# The archive that PGXN takes, made of the last commit.
+dist:
+	git -C $(srcdir) archive --prefix=sbmsg-$(EXTVERSION)/ --output='$(CURDIR)/sbmsg-$(EXTVERSION).zip' HEAD
+
+.PHONY: object-directories examples dist

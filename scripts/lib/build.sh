@@ -5,32 +5,22 @@
 # The build runs in a mirror of the sources.  A VPATH build would pick up the
 # objects that a plain "make" left in the checkout, perhaps for another server.
 
+# A special build has a suffix for its directory, and more to link in.
+# shellcheck disable=SC2034 # sandbox.sh reads it
+build_variant='' extra_objects=() extra_link_flags=''
+
 need_build_tools() {
 	need_command "${CC:-gcc}" gcc
 	need_command make
 	need_command bison
-	need_command flex
 	need_command rsync
 	[[ -f /usr/include/stdio.h ]] || missing_packages+=(libc6-dev)
-}
-
-# A packaged server may name a compiler, and warnings, that only its packager
-# had.  Print its flags without the warnings that our compiler does not know.
-server_cflags() {
-	local flag
-
-	for flag in $("$pg_config" --cflags); do
-		if [[ $flag != -W* ]] ||
-			"${CC:-gcc}" -Werror -Wformat "$flag" -fsyntax-only -x c /dev/null 2>/dev/null; then
-			printf '%s ' "$flag"
-		fi
-	done
 }
 
 # make_in DIRECTORY [ARGUMENT...]
 make_in() {
 	make --silent --no-print-directory -C "$1" \
-		PG_CONFIG="$pg_config" CC="${CC:-gcc}" "${@:2}"
+		PG_CONFIG="$pg_config" CC="${CC:-gcc}" COPT="${COPT:-}" "${@:2}"
 }
 
 # build_in DIRECTORY
@@ -55,7 +45,7 @@ build_in() {
 	# make would not notice that one of their sources has been removed.
 	rm -f "$tree"/sbmsg.so "$tree"/sbmsg--*.sql
 
-	make_in "$tree" --jobs="$(nproc)" \
-		CFLAGS="$(server_cflags) -idirafter scripts/lib/include ${COPT:-}"
+	((${#extra_objects[@]} == 0)) || make_in "$tree" --always-make "${extra_objects[@]}"
+	make_in "$tree" --jobs="$(nproc)" LDFLAGS_SL="${extra_objects[*]} $extra_link_flags"
 	make_in "$tree" examples
 }
