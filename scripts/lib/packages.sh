@@ -32,12 +32,19 @@ as_root() {
 	fi
 }
 
+# Scripts that run side by side take turns, even to learn that nothing is
+# missing: what they found may be only half installed.
 install_missing() {
-	local packages=("${missing_packages[@]}")
-	local no_cluster=/etc/postgresql-common/createcluster.d/sbmsg.conf
-
-	((${#packages[@]} > 0)) || return 0
+	{
+		flock 9
+		((${#missing_packages[@]} == 0)) || install_packages "${missing_packages[@]}" 9<&-
+	} 9<"$root/scripts/lib/packages.sh"
 	missing_packages=()
+}
+
+install_packages() {
+	local packages=("$@")
+	local no_cluster=/etc/postgresql-common/createcluster.d/sbmsg.conf
 
 	is_debian || die "please install your system's equivalent of these Debian packages: ${packages[*]}"
 	((EUID == 0)) || command -v sudo >/dev/null ||
@@ -64,10 +71,11 @@ need_node() {
 install_node_modules() {
 	local examples=$root/examples
 
+	flock 9
 	if [[ -e $examples/node_modules/.bin/eslint &&
 		$examples/node_modules/.package-lock.json -nt $examples/package-lock.json ]]; then
 		return
 	fi
 	say "Installing npm packages in $examples/node_modules"
 	npm ci --prefix "$examples" --ignore-scripts --no-audit --no-fund --loglevel=error >/dev/null
-}
+} 9<"$root/examples/package-lock.json"

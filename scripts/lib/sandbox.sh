@@ -29,7 +29,7 @@ make_sandbox() {
 # Put the chosen server in the sandbox with sbmsg built and installed, and a
 # copy of the built sources in TREE.
 add_server() {
-	build_dir=$root/build/$pg_major
+	build_dir=$root/build/$pg_major$build_variant
 	say "Building for $("$pg_config" --version)"
 	copy_postgres "$sandbox/install"
 	mkdir -p "$build_dir"
@@ -64,10 +64,14 @@ enter_sandbox() {
 	cd "$sandbox/tree" || exit
 }
 
-# start_cluster [SETTING...], each a line for postgresql.conf
-start_cluster() {
+create_cluster() {
 	"${unprivileged[@]}" initdb --pgdata="$sandbox/data" --username=postgres \
 		--auth=trust --encoding=UTF8 --no-locale --no-sync >/dev/null
+}
+
+# start_cluster [SETTING...], each a line for postgresql.conf
+start_cluster() {
+	[[ -d $sandbox/data ]] || create_cluster
 	printf '%s\n' "listen_addresses = ''" "unix_socket_directories = '$sandbox'" \
 		"$@" >>"$sandbox/data/postgresql.conf"
 
