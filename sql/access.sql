@@ -33,7 +33,7 @@ SELECT proname, format('sb.%I(%s)', proname, (
     WHERE position <= pronargs - pronargdefaults OR (position = 1 AND name = 'name'))) AS call
 FROM pg_proc
 WHERE pronamespace = 'sb'::regnamespace AND prokind = 'f' AND prorettype <> 'trigger'::regtype
-  AND proname NOT IN ('parse_json', '_is_own_write', '_now', 'has_right', '_caller_may', '_has_ended')   -- open to all
+  AND proname NOT IN ('parse_json', '_is_own_write', '_now', 'has_right', '_caller_may', '_has_ended', '_stats')   -- open to all
   AND proname !~ '^_topology_';   -- these have no rights but their caller's
 GRANT SELECT ON calls TO PUBLIC;
 

@@ -62,6 +62,12 @@ INSERT INTO trials VALUES
     ('peek', 'listen', :'s', $$count(*) FROM sb.peek('t/subscriptions/s/$deadletterqueue')$$),
     ('accept_session', 'listen', 't/subscriptions/sessions', $$sb.accept_session('t/subscriptions/sessions', 'free')$$),
     ('set_session_state', 'listen', 't/subscriptions/sessions', format($$sb.set_session_state(%L, 'x')$$, :'session_token')),
+    ('purge', 'manage', 'q', $$sb.purge('q')$$),
+    ('purge', 'manage', :'s', $$sb.purge('t/subscriptions/s/$deadletterqueue')$$),
+    ('redrive', 'manage', 'q', $$sb.redrive('q/$deadletterqueue')$$),
+    ('health', 'manage', 'namespace', $$sb.health()$$),
+    ('_findings', 'manage', 'namespace', $$count(*) FROM sb._findings()$$),
+    ('_open_deliveries', 'manage', 'namespace', $$count(*) FROM sb._open_deliveries()$$),
     ('detach', 'listen', :'s', $$sb.detach('t/subscriptions/s')$$),
     ('_has_ended', 'nothing', NULL, format($$sb._has_ended(%s)$$, :id)),
     ('lasting_entity', 'superuser', NULL, $$FROM sb.lasting_entity$$),
@@ -92,6 +98,9 @@ INSERT INTO trials
 SELECT name, 'listen', 't/subscriptions/sessions', format('sb.%s(%L)', name, :'session_token')
 FROM unnest('{renew_session, get_session_state, close_session}'::text[]) name;
 INSERT INTO trials SELECT *, true FROM (VALUES
+    ('stats', 'manage', 'q', $$FROM sb.stats WHERE entity = 'q'$$),
+    ('stats', 'manage', :'s', $$FROM sb.stats WHERE entity = 't/subscriptions/s'$$),
+    ('_stats', 'manage', 'q', format($$FROM sb._stats(%s) WHERE active IS NOT NULL$$, :id)),
     ('sessions', 'listen', 't/subscriptions/sessions', $$FROM sb.sessions$$),
     ('entities', 'manage', 'q', $$FROM sb.entities WHERE entity = 'q'$$),
     ('entities', 'manage', :'s', $$FROM sb.entities WHERE entity = 't/subscriptions/s'$$),

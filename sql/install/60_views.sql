@@ -122,7 +122,7 @@ SELECT (e.path || s.suffix) COLLATE "default" AS entity,
        m.dead_letter_source,
        m.property_types,
        m.envelope,
-       CASE WHEN NOT m.deferred THEN coalesce(retry.available_at, m.enqueued_at) END AS available_at,
+       CASE WHEN NOT m.deferred THEN greatest(coalesce(retry.available_at, m.enqueued_at), lease.until) END AS available_at,
        CASE WHEN lease.is_held THEN m.locked_by END AS locked_by
 FROM sb.stored_entity e
 CROSS JOIN (VALUES (0, ''), (1, '/$deadletterqueue'), (2, '/$transfer/$deadletterqueue'), (4, '')) s (subqueue, suffix)
@@ -146,7 +146,7 @@ CROSS JOIN LATERAL (
 ) ledger (identity)
 CROSS JOIN LATERAL (
     SELECT greatest(m.available_at,
-                    CASE WHEN e.retry_delay IS NOT NULL THEN sb._rolled_back_until(ledger.identity, m.revision) END)
+                    sb._rolled_back_until(ledger.identity, m.revision))
 ) retry (available_at)
 WHERE sb._caller_may('listen', e.id)
   AND sb._caller_may('listen', m.mailbox / 8);

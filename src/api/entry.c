@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "lib/qunique.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
@@ -15,6 +16,7 @@
 
 #include "api/entry.h"
 #include "broker/rights.h"
+#include "order.h"
 #include "rules/properties.h"
 #include "worker/launcher.h"
 
@@ -119,6 +121,20 @@ sbmsg_array_elements(ArrayType *array, const char *name, Datum **elements, bool 
 	get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value, &alignment);
 	deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, elements, nulls, &count);
 	return count;
+}
+
+/* Unpacks "sequence_numbers", without repeats. */
+int
+sbmsg_sorted_numbers(ArrayType *array, int64 **numbers)
+{
+	Datum *elements;
+	int count = sbmsg_array_elements(array, "sequence_numbers", &elements, NULL);
+
+	*numbers = palloc(count * sizeof(int64));
+	for (int i = 0; i < count; i++)
+		(*numbers)[i] = DatumGetInt64(elements[i]);
+	qsort(*numbers, count, sizeof(int64), sbmsg_compare_int64);
+	return (int) qunique(*numbers, count, sizeof(int64), sbmsg_compare_int64);
 }
 
 void

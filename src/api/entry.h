@@ -22,6 +22,7 @@ extern Duration sbmsg_lock_duration_argument(FunctionCallInfo fcinfo, int argume
 extern Duration sbmsg_wait_argument(FunctionCallInfo fcinfo, int argument, const char *function);
 extern Properties sbmsg_properties_arguments(FunctionCallInfo fcinfo, int first_argument);
 extern int sbmsg_array_elements(ArrayType *array, const char *name, Datum **elements, bool **nulls);
+extern int sbmsg_sorted_numbers(ArrayType *array, int64 **numbers);
 extern void sbmsg_report_both_given(const char *one, const char *other);
 
 #endif

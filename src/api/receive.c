@@ -4,15 +4,11 @@
  */
 #include "postgres.h"
 
-#include "lib/qunique.h"
-
 #include "api/entry.h"
 #include "api/result.h"
-#include "broker/browse.h"
 #include "broker/lifetime.h"
 #include "broker/wait.h"
 #include "errors.h"
-#include "order.h"
 #include "shmem/waiters.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_receive);
@@ -150,29 +146,18 @@ sbmsg_receive(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-static int
-compare_numbers(const void *a, const void *b)
-{
-	return COMPARE_NUMBERS(*(const int64 *) a, *(const int64 *) b);
-}
-
 Datum
 sbmsg_receive_deferred(PG_FUNCTION_ARGS)
 {
 	ResultSet result;
-	Datum *elements;
 	int64 *numbers;
 	int count;
 
 	sbmsg_enter_writing("sb.receive_deferred()");
 	sbmsg_result_begin(&result, fcinfo);
 	result.receiver.mode = mode_argument(fcinfo, 2);
-	count = sbmsg_array_elements(DatumGetArrayTypeP(sbmsg_required(fcinfo, 1, "sequence_numbers")), "sequence_numbers", &elements, NULL);
-	numbers = palloc(checked_count("the number of sequence_numbers", count, 0) * sizeof(int64));
-	for (int i = 0; i < count; i++)
-		numbers[i] = DatumGetInt64(elements[i]);
-	qsort(numbers, count, sizeof(int64), compare_numbers);
-	count = (int) qunique(numbers, count, sizeof(int64), compare_numbers);
+	count = sbmsg_sorted_numbers(DatumGetArrayTypeP(sbmsg_required(fcinfo, 1, "sequence_numbers")), &numbers);
+	checked_count("the number of sequence_numbers", count, 0);
 
 	attach_to_receive(&result.receiver, sbmsg_call_begin(RowExclusiveLock), sbmsg_required_string(fcinfo, 0, "entity"), fcinfo->args[3]);
 	sbmsg_receive_numbered(&result.receiver, numbers, count);
@@ -198,7 +183,7 @@ sbmsg_peek(PG_FUNCTION_ARGS)
 				 errhint("Give 0 to start at the oldest message.")));
 
 	attach(&result.receiver, sbmsg_call_begin(AccessShareLock), sbmsg_required_string(fcinfo, 0, "entity"));
-	sbmsg_browse(&result.receiver, from_number, sbmsg_optional_varlena(fcinfo, 3));
+	sbmsg_peek_from(&result.receiver, from_number, sbmsg_optional_varlena(fcinfo, 3));
 	sbmsg_call_end(result.receiver.store);
 	return (Datum) 0;
 }

@@ -40,20 +40,6 @@ enum
 	NUM_COLUMNS
 };
 
-/* The view sb.messages says the same in SQL. */
-static const char *
-state_name(const Message *message, bool is_locked, TimestampTz now)
-{
-	if (is_locked)
-		return "locked";
-	if (message->deferred)
-		return "deferred";
-	if (sbmsg_message_subqueue(message) == SUBQUEUE_SCHEDULED ||
-		(message->available_at != NEVER && message->available_at > now))
-		return "scheduled";
-	return "active";
-}
-
 static void
 emit_row(Receiver *receiver, const Message *message)
 {
@@ -84,7 +70,7 @@ emit_row(Receiver *receiver, const Message *message)
 			  content->properties.values ? PointerGetDatum(content->properties.values) : result->no_properties, true);
 	for (int field = 0; field < NUM_TEXT_FIELDS; field++)
 		sbmsg_put_pointer(row, COLUMN_FIRST_FIELD + field, content->fields[field]);
-	sbmsg_put_pointer(row, COLUMN_STATE, cstring_to_text(state_name(message, is_locked, receiver->store->now)));
+	sbmsg_put_pointer(row, COLUMN_STATE, cstring_to_text(sbmsg_state_names[sbmsg_message_state(message, receiver->store->now)]));
 	sbmsg_put_time(row, COLUMN_ENQUEUED_AT, message->enqueued_at);
 	sbmsg_put_time(row, COLUMN_EXPIRES_AT, message->expires_at);
 	sbmsg_put_time(row, COLUMN_SCHEDULED_AT, message->scheduled_at);

@@ -112,9 +112,9 @@ sbmsg_rolled_back_until(PG_FUNCTION_ARGS)
 	LedgerEntry entry;
 	const Entity *entity = find_rolled_back(fcinfo, &entry);
 
-	if (entity == NULL)
+	if (entity == NULL || entry.pause == 0)
 		PG_RETURN_NULL();
-	PG_RETURN_TIMESTAMPTZ(sbmsg_retry_time(entity, &entry));
+	PG_RETURN_TIMESTAMPTZ(sbmsg_retry_time(&entry));
 }
 
 Datum

@@ -4,13 +4,17 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "broker/accept.h"
+#include "broker/browse.h"
 #include "broker/receive.h"
 #include "broker/retire.h"
 #include "errors.h"
+#include "shmem/effects.h"
 #include "shmem/waiters.h"
 #include "store/body.h"
 
@@ -22,8 +26,8 @@ typedef struct Claiming
 	bool is_full;
 } Claiming;
 
-void
-sbmsg_receiver_emit(Receiver *receiver, Message *message)
+static void
+emit(Receiver *receiver, Message *message)
 {
 	if (message->body_id != 0)
 		sbmsg_body_load(receiver->store, message->body_id, &message->content);
@@ -73,6 +77,7 @@ claim(Receiver *receiver, const Message *row, Message delivered, const LedgerEnt
 			.sequence_number = row->sequence_number,
 			.revision = row->revision,
 			.delivery_count = count,
+			.pause = sbmsg_retry_delay(receiver->source.entity, count, (uint64) (now + row->sequence_number)),
 			.needs_worker = count >= receiver->source.entity->max_delivery_count};
 
 		if (!sbmsg_ledger_claim(seen, &entry))
@@ -81,10 +86,17 @@ claim(Receiver *receiver, const Message *row, Message delivered, const LedgerEnt
 	if (!write_claim(receiver, row, &delivered, now))
 	{
 		if (is_counted)
-			sbmsg_ledger_unclaim(seen);
+			sbmsg_ledger_unclaim();
 		return false;
 	}
-	sbmsg_receiver_emit(receiver, &delivered);
+	if (is_counted)
+	{
+		sbmsg_ledger_confirm();
+		sbmsg_effect_count(receiver->source.entity->id, TOTAL_RECEIVED, 1);
+		if (receiver->mode == MODE_RECEIVE_AND_DELETE)
+			sbmsg_effect_count(receiver->source.entity->id, TOTAL_COMPLETED, 1);
+	}
+	emit(receiver, &delivered);
 	return true;
 }
 
@@ -273,4 +285,21 @@ sbmsg_receive_numbered(Receiver *receiver, const int64 *numbers, int count)
 	MemoryContextSwitchTo(caller);
 	sbmsg_finder_close(&finder);
 	MemoryContextDelete(scratch);
+}
+
+/* Shows what the active snapshot sees, and what this transaction has done since. */
+void
+sbmsg_peek_from(Receiver *receiver, int64 from_number, text *session_id)
+{
+	Browser browser = {receiver->store, receiver->source, from_number, session_id};
+	Message message;
+
+	CommandCounterIncrement();
+	PushCopiedSnapshot(GetActiveSnapshot());
+	UpdateActiveSnapshotCommandId();
+	sbmsg_browser_open(&browser, GetActiveSnapshot());
+	while (receiver->received < receiver->max_messages && sbmsg_browser_next(&browser, &message) != NULL)
+		emit(receiver, &message);
+	sbmsg_browser_close(&browser);
+	PopActiveSnapshot();
 }

@@ -31,9 +31,9 @@ struct Receiver
 	int received;
 };
 
-extern void sbmsg_receiver_emit(Receiver *receiver, Message *message);
 extern void sbmsg_receive_next(Receiver *receiver, Outlook *outlook);
 extern void sbmsg_receive_numbered(Receiver *receiver, const int64 *numbers, int count);
+extern void sbmsg_peek_from(Receiver *receiver, int64 from_number, text *session_id);
 extern bool sbmsg_probe(Upkeep *upkeep, Subqueue subqueue);
 extern bool sbmsg_has_receivable(Store *store, Address source, Outlook *outlook);
 extern bool sbmsg_session_has_receivable(const SessionLock *lock, Outlook *outlook);

@@ -11,6 +11,7 @@
 #include "broker/lease.h"
 #include "broker/retire.h"
 #include "broker/route.h"
+#include "shmem/effects.h"
 
 /* A deferred message expires only when somebody asks for it. */
 Retirement
@@ -21,6 +22,14 @@ sbmsg_retirement(const Entity *entity, const Message *message, TimestampTz now)
 	if (message->delivery_count >= entity->max_delivery_count)
 		return RETIRE_EXHAUSTED;
 	return message->expires_at <= now && !message->deferred ? RETIRE_EXPIRED : RETIRE_NOT;
+}
+
+static bool
+counted(bool is_done, const Entity *entity, Figure total)
+{
+	if (is_done)
+		sbmsg_effect_count(entity->id, total, 1);
+	return is_done;
 }
 
 bool
@@ -41,14 +50,14 @@ sbmsg_move_to_dead_letters(Store *store, const Entity *entity, const Message *ol
 			if (!sbmsg_message_delete(store, entity, old, on_conflict))
 				return false;
 			sbmsg_route_store(&route);
-			return true;
+			return counted(true, entity, TOTAL_DEAD_LETTERED);
 		}
 	}
 
 	sbmsg_lease_clear(&changed);
 	changed.deferred = changed.has_session = false;
 	changed.mailbox = MailboxOf(entity->id, SUBQUEUE_DEAD);
-	return sbmsg_message_update(store, entity, old, &changed, on_conflict);
+	return counted(sbmsg_message_update(store, entity, old, &changed, on_conflict), entity, TOTAL_DEAD_LETTERED);
 }
 
 bool
@@ -60,8 +69,9 @@ sbmsg_retire(Store *store, const Entity *entity, const Message *old, Message cha
 			store, entity, old, changed, "MaxDeliveryCountExceeded",
 			psprintf("Message could not be consumed after %d delivery attempts.", entity->max_delivery_count),
 			on_conflict);
-	if (entity->dead_letter_on_expiry)
-		return sbmsg_move_to_dead_letters(store, entity, old, changed, "TTLExpiredException",
-										  "The message expired and was dead lettered.", on_conflict);
-	return sbmsg_message_delete(store, entity, old, on_conflict);
+	return counted(entity->dead_letter_on_expiry
+					   ? sbmsg_move_to_dead_letters(store, entity, old, changed, "TTLExpiredException",
+													"The message expired and was dead lettered.", on_conflict)
+					   : sbmsg_message_delete(store, entity, old, on_conflict),
+				   entity, TOTAL_EXPIRED);
 }

@@ -117,6 +117,13 @@ sbmsg_holds_right(Oid role, Right right, const Entity *entity)
 	return (sbmsg_rights_by_id(role, entity ? entity->id : NAMESPACE_SCOPE, entity ? entity->root : NAMESPACE_SCOPE) & right) != 0;
 }
 
+/* PostgreSQL's own role for monitoring sees figures and checks, but no message. */
+bool
+sbmsg_may_monitor(const Entity *entity)
+{
+	return sbmsg_holds_right(GetUserId(), RIGHT_MANAGE, entity) || has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
+}
+
 void
 sbmsg_require_right(Right right, const Entity *entity)
 {

@@ -12,6 +12,7 @@ extern void sbmsg_rights_init(void);
 /* An entity of NULL is the namespace. */
 extern int sbmsg_rights_by_id(Oid role, EntityId id, EntityId root);
 extern bool sbmsg_holds_right(Oid role, Right right, const Entity *entity);
+extern bool sbmsg_may_monitor(const Entity *entity);
 extern void sbmsg_require_right(Right right, const Entity *entity);
 extern void sbmsg_require_right_on_row(Right right, const EntityRow *row);
 extern void sbmsg_require_some_right(void);

@@ -17,6 +17,7 @@
 #include "broker/route.h"
 #include "broker/topic.h"
 #include "rules/properties.h"
+#include "shmem/effects.h"
 #include "store/body.h"
 #include "store/cache.h"
 #include "store/session.h"
@@ -40,6 +41,13 @@ typedef struct Visit
 	int64 bytes;
 	bool was_entered;
 } Visit;
+
+typedef struct Event
+{
+	EntityId entity;
+	Figure total;
+	const Gate *gate; /* it does not happen if this is shut */
+} Event;
 
 static const char *const refusal_reasons[] = {
 	[REFUSED_MISSING] = "MessagingEntityNotFound",
@@ -125,6 +133,16 @@ visit_to(Route *route, EntityId entity)
 	return visit;
 }
 
+/* Notes what happens to a copy at the head of its trail. */
+static void
+plan_event(Route *route, const Copy *copy, Figure total)
+{
+	Event *event = palloc(sizeof(Event));
+
+	*event = (Event){copy->trail->entity->id, total, copy->gate};
+	route->events = lappend(route->events, event);
+}
+
 static void
 deliver(Route *route, Copy copy, Subqueue subqueue)
 {
@@ -143,7 +161,7 @@ is_known_duplicate(Route *route, const Entity *destination, const Copy *copy)
 	const text *message_id = copy->content.fields[FIELD_MESSAGE_ID];
 	int64 earlier;
 
-	if (destination->duplicate_window == 0 || message_id == NULL)
+	if (destination->duplicate_window == 0 || message_id == NULL || route->ignores_duplicates)
 		return false;
 	earlier = sbmsg_history_lookup(route->store, destination, message_id);
 	return earlier != NO_EARLIER_MESSAGE && earlier != route->enqueued_sequence_number;
@@ -218,6 +236,7 @@ sbmsg_route_forward_dead_letter(Route *route, Copy copy)
 	copy.troubles.dead_letter_source = cstring_to_text(source->path);
 	copy.ttl = 0;
 	copy.hops++;
+	plan_event(route, &copy, TOTAL_FORWARDED);
 	sbmsg_route_enter(route, destination, copy);
 	return true;
 }
@@ -226,6 +245,7 @@ static void
 dead_letter(Route *route, Copy copy, const char *reason, const char *description)
 {
 	sbmsg_mark_dead(&copy.content, &copy.troubles, &copy.size, reason, description);
+	plan_event(route, &copy, TOTAL_DEAD_LETTERED);
 	if (!sbmsg_route_forward_dead_letter(route, copy))
 		deliver(route, copy, SUBQUEUE_DEAD);
 }
@@ -261,6 +281,7 @@ sbmsg_route_forward(Route *route, Copy copy)
 		return;
 	}
 	copy.hops++;
+	plan_event(route, &copy, TOTAL_FORWARDED);
 	sbmsg_route_enter(route, destination, copy);
 }
 
@@ -270,7 +291,9 @@ sbmsg_route_fail_transfer(Route *route, const Entity *via, const Entity *destina
 {
 	sbmsg_mark_dead(&copy.content, &copy.troubles, &copy.size, refusal_reasons[REFUSED_DISABLED],
 					describe_refusal(destination->path, REFUSED_DISABLED));
-	deliver(route, passing(copy, via), SUBQUEUE_TRANSFER_DEAD);
+	copy = passing(copy, via);
+	plan_event(route, &copy, TOTAL_DEAD_LETTERED);
+	deliver(route, copy, SUBQUEUE_TRANSFER_DEAD);
 }
 
 /*
@@ -308,6 +331,13 @@ copy_for(Copy copy, const Entity *subscription, const Rule *rule)
 }
 
 static void
+arrive_in_subscription(Route *route, Copy copy)
+{
+	plan_event(route, &copy, TOTAL_SENT);
+	arrive(route, copy);
+}
+
+static void
 fail_rule(Route *route, Copy copy, const char *reason, const char *error)
 {
 	route->steps++;
@@ -330,7 +360,7 @@ run_action(Route *route, Copy copy, const Entity *subscription, const Rule *rule
 	if (changed.ttl != copy.ttl && copy.trail->entity->default_ttl != 0)
 		changed.ttl = Min(changed.ttl, copy.trail->entity->default_ttl);
 	changed.ttl = Min(changed.ttl, MAX_DURATION);
-	arrive(route, copy_for(changed, subscription, rule));
+	arrive_in_subscription(route, copy_for(changed, subscription, rule));
 }
 
 /* All matching rules without an action yield one copy; each with one, another. */
@@ -375,10 +405,13 @@ distribute(Route *route, Copy copy)
 		else if (has_plain_copy != subscription->id)
 		{
 			has_plain_copy = subscription->id;
-			arrive(route, copy_for(copy, subscription, rule));
+			arrive_in_subscription(route, copy_for(copy, subscription, rule));
 		}
 	}
-	if (route->is_rehearsal && list_length(route->deliveries) == earlier_deliveries)
+	if (list_length(route->deliveries) > earlier_deliveries)
+		return;
+	plan_event(route, &copy, TOTAL_UNROUTED);
+	if (route->is_rehearsal)
 		deliver(route, copy, SUBQUEUE_MAIN);
 }
 
@@ -395,7 +428,7 @@ sbmsg_route_onward(Route *route, Copy copy)
 static Copy
 entering(Route *route, Copy copy, const Entity *entity)
 {
-	if (entity->duplicate_window != 0 && copy.content.fields[FIELD_MESSAGE_ID] != NULL)
+	if (entity->duplicate_window != 0 && copy.content.fields[FIELD_MESSAGE_ID] != NULL && !route->ignores_duplicates)
 	{
 		Gate *gate = palloc(sizeof(Gate));
 
@@ -404,7 +437,9 @@ entering(Route *route, Copy copy, const Entity *entity)
 		route->gates = lappend(route->gates, gate);
 		copy.gate = gate;
 	}
-	return passing(copy, entity);
+	copy = passing(copy, entity);
+	plan_event(route, &copy, TOTAL_SENT);
+	return copy;
 }
 
 /* Plans the way of a copy that a queue or topic has admitted. */
@@ -465,6 +500,27 @@ drop_duplicates(Route *route)
 	}
 }
 
+static void
+count_events(const Route *route)
+{
+	ListCell *cell;
+
+	foreach(cell, route->events)
+	{
+		const Event *event = lfirst(cell);
+
+		if (!sbmsg_gate_is_shut(event->gate))
+			sbmsg_effect_count(event->entity, event->total, 1);
+	}
+	foreach(cell, route->gates)
+	{
+		const Gate *gate = lfirst(cell);
+
+		if (sbmsg_gate_is_shut(gate) && !sbmsg_gate_is_shut(gate->previous))
+			sbmsg_effect_count(gate->entity->id, TOTAL_DUPLICATE, 1);
+	}
+}
+
 /* Stores the planned copies that are no duplicates, and returns their number. */
 int
 sbmsg_route_store(Route *route)
@@ -485,5 +541,6 @@ sbmsg_route_store(Route *route)
 		CHECK_FOR_INTERRUPTS();
 		store_delivery(route, lfirst(cell));
 	}
+	count_events(route);
 	return list_length(route->deliveries);
 }

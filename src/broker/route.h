@@ -41,13 +41,15 @@ typedef struct Delivery
 typedef struct Route
 {
 	Store *store;
-	bool is_rehearsal;				/* nothing will be stored */
+	bool is_rehearsal; /* nothing will be stored */
+	bool ignores_duplicates;
 	int64 enqueued_sequence_number; /* where the message first entered */
 	const Entity *entered;			/* may store one copy under that number */
 	TimestampTz scheduled_at;
 	int64 body_id; /* if the body is shared already */
 	int steps;
 	List *deliveries;
+	List *events; /* to count in the totals, if the plan is carried out */
 	List *gates;  /* each after its previous one */
 	HTAB *visits; /* made once a limit on bytes or steps comes into play */
 } Route;

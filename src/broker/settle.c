@@ -14,6 +14,7 @@
 #include "broker/settle.h"
 #include "errors.h"
 #include "rules/properties.h"
+#include "shmem/effects.h"
 
 static const char *const action_verbs[] = {
 	[SETTLE_COMPLETE] = "complete message",
@@ -130,7 +131,11 @@ sbmsg_try_settle(MessageFinder *finder, LockToken token, Settlement *settlement)
 			return LOST_LAPSED;
 		sbmsg_check_receive_enabled(entity);
 		if (write_settlement(store, entity, &row, settlement))
+		{
+			if (subqueue == SUBQUEUE_MAIN && (settlement->action == SETTLE_COMPLETE || settlement->action == SETTLE_ABANDON))
+				sbmsg_effect_count(entity->id, settlement->action == SETTLE_COMPLETE ? TOTAL_COMPLETED : TOTAL_ABANDONED, 1);
 			return SETTLED;
+		}
 
 		/* The row has changed, but a renewal keeps the token good. */
 	}

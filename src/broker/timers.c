@@ -16,9 +16,9 @@
 
 /* When a delivery that was rolled back may be tried again. */
 TimestampTz
-sbmsg_retry_time(const Entity *entity, const LedgerEntry *entry)
+sbmsg_retry_time(const LedgerEntry *entry)
 {
-	return entry->returned_at + sbmsg_retry_delay(entity, entry->delivery_count, entry->returned_at);
+	return entry->returned_at + entry->pause;
 }
 
 /*
@@ -32,8 +32,8 @@ sbmsg_recall_deliveries(const Entity *entity, Message *message, LedgerEntry *see
 		!sbmsg_ledger_read(sbmsg_message_identity(entity, message), message->revision, seen))
 		return false;
 	message->delivery_count = Max(message->delivery_count, seen->delivery_count);
-	if (entity->retry_delay != 0)
-		message->available_at = sbmsg_retry_time(entity, seen);
+	if (seen->pause != 0)
+		message->available_at = sbmsg_retry_time(seen);
 	return true;
 }
 

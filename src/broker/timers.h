@@ -27,7 +27,7 @@ extern void sbmsg_fire_timers(Upkeep *upkeep, Subqueue subqueue);
 extern void sbmsg_activate_scheduled(Upkeep *upkeep);
 extern void sbmsg_expire(Upkeep *upkeep);
 
-extern TimestampTz sbmsg_retry_time(const Entity *entity, const LedgerEntry *entry);
+extern TimestampTz sbmsg_retry_time(const LedgerEntry *entry);
 extern bool sbmsg_recall_deliveries(const Entity *entity, Message *message, LedgerEntry *seen);
 extern bool sbmsg_retire_if_spent(Upkeep *upkeep, const Message *row, const Message *recalled, Verdict *verdict);
 extern bool sbmsg_is_undeliverable(Upkeep *upkeep, Sweep *sweep, const Message *row, const Message *recalled, Verdict *verdict);

@@ -51,6 +51,8 @@ sbmsg_agenda_take_office(Oid database)
 		agenda->process = MyLatch;
 		agenda->served_at = GetCurrentTimestamp();
 		agenda->make_way = false;
+		agenda->status.pid = MyProcPid;
+		agenda->status.lacks_slot_since = 0;
 	}
 	sbmsg_agenda_unlock(agenda);
 	return vacant;

@@ -9,6 +9,7 @@
 #include "storage/latch.h"
 
 #include "clock.h"
+#include "shmem/mailbox.h"
 
 /* The worker's backend_type. */
 #define WORKER_TYPE "sbmsg worker"
@@ -26,6 +27,18 @@ typedef enum Chore
 
 #define ALL_CHORES (CHORE_SURVEY | CHORE_LEDGER | CHORE_CLEAN_UP)
 
+/* For sb.health().  A time is zero while it does not apply. */
+typedef struct WorkerStatus
+{
+	TimestampTz lacks_slot_since;
+	int pid;
+	TimestampTz task_since;
+	EntityId task_entity;
+	TimestampTz failed_at;
+	EntityId failed_entity;
+	char failure[200];
+} WorkerStatus;
+
 /*
  * Guarded by the entry's dshash partition lock.  The launcher has an agenda
  * too, under InvalidOid.
@@ -40,6 +53,8 @@ typedef struct Agenda
 	TimestampTz paused_until; /* a restore was at work shortly before */
 	TimestampTz audit_due;
 	int64 audit_repairs;
+	EntityId last_repaired;
+	WorkerStatus status;
 	TimestampTz served_at; /* when a worker last started */
 	bool make_way;		   /* other databases lack a worker slot */
 } Agenda;

@@ -52,7 +52,8 @@ typedef struct Effect
 	Change listen[NUM_RECEIVABLE_SUBQUEUES];
 	Change consuming;
 	uint64 sessions; /* the bits of those whose holders should look again */
-	int64 bytes;
+	int64 figures[NUM_FIGURES];
+	int64 bytes; /* toward the quota, which a topic shares with its subscriptions */
 	uint32 usage_generation;
 	bool created;
 	bool reconfigured;
@@ -106,6 +107,9 @@ effect_for(EntityId entity)
 	{
 		Effect *effect = MemoryContextAllocZero(TopTransactionContext, sizeof(Effect));
 
+		/* The callbacks cannot make the entry that they add to. */
+		if (!found)
+			sbmsg_hints_unlock(sbmsg_hints_lock(entity));
 		effect->key = slot->key;
 		effect->subxact = subxact;
 		effect->older = current.newest;
@@ -205,11 +209,16 @@ sbmsg_effect_resized(EntityId entity, int64 bytes)
 	effect_for(entity)->bytes += bytes;
 }
 
+void
+sbmsg_effect_count(EntityId entity, Figure figure, int64 change)
+{
+	effect_for(entity)->figures[figure] += change;
+}
+
 /* The entity was altered or dropped: its waiters must look again. */
 void
 sbmsg_effect_reconfigured(EntityId entity)
 {
-	sbmsg_hints_unlock(sbmsg_hints_lock(entity));
 	effect_for(entity)->reconfigured = true;
 }
 
@@ -219,7 +228,6 @@ sbmsg_effect_listen(MailboxId mailbox, bool is_listening)
 	EntityId entity = MailboxEntity(mailbox);
 
 	sbmsg_listener_reserve(++current.listen_calls);
-	sbmsg_hints_unlock(sbmsg_hints_lock(entity));
 	effect_for(entity)->listen[MailboxSubqueue(mailbox)] = is_listening ? STARTED : STOPPED;
 }
 
@@ -232,10 +240,15 @@ sbmsg_effect_detach(EntityId entity, bool is_leaving)
 		effect_for(entity)->consuming = is_leaving ? STOPPED : STARTED;
 }
 
-/* If we roll back, nothing else would free the entity's hints. */
+/* A new entity is known to be empty.  If we roll back, we must free its hints. */
 void
 sbmsg_effect_created(EntityId entity)
 {
+	EntityHints *hints = sbmsg_hints_lock(entity);
+
+	hints->figures.has_census = true;
+	hints->figures.census = (Census){.oldest_at = NEVER, .valid_until = NEVER};
+	sbmsg_hints_unlock(hints);
 	effect_for(entity)->created = true;
 }
 
@@ -245,16 +258,48 @@ sbmsg_effect_chores(int chores)
 	current.chores |= chores;
 }
 
+static const Effect *
+own_effects(EntityId entity)
+{
+	EffectSlot *slot = current.by_entity ? effect_map_lookup(current.by_entity, sbmsg_shared_key(entity)) : NULL;
+
+	return slot ? slot->innermost : NULL;
+}
+
+bool
+sbmsg_has_own_effects(EntityId entity)
+{
+	return own_effects(entity) != NULL;
+}
+
 /* The bytes that this transaction has added to an entity, or removed. */
 int64
 sbmsg_effect_own_bytes(EntityId entity)
 {
-	EffectSlot *slot = current.by_entity ? effect_map_lookup(current.by_entity, sbmsg_shared_key(entity)) : NULL;
 	int64 bytes = 0;
 
-	for (const Effect *effect = slot ? slot->innermost : NULL; effect != NULL; effect = effect->shadowed)
+	for (const Effect *effect = own_effects(entity); effect != NULL; effect = effect->shadowed)
 		bytes += effect->bytes;
 	return bytes;
+}
+
+int64
+sbmsg_effect_own_figure(EntityId entity, Figure figure)
+{
+	int64 sum = 0;
+
+	for (const Effect *effect = own_effects(entity); effect != NULL; effect = effect->shadowed)
+		sum += effect->figures[figure];
+	return sum;
+}
+
+static void
+add_figures(EntityHints *hints, const Effect *effect)
+{
+	for (int figure = 0; figure < NUM_FIGURES; figure++)
+		hints->figures.sums[figure] += effect->figures[figure];
+	if (effect->figures[TOTAL_RECEIVED] > 0)
+		hints->figures.last_received_at = sbmsg_now();
 }
 
 /* Tells everyone concerned that a lane has new, or returned, rows. */
@@ -295,6 +340,7 @@ apply_commit(EntityHints *hints, const Effect *effect)
 		signal_lane(hints, lane, done->inserted, done->earliest_inserted);
 	}
 	sbmsg_waiters_wake_holders(hints, effect->sessions);
+	add_figures(hints, effect);
 	sbmsg_usage_commit(&hints->usage, effect->bytes, effect->usage_generation);
 }
 
@@ -304,6 +350,7 @@ apply_prepare(EntityHints *hints, const Effect *effect)
 {
 	hints->usage.trusted_until = DT_NOBEGIN;
 	sbmsg_usage_commit(&hints->usage, Max(effect->bytes, 0), hints->usage.generation);
+	add_figures(hints, effect);
 	hints->change_is_pending |= effect->reconfigured;
 	sbmsg_waiters_wake_everyone(hints);
 }
@@ -352,6 +399,7 @@ apply(Effect *effect, XactEvent event)
 
 	if (hints == NULL)
 		return;
+	hints->figures.changes++;
 	if (event == XACT_EVENT_PRE_COMMIT)
 		note_usage_generation(hints, effect);
 	else if (event == XACT_EVENT_COMMIT)
@@ -457,6 +505,8 @@ merge_into_shadowed(const Effect *effect)
 	}
 	if (effect->consuming != UNCHANGED)
 		outer->consuming = effect->consuming;
+	for (int figure = 0; figure < NUM_FIGURES; figure++)
+		outer->figures[figure] += effect->figures[figure];
 	outer->created |= effect->created;
 	outer->sessions |= effect->sessions;
 	outer->bytes += effect->bytes;

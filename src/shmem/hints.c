@@ -12,6 +12,7 @@
 
 #include "shmem/agenda.h"
 #include "shmem/hints.h"
+#include "shmem/waiters.h"
 
 static dshash_table *
 hints_table(void)
@@ -44,6 +45,8 @@ sbmsg_hints_rewind(EntityHints *hints)
 	hints->sleepers_due = NEVER;
 	hints->session_seed = pg_prng_uint64(&pg_global_prng_state);
 	hints->last_used = sbmsg_now();
+	hints->figures.has_census = false;
+	hints->figures.changes_at_census = ++hints->figures.changes;
 	hints->usage.known = false;
 	hints->usage.generation++;
 	assume_nothing_done(hints);
@@ -58,7 +61,7 @@ sbmsg_hints_lock(EntityId entity)
 
 	if (!found)
 	{
-		*hints = (EntityHints){.key = key, .history_due = NEVER, .worker_due = NEVER};
+		*hints = (EntityHints){.key = key, .history_due = NEVER, .figures.last_received_at = NEVER, .worker_due = NEVER, .worker_not_before = DT_NOBEGIN};
 		sbmsg_hints_rewind(hints);
 	}
 	return hints;
@@ -85,6 +88,7 @@ sbmsg_hints_unlock(EntityHints *hints)
 void
 sbmsg_hints_need_worker(EntityHints *hints, TimestampTz due)
 {
+	due = Max(due, hints->worker_not_before);
 	if (due < hints->worker_due)
 	{
 		hints->worker_due = due;
@@ -121,6 +125,18 @@ sbmsg_hints_visit_afresh(EntityId entity)
 	EntityHints *hints = sbmsg_hints_lock(entity);
 
 	assume_nothing_done(hints);
+	sbmsg_hints_unlock(hints);
+}
+
+/* Traffic must not bring the worker back to the same error without pause. */
+void
+sbmsg_hints_visit_failed(EntityId entity, TimestampTz retry_at)
+{
+	EntityHints *hints = sbmsg_hints_lock(entity);
+
+	assume_nothing_done(hints);
+	hints->worker_not_before = retry_at;
+	hints->worker_due = NEVER;
 	sbmsg_hints_unlock(hints);
 }
 
@@ -210,9 +226,11 @@ sbmsg_hints_forget_database(Oid database, Oid spared_installation)
 	dshash_seq_init(&scan, hints_table(), true);
 	while ((hints = dshash_seq_next(&scan)) != NULL)
 	{
-		if (hints->key.database == database &&
-			hints->key.installation != spared_installation &&
-			hints->waiter_count == 0 && hints->consumers == 0)
+		if (hints->key.database != database || hints->key.installation == spared_installation)
+			continue;
+		if (hints->waiter_count > 0)
+			sbmsg_waiters_rouse(hints);
+		else if (hints->consumers == 0)
 		{
 			free_arrays(hints);
 			dshash_delete_current(&scan);

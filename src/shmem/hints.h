@@ -8,6 +8,7 @@
 #include "nodes/pg_list.h"
 
 #include "shmem/area.h"
+#include "shmem/figures.h"
 #include "shmem/holes.h"
 #include "shmem/mailbox.h"
 
@@ -44,6 +45,7 @@ typedef struct EntityHints
 	uint64 session_seed;	 /* see session_lanes.c */
 	TimestampTz history_due; /* when old message ids are next trimmed */
 	Usage usage;
+	Figures figures;
 
 	dsa_pointer waiters; /* array of Waiter, oldest first */
 	int waiter_count;
@@ -61,7 +63,8 @@ typedef struct EntityHints
 	TransactionId reaper;
 
 	TimestampTz worker_due;
-	bool worker_due_changed; /* tell the agenda on unlocking */
+	TimestampTz worker_not_before; /* after a visit has failed */
+	bool worker_due_changed;	   /* tell the agenda on unlocking */
 } EntityHints;
 
 extern EntityHints *sbmsg_hints_lock(EntityId entity);
@@ -73,6 +76,7 @@ extern void sbmsg_hints_rewind(EntityHints *hints);
 extern TransactionId sbmsg_hints_touch(EntityId entity);
 extern void sbmsg_hints_call_worker(EntityId entity, TimestampTz due);
 extern void sbmsg_hints_visit_afresh(EntityId entity);
+extern void sbmsg_hints_visit_failed(EntityId entity, TimestampTz retry_at);
 extern void sbmsg_hints_history_grew(EntityId entity, TimestampTz due);
 extern List *sbmsg_hints_take_due(TimestampTz now, TimestampTz *next_due);
 extern void sbmsg_hints_rewind_database(void);

@@ -14,6 +14,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "order.h"
 #include "shmem/agenda.h"
 #include "shmem/holes.h"
 #include "shmem/ledger.h"
@@ -29,6 +30,10 @@ typedef struct OwnClaim
 static OwnClaim *claims;
 static Size claim_count;
 static Size claim_capacity;
+
+/* What the latest claim replaced, until its row has been written. */
+static LedgerEntry replaced;
+static bool claim_is_tentative;
 
 static dshash_table *
 ledger_table(void)
@@ -101,6 +106,8 @@ sbmsg_ledger_claim(const LedgerEntry *seen, LedgerEntry *claim)
 	{
 		*entry = *claim;
 		claims[claim_count++] = (OwnClaim){claim->key, claim->claimant, GetCurrentSubTransactionId()};
+		replaced = *seen;
+		claim_is_tentative = true;
 	}
 	dshash_release_lock(ledger_table(), entry);
 	return allowed;
@@ -120,19 +127,27 @@ lock_claim(const OwnClaim *claim)
 	return entry;
 }
 
+/* The latest claim's row has been written, so from now on the delivery counts. */
+void
+sbmsg_ledger_confirm(void)
+{
+	claim_is_tentative = false;
+}
+
 /* Takes back the latest claim, when the row turned out not to be had. */
 void
-sbmsg_ledger_unclaim(const LedgerEntry *seen)
+sbmsg_ledger_unclaim(void)
 {
 	LedgerEntry *entry = lock_claim(&claims[--claim_count]);
 
+	claim_is_tentative = false;
 	if (entry == NULL)
 		return;
-	if (seen->mailbox == 0)
+	if (replaced.mailbox == 0)
 		dshash_delete_entry(ledger_table(), entry);
 	else
 	{
-		*entry = *seen;
+		*entry = replaced;
 		dshash_release_lock(ledger_table(), entry);
 	}
 }
@@ -181,6 +196,31 @@ sbmsg_ledger_list(bool only_needing_worker)
 	}
 	dshash_seq_term(&scan);
 	return copies;
+}
+
+static int
+compare_mailboxes(const ListCell *a, const ListCell *b)
+{
+	return COMPARE_NUMBERS(((const LedgerEntry *) lfirst(a))->mailbox, ((const LedgerEntry *) lfirst(b))->mailbox);
+}
+
+/* Lists pointers to the ids of the entities whose entries need the worker. */
+List *
+sbmsg_ledger_reported_entities(void)
+{
+	List *entries = sbmsg_ledger_list(true);
+	List *ids = NIL;
+	ListCell *cell;
+
+	list_sort(entries, compare_mailboxes);
+	foreach(cell, entries)
+	{
+		EntityId id = MailboxEntity(((const LedgerEntry *) lfirst(cell))->mailbox);
+
+		if (ids == NIL || *(EntityId *) llast(ids) != id)
+			ids = lappend(ids, memcpy(palloc(sizeof(EntityId)), &id, sizeof(EntityId)));
+	}
+	return ids;
 }
 
 void
@@ -244,6 +284,9 @@ sbmsg_ledger_at_abort(SubTransactionId since)
 	TimestampTz now = claim_count > 0 ? sbmsg_now() : NEVER;
 	bool needs_worker = false;
 
+	/* A full disk must not use up the deliveries of messages that nobody saw. */
+	if (claim_is_tentative)
+		sbmsg_ledger_unclaim();
 	while (claim_count > 0 && claims[claim_count - 1].subxact >= since)
 	{
 		LedgerEntry *entry = lock_claim(&claims[--claim_count]);

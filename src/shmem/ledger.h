@@ -19,6 +19,7 @@ typedef struct LedgerEntry
 	int64 sequence_number;
 	uint64 claimant;		 /* full (sub)transaction id; zero once rolled back */
 	TimestampTz returned_at; /* when that was noticed, or NEVER */
+	Duration pause;			 /* the retry delay that follows, fixed at the claim */
 	int32 revision;			 /* of the row that was claimed; void for later ones */
 	int32 delivery_count;	 /* that claim included */
 	bool needs_worker;		 /* the message can never be delivered again */
@@ -26,11 +27,13 @@ typedef struct LedgerEntry
 
 extern bool sbmsg_ledger_read(int64 identity, int32 revision, LedgerEntry *entry);
 extern bool sbmsg_ledger_claim(const LedgerEntry *seen, LedgerEntry *claim);
-extern void sbmsg_ledger_unclaim(const LedgerEntry *seen);
+extern void sbmsg_ledger_confirm(void);
+extern void sbmsg_ledger_unclaim(void);
 extern void sbmsg_ledger_report(const LedgerEntry *report);
 extern void sbmsg_ledger_renumber(int64 identity, int64 sequence_number);
 
 extern List *sbmsg_ledger_list(bool only_needing_worker);
+extern List *sbmsg_ledger_reported_entities(void);
 extern void sbmsg_ledger_discard(const LedgerEntry *seen);
 extern void sbmsg_ledger_forget_database(Oid database, Oid spared_installation);
 

@@ -61,6 +61,12 @@ sbmsg_lane_subqueue(LaneId lane)
 	return (Subqueue) (LaneIsReady(lane) ? lane : lane - TIMER_LANE(0));
 }
 
+static inline bool
+sbmsg_subqueue_has_messages(Subqueue subqueue)
+{
+	return subqueue < NUM_RECEIVABLE_SUBQUEUES || subqueue == SUBQUEUE_SCHEDULED;
+}
+
 /* The subqueue whose waiters and listeners care about this one's rows. */
 static inline Subqueue
 sbmsg_audience(Subqueue subqueue)

@@ -23,6 +23,7 @@
 typedef struct Waiter
 {
 	Latch *latch;
+	int pid;
 	Subqueue subqueue;
 	uint64 sessions; /* the bits of those that it holds; if any, it wants no other */
 	bool woken;
@@ -114,7 +115,7 @@ sbmsg_waiter_arm(MailboxId mailbox, const text *session_id)
 	}
 	else
 		sessions |= waiters_of(hints)[index].sessions;
-	waiters_of(hints)[index] = (Waiter){MyLatch, subqueue, sessions, false, NEVER};
+	waiters_of(hints)[index] = (Waiter){MyLatch, MyProcPid, subqueue, sessions, false, NEVER};
 	sbmsg_hints_unlock(hints);
 }
 
@@ -222,6 +223,17 @@ sbmsg_waiters_replan(EntityHints *hints, Subqueue subqueue, TimestampTz due)
 	}
 }
 
+/* Has every waiter look again. */
+void
+sbmsg_waiters_rouse(EntityHints *hints)
+{
+	for (int i = 0; i < hints->waiter_count; i++)
+	{
+		waiters_of(hints)[i].woken = true;
+		SetLatch(waiters_of(hints)[i].latch);
+	}
+}
+
 bool
 sbmsg_waiters_asleep(const EntityHints *hints, Subqueue subqueue)
 {
@@ -233,6 +245,18 @@ sbmsg_waiters_asleep(const EntityHints *hints, Subqueue subqueue)
 			return true;
 	}
 	return false;
+}
+
+List *
+sbmsg_waiter_pids(EntityId entity)
+{
+	EntityHints *hints = sbmsg_hints_lock(entity);
+	List *pids = NIL;
+
+	for (int i = 0; i < hints->waiter_count; i++)
+		pids = list_append_unique_int(pids, waiters_of(hints)[i].pid);
+	sbmsg_hints_unlock(hints);
+	return pids;
 }
 
 /* Makes sure that this many calls of sbmsg_listener_set() cannot fail. */
@@ -300,12 +324,9 @@ sbmsg_listeners_announce_backlog(MailboxId mailbox)
 void
 sbmsg_waiters_wake_everyone(EntityHints *hints)
 {
+	sbmsg_waiters_rouse(hints);
 	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
-	{
-		sbmsg_waiters_wake(hints, subqueue, PG_INT64_MAX);
 		sbmsg_listeners_announce(hints, subqueue);
-	}
-	sbmsg_waiters_wake_holders(hints, PG_UINT64_MAX);
 	sbmsg_hints_need_worker(hints, DT_NOBEGIN);
 }
 

@@ -14,9 +14,11 @@ extern void sbmsg_waiter_leave(void);
 extern void sbmsg_waiters_wake(EntityHints *hints, Subqueue subqueue, int64 messages);
 extern void sbmsg_waiters_wake_holders(EntityHints *hints, uint64 sessions);
 extern void sbmsg_waiters_replan(EntityHints *hints, Subqueue subqueue, TimestampTz due);
+extern void sbmsg_waiters_rouse(EntityHints *hints);
 extern void sbmsg_waiters_wake_everyone(EntityHints *hints);
 extern void sbmsg_waiters_reconfigured(EntityHints *hints);
 extern bool sbmsg_waiters_asleep(const EntityHints *hints, Subqueue subqueue);
+extern List *sbmsg_waiter_pids(EntityId entity);
 
 extern void sbmsg_listener_set(const SharedKey *entity, Subqueue subqueue, bool is_listening);
 extern void sbmsg_listener_reserve(int calls);

@@ -148,7 +148,7 @@ sbmsg_entity_subscription_ids(Store *store, EntityId topic)
 	return fetch_ids(&cursor);
 }
 
-/* Lists pointers to the ids of the entities that forward anything to a path. */
+/* Lists pointers to the ids of the entities that forward anything to a path; NULL is any. */
 List *
 sbmsg_entity_source_ids(Store *store, const char *destination)
 {
@@ -160,7 +160,8 @@ sbmsg_entity_source_ids(Store *store, const char *destination)
 		IndexCursor cursor;
 
 		sbmsg_cursor_open(&cursor, store, indexes[i], sbmsg_latest_snapshot());
-		sbmsg_cursor_where_text(&cursor, 1, destination);
+		if (destination != NULL)
+			sbmsg_cursor_where_text(&cursor, 1, destination);
 		ids = list_concat(ids, fetch_ids(&cursor));
 	}
 	return ids;

@@ -82,7 +82,9 @@ sbmsg_grants_held(Store *store, EntityId scope, Oid role)
 	int rights = 0;
 
 	open_scope(&cursor, store, scope, sbmsg_latest_snapshot());
-	while (sbmsg_cursor_next(&cursor))
+
+	/* Of ANY_SCOPE, callers ask only whether there is a right at all. */
+	while (!(scope == ANY_SCOPE && rights != 0) && sbmsg_cursor_next(&cursor))
 	{
 		Oid grantee = grantee_of(cursor.row);
 

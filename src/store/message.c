@@ -53,6 +53,26 @@ enum
 	NUM_COLUMNS
 };
 
+const char *const sbmsg_state_names[NUM_MESSAGE_STATES] = {
+	[MESSAGE_ACTIVE] = "active",
+	[MESSAGE_LOCKED] = "locked",
+	[MESSAGE_SCHEDULED] = "scheduled",
+	[MESSAGE_DEFERRED] = "deferred"};
+
+/* The view sb.messages says the same in SQL. */
+MessageState
+sbmsg_message_state(const Message *message, TimestampTz now)
+{
+	if (sbmsg_message_is_locked(message, now))
+		return MESSAGE_LOCKED;
+	if (message->deferred)
+		return MESSAGE_DEFERRED;
+	if (sbmsg_message_subqueue(message) == SUBQUEUE_SCHEDULED ||
+		(message->available_at != NEVER && message->available_at > now))
+		return MESSAGE_SCHEDULED;
+	return MESSAGE_ACTIVE;
+}
+
 /*
  * A number that stays with a message even if a receiver activates it, which
  * renumbers it, and then rolls back.
@@ -229,11 +249,24 @@ is_in_session_lane(const Message *message)
 	return sbmsg_message_is_in_session(message) && message->lease.nonce == 0 && !message->deferred;
 }
 
+/* A row counts in the state that it was written in, whatever time has done since. */
+static void
+record_in_gauges(const Message *message, int sign)
+{
+	EntityId entity = MailboxEntity(message->mailbox);
+	Subqueue subqueue = sbmsg_message_subqueue(message);
+
+	sbmsg_effect_count(entity, GAUGE_BYTES, (int64) sign * message->size);
+	if (sbmsg_subqueue_has_messages(subqueue))
+		sbmsg_effect_count(entity, sbmsg_gauge_for(subqueue, sbmsg_message_state(message, DT_NOBEGIN)), sign);
+}
+
 /* A sleeper may reach the ready lane at any time before we end. */
 static void
 record_old_version(Store *store, const Message *message)
 {
 	record_in_lanes(message, message->available_at <= store->now || message->lease.is_unindexed, sbmsg_effect_deleted);
+	record_in_gauges(message, -1);
 	if (is_in_session_lane(message) || sbmsg_message_subqueue(message) == SUBQUEUE_SESSION_LOCK)
 		sbmsg_effect_on_session(MailboxEntity(message->mailbox), sbmsg_message_session_id(message));
 }
@@ -242,6 +275,7 @@ static void
 record_new_version(Store *store, const Entity *entity, const Message *message)
 {
 	record_in_lanes(message, false, sbmsg_effect_inserted);
+	record_in_gauges(message, 1);
 	if (is_in_session_lane(message))
 		sbmsg_effect_inserted_in_session(entity->id, sbmsg_message_session_id(message), sbmsg_message_key(message, SESSION_LANE));
 	if (message->lease.is_unindexed)

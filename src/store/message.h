@@ -6,6 +6,7 @@
 #define SBMSG_MESSAGE_H
 
 #include "rules/content.h"
+#include "shmem/figures.h"
 #include "shmem/holes.h"
 #include "store/entity.h"
 
@@ -79,6 +80,25 @@ sbmsg_message_is_locked(const Message *message, TimestampTz now)
 	return message->lease.nonce != 0 && (message->is_own || message->lease.session_lock != 0 || now < message->lease.until);
 }
 
+typedef enum MessageState
+{
+	MESSAGE_ACTIVE = GAUGE_ACTIVE,
+	MESSAGE_LOCKED = GAUGE_LOCKED,
+	MESSAGE_SCHEDULED = GAUGE_SCHEDULED,
+	MESSAGE_DEFERRED = GAUGE_DEFERRED
+} MessageState;
+
+#define NUM_MESSAGE_STATES (MESSAGE_DEFERRED + 1)
+
+extern const char *const sbmsg_state_names[NUM_MESSAGE_STATES];
+
+static inline Figure
+sbmsg_gauge_for(Subqueue subqueue, MessageState state)
+{
+	return subqueue == SUBQUEUE_DEAD || subqueue == SUBQUEUE_TRANSFER_DEAD ? GAUGE_DEAD_LETTERED : (Figure) state;
+}
+
+extern MessageState sbmsg_message_state(const Message *message, TimestampTz now);
 extern int64 sbmsg_message_identity(const Entity *entity, const Message *message);
 extern void sbmsg_message_read(TupleTableSlot *row, Message *message);
 extern void sbmsg_message_detoast(Message *message);

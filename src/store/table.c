@@ -40,17 +40,18 @@ sbmsg_store_open(LOCKMODE lock_mode)
 }
 
 /*
- * Locks all the tables without waiting, for one who must not deadlock with DROP
- * EXTENSION or queue behind VACUUM FULL.  False if one is taken, or is gone.
+ * Locks the tables and the sequence without waiting, for one who must not deadlock
+ * with DROP EXTENSION or queue behind VACUUM FULL.  False if one is taken or gone.
  */
 bool
 sbmsg_store_try_lock(void)
 {
-	for (int id = 0; id < NUM_TABLES; id++)
+	for (int id = 0; id <= NUM_TABLES; id++)
 	{
 		const Catalog *catalog = sbmsg_catalog_if_installed();
 
-		if (catalog == NULL || !ConditionalLockRelationOid(catalog->tables[id], RowExclusiveLock))
+		if (catalog == NULL ||
+			!ConditionalLockRelationOid(id < NUM_TABLES ? catalog->tables[id] : catalog->sequence_numbers, RowExclusiveLock))
 			return false;
 	}
 	return sbmsg_catalog_if_installed() != NULL;

@@ -191,18 +191,25 @@ sbmsg_audit_hints(Store *store)
 	List *entities = sbmsg_entity_all_ids(store);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	int64 repairs = 0;
+	EntityId last_repaired = 0;
 	Agenda *agenda;
 	ListCell *cell;
 
 	foreach(cell, entities)
 	{
-		repairs += audit_entity(store, *(EntityId *) lfirst(cell));
+		EntityId id = *(EntityId *) lfirst(cell);
+		int64 found = audit_entity(store, id);
+
+		repairs += found;
+		last_repaired = found > 0 ? id : last_repaired;
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 
 	agenda = sbmsg_agenda_lock(MyDatabaseId);
+	if (repairs > 0)
+		agenda->last_repaired = last_repaired;
 	repairs = agenda->audit_repairs += repairs;
 	sbmsg_agenda_unlock(agenda);
 	return repairs;

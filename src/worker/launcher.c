@@ -50,6 +50,7 @@ typedef struct Launch
 	TimestampTz started_at;
 } Launch;
 
+static bool lack_was_logged;
 static List *launches; /* in TopMemoryContext */
 
 static BackgroundWorker
@@ -119,7 +120,14 @@ sbmsg_launcher_ensure(void)
 	}
 }
 
-/* The databases in which a worker may run.  Templates are left in peace. */
+/* Templates are left in peace. */
+bool
+sbmsg_database_takes_workers(Form_pg_database database)
+{
+	return database->datallowconn && !database->datistemplate && !database_is_invalid_form(database);
+}
+
+/* The databases in which a worker may run. */
 static List *
 list_databases(List **all)
 {
@@ -140,7 +148,7 @@ list_databases(List **all)
 		MemoryContext transaction = MemoryContextSwitchTo(caller);
 
 		*all = lappend_oid(*all, database->oid);
-		if (database->datallowconn && !database->datistemplate && !database_is_invalid_form(database))
+		if (sbmsg_database_takes_workers(database))
 			usable = lappend_oid(usable, database->oid);
 		MemoryContextSwitchTo(transaction);
 	}
@@ -208,6 +216,16 @@ start_worker(Oid database, TimestampTz now)
 
 		*launch = (Launch){database, handle, now};
 		launches = lappend(launches, launch);
+		lack_was_logged = false;
+	}
+	else if (launches == NIL && !lack_was_logged)
+	{
+		/* None of ours can make way. */
+		ereport(LOG,
+				(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				 errmsg("could not start an sbmsg worker: no background worker slot is free"),
+				 errhint("Increase max_worker_processes.")));
+		lack_was_logged = true;
 	}
 	MemoryContextSwitchTo(caller);
 	return started;
@@ -215,7 +233,7 @@ start_worker(Oid database, TimestampTz now)
 
 /* Asks the running workers to exit after their round, so that all get a turn. */
 static void
-make_way(List *agendas)
+make_way(List *agendas, TimestampTz now)
 {
 	ListCell *cell;
 
@@ -228,6 +246,8 @@ make_way(List *agendas)
 		agenda->make_way = agenda->process != NULL;
 		if (agenda->process != NULL)
 			SetLatch(agenda->process);
+		else if (agenda->due <= now && agenda->status.lacks_slot_since == 0)
+			agenda->status.lacks_slot_since = now;
 		sbmsg_agenda_unlock(agenda);
 	}
 }
@@ -273,7 +293,7 @@ launch_due_workers(void)
 			next = Min(next, now + UNUSABLE_DELAY);
 		else if (!start_worker(agenda->database, now))
 		{
-			make_way(agendas);
+			make_way(agendas, now);
 			return Min(next, now + NO_SLOT_DELAY);
 		}
 	}

@@ -5,6 +5,9 @@
 #ifndef SBMSG_LAUNCHER_H
 #define SBMSG_LAUNCHER_H
 
+#include "catalog/pg_database.h"
+
+extern bool sbmsg_database_takes_workers(Form_pg_database database);
 extern void sbmsg_launcher_register(void);
 extern void sbmsg_launcher_ensure(void);
 extern PGDLLEXPORT void sbmsg_launcher_main(Datum argument);

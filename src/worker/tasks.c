@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/snapmgr.h"
 
+#include "broker/census.h"
 #include "broker/drain.h"
 #include "broker/receive.h"
 #include "broker/retire.h"
@@ -175,6 +176,7 @@ do_upkeep(Upkeep *upkeep, bool reconfigured)
 {
 	EntityHints *hints;
 
+	sbmsg_census_if_wanted(upkeep->store, upkeep->entity);
 	if (upkeep->entity->kind != KIND_SUBSCRIPTION)
 		trim_history(upkeep, reconfigured);
 	sbmsg_activate_scheduled(upkeep);
@@ -286,10 +288,11 @@ review_entry(MessageFinder *finder, const LedgerEntry *entry)
 	return true;
 }
 
+/* Takes the reported entries of one entity, or all entries if that is zero. */
 static TimestampTz
-review_ledger(Store *store, bool only_reported)
+review_ledger(Store *store, EntityId entity)
 {
-	List *entries = sbmsg_ledger_list(only_reported);
+	List *entries = sbmsg_ledger_list(entity != 0);
 	TimestampTz again = NEVER;
 	MessageFinder finder;
 	ListCell *cell;
@@ -297,7 +300,9 @@ review_ledger(Store *store, bool only_reported)
 	sbmsg_finder_open(&finder, store);
 	foreach(cell, entries)
 	{
-		if (!review_entry(&finder, lfirst(cell)))
+		const LedgerEntry *entry = lfirst(cell);
+
+		if ((entity == 0 || MailboxEntity(entry->mailbox) == entity) && !review_entry(&finder, entry))
 			again = store->now + BLOCKED_DELAY;
 	}
 	sbmsg_finder_close(&finder);
@@ -306,16 +311,16 @@ review_ledger(Store *store, bool only_reported)
 
 /* Does for good what receivers that roll back can only do for a moment. */
 TimestampTz
-sbmsg_task_retire_reported(Store *store, EntityId unused)
+sbmsg_task_retire_reported(Store *store, EntityId id)
 {
-	return review_ledger(store, true);
+	return review_ledger(store, id);
 }
 
 /* Frees the entries of messages that went by other ways than a delivery. */
 TimestampTz
 sbmsg_task_tidy_ledger(Store *store, EntityId unused)
 {
-	return review_ledger(store, false);
+	return review_ledger(store, 0);
 }
 
 TimestampTz

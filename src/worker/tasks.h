@@ -7,12 +7,12 @@
 
 #include "store/entity.h"
 
-/* Returns when it should run again, or NEVER.  Only a visit has an entity. */
+/* Returns when it should run again, or NEVER.  The entity is zero for a task that has none. */
 typedef TimestampTz (*Task)(Store *store, EntityId entity);
 
 extern TimestampTz sbmsg_task_visit(Store *store, EntityId id);
 extern TimestampTz sbmsg_task_survey(Store *store, EntityId unused);
-extern TimestampTz sbmsg_task_retire_reported(Store *store, EntityId unused);
+extern TimestampTz sbmsg_task_retire_reported(Store *store, EntityId id);
 extern TimestampTz sbmsg_task_tidy_ledger(Store *store, EntityId unused);
 extern TimestampTz sbmsg_task_clean_up(Store *store, EntityId unused);
 

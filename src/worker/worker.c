@@ -9,6 +9,7 @@
 
 #include "access/xact.h"
 #include "catalog/pg_database.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
@@ -26,6 +27,7 @@
 #include "shmem/agenda.h"
 #include "shmem/hints.h"
 #include "shmem/ledger.h"
+#include "store/cache.h"
 #include "store/restore.h"
 #include "worker/audit.h"
 #include "worker/tasks.h"
@@ -47,6 +49,11 @@ int sbmsg_worker_idle_timeout = 10 * 1000;
 static int postponed_chores;
 static TimestampTz postponed_until = NEVER;
 
+/* Chores that have failed, and before when no new call for them is heeded. */
+static int failed_chores;
+static TimestampTz failed_chores_until;
+static TimestampTz latest_retry_time; /* of any task that failed */
+
 /* True while work that was taken off the agenda is unfinished. */
 static bool in_round;
 
@@ -60,6 +67,7 @@ leave_office(int code, Datum argument)
 	if (agenda == NULL)
 		return;
 	agenda->process = NULL;
+	agenda->status.task_since = 0;
 	agenda->chores |= in_round ? ALL_CHORES : postponed_chores;
 	agenda->due = in_round ? DT_NOBEGIN : Min(agenda->due, postponed_until);
 	sbmsg_agenda_unlock(agenda);
@@ -83,6 +91,26 @@ step_aside_if_asked(void)
 	LockRelease(&tag, RowExclusiveLock, true);
 }
 
+static void
+name_entity(void *path)
+{
+	errcontext("sbmsg worker serving \"%s\"", (const char *) path);
+}
+
+static TimestampTz
+run_in_context(Task task, Store *store, EntityId id)
+{
+	const Entity *entity = id != 0 ? sbmsg_entity_by_id(store, id) : NULL;
+	ErrorContextCallback context = {error_context_stack, name_entity, entity ? pstrdup(entity->path) : NULL};
+	TimestampTz again;
+
+	if (entity != NULL)
+		error_context_stack = &context;
+	again = task(store, id);
+	error_context_stack = context.previous;
+	return again;
+}
+
 static TimestampTz
 run_in_transaction(Task task, EntityId entity)
 {
@@ -95,7 +123,7 @@ run_in_transaction(Task task, EntityId entity)
 		Store *store = sbmsg_call_begin(RowExclusiveLock);
 
 		PushActiveSnapshot(GetTransactionSnapshot());
-		again = task(store, entity);
+		again = run_in_context(task, store, entity);
 		PopActiveSnapshot();
 		sbmsg_call_end(store);
 	}
@@ -103,6 +131,28 @@ run_in_transaction(Task task, EntityId entity)
 		again = sbmsg_now() + LOCKED_OUT_DELAY;
 	CommitTransactionCommand();
 	return again;
+}
+
+static void
+report_task(TimestampTz since, EntityId entity)
+{
+	Agenda *agenda = sbmsg_agenda_lock(MyDatabaseId);
+
+	agenda->status.task_since = since;
+	agenda->status.task_entity = entity;
+	sbmsg_agenda_unlock(agenda);
+}
+
+static void
+report_failure(EntityId entity, const char *message)
+{
+	Agenda *agenda = sbmsg_agenda_lock(MyDatabaseId);
+	WorkerStatus *status = &agenda->status;
+
+	status->failed_at = sbmsg_now();
+	status->failed_entity = entity;
+	strlcpy(status->failure, message, pg_mbcliplen(message, (int) strlen(message), sizeof(status->failure) - 1) + 1);
+	sbmsg_agenda_unlock(agenda);
 }
 
 /* Returns when the task wants to run again.  An error is logged, and survived. */
@@ -113,22 +163,28 @@ run(Task task, EntityId entity)
 	volatile TimestampTz again;
 
 	step_aside_if_asked();
+	report_task(sbmsg_now(), entity);
 	PG_TRY();
 	{
 		again = run_in_transaction(task, entity);
 	}
 	PG_CATCH();
 	{
-		if (!IsBackgroundWorker)
+		const ErrorData *error;
+
+		if (MyBackendType != B_BG_WORKER)
 			PG_RE_THROW();
 		HOLD_INTERRUPTS();
 		EmitErrorReport();
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
 		AbortOutOfAnyTransaction();
 		FlushErrorState();
 		RESUME_INTERRUPTS();
+		report_failure(entity, error->message);
+		again = latest_retry_time = sbmsg_now() + FAILURE_DELAY;
 		if (task == sbmsg_task_visit)
-			sbmsg_hints_visit_afresh(entity);
-		again = sbmsg_now() + FAILURE_DELAY;
+			sbmsg_hints_visit_failed(entity, again);
 	}
 	PG_END_TRY();
 	MemoryContextSwitchTo(caller);
@@ -170,14 +226,39 @@ audit_if_due(TimestampTz now)
 }
 
 static void
-do_chores(int chores)
+do_chore(Chore chore, Task task, EntityId entity)
 {
+	TimestampTz again = run(task, entity);
+
+	if (again == latest_retry_time)
+	{
+		failed_chores |= chore;
+		failed_chores_until = again;
+	}
+	postpone(chore, again);
+}
+
+static void
+do_chores(int chores, TimestampTz now)
+{
+	if (failed_chores_until <= now)
+		failed_chores = 0;
+	if (chores & failed_chores)
+		postpone(chores & failed_chores, failed_chores_until);
+	chores &= ~failed_chores;
+
 	if (chores & CHORE_SURVEY)
-		postpone(CHORE_SURVEY, run(sbmsg_task_survey, 0));
+		do_chore(CHORE_SURVEY, sbmsg_task_survey, 0);
 	if (chores & CHORE_LEDGER)
-		postpone(CHORE_LEDGER, run(sbmsg_task_retire_reported, 0));
+	{
+		List *entities = sbmsg_ledger_reported_entities();
+		ListCell *cell;
+
+		foreach(cell, entities)
+			do_chore(CHORE_LEDGER, sbmsg_task_retire_reported, *(EntityId *) lfirst(cell));
+	}
 	if (chores & CHORE_CLEAN_UP)
-		postpone(CHORE_CLEAN_UP, run(sbmsg_task_clean_up, 0));
+		do_chore(CHORE_CLEAN_UP, sbmsg_task_clean_up, 0);
 }
 
 static void
@@ -230,11 +311,12 @@ do_round(TimestampTz now)
 		postpone(chores, paused_until);
 	else
 	{
-		do_chores(chores);
+		do_chores(chores, now);
 		visit_due_entities();
 		audit_if_due(now);
 	}
 	in_round = false;
+	report_task(0, 0);
 	pgstat_report_stat(false);
 	pgstat_report_activity(STATE_IDLE, NULL);
 }
@@ -259,6 +341,8 @@ connect_to(Oid database)
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
+
+	pgstat_report_appname(WORKER_TYPE);
 
 	/* The database's defaults are meant for its applications. */
 	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);

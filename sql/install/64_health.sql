@@ -1,0 +1,110 @@
+CREATE FUNCTION sb._findings() RETURNS TABLE (check_name text, problem text)
+    LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'sbmsg_findings';
+
+COMMENT ON FUNCTION sb._findings IS 'Internal: what is wrong with the worker, the forwards and the hints';
+
+CREATE FUNCTION sb._open_deliveries() RETURNS TABLE (receiver xid, entity text)
+    LANGUAGE c ROWS 100 AS 'MODULE_PATHNAME', 'sbmsg_open_deliveries';
+
+COMMENT ON FUNCTION sb._open_deliveries IS 'Internal: a row for each message that an open transaction has received';
+
+-- Runs with the caller's rights.  Where those do not show when another role's
+-- transaction began, it is judged by its age in transaction ids alone.
+CREATE FUNCTION sb.health(
+    max_transaction_time interval DEFAULT '5 minutes',
+    max_transaction_age integer DEFAULT 1000000,
+    max_dead_rows bigint DEFAULT 5000000
+) RETURNS TABLE (check_name text, ok boolean, detail text)
+    LANGUAGE plpgsql ROWS 6 SET search_path = pg_catalog, pg_temp
+AS $$
+#variable_conflict use_column
+BEGIN
+    IF (max_transaction_time >= interval '0' AND max_transaction_age >= 0 AND max_dead_rows >= 0) IS NOT TRUE THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'the limits of sb.health() must not be null or negative',
+            HINT = 'Leave an argument out to get its default.';
+    END IF;
+
+    RETURN QUERY
+    WITH holder AS (
+        SELECT format('Process %s (%s)', a.pid, concat_ws(', ', a.usename, nullif(a.application_name, ''), a.state)) AS name,
+               a.pid, a.backend_xid AS xid, a.xact_start AS since,
+               greatest(age(a.backend_xid), age(a.backend_xmin)) AS age,
+               CASE WHEN a.datid IS NULL THEN 'End the long query on its standby, or turn off hot_standby_feedback there.'
+                    ELSE format('Let it finish, or end it with pg_terminate_backend(%s).', a.pid)
+               END AS remedy
+        FROM pg_stat_activity a
+        WHERE (a.datname = current_database() OR a.datid IS NULL)
+          AND a.pid <> pg_backend_pid()
+          AND a.backend_type IS DISTINCT FROM 'autovacuum worker'
+          AND (a.backend_xid IS NOT NULL OR a.backend_xmin IS NOT NULL)
+        UNION ALL
+        SELECT format('Prepared transaction %L', p.gid), NULL, p.transaction, p.prepared, age(p.transaction),
+               format('Decide it with COMMIT PREPARED %L or ROLLBACK PREPARED %1$L.', p.gid)
+        FROM pg_prepared_xacts p
+        WHERE p.database = current_database()
+        UNION ALL
+        SELECT format('Replication slot "%s"', s.slot_name), NULL, NULL, NULL, age(s.xmin),
+               format('Bring its standby up to date, or drop it with pg_drop_replication_slot(%L).', s.slot_name)
+        FROM pg_replication_slots s
+        WHERE s.xmin IS NOT NULL
+    ), old_holder AS (
+        SELECT h.*, coalesce(date_trunc('second', clock_timestamp() - h.since)::text, h.age || ' transactions') AS span
+        FROM holder h
+        WHERE clock_timestamp() - h.since > max_transaction_time OR h.age > max_transaction_age
+    ), received AS (
+        SELECT d.receiver, string_agg(format('%s from "%s"', d.messages, d.entity), ', ' ORDER BY d.entity) AS summary
+        FROM (SELECT o.receiver::text, o.entity, count(*) FROM sb._open_deliveries() o GROUP BY 1, 2) d (receiver, entity, messages)
+        GROUP BY d.receiver
+    ), writer AS (
+        SELECT x.transactionid AS xid
+        FROM pg_locks t
+        JOIN pg_locks x ON x.virtualtransaction = t.virtualtransaction AND x.locktype = 'transactionid' AND x.granted
+        WHERE t.relation = 'sb.stored_message'::regclass AND t.mode = 'RowExclusiveLock'
+          AND t.database = (SELECT d.oid FROM pg_database d WHERE d.datname = current_database())
+    ), our_table AS (
+        SELECT c.oid::regclass AS name, c.reloptions, pg_stat_get_dead_tuples(c.oid) AS dead_rows
+        FROM pg_class c
+        WHERE c.relnamespace = 'sb'::regnamespace AND c.relkind = 'r'
+    ), finding (check_name, weight, problem) AS (
+        SELECT DISTINCT f.check_name, 0::bigint, f.problem FROM sb._findings() f
+        UNION ALL
+        SELECT 'dead_rows', t.dead_rows,
+               format('%s has about %s dead rows.  Clear what vacuum_horizon names, if anything, then run VACUUM %1$s.', t.name, t.dead_rows)
+        FROM our_table t
+        WHERE t.dead_rows > max_dead_rows
+        UNION ALL
+        SELECT 'dead_rows', NULL, 'Autovacuum is off, so dead rows pile up.  Turn on autovacuum and track_counts.'
+        WHERE NOT (current_setting('autovacuum')::boolean AND current_setting('track_counts')::boolean) AND NOT pg_is_in_recovery()
+        UNION ALL
+        SELECT 'dead_rows', NULL, format('Autovacuum is off for %s.  Run ALTER TABLE %1$s RESET (autovacuum_enabled).', t.name)
+        FROM our_table t, pg_options_to_table(t.reloptions) o
+        WHERE CASE WHEN o.option_name = 'autovacuum_enabled' THEN NOT o.option_value::boolean END
+        UNION ALL
+        SELECT 'vacuum_horizon', h.age, format('%s has held vacuum back for %s.  %s', h.name, h.span, h.remedy)
+        FROM old_holder h
+        UNION ALL
+        SELECT 'open_transactions', h.age,
+               format('%s has been open for %s, and keeps %s from other receivers.  %s', h.name, h.span,
+                      coalesce('the messages it received (' || r.summary || ')', 'the messages it sent or changed'), h.remedy)
+        FROM old_holder h
+        LEFT JOIN received r ON r.receiver = h.xid::text
+        WHERE h.xid IN (SELECT w.xid FROM writer w)
+    )
+    SELECT c.name, p.problems IS NULL,
+           coalesce(array_to_string(p.problems[:10], E'\n')
+                    || CASE WHEN cardinality(p.problems) > 10 THEN format(E'\nAnd %s more.', cardinality(p.problems) - 10) ELSE '' END,
+                    c.all_is_well)
+    FROM (VALUES (1, 'worker', CASE WHEN pg_is_in_recovery() THEN 'A standby needs no worker.' ELSE 'The worker runs when there is work.' END),
+                 (2, 'dead_rows', format('No table has more than %s dead rows.', max_dead_rows)),
+                 (3, 'vacuum_horizon', 'Nothing has held vacuum back for long.'),
+                 (4, 'open_transactions', 'No transaction has sat on messages for long.'),
+                 (5, 'forwards', 'Every forward has a destination that takes messages.'),
+                 (6, 'audit', 'No audit has had to repair anything.')) c (place, name, all_is_well)
+    LEFT JOIN (SELECT f.check_name, array_agg(f.problem ORDER BY f.weight DESC, f.problem) FROM finding f GROUP BY 1) p (name, problems)
+        ON p.name = c.name
+    ORDER BY c.place;
+END
+$$;
+
+COMMENT ON FUNCTION sb.health IS 'Checks what could keep messages from flowing, and says what to do about it';

@@ -1,0 +1,220 @@
+/*
+ * health.c
+ *		The checks of sb.health() that plain SQL cannot make.
+ */
+#include "postgres.h"
+
+#include "access/subtrans.h"
+#include "access/xlog.h"
+#include "catalog/pg_database.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/syscache.h"
+#include "utils/wait_event.h"
+
+#include "api/entry.h"
+#include "broker/lifetime.h"
+#include "broker/quota.h"
+#include "broker/rights.h"
+#include "shmem/agenda.h"
+#include "shmem/holes.h"
+#include "shmem/ledger.h"
+#include "store/cache.h"
+#include "worker/launcher.h"
+
+PG_FUNCTION_INFO_V1(sbmsg_findings);
+PG_FUNCTION_INFO_V1(sbmsg_open_deliveries);
+
+/* A launcher that this very call has asked for needs a moment. */
+#define LAUNCHER_PATIENCE_MS 3000
+#define LAUNCHER_POLL_MS 10
+
+#define SLOT_PATIENCE SECONDS(3)
+#define TASK_PATIENCE SECONDS(60)
+
+/* A task that keeps failing does so more often than this. */
+#define FAILURE_MEMORY SECONDS(30)
+
+static Store *
+begin(FunctionCallInfo fcinfo)
+{
+	Store *store = sbmsg_call_begin(AccessShareLock);
+
+	if (!sbmsg_may_monitor(NULL))
+		sbmsg_require_right(RIGHT_MANAGE, NULL);
+	InitMaterializedSRF(fcinfo, 0);
+	return store;
+}
+
+static void
+put_pair(FunctionCallInfo fcinfo, Datum first, const char *second)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	tuplestore_putvalues(result->setResult, result->setDesc, (Datum[]){first, CStringGetTextDatum(second)}, (bool[]){false, false});
+}
+
+static void
+report(FunctionCallInfo fcinfo, const char *check, const char *problem)
+{
+	put_pair(fcinfo, CStringGetTextDatum(check), problem);
+}
+
+static Agenda
+copy_agenda(Oid database)
+{
+	Agenda *agenda = sbmsg_agenda_lock(database);
+	Agenda copy = *agenda;
+
+	sbmsg_agenda_unlock(agenda);
+	return copy;
+}
+
+static bool
+launcher_comes_up(void)
+{
+	sbmsg_launcher_ensure();
+	for (int waited = 0; waited < LAUNCHER_PATIENCE_MS && copy_agenda(InvalidOid).process == NULL; waited += LAUNCHER_POLL_MS)
+	{
+		(void) WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, LAUNCHER_POLL_MS, PG_WAIT_EXTENSION);
+		CHECK_FOR_INTERRUPTS();
+	}
+	return copy_agenda(InvalidOid).process != NULL;
+}
+
+static bool
+database_takes_workers(void)
+{
+	HeapTuple row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+	bool takes_workers;
+
+	if (!HeapTupleIsValid(row))
+		elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
+	takes_workers = sbmsg_database_takes_workers((Form_pg_database) GETSTRUCT(row));
+	ReleaseSysCache(row);
+	return takes_workers;
+}
+
+static char *
+describe_task(Store *store, EntityId id)
+{
+	const Entity *entity = sbmsg_entity_by_id(store, id);
+
+	return entity ? psprintf("its work on \"%s\"", entity->path) : "its housekeeping";
+}
+
+static void
+check_worker(FunctionCallInfo fcinfo, Store *store)
+{
+	bool has_launcher = launcher_comes_up();
+	Agenda agenda = copy_agenda(MyDatabaseId);
+	const WorkerStatus *status = &agenda.status;
+
+	if (!has_launcher || (status->lacks_slot_since != 0 && status->lacks_slot_since + SLOT_PATIENCE < store->now))
+		report(fcinfo, "worker",
+			   psprintf("The %s cannot start because no background worker slot is free.  Raise max_worker_processes, or stop other workers.",
+						has_launcher ? "worker" : "launcher"));
+	if (!database_takes_workers())
+		report(fcinfo, "worker",
+			   "No worker runs in a database that is a template or refuses connections.  Change that with ALTER DATABASE.");
+	if (status->task_since != 0 && status->task_since + TASK_PATIENCE < store->now)
+		report(fcinfo, "worker",
+			   psprintf("The worker, process %d, has been at %s since %s.  See what it waits for in pg_stat_activity; it is safe to terminate.",
+						status->pid, describe_task(store, status->task_entity), timestamptz_to_str(status->task_since)));
+	if (status->failed_at != 0 && status->failed_at + FAILURE_MEMORY > store->now)
+		report(fcinfo, "worker",
+			   psprintf("The worker failed at %s: %s.  It keeps trying; the server log has the details.",
+						describe_task(store, status->failed_entity), status->failure));
+	if (agenda.paused_until > store->now)
+		report(fcinfo, "worker",
+			   "The worker is paused while the tables are being restored.  If the restore has ended, check that it set sb.sequence_number_seq.");
+}
+
+static void
+check_forward(FunctionCallInfo fcinfo, Store *store, const Entity *source, Subqueue subqueue)
+{
+	const char *path = sbmsg_forward_target(source, subqueue);
+	const Entity *destination;
+	const char *trouble;
+
+	if (path == NULL)
+		return;
+	destination = sbmsg_entity_by_path(store, path);
+	if (destination == NULL || sbmsg_is_abandoned(store, destination))
+		trouble = "does not exist.  Create it, or change the forward";
+	else if (destination->send_disabled)
+		trouble = "is disabled for sending.  Enable it with sb.alter_entity()";
+	else if (!sbmsg_quota_admits(store, destination, 1))
+		trouble = "is full.  Receive from it, or raise its max_size_bytes";
+	else
+		return;
+	report(fcinfo, "forwards",
+		   subqueue == SUBQUEUE_MAIN
+			   ? psprintf("\"%s\" forwards to \"%s\", which %s; then redrive \"%s/$deadletterqueue\".", source->path, path, trouble, source->path)
+			   : psprintf("\"%s\" forwards its dead letters to \"%s\", which %s.", source->path, path, trouble));
+}
+
+static void
+check_forwards(FunctionCallInfo fcinfo, Store *store)
+{
+	List *ids = sbmsg_entity_source_ids(store, NULL);
+	ListCell *cell;
+
+	foreach(cell, ids)
+	{
+		const Entity *source = sbmsg_entity_by_id(store, *(EntityId *) lfirst(cell));
+
+		for (int subqueue = 0; source != NULL && subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
+			check_forward(fcinfo, store, source, subqueue);
+	}
+}
+
+static void
+check_audit(FunctionCallInfo fcinfo, Store *store)
+{
+	Agenda agenda = copy_agenda(MyDatabaseId);
+	const Entity *entity = sbmsg_entity_by_id(store, agenda.last_repaired);
+
+	if (agenda.audit_repairs > 0)
+		report(fcinfo, "audit",
+			   psprintf("Audits have had to find %lld messages again since the server started, last in %s.  None was lost.  "
+						"Unless the tables were changed with triggers disabled, please report this as a bug.",
+						(long long) agenda.audit_repairs, entity ? psprintf("\"%s\"", entity->path) : "an entity that is now gone"));
+}
+
+/* Returns a check's name and a problem, for each problem.  One may be listed twice. */
+Datum
+sbmsg_findings(PG_FUNCTION_ARGS)
+{
+	Store *store = begin(fcinfo);
+
+	if (!RecoveryInProgress())
+	{
+		check_worker(fcinfo, store);
+		check_audit(fcinfo, store);
+	}
+	check_forwards(fcinfo, store);
+	sbmsg_call_end(store);
+	return (Datum) 0;
+}
+
+/* Returns a transaction and an entity, for each message that it has received and not committed. */
+Datum
+sbmsg_open_deliveries(PG_FUNCTION_ARGS)
+{
+	Store *store = begin(fcinfo);
+	List *entries = sbmsg_ledger_list(false);
+	ListCell *cell;
+
+	foreach(cell, entries)
+	{
+		const LedgerEntry *entry = lfirst(cell);
+		const Entity *entity = sbmsg_entity_by_id(store, MailboxEntity(entry->mailbox));
+
+		if (entity != NULL && sbmsg_awaited_xid_is_running(entry->claimant))
+			put_pair(fcinfo, TransactionIdGetDatum(SubTransGetTopmostTransaction((TransactionId) entry->claimant)), entity->path);
+	}
+	sbmsg_call_end(store);
+	return (Datum) 0;
+}

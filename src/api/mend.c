@@ -1,0 +1,123 @@
+/*
+ * mend.c
+ *		SQL functions that purge and redrive.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "api/entry.h"
+#include "broker/lifetime.h"
+#include "broker/mend.h"
+#include "errors.h"
+
+PG_FUNCTION_INFO_V1(sbmsg_purge);
+PG_FUNCTION_INFO_V1(sbmsg_redrive);
+
+static Selection
+select_all_of(Store *store, const char *path, NullableDatum max_messages)
+{
+	Selection selection = {sbmsg_resolve(store, path), PG_INT64_MAX, ALL_STATES_BUT_LOCKED, NEVER};
+	const Entity *entity = selection.source.entity;
+
+	sbmsg_require_right(RIGHT_MANAGE, entity);
+	if (!sbmsg_note_use(store, entity))
+		sbmsg_report_missing(entity->path);
+	if (entity->kind == KIND_TOPIC && selection.source.subqueue != SUBQUEUE_MAIN)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("topic \"%s\" has no dead-letter queue", entity->path),
+				 errhint("Each of its subscriptions has one.")));
+	if (!max_messages.isnull)
+		selection.max_messages = DatumGetInt64(max_messages.value);
+	if (selection.max_messages < 1)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("max_messages is out of range: %lld", (long long) selection.max_messages),
+				 errhint("Give 1 or more, or leave it out for no limit.")));
+	return selection;
+}
+
+static MessageState
+state_named(const char *name)
+{
+	for (int state = 0; state < NUM_MESSAGE_STATES; state++)
+	{
+		if (pg_strcasecmp(name, sbmsg_state_names[state]) == 0)
+			return state;
+	}
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("unrecognized message state \"%s\"", name),
+			 errhint("The states are \"active\", \"locked\", \"scheduled\" and \"deferred\".  Dead letters have a path of their own.")));
+}
+
+static int
+states_in(ArrayType *names)
+{
+	Datum *elements;
+	int count = sbmsg_array_elements(names, "states", &elements, NULL);
+	int states = 0;
+
+	for (int i = 0; i < count; i++)
+		states |= 1 << state_named(TextDatumGetCString(elements[i]));
+	return states;
+}
+
+Datum
+sbmsg_purge(PG_FUNCTION_ARGS)
+{
+	Selection selection;
+	Store *store;
+	int64 purged;
+
+	sbmsg_enter_writing("sb.purge()");
+	store = sbmsg_call_begin(RowExclusiveLock);
+	selection = select_all_of(store, sbmsg_required_string(fcinfo, 0, "entity"), fcinfo->args[2]);
+	if (!PG_ARGISNULL(1))
+		selection.before = PG_GETARG_TIMESTAMPTZ(1);
+	if (!PG_ARGISNULL(3))
+		selection.states = states_in(PG_GETARG_ARRAYTYPE_P(3));
+	selection.session_id = sbmsg_optional_varlena(fcinfo, 4);
+	purged = sbmsg_purge_messages(store, &selection);
+	sbmsg_call_end(store);
+	PG_RETURN_INT64(purged);
+}
+
+static void
+check_redrive_source(Address source, bool has_destination)
+{
+	if (source.subqueue == SUBQUEUE_MAIN)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot redrive \"%s\" because it is not a dead-letter queue", source.entity->path),
+				 errhint("Give a path that ends in \"/$deadletterqueue\".")));
+	if (source.subqueue == SUBQUEUE_TRANSFER_DEAD && !has_destination)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("redriving \"%s\" needs a destination", sbmsg_path_of(source)),
+				 errdetail("Its messages were only passing through \"%s\".", source.entity->path),
+				 errhint("Their dead_letter_description says where they were going.")));
+}
+
+Datum
+sbmsg_redrive(PG_FUNCTION_ARGS)
+{
+	const Entity *destination = NULL;
+	Selection selection;
+	Store *store;
+	int64 moved;
+
+	sbmsg_enter_writing("sb.redrive()");
+	store = sbmsg_call_begin(RowExclusiveLock);
+	selection = select_all_of(store, sbmsg_required_string(fcinfo, 0, "dead_letter_path"), fcinfo->args[1]);
+	check_redrive_source(selection.source, !PG_ARGISNULL(4));
+	if (!PG_ARGISNULL(2))
+		selection.number_count = sbmsg_sorted_numbers(PG_GETARG_ARRAYTYPE_P(2), &selection.numbers);
+	selection.reason = sbmsg_optional_varlena(fcinfo, 3);
+	if (!PG_ARGISNULL(4))
+		destination = sbmsg_resolve_destination(store, sbmsg_optional_string(fcinfo, 4), RIGHT_SEND);
+	moved = sbmsg_redrive_messages(store, &selection, destination);
+	sbmsg_call_end(store);
+	PG_RETURN_INT64(moved);
+}

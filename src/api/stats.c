@@ -1,0 +1,132 @@
+/*
+ * stats.c
+ *		The SQL function behind the view sb.stats.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+
+#include "api/entry.h"
+#include "broker/census.h"
+#include "broker/lifetime.h"
+#include "broker/rights.h"
+#include "row_image.h"
+#include "shmem/waiters.h"
+#include "store/cache.h"
+#include "worker/launcher.h"
+
+PG_FUNCTION_INFO_V1(sbmsg_stats);
+
+enum
+{
+	COLUMN_OLDEST_AGE = NUM_FIGURES,
+	COLUMN_LAST_RECEIVED_AT,
+	COLUMN_WAITER_PIDS,
+	COLUMN_IS_EXACT,
+	NUM_COLUMNS
+};
+
+/* Kept with the calling function, across the rows of one query. */
+typedef struct StatsQuery
+{
+	TupleDesc descriptor;
+	TimestampTz statement_start;
+	int64 row_budget;
+} StatsQuery;
+
+static StatsQuery *
+query_state(FunctionCallInfo fcinfo)
+{
+	StatsQuery *query = fcinfo->flinfo->fn_extra;
+
+	if (query == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
+
+		query = palloc0(sizeof(StatsQuery));
+		if (get_call_result_type(fcinfo, NULL, &query->descriptor) != TYPEFUNC_COMPOSITE || query->descriptor->natts != NUM_COLUMNS)
+			elog(ERROR, "function sb._stats does not match the sbmsg library");
+		BlessTupleDesc(query->descriptor);
+		fcinfo->flinfo->fn_extra = query;
+		MemoryContextSwitchTo(caller);
+	}
+	if (query->statement_start != GetCurrentStatementStartTimestamp())
+	{
+		query->statement_start = GetCurrentStatementStartTimestamp();
+		query->row_budget = STATS_ROW_BUDGET;
+	}
+	return query;
+}
+
+/* A topic's size includes its subscriptions', as its quota does. */
+static void
+add_subscription_sizes(Store *store, const Entity *topic, Stats *stats, int64 *row_budget)
+{
+	List *ids = sbmsg_entity_subscription_ids(store, topic->id);
+	ListCell *cell;
+
+	foreach(cell, ids)
+	{
+		const Entity *subscription = sbmsg_entity_by_id(store, *(EntityId *) lfirst(cell));
+
+		if (subscription != NULL)
+		{
+			Stats part = sbmsg_stats_of(store, subscription, row_budget);
+
+			stats->figures[GAUGE_BYTES] += part.figures[GAUGE_BYTES];
+			stats->is_exact &= part.is_exact;
+		}
+	}
+}
+
+static Datum
+waiter_pids(EntityId entity)
+{
+	List *pids = sbmsg_waiter_pids(entity);
+	Datum *elements = palloc(list_length(pids) * sizeof(Datum));
+
+	for (int i = 0; i < list_length(pids); i++)
+		elements[i] = Int32GetDatum(list_nth_int(pids, i));
+	return PointerGetDatum(construct_array(elements, list_length(pids), INT4OID, sizeof(int32), true, TYPALIGN_INT));
+}
+
+static Datum
+stats_row(Store *store, const Entity *entity, StatsQuery *query)
+{
+	Stats stats = sbmsg_stats_of(store, entity, &query->row_budget);
+	bool has_oldest = stats.oldest_at != NEVER;
+	Datum values[NUM_COLUMNS];
+	bool nulls[NUM_COLUMNS];
+	RowImage row = {values, nulls};
+
+	if (entity->kind == KIND_TOPIC)
+		add_subscription_sizes(store, entity, &stats, &query->row_budget);
+	for (int figure = 0; figure < NUM_FIGURES; figure++)
+		sbmsg_put(row, figure, Int64GetDatum(stats.figures[figure]), true);
+	sbmsg_put(row, COLUMN_OLDEST_AGE, sbmsg_duration_to_interval(has_oldest ? Max(store->now - stats.oldest_at, 0) : 0), has_oldest);
+	sbmsg_put_time(row, COLUMN_LAST_RECEIVED_AT, stats.last_received_at);
+	sbmsg_put(row, COLUMN_WAITER_PIDS, waiter_pids(entity->id), true);
+	sbmsg_put(row, COLUMN_IS_EXACT, BoolGetDatum(stats.is_exact), true);
+	return HeapTupleGetDatum(heap_form_tuple(query->descriptor, values, nulls));
+}
+
+/* Takes an entity's id.  Returns null if it is gone, or none of the caller's business. */
+Datum
+sbmsg_stats(PG_FUNCTION_ARGS)
+{
+	Store *store = sbmsg_call_begin(AccessShareLock);
+	const Entity *entity = sbmsg_entity_by_id(store, PG_GETARG_INT64(0));
+	Datum row = 0;
+
+	fcinfo->isnull = entity == NULL || !sbmsg_may_monitor(entity) || sbmsg_is_abandoned(store, entity);
+	if (!fcinfo->isnull)
+	{
+		sbmsg_launcher_ensure();
+		row = stats_row(store, entity, query_state(fcinfo));
+	}
+	sbmsg_call_end(store);
+	return row;
+}

@@ -1,0 +1,31 @@
+/*
+ * mend.h
+ *		Purging messages, and sending dead letters round again.
+ */
+#ifndef SBMSG_MEND_H
+#define SBMSG_MEND_H
+
+#include "broker/browse.h"
+
+/* Which messages are meant. */
+typedef struct Selection
+{
+	Address source;
+	int64 max_messages;
+	int states;			/* a bit for each MessageState */
+	TimestampTz before; /* or NEVER */
+
+	/* Each of these is NULL for any. */
+	text *session_id;
+	text *reason;
+	int64 *numbers; /* sorted */
+	int number_count;
+} Selection;
+
+#define ALL_STATES_BUT_LOCKED (~(1 << MESSAGE_LOCKED))
+
+/* Both return how many messages they have dealt with. */
+extern int64 sbmsg_purge_messages(Store *store, const Selection *selection);
+extern int64 sbmsg_redrive_messages(Store *store, const Selection *selection, const Entity *destination);
+
+#endif
