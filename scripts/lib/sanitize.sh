@@ -32,10 +32,12 @@ preload_sanitizer() {
 	# The sanitizer must start first, or it deadlocks inside the constructor of
 	# libp11-kit; this empty library's constructor starts it.
 	gcc -shared -fsanitize=address -Wl,-z,initfirst -x c /dev/null -o "$sandbox/first.so"
+
+	# It keeps the script's name, which "pg_ctl restart" will run.
 	mv "$server" "$server.real"
 	cat >"$server" <<-EOF
-		#!/bin/sh
-		LD_PRELOAD='$(gcc -print-file-name=libasan.so) $sandbox/first.so' exec '$server.real' "\$@"
+		#!/usr/bin/env bash
+		LD_PRELOAD='$(gcc -print-file-name=libasan.so) $sandbox/first.so' exec -a "\$0" '$server.real' "\$@"
 	EOF
 	chmod +x "$server"
 }
@@ -50,6 +52,7 @@ expect_report() {
 			SELECT pg_temp.fault('$1')
 		EOF
 	) &>"$log"
+	rm -f "$sandbox/data/postmaster.pid"
 	if ! grep -E "$sanitizer_report" "$log" | grep -q "$2"; then
 		cat "$log" >&2
 		die "the sanitized build missed a deliberate fault: $1"
