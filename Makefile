@@ -23,7 +23,7 @@ ISOLATION_OPTS = --load-extension=sbmsg --encoding=UTF8 --no-locale \
 TAP_TESTS = 1
 PROVE_TESTS = test/t/*.pl
 EXTRA_CLEAN += src/rules/grammar.c sbmsg-*.zip
-EXTRA_CLEAN += examples/producer examples/consumer
+EXTRA_CLEAN += examples/producer examples/consumer examples/request_reply
 
 PG_CONFIG ?= pg_config
 PGXS := $(shell $(PG_CONFIG) --pgxs)

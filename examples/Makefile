@@ -6,7 +6,7 @@ CPPFLAGS = -I$(shell $(PG_CONFIG) --includedir)
 LDFLAGS = -L$(libdir) -Wl,-rpath,$(libdir)
 LDLIBS = -lpq
 
-PROGRAMS = producer consumer
+PROGRAMS = producer consumer request_reply
 
 all: $(PROGRAMS)
 
