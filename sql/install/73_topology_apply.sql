@@ -224,7 +224,8 @@ CREATE FUNCTION sb.apply_topology(
     prune_prefix text DEFAULT NULL,
     dry_run boolean DEFAULT false
 ) RETURNS TABLE (entity text, change text)
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601 SET jit = off AS $$
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
+    SET intervalstyle = iso_8601 SET jit = off AS $$
 DECLARE
     entries sb._topology_entry[];
     changes sb._topology_change[];

@@ -38,19 +38,17 @@ COMMENT ON FUNCTION sb._topology_rule_label IS 'Internal: a rule in one line of 
 -- Nodes are numbered, since a path may be a word of Mermaid's.  The joins are
 -- full ones, which are never nested loops, however stale the statistics are.
 CREATE FUNCTION sb.topology_diagram() RETURNS text
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on SET jit = off AS $$
     SELECT sb._require_some_right();
 
     WITH entities AS MATERIALIZED (
         SELECT entity, kind, status, forward_to, forward_dead_letters_to FROM sb.entities
     ), counts AS (
-        SELECT split_part(entity, '/$', 1) AS entity,
-               concat_ws(', ', nullif(count(*) FILTER (WHERE state = 'active' AND entity !~ '/\$'), 0) || ' active',
-                         nullif(count(*) FILTER (WHERE state = 'locked' AND entity !~ '/\$'), 0) || ' locked',
-                         nullif(count(*) FILTER (WHERE state = 'scheduled' AND entity !~ '/\$'), 0) || ' scheduled',
-                         nullif(count(*) FILTER (WHERE state = 'deferred' AND entity !~ '/\$'), 0) || ' deferred',
-                         nullif(count(*) FILTER (WHERE entity ~ '/\$'), 0) || ' dead-lettered') AS counts
-        FROM sb.messages GROUP BY 1
+        SELECT entity,
+               concat_ws(', ', nullif(active, 0) || ' active', nullif(locked, 0) || ' locked',
+                         nullif(scheduled, 0) || ' scheduled', nullif(deferred, 0) || ' deferred',
+                         nullif(dead_lettered, 0) || ' dead-lettered') AS counts
+        FROM sb.stats
     ), rules AS (
         SELECT entity,
                concat_ws('<br>', string_agg(sb._topology_rule_label(rule), '<br>' ORDER BY number) FILTER (WHERE number <= 5),
@@ -70,11 +68,11 @@ CREATE FUNCTION sb.topology_diagram() RETURNS text
         -- An edge may end at what the caller does not manage, or at what is gone.
         SELECT entity, max(kind) AS kind, max(status) AS status, max(counts) AS counts,
                row_number() OVER (ORDER BY entity COLLATE "C") AS number
-        FROM (SELECT entity, kind, status, counts FROM entities FULL JOIN counts USING (entity)
+        FROM (SELECT entity, kind, status, counts, kind IS NOT NULL AS is_drawn FROM entities FULL JOIN counts USING (entity)
               UNION ALL
-              SELECT unnest(ARRAY[source, target]), NULL, NULL, NULL FROM edges) mentions
+              SELECT unnest(ARRAY[source, target]), NULL, NULL, NULL, true FROM edges) mentions
         GROUP BY entity
-        HAVING count(kind) > 0 OR count(counts) = 0
+        HAVING bool_or(is_drawn)
     ), numbers AS MATERIALIZED (
         SELECT jsonb_object_agg(entity, number) FROM nodes
     )

@@ -2,7 +2,8 @@
 
 \ir include/topology.psql
 
-CREATE ROLE regress_sbmsg_team;
+-- It may read the counts of every entity.
+CREATE ROLE regress_sbmsg_team IN ROLE pg_read_all_stats;
 GRANT ALL ON ALL TABLES IN SCHEMA public TO regress_sbmsg_team;
 SELECT sb.create_queue('secret'), sb.create_queue('readable'), sb.create_topic('news'),
        sb.create_subscription('news', 'theirs', filter => 'secret = 1'), sb.create_subscription('news', 'ours'),
@@ -19,7 +20,7 @@ SELECT is(jsonb_path_query_array(sb.export_topology(), '$.entities.entity'), '["
 SELECT is(applied(sb.export_topology()::text, ''), '', 'pruning passes over the rest');
 SELECT unalike(sb.topology_diagram(), '%' || hidden || '%', 'the diagram does not show ' || hidden)
 FROM unnest('{secret, readable, theirs}'::text[]) hidden;
-SELECT alike(sb.topology_diagram(), '%>"news<br>not shown"]%', 'of a subscription''s topic it shows only the name');
+SELECT alike(sb.topology_diagram(), '%>"news<br>not shown"]%', 'of a subscription''s topic it shows only the name, even if it may read it');
 
 SELECT throws_ok(format('SELECT applied(%L, NULL, %L)', listing(entry), dry_run), '42501', NULL, format('%s is refused, with dry_run %s', what, dry_run))
 FROM (VALUES ('listing another''s queue, even as it is', '{"entity": "secret", "kind": "queue"}'),

@@ -49,6 +49,14 @@ new_database('latin', "ENCODING 'LATIN1' TEMPLATE template0");
 $node->query("SELECT sb.apply_topology('\\x$bytes'::bytea)", 'latin');
 is($node->query('SELECT ascii(metadata), length(metadata) FROM sb.entities', 'latin'), '233|1', "bytes are converted to the database's encoding");
 
+is( $node->query(
+		q{SET standard_conforming_strings = off;
+		  SELECT count(*) FROM sb.apply_topology('{"entities": [{"entity": "a.b", "kind": "queue", "max_delivery_count": 120}]}');
+		  SELECT max_delivery_count, sb.topology_diagram() LIKE '%"a.b<br>%' FROM sb.entities WHERE entity = 'a.b'},
+		'manual'),
+	"1\n120|t",
+	"the caller's treatment of backslashes plays no part");
+
 my $deployer = $node->session('manual');
 $deployer->query(
 	q{SELECT sb.apply_topology('{"entities": [{"entity": "sales/subscriptions/one", "kind": "subscription", "shared": false}]}')});
