@@ -1,54 +1,23 @@
 # Only a transaction that did nothing but take leases skips the WAL flush.
-#
-# The WAL writer may flush at any time, so the flush position alone cannot show
-# that a commit did not wait.  A synchronous standby that never comes can.
 
 use strict;
 use warnings FATAL => 'all';
 
-use Sbmsg::Node;
+use Sbmsg::Flush qw(start_without_standby commit_waits);
 use Test::More;
 
-my $node = Sbmsg::Node->start_new(
-	'main',
-	'max_worker_processes = 0',
-	'autovacuum = off',
-	'synchronous_commit = local',
-	'synchronous_standby_names = absent');
+my ($node, $session) = start_without_standby();
 $node->query(
 	q{CREATE TABLE work (n int);
 	  CREATE FUNCTION do_work() RETURNS int LANGUAGE sql AS 'INSERT INTO work VALUES (1) RETURNING n';
 	  SELECT sb.create_queue('q', lock_duration => '1 h');
 	  SELECT count(sb.send('q', n)) FROM generate_series(1, 100) n});
 
-my $session = $node->session;
-my $pid = $session->pid;
-$session->query('SET synchronous_commit = on; SET client_min_messages = error');
-
-my $commits = 0;
-
-# Runs the statements as one transaction, and says whether its commit waited.
-sub commit_waits
-{
-	my ($statements) = @_;
-	my $done = 'done ' . ++$commits;
-	my $activity = "FROM pg_stat_activity WHERE pid = $pid";
-
-	$session->query("BEGIN; $statements");
-	my $written = $session->query('SELECT pg_current_wal_insert_lsn()');
-	$session->begin_query("COMMIT; SET application_name = '$done'");
-	$node->wait_until("wait_event = 'SyncRep' OR application_name = '$done' $activity");
-	my $waited = $node->query("SELECT pg_cancel_backend(pid) $activity AND wait_event = 'SyncRep'");
-	$session->result;
-	return 'no' if !$waited;
-	return $node->query("SELECT pg_current_wal_flush_lsn() > '$written'") eq 't' ? 'yes' : 'without a flush';
-}
-
 my $lease = q{SELECT FROM sb.receive('q')};
 my $write = 'INSERT INTO work VALUES (1)';
 
-is(commit_waits($lease), 'no', 'a lease does not wait');
-is(commit_waits("$lease; SELECT FROM sb.peek('q'); $lease"), 'no', 'nor do two, with a read between');
+is(commit_waits($session, $lease), 'no', 'a lease does not wait');
+is(commit_waits($session, "$lease; SELECT FROM sb.peek('q'); $lease"), 'no', 'nor do two, with a read between');
 is($session->query('SHOW synchronous_commit'), 'on', 'the setting is left as it was');
 
 for my $case (
@@ -67,15 +36,15 @@ for my $case (
 	[ 'a new queue after a lease', "$lease; SELECT sb.create_queue('r')" ],
 	[ 'receive_and_delete', q{SELECT FROM sb.receive('q', mode => 'receive_and_delete')} ])
 {
-	is(commit_waits($case->[1]), 'yes', "$case->[0] waits");
+	is(commit_waits($session, $case->[1]), 'yes', "$case->[0] waits");
 }
 
 for my $settle (qw(complete abandon release defer dead_letter))
 {
 	my $token = $node->query(q{SELECT lock_token FROM sb.receive('q')});
 
-	is(commit_waits("SELECT sb.$settle('$token')"), 'yes', "$settle waits");
-	is(commit_waits("SELECT sb.$settle(lock_token) FROM sb.receive('q'); $lease"), 'yes', "$settle between leases waits");
+	is(commit_waits($session, "SELECT sb.$settle('$token')"), 'yes', "$settle waits");
+	is(commit_waits($session, "SELECT sb.$settle(lock_token) FROM sb.receive('q'); $lease"), 'yes', "$settle between leases waits");
 }
 
 $session->quit;

@@ -1,19 +1,12 @@
 # Work on express entities skips the WAL flush, and makes nothing else skip it.
-#
-# As in 008_flush.pl, a synchronous standby that never comes shows who waits.
 
 use strict;
 use warnings FATAL => 'all';
 
-use Sbmsg::Node;
+use Sbmsg::Flush qw(start_without_standby commit_waits);
 use Test::More;
 
-my $node = Sbmsg::Node->start_new(
-	'main',
-	'max_worker_processes = 0',
-	'autovacuum = off',
-	'synchronous_commit = local',
-	'synchronous_standby_names = absent');
+my ($node, $session) = start_without_standby();
 $node->query(<<'SQL');
 CREATE TABLE work (n int);
 CREATE FUNCTION do_work() RETURNS int LANGUAGE sql AS 'INSERT INTO work VALUES (1) RETURNING n';
@@ -31,32 +24,6 @@ SELECT sb.create_topic('safe_mixed'), sb.create_subscription('safe_mixed', 'a', 
 SELECT count(sb.send(entity, repeat('x', 2000))) FROM sb.entities, generate_series(1, 30)
 WHERE kind <> 'subscription' AND forward_to IS NULL;
 SQL
-
-my $session = $node->session;
-my $pid = $session->pid;
-$session->query('SET synchronous_commit = on; SET client_min_messages = error');
-
-my $commits = 0;
-
-# Runs the statements as one transaction, and says whether its commit waited.
-sub commit_waits
-{
-	my ($statements) = @_;
-	my $done = 'done ' . ++$commits;
-	my $activity = "FROM pg_stat_activity WHERE pid = $pid";
-
-	$session->query("BEGIN; $statements");
-	return 'nothing written' if $session->query('SELECT pg_current_xact_id_if_assigned() IS NULL') eq 't';
-	my $written = $session->query('SELECT pg_current_wal_insert_lsn()');
-	$session->begin_query("COMMIT; SET application_name = '$done'");
-	$node->wait_until("wait_event = 'SyncRep' OR application_name = '$done' $activity");
-	my $flushed = $node->query(
-		"SELECT pg_current_wal_flush_lsn() > '$written' $activity AND wait_event = 'SyncRep';
-		 SELECT FROM (SELECT pg_cancel_backend(pid) $activity AND wait_event = 'SyncRep') cancelled");
-	$session->result;
-	return 'no' if $flushed eq '';
-	return $flushed =~ /^t/ ? 'yes' : 'without a flush';
-}
 
 sub send_to
 {
@@ -76,14 +43,14 @@ for my $case ([ 'fast', 'no' ], [ 'safe', 'yes' ])
 
 	for my $entity ($queue, "${queue}_topic")
 	{
-		is(commit_waits($_), $waits, "$_: $waits")
+		is(commit_waits($session, $_), $waits, "$_: $waits")
 		  for send_to($entity),
 		  "SELECT FROM sb.send_batch('$entity', '{a, b}'::text[])",
 		  "SELECT sb.cancel_scheduled('$entity', sb.send('$entity', 'm', delay => '1 h'))";
 	}
 	for my $entity ($queue, "${queue}_topic/subscriptions/a")
 	{
-		is(commit_waits($_), $waits, "$_: $waits")
+		is(commit_waits($session, $_), $waits, "$_: $waits")
 		  for "SELECT FROM sb.receive('$entity', mode => 'receive_and_delete')",
 		  map({ settle($_, $entity) } qw(complete abandon release defer dead_letter)),
 		  settle('complete', "$entity/\$deadletterqueue");
@@ -102,9 +69,9 @@ for my $case (
 {
 	my ($name, $other) = @$case;
 
-	is(commit_waits("$other; $express"), 'yes', "$name before an express send waits");
-	is(commit_waits("$express; $other"), 'yes', "$name after an express send waits");
-	is(commit_waits("$express; $other; " . settle('complete', 'fast')), 'yes', "$name between express calls waits");
+	is(commit_waits($session, "$other; $express"), 'yes', "$name before an express send waits");
+	is(commit_waits($session, "$express; $other"), 'yes', "$name after an express send waits");
+	is(commit_waits($session, "$express; $other; " . settle('complete', 'fast')), 'yes', "$name between express calls waits");
 }
 
 for my $case (
@@ -126,11 +93,11 @@ for my $case (
 	[ 'yes', 'a dead letter from express to regular', settle('dead_letter', 'fast_dies_to_safe') ],
 	[ 'yes', 'a dead letter from regular to express', settle('dead_letter', 'safe_dies_to_fast') ])
 {
-	is(commit_waits($case->[2]), $case->[0], "$case->[1]: $case->[0]");
+	is(commit_waits($session, $case->[2]), $case->[0], "$case->[1]: $case->[0]");
 }
 
 $node->query(q{SELECT sb.alter_entity('fast', express => false), sb.alter_entity('fast_topic', express => false)});
-is(commit_waits($_), 'yes', "no longer express, $_ waits") for $express, settle('complete', 'fast_topic/subscriptions/a');
+is(commit_waits($session, $_), 'yes', "no longer express, $_ waits") for $express, settle('complete', 'fast_topic/subscriptions/a');
 
 $session->quit;
 done_testing();

@@ -8,6 +8,7 @@ use warnings FATAL => 'all';
 use parent 'PostgreSQL::Test::Cluster';
 
 use Carp;
+use PostgreSQL::Test::Utils ();
 use Sbmsg::Session;
 
 # Each setting is a line for postgresql.conf.
@@ -22,6 +23,29 @@ sub start_new
 	$self->start;
 	$self->query('CREATE EXTENSION sbmsg');
 	return $self;
+}
+
+# Starts a streaming standby of this node.
+sub start_standby
+{
+	my ($self, $name, @settings) = @_;
+	my $standby = bless PostgreSQL::Test::Cluster->new($name), ref $self;
+
+	$self->backup($name);
+	$standby->init_from_backup($self, $name, has_streaming => 1);
+	$standby->append_conf('postgresql.conf', $_) for @settings;
+	$standby->start;
+	return $standby;
+}
+
+# Creates another database with sbmsg installed.
+sub create_database
+{
+	my ($self, $database) = @_;
+
+	$self->query("CREATE DATABASE $database");
+	$self->query('CREATE EXTENSION sbmsg', $database);
+	return;
 }
 
 sub query
@@ -67,6 +91,31 @@ sub take_all
 	return $self->query(
 		"SELECT string_agg(body, ',') FROM sb.receive('$entity', 10000, mode => 'receive_and_delete')",
 		$database);
+}
+
+# Waits for the database's worker to run, and returns its process id.
+sub worker_pid
+{
+	my ($self, $database) = @_;
+	my $worker = "FROM pg_stat_activity WHERE backend_type = 'sbmsg worker' AND datname = '$database'";
+	my $pid = '';
+
+	while ($pid eq '')
+	{
+		$self->wait_until("count(*) > 0 $worker");
+		$pid = $self->query("SELECT max(pid) $worker");
+	}
+	return $pid;
+}
+
+# The errors and warnings of sbmsg's own processes, and any crash.  Only a
+# client's lines have an application name ahead of their severity.
+sub background_trouble
+{
+	my ($self) = @_;
+	my @lines = split /^/, PostgreSQL::Test::Utils::slurp_file($self->logfile);
+
+	return join '', grep { /\[\d+\] +(?:ERROR|WARNING):|PANIC:|terminated by signal/ } @lines;
 }
 
 sub session

@@ -17,6 +17,12 @@ sub new
 	return $self;
 }
 
+sub node
+{
+	my ($self) = @_;
+	return $self->{node};
+}
+
 sub pid
 {
 	my ($self) = @_;
@@ -47,6 +53,16 @@ sub begin_waiting
 	$self->begin_query($sql);
 	$self->{node}->wait_until("state = 'active' AND wait_event_type = 'Extension'
 		FROM pg_stat_activity WHERE pid = $self->{pid}");
+	return;
+}
+
+# As begin_query(), but returns once the statement waits for a lock.
+sub begin_blocked
+{
+	my ($self, $sql) = @_;
+
+	$self->begin_query($sql);
+	$self->{node}->wait_until("cardinality(pg_blocking_pids($self->{pid})) > 0");
 	return;
 }
 

@@ -1,5 +1,5 @@
-# A queue with a message in every state, for tests that must carry it across
-# a restart, a restore or the like.
+# Messages in every state, for tests that must carry them across a restart, a
+# restore or the like.  states.sql makes them.
 
 package Sbmsg::States;
 
@@ -7,69 +7,108 @@ use strict;
 use warnings FATAL => 'all';
 
 use Exporter 'import';
+use File::Basename;
+use PostgreSQL::Test::Utils;
 use Test::More;
 
 our @EXPORT_OK = qw(create_states check_states);
 
-# Each message's body names its state.  "remembered" is what an application
-# would know, and "original" is what must not change.
+# Each is a name, statements that use some messages up, and what they print.
+my @trials = (
+	[
+		'the active ones are received in order, ahead of a new one',
+		q{SELECT sb.send('states', 'new') > max(sequence_number) FROM states.remembered;
+		  SELECT string_agg(body || delivery_count, ',') FROM states.take('states')},
+		"t\nabandoned2,released1,lapsed2,active1,new1"
+	],
+	[
+		'so are the deferred one and the dead letters',
+		q{SELECT body FROM sb.receive_deferred('states', ARRAY[states.number('deferred')], 'receive_and_delete');
+		  SELECT body, dead_letter_reason FROM states.take('states/$deadletterqueue');
+		  SELECT body FROM states.take('states/$transfer/$deadletterqueue')},
+		"deferred\ndead|why\nuntransferred"
+	],
+	[
+		'the lock tokens and the scheduled number still work',
+		q{SELECT sb.complete_batch(array_agg(lock_token)) FROM states.remembered
+		  WHERE body IN ('locked', 'renewed', 'deferred and locked', 'dead and locked');
+		  SELECT FROM sb.cancel_scheduled('states', states.number('scheduled'));
+		  SELECT body FROM sb.peek('states')},
+		"{}\ndelayed"
+	],
+	[
+		'both subscriptions have the shared body',
+		q{SELECT body_bytes = states.large_body(), envelope, properties, property_types
+		  FROM unnest('{all, red}'::text[]) name, states.take('states.topic/subscriptions/' || name)},
+		qq{t|\\x00ff|{"n": 1, "colour": "red"}|{"n": "double"}\n}
+		  . q{t|\x00ff|{"n": 1, "seen": true, "colour": "red", "RuleName": "$Default"}|{"n": "double"}}
+	],
+	[
+		'each kind of rule routes',
+		q{SELECT FROM sb.send('states.topic', 'red', properties => '{"colour": "red"}');
+		  SELECT FROM sb.send('states.topic', 'plain');
+		  SELECT FROM sb.send('states.topic', 'urgent', subject => 'urgent');
+		  SELECT FROM sb.send('states.topic', '{"size": 2}');
+		  SELECT string_agg(body, ',') FROM states.take('states.topic/subscriptions/red')},
+		'red,urgent,{"size": 2}'
+	],
+	[
+		'a message id is remembered, and a forward followed',
+		q{SELECT duplicate FROM sb.send_batch('states.relay', '{again, onward}'::text[], message_ids => '{known, new}');
+		  SELECT string_agg(body, ',') FROM states.take('states.relayed')},
+		"t\nf\nforwarded,onward"
+	],
+	[
+		'the free sessions are accepted, and a held one is not',
+		q{SELECT string_agg(body || ':' || delivery_count, ',' ORDER BY a.session_id, m.ordinality)
+		  FROM unnest(array_fill('states.sessions'::text, '{3}')) path, sb.accept_session(path) a,
+		       states.take(path, a.session_token) WITH ORDINALITY m},
+		'free 1:1,free 2:1,lapsed 1:2,lapsed 2:1'
+	],
+	[
+		'a held session goes on where it was',
+		q{SELECT convert_from(sb.get_session_state(states.token('held session')), 'UTF8');
+		  SELECT FROM sb.complete(states.token('held 1'));
+		  SELECT body FROM states.take('states.sessions', states.token('held session'));
+		  SELECT sb.renew_session(states.token('empty session')) > now()},
+		"in progress\nheld 2\nt"
+	],
+	[
+		'a session without messages has kept its state',
+		q{SELECT sb.get_session_state(session_token) = states.large_body() FROM sb.accept_session('states.sessions', 'stateful')},
+		't'
+	],
+	[
+		"a new queue gets none of a dropped one's messages",
+		q{SELECT count(*) FROM sb.create_queue('states.dropped') path, sb.peek(path)}, 0
+	]);
+
 sub create_states
 {
 	my ($node, $database) = @_;
 
-	$node->query(<<~'SQL', $database);
-		SELECT sb.create_queue('states', lock_duration => '1 h', max_delivery_count => 7, metadata => 'kept');
-		SELECT sb.send('states', body, subject => 's', properties => '{"n": 1}', ttl => '1 day')
-		FROM unnest('{completed, locked, deferred, dead, delayed, abandoned}'::text[]) body;
-		CREATE TABLE remembered AS SELECT body, lock_token, sequence_number FROM sb.receive('states', 6);
-		SELECT CASE body
-		    WHEN 'completed' THEN sb.complete(lock_token)::text
-		    WHEN 'deferred' THEN sb.defer(lock_token)::text
-		    WHEN 'dead' THEN sb.dead_letter(lock_token, 'why')::text
-		    WHEN 'delayed' THEN sb.abandon(lock_token, delay => '1 h')::text
-		    WHEN 'abandoned' THEN sb.abandon(lock_token, error => 'oops')::text
-		END FROM remembered;
-		SELECT sb.send('states', 'active');
-		INSERT INTO remembered SELECT 'scheduled', NULL, sb.send('states', 'scheduled', delay => '1 h');
-		CREATE TABLE original AS
-		SELECT m::text AS line FROM sb.messages m WHERE entity LIKE 'states%'
-		UNION ALL SELECT e::text FROM sb.entities e WHERE entity = 'states';
-		SQL
+	$node->query(slurp_file(dirname(__FILE__) . '/states.sql'), $database);
 	return;
 }
 
-# Checks that nothing has changed, and then uses the messages up.
+# Checks that nothing has changed, uses the messages, and drops the entities.
 sub check_states
 {
 	my ($node, $database, $name) = @_;
-	my $query = sub { $node->query($_[0], $database) };
+	my $session = $node->session($database);
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
 	return subtest $name => sub {
-		is( $query->(
-				q{SELECT m::text FROM sb.messages m WHERE entity LIKE 'states%'
-				  UNION ALL SELECT e::text FROM sb.entities e WHERE entity = 'states' ORDER BY 1}),
-			$query->('TABLE original ORDER BY 1'),
-			'the queue and its messages are unchanged');
-		is( $query->(
-				q{SELECT sb.send('states', 'new') > max(sequence_number) FROM remembered;
-				  SELECT string_agg(body || delivery_count, ',')
-				  FROM sb.receive('states', 10, mode => 'receive_and_delete')}),
-			"t\nabandoned2,active1,new1",
-			'the active ones are received in order, ahead of a new one');
-		is( $query->(
-				q{SELECT body FROM sb.receive_deferred('states',
-				      ARRAY(SELECT sequence_number FROM remembered WHERE body = 'deferred'), 'receive_and_delete');
-				  SELECT body FROM sb.receive('states/$deadletterqueue', 10, mode => 'receive_and_delete')}),
-			"deferred\ndead",
-			'so are the deferred one and the dead letter');
-		$query->(
-			q{SELECT sb.complete(lock_token) FROM remembered WHERE body = 'locked';
-			  SELECT sb.cancel_scheduled('states', sequence_number) FROM remembered WHERE body = 'scheduled'});
-		is($query->(q{SELECT body FROM sb.peek('states')}),
-			'delayed', 'the lock token and the scheduled number still work');
-		is($query->('SELECT sb.audit()'), 0, 'the audit repaired nothing');
-		$query->(q{SELECT sb.drop_entity('states'); DROP TABLE remembered, original});
+		is( $session->query('SELECT states.contents() ORDER BY 1'),
+			$session->query('TABLE states.original ORDER BY 1'),
+			'the views show the same');
+		is($session->query($_->[1]), $_->[2], $_->[0]) for @trials;
+		is($session->query('SELECT sb.audit()'), 0, 'the audit repaired nothing');
+		$session->query(
+			q{SELECT sb.drop_entity(entity) FROM sb.entities WHERE entity LIKE 'states%' AND kind <> 'subscription';
+			  SET client_min_messages = warning;
+			  DROP SCHEMA states CASCADE});
+		$session->quit;
 	};
 }
 

@@ -1,0 +1,94 @@
+# Rewriting the tables and their indexes, under traffic.
+
+use strict;
+use warnings FATAL => 'all';
+
+use Sbmsg::Node;
+use Sbmsg::Scale qw(short_or_long);
+use Sbmsg::States qw(create_states check_states);
+use Sbmsg::Traffic;
+use Test::More;
+
+my $node = Sbmsg::Node->start_new('main', 'allow_in_place_tablespaces = on');
+$node->query(q{CREATE EXTENSION amcheck; CREATE TABLESPACE other LOCATION ''; SELECT sb.create_queue('q')});
+
+my $tables = $node->query(q{SELECT string_agg('sb.' || tablename, ', ') FROM pg_tables WHERE schemaname = 'sb'});
+my $check_indexes = q{SELECT bt_index_check(indexrelid, heapallindexed => true)
+	FROM pg_index JOIN pg_class c ON c.oid = indexrelid WHERE relnamespace = 'sb'::regnamespace AND indisvalid};
+my $round_trip = q{SELECT sb.send('q', 'm') \gset
+	SELECT body FROM sb.receive('q', 10, mode => 'receive_and_delete')};
+my $veteran = $node->session;
+my $traffic = Sbmsg::Traffic->new($node)->start;
+
+$veteran->query($round_trip);
+for my $case (
+	[ 'VACUUM FULL', "VACUUM FULL $tables" ],
+	[ 'VACUUM FREEZE', "VACUUM FREEZE $tables" ],
+	[ 'CLUSTER', 'CLUSTER sb.stored_message USING stored_message_pkey' ],
+	[ 'SET TABLESPACE', map { "ALTER TABLE sb.stored_message SET TABLESPACE $_" } qw(other pg_default) ],
+	[ 'REINDEX', 'REINDEX SCHEMA sb' ],
+	[ 'REINDEX CONCURRENTLY', 'REINDEX SCHEMA CONCURRENTLY sb' ])
+{
+	my ($name, @commands) = @$case;
+
+	create_states($node, 'postgres');
+	$veteran->begin_waiting(q{CALL sb.wait('{q}', '1 h')});
+	for (1 .. short_or_long(1, 5))
+	{
+		$node->query(join ';', @commands);
+		$traffic->advance;
+	}
+	$node->query(q{SELECT sb.send('q', 'first')});
+	is($veteran->result, '{q}', "a waiter does not hold up $name");
+	is($veteran->query($round_trip), "first\nm", 'and its connection works afterwards');
+	is($node->error_of($check_indexes), '', 'the indexes have every row');
+	check_states($node, 'postgres', "every state survives $name");
+}
+
+# An old snapshot stops REINDEX after it has filled the new indexes.
+my $blocker = $node->session;
+my $reindex = $node->session;
+
+sub stall_reindex
+{
+	$blocker->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+	$reindex->begin_query('REINDEX TABLE CONCURRENTLY sb.stored_message');
+	$node->wait_until(q{phase = 'waiting for old snapshots' FROM pg_stat_progress_create_index});
+	$veteran->query(q{SELECT sb.send('q', 'meanwhile')});
+	create_states($node, 'postgres');
+	$traffic->advance;
+	return;
+}
+
+stall_reindex();
+$blocker->query('COMMIT');
+$reindex->result;
+is($node->take_all('q'), 'meanwhile', 'a send during REINDEX CONCURRENTLY reaches the new index');
+check_states($node, 'postgres', 'so do messages in every state');
+
+stall_reindex();
+$node->query('SELECT pg_cancel_backend(' . $reindex->pid . ')');
+like($reindex->error, qr/ERROR:  57014/, 'a REINDEX CONCURRENTLY is cancelled');
+$blocker->query('COMMIT');
+is($node->take_all('q'), 'meanwhile', 'the indexes that it leaves behind do no harm');
+$node->query(q{SELECT 'DROP INDEX CONCURRENTLY ' || indexrelid::regclass FROM pg_index
+	WHERE indrelid = 'sb.stored_message'::regclass AND NOT indisvalid \gexec});
+check_states($node, 'postgres', 'and can be dropped');
+
+$traffic->advance->stop;
+is($node->error_of($check_indexes), '', 'the indexes have every row');
+$traffic->check('the traffic survives it all');
+
+# A rewrite puts the changed row, frozen, just where the cached one was.
+$node->create_database('single');
+$node->query(q{SELECT sb.create_queue('q'); VACUUM FULL sb.stored_entity}, 'single');
+my $sender = $node->session('single');
+$sender->query(q{SELECT sb.send('q', 'm')});
+$node->query(q{SELECT sb.alter_entity('q', status => 'disabled'); VACUUM FULL sb.stored_entity}, 'single');
+$sender->begin_query(q{SELECT sb.send('q', 'm')});
+like($sender->error, qr/ERROR:  SB003/, 'VACUUM FULL does not hide a change of settings');
+
+$_->quit for $veteran, $blocker, $reindex, $sender;
+is($node->background_trouble, '', 'the server logged no trouble');
+
+done_testing();

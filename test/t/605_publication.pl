@@ -1,0 +1,72 @@
+# A FOR ALL TABLES publication gives a subscriber a true copy, which can take over.
+
+use strict;
+use warnings FATAL => 'all';
+
+use PostgreSQL::Test::Utils;
+use Sbmsg::Node;
+use Sbmsg::States qw(create_states check_states);
+use Sbmsg::Traffic;
+use Test::More;
+
+my $publisher = Sbmsg::Node->start_new('publisher', 'wal_level = logical', 'wal_writer_delay = 10ms');
+my $subscriber = Sbmsg::Node->start_new('subscriber', 'shared_preload_libraries = sbmsg', 'wal_retrieve_retry_interval = 10ms');
+my $connection = $publisher->connstr('postgres');
+
+is( $publisher->query(
+		q{SELECT relname FROM pg_class c WHERE relnamespace = 'sb'::regnamespace AND relkind = 'r'
+		  AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary)}),
+	'',
+	'every table has a primary key');
+
+create_states($publisher, 'postgres');
+my $traffic = Sbmsg::Traffic->new($publisher)->start->advance;
+$subscriber->query('DROP SCHEMA sb CASCADE');
+$subscriber->query((run_command([ 'pg_dump', '--schema-only', $connection ]))[0]);
+$publisher->query('CREATE PUBLICATION everything FOR ALL TABLES');
+$subscriber->query("CREATE SUBSCRIPTION follower CONNECTION \$\$$connection\$\$ PUBLICATION everything");
+$subscriber->wait_for_subscription_sync;
+
+# A restart has the subscriber's own worker look at rows that are overdue there.
+$traffic->advance;
+$subscriber->restart;
+$subscriber->worker_pid('postgres');
+$traffic->advance;
+
+my $reader = $subscriber->session;
+$publisher->query(q{SELECT sb.create_queue('q'), sb.send('q', 'old'), sb.create_queue('new'), sb.send('new', 'm')});
+$publisher->wait_for_catchup('follower', 'replay', $publisher->lsn('insert'));
+is($reader->query(q{SELECT body FROM sb.peek('q')}), 'old', 'peek works on the subscriber');
+$publisher->query(q{SELECT sb.drop_entity('q'); SELECT sb.create_queue('q'); SELECT sb.send('q', 'replaced')});
+$publisher->wait_for_catchup('follower', 'replay', $publisher->lsn('insert'));
+is($reader->query(q{SELECT body FROM sb.messages WHERE entity = 'q'}), 'replaced', 'and the views follow changes');
+
+# Stop the clients, and then the publisher's worker, so that the tables hold still.
+$traffic->stop;
+$publisher->append_conf('postgresql.conf', 'max_worker_processes = 0');
+$publisher->restart;
+$publisher->wait_for_catchup('follower');
+for my $table (split /\n/, $publisher->query(q{SELECT tablename FROM pg_tables WHERE schemaname = 'sb' ORDER BY 1}))
+{
+	my $contents = "SELECT count(*), md5(string_agg(t::text, '' ORDER BY t::text)) FROM sb.$table t";
+
+	is($subscriber->query($contents), $publisher->query($contents), "the subscriber has the same $table");
+}
+
+# Sequences are not replicated.
+$subscriber->query('SET client_min_messages = warning; DROP SUBSCRIPTION follower');
+$subscriber->query(
+	$publisher->query(
+		q{SELECT format('SELECT setval(''%I.%I'', %s);', schemaname, sequencename, last_value) FROM pg_sequences
+		  WHERE last_value IS NOT NULL}));
+$subscriber->query('SELECT sb.reset_hints()');
+is($reader->query(q{SELECT body FROM sb.receive('q')}), 'replaced', 'an open connection receives after the takeover');
+$reader->quit;
+check_states($subscriber, 'postgres', 'every state was replicated');
+$traffic->start(node => $subscriber)->advance->stop;
+$traffic->check('the traffic goes on at the subscriber');
+
+ok(!$subscriber->log_contains(qr/duplicate key|conflict detected/), 'replication met no conflict');
+is($publisher->background_trouble, '', 'the publisher logged no trouble');
+
+done_testing();
