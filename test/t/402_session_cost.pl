@@ -1,0 +1,127 @@
+# Working a session reads the same few index entries and buffers, whatever other
+# sessions hold, and whatever has come and gone in this one.
+
+use strict;
+use warnings FATAL => 'all';
+
+use Sbmsg::Node;
+use Test::More;
+
+my $many = $ENV{SBMSG_TEST_LONG} ? 100000 : 3000;
+my $node = Sbmsg::Node->start_new('main', 'autovacuum = off', 'max_worker_processes = 0', 'log_statement = none');
+
+$node->query(<<'SQL');
+CREATE VIEW reads AS
+SELECT sum(pg_stat_get_xact_tuples_returned(oid)) AS entries, sum(pg_stat_get_xact_blocks_fetched(oid)) AS buffers
+FROM pg_class WHERE relnamespace = 'sb'::regnamespace;
+
+-- Sends and works one message a cycle, in session "hot" or else in a new one.
+-- Without a token, each cycle accepts and closes.
+CREATE PROCEDURE work(queue text, cycles integer, hot boolean, held uuid DEFAULT NULL) LANGUAGE plpgsql AS $$
+DECLARE
+    session uuid := held;
+    token uuid;
+BEGIN
+    FOR cycle IN 1..cycles LOOP
+        PERFORM sb.send(queue, 'm', session_id => CASE WHEN hot THEN 'hot' ELSE gen_random_uuid()::text END);
+        COMMIT;
+        IF held IS NULL THEN
+            SELECT session_token INTO STRICT session FROM sb.accept_session(queue);
+            COMMIT;
+        END IF;
+        SELECT lock_token INTO STRICT token FROM sb.receive(queue, session_token => session);
+        COMMIT;
+        IF hot THEN
+            PERFORM sb.set_session_state(session, sha256(coalesce(sb.get_session_state(session), '')));
+        END IF;
+        PERFORM sb.complete(token);
+        COMMIT;
+        IF held IS NULL THEN
+            PERFORM sb.close_session(session);
+            COMMIT;
+        END IF;
+    END LOOP;
+END
+$$;
+
+-- The first cycle is not counted: it may walk past the obstacles, once.
+CREATE PROCEDURE measure(queue text, hot boolean, held uuid, INOUT entries numeric DEFAULT 0, INOUT buffers numeric DEFAULT 0)
+LANGUAGE plpgsql AS $$
+DECLARE
+    cycles constant integer := 50;
+    before reads;
+BEGIN
+    CALL work(queue, 1, hot, held);
+    SELECT * INTO before FROM reads;
+    CALL work(queue, cycles, hot, held);
+    SELECT round((r.entries - before.entries) / cycles, 1), round((r.buffers - before.buffers) / cycles, 1)
+    INTO entries, buffers FROM reads r;
+END
+$$;
+SQL
+
+# With this held, no dead row can be pruned or marked dead in an index.
+my ($snapshot, $other) = map { $node->session } 1 .. 2;
+$snapshot->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+
+my %shapes = (
+	new => { hot => 'no' },
+	hot => { hot => 'yes' },
+	held => { hot => 'yes', is_held => 1 });
+my $queues = 0;
+
+# The setup may name the queue, and the token of session "hot" if that is held.
+sub measure
+{
+	my ($shape, $name, $setup, $ending) = @_;
+	my $queue = $other->query("SELECT sb.create_queue('q" . ++$queues . "', requires_session => true, lock_duration => '1 h')");
+	my $held = 'NULL';
+
+	$held = $other->query("SELECT quote_literal(session_token) FROM sb.accept_session('$queue', 'hot')")
+	  if $shapes{$shape}{is_held};
+	$other->query($setup =~ s/QUEUE/$queue/gr =~ s/HELD/$held/gr);
+	my @reads = split /\|/, $node->query("CALL measure('$queue', '$shapes{$shape}{hot}', $held)");
+	$other->query($ending // '');
+	note "$shape, $name: $reads[0] index entries and $reads[1] buffers a cycle";
+	return @reads;
+}
+
+my %base = map { $_ => [ measure($_, 'alone', '') ] } sort keys %shapes;
+ok($base{$_}[0] >= 2 && $base{$_}[0] <= 60, "a cycle on a $_ session reads a few index entries") for sort keys %shapes;
+
+my $series = "generate_series(1, $many) n";
+my $fill_one = "SELECT count(sb.send('QUEUE', n, session_id => 'big')) FROM $series;";
+my $fill_many = "SELECT count(sb.send('QUEUE', n, session_id => n::text)) FROM $series;";
+my $hold_many = "FROM $series, sb.accept_session('QUEUE', n::text)";
+my $lease_many = "$hold_many, sb.receive('QUEUE', session_token => session_token)";
+my $lease_hot = "SELECT count(sb.send('QUEUE', n, session_id => 'hot')) FROM $series;
+	CREATE TEMPORARY TABLE leased AS SELECT lock_token FROM $series, sb.receive('QUEUE' || left('', n), session_token => HELD);";
+
+# The margin allows for the indexes growing taller.
+for my $case (
+	[ new => 'a locked backlog', "$fill_one SELECT sb.accept_session('QUEUE')" ],
+	[ new => 'a backlog sent under a lock', "SELECT sb.accept_session('QUEUE', 'big'); $fill_one" ],
+	[ new => 'a backlog locked by an open transaction', "$fill_one BEGIN; SELECT sb.accept_session('QUEUE')", 'COMMIT' ],
+	[ new => 'sessions come and gone', "CALL work('QUEUE', $many, false)" ],
+	[ new => 'locked sessions', "$fill_many SELECT count(*) $hold_many" ],
+	[ new => 'sessions locked by an open transaction', "$fill_many BEGIN; SELECT count(*) $hold_many", 'COMMIT' ],
+	[ new => 'sessions being sent to', "BEGIN; $fill_many", 'ROLLBACK' ],
+	[ new => 'states', "SELECT count(sb.set_session_state(session_token, 'x')), count(sb.close_session(session_token)) $hold_many" ],
+	[ new => 'delayed sessions',
+		"$fill_many SELECT count(sb.abandon(lock_token, delay => '1 h')), count(sb.close_session(session_token)) $lease_many" ],
+	[ hot => 'accepts and closes', "CALL work('QUEUE', $many, true)" ],
+	[ held => 'messages and states', "CALL work('QUEUE', $many, true, HELD)" ],
+	[ held => 'a locked backlog', "$fill_one SELECT sb.accept_session('QUEUE')" ],
+	[ held => 'unsettled messages', $lease_hot, 'DROP TABLE leased' ],
+	[ held => 'deferred messages', "$lease_hot SELECT count(sb.defer(lock_token)) FROM leased", 'DROP TABLE leased' ])
+{
+	my ($shape, $name) = @$case;
+	my ($entries, $buffers) = measure(@$case);
+
+	cmp_ok($entries, '<=', 3 * $base{$shape}[0], "index entries for a $shape session after $name");
+	cmp_ok($buffers, '<=', 3 * $base{$shape}[1], "buffers for a $shape session after $name");
+}
+
+$_->quit for $snapshot, $other;
+is($node->query('SELECT sb.audit()'), 0, 'the audit repaired nothing');
+done_testing();
