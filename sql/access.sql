@@ -53,7 +53,7 @@ SELECT pg_temp.refusal('42501', $$sb.peek('missing')$$);
 CREATE FUNCTION pg_temp.shown(anyelement) RETURNS boolean LANGUAGE plpgsql COST 0.0001 AS
 $$ BEGIN RAISE NOTICE 'saw %', $1; RETURN true; END $$;
 SELECT format('SELECT %L, count(*) FROM sb.%1$I v WHERE pg_temp.shown(v)', relname) FROM pg_class
-WHERE relnamespace = 'sb'::regnamespace AND relkind = 'v' AND has_table_privilege(oid, 'SELECT') ORDER BY relname \gexec
+WHERE relnamespace = 'sb'::regnamespace AND relkind = 'v' ORDER BY relname \gexec
 
 -- Tables and sequences are closed.
 SELECT relname FROM pg_class

@@ -70,7 +70,6 @@ INSERT INTO trials VALUES
     ('_open_deliveries', 'manage', 'namespace', $$count(*) FROM sb._open_deliveries()$$),
     ('detach', 'listen', :'s', $$sb.detach('t/subscriptions/s')$$),
     ('_has_ended', 'nothing', NULL, format($$sb._has_ended(%s)$$, :id)),
-    ('lasting_entity', 'superuser', NULL, $$FROM sb.lasting_entity$$),
     ('listen', 'listen', 'q', $$sb.listen('q')$$),
     ('unlisten', 'listen', 'q', $$sb.unlisten('q')$$),
     ('complete_batch', 'listen', 'q', format($$sb.complete_batch('{%s}')$$, :'lock_token')),

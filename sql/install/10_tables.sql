@@ -106,6 +106,8 @@ COMMENT ON INDEX sb.accepted_id_time IS 'Internal: accepted ids by age';
 -- timer_at repeats available_at for the index, except under a first lease: that
 -- changes no indexed column, and the fillfactor leaves room for its HOT update.
 --
+-- Without deduplication, a backward scan meets the latest version of a row first.
+--
 -- Every message leaves dead rows, so vacuum comes by their number rather than
 -- their share, and never truncates, which would lock everybody out.
 CREATE TABLE sb.stored_message (
@@ -146,7 +148,7 @@ CREATE TABLE sb.stored_message (
     envelope bytea,
     body text,
     body_bytes bytea,
-    PRIMARY KEY (mailbox, sequence_number),
+    PRIMARY KEY (mailbox, sequence_number) WITH (deduplicate_items = off),
     CONSTRAINT one_body CHECK (pg_catalog.num_nonnulls(body, body_bytes, body_id) = 1)
 ) USING heap WITH (
     fillfactor = 47,
@@ -165,6 +167,7 @@ CREATE INDEX stored_message_expiry ON sb.stored_message (mailbox, expires_at, se
 CREATE INDEX stored_message_body ON sb.stored_message (body_id)
     WHERE body_id IS NOT NULL;
 CREATE INDEX stored_message_session ON sb.stored_message (mailbox, session_id COLLATE "C", session_lock, sequence_number)
+    WITH (deduplicate_items = off)
     WHERE session_lock IS NOT NULL;
 
 COMMENT ON TABLE sb.stored_message IS 'Internal: one row for each copy of a message; read sb.messages instead';

@@ -1,32 +1,33 @@
-CREATE VIEW sb.lasting_entity AS
-SELECT e.id
-FROM sb.stored_entity e
-LEFT JOIN sb.stored_entity topic ON topic.id = e.topic_id
-WHERE e.temporary IS NOT TRUE AND e.durable IS NOT FALSE AND topic.temporary IS NOT TRUE;
-
-COMMENT ON VIEW sb.lasting_entity IS 'Internal: the entities that outlive connections, and so are dumped';
-
--- A dump also leaves out what only awaits the worker's clean-up.  One role that
--- is gone would fail the restore of all grants.
+-- A dump leaves out what belongs to connections, and what only awaits the worker's
+-- clean-up.  One role that is gone would fail the restore of all grants.
 SELECT pg_catalog.pg_extension_config_dump('sb.entity_id_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('sb.sequence_number_seq', '');
-SELECT pg_catalog.pg_extension_config_dump('sb.stored_entity',
-    'WHERE id IN (SELECT e.id FROM sb.lasting_entity e)');
-SELECT pg_catalog.pg_extension_config_dump('sb.stored_rule',
-    'WHERE subscription_id IN (SELECT e.id FROM sb.lasting_entity e)');
-SELECT pg_catalog.pg_extension_config_dump('sb.stored_grant',
-    'WHERE (scope = 0 OR scope IN (SELECT e.id FROM sb.lasting_entity e))'
-    ' AND (grantee::oid = 0 OR grantee::oid IN (SELECT r.oid FROM pg_catalog.pg_roles r))');
-SELECT pg_catalog.pg_extension_config_dump('sb.accepted_id',
-    'WHERE entity_id IN (SELECT e.id FROM sb.lasting_entity e)');
-SELECT pg_catalog.pg_extension_config_dump('sb.stored_message',
-    'WHERE mailbox / 8 IN (SELECT e.id FROM sb.lasting_entity e)');
-SELECT pg_catalog.pg_extension_config_dump('sb.shared_body',
-    'WHERE id IN (SELECT m.body_id FROM sb.stored_message m JOIN sb.lasting_entity e ON e.id = m.mailbox / 8)');
+
+-- pg_dump refuses to read a view, so the conditions spell it out.
+DO $$
+DECLARE
+    lasting text := 'SELECT e.id FROM sb.stored_entity e LEFT JOIN sb.stored_entity t ON t.id = e.topic_id'
+        ' WHERE e.temporary IS NOT TRUE AND e.durable IS NOT FALSE AND t.temporary IS NOT TRUE';
+BEGIN
+    PERFORM pg_catalog.pg_extension_config_dump('sb.stored_entity',
+        'WHERE id IN (' || lasting || ')');
+    PERFORM pg_catalog.pg_extension_config_dump('sb.stored_rule',
+        'WHERE subscription_id IN (' || lasting || ')');
+    PERFORM pg_catalog.pg_extension_config_dump('sb.stored_grant',
+        'WHERE (scope = 0 OR scope IN (' || lasting || '))'
+        ' AND (grantee::oid = 0 OR grantee::oid IN (SELECT r.oid FROM pg_catalog.pg_roles r))');
+    PERFORM pg_catalog.pg_extension_config_dump('sb.accepted_id',
+        'WHERE entity_id IN (' || lasting || ')');
+    PERFORM pg_catalog.pg_extension_config_dump('sb.stored_message',
+        'WHERE mailbox / 8 IN (' || lasting || ')');
+    PERFORM pg_catalog.pg_extension_config_dump('sb.shared_body',
+        'WHERE id IN (SELECT m.body_id FROM sb.stored_message m WHERE m.mailbox / 8 IN (' || lasting || '))');
+END
+$$;
 
 -- So that the database's owner can run pg_dump.
 GRANT SELECT ON sb.entity_id_seq, sb.sequence_number_seq, sb.stored_entity, sb.stored_rule,
-    sb.stored_grant, sb.accepted_id, sb.stored_message, sb.shared_body, sb.lasting_entity TO pg_database_owner;
+    sb.stored_grant, sb.accepted_id, sb.stored_message, sb.shared_body TO pg_database_owner;
 
 CREATE FUNCTION sb._table_changed() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_table_changed_trigger';
@@ -61,4 +62,3 @@ CREATE FUNCTION sb.audit() RETURNS bigint
     LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_audit';
 
 COMMENT ON FUNCTION sb.audit IS 'Checks the shared hints against the tables, and returns how many messages audits have had to find again since the server started';
-

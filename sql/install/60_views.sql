@@ -51,7 +51,8 @@ SELECT e.path COLLATE "default" AS entity,
 FROM sb.stored_rule r
 JOIN sb.stored_entity e ON e.topic_id = r.topic_id AND e.id = r.subscription_id
 WHERE sb._caller_may('listen', e.id)
-  AND sb._caller_may('listen', r.subscription_id);
+  AND sb._caller_may('listen', r.subscription_id)
+  AND NOT sb._has_ended(e.id);
 
 COMMENT ON VIEW sb.rules IS 'The rules of all subscriptions';
 
@@ -62,7 +63,7 @@ SELECT e.path COLLATE "default" AS entity,
 FROM sb.stored_grant g
 LEFT JOIN sb.stored_entity e ON e.id = g.scope
 LEFT JOIN pg_catalog.pg_roles r ON r.oid = g.grantee::oid
-WHERE (g.scope = 0 OR e.id IS NOT NULL)
+WHERE (g.scope = 0 OR NOT sb._has_ended(e.id))
   AND (g.grantee::oid = 0
        OR (r.oid IS NOT NULL
            AND (pg_catalog.pg_has_role(r.oid, 'USAGE') OR sb._caller_may('manage', g.scope))));
@@ -129,13 +130,15 @@ CROSS JOIN (VALUES (0, ''), (1, '/$deadletterqueue'), (2, '/$transfer/$deadlette
 JOIN sb.stored_message m ON m.mailbox = e.id * 8 + s.subqueue
 LEFT JOIN sb.shared_body b ON b.id = m.body_id
 CROSS JOIN (SELECT sb._now()) clock (now)
+LEFT JOIN LATERAL (
+    SELECT l.locked_until, l.xmin
+    FROM sb.stored_message l
+    WHERE m.session_lock > 0 AND l.mailbox = e.id * 8 + 5 AND l.sequence_number = m.session_lock
+    LIMIT 1
+) session_lock (until, writer) ON true
 CROSS JOIN LATERAL (
-    SELECT until, until > clock.now OR (until IS NOT NULL AND sb._is_own_write(m.xmin))
-    FROM (SELECT CASE WHEN m.session_lock > 0
-                      THEN (SELECT l.locked_until FROM sb.stored_message l
-                            WHERE l.mailbox = e.id * 8 + 5 AND l.sequence_number = m.session_lock)
-                      ELSE m.locked_until
-                 END) latest (until)
+    SELECT until, until > clock.now OR (until IS NOT NULL AND (sb._is_own_write(m.xmin) OR sb._is_own_write(session_lock.writer)))
+    FROM (SELECT coalesce(session_lock.until, m.locked_until)) latest (until)
 ) lease (until, is_held)
 CROSS JOIN LATERAL (
     SELECT CASE WHEN s.subqueue <> 0 THEN NULL
@@ -149,7 +152,8 @@ CROSS JOIN LATERAL (
                     sb._rolled_back_until(ledger.identity, m.revision))
 ) retry (available_at)
 WHERE sb._caller_may('listen', e.id)
-  AND sb._caller_may('listen', m.mailbox / 8);
+  AND sb._caller_may('listen', m.mailbox / 8)
+  AND NOT sb._has_ended(e.id);
 
 COMMENT ON VIEW sb.messages IS 'Every stored message, for searching with plain SQL';
 
@@ -170,6 +174,7 @@ CROSS JOIN LATERAL (SELECT s.subqueue = 5 AND (m.locked_until > clock.now OR sb.
 WHERE (s.subqueue <> 5 OR own.is_held_lock)
   AND sb._caller_may('listen', e.id)
   AND sb._caller_may('listen', m.mailbox / 8)
+  AND NOT sb._has_ended(e.id)
 GROUP BY e.path, m.session_id;
 
 COMMENT ON VIEW sb.sessions IS 'The sessions that have messages, a state or a holder';

@@ -118,6 +118,8 @@ redeem(Choosing *choosing, Session session, const Message *ticket)
 		*choosing->lock = sbmsg_session_lock_insert(session, choosing->duration);
 	}
 	sbmsg_key_unlock(&key);
+	if (choosing->is_done)
+		sbmsg_tickets_remove(session);
 	return choosing->is_done ? VERDICT_TAKEN : VERDICT_KEEP;
 }
 

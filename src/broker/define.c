@@ -124,10 +124,10 @@ check_may_define(const EntityRow *row, const EntityRow *existing, IfExists if_ex
 }
 
 static void
-begin_life(const Entity *entity)
+begin_life(Store *store, const Entity *entity)
 {
 	sbmsg_effect_created(entity->id);
-	sbmsg_adopt(entity, true);
+	sbmsg_adopt(store, entity, true);
 
 	/* The worker must learn when to look at it. */
 	if (entity->auto_delete_on_idle != 0 || entity->temporary || entity->non_durable)
@@ -145,13 +145,17 @@ define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_e
 		EntityRow existing;
 		bool exists = sbmsg_entity_row_by_path(store, row->path, &existing);
 
-		if (exists && sbmsg_is_abandoned(store, decoded(&existing)))
+		if (!exists || !sbmsg_is_abandoned(store, decoded(&existing)))
+			check_may_define(row, exists ? &existing : NULL, if_exists);
+
+		/* Making sure of an entity is a use of it.  One whose time is up makes way. */
+		if (exists && (sbmsg_is_abandoned(store, decoded(&existing)) ||
+					   (if_exists != IF_EXISTS_FAIL && !sbmsg_note_use(store, decoded(&existing)))))
 		{
 			check_may_define(row, NULL, if_exists);
 			sbmsg_drop_by_id(store, existing.id);
 			continue;
 		}
-		check_may_define(row, exists ? &existing : NULL, if_exists);
 		memset(reset, true, sizeof(reset));
 		sbmsg_configure(store, row, given, reset);
 		if (!exists)
@@ -159,7 +163,7 @@ define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_e
 			row->created_at = row->updated_at = store->now;
 			if (!sbmsg_entity_insert(store, row))
 				continue;
-			begin_life(decoded(row));
+			begin_life(store, decoded(row));
 			return true;
 		}
 
@@ -174,7 +178,7 @@ define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_e
 		if (if_exists == IF_EXISTS_KEEP || reconfigure(store, &existing, given, reset))
 		{
 			*row = existing;
-			sbmsg_adopt(decoded(row), false);
+			sbmsg_adopt(store, decoded(row), false);
 			return false;
 		}
 	}

@@ -76,10 +76,12 @@ join_subscription(const Entity *subscription, bool is_new)
  * is no claim to it.
  */
 void
-sbmsg_adopt(const Entity *entity, bool is_new)
+sbmsg_adopt(Store *store, const Entity *entity, bool is_new)
 {
 	if (entity->temporary && is_new)
 		sbmsg_consumer_join(entity->id, 0, 0);
+	else if (entity->temporary)
+		sbmsg_require_ownership(store, entity);
 	else if (entity->non_durable || (entity->unshared && is_new))
 		join_subscription(entity, is_new);
 }

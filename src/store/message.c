@@ -389,10 +389,12 @@ sbmsg_finder_open(MessageFinder *finder, Store *store)
 	finder->at_mailbox = 0;
 }
 
+/* Backward, since later versions tend to lie later in the table. */
 static bool
 find_with(IndexCursor *cursor, MailboxId mailbox, int64 number, Message *message)
 {
 	sbmsg_cursor_restart(cursor);
+	cursor->direction = BackwardScanDirection;
 	sbmsg_cursor_where(cursor, 1, BTEqualStrategyNumber, mailbox);
 	sbmsg_cursor_where(cursor, 2, BTEqualStrategyNumber, number);
 	return sbmsg_message_next(cursor, message);

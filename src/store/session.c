@@ -58,7 +58,9 @@ sbmsg_session_row_open(SessionRow *latest, Session session, Subqueue subqueue)
 	{
 		RowState state = sbmsg_row_state(latest->cursor.row);
 
-		if (state.fate == HEAPTUPLE_DEAD)
+		/* Senders side by side each look for a ticket of their own. */
+		if (state.fate == HEAPTUPLE_DEAD ||
+			(subqueue == SUBQUEUE_TICKET && state.fate == HEAPTUPLE_INSERT_IN_PROGRESS && !row->is_own))
 			continue;
 		if (state.fate == HEAPTUPLE_RECENTLY_DEAD || TransactionIdIsCurrentTransactionId(state.deleter))
 		{
@@ -134,21 +136,26 @@ sbmsg_ticket_insert(Session session, TimestampTz not_before)
 	sbmsg_message_insert(session.store, session.entity, &ticket);
 }
 
-/* Deletes the tickets that are easily had.  The caller must restore the invariant. */
+/* Deletes the tickets since the last dead one.  The caller must restore the invariant. */
 void
 sbmsg_tickets_remove(Session session)
 {
-	bool removed;
+	SnapshotData any_state;
+	IndexCursor cursor;
+	Message ticket;
 
-	do
+	sbmsg_session_cursor_open(&cursor, session, SUBQUEUE_TICKET, sbmsg_any_state_snapshot(session.store, &any_state));
+	cursor.direction = BackwardScanDirection;
+	while (sbmsg_message_next(&cursor, &ticket))
 	{
-		SessionRow ticket;
+		RowState state = sbmsg_row_state(cursor.row);
 
-		sbmsg_session_row_open(&ticket, session, SUBQUEUE_TICKET);
-		removed = ticket.exists && !TransactionIdIsValid(ticket.decider) &&
-				  sbmsg_message_delete(session.store, session.entity, &ticket.row, ON_CONFLICT_SKIP);
-		sbmsg_session_row_close(&ticket);
-	} while (removed);
+		if (state.fate == HEAPTUPLE_RECENTLY_DEAD || TransactionIdIsCurrentTransactionId(state.deleter))
+			break;
+		if (state.fate == HEAPTUPLE_LIVE || (state.fate == HEAPTUPLE_INSERT_IN_PROGRESS && ticket.is_own))
+			sbmsg_message_delete(session.store, session.entity, &ticket, ON_CONFLICT_SKIP);
+	}
+	sbmsg_cursor_close(&cursor);
 }
 
 /* Call after putting any message into a main subqueue. */

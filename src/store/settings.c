@@ -86,7 +86,9 @@ sbmsg_duration_checked(const char *name, Datum interval, Duration min, Duration 
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("%s is out of range: %s", name, interval_text(interval)),
-				 max == MAX_DURATION
+				 max == MAX_DURATION && min > 1
+					 ? errhint("Give an interval from %s to %d years.", interval_text(sbmsg_duration_to_interval(min)), MAX_DURATION_YEARS)
+				 : max == MAX_DURATION
 					 ? errhint("Give a %s interval of at most %d years.",
 							   min > 0 ? "positive" : "zero or positive", MAX_DURATION_YEARS)
 					 : errhint("Give an interval from %s to %s.",
