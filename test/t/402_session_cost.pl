@@ -61,7 +61,7 @@ $$;
 SQL
 
 # With this held, no dead row can be pruned or marked dead in an index.
-my ($snapshot, $other) = map { $node->session } 1 .. 2;
+my ($snapshot, $other, $third) = map { $node->session } 1 .. 3;
 $snapshot->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
 
 my %shapes = (
@@ -79,7 +79,7 @@ sub measure
 
 	$held = $other->query("SELECT quote_literal(session_token) FROM sb.accept_session('$queue', 'hot')")
 	  if $shapes{$shape}{is_held};
-	$other->query($setup =~ s/QUEUE/$queue/gr =~ s/HELD/$held/gr);
+	ref $setup ? $setup->($queue) : $other->query($setup =~ s/QUEUE/$queue/gr =~ s/HELD/$held/gr);
 	my @reads = split /\|/, $node->query("CALL measure('$queue', '$shapes{$shape}{hot}', $held)");
 	$other->query($ending // '');
 	note "$shape, $name: $reads[0] index entries and $reads[1] buffers a cycle";
@@ -97,11 +97,27 @@ my $lease_many = "$hold_many, sb.receive('QUEUE', session_token => session_token
 my $lease_hot = "SELECT count(sb.send('QUEUE', n, session_id => 'hot')) FROM $series;
 	CREATE TEMPORARY TABLE leased AS SELECT lock_token FROM $series, sb.receive('QUEUE' || left('', n), session_token => HELD);";
 
+# Open transactions cannot rely on each other's tickets.
+sub interleave_senders
+{
+	my ($queue) = @_;
+
+	$_->query('BEGIN') for $other, $third;
+	for (1 .. 100)
+	{
+		$_->query("SELECT sb.send('$queue', 'm', session_id => 'big')") for $other, $third;
+	}
+	$_->query('COMMIT') for $other, $third;
+	$other->query("BEGIN; SELECT sb.accept_session('$queue')");
+	return;
+}
+
 # The margin allows for the indexes growing taller.
 for my $case (
 	[ new => 'a locked backlog', "$fill_one SELECT sb.accept_session('QUEUE')" ],
 	[ new => 'a backlog sent under a lock', "SELECT sb.accept_session('QUEUE', 'big'); $fill_one" ],
 	[ new => 'a backlog locked by an open transaction', "$fill_one BEGIN; SELECT sb.accept_session('QUEUE')", 'COMMIT' ],
+	[ new => 'the same from two senders', \&interleave_senders, 'COMMIT' ],
 	[ new => 'sessions come and gone', "CALL work('QUEUE', $many, false)" ],
 	[ new => 'locked sessions', "$fill_many SELECT count(*) $hold_many" ],
 	[ new => 'sessions locked by an open transaction', "$fill_many BEGIN; SELECT count(*) $hold_many", 'COMMIT' ],
@@ -113,7 +129,8 @@ for my $case (
 	[ held => 'messages and states', "CALL work('QUEUE', $many, true, HELD)" ],
 	[ held => 'a locked backlog', "$fill_one SELECT sb.accept_session('QUEUE')" ],
 	[ held => 'unsettled messages', $lease_hot, 'DROP TABLE leased' ],
-	[ held => 'deferred messages', "$lease_hot SELECT count(sb.defer(lock_token)) FROM leased", 'DROP TABLE leased' ])
+	[ held => 'deferred messages', "$lease_hot SELECT count(sb.defer(lock_token)) FROM leased", 'DROP TABLE leased' ],
+	[ held => 'renewals', "DO \$\$ BEGIN FOR n IN 1..1000 LOOP PERFORM sb.renew_session(HELD); COMMIT; END LOOP; END \$\$" ])
 {
 	my ($shape, $name) = @$case;
 	my ($entries, $buffers) = measure(@$case);
@@ -122,6 +139,6 @@ for my $case (
 	cmp_ok($buffers, '<=', 3 * $base{$shape}[1], "buffers for a $shape session after $name");
 }
 
-$_->quit for $snapshot, $other;
+$_->quit for $snapshot, $other, $third;
 is($node->query('SELECT sb.audit()'), 0, 'the audit repaired nothing');
 done_testing();
