@@ -26,30 +26,34 @@ BEGIN
     END IF;
 
     RETURN QUERY
-    WITH holder AS (
-        SELECT format('Process %s (%s)', a.pid, concat_ws(', ', a.usename, nullif(a.application_name, ''), a.state)) AS name,
-               a.pid, a.backend_xid AS xid, a.xact_start AS since,
-               greatest(age(a.backend_xid), age(a.backend_xmin)) AS age,
+    -- A writer in any database holds back every snapshot, which is no fault of theirs.
+    WITH running AS (
+        SELECT a.backend_xid AS xid FROM pg_stat_activity a WHERE a.backend_xid IS NOT NULL
+        UNION ALL
+        SELECT p.transaction FROM pg_prepared_xacts p
+    ), holder AS (
+        SELECT format('Process %s (%s)', a.pid, concat_ws(', ', a.usename, a.datname, nullif(a.application_name, ''), a.state)) AS name,
+               a.backend_xid AS xid, a.xact_start AS since,
+               greatest(age(a.backend_xid), CASE WHEN a.backend_xmin NOT IN (SELECT r.xid FROM running r) THEN age(a.backend_xmin) END) AS age,
                CASE WHEN a.datid IS NULL THEN 'End the long query on its standby, or turn off hot_standby_feedback there.'
                     ELSE format('Let it finish, or end it with pg_terminate_backend(%s).', a.pid)
                END AS remedy
         FROM pg_stat_activity a
-        WHERE (a.datname = current_database() OR a.datid IS NULL)
-          AND a.pid <> pg_backend_pid()
+        WHERE a.pid <> pg_backend_pid()
           AND a.backend_type IS DISTINCT FROM 'autovacuum worker'
-          AND (a.backend_xid IS NOT NULL OR a.backend_xmin IS NOT NULL)
+          AND (a.backend_xid IS NOT NULL
+               OR (a.backend_xmin IS NOT NULL AND (a.datname = current_database() OR a.datid IS NULL)))
         UNION ALL
-        SELECT format('Prepared transaction %L', p.gid), NULL, p.transaction, p.prepared, age(p.transaction),
+        SELECT format('Prepared transaction %L in database "%s"', p.gid, p.database), p.transaction, p.prepared, age(p.transaction),
                format('Decide it with COMMIT PREPARED %L or ROLLBACK PREPARED %1$L.', p.gid)
         FROM pg_prepared_xacts p
-        WHERE p.database = current_database()
         UNION ALL
-        SELECT format('Replication slot "%s"', s.slot_name), NULL, NULL, NULL, age(s.xmin),
+        SELECT format('Replication slot "%s"', s.slot_name), NULL, NULL, age(s.xmin),
                format('Bring its standby up to date, or drop it with pg_drop_replication_slot(%L).', s.slot_name)
         FROM pg_replication_slots s
         WHERE s.xmin IS NOT NULL
     ), old_holder AS (
-        SELECT h.*, coalesce(date_trunc('second', clock_timestamp() - h.since)::text, h.age || ' transactions') AS span
+        SELECT h.*, coalesce(date_trunc('second', clock_timestamp() - h.since)::text, coalesce(h.age, 0) || ' transactions') AS span
         FROM holder h
         WHERE clock_timestamp() - h.since > max_transaction_time OR h.age > max_transaction_age
     ), received AS (

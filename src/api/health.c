@@ -17,6 +17,7 @@
 #include "broker/lifetime.h"
 #include "broker/quota.h"
 #include "broker/rights.h"
+#include "broker/route.h"
 #include "shmem/agenda.h"
 #include "shmem/holes.h"
 #include "shmem/ledger.h"
@@ -131,6 +132,15 @@ check_worker(FunctionCallInfo fcinfo, Store *store)
 			   "The worker is paused while the tables are being restored.  If the restore has ended, check that it set sb.sequence_number_seq.");
 }
 
+/* Follows queues only: where a topic sends a message depends on the message. */
+static bool
+runs_out_of_hops(Store *store, const Entity *destination)
+{
+	for (int hops = 1; hops < MAX_HOPS && destination != NULL && destination->forward_to != NULL; hops++)
+		destination = sbmsg_entity_by_path(store, destination->forward_to);
+	return destination != NULL && destination->forward_to != NULL;
+}
+
 static void
 check_forward(FunctionCallInfo fcinfo, Store *store, const Entity *source, Subqueue subqueue)
 {
@@ -145,8 +155,15 @@ check_forward(FunctionCallInfo fcinfo, Store *store, const Entity *source, Subqu
 		trouble = "does not exist.  Create it, or change the forward";
 	else if (destination->send_disabled)
 		trouble = "is disabled for sending.  Enable it with sb.alter_entity()";
-	else if (!sbmsg_quota_admits(store, destination, 1))
-		trouble = "is full.  Receive from it, or raise its max_size_bytes";
+	else if (!sbmsg_quota_admits(store, destination, Min(destination->max_size_bytes / 100 + 1024, destination->max_size_bytes / 2 + 1)))
+		trouble = "is full, or nearly.  Receive from it, or raise its max_size_bytes";
+	else if (runs_out_of_hops(store, destination))
+	{
+		report(fcinfo, "forwards",
+			   psprintf("\"%s\" forwards into a loop, or a chain of more than %d hops, so its messages end as dead letters.  Change one of the forwards.",
+						source->path, MAX_HOPS));
+		return;
+	}
 	else
 		return;
 	report(fcinfo, "forwards",

@@ -4,6 +4,9 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "utils/snapmgr.h"
+
 #include "api/entry.h"
 #include "api/result.h"
 #include "broker/lifetime.h"
@@ -134,7 +137,17 @@ sbmsg_receive(PG_FUNCTION_ARGS)
 
 	attach_to_receive(receiver, sbmsg_call_begin(RowExclusiveLock), path, fcinfo->args[5]);
 	deadline = receiver->store->now + wait;
-	sbmsg_receive_next(receiver, NULL);
+	receiver->store->may_sleep = wait > 0;
+
+	/* A session that this statement waited for has messages that its snapshot lacks. */
+	if (receiver->session_lock != NULL && sbmsg_statement_has_waited() && !IsolationUsesXactSnapshot())
+	{
+		PushActiveSnapshot(sbmsg_latest_snapshot());
+		sbmsg_receive_next(receiver, NULL);
+		PopActiveSnapshot();
+	}
+	else
+		sbmsg_receive_next(receiver, NULL);
 	sbmsg_call_end(receiver->store);
 
 	if (receiver->received == 0 && wait > 0)

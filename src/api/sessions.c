@@ -96,6 +96,7 @@ sbmsg_accept_session(PG_FUNCTION_ARGS)
 
 	store = sbmsg_call_begin(RowExclusiveLock);
 	accept.waiting.deadline = store->now + wait;
+	store->may_sleep = wait > 0;
 	accept.entity = resolve_session_entity(store, accept.path);
 	if (id != NULL)
 	{

@@ -16,7 +16,10 @@
 #include "broker/accept.h"
 #include "errors.h"
 #include "shmem/agenda.h"
+#include "shmem/effects.h"
 #include "shmem/waiters.h"
+
+#define OWN_WRITES_POLL_INTERVAL MILLISECONDS(100)
 
 /* What a session's first message allows. */
 typedef enum Prospect
@@ -71,7 +74,9 @@ inspect(Upkeep *upkeep, Session session, TimestampTz *delayed_until)
 	bool stopped = sbmsg_sweep(&sweep);
 
 	*delayed_until = sweep.keep_until;
-	if (inspection.prospect == PROSPECT_NONE ? stopped || outlook.blocked : inspection.prospect == PROSPECT_DELAYED && outlook.blocked)
+	if (inspection.prospect != PROSPECT_READY && outlook.blocked)
+		return PROSPECT_UNDECIDED;
+	if (inspection.prospect == PROSPECT_NONE && stopped)
 		return PROSPECT_UNDECIDED;
 	return inspection.prospect;
 }
@@ -141,6 +146,11 @@ try_ticket(Sweep *sweep, Message *ticket)
 		case PROSPECT_NONE:
 			return discard(choosing, session, ticket, NEVER);
 		case PROSPECT_DELAYED:
+			/* A new ticket would be ours alone for as long as we slept. */
+			sweep->keep_until = delayed_until;
+			if (sweep->store->may_sleep)
+				return VERDICT_KEEP_UNTIL;
+			sweep->outlook->due = Min(sweep->outlook->due, delayed_until);
 			return discard(choosing, session, ticket, delayed_until);
 		case PROSPECT_UNDECIDED:
 			return choosing->upkeep->budget > 0 ? VERDICT_KEEP : VERDICT_STOP;
@@ -200,6 +210,10 @@ sbmsg_accept_next(Upkeep *upkeep, Duration duration, SessionLock *lock)
 
 	sbmsg_activate_scheduled(&(Upkeep){upkeep->store, upkeep->entity, PROBE_BUDGET, upkeep->outlook});
 	has_more = choose(&choosing);
+
+	/* Nobody else can have a session whose rows we have written, nor will wake us for it. */
+	if (upkeep->outlook != NULL && sbmsg_has_own_effects(upkeep->entity->id))
+		upkeep->outlook->due = Min(upkeep->outlook->due, upkeep->store->now + OWN_WRITES_POLL_INTERVAL);
 	if (has_more)
 		sbmsg_listeners_announce_backlog(MailboxOf(upkeep->entity->id, SUBQUEUE_MAIN));
 	return choosing.is_done;

@@ -7,7 +7,6 @@
 #include "postgres.h"
 
 #include "access/xlog.h"
-#include "utils/datum.h"
 
 #include "broker/browse.h"
 #include "broker/session_lock.h"
@@ -54,26 +53,23 @@ sbmsg_browser_open(Browser *browser, Snapshot snapshot)
 static bool
 is_wanted(const Browser *browser, const Message *message)
 {
-	const text *actual = message->content.fields[FIELD_SESSION_ID];
-
-	return browser->session_id == NULL ||
-		   (actual != NULL && datum_image_eq(PointerGetDatum(actual), PointerGetDatum(browser->session_id), false, -1));
+	return browser->session_id == NULL || sbmsg_message_has_session_id(message, browser->session_id);
 }
 
 /* Adds what the row does not say: its session lock's end, and rolled-back deliveries. */
-static void
-bring_up_to_date(const Browser *browser, Message *message)
+void
+sbmsg_bring_up_to_date(Store *store, const Entity *entity, Message *message)
 {
 	LedgerEntry seen;
 
 	if (message->lease.session_lock != 0)
 	{
-		message->lease.until = sbmsg_session_lock_end(browser->store, browser->source.entity, message->lease.session_lock);
+		message->lease.until = sbmsg_session_lock_end(store, entity, message->lease.session_lock);
 		if (message->lease.until == NEVER)
 			sbmsg_lease_clear(message);
 	}
 	if (!RecoveryInProgress())
-		sbmsg_recall_deliveries(browser->source.entity, message, &seen);
+		sbmsg_recall_deliveries(entity, message, &seen);
 }
 
 /* Returns the next row, or NULL, and fills in the message as it now stands. */
@@ -96,7 +92,7 @@ sbmsg_browser_next(Browser *browser, Message *current)
 		return NULL;
 	earliest->must_advance = true;
 	*current = earliest->head;
-	bring_up_to_date(browser, current);
+	sbmsg_bring_up_to_date(browser->store, browser->source.entity, current);
 	return &earliest->head;
 }
 

@@ -32,6 +32,8 @@ typedef struct Browser
 	int stream_count;
 } Browser;
 
+extern void sbmsg_bring_up_to_date(Store *store, const Entity *entity, Message *message);
+
 extern void sbmsg_browser_open(Browser *browser, Snapshot snapshot);
 extern const Message *sbmsg_browser_next(Browser *browser, Message *current);
 extern void sbmsg_browser_close(Browser *browser);

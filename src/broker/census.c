@@ -12,8 +12,8 @@
 #include "access/xlog.h"
 #include "utils/snapmgr.h"
 
+#include "broker/browse.h"
 #include "broker/census.h"
-#include "broker/timers.h"
 #include "shmem/effects.h"
 #include "shmem/hints.h"
 #include "store/row_state.h"
@@ -31,16 +31,15 @@ waits_its_turn(const Message *message)
 }
 
 static void
-enumerate(Census *census, const Entity *entity, Message *message, TimestampTz now)
+enumerate(Census *census, Store *store, const Entity *entity, Message *message)
 {
 	Subqueue subqueue = sbmsg_message_subqueue(message);
-	LedgerEntry seen;
+	TimestampTz now = store->now;
 
 	census->gauges[GAUGE_BYTES] += message->size;
 	if (!sbmsg_subqueue_has_messages(subqueue))
 		return;
-	if (!RecoveryInProgress())
-		sbmsg_recall_deliveries(entity, message, &seen);
+	sbmsg_bring_up_to_date(store, entity, message);
 	census->gauges[sbmsg_gauge_for(subqueue, sbmsg_message_state(message, now))]++;
 
 	if (subqueue == SUBQUEUE_MAIN && message->lease.nonce != 0 && message->lease.until > now)
@@ -84,7 +83,7 @@ count_rows(Store *store, const Entity *entity, int64 max_rows, Census *census)
 	while (sbmsg_message_next(&cursor, &message) && ++census->rows_read <= max_rows)
 	{
 		if (is_standby || is_counted(census, &cursor))
-			enumerate(census, entity, &message, store->now);
+			enumerate(census, store, entity, &message);
 	}
 	sbmsg_cursor_close(&cursor);
 	PopActiveSnapshot();

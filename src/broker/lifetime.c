@@ -37,17 +37,22 @@ sbmsg_is_abandoned(Store *store, const Entity *entity)
 		   (in_temporary && sbmsg_consumer_count(root->id) == 0);
 }
 
-/* Returns false if it is too late: the worker is deleting the entity as idle. */
-bool
-sbmsg_note_use(Store *store, const Entity *entity)
+static bool
+touch(const Entity *entity)
 {
-	const Entity *root = root_of(store, entity);
 	TransactionId reaper;
 
-	if ((entity->auto_delete_on_idle == 0 && (root == NULL || root->auto_delete_on_idle == 0)) || RecoveryInProgress())
+	if (entity == NULL || entity->auto_delete_on_idle == 0 || RecoveryInProgress())
 		return true;
 	reaper = sbmsg_hints_touch(entity->id);
 	return !TransactionIdIsValid(reaper) || !(TransactionIdIsInProgress(reaper) || TransactionIdDidCommit(reaper));
+}
+
+/* Returns false if it is too late: the worker is deleting the entity, or its topic, as idle. */
+bool
+sbmsg_note_use(Store *store, const Entity *entity)
+{
+	return touch(entity) && (entity->kind != KIND_SUBSCRIPTION || touch(root_of(store, entity)));
 }
 
 static void

@@ -54,6 +54,8 @@ treat_selected(Store *store, const Selection *selection, Treatment treat, const 
 	while (treated < selection->max_messages && (row = sbmsg_browser_next(&browser, &message)) != NULL &&
 		   row->sequence_number <= last_number)
 	{
+		/* Whoever ends a lapsed session lock would have to wait for us. */
+		message.lease = row->lease;
 		if (is_selected(selection, &message, store->now) && treat(store, selection->source.entity, row, &message, destination))
 			treated++;
 		MemoryContextReset(scratch);

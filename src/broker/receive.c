@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "utils/datum.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -171,30 +170,40 @@ sbmsg_probe(Upkeep *upkeep, Subqueue subqueue)
 /*
  * Does what the worker may not have got round to.  Whatever is moved stays out
  * of others' reach until we commit, so we move little more than we can use.
+ * Returns true if more scheduled messages may be due.
  */
-static void
-catch_up(Store *store, Address source, int wanted, Outlook *outlook)
+static bool
+catch_up(Store *store, Address source, const SessionLock *lock, int wanted, Outlook *outlook)
 {
-	Upkeep upkeep = {store, source.entity, UNLIMITED, outlook};
+	Upkeep upkeep = {store, source.entity, UNLIMITED, outlook, lock ? lock->session.id : NULL};
 
 	sbmsg_fire_timers(&upkeep, source.subqueue);
 	upkeep.budget = wanted;
 	if (source.subqueue == SUBQUEUE_MAIN)
-		sbmsg_activate_scheduled(&upkeep);
-	else if (source.subqueue == SUBQUEUE_DEAD)
 	{
-		sbmsg_fire_timers(&upkeep, SUBQUEUE_MAIN);
-		sbmsg_expire(&upkeep);
-		if (source.entity->requires_session)
-			sbmsg_sessions_end_lapsed(&upkeep);
-		sbmsg_probe(&upkeep, SUBQUEUE_MAIN);
+		sbmsg_activate_scheduled(&upkeep);
+		return upkeep.budget == 0;
 	}
+	if (source.subqueue != SUBQUEUE_DEAD)
+		return false;
+
+	sbmsg_fire_timers(&upkeep, SUBQUEUE_MAIN);
+	sbmsg_expire(&upkeep);
+	if (source.entity->requires_session)
+	{
+		/* One who sleeps on dead letters must not take live sessions along. */
+		if (store->may_sleep)
+			return false;
+		sbmsg_sessions_end_lapsed(&upkeep);
+	}
+	sbmsg_probe(&upkeep, SUBQUEUE_MAIN);
+	return false;
 }
 
 bool
 sbmsg_has_receivable(Store *store, Address source, Outlook *outlook)
 {
-	catch_up(store, source, PROBE_BUDGET, outlook);
+	catch_up(store, source, NULL, PROBE_BUDGET, outlook);
 	return sbmsg_probe(&(Upkeep){store, source.entity, UNLIMITED, outlook}, source.subqueue);
 }
 
@@ -203,7 +212,7 @@ sbmsg_session_has_receivable(const SessionLock *lock, Outlook *outlook)
 {
 	Session session = lock->session;
 
-	catch_up(session.store, (Address){session.entity, SUBQUEUE_MAIN}, PROBE_BUDGET, outlook);
+	catch_up(session.store, (Address){session.entity, SUBQUEUE_MAIN}, lock, PROBE_BUDGET, outlook);
 	return probe(&(Upkeep){session.store, session.entity, UNLIMITED, outlook}, SUBQUEUE_MAIN, lock);
 }
 
@@ -213,9 +222,17 @@ sbmsg_receive_next(Receiver *receiver, Outlook *outlook)
 {
 	Address source = receiver->source;
 	Claiming claiming = {{receiver->store, source.entity, UNLIMITED, outlook}, receiver};
+	bool more_are_due;
+	bool has_backlog;
 
-	catch_up(receiver->store, source, Max(receiver->max_messages, receiver->session_lock ? PROBE_BUDGET : 0), outlook);
-	if (sweep_ready(&claiming, source.subqueue, receiver->session_lock) && receiver->session_lock == NULL)
+	/* What we activate may turn out to be waiting for a retry. */
+	do
+	{
+		more_are_due = catch_up(receiver->store, source, receiver->session_lock, receiver->max_messages, outlook);
+		has_backlog = sweep_ready(&claiming, source.subqueue, receiver->session_lock);
+	} while (more_are_due && receiver->received == 0 && receiver->session_lock == NULL);
+
+	if (has_backlog && receiver->session_lock == NULL)
 		sbmsg_listeners_announce_backlog(sbmsg_address_mailbox(source));
 }
 
@@ -238,8 +255,7 @@ find_deferred(Receiver *receiver, MessageFinder *finder, int64 number, Message *
 
 	if (!sbmsg_finder_find(finder, sbmsg_address_mailbox(source), number, row))
 		report_not_deferred(source, number, "There is no such message.");
-	if (receiver->session_lock != NULL &&
-		!datum_image_eq(PointerGetDatum(row->content.fields[FIELD_SESSION_ID]), PointerGetDatum(receiver->session_lock->session.id), false, -1))
+	if (receiver->session_lock != NULL && !sbmsg_message_has_session_id(row, receiver->session_lock->session.id))
 		report_not_deferred(source, number, "The message belongs to another session.");
 	if (!row->deferred)
 		report_not_deferred(source, number, "The message is not deferred.");

@@ -137,6 +137,16 @@ sbmsg_require_right(Right right, const Entity *entity)
 			 errhint("A role that manages it can grant that with sb.grant().")));
 }
 
+/* Leaves out what everybody may do to a temporary entity. */
+void
+sbmsg_require_granted_right(Right right, const Entity *entity)
+{
+	Entity lasting = *entity;
+
+	lasting.temporary = false;
+	sbmsg_require_right(right, &lasting);
+}
+
 void
 sbmsg_require_right_on_row(Right right, const EntityRow *row)
 {

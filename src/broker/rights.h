@@ -14,6 +14,7 @@ extern int sbmsg_rights_by_id(Oid role, EntityId id, EntityId root);
 extern bool sbmsg_holds_right(Oid role, Right right, const Entity *entity);
 extern bool sbmsg_may_monitor(const Entity *entity);
 extern void sbmsg_require_right(Right right, const Entity *entity);
+extern void sbmsg_require_granted_right(Right right, const Entity *entity);
 extern void sbmsg_require_right_on_row(Right right, const EntityRow *row);
 extern void sbmsg_require_some_right(void);
 

@@ -170,6 +170,8 @@ sbmsg_cancel(Store *store, const Entity *entity, int64 sequence_number)
 	MessageFinder finder;
 	Message message;
 
+	sbmsg_require_granted_right(RIGHT_SEND, entity);
+
 	/* Once it is due, a receiver may be activating it in a long transaction. */
 	sbmsg_finder_open(&finder, store);
 	if (!sbmsg_finder_find(&finder, MailboxOf(entity->id, SUBQUEUE_SCHEDULED), sequence_number, &message) ||

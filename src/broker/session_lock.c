@@ -9,7 +9,8 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
+#include "access/xact.h"
+#include "storage/procarray.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -36,7 +37,7 @@ find_held(MessageFinder *finder, const Entity *entity, int64 lock_number, Messag
 	Store *store = finder->quick.store;
 
 	return sbmsg_finder_find(finder, MailboxOf(entity->id, SUBQUEUE_SESSION_LOCK), lock_number, row) &&
-		   (sbmsg_message_is_locked(row, sbmsg_now()) || sbmsg_row_is_pinned_by_us(store, row->tid));
+		   (sbmsg_message_is_locked(row, sbmsg_now()) || sbmsg_row_is_pinned(store, row->tid, TransactionIdIsCurrentTransactionId));
 }
 
 /* Checks a session token, and the caller's right to use it. */
@@ -190,7 +191,9 @@ sbmsg_session_close(const SessionLock *lock)
 bool
 sbmsg_session_end_lapsed(Session session, const Message *lock)
 {
+	/* The deletion would fail on a pin too, but only after taking a transaction id. */
 	if (sbmsg_message_is_locked(lock, session.store->now) ||
+		sbmsg_row_is_pinned(session.store, lock->tid, TransactionIdIsInProgress) ||
 		!sbmsg_message_delete(session.store, session.entity, lock, ON_CONFLICT_SKIP))
 		return false;
 	let_go(session, lock->sequence_number, lock->lease.until);

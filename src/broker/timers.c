@@ -14,6 +14,8 @@
 #include "broker/timers.h"
 #include "store/session.h"
 
+#define WORKER_HEAD_START SECONDS(1)
+
 /* When a delivery that was rolled back may be tried again. */
 TimestampTz
 sbmsg_retry_time(const LedgerEntry *entry)
@@ -44,6 +46,10 @@ sbmsg_upkeep_spend(Upkeep *upkeep, bool written)
 	if (!written)
 		return VERDICT_KEEP;
 	upkeep->budget--;
+
+	/* One message may make thousands of copies. */
+	if (upkeep->store->insert_limit != 0 && upkeep->store->inserted >= upkeep->store->insert_limit)
+		upkeep->budget = 0;
 	return VERDICT_TAKEN;
 }
 
@@ -76,11 +82,19 @@ sbmsg_is_undeliverable(Upkeep *upkeep, Sweep *sweep, const Message *row, const M
 	return true;
 }
 
-/* The visitor finds the Upkeep in sweep->state. */
+/*
+ * The visitor finds the Upkeep in sweep->state.  A call that may sleep gives the
+ * worker a head start in a session entity: what it moved there would often be
+ * another's to receive, and stay out of reach until the wait was over.
+ */
 bool
 sbmsg_upkeep_sweep(Upkeep *upkeep, LaneId lane, SweepVisitor visit)
 {
-	return sbmsg_sweep(&(Sweep){upkeep->store, upkeep->entity, lane, visit, upkeep, upkeep->outlook});
+	bool defers = upkeep->store->may_sleep && upkeep->entity->requires_session && upkeep->session_id == NULL &&
+				  (lane == TIMER_LANE(SUBQUEUE_SCHEDULED) || lane == TIMER_LANE(SUBQUEUE_SESSION_LOCK));
+
+	return sbmsg_sweep(&(Sweep){upkeep->store, upkeep->entity, lane, visit, upkeep, upkeep->outlook,
+								.lag = defers ? WORKER_HEAD_START : 0});
 }
 
 static Verdict
@@ -163,6 +177,8 @@ activate(Sweep *sweep, Message *message)
 
 	if (upkeep->budget <= 0)
 		return VERDICT_STOP;
+	if (upkeep->session_id != NULL && !sbmsg_message_has_session_id(message, upkeep->session_id))
+		return VERDICT_KEEP;
 
 	/* The entity has been in use for as long as it held this message. */
 	sbmsg_note_use(sweep->store, entity);

@@ -14,8 +14,9 @@ typedef struct Upkeep
 {
 	Store *store;
 	const Entity *entity;
-	int64 budget;	  /* how many more rows may be written */
-	Outlook *outlook; /* may be NULL */
+	int64 budget;			/* how many more rows may be written */
+	Outlook *outlook;		/* may be NULL */
+	const text *session_id; /* if set, no other session's messages are activated */
 } Upkeep;
 
 #define UNLIMITED PG_INT64_MAX

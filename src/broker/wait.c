@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/latch.h"
 #include "utils/memutils.h"
@@ -21,6 +22,14 @@
 /* Covers a wake-up that was lost together with the worker that backs it up. */
 #define LONGEST_SLEEP SECONDS(60)
 
+static TimestampTz latest_waiting_statement;
+
+bool
+sbmsg_statement_has_waited(void)
+{
+	return latest_waiting_statement == GetCurrentStatementStartTimestamp();
+}
+
 TimestampTz
 sbmsg_outlook_wake_time(const Outlook *outlook, TimestampTz now)
 {
@@ -34,6 +43,7 @@ arm_and_look(Waiting *waiting, Outlook *outlook)
 	Store *store = sbmsg_call_begin(RowExclusiveLock);
 	bool found;
 
+	store->may_sleep = waiting->before_sleep == NULL;
 	waiting->arm(waiting, store);
 	PushActiveSnapshot(sbmsg_latest_snapshot());
 	found = waiting->look(waiting, store, outlook);
@@ -83,6 +93,7 @@ sbmsg_wait_for(Waiting *waiting)
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext round_context = AllocSetContextCreate(caller, "sbmsg wait", ALLOCSET_DEFAULT_SIZES);
 
+	latest_waiting_statement = GetCurrentStatementStartTimestamp();
 	wait_in_rounds(waiting, round_context);
 	sbmsg_waiter_leave();
 	MemoryContextSwitchTo(caller);

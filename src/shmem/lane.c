@@ -158,6 +158,7 @@ end_sweep(const LaneView *findings)
 		if ((session = sbmsg_session_lane_lock_existing(&sweep->key)) != NULL)
 		{
 			end_sweep_of(&session->lane, sweep->serial, findings);
+			sbmsg_session_lane_credit(session, findings ? 1 + findings->dead_rows : 0);
 			sbmsg_session_lane_unlock(session);
 		}
 	}

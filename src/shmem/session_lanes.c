@@ -18,8 +18,11 @@
 /* One new entry in so many, on average, is preceded by an eviction. */
 #define EVICTION_INTERVAL 8192
 
-/* A session that comes and goes with one message is swept fewer times. */
-#define USES_TO_STAY 6
+/* A session that comes and goes with one message is worth less. */
+#define WORTH_TO_STAY 8
+
+/* Each eviction halves the worth, so this bounds how long an unused entry stays. */
+#define MAX_WORTH 1024
 
 static dshash_table *
 lanes_table(void)
@@ -59,8 +62,8 @@ evict_little_used(void)
 	dshash_seq_init(&scan, lanes_table(), true);
 	while ((entry = dshash_seq_next(&scan)) != NULL)
 	{
-		if (entry->uses >= USES_TO_STAY)
-			entry->uses = 0;
+		if (entry->worth >= WORTH_TO_STAY)
+			entry->worth /= 2;
 		else
 		{
 			sbmsg_shared_holes_free(&entry->lane.holes);
@@ -92,8 +95,13 @@ sbmsg_session_lane_lock(const SharedKey *key)
 		if (!found)
 			*entry = (SessionLane){*key, {.cursor = LANE_START, .first = LANE_START}};
 	}
-	entry->uses = Min(entry->uses + 1, USES_TO_STAY);
 	return entry;
+}
+
+void
+sbmsg_session_lane_credit(SessionLane *entry, int64 worth)
+{
+	entry->worth = (int) Min(entry->worth + worth, MAX_WORTH);
 }
 
 void

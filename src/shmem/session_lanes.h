@@ -12,12 +12,13 @@ typedef struct SessionLane
 {
 	SharedKey key;
 	Lane lane;
-	int uses; /* since the last eviction */
+	int worth; /* its sweeps and the dead rows that they passed, fading */
 } SessionLane;
 
 extern SharedKey sbmsg_session_lane_key(EntityId entity, const text *session_id);
 extern SessionLane *sbmsg_session_lane_lock(const SharedKey *key);
 extern SessionLane *sbmsg_session_lane_lock_existing(const SharedKey *key);
+extern void sbmsg_session_lane_credit(SessionLane *entry, int64 worth);
 extern void sbmsg_session_lane_unlock(SessionLane *entry);
 extern uint64 sbmsg_session_bit(const text *session_id);
 

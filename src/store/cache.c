@@ -14,8 +14,7 @@
 
 #include "store/cache.h"
 
-/* Entities that were dropped and never asked for again go with the rest. */
-#define MAX_CACHED_ENTITIES 500000
+#define MIN_PRUNE_SIZE 256
 
 typedef struct CachedEntity
 {
@@ -68,22 +67,8 @@ static id_map_hash *by_id;
 static path_map_hash *by_path;
 static uint64 changes_heeded;
 static uint64 reloads_heeded;
-
-void
-sbmsg_cache_refresh(void)
-{
-	changes_heeded = sbmsg_definition_changes;
-	if (by_id != NULL && reloads_heeded == sbmsg_definition_reloads && by_id->members < MAX_CACHED_ENTITIES)
-		return;
-
-	if (cache_context == NULL)
-		cache_context = AllocSetContextCreate(CacheMemoryContext, "sbmsg entities", ALLOCSET_DEFAULT_SIZES);
-	by_id = NULL;
-	MemoryContextReset(cache_context);
-	by_path = path_map_create(cache_context, 16, NULL);
-	by_id = id_map_create(cache_context, 16, NULL);
-	reloads_heeded = sbmsg_definition_reloads;
-}
+static uint64 pruned_at;
+static uint32 prune_at = MIN_PRUNE_SIZE;
 
 static void
 drop_attachment(CachedEntity *cached)
@@ -109,6 +94,46 @@ evict(CachedEntity *cached)
 		pfree(cached->entity.forward_dead_letters_to);
 	pfree(cached->entity.path);
 	pfree(cached);
+}
+
+/*
+ * A dropped entity may never be asked for again.  So we evict all that have not
+ * been used since the last change, but spare compiled rules for one round.
+ */
+static void
+prune(void)
+{
+	id_map_iterator position;
+	const IdSlot *slot;
+
+	id_map_start_iterate(by_id, &position);
+	while ((slot = id_map_iterate(by_id, &position)) != NULL)
+	{
+		if (slot->cached->checked_at < (slot->cached->attachment ? pruned_at : changes_heeded))
+			evict(slot->cached);
+	}
+	pruned_at = changes_heeded;
+	prune_at = Max(by_id->members * 2, MIN_PRUNE_SIZE);
+}
+
+void
+sbmsg_cache_refresh(void)
+{
+	changes_heeded = sbmsg_definition_changes;
+	if (by_id != NULL && reloads_heeded == sbmsg_definition_reloads)
+	{
+		if (by_id->members >= prune_at)
+			prune();
+		return;
+	}
+
+	if (cache_context == NULL)
+		cache_context = AllocSetContextCreate(CacheMemoryContext, "sbmsg entities", ALLOCSET_DEFAULT_SIZES);
+	by_id = NULL;
+	MemoryContextReset(cache_context);
+	by_path = path_map_create(cache_context, 16, NULL);
+	by_id = id_map_create(cache_context, 16, NULL);
+	reloads_heeded = sbmsg_definition_reloads;
 }
 
 static CachedEntity *

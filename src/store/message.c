@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "utils/datum.h"
 #include "utils/snapmgr.h"
 
 #include "compat.h"
@@ -169,6 +170,14 @@ text *
 sbmsg_message_session_id(const Message *message)
 {
 	return DatumGetTextPCopy(PointerGetDatum(message->content.fields[FIELD_SESSION_ID]));
+}
+
+bool
+sbmsg_message_has_session_id(const Message *message, const text *session_id)
+{
+	const text *actual = message->content.fields[FIELD_SESSION_ID];
+
+	return actual != NULL && datum_image_eq(PointerGetDatum(actual), PointerGetDatum(session_id), false, -1);
 }
 
 static bool

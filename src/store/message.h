@@ -103,6 +103,7 @@ extern int64 sbmsg_message_identity(const Entity *entity, const Message *message
 extern void sbmsg_message_read(TupleTableSlot *row, Message *message);
 extern void sbmsg_message_detoast(Message *message);
 extern text *sbmsg_message_session_id(const Message *message);
+extern bool sbmsg_message_has_session_id(const Message *message, const text *session_id);
 extern LaneKey sbmsg_message_key(const Message *message, LaneId lane);
 
 extern void sbmsg_message_cursor_open(IndexCursor *cursor, Store *store, Snapshot snapshot,

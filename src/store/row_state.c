@@ -64,17 +64,17 @@ sbmsg_row_pin(Store *store, ItemPointerData tid)
 }
 
 static bool
-is_among_lockers(TransactionId xmax, uint16 infomask)
+has_locker(TransactionId xmax, uint16 infomask, bool (*is_sought)(TransactionId))
 {
 	MultiXactMember *members;
 	int count;
 
 	if ((infomask & HEAP_XMAX_IS_MULTI) == 0)
-		return TransactionIdIsCurrentTransactionId(xmax);
+		return is_sought(xmax);
 	count = GetMultiXactIdMembers(xmax, &members, false, HEAP_XMAX_IS_LOCKED_ONLY(infomask));
 	for (int i = 0; i < count; i++)
 	{
-		if (TransactionIdIsCurrentTransactionId(members[i].xid))
+		if (is_sought(members[i].xid))
 			return true;
 	}
 	return false;
@@ -82,7 +82,7 @@ is_among_lockers(TransactionId xmax, uint16 infomask)
 
 /* The caller must have the row's page pinned, by a cursor that stands on it. */
 bool
-sbmsg_row_is_pinned_by_us(Store *store, ItemPointerData tid)
+sbmsg_row_is_pinned(Store *store, ItemPointerData tid, bool (*is_sought)(TransactionId))
 {
 	HeapTupleData tuple = {.t_self = tid};
 	Buffer buffer;
@@ -95,5 +95,5 @@ sbmsg_row_is_pinned_by_us(Store *store, ItemPointerData tid)
 	xmax = HeapTupleHeaderGetRawXmax(tuple.t_data);
 	infomask = tuple.t_data->t_infomask;
 	UnlockReleaseBuffer(buffer);
-	return (infomask & HEAP_XMAX_INVALID) == 0 && is_among_lockers(xmax, infomask);
+	return (infomask & HEAP_XMAX_INVALID) == 0 && has_locker(xmax, infomask, is_sought);
 }

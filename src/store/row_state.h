@@ -28,6 +28,6 @@ extern Snapshot sbmsg_any_state_snapshot(Store *store, SnapshotData *snapshot);
 extern RowState sbmsg_row_state(TupleTableSlot *row);
 
 extern bool sbmsg_row_pin(Store *store, ItemPointerData tid);
-extern bool sbmsg_row_is_pinned_by_us(Store *store, ItemPointerData tid);
+extern bool sbmsg_row_is_pinned(Store *store, ItemPointerData tid, bool (*is_sought)(TransactionId));
 
 #endif

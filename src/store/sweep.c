@@ -70,6 +70,13 @@ lower_due(Walk *walk, TimestampTz due)
 		walk->sweep->outlook->due = Min(walk->sweep->outlook->due, due);
 }
 
+/* When a row with this time comes within the sweep's limit. */
+static TimestampTz
+lagged(const Walk *walk, TimestampTz time)
+{
+	return time == NEVER ? NEVER : time + walk->sweep->lag;
+}
+
 static void
 report_blocker(Walk *walk, HoleKind kind, uint64 awaited)
 {
@@ -197,7 +204,10 @@ judge(Walk *walk, LaneKey key, Message *message)
 		return;
 	state = sbmsg_row_state(walk->cursor.row);
 	if (sbmsg_row_is_dead(state))
+	{
+		walk->view.dead_rows++;
 		return;
+	}
 
 	if (LaneIsReady(walk->sweep->lane) && message->lease.is_unindexed && message->available_at > now)
 		put_to_sleep(walk, key, message);
@@ -382,7 +392,7 @@ sweep_hole(Walk *walk, Hole hole)
 		if (sbmsg_key_precedes(hole.hi, hole.lo))
 			return;
 		if (!LaneIsReady(walk->sweep->lane))
-			lower_due(walk, hole.lo.time);
+			lower_due(walk, lagged(walk, hole.lo.time));
 	}
 	hole.late = false;
 	if (walk->view.is_sweeper)
@@ -475,7 +485,7 @@ sbmsg_sweep(Sweep *sweep)
 	Walk walk = {
 		.sweep = sweep,
 		.mailbox = MailboxOf(sweep->entity->id, sbmsg_lane_subqueue(sweep->lane)),
-		.limit = {LaneIsReady(sweep->lane) ? 0 : sweep->store->now, PG_INT64_MAX},
+		.limit = {LaneIsReady(sweep->lane) ? 0 : sweep->store->now - sweep->lag, PG_INT64_MAX},
 		.sleepers_due = NEVER,
 		.is_strict = sweep->lane == SESSION_LANE,
 		.resume = {LaneIsReady(sweep->lane) ? 0 : DT_NOBEGIN, PG_INT64_MIN}};
@@ -509,6 +519,6 @@ sbmsg_sweep(Sweep *sweep)
 	if (walk.stopped && !walk.is_held_back)
 		lower_due(&walk, sweep->store->now);
 	else if (!LaneIsReady(sweep->lane))
-		lower_due(&walk, walk.view.first.time);
+		lower_due(&walk, lagged(&walk, walk.view.first.time));
 	return walk.stopped;
 }

@@ -45,6 +45,7 @@ struct Sweep
 	void *state;	  /* the visitor's */
 	Outlook *outlook; /* lowered by the sweep; may be NULL */
 	text *session_id; /* for SESSION_LANE */
+	Duration lag;	  /* in a lane of times, how long overdue a row must be */
 	TimestampTz keep_until;
 	bool passed_committed; /* a row that is too new to see, or that another is taking */
 };

@@ -144,6 +144,7 @@ sbmsg_table_insert(Store *store, TableId id, const Datum *values, const bool *nu
 	OpenTable *table = begin_write(store, id);
 
 	form_row(store, table, values, nulls);
+	store->inserted++;
 	table_tuple_insert(table->relation, table->new_row, GetCurrentCommandId(true), 0, NULL);
 	index_row(store, table);
 }

@@ -32,6 +32,9 @@ typedef struct Store
 	LOCKMODE lock_mode;
 	TimestampTz now; /* as of opening */
 	bool must_flush; /* the commit must wait for the disk; see broker/call.c */
+	bool may_sleep;	 /* the call may go on to wait, with its writes uncommitted */
+	int64 inserted;
+	int64 insert_limit; /* past which upkeep is put off; zero for none */
 	OpenTable tables[NUM_TABLES];
 	EState *executor;
 } Store;

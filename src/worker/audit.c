@@ -10,7 +10,6 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "utils/datum.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -136,9 +135,7 @@ attend_forgotten_sessions(Store *store, const Entity *entity)
 	caller = MemoryContextSwitchTo(scratch);
 	while (sbmsg_message_next(&cursor, &message))
 	{
-		if (message.deferred ||
-			(session.id != NULL &&
-			 datum_image_eq(PointerGetDatum(session.id), PointerGetDatum(message.content.fields[FIELD_SESSION_ID]), false, -1)))
+		if (message.deferred || (session.id != NULL && sbmsg_message_has_session_id(&message, session.id)))
 			continue;
 		MemoryContextReset(scratch);
 		session.id = sbmsg_message_session_id(&message);

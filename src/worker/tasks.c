@@ -26,6 +26,7 @@
 
 /* Rows written in one transaction, which hides them from receivers meanwhile. */
 #define VISIT_BUDGET 500
+#define VISIT_INSERT_LIMIT 5000
 #define CLEAN_UP_BUDGET 10000
 #define TRIM_BUDGET 2000
 
@@ -211,6 +212,8 @@ sbmsg_task_visit(Store *store, EntityId id)
 	if (upkeep.entity != NULL)
 	{
 		bool reconfigured = heed_configuration(upkeep.entity);
+
+		store->insert_limit = VISIT_INSERT_LIMIT;
 
 		/* Old settings must not be applied to messages that came after new ones. */
 		PushActiveSnapshot(sbmsg_latest_snapshot());
