@@ -24,6 +24,24 @@ sub install
 	return;
 }
 
+# The states are compared as whole rows of views, to which a later version may
+# add columns.  Keep the comparison to those that there are now.
+sub pin_view_columns
+{
+	my ($node) = @_;
+	my $definition = $node->query(q{SELECT pg_get_functiondef('states.contents'::regproc)});
+
+	for my $view ($definition =~ /FROM (sb\.\w+) /g)
+	{
+		my $columns = $node->query("SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum)
+		                            FROM pg_attribute WHERE attrelid = '$view'::regclass");
+
+		$definition =~ s/FROM \Q$view\E /FROM (SELECT $columns FROM $view) /;
+	}
+	$node->query($definition);
+	return;
+}
+
 # Everything but the data.  pg_dump leaves out the members of an extension, so
 # this disowns them, which spoils the database for any other use.
 sub save_schema
@@ -54,6 +72,7 @@ sub save_schema
 install($old_files);
 my $node = Sbmsg::Node->start_new('main');
 create_states($node, 'postgres');
+pin_view_columns($node);
 $node->stop;
 
 install($new_files);
