@@ -32,7 +32,7 @@ sub create_sessions
 
 my $take_next = q{
 	SELECT encode(sb.get_session_state(session_token), 'escape'), string_agg(body || ':' || delivery_count, ' ')
-	FROM sb.accept_session('q', wait => '1 min'), sb.receive('q', 9, session_token => session_token)
+	FROM sb.accept_session('q', wait => '1 min'), sb.receive('q', 9, '1 min', session_token => session_token)
 	GROUP BY session_token;};
 
 sub check_sessions

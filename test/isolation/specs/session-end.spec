@@ -41,7 +41,7 @@ step try_named { SELECT session_id FROM sb.accept_session('q', 'a'); }
 step take
 {
     SELECT body, delivery_count
-    FROM sb.accept_session('q', wait => '1 min'), sb.receive('q', 9, session_token => session_token);
+    FROM sb.accept_session('q', wait => '1 min'), sb.receive('q', 9, '1 min', session_token => session_token);
 }
 
 # A close counts once it commits.
