@@ -1,0 +1,53 @@
+# What a read of sb.stats costs, in buffers, with many entities and with a large one.
+
+use strict;
+use warnings FATAL => 'all';
+
+use Sbmsg::Node;
+use Test::More;
+
+my ($entities, $messages) = $ENV{SBMSG_TEST_LONG} ? (10_000, 5_000_000) : (2_000, 40_000);
+my $node = Sbmsg::Node->start_new('main', 'autovacuum = off', 'max_worker_processes = 0', 'max_wal_size = 1GB');
+
+# The counters are of one backend, and exact.  The statement is run by a new
+# connection, as a scraper's may be.
+sub buffers
+{
+	my ($where) = @_;
+	my $buffers = $node->query(
+		"BEGIN;
+		 SELECT count(s) AS rows FROM sb.stats s WHERE $where \\gset
+		 SELECT sum(pg_stat_get_xact_blocks_fetched(oid)) FROM pg_class WHERE relnamespace = 'sb'::regnamespace");
+
+	note "$buffers buffers where $where";
+	return $buffers;
+}
+
+$node->query(q{SELECT sb.create_queue('large', lock_duration => '1 h')});
+$node->query("SELECT count(sb.send('large', 'm')) FROM generate_series(1, $messages)");
+cmp_ok(buffers('true'), '<', 30, "$messages messages are not read");
+$node->query(q{SELECT FROM sb.receive('large', 10000, mode => 'receive_and_delete')});
+buffers('true');
+$node->query(q{SELECT FROM sb.receive('large', 10); SELECT sb.send('large', 'm')});
+cmp_ok(buffers('true'), '<', 30, 'nor are the dead rows ahead of the oldest, more than once');
+is($node->query('SELECT active, locked FROM sb.stats'), ($messages - 10_009) . '|10', 'yet the figures are right');
+
+$node->restart;
+cmp_ok(buffers('true'), '>', $messages / 200, 'the first read after a restart counts them');
+cmp_ok(buffers('true'), '<', 30, 'and the second does not');
+
+$node->query("SELECT count(sb.send(sb.create_queue('q' || n), 'm')) FROM generate_series(1, $entities) n");
+cmp_ok(buffers('true'), '<', 8 * $entities, "$entities entities that have changed cost a few buffers each");
+cmp_ok(buffers('true'), '<', 4 * $entities, 'and fewer if they have not');
+cmp_ok(buffers(q{entity = 'q1'}), '<', $entities / 20, 'asking for one does not count the others');
+
+my $scraper = $node->session;
+my $fetched = q{SELECT sum(pg_stat_get_xact_blocks_fetched(oid)) FROM pg_class WHERE relnamespace = 'sb'::regnamespace};
+$scraper->query('BEGIN; SELECT count(s) FROM sb.stats s');
+my $before = $scraper->query($fetched);
+is($scraper->query(q{SELECT sum(active) FROM sb.stats WHERE entity <> 'large'}), $entities, 'a connection that stays');
+cmp_ok($scraper->query($fetched) - $before, '<', $entities / 20, 'reads only the list of entities');
+is($scraper->query('SELECT pg_current_xact_id_if_assigned() IS NULL'), 't', 'and writes nothing');
+$scraper->quit;
+
+done_testing();
