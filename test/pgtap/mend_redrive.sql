@@ -32,7 +32,7 @@ SELECT eventually($$dead('brief')$$, 'm:TTLExpiredException', 'a message expires
 SELECT sb.alter_entity('brief', reset => '{default_ttl}');
 BEGIN;
 SELECT sb.redrive('brief/$deadletterqueue');
-SELECT ok(expires_at IS NULL OR expires_at > enqueued_at, 'and its time starts again') FROM sb.messages WHERE entity = 'brief';
+SELECT is(expires_at - enqueued_at, '10 ms', 'and starts again with the time that it had') FROM sb.messages WHERE entity = 'brief';
 COMMIT;
 
 -- Choosing.

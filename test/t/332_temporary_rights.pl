@@ -34,6 +34,8 @@ is($asker->query("SELECT string_agg(body, ' ') FROM sb.receive('$_', 10)"), "@ho
 is($node->query(q{SELECT sb.has_right('send', 'replies', 'listener'), sb.has_right('send', 'replies', 'stranger')}),
 	't|f', 'sb.has_right agrees');
 
+my $scheduled = $asker->query(q{SELECT sb.send('replies', 'later', delay => '1 h')});
+refused('listener', "sb.cancel_scheduled('replies', $scheduled)");
 refused('stranger', q{sb.send('replies', 'm')});
 refused('listener', $_)
   for q{sb.peek('replies')}, q{sb.drop_entity('replies')}, q{sb.send('idle', 'm')},

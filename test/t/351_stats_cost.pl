@@ -31,6 +31,8 @@ buffers('true');
 $node->query(q{SELECT FROM sb.receive('large', 10); SELECT sb.send('large', 'm')});
 cmp_ok(buffers('true'), '<', 30, 'nor are the dead rows ahead of the oldest, more than once');
 is($node->query('SELECT active, locked FROM sb.stats'), ($messages - 10_009) . '|10', 'yet the figures are right');
+$node->query(q{SELECT FROM sb.receive('large', lock_duration => '10 ms'); SELECT pg_sleep(0.02)});
+is($node->query('SELECT locked, is_exact FROM sb.stats'), '11|f', 'but for a lapsed lock, and they say so');
 
 $node->restart;
 cmp_ok(buffers('true'), '>', $messages / 200, 'the first read after a restart counts them');

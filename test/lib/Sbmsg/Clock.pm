@@ -45,13 +45,21 @@ sub leave_behind
 	return $session;
 }
 
-# Moves on by so many minutes, and then does what the worker would.
-sub advance
+sub set_forward
 {
 	my ($self, $minutes) = @_;
 
 	$self->{minute} += $minutes;
 	$_->query($self->_setting) for @{ $self->{sessions} };
+	return;
+}
+
+# Sets the clock forward, and then does what the worker would.
+sub advance
+{
+	my ($self, $minutes) = @_;
+
+	$self->set_forward($minutes);
 	$self->{worker}->query('CALL worker_round(); CALL worker_round()');
 	return;
 }

@@ -1,0 +1,40 @@
+# For postgres_exporter: --extend.query-path=postgres_exporter.yml
+
+sbmsg:
+  query: |
+    SELECT current_database() AS database, entity, kind,
+           active, locked, scheduled, deferred, dead_lettered, size_bytes, waiters,
+           coalesce(extract(epoch FROM oldest_age), 0)::float8 AS oldest_age_seconds,
+           sent_total, received_total, completed_total, abandoned_total, dead_lettered_total,
+           expired_total, forwarded_total, unrouted_total, duplicate_total
+    FROM sb.stats
+    WHERE entity NOT LIKE 'temporary/%'
+  metrics:
+    - database: {usage: LABEL, description: "The database"}
+    - entity: {usage: LABEL, description: "The path"}
+    - kind: {usage: LABEL, description: "queue, topic or subscription"}
+    - active: {usage: GAUGE, description: "Messages that can be received"}
+    - locked: {usage: GAUGE, description: "Messages that a receiver holds"}
+    - scheduled: {usage: GAUGE, description: "Messages that await their schedule or a retry"}
+    - deferred: {usage: GAUGE, description: "Deferred messages"}
+    - dead_lettered: {usage: GAUGE, description: "Messages in the dead-letter queues"}
+    - size_bytes: {usage: GAUGE, description: "The size of all messages"}
+    - waiters: {usage: GAUGE, description: "Connections that wait for a message"}
+    - oldest_age_seconds: {usage: GAUGE, description: "The age of the first message in line, or 0"}
+    - sent_total: {usage: COUNTER, description: "Messages accepted"}
+    - received_total: {usage: COUNTER, description: "Deliveries"}
+    - completed_total: {usage: COUNTER, description: "Messages completed"}
+    - abandoned_total: {usage: COUNTER, description: "Deliveries abandoned"}
+    - dead_lettered_total: {usage: COUNTER, description: "Messages dead-lettered"}
+    - expired_total: {usage: COUNTER, description: "Messages expired"}
+    - forwarded_total: {usage: COUNTER, description: "Messages forwarded"}
+    - unrouted_total: {usage: COUNTER, description: "Messages that no subscription selected"}
+    - duplicate_total: {usage: COUNTER, description: "Sends dropped as duplicates"}
+
+sbmsg_health:
+  query: |
+    SELECT current_database() AS database, check_name, ok::integer AS ok FROM sb.health()
+  metrics:
+    - database: {usage: LABEL, description: "The database"}
+    - check_name: {usage: LABEL, description: "The check"}
+    - ok: {usage: GAUGE, description: "1 if it passes; sb.health() has the details"}
