@@ -88,6 +88,9 @@ sub error
 sub quit
 {
 	my ($self) = @_;
+
+	# The timer has run since the last query, however long ago that was.
+	$self->{psql}{timeout}->start;
 	$self->{psql}->quit;
 	return;
 }
