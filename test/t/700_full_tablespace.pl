@@ -13,7 +13,7 @@ BEGIN
 	require File::Temp;
 
 	my $in_namespace = 'unshare --map-root-user --mount';
-	my $mount = 'mount -t tmpfs -o size=8m,mode=700 tmpfs "$SBMSG_SMALL_DISK"';
+	my $mount = 'mount -t tmpfs -o size=64m,mode=700 tmpfs "$SBMSG_SMALL_DISK"';
 
 	if (!defined $ENV{SBMSG_SMALL_DISK})
 	{
