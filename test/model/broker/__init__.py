@@ -1,0 +1,1 @@
+"""The model: sbmsg as its manual describes it.  It knows no database."""

@@ -1,0 +1,180 @@
+"""Taking a message through rules, forwards and duplicate detection to where it rests."""
+
+from .rules import apply_rules
+from .state import DEAD, MAIN, TakenId
+
+MAX_HOPS = 4
+NO_SESSION = "Session id is null.", "Session enabled entity doesn't allow a message whose session identifier is null."
+
+
+def earliest(*times):
+    return min(filter(None, times), default=None)
+
+
+def taken_id(world, entity, message):
+    """The record of this message's id, if the entity still remembers one."""
+    key = entity.path, message.message_id
+    taken = world.taken_ids.get(key)
+    if taken is None or taken.at + entity.duplicate_window <= world.now:
+        return None
+    if taken.may_be_deleted and world.either():
+        del world.taken_ids[key]
+        return None
+    return taken
+
+
+def take_id(world, entity, message):
+    if entity.duplicate_window:
+        world.taken_ids[entity.path, message.message_id] = TakenId(world.now, message.first_number)
+
+
+def has_room(world, entity, message):
+    return entity.max_size_bytes is None or world.size_of(entity) + message.size <= entity.max_size_bytes
+
+
+def is_in_line(message):
+    """A drain keeps the order of these, but not of messages that were set aside."""
+    return not (message.scheduled or message.deferred or message.lock or message.pause)
+
+
+def as_dead_letter(message, reason, description, subqueue=DEAD):
+    notes = {"DeadLetterReason": reason, "DeadLetterErrorDescription": description}
+    properties = {name: value for name, value in {**message.properties, **notes}.items() if value is not None}
+    return message._replace(
+        properties=properties, subqueue=subqueue, reason=reason, description=description, source=None,
+        scheduled=False, deferred=False, lock=None, pause=None, rolled_back=None)
+
+
+class Move:
+    """One send, or one stored message's departure, with all the copies that it makes."""
+
+    def __init__(self, world, line=None, sent_to=None, draining=None, detects_duplicates=True):
+        self.world = world
+        self.detects_duplicates = detects_duplicates
+        self.sent_to = sent_to
+        self.draining = draining
+        self.line = line        # successive moves of one line keep their order
+        self.ends = []          # (destination, trail, outcome), as explain_route shows them
+        self.entered = []       # (path, message_id) of each arrival so far
+        self.world.serial += 1
+        self.serial = self.world.serial
+
+    def renumber(self, message, entity):
+        number = self.world.new_number(self.line or self)
+        number.serial = self.serial
+        return message._replace(key=object(), entity=entity.path, number=number)
+
+    @property
+    def copies(self):
+        return sum(destination is not None for destination, _, _ in self.ends)
+
+    def keep(self, message, trail):
+        if message.entity == self.sent_to:
+            # Even a copy that has come round a loop may have the number that the send returns.
+            self.sent_to = None
+            message = message._replace(number=message.first_number)
+        self.world.put(message)
+        outcome = "scheduled" if message.scheduled else "delivered" if message.subqueue == MAIN else "dead_lettered"
+        self.ends.append((message.path, trail, outcome))
+
+    def enter(self, entity, message, trail=()):
+        """The entity has accepted the message."""
+        self.go_on(entity, self.capped(message, entity), trail)
+
+    def capped(self, message, entity):
+        latest_expiry = entity.default_ttl and self.world.now + entity.default_ttl
+        return message._replace(expires_at=earliest(message.expires_at, latest_expiry))
+
+    def go_on(self, entity, message, trail=()):
+        message = message._replace(enqueued_at=self.world.now)
+        trail += (entity.path,)
+        if entity.kind == "topic":
+            self.fan_out(entity, message, trail)
+        elif entity.requires_session and message.session_id is None:
+            self.dead_letter(entity, message, *NO_SESSION, trail=trail)
+        elif entity.forward_to and not self.must_queue(entity):
+            self.forward(entity, message, trail)
+        else:
+            self.keep(message, trail)
+
+    def must_queue(self, source):
+        """Is a forwarding source still being drained?  explain_route looks beyond that."""
+        if self.world.is_rehearsal:
+            return False
+        held = [m for m in self.world.stored_in(source.path) if not m.scheduled]
+        return any(map(is_in_line, held)) or ((held or source.path == self.draining) and not self.world.either())
+
+    def fan_out(self, topic, message, trail):
+        ends = len(self.ends)
+        for subscription in self.world.in_any_order(self.world.subscriptions(topic)):
+            copies, failures = apply_rules(subscription, message)
+            for copy in self.world.in_any_order(copies):
+                self.world.events.append("copy to a subscription" if copy is message else "copy by an action")
+                self.enter(subscription, self.renumber(copy, subscription), trail)
+            for failure in failures if subscription.dead_letter_on_filter_error else ():
+                copy = self.capped(self.renumber(message, subscription), subscription)
+                self.dead_letter(subscription, copy, *failure, trail=(*trail, subscription.path))
+        if len(self.ends) == ends:
+            self.ends.append((None, trail, "unrouted"))
+
+    def refusal(self, path, message, trail):
+        """Why a forward to the path fails, as a reason and a description."""
+        destination = self.world.entities.get(path)
+        causes = []
+        if message.hop_count >= MAX_HOPS:
+            causes.append(("MaxTransferHopCountExceeded", "The maximum number of allowed hops when forwarding is 4."))
+        failed = f'The message could not be forwarded: "{path}"'
+        if destination is None:
+            causes.append(("MessagingEntityNotFound", f"{failed} does not exist."))
+        elif destination.refuses_sends:
+            causes.append(("MessagingEntityDisabled", f"{failed} is disabled for sending."))
+        elif not has_room(self.world, destination, message) and not self.is_duplicate(destination, message, trail):
+            causes.append(("QuotaExceeded", f"{failed} is full."))
+        if destination and destination.requires_session and message.session_id is None:
+            causes.append(NO_SESSION)
+        return causes[self.world.choose(len(causes))] if causes else None
+
+    def is_duplicate(self, entity, message, trail):
+        taken = self.detects_duplicates and entity.duplicate_window and taken_id(self.world, entity, message)
+        if not taken:
+            return False
+        side_by_side = (entity.path, message.message_id) in self.entered
+        is_return = entity.path in trail or message.subqueue == DEAD or message.source
+        return taken.first_number is not message.first_number or (side_by_side and not is_return)
+
+    def hop(self, path, message, trail):
+        destination = self.world.entities[path]
+        if self.is_duplicate(destination, message, trail):
+            self.world.events.append("duplicate dropped in a forward")
+            self.ends.append((None, trail, "duplicate"))
+            return
+        if self.detects_duplicates and not taken_id(self.world, destination, message):
+            take_id(self.world, destination, message)
+        self.entered.append((path, message.message_id))
+        self.enter(destination, self.renumber(message, destination)._replace(
+            hop_count=message.hop_count + 1, subqueue=MAIN, delivery_count=0, last_delivery=False,
+            deferred=False, lock=None, pause=None, rolled_back=None), trail)
+
+    def forward(self, source, message, trail=()):
+        refusal = self.refusal(source.forward_to, message, trail)
+        if refusal:
+            self.dead_letter(source, message, *refusal, trail=trail)
+        else:
+            self.world.events.append("forward")
+            self.hop(source.forward_to, message, trail)
+
+    def dead_letter(self, entity, message, reason, description, trail=()):
+        self.world.events.append(f"dead letter: {reason}")
+        message = as_dead_letter(message, reason, description)
+        waits = entity.forward_dead_letters_to and self.world.stored_in(message.path) and not self.world.either()
+        if waits or not self.can_forward_dead_letter(entity, message, trail):
+            self.keep(message, trail)
+        else:
+            self.forward_dead_letter(entity, message, trail)
+
+    def can_forward_dead_letter(self, entity, message, trail=()):
+        return entity.forward_dead_letters_to and not self.refusal(entity.forward_dead_letters_to, message, trail)
+
+    def forward_dead_letter(self, entity, message, trail=()):
+        self.world.events.append("forward of a dead letter")
+        self.hop(entity.forward_dead_letters_to, message._replace(source=entity.path, expires_at=None), trail)
