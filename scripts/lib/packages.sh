@@ -20,6 +20,12 @@ need_python_module() {
 	/usr/bin/python3 -c "import $1" 2>/dev/null || missing_packages+=("$2")
 }
 
+# need_debian_extension EXTENSION PACKAGE_SUFFIX, if the chosen server is Debian's
+need_debian_extension() {
+	[[ $pg_config != /usr/lib/postgresql/* || -f $("$pg_config" --sharedir)/extension/$1.control ]] ||
+		missing_packages+=("postgresql-$pg_major-$2")
+}
+
 is_debian() {
 	[[ -f /etc/debian_version ]]
 }
