@@ -2,5 +2,5 @@
 -- then is anything written, so counting costs the contenders next to nothing.
 \if :completed != :expected
 \set missed :expected - :completed
-INSERT INTO shortfall VALUES (:missed);
+INSERT INTO shortfall (messages) VALUES (:missed);
 \endif

@@ -1,0 +1,4 @@
+SELECT coalesce(array_agg(msg_id), '{}') AS ids, sum(pg_column_size(message)) AS bytes,
+       set_config('synchronous_commit', 'off', true) AS unflushed
+FROM pgmq.read('bench', 60, :batch) \gset
+SELECT count(*) AS completed FROM pgmq.delete('bench', :ids::bigint[]) \gset

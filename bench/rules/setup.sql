@@ -1,0 +1,2 @@
+CREATE EXTENSION sbmsg;
+SELECT sb.create_topic('bench');

@@ -1,0 +1,1 @@
+SELECT sb.send('bench', repeat('x', 256), session_id => gen_random_uuid()::text);

@@ -1,0 +1,24 @@
+"""A scenario takes the options and the report.  Its docstring is its line in --help."""
+
+from . import backlog, cycle, fan_out, held_snapshot, latency, routing, sessions, stats, steady, waiters
+
+SHORT = {
+    "batch-1": cycle.batch_1,
+    "batch-100": cycle.batch_100,
+    "latency": latency.latency,
+    "waiters": waiters.waiters,
+    "filters": routing.filters,
+    "correlation": routing.correlation,
+    "forward": routing.forward,
+    "fan-out": fan_out.rate,
+    "fan-out-wal": fan_out.wal,
+    "stats": stats.many_entities,
+    "sessions": sessions.sessions,
+    "held-snapshot": held_snapshot.short,
+    "backlog": backlog.backlog,
+}
+
+LONG = {
+    "held-snapshot-long": held_snapshot.long,
+    "steady": steady.steady,
+}
