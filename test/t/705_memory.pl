@@ -169,6 +169,13 @@ stays_flat(
 	         sb.send('t', 'm'), sb.alter_entity('q', metadata => random()::text), sb.send('q', 'm')},
 	$changes, "$changes changes of rules and settings");
 
+# The cache lets go of dropped entities in batches, so it is bounded rather than flat.
+my $queues = short_or_long(1_000, 100_000);
+my $before = $session->query('SELECT memory()');
+repeat_statement(q{SELECT sb.create_queue(name), sb.send(name, 'm'), sb.drop_entity(name) FROM md5(random()::text) name},
+	$queues);
+cmp_ok($session->query('SELECT memory()') - $before, '<', 200 * 1024, "$queues dropped queues are forgotten");
+
 $session->quit;
 is($node->background_trouble, '', 'the server logged no trouble');
 
