@@ -108,9 +108,12 @@ BEGIN
     IF setting_notes IS NOT NULL THEN
         change.settings := wanted.settings;
 
-        -- Replacing a subscription resets its $Default rule.
-        change.rules_to_create := ARRAY(SELECT rule FROM jsonb_array_elements(wanted.rules) rule
-                                        WHERE lower(rule ->> 'name' COLLATE "C") = '$default') || change.rules_to_create;
+        -- Replacing a subscription resets its $Default rule, or makes it anew with
+        -- that rule alone if it has just been dropped.  So all its rules are given again.
+        IF wanted.rules IS NOT NULL THEN
+            change.rules_to_drop := array_append(change.rules_to_drop, '$Default');
+            change.rules_to_create := ARRAY(SELECT jsonb_array_elements(wanted.rules));
+        END IF;
     END IF;
     change.description := 'altered: ' || array_to_string(setting_notes || rule_notes, ', ');
     RETURN change;

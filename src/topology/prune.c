@@ -104,29 +104,38 @@ require_empty_until_commit(Store *store, const EntityRow *row)
 	MemoryContextSwitchTo(caller);
 }
 
+static void
+drop_if_empty(Store *store, const EntityRow *row)
+{
+	List *subscriptions = sbmsg_entity_subscription_ids(store, row->id);
+	ListCell *cell;
+
+	require_empty_until_commit(store, row);
+	foreach(cell, subscriptions)
+	{
+		EntityRow subscription;
+
+		CHECK_FOR_INTERRUPTS();
+		if (sbmsg_entity_row_by_id(store, *(EntityId *) lfirst(cell), &subscription))
+			require_empty_until_commit(store, &subscription);
+	}
+
+	/* Not by path: while the drop waits, that may pass to an entity that we have not checked. */
+	sbmsg_drop_by_id(store, row->id);
+}
+
 /* The path is as stored.  An entity that is gone already is no error. */
 void
 sbmsg_prune(Store *store, const char *path)
 {
 	EntityRow row;
-	List *subscriptions;
-	ListCell *cell;
 
-	/* Writing a topic's row keeps new subscriptions out. */
-	do
+	while (sbmsg_entity_row_by_path(store, path, &row))
 	{
-		if (!sbmsg_entity_row_by_path(store, path, &row))
-			return;
 		sbmsg_require_right_on_row(RIGHT_MANAGE, &row);
-	} while (row.kind == KIND_TOPIC && !sbmsg_entity_update(store, &row));
 
-	require_empty_until_commit(store, &row);
-	subscriptions = sbmsg_entity_subscription_ids(store, row.id);
-	foreach(cell, subscriptions)
-	{
-		CHECK_FOR_INTERRUPTS();
-		if (sbmsg_entity_row_by_id(store, *(EntityId *) lfirst(cell), &row))
-			require_empty_until_commit(store, &row);
+		/* Writing a topic's row keeps new subscriptions out. */
+		if (row.kind != KIND_TOPIC || sbmsg_entity_update(store, &row))
+			drop_if_empty(store, &row);
 	}
-	sbmsg_drop(store, path, true);
 }
