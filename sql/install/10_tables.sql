@@ -106,6 +106,8 @@ COMMENT ON INDEX sb.accepted_id_time IS 'Internal: accepted ids by age';
 -- timer_at repeats available_at for the index, except under a first lease: that
 -- changes no indexed column, and the fillfactor leaves room for its HOT update.
 --
+-- The columns that are most often null come last, where they cost nothing.
+--
 -- Without deduplication, a backward scan meets the latest version of a row first.
 --
 -- Every message leaves dead rows, so vacuum comes by their number rather than
@@ -121,33 +123,33 @@ CREATE TABLE sb.stored_message (
     hop_count smallint NOT NULL,
     deferred boolean NOT NULL,
     available_at timestamptz,
-    timer_at timestamptz,
-    expires_at timestamptz,
-    scheduled_at timestamptz,
-    body_id bigint,
-    session_lock bigint,
     lock_nonce bigint,
     locked_until timestamptz,
     lock_microseconds bigint,
     locked_by integer,
+    message_id text,
+    body text,
+    content_type text,
+    properties jsonb,
+    subject text,
+    correlation_id text,
+    body_bytes bytea,
+    expires_at timestamptz,
+    timer_at timestamptz,
+    body_id bigint,
+    session_id text,
+    session_lock bigint,
+    reply_to text,
+    scheduled_at timestamptz,
+    envelope bytea,
+    property_types jsonb,
+    to_address text,
+    reply_to_session_id text,
+    partition_key text,
     last_error text,
     dead_letter_reason text,
     dead_letter_description text,
     dead_letter_source text,
-    message_id text,
-    correlation_id text,
-    session_id text,
-    subject text,
-    content_type text,
-    to_address text,
-    reply_to text,
-    reply_to_session_id text,
-    partition_key text,
-    properties jsonb,
-    property_types jsonb,
-    envelope bytea,
-    body text,
-    body_bytes bytea,
     PRIMARY KEY (mailbox, sequence_number) WITH (deduplicate_items = off),
     CONSTRAINT one_body CHECK (pg_catalog.num_nonnulls(body, body_bytes, body_id) = 1)
 ) USING heap WITH (

@@ -45,8 +45,8 @@ void
 sbmsg_call_end(Store *store)
 {
 	flush_is_optional = !store->must_flush && TransactionIdIsValid(GetTopTransactionIdIfAny());
-	wal_end_after_call = XactLastRecEnd;
 	sbmsg_store_close(store);
+	wal_end_after_call = XactLastRecEnd;
 }
 
 static void

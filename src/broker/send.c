@@ -11,6 +11,7 @@
 #include "broker/quota.h"
 #include "broker/send.h"
 #include "errors.h"
+#include "store/finder.h"
 
 #define MESSAGE_ID_BYTES 16
 

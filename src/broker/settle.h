@@ -6,6 +6,7 @@
 #define SBMSG_SETTLE_H
 
 #include "broker/lease.h"
+#include "store/finder.h"
 
 typedef enum SettleAction
 {

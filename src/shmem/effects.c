@@ -94,8 +94,13 @@ static Effect *
 effect_for(EntityId entity)
 {
 	SubTransactionId subxact = GetCurrentSubTransactionId();
+	Effect *newest = current.newest;
 	EffectSlot *slot;
 	bool found;
+
+	/* Most calls come one after another for one entity. */
+	if (newest != NULL && newest->key.id == entity && newest->subxact == subxact && sbmsg_shared_key_is_ours(&newest->key))
+		return newest;
 
 	if (current.by_entity == NULL)
 		current.by_entity = effect_map_create(TopTransactionContext, 4, NULL);

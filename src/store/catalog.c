@@ -209,6 +209,13 @@ sbmsg_catalog_may_exist(void)
 	return true;
 }
 
+/* Changes whenever the definition of a table may have. */
+uint64
+sbmsg_catalog_version(void)
+{
+	return catalog_invalidations;
+}
+
 TableId
 sbmsg_index_table(IndexId index)
 {

@@ -100,7 +100,6 @@ sbmsg_gauge_for(Subqueue subqueue, MessageState state)
 
 extern MessageState sbmsg_message_state(const Message *message, TimestampTz now);
 extern int64 sbmsg_message_identity(const Entity *entity, const Message *message);
-extern void sbmsg_message_read(TupleTableSlot *row, Message *message);
 extern void sbmsg_message_detoast(Message *message);
 extern text *sbmsg_message_session_id(const Message *message);
 extern bool sbmsg_message_has_session_id(const Message *message, const text *session_id);
@@ -110,21 +109,6 @@ extern void sbmsg_message_cursor_open(IndexCursor *cursor, Store *store, Snapsho
 									  MailboxId mailbox, int64 from_number);
 extern void sbmsg_message_where_entity(IndexCursor *cursor, EntityId entity);
 extern bool sbmsg_message_next(IndexCursor *cursor, Message *message);
-
-/* Looks messages up by number, in their latest state. */
-typedef struct MessageFinder
-{
-	IndexCursor quick;
-	IndexCursor careful;
-	bool careful_is_open;
-	int64 last_wanted;	  /* set it to look up a rising series of numbers */
-	MailboxId at_mailbox; /* where "quick" stands, in such a series */
-	int64 at_number;
-} MessageFinder;
-
-extern void sbmsg_finder_open(MessageFinder *finder, Store *store);
-extern bool sbmsg_finder_find(MessageFinder *finder, MailboxId mailbox, int64 number, Message *message);
-extern void sbmsg_finder_close(MessageFinder *finder);
 
 extern void sbmsg_message_insert(Store *store, const Entity *entity, const Message *message);
 extern bool sbmsg_message_update(Store *store, const Entity *entity, const Message *old,

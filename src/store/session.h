@@ -5,7 +5,7 @@
 #ifndef SBMSG_STORE_SESSION_H
 #define SBMSG_STORE_SESSION_H
 
-#include "store/message.h"
+#include "store/finder.h"
 
 /* One session of one entity, which need not have any row. */
 typedef struct Session

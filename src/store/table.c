@@ -21,6 +21,7 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "store/recycle.h"
 #include "store/table.h"
 
 /* The lock mode is RowExclusiveLock for a call that may write. */
@@ -57,6 +58,21 @@ sbmsg_store_try_lock(void)
 	return sbmsg_catalog_if_installed() != NULL;
 }
 
+/* An index needs no lock beyond the call, as the table's stays. */
+static void
+close_writer(Writer *writer)
+{
+	ExecDropSingleTupleTableSlot(writer->new_row);
+	for (int i = 0; i < MAX_PLAIN_INDEXES; i++)
+	{
+		if (writer->indexes[i] != NULL)
+			index_close(writer->indexes[i], RowExclusiveLock);
+	}
+	if (writer->target != NULL)
+		ExecCloseIndices(writer->target);
+	pfree(writer);
+}
+
 /* A table that was only read is unlocked, so that a waiter holds nothing. */
 void
 sbmsg_store_close(Store *store)
@@ -65,11 +81,10 @@ sbmsg_store_close(Store *store)
 	{
 		OpenTable *table = &store->tables[id];
 
-		if (table->target != NULL)
-		{
-			ExecDropSingleTupleTableSlot(table->new_row);
-			ExecCloseIndices(table->target);
-		}
+		if (table->writer != NULL)
+			close_writer(table->writer);
+		if (id == TABLE_MESSAGE && table->written)
+			sbmsg_recycle_pages(table->relation);
 		if (table->relation != NULL)
 			table_close(table->relation, table->written ? NoLock : store->lock_mode);
 	}
@@ -107,46 +122,79 @@ begin_write(Store *store, TableId id)
 }
 
 static void
-form_row(Store *store, OpenTable *table, const Datum *values, const bool *nulls)
+open_writer(Store *store, TableId id)
 {
-	int columns = RelationGetNumberOfAttributes(table->relation);
+	OpenTable *table = &store->tables[id];
+	MemoryContext caller = MemoryContextSwitchTo(store->context);
+	Writer *writer = palloc0(sizeof(Writer));
 
-	if (table->target == NULL)
+	writer->indexing = sbmsg_layout_indexing(id, table->relation);
+	writer->new_row = MakeSingleTupleTableSlot(RelationGetDescr(table->relation), &TTSOpsHeapTuple);
+	if (!writer->indexing.is_plain)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(store->context);
-
 		if (store->executor == NULL)
 			store->executor = CreateExecutorState();
 		MemoryContextSwitchTo(store->executor->es_query_cxt);
-		table->target = makeNode(ResultRelInfo);
-		InitResultRelInfo(table->target, table->relation, 0, NULL, 0);
-		ExecOpenIndices(table->target, false);
-		table->new_row = MakeSingleTupleTableSlot(RelationGetDescr(table->relation), &TTSOpsVirtual);
-		MemoryContextSwitchTo(caller);
+		writer->target = makeNode(ResultRelInfo);
+		InitResultRelInfo(writer->target, table->relation, 0, NULL, 0);
+		ExecOpenIndices(writer->target, false);
 	}
-	ExecClearTuple(table->new_row);
-	memcpy(table->new_row->tts_values, values, columns * sizeof(Datum));
-	memcpy(table->new_row->tts_isnull, nulls, columns * sizeof(bool));
-	ExecStoreVirtualTuple(table->new_row);
+	table->writer = writer;
+	MemoryContextSwitchTo(caller);
 }
 
-/* Through the executor, which also knows of indexes that are being built. */
-static void
-index_row(Store *store, OpenTable *table)
+/* The caller clears the slot, before the current memory context goes. */
+static TupleTableSlot *
+form_row(Store *store, TableId id, const Datum *values, const bool *nulls)
 {
-	ExecInsertIndexTuplesCompat(table->target, table->new_row, store->executor);
-	ResetPerTupleExprContext(store->executor);
+	OpenTable *table = &store->tables[id];
+
+	if (table->writer == NULL)
+		open_writer(store, id);
+	return ExecStoreHeapTuple(sbmsg_layout_form_row(id, table->relation, values, nulls), table->writer->new_row, true);
+}
+
+static void
+index_row(Store *store, OpenTable *table, const Datum *values, const bool *nulls)
+{
+	Writer *writer = table->writer;
+
+	if (!writer->indexing.is_plain)
+	{
+		ExecInsertIndexTuplesCompat(writer->target, writer->new_row, store->executor);
+		ResetPerTupleExprContext(store->executor);
+		return;
+	}
+	for (int i = 0; i < writer->indexing.count; i++)
+	{
+		const PlainIndex *index = &writer->indexing.indexes[i];
+		Datum key[MAX_PLAIN_COLUMNS];
+		bool key_nulls[MAX_PLAIN_COLUMNS];
+
+		if (index->required_column >= 0 && nulls[index->required_column])
+			continue;
+		for (int part = 0; part < index->column_count; part++)
+		{
+			key[part] = values[index->columns[part]];
+			key_nulls[part] = nulls[index->columns[part]];
+		}
+		if (writer->indexes[i] == NULL)
+			writer->indexes[i] = index_open(index->oid, RowExclusiveLock);
+		index_insert(writer->indexes[i], key, key_nulls, &writer->new_row->tts_tid, table->relation,
+					 index->is_unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false, NULL);
+	}
 }
 
 void
 sbmsg_table_insert(Store *store, TableId id, const Datum *values, const bool *nulls)
 {
 	OpenTable *table = begin_write(store, id);
+	TupleTableSlot *row = form_row(store, id, values, nulls);
 
-	form_row(store, table, values, nulls);
 	store->inserted++;
-	table_tuple_insert(table->relation, table->new_row, GetCurrentCommandId(true), 0, NULL);
-	index_row(store, table);
+	table_tuple_insert(table->relation, row, GetCurrentCommandId(true), 0, NULL);
+	index_row(store, table, values, nulls);
+	ExecClearTuple(row);
 }
 
 /*
@@ -160,18 +208,18 @@ sbmsg_table_update(Store *store, TableId id, ItemPointerData tid,
 				   const Datum *values, const bool *nulls, OnConflict on_conflict)
 {
 	OpenTable *table = begin_write(store, id);
+	TupleTableSlot *row = form_row(store, id, values, nulls);
 	TM_FailureData failure;
 	LockTupleMode row_lock;
 	TU_UpdateIndexes reindex;
+	bool is_updated = table_tuple_update(table->relation, &tid, row, GetCurrentCommandId(true),
+										 InvalidSnapshot, InvalidSnapshot, on_conflict == ON_CONFLICT_WAIT,
+										 &failure, &row_lock, &reindex) == TM_Ok;
 
-	form_row(store, table, values, nulls);
-	if (table_tuple_update(table->relation, &tid, table->new_row, GetCurrentCommandId(true),
-						   InvalidSnapshot, InvalidSnapshot, on_conflict == ON_CONFLICT_WAIT,
-						   &failure, &row_lock, &reindex) != TM_Ok)
-		return false;
-	if (reindex == TU_All)
-		index_row(store, table);
-	return true;
+	if (is_updated && reindex == TU_All)
+		index_row(store, table, values, nulls);
+	ExecClearTuple(row);
+	return is_updated;
 }
 
 bool
@@ -180,6 +228,8 @@ sbmsg_table_delete(Store *store, TableId id, ItemPointerData tid, OnConflict on_
 	OpenTable *table = begin_write(store, id);
 	TM_FailureData failure;
 
+	if (id == TABLE_MESSAGE)
+		sbmsg_recycle_note(ItemPointerGetBlockNumber(&tid));
 	return table_tuple_delete(table->relation, &tid, GetCurrentCommandId(true),
 							  InvalidSnapshot, InvalidSnapshot, on_conflict == ON_CONFLICT_WAIT,
 							  &failure, false) == TM_Ok;

@@ -13,16 +13,24 @@
 #include "storage/lock.h"
 
 #include "clock.h"
-#include "store/catalog.h"
+#include "store/layout.h"
 
 #define MAX_SCAN_KEYS 5
+
+/* What the first insert or update of a call sets up. */
+typedef struct Writer
+{
+	TupleTableSlot *new_row;
+	Indexing indexing;
+	Relation indexes[MAX_PLAIN_INDEXES]; /* opened on first need */
+	ResultRelInfo *target;				 /* if the indexing is not plain */
+} Writer;
 
 typedef struct OpenTable
 {
 	Relation relation;
 	bool written;
-	ResultRelInfo *target; /* these two are made by the first insert or update */
-	TupleTableSlot *new_row;
+	Writer *writer;
 } OpenTable;
 
 /* The tables as one call has them open. */

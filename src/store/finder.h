@@ -1,0 +1,24 @@
+/*
+ * finder.h
+ *		Looks messages up by number, in their latest state.
+ */
+#ifndef SBMSG_FINDER_H
+#define SBMSG_FINDER_H
+
+#include "store/message.h"
+
+typedef struct MessageFinder
+{
+	IndexCursor quick;
+	IndexCursor careful;
+	bool careful_is_open;
+	int64 last_wanted;	  /* set it to look up a rising series of numbers */
+	MailboxId at_mailbox; /* where "quick" stands, in such a series */
+	int64 at_number;
+} MessageFinder;
+
+extern void sbmsg_finder_open(MessageFinder *finder, Store *store);
+extern bool sbmsg_finder_find(MessageFinder *finder, MailboxId mailbox, int64 number, Message *message);
+extern void sbmsg_finder_close(MessageFinder *finder);
+
+#endif
