@@ -94,6 +94,15 @@ BEGIN
         FROM old_holder h
         LEFT JOIN received r ON r.receiver = h.xid::text
         WHERE h.xid IN (SELECT w.xid FROM writer w)
+        UNION ALL
+        SELECT DISTINCT 'open_transactions', NULL::bigint,
+               format('Process %s keeps everybody from writing to %s with a %s.  Let it finish, or end it with pg_terminate_backend(%1$s).',
+                      l.pid, t.name, l.mode)
+        FROM pg_locks l
+        JOIN our_table t ON t.name = l.relation
+        JOIN pg_stat_activity a ON a.pid = l.pid AND a.datname = current_database()
+        WHERE l.granted AND l.mode IN ('ShareLock', 'ShareRowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock')
+          AND l.pid <> pg_backend_pid() AND clock_timestamp() - a.xact_start > max_transaction_time
     )
     SELECT c.name, p.problems IS NULL,
            coalesce(array_to_string(p.problems[:10], E'\n')

@@ -155,7 +155,7 @@ check_forward(FunctionCallInfo fcinfo, Store *store, const Entity *source, Subqu
 		trouble = "does not exist.  Create it, or change the forward";
 	else if (destination->send_disabled)
 		trouble = "is disabled for sending.  Enable it with sb.alter_entity()";
-	else if (!sbmsg_quota_admits(store, destination, Min(destination->max_size_bytes / 100 + 1024, destination->max_size_bytes / 2 + 1)))
+	else if (!RecoveryInProgress() && !sbmsg_quota_admits(store, destination, Min(destination->max_size_bytes / 100 + 1024, destination->max_size_bytes / 2 + 1)))
 		trouble = "is full, or nearly.  Receive from it, or raise its max_size_bytes";
 	else if (runs_out_of_hops(store, destination))
 	{

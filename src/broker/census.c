@@ -16,13 +16,16 @@
 #include "broker/census.h"
 #include "shmem/effects.h"
 #include "shmem/hints.h"
+#include "store/finder.h"
 #include "store/row_state.h"
+#include "store/sweep.h"
 
 /* The rows, dead ones included, that a caller reads of one entity. */
 #define MAX_ROWS_READ 20000
 
-/* The worker spends at most one part in this on counting an entity. */
+/* The worker spends at most one part in this on counting an entity, and on all. */
 #define CENSUS_TIME_SHARE 50
+#define WORKER_TIME_SHARE 10
 
 static bool
 waits_its_turn(const Message *message)
@@ -93,10 +96,14 @@ count_rows(Store *store, const Entity *entity, int64 max_rows, Census *census)
 static Figures
 read_figures(EntityId entity)
 {
-	EntityHints *hints = sbmsg_hints_lock(entity);
-	Figures figures = hints->figures;
+	EntityHints *hints = sbmsg_hints_lock_to_read(entity);
+	Figures figures = {.last_received_at = NEVER};
 
-	sbmsg_hints_unlock(hints);
+	if (hints != NULL)
+	{
+		figures = hints->figures;
+		sbmsg_hints_unlock(hints);
+	}
 	return figures;
 }
 
@@ -107,10 +114,11 @@ publish(EntityId entity, const Figures *before, const Census *census, TimestampT
 	EntityHints *hints = sbmsg_hints_lock(entity);
 	Figures *figures = &hints->figures;
 
-	/* Otherwise the hints were rewound meanwhile. */
-	if (figures->has_census || figures->changes_at_census == before->changes_at_census)
+	/* A rewind meanwhile asks for a count that begins after it. */
+	if (figures->has_census || RecoveryInProgress() || figures->changes_at_census == before->changes_at_census)
 	{
 		figures->has_census = true;
+		figures->census_is_wanted = false;
 		figures->census = *census;
 		memcpy(figures->sums_at_census, before->sums, sizeof(figures->sums_at_census));
 		figures->changes_at_census = before->changes;
@@ -128,40 +136,68 @@ take_census(Store *store, const Entity *entity, const Figures *before, int64 max
 	if (!count_rows(store, entity, max_rows, census))
 		return false;
 	ended = sbmsg_now();
-	if (!RecoveryInProgress() && !sbmsg_has_own_effects(entity->id))
+	if (RecoveryInProgress() ? census->rows_read > MAX_ROWS_READ : !sbmsg_has_own_effects(entity->id))
 		publish(entity->id, before, census, ended + (ended - started) * CENSUS_TIME_SHARE);
 	return true;
 }
 
-void
+/* For the worker.  Returns when to ask again, or NEVER. */
+TimestampTz
 sbmsg_census_if_wanted(Store *store, const Entity *entity)
 {
-	EntityHints *hints = sbmsg_hints_lock(entity->id);
-	Figures before = hints->figures;
+	static TimestampTz rest_until;
+	Figures before = read_figures(entity->id);
+	TimestampTz started;
 	Census census;
 
-	hints->figures.census_is_wanted = false;
-	sbmsg_hints_unlock(hints);
-	if (before.census_is_wanted)
-		take_census(store, entity, &before, PG_INT64_MAX, &census);
+	if (!before.census_is_wanted)
+		return NEVER;
+	started = sbmsg_now();
+	if (started < rest_until)
+		return rest_until;
+	take_census(store, entity, &before, PG_INT64_MAX, &census);
+	rest_until = sbmsg_now() + (sbmsg_now() - started) * WORKER_TIME_SHARE;
+	return NEVER;
 }
 
-/* Each search starts where the last one ended, and so passes a finished message once. */
-static void
-find_oldest(Store *store, EntityId entity, Census *census)
+static Verdict
+note_age(Sweep *sweep, Message *message)
 {
-	IndexCursor cursor;
-	Message message;
+	*(TimestampTz *) sweep->state = message->enqueued_at;
+	return VERDICT_STOP;
+}
 
-	census->oldest_at = NEVER;
-	sbmsg_message_cursor_open(&cursor, store, sbmsg_latest_snapshot(), MailboxOf(entity, SUBQUEUE_MAIN), census->oldest_number);
-	while (census->oldest_at == NEVER && sbmsg_message_next(&cursor, &message))
-	{
-		census->oldest_number = message.sequence_number;
-		if (waits_its_turn(&message))
-			census->oldest_at = message.enqueued_at;
-	}
-	sbmsg_cursor_close(&cursor);
+static bool
+still_waits(Store *store, EntityId entity, int64 number)
+{
+	MessageFinder finder;
+	Message message;
+	bool waits;
+
+	sbmsg_finder_open(&finder, store);
+	waits = sbmsg_finder_find(&finder, MailboxOf(entity, SUBQUEUE_MAIN), number, &message) && waits_its_turn(&message);
+	sbmsg_finder_close(&finder);
+	return waits;
+}
+
+/*
+ * The oldest of the last count if it is still there, and otherwise the next to be
+ * received.  With sessions that is not at hand, so the last count's figure stands.
+ */
+static TimestampTz
+estimate_oldest(Store *store, const Entity *entity, const Census *census)
+{
+	LaneId lane = READY_LANE(entity->requires_session ? SUBQUEUE_TICKET : SUBQUEUE_MAIN);
+	TimestampTz oldest_at = NEVER;
+
+	if (census->gauges[GAUGE_ACTIVE] + census->gauges[GAUGE_LOCKED] + census->gauges[GAUGE_SCHEDULED] == 0)
+		return NEVER;
+	if (census->oldest_at != NEVER && (entity->requires_session || still_waits(store, entity->id, census->oldest_number)))
+		return census->oldest_at;
+	PushActiveSnapshot(sbmsg_latest_snapshot());
+	sbmsg_sweep(&(Sweep){store, entity, lane, note_age, &oldest_at});
+	PopActiveSnapshot();
+	return oldest_at;
 }
 
 static Census
@@ -170,20 +206,22 @@ estimate(const Figures *figures, EntityId entity)
 	Census census = figures->census;
 
 	for (int gauge = 0; gauge < NUM_GAUGES; gauge++)
-		census.gauges[gauge] = Max(census.gauges[gauge] + figures->sums[gauge] - figures->sums_at_census[gauge] +
-									   sbmsg_effect_own_figure(entity, gauge),
-								   0);
+		census.gauges[gauge] += figures->sums[gauge] - figures->sums_at_census[gauge] + sbmsg_effect_own_figure(entity, gauge);
+
+	/* What was written as locked or delayed may have been counted as active. */
+	for (int gauge = GAUGE_LOCKED; gauge <= GAUGE_SCHEDULED; gauge++)
+		census.gauges[GAUGE_ACTIVE] += Min(census.gauges[gauge], 0);
+	for (int gauge = 0; gauge < NUM_GAUGES; gauge++)
+		census.gauges[gauge] = Max(census.gauges[gauge], 0);
 	return census;
 }
 
 static void
-ask_for_census(Store *store, EntityId entity, const Census *estimated, int64 rows_read)
+ask_for_census(Store *store, EntityId entity, int64 rows_read)
 {
 	EntityHints *hints = sbmsg_hints_lock(entity);
 	Figures *figures = &hints->figures;
 
-	if (!sbmsg_has_own_effects(entity))
-		figures->census.oldest_number = estimated->oldest_number;
 	figures->census.rows_read = Max(figures->census.rows_read, rows_read);
 	if (figures->next_census_at <= store->now)
 	{
@@ -191,6 +229,25 @@ ask_for_census(Store *store, EntityId entity, const Census *estimated, int64 row
 		sbmsg_hints_need_worker(hints, DT_NOBEGIN);
 	}
 	sbmsg_hints_unlock(hints);
+}
+
+/* The worker counts a large entity too, in case the caller is cancelled first. */
+static void
+take_first_census(Store *store, const Entity *entity, const Figures *figures, Census *census)
+{
+	if (take_census(store, entity, figures, MAX_ROWS_READ, census))
+		return;
+	ask_for_census(store, entity->id, 0);
+	take_census(store, entity, figures, PG_INT64_MAX, census);
+}
+
+/* A standby hears of no commit, so a large entity's count simply stands for a while. */
+static bool
+standby_census(Store *store, const Entity *entity, const Figures *figures, Census *census)
+{
+	*census = figures->census;
+	return !(figures->has_census && store->now < figures->next_census_at) &&
+		   take_census(store, entity, figures, PG_INT64_MAX, census);
 }
 
 static int64
@@ -210,8 +267,13 @@ current_census(Store *store, const Entity *entity, const Figures *figures, int64
 	int64 max_rows = Min(*row_budget, MAX_ROWS_READ);
 	Census counted = {0};
 
-	if (!figures->has_census || RecoveryInProgress())
-		return take_census(store, entity, figures, PG_INT64_MAX, census);
+	if (RecoveryInProgress())
+		return standby_census(store, entity, figures, census);
+	if (!figures->has_census)
+	{
+		take_first_census(store, entity, figures, census);
+		return true;
+	}
 
 	*census = estimate(figures, entity->id);
 	if (figures->changes == figures->changes_at_census && store->now < census->valid_until && !sbmsg_has_own_effects(entity->id))
@@ -229,10 +291,8 @@ current_census(Store *store, const Entity *entity, const Figures *figures, int64
 			return true;
 		}
 	}
-	census->oldest_at = NEVER;
-	if (census->gauges[GAUGE_ACTIVE] + census->gauges[GAUGE_LOCKED] + census->gauges[GAUGE_SCHEDULED] > 0)
-		find_oldest(store, entity->id, census);
-	ask_for_census(store, entity->id, census, counted.rows_read);
+	census->oldest_at = estimate_oldest(store, entity, census);
+	ask_for_census(store, entity->id, counted.rows_read);
 	return false;
 }
 

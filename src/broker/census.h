@@ -20,6 +20,6 @@ typedef struct Stats
 #define STATS_ROW_BUDGET 200000
 
 extern Stats sbmsg_stats_of(Store *store, const Entity *entity, int64 *row_budget);
-extern void sbmsg_census_if_wanted(Store *store, const Entity *entity);
+extern TimestampTz sbmsg_census_if_wanted(Store *store, const Entity *entity);
 
 #endif

@@ -348,7 +348,7 @@ sbmsg_drop(Store *store, const char *path, bool if_exists)
 		continue;
 }
 
-/* Checks no right: it is for entities whose time is up. */
+/* Checks no right: that is the caller's business. */
 void
 sbmsg_drop_by_id(Store *store, EntityId id)
 {

@@ -28,7 +28,7 @@ set_properties(Content *content, int32 *size, Properties properties)
 	content->properties = properties;
 }
 
-/* Properties of these names that the sender gave are left alone. */
+/* Where a column is null, the property of that name is the sender's own. */
 void
 sbmsg_unmark_dead(Content *content, Troubles *troubles, int32 *size)
 {

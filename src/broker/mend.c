@@ -3,7 +3,7 @@
  *		Purging messages, and sending dead letters round again.
  *
  * Both take what is there when they begin, and skip a row that somebody else is
- * changing, so traffic never waits for them, nor they for traffic.
+ * changing, so they never wait for traffic.
  */
 #include "postgres.h"
 
@@ -117,7 +117,7 @@ redrive_one(Store *store, const Entity *entity, const Message *row, Message *mes
 
 	if (destination == NULL || destination == entity)
 		sbmsg_route_onward(&route, copy);
-	else if (sbmsg_route_admission(&route, destination, &copy) == ADMITTED)
+	else if (copy.size <= destination->max_message_bytes && sbmsg_route_admission(&route, destination, &copy) == ADMITTED)
 		sbmsg_route_enter(&route, destination, copy);
 
 	if (!delivers_alive(&route) || !sbmsg_message_delete(store, entity, row, ON_CONFLICT_SKIP))

@@ -34,7 +34,7 @@ typedef enum Figure
 typedef struct Census
 {
 	int64 gauges[NUM_GAUGES];
-	int64 oldest_number; /* no message that waits its turn has a lower one */
+	int64 oldest_number; /* of the messages that wait their turn */
 	TimestampTz oldest_at;
 	TimestampTz valid_until; /* if no transaction ends meanwhile */
 	int64 rows_read;

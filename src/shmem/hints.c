@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "common/pg_prng.h"
 #include "miscadmin.h"
 
@@ -72,6 +73,15 @@ EntityHints *
 sbmsg_hints_lock_existing(const SharedKey *key)
 {
 	return dshash_find(hints_table(), key, true);
+}
+
+/* Returns NULL on a standby rather than make an entry, which nothing there would free. */
+EntityHints *
+sbmsg_hints_lock_to_read(EntityId entity)
+{
+	SharedKey key = sbmsg_shared_key(entity);
+
+	return RecoveryInProgress() ? sbmsg_hints_lock_existing(&key) : sbmsg_hints_lock(entity);
 }
 
 void

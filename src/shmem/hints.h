@@ -69,6 +69,7 @@ typedef struct EntityHints
 
 extern EntityHints *sbmsg_hints_lock(EntityId entity);
 extern EntityHints *sbmsg_hints_lock_existing(const SharedKey *key);
+extern EntityHints *sbmsg_hints_lock_to_read(EntityId entity);
 extern void sbmsg_hints_unlock(EntityHints *hints);
 extern void sbmsg_hints_need_worker(EntityHints *hints, TimestampTz due);
 extern void sbmsg_hints_rewind(EntityHints *hints);

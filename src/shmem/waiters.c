@@ -250,9 +250,11 @@ sbmsg_waiters_asleep(const EntityHints *hints, Subqueue subqueue)
 List *
 sbmsg_waiter_pids(EntityId entity)
 {
-	EntityHints *hints = sbmsg_hints_lock(entity);
+	EntityHints *hints = sbmsg_hints_lock_to_read(entity);
 	List *pids = NIL;
 
+	if (hints == NULL)
+		return NIL;
 	for (int i = 0; i < hints->waiter_count; i++)
 		pids = list_append_unique_int(pids, waiters_of(hints)[i].pid);
 	sbmsg_hints_unlock(hints);

@@ -175,9 +175,13 @@ tend_sessions(Upkeep *upkeep)
 static void
 do_upkeep(Upkeep *upkeep, bool reconfigured)
 {
+	TimestampTz census_due;
 	EntityHints *hints;
 
-	sbmsg_census_if_wanted(upkeep->store, upkeep->entity);
+	/* This comes before we write anything, and may take a while. */
+	census_due = sbmsg_census_if_wanted(upkeep->store, upkeep->entity);
+	upkeep->outlook->due = Min(upkeep->outlook->due, census_due);
+	upkeep->store->now = sbmsg_now();
 	if (upkeep->entity->kind != KIND_SUBSCRIPTION)
 		trim_history(upkeep, reconfigured);
 	sbmsg_activate_scheduled(upkeep);

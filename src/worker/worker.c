@@ -34,6 +34,7 @@
 #include "worker/worker.h"
 
 #define FAILURE_DELAY SECONDS(5)
+#define TIDY_INTERVAL SECONDS(300) /* when there are no audits to set the pace */
 #define LOCKED_OUT_DELAY MILLISECONDS(200)
 
 /* Well within the five seconds that DROP DATABASE waits for others to leave. */
@@ -215,14 +216,16 @@ audit_if_due(TimestampTz now)
 	bool is_due = agenda->audit_due <= now;
 
 	if (is_due)
-		agenda->audit_due = now + MILLISECONDS(sbmsg_audit_interval);
+		agenda->audit_due = now + (sbmsg_audit_interval > 0 ? MILLISECONDS(sbmsg_audit_interval) : TIDY_INTERVAL);
 	sbmsg_agenda_unlock(agenda);
-	if (is_due && !is_first && sbmsg_audit_interval > 0)
+	if (!is_due || is_first)
+		return;
+	if (sbmsg_audit_interval > 0)
 	{
 		run(sbmsg_task_audit, 0);
-		run(sbmsg_task_tidy_ledger, 0);
 		postpone(ALL_CHORES, now);
 	}
+	run(sbmsg_task_tidy_ledger, 0);
 }
 
 static void
@@ -348,6 +351,10 @@ connect_to(Oid database)
 	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
 	SetConfigOption("default_transaction_read_only", "off", PGC_SUSET, PGC_S_OVERRIDE);
 	SetConfigOption("search_path", "", PGC_SUSET, PGC_S_OVERRIDE);
+
+	/* From PostgreSQL 17 on; it would end the process, where an error ends a task. */
+	if (GetConfigOption("transaction_timeout", true, false) != NULL)
+		SetConfigOption("transaction_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
 
 	/* A send may take a message id between our look at it and our own insert. */
 	SetConfigOption("lock_timeout", "500ms", PGC_SUSET, PGC_S_OVERRIDE);
