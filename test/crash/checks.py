@@ -5,6 +5,7 @@ A copy is one message at one place.  A completion whose answer was lost may or m
 
 from collections import Counter, defaultdict, deque
 from functools import cached_property
+from itertools import zip_longest
 
 from history import Outcome
 
@@ -125,7 +126,8 @@ class Checker:
             for delivery in deliveries:
                 head = [pending.popleft() for _ in range(min(len(delivery.ids), len(pending)))]
                 if head != delivery.ids:
-                    yield f"session {session} at {place} gave {delivery.ids[:5]} when {head[:5]} were next"
+                    got, due = next(pair for pair in zip_longest(delivery.ids, head) if pair[0] != pair[1])
+                    yield f"session {session} at {place} gave {got} when {due} was next"
                     break
                 pending.extendleft(id for id in reversed(head) if self.copies[place][id][-1] is not delivery)
 

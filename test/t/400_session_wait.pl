@@ -146,6 +146,66 @@ $_->begin_waiting(q{SELECT session_id FROM sb.accept_session('q', wait => '1 h')
 $other->query("SELECT sb.renew_session('$locks[0]', '50 ms'), sb.renew_session('$locks[1]', '50 ms')");
 is(join(' ', sort map { $_->result } $waiter, $second), 'f g', 'and so do two lapses');
 
+# A timer that an earlier statement left behind can wake a waiter by chance, but not six times.
+new_queue();
+is($node->error_of(<<'SQL'), '', 'a waiter wakes for a retry delay that it has found itself');
+SET statement_timeout = '30 s';
+DO $$
+DECLARE
+    session uuid;
+BEGIN
+    PERFORM sb.send('q', 'm', session_id => 'a');
+    FOR round IN 0..6 LOOP
+        SELECT session_token INTO STRICT session FROM sb.accept_session('q', wait => '1 h');
+        PERFORM sb.abandon(lock_token, delay => '20 ms') FROM sb.receive('q', session_token => session);
+        PERFORM sb.close_session(session);
+        COMMIT;
+    END LOOP;
+END
+$$
+SQL
+
+new_queue();
+$token_a = hold('a');
+$other->query(q{SELECT sb.send('q', 'm', session_id => 'b', delay => '10 ms'), pg_sleep(0.02)});
+$waiter->begin_waiting("SELECT body FROM sb.receive('q', wait => '1 h', session_token => '$token_a')");
+is($node->query(q{SELECT session_id FROM sb.accept_session('q')}), 'b', "a waiting holder does not sit on another session's due message");
+$other->query($send);
+$waiter->result;
+
+my $lapse_now = q{SELECT pg_sleep_until(sb.renew_session(:'session_token', '10 ms'))};
+new_queue();
+$other->query("$send; $accept $lock $lapse_now");
+$waiter->begin_waiting(q{SELECT body FROM sb.receive('q/$deadletterqueue', wait => '1 h')});
+is($node->query("$accept $lock SELECT sb.dead_letter(:'lock_token'); SELECT 'had'"),
+	"\nhad", 'nor does a waiter for dead letters sit on a lapsed session');
+is($waiter->result, 'm', 'and it gets the dead letter');
+
+# Without a transaction id, it has written nothing that others would be denied.
+new_queue();
+is($node->query(<<'SQL'), 't', 'a waiting accept leaves lapses and schedules to the worker for a second');
+SELECT now() AS began, sb.send('q', 'm', session_id => 'held', delay => '10 ms')
+FROM sb.accept_session('q', 'held'), sb.accept_session('q', 'lapsed', lock_duration => '10 ms') lapsed \gset
+BEGIN;
+SELECT session_id FROM sb.accept_session('q', wait => '50 ms');
+SELECT pg_current_xact_id_if_assigned() IS NULL OR clock_timestamp() > :'began'::timestamptz + '1 s';
+SQL
+
+new_queue();
+$other->query("$send; $accept BEGIN; $lock");
+$node->query("SELECT pg_sleep_until(sb.renew_session('" . $other->query('\echo :session_token') . "', '10 ms'))");
+is($node->query(q{BEGIN; SELECT session_id FROM sb.accept_session('q'); SELECT pg_current_xact_id_if_assigned() IS NULL}),
+	't', 'passing a lapsed lock that is still in use takes no transaction id');
+$other->query(q{COMMIT; BEGIN; SELECT sb.purge('q')});
+is($node->query(q{SET lock_timeout = '10 s'; SELECT session_id FROM sb.accept_session('q')}),
+	'a', 'ending a lapsed lock does not wait for an open purge');
+$other->query('COMMIT');
+
+new_queue();
+$waiter->begin_waiting(q{SELECT body FROM sb.accept_session('q', wait => '1 h'), sb.receive('q', session_token => session_token)});
+$other->query($send);
+is($waiter->result, 'm', 'a receive that is joined to a waiting accept sees what ended the wait');
+
 is($node->query('SELECT sb.audit()'), 0, 'the audit repaired nothing');
 $_->quit for $other, $waiter, $second;
 done_testing();

@@ -139,6 +139,13 @@ for my $case (
 	cmp_ok($buffers, '<=', 3 * $base{$shape}[1], "buffers for a $shape session after $name");
 }
 
+# The first call counts here, since that would be the one to pass the dead rows.
+$other->query(q{SELECT sb.create_queue('crowd', requires_session => true); CALL work('crowd', 1000, true)});
+$other->query(q{SELECT count(sb.close_session(session_token)) FROM generate_series(1, 16000) n, sb.accept_session('crowd', n::text)});
+cmp_ok($node->query(q{BEGIN; SELECT FROM sb.accept_session('crowd', 'hot'), sb.receive('crowd', session_token => session_token);
+		SELECT entries FROM reads}) + 0,
+	'<=', 3 * $base{hot}[0], 'a session with a history keeps its place while a crowd comes and goes');
+
 $_->quit for $snapshot, $other, $third;
 is($node->query('SELECT sb.audit()'), 0, 'the audit repaired nothing');
 done_testing();
