@@ -8,7 +8,7 @@ use Sbmsg::Node;
 use Sbmsg::States qw(create_states);
 use Test::More;
 
-my $node = Sbmsg::Node->start_new('main');
+my $node = Sbmsg::Node->start_new('main', 'jit = off');
 
 $node->query(slurp_file('test/pgtap/include/stats.psql'));
 create_states($node, 'postgres');

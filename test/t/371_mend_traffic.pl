@@ -9,7 +9,7 @@ use Test::More;
 
 my $seed = $ENV{SBMSG_TEST_SEED} // 1;
 my $transactions = $ENV{SBMSG_TEST_LONG} ? 10_000 : 300;
-my $node = Sbmsg::Node->start_new('main', 'log_statement = none');
+my $node = Sbmsg::Node->start_new('main', 'log_statement = none', 'jit = off');
 
 $node->query(slurp_file('test/pgtap/include/stats.psql'));
 $node->query(<<'SQL');
