@@ -36,7 +36,8 @@ sub check_examples
 	my @psql = (qw(psql --no-psqlrc --quiet --set=ON_ERROR_STOP=1 --pset=footer=off), $node->connstr($database));
 
 	# A terminal hands psql a pasted block as one line, unlike the pipe used here.
-	unlike(join('', map { "$_->{sql}\0" } @examples), qr/\\\w.*(?<!\\\\)\n(?!\0)/, "no psql command in $page swallows what follows it");
+	my @unended = grep { $_->{sql} =~ /\\\w.*(?<!\\\\)\n(?!\z)/ } @examples;
+	is(join(' ', map { $_->{line} } @unended), '', "no psql command in $page swallows the rest of its block");
 
 	my $succeeded = IPC::Run::run(\@psql, \$script, \my $output, \my $errors,
 		IPC::Run::timeout($PostgreSQL::Test::Utils::timeout_default));
