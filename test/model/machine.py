@@ -20,7 +20,7 @@ USUAL = Counter(
     redrive=3, purge=1, read_stats=6, grant=1, revoke=1, has_right=1,
     advance=9, worker_round=3, await_worker=4, switch_connection=3, vacuum=1, reset_hints=1,
     look_from_outside=2, begin=5, commit=4, rollback=5, commit_prepared=1, rollback_prepared=1,
-    savepoint=4, release_savepoint=2, rollback_to_savepoint=6)
+    savepoint=8, release_savepoint=5, rollback_to_savepoint=10)
 
 # The least and the most savepoints, counting BEGIN as one, with which a step is possible.
 DEPTHS = {
@@ -55,7 +55,7 @@ def steps(draw, world, names, guest_percent=0):
     arguments = getattr(chooser, name)()
     return arguments and ("call", Call(name, {key: value for key, value in arguments.items()
                                               if value is not None or key == "state"},
-                                       as_guest=chooser.chance(guest_percent), guarded=chooser.chance(50)))
+                                       as_guest=chooser.chance(guest_percent), guarded=chooser.chance(65)))
 
 
 class BrokerMachine(RuleBasedStateMachine):

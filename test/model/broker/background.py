@@ -26,8 +26,15 @@ def exhaust(world, message, line=None):
                             f"Message could not be consumed after {entity.max_delivery_count} delivery attempts.")
 
 
+def without_undone_delivery(message):
+    """Ending a session lock that a rollback restored may forget the later delivery."""
+    return message._replace(delivery_count=message.lock.delivery_count, rolled_back=None, last_delivery=False)
+
+
 def expire(world, message, line=None):
     entity = world.entities[message.entity]
+    if message.rolled_back and message.lock and message.lock.session and not world.either():
+        message = without_undone_delivery(message)
     world.remove(message)
     if entity.dead_letter_on_expiry:
         Move(world).dead_letter(entity, message, "TTLExpiredException", "The message expired and was dead lettered.")
@@ -124,6 +131,9 @@ def end_lapsed_sessions(world):
     for message in list(world.messages.values()):
         if message.lock and message.lock.session and not world.is_locked(message):
             row = world.still_stored.get((message.path, world.known[message.number]))
+            if row and message.rolled_back and row["delivery_count"] == message.lock.delivery_count:
+                if message.delivery_count > message.lock.delivery_count:
+                    message = world.put(without_undone_delivery(message))
             pause = retry_pause(world.entities[message.entity], message, message.lock.until)
             if row and pause and matches(pause, row["available_at"], {}):
                 world.put(message._replace(lock=None, pause=Between(row["available_at"], row["available_at"])))

@@ -52,8 +52,14 @@ def redrive(world, dead_letter_path, max_messages=None, sequence_numbers=None, w
 def purge(world, entity, before=None, max_messages=None, states=("active", "scheduled", "deferred"), session_id=None):
     source, subqueue = find(world, "manage", entity)
     world.refuse_if()
+
+    def state_of(message):
+        """A lapsed session's messages may count as locked until somebody has ended its lock."""
+        state = world.state_of(message)
+        return "locked" if message.lock and message.lock.session and not world.either() else state
+
     doomed = [m for m in world.stored_in(source.path + subqueue)
-              if world.state_of(m) in states and session_id in (None, m.session_id)
+              if state_of(m) in states and session_id in (None, m.session_id)
               and (before is None or m.enqueued_at < before)][:max_messages]
     for message in doomed:
         world.remove(message)

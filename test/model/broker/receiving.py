@@ -47,10 +47,10 @@ def keep_session(world, token):
     """A transaction that has worked on a session keeps it to its end."""
     if token:
         key = token.entity, token.session_id
-        world.sessions[key] = world.sessions[key]._replace(uncommitted=True)
+        world.sessions[key] = world.sessions[key].kept()
         for message in world.stored_in(token.entity):
             if message.lock and message.lock.session is token:
-                world.put(message._replace(lock=message.lock._replace(uncommitted=True)))
+                world.put(message._replace(lock=message.lock.kept()))
 
 
 def find_session(world, source, subqueue, token):
@@ -89,7 +89,7 @@ def deliver(world, entity, messages, mode, lock_duration, session):
             duration = lock_duration or entity.lock_duration
             message = lease(world, message, Lock(
                 Token(entity, message.subqueue), session.until if session else world.now + duration, duration,
-                world.pid, True, message.delivery_count, session and session.token))
+                world.pid, uncommitted=True, delivery_count=message.delivery_count, session=session and session.token))
             rows.append(world.row(message, lock_token=message.lock.token))
     return rows
 
@@ -128,7 +128,7 @@ def receive(world, entity, max_messages=1, mode="peek_lock", lock_duration=None,
     session_id = session and session_token.session_id
     world.refuse_if()
 
-    if subqueue != MAIN:
+    if subqueue != MAIN or not world.either():
         background.catch_up(world, source.path)
     batch = next_batch(world, source, subqueue, max_messages, session_id)
     background.catch_up(world, source.path)
@@ -186,7 +186,12 @@ def wait(world, entities, timeout, session_tokens=()):
         world.object_if(not is_held(world, token), SESSION_LOST)
     sources = [find_source(world, path) for path in paths]
     world.refuse_if()
+
+    # It may look before or after its upkeep, which can forward a dead letter back.
+    for entity, _ in sources if world.either() else ():
+        background.catch_up(world, entity.path)
+    ready = AnyOrder(entity.path + subqueue for entity, subqueue in sources
+                     if has_work(world, entity, subqueue, session_tokens))
     for entity, _ in sources:
         background.catch_up(world, entity.path)
-    return AnyOrder(entity.path + subqueue for entity, subqueue in sources
-                    if has_work(world, entity, subqueue, session_tokens))
+    return ready

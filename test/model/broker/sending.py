@@ -18,9 +18,9 @@ def send_one(world, entity, body, message_id=None, session_id=None, subject=None
     if via:
         world.object_if(via not in world.entities, NOT_FOUND)
     target = find_target(world, entity)
-    relay = via and find_target(world, via)
+    relay = via and find_entity(world, "send", via)
     world.object_if(relay and relay.refuses_sends, DISABLED)
-    world.object_if(target.refuses_sends and not (relay and relay.kind == "queue"), DISABLED)
+    world.object_if(target.refuses_sends and not (relay and relay.kind != "topic"), DISABLED)
     world.object_if(target.requires_session and session_id is None, UNSUITABLE)
 
     number = world.new_number("sends")

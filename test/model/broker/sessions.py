@@ -52,9 +52,9 @@ def renew_session(world, session_token, lock_duration=None):
     key = held_session(world, session_token)
     lock = world.sessions[key]
     until = world.now + (lock_duration or lock.duration)
-    world.sessions[key] = lock._replace(until=until, uncommitted=True)
+    world.sessions[key] = lock.renewed(until)
     for message in unsettled(world, session_token):
-        lease(world, message, message.lock._replace(until=until, uncommitted=True))
+        lease(world, message, message.lock.renewed(until))
     return until
 
 

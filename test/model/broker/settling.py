@@ -93,5 +93,5 @@ def renew_lock(world, lock_token, lock_duration=None):
     world.object_if(lock_token.in_session, UNSUITABLE)
     with settling(world, lock_token) as message:
         until = world.now + (lock_duration or message.lock.duration)
-        lease(world, message, message.lock._replace(until=until, uncommitted=True))
+        lease(world, message, message.lock.renewed(until))
         return until

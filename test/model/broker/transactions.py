@@ -23,8 +23,8 @@ def release_savepoint(world):
 def commit(world):
     for message in list(world.messages.values()):
         if message.lock and message.lock.uncommitted:
-            world.put(message._replace(lock=message.lock._replace(uncommitted=False)))
-    world.sessions = {key: lock._replace(uncommitted=False) for key, lock in world.sessions.items()}
+            world.put(message._replace(lock=message.lock.committed()))
+    world.sessions = {key: lock.committed() for key, lock in world.sessions.items()}
     world.savepoints = world.deliveries = ()
 
 

@@ -15,8 +15,10 @@ def messages(world):
         row = world.row(message, locked_by=message.lock.pid if world.is_locked(message) else None)
         if message.deferred:
             row["available_at"] = None
-        elif row["state"] != "active":
-            row["available_at"] = message.scheduled_at if message.scheduled else message.pause or message.lock.until
+        elif message.scheduled:
+            row["available_at"] = message.scheduled_at
+        elif world.state_of(message) != "active" and (message.pause or message.lock.until > world.now):
+            row["available_at"] = message.pause or message.lock.until
         rows.append(row)
     return rows
 
@@ -40,7 +42,7 @@ def grants(world):
 def sessions(world):
     counts = Counter((m.entity, m.session_id) for m in world.messages.values()
                      if m.subqueue == MAIN and not m.scheduled and world.entities[m.entity].requires_session)
-    locks = {key: lock for key, lock in world.sessions.items() if world.holds(lock)}
+    locks = {key: lock for key, lock in world.sessions.items() if world.holds(lock) and not world.seems_lapsed(lock)}
     rows = []
     for key in {**counts, **locks, **world.session_states}:
         lock, state = locks.get(key), world.session_states.get(key)
