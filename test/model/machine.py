@@ -13,13 +13,13 @@ from strategies import Chooser, seconds
 
 # How often each step is drawn.  A name is a routine or a method of Checker.
 USUAL = Counter(
-    send=14, send_batch=5, explain_route=2, receive=22, peek=2, wait=2, cancel_scheduled=1, receive_deferred=5,
+    send=14, send_batch=5, explain_route=2, receive=22, peek=2, wait=2, cancel_scheduled=2, receive_deferred=5,
     complete=4, complete_batch=2, abandon=7, release=2, defer=4, dead_letter=3, renew_lock=3,
-    accept_session=7, renew_session=2, close_session=2, get_session_state=1, set_session_state=2,
+    accept_session=7, renew_session=2, close_session=2, get_session_state=2, set_session_state=2,
     create_queue=1, create_topic=1, create_subscription=1, alter_entity=5, drop_entity=1, create_rule=1, drop_rule=1,
     redrive=3, purge=1, read_stats=6, grant=1, revoke=1, has_right=1,
     advance=9, worker_round=3, await_worker=4, switch_connection=3, vacuum=1, reset_hints=1,
-    look_from_outside=2, begin=5, commit=4, rollback=5, commit_prepared=1, rollback_prepared=1,
+    look_from_outside=2, begin=5, commit=4, rollback=5, commit_prepared=2, rollback_prepared=2,
     savepoint=8, release_savepoint=5, rollback_to_savepoint=10)
 
 # The least and the most savepoints, counting BEGIN as one, with which a step is possible.

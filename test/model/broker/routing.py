@@ -29,7 +29,15 @@ def take_id(world, entity, message):
 
 
 def has_room(world, entity, message):
-    return entity.max_size_bytes is None or world.size_of(entity) + message.size <= entity.max_size_bytes
+    if entity.max_size_bytes is None:
+        return True
+    spare = entity.max_size_bytes - world.size_of(entity) - message.size
+
+    # A message that is on its way round a loop may still take its old room too.
+    leaving = world.last_removed
+    if leaving and world.entities[leaving.entity].root == entity.path and 0 <= spare < leaving.size:
+        return not world.either()
+    return spare >= 0
 
 
 def is_in_line(message):

@@ -177,6 +177,7 @@ class World:
         self.choose = None        # picks one of n outcomes that the manual allows
         self.still_stored = None  # the engine's rows after the call, by path and number
         self.answer = []          # the rows that the engine returned
+        self.last_removed = None
         self.objections = []
         self.events = []          # for the coverage report
 
@@ -185,6 +186,7 @@ class World:
         for name in (*self.TABLES, "known", "asked_for"):
             setattr(twin, name, dict(getattr(self, name)))
         twin.objections = []
+        twin.last_removed = None
         twin.events = []
         return twin
 
@@ -216,7 +218,7 @@ class World:
         return message
 
     def remove(self, message):
-        del self.messages[message.key]
+        self.last_removed = self.messages.pop(message.key)
 
     def place_in_line(self, message):
         return self.known.get(message.number, float("inf")), message.number.serial
