@@ -22,7 +22,7 @@ def redrive_one(world, message, destination):
     message = revived(world, message)
     if destination is None or destination.path == message.entity:
         entity = world.entities[message.entity]
-    elif move.refusal(destination.path, message, ()):
+    elif message.size > destination.max_message_bytes or move.refusal(destination.path, message, ()):
         return None
     else:
         entity = destination
