@@ -7,7 +7,7 @@ its own entity and that the worker does them in the end.
 from typing import Callable, NamedTuple
 
 from .retries import count_rollback, retry_pause
-from .routing import Move, is_in_line
+from .routing import Move, has_room, is_in_line
 from .state import DEAD, MAIN, Message
 from .values import Between, matches
 
@@ -103,7 +103,10 @@ def chores_for(world, message):
         movable = Move(world).can_forward_dead_letter(entity, message)
         world.put(message)
         if movable:
-            yield Chore(drain_dead_letter, message, line)
+            # One that finds the destination full holds back those behind it.
+            destination = world.entities[entity.forward_dead_letters_to]
+            is_clear = all(has_room(world, destination, m) for m in world.stored_in(message.path))
+            yield Chore(drain_dead_letter, message, line, owed=is_clear)
 
 
 def pending(world, path=None):
