@@ -21,6 +21,7 @@
 #include "shmem/effects.h"
 #include "shmem/hints.h"
 #include "store/cache.h"
+#include "store/history.h"
 #include "store/rule.h"
 #include "store/tombstone.h"
 
@@ -99,6 +100,10 @@ reconfigure(Store *store, EntityRow *row, const Settings *given, const bool *res
 	if (!sbmsg_entity_update(store, row))
 		return false;
 	sbmsg_effect_reconfigured(row->id);
+
+	/* The worker may have yet to delete the ids of an earlier spell of detection. */
+	if (before.values[SETTING_DUPLICATE_WINDOW].isnull && !row->settings.values[SETTING_DUPLICATE_WINDOW].isnull)
+		sbmsg_history_trim(store, row->id, NEVER, &(int){PG_INT32_MAX});
 
 	/* The drain has made the lane forget the dead letters that stayed put. */
 	if (!before.values[SETTING_FORWARD_DEAD_LETTERS_TO].isnull)

@@ -34,6 +34,17 @@ SELECT sb.send('switched', 'off', 'c');
 SELECT is(take('switched'), 'before on off', 'detection covers only the sends made while it is on');
 CALL eventually($$remembered('c')$$, '0', 'turning it off frees the history');
 
+-- One transaction, so that the worker cannot delete the history in between.
+SELECT sb.create_queue('resumed', duplicate_window => '1 hour');
+SELECT sb.send('resumed', 'committed', 'r1');
+BEGIN;
+SELECT sb.send('resumed', 'own', 'r2');
+SELECT sb.alter_entity('resumed', reset => '{duplicate_window}');
+SELECT sb.alter_entity('resumed', duplicate_window => '1 hour');
+SELECT sb.send('resumed', 'first', 'r1'), sb.send('resumed', 'second', 'r2'), sb.send('resumed', 'repeat', 'r2');
+COMMIT;
+SELECT is(take('resumed'), 'committed own first second', 'turning it on again starts with no history');
+
 -- More ids than the worker deletes in one transaction.
 SELECT sb.create_topic('kept', duplicate_window => '1 hour'), sb.create_topic('trimmed', duplicate_window => '100 ms'),
        sb.create_topic('shortened', duplicate_window => '1 hour'), sb.create_queue('dropped', duplicate_window => '1 hour');
