@@ -69,12 +69,16 @@ SELECT sb.create_queue('small', max_size_bytes => 2500), sb.create_queue('off', 
 CALL kill('q', repeat('x', 1000) || ' ' || repeat('y', 2000) || ' ' || repeat('z', 1000));
 CREATE TABLE before AS SELECT * FROM sb.messages;
 SELECT is(sb.redrive('q/$deadletterqueue', destination => path), 0::bigint, path || ' cannot take them')
-FROM unnest('{off, sessions, deaf, broken}'::text[]) path;
+FROM unnest('{off, sessions, deaf, broken, tiny}'::text[]) path;
 SELECT bag_eq($$SELECT m::text FROM sb.messages m WHERE entity NOT LIKE 'brief%'$$,
               $$SELECT m::text FROM before m WHERE entity NOT LIKE 'brief%'$$, 'so they stay as they were');
 SELECT is(sb.redrive('q/$deadletterqueue', destination => 'small'), 2::bigint, 'a destination takes those that fit');
 SELECT is(sb.redrive('q/$deadletterqueue', destination => 't'), 1::bigint, 'a topic routes by its rules');
 SELECT is(left(taken('t/subscriptions/b'), 1), 'y', 'to its subscriptions');
+SELECT sb.create_topic('narrow', max_message_bytes => 1500), sb.create_subscription('narrow', 's');
+CALL kill('q', repeat('y', 2000) || ' short');
+SELECT is(sb.redrive('q/$deadletterqueue', destination => 'narrow'), 1::bigint, 'max_message_bytes is heeded for each message');
+SELECT is(taken('narrow/subscriptions/s') || ' ' || left(taken('q/$deadletterqueue'), 1), 'short:1 y', 'and the larger one stays');
 
 -- One that dies again during the call is not taken a second time.
 SELECT sb.create_subscription('t', 'failing', filter => '1 / 0 = 1');

@@ -52,4 +52,40 @@ cmp_ok($scraper->query($fetched) - $before, '<', $entities / 20, 'reads only the
 is($scraper->query('SELECT pg_current_xact_id_if_assigned() IS NULL'), 't', 'and writes nothing');
 $scraper->quit;
 
+# The snapshot keeps every dead row, and the scheduled message makes it worth looking for the oldest.
+my $snapshot = $node->session;
+my $schedule = q{SELECT sb.send('drained', 'm', delay => '1 h')};
+$snapshot->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+$node->query(q{SELECT sb.create_queue('drained'); SELECT count(sb.send('drained', 'm')) FROM generate_series(1, 30000)});
+$node->query(q{SELECT FROM sb.receive('drained', 10000, mode => 'receive_and_delete')}) for 1 .. 3;
+for (1 .. 2)
+{
+	$node->query($schedule);
+	buffers(q{entity = 'drained'});
+}
+$node->query($schedule);
+cmp_ok(buffers(q{entity = 'drained'}), '<', buffers(q{entity = 'q1'}) + 30, 'a drained queue is not walked under a held snapshot');
+is($node->query(q{SELECT active, scheduled, oldest_age FROM sb.stats WHERE entity = 'drained'}), '0|3|', 'and its figures are right');
+$snapshot->quit;
+
+# A standby keeps a count for a moment only, so the clock is set by hand.
+$node->query(q{CREATE FUNCTION set_clock(timestamptz) RETURNS void LANGUAGE c AS 'sbmsg', 'sbmsg_test_set_clock'});
+my $standby = $node->start_standby('standby');
+
+sub standby_count
+{
+	my ($entity, $hours_ahead) = @_;
+	return $standby->query(
+		"SELECT set_clock(now() + interval '$hours_ahead h') \\gset
+		 SELECT active + locked, is_exact FROM sb.stats WHERE entity = '$entity'");
+}
+
+my $left = $messages - 9_999;
+is(standby_count('large', 1) . ' ' . standby_count('q1', 1), "$left|t 1|t", 'a standby counts at its first read');
+$node->query(q{SELECT sb.send('large', 'm'), sb.send('q1', 'm')});
+$node->wait_for_catchup($standby);
+is(standby_count('large', 0), "$left|f", "it keeps a large entity's count, and says so");
+is(standby_count('q1', 0), '2|t', "but not a small one's");
+is(standby_count('large', 2), ($left + 1) . '|t', 'and counts again later');
+
 done_testing();

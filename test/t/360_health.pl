@@ -84,7 +84,22 @@ recovers('open_transactions', $by_time);
 $holder->query(q{BEGIN; SELECT sb.send('q', 'm')});
 like(problem('open_transactions', $by_time), qr/Process $pid .*sent or changed/, 'a sender is named');
 
+# A lock, as of CREATE INDEX, stops all traffic with neither a snapshot nor a transaction id.
+my $locker = $node->session;
+my $locker_pid = $locker->pid;
+$locker->query('BEGIN; LOCK TABLE sb.shared_body IN ROW EXCLUSIVE MODE');
+unlike(problem('open_transactions', $by_time), qr/Process $locker_pid /, 'a lock that lets others write is no problem');
+$locker->query('ROLLBACK');
+$holder->query('ROLLBACK');
+$locker->query('BEGIN; LOCK TABLE sb.stored_message IN SHARE MODE');
+is(problem('open_transactions'), '', 'nor is a young SHARE lock');
+like(problem('open_transactions', $by_time, 'watcher'), qr/Process $locker_pid .*sb.stored_message with a ShareLock/,
+	'the holder of an old one is named');
+$locker->quit;
+recovers('open_transactions', $by_time);
+
 # Every snapshot reaches back to the oldest transaction, in whatever database.
+$holder->query(q{BEGIN; SELECT sb.send('q', 'm')});
 my $bystander = $node->session;
 my $bystander_pid = $bystander->pid;
 spend_transaction_ids();

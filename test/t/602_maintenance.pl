@@ -45,6 +45,24 @@ for my $case (
 	check_states($node, 'postgres', "every state survives $name");
 }
 
+# One at a time, since a single index that is not plain changes how all are written.
+$node->query(q{SELECT sb.create_queue('indexed', lock_duration => '1 h')});
+my $leave_rows = q{SELECT sb.send('indexed', 'a', subject => 's'), sb.send('indexed', 'b', subject => 's'), sb.send('indexed', 'c');
+	SELECT FROM sb.receive('indexed')};
+for my $definition ('(subject, enqueued_at)', '(enqueued_at) WHERE subject IS NOT NULL', q{(enqueued_at) WHERE subject = 's'},
+	'(upper(subject))')
+{
+	for my $create ('CREATE INDEX', 'CREATE INDEX CONCURRENTLY')
+	{
+		$veteran->query($leave_rows);
+		$node->query("$create own ON sb.stored_message $definition");
+		$veteran->query($leave_rows);
+		is($node->error_of(q{SELECT bt_index_check('sb.own', heapallindexed => true)}), '', "an open connection keeps up: $create $definition");
+		$node->query('DROP INDEX sb.own');
+	}
+}
+$node->query(q{SELECT sb.drop_entity('indexed')});
+
 # An old snapshot stops REINDEX after it has filled the new indexes.
 my $blocker = $node->session;
 my $reindex = $node->session;

@@ -3,6 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use PostgreSQL::Test::Utils;
 use Sbmsg::Node;
 use Sbmsg::Traffic;
 use Test::More;
@@ -23,7 +24,7 @@ END $$;
 CREATE INDEX ON sb.stored_message (refuse(body));
 INSERT INTO damage DEFAULT VALUES;
 
-SELECT sb.create_queue('done');
+SELECT sb.create_queue('done'), sb.create_queue('noise', max_delivery_count => 1);
 CREATE VIEW fates AS SELECT unnest('{first, bad, last}'::text[]) AS fate;
 SELECT sb.create_topic('activate.' || fate), sb.create_subscription('activate.' || fate, 's', forward_to => 'done'),
        sb.create_queue('expire.' || fate, dead_letter_on_expiry => true, forward_dead_letters_to => 'done'),
@@ -61,6 +62,23 @@ for my $task (@tasks)
 	ok($node->log_contains(qr/ERROR:  cannot store "$task\.bad"\n(?:.*\n){1,2}?.*sbmsg.*"$task\.bad"/),
 		"$task: the log names the entity");
 }
+
+# Each commit calls for a visit to a bad entity, and each rollback for the chore that retires poison.
+my ($offset, $started) = (-s $node->logfile, time);
+$node->query(<<'SQL');
+DO $$ BEGIN
+    FOR n IN 1 .. 50 LOOP
+        PERFORM sb.send('expire.bad', 'm', ttl => '1 ms'), sb.send('noise', 'm'); COMMIT;
+        PERFORM sb.receive('noise'); ROLLBACK;
+        PERFORM pg_sleep(0.01);
+    END LOOP;
+END $$;
+SQL
+my $log = slurp_file($node->logfile, $offset);
+my $pauses = int((time - $started + 1) / 5);
+cmp_ok(scalar(() = $log =~ /ERROR:  cannot store "$_\.bad"/g), '<=', 2 * ($pauses + 1), "$_: traffic does not cut the pause short")
+  for qw(expire poison);
+
 $traffic->advance->stop;
 $traffic->check('traffic that needs the worker goes on');
 is($node->query(q{SELECT string_agg(entity, ' ' ORDER BY entity) FROM sb.messages WHERE body LIKE '%bad'}),
