@@ -46,6 +46,12 @@ prune(Relation table, BlockNumber block)
 	Page page = BufferGetPage(buffer);
 	Size room = 0;
 
+	/* Without this hint, only a page that is filled past the fillfactor is pruned. */
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	if (!PageIsNew(page))
+		PageSetFull(page);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+
 	heap_page_prune_opt(table, buffer);
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	if (!PageIsNew(page) && PageGetMaxOffsetNumber(page) <= MAX_LINE_POINTERS)

@@ -101,4 +101,29 @@ for my $queue (qw(locked locked_unevenly renewed))
 }
 
 $_->quit for $snapshot, $other;
+
+# Nothing is vacuumed, so only the backend itself can free these pages.
+my ($rounds, $batch, $body_bytes) = (2000, 10, 900);
+$node->create_database('steady');
+$node->query(<<"SQL", 'steady');
+SELECT sb.create_queue('q');
+DO \$\$
+DECLARE
+    tokens uuid[];
+BEGIN
+    FOR round IN 1..$rounds LOOP
+        PERFORM sb.send_batch('q', array_fill(repeat('x', $body_bytes), '{$batch}'));
+        COMMIT;
+        tokens := ARRAY(SELECT lock_token FROM sb.receive('q', $batch));
+        COMMIT;
+        PERFORM sb.complete_batch(tokens);
+        COMMIT;
+    END LOOP;
+END
+\$\$;
+SQL
+is($node->query('SELECT completed_total, size_bytes FROM sb.stats', 'steady'), $rounds * $batch . '|0', 'steady traffic gets through');
+my $table_bytes = $node->query(q{SELECT pg_relation_size('sb.stored_message')}, 'steady');
+cmp_ok($table_bytes, '<', $rounds * $batch * $body_bytes / 3, "and reuses the table's pages: $table_bytes bytes");
+
 done_testing();
