@@ -27,7 +27,7 @@ def redrive_one(world, message, destination):
     else:
         entity = destination
     move.enter(entity, move.renumber(message, entity))
-    return world if any(outcome == "delivered" for _, _, outcome in move.ends) else None
+    return world if move.delivers_alive else None
 
 
 def redrive(world, dead_letter_path, max_messages=None, sequence_numbers=None, with_reason=None, destination=None):

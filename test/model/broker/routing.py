@@ -63,6 +63,7 @@ class Move:
         self.draining = draining
         self.line = line        # successive moves of one line keep their order
         self.ends = []          # (destination, trail, outcome), as explain_route shows them
+        self.delivers_alive = False     # some copy is neither a dead letter nor a forwarded one
         self.entered = []       # (path, message_id) of each arrival so far
         self.world.serial += 1
         self.serial = self.world.serial
@@ -82,6 +83,7 @@ class Move:
             self.sent_to = None
             message = message._replace(number=message.first_number)
         self.world.put(message)
+        self.delivers_alive |= message.subqueue == MAIN and message.reason is None
         outcome = "scheduled" if message.scheduled else "delivered" if message.subqueue == MAIN else "dead_lettered"
         self.ends.append((message.path, trail, outcome))
 
