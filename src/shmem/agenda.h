@@ -51,7 +51,7 @@ typedef struct Agenda
 	TimestampTz due;
 	int chores;
 	TimestampTz paused_until; /* a restore was at work shortly before */
-	TimestampTz audit_due;
+	TimestampTz audited_at;
 	int64 audit_repairs;
 	EntityId last_repaired;
 	WorkerStatus status;

@@ -211,12 +211,13 @@ check_for_restore(Store *store, EntityId unused)
 static void
 audit_if_due(TimestampTz now)
 {
+	Duration interval = sbmsg_audit_interval > 0 ? MILLISECONDS(sbmsg_audit_interval) : TIDY_INTERVAL;
 	Agenda *agenda = sbmsg_agenda_lock(MyDatabaseId);
-	bool is_first = agenda->audit_due == 0;
-	bool is_due = agenda->audit_due <= now;
+	bool is_first = agenda->audited_at == 0;
+	bool is_due = agenda->audited_at + interval <= now;
 
 	if (is_due)
-		agenda->audit_due = now + (sbmsg_audit_interval > 0 ? MILLISECONDS(sbmsg_audit_interval) : TIDY_INTERVAL);
+		agenda->audited_at = now;
 	sbmsg_agenda_unlock(agenda);
 	if (!is_due || is_first)
 		return;
