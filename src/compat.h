@@ -96,12 +96,13 @@ unicode_locale(void)
 
 /* These are macros, so that only their users need the headers involved. */
 #if PG_VERSION_NUM >= 160000
-#define ExecInsertIndexTuplesCompat(target, slot, executor) \
-	ExecInsertIndexTuples(target, slot, executor, false, false, NULL, NIL, false)
+#define ExecInsertIndexTuplesCompat(target, slot, executor, only_summarizing) \
+	ExecInsertIndexTuples(target, slot, executor, false, false, NULL, NIL, only_summarizing)
 #else
-#define ExecInsertIndexTuplesCompat(target, slot, executor) \
+#define ExecInsertIndexTuplesCompat(target, slot, executor, only_summarizing) \
 	ExecInsertIndexTuples(target, slot, executor, false, false, NULL, NIL)
 #define TU_UpdateIndexes bool
+#define TU_None false
 #define TU_All true
 #endif
 

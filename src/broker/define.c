@@ -103,7 +103,7 @@ reconfigure(Store *store, EntityRow *row, const Settings *given, const bool *res
 
 	/* The worker may have yet to delete the ids of an earlier spell of detection. */
 	if (before.values[SETTING_DUPLICATE_WINDOW].isnull && !row->settings.values[SETTING_DUPLICATE_WINDOW].isnull)
-		sbmsg_history_trim(store, row->id, NEVER, &(int){PG_INT32_MAX});
+		sbmsg_history_clear(store, row->id);
 
 	/* The drain has made the lane forget the dead letters that stayed put. */
 	if (!before.values[SETTING_FORWARD_DEAD_LETTERS_TO].isnull)

@@ -284,8 +284,8 @@ sbmsg_ledger_at_abort(SubTransactionId since)
 	TimestampTz now = claim_count > 0 ? sbmsg_now() : NEVER;
 	bool needs_worker = false;
 
-	/* A full disk must not use up the deliveries of messages that nobody saw. */
-	if (claim_is_tentative)
+	/* A full disk must not use up, try by try, the deliveries of the message that meets it. */
+	if (claim_is_tentative && claims[claim_count - 1].subxact >= since)
 		sbmsg_ledger_unclaim();
 	while (claim_count > 0 && claims[claim_count - 1].subxact >= since)
 	{

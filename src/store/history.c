@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/tableam.h"
 #include "access/xact.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
@@ -138,7 +139,23 @@ sbmsg_history_record(Store *store, const Entity *entity, const text *message_id,
 	return earlier;
 }
 
-/* Deletes what was accepted by the cutoff.  Returns the time of the oldest row left. */
+/* Deletes all that is committed or our own.  Waits for the worker, whose trimming may yet fail. */
+void
+sbmsg_history_clear(Store *store, EntityId entity)
+{
+	IndexCursor cursor;
+
+	sbmsg_cursor_open(&cursor, store, INDEX_HISTORY_TIME, sbmsg_latest_snapshot());
+	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, entity);
+	while (sbmsg_cursor_next(&cursor))
+		sbmsg_table_delete(store, TABLE_HISTORY, cursor.row->tts_tid, ON_CONFLICT_WAIT);
+	sbmsg_cursor_close(&cursor);
+}
+
+/*
+ * Deletes what was accepted by the cutoff.  Returns the time of the oldest row left.
+ * A row that the active snapshot does not see may be under a newer window than ours.
+ */
 TimestampTz
 sbmsg_history_trim(Store *store, EntityId entity, TimestampTz cutoff, int *budget)
 {
@@ -154,6 +171,7 @@ sbmsg_history_trim(Store *store, EntityId entity, TimestampTz cutoff, int *budge
 		bool is_due = *budget > 0 && accepted_at(cursor.row) <= cutoff;
 
 		if (is_due && !TransactionIdIsValid(sbmsg_dirty_decider(&dirty)) &&
+			table_tuple_satisfies_snapshot(cursor.table, cursor.row, GetActiveSnapshot()) &&
 			sbmsg_table_delete(store, TABLE_HISTORY, cursor.row->tts_tid, ON_CONFLICT_SKIP))
 			(*budget)--;
 		else

@@ -13,6 +13,8 @@
 #include "access/heapam.h"
 #include "storage/bufmgr.h"
 #include "storage/freespace.h"
+#include "storage/smgr.h"
+#include "utils/rel.h"
 
 #include "store/recycle.h"
 
@@ -75,6 +77,10 @@ sbmsg_recycle_pages(Relation table)
 	memcpy(blocks, noted, sizeof(blocks));
 	memcpy(noted, noted + count, sizeof(blocks));
 	noted_count = count;
+
+	/* A rewritten table has no map, and making one could fail a settlement on a full disk. */
+	if (!smgrexists(RelationGetSmgr(table), FSM_FORKNUM))
+		return;
 
 	/* The table may have been truncated or rewritten since. */
 	table_size = RelationGetNumberOfBlocks(table);

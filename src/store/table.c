@@ -101,6 +101,7 @@ sbmsg_store_table(Store *store, TableId id)
 	/* The extension may be dropped, or recreated, while we wait for the lock. */
 	while (table->relation == NULL)
 		table->relation = try_table_open(sbmsg_catalog()->tables[id], store->lock_mode);
+	sbmsg_catalog_check_columns(id, RelationGetNumberOfAttributes(table->relation));
 	return table->relation;
 }
 
@@ -155,16 +156,17 @@ form_row(Store *store, TableId id, const Datum *values, const bool *nulls)
 }
 
 static void
-index_row(Store *store, OpenTable *table, const Datum *values, const bool *nulls)
+index_row(Store *store, OpenTable *table, const Datum *values, const bool *nulls, bool only_summarizing)
 {
 	Writer *writer = table->writer;
 
 	if (!writer->indexing.is_plain)
 	{
-		ExecInsertIndexTuplesCompat(writer->target, writer->new_row, store->executor);
+		ExecInsertIndexTuplesCompat(writer->target, writer->new_row, store->executor, only_summarizing);
 		ResetPerTupleExprContext(store->executor);
 		return;
 	}
+	Assert(!only_summarizing);
 	for (int i = 0; i < writer->indexing.count; i++)
 	{
 		const PlainIndex *index = &writer->indexing.indexes[i];
@@ -193,7 +195,7 @@ sbmsg_table_insert(Store *store, TableId id, const Datum *values, const bool *nu
 
 	store->inserted++;
 	table_tuple_insert(table->relation, row, GetCurrentCommandId(true), 0, NULL);
-	index_row(store, table, values, nulls);
+	index_row(store, table, values, nulls, false);
 	ExecClearTuple(row);
 }
 
@@ -216,8 +218,8 @@ sbmsg_table_update(Store *store, TableId id, ItemPointerData tid,
 										 InvalidSnapshot, InvalidSnapshot, on_conflict == ON_CONFLICT_WAIT,
 										 &failure, &row_lock, &reindex) == TM_Ok;
 
-	if (is_updated && reindex == TU_All)
-		index_row(store, table, values, nulls);
+	if (is_updated && reindex != TU_None)
+		index_row(store, table, values, nulls, reindex != TU_All);
 	ExecClearTuple(row);
 	return is_updated;
 }

@@ -61,6 +61,19 @@ for my $definition ('(subject, enqueued_at)', '(enqueued_at) WHERE subject IS NO
 		$node->query('DROP INDEX sb.own');
 	}
 }
+
+# From PostgreSQL 16 on, a HOT update must still reach a BRIN index.
+$node->query('CREATE INDEX own ON sb.stored_message USING brin (lock_microseconds)');
+$veteran->query(q{SELECT FROM sb.receive('indexed', lock_duration => '23 h')});
+is($node->query('SET enable_seqscan = off; SELECT count(*) FROM sb.stored_message WHERE lock_microseconds = 82800000000'),
+	1, 'a first lease is found through a BRIN index');
+$node->query('DROP INDEX sb.own');
+
+for my $table (qw(stored_message stored_entity))
+{
+	like($node->error_of("BEGIN; ALTER TABLE sb.$table ADD extra text; SELECT sb.create_queue('wider'), sb.send('wider')"),
+		qr/55000.*"$table" does not match/, "a column added to $table is refused, not written past");
+}
 $node->query(q{SELECT sb.drop_entity('indexed')});
 
 # An old snapshot stops REINDEX after it has filled the new indexes.

@@ -91,6 +91,7 @@ $session->query(<<'SQL');
 CREATE PROCEDURE one_round() LANGUAGE plpgsql AS $$
 DECLARE
     token uuid;
+    held uuid;
     number bigint;
     ready text[];
 BEGIN
@@ -106,6 +107,11 @@ BEGIN
     PERFORM sb.dead_letter(lock_token, 'why') FROM sb.receive_deferred('cycle', ARRAY[number]); COMMIT;
     SELECT lock_token INTO STRICT token FROM sb.receive('cycle/$deadletterqueue'); COMMIT;
     PERFORM sb.complete_batch(ARRAY[token]); COMMIT;
+    PERFORM sb.create_queue('ordered', requires_session => true, if_not_exists => true), sb.send('ordered', 'm', session_id => 's'); COMMIT;
+    SELECT session_token INTO STRICT held FROM sb.accept_session('ordered', wait => '1 min'); COMMIT;
+    PERFORM sb.renew_session(held), sb.set_session_state(held, 'state'), sb.get_session_state(held); COMMIT;
+    PERFORM sb.complete(lock_token) FROM sb.receive('ordered', session_token => held);
+    PERFORM sb.close_session(held); COMMIT;
     BEGIN
         PERFORM sb.complete(token);
     EXCEPTION WHEN SQLSTATE 'SB004' THEN
