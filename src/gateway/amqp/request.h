@@ -1,0 +1,42 @@
+/*
+ * request.h
+ *		A request to $cbs or $management, and its reply.
+ */
+#ifndef SBMSG_GATEWAY_REQUEST_H
+#define SBMSG_GATEWAY_REQUEST_H
+
+#include "db/job.h"
+#include "wire/value.h"
+
+typedef struct Link Link;
+
+/* All of it lasts until the request is answered, which must happen exactly once. */
+typedef struct Request
+{
+	const char *entity; /* the address without "/$management", in lower case */
+	const char *token;	/* to run jobs with */
+	char *operation;
+	AmqpValue properties; /* the application properties */
+	AmqpValue body;
+
+	/* The rest is for request.c. */
+	Link *link;
+	GByteArray *message;
+	AmqpValue id;
+	char *reply_to;
+} Request;
+
+/* A connection's requests to one address run in order. */
+extern void request_submit(Request *request, Job *job);
+
+/* The body is one encoded value, or NULL for none.  Both free the request; this frees the body too. */
+extern void request_reply(Request *request, int status, GByteArray *body);
+extern void request_fail(Request *request, const Failure *failure);
+
+/* The token of this session, if a link of the same connection holds it; else absent. */
+extern Bytes request_session_token(const Request *request, const char *session_id);
+
+/* Tells that link how long its lock now has left. */
+extern void request_session_renewed(const Request *request, const char *session_id, int64_t milliseconds_left);
+
+#endif

@@ -1,0 +1,46 @@
+/*
+ * program.c
+ *		What the whole program shares: its settings, event loop and log.
+ */
+#include <stdio.h>
+
+#include "base/program.h"
+
+Settings settings = {
+	.pool_size = 4,
+	.max_message_size = 100 * MIB,
+	.max_links = 5000,
+	.max_connections = 10000,
+	.max_unauthenticated = 256,
+	.auth_timeout = 20,
+};
+
+struct event_base *event_loop;
+
+void
+log_line(const char *format, ...)
+{
+	g_autofree char *text = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+
+	/* One line each, whatever libpq or a client has put in the text. */
+	for (char *c = g_strchomp(text); *c != '\0'; c++)
+	{
+		if (g_ascii_iscntrl(*c))
+			*c = ' ';
+	}
+	(void) fprintf(stderr, PROGRAM_NAME ": %s\n", text);
+}
+
+void
+timer_set(struct event *timer, int64_t milliseconds)
+{
+	int64_t wait = MAX(milliseconds, 0);
+	struct timeval delay = {wait / 1000, wait % 1000 * 1000};
+
+	evtimer_add(timer, &delay);
+}

@@ -1,0 +1,41 @@
+/*
+ * program.h
+ *		What the whole program shares: its settings, event loop and log.
+ */
+#ifndef SBMSG_GATEWAY_PROGRAM_H
+#define SBMSG_GATEWAY_PROGRAM_H
+
+#include <event2/event.h>
+
+#include "base/bytes.h"
+
+#define PROGRAM_NAME "sbmsg-amqp"
+
+#define KIB ((size_t) 1024)
+#define MIB (1024 * KIB)
+
+typedef struct Settings
+{
+	char *listen;
+	char *dbname;
+	char *tls_cert;
+	char *tls_key;
+	gboolean allow_plaintext;
+	int pool_size;
+	int max_message_size;
+	int max_links;
+	int max_connections;
+	int max_unauthenticated;
+	int auth_timeout; /* seconds */
+} Settings;
+
+extern Settings settings;
+extern struct event_base *event_loop;
+
+/* Never give it a key or a token. */
+extern void log_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* Starts a timer, or moves it. */
+extern void timer_set(struct event *timer, int64_t milliseconds);
+
+#endif

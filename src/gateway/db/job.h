@@ -1,0 +1,57 @@
+/*
+ * job.h
+ *		Queries that commit or fail together, with the rights of one token.
+ *
+ * Make a job, add each query followed by its parameters, and submit it to a
+ * strand.  Results are in binary: read them with row.h.
+ */
+#ifndef SBMSG_GATEWAY_JOB_H
+#define SBMSG_GATEWAY_JOB_H
+
+#include <libpq-fe.h>
+
+#include "base/failure.h"
+
+typedef struct Job Job;
+
+/*
+ * Called once, from the event loop, after the commit or with a failure.  After
+ * FAILURE_BUSY it is unknown whether the job committed.  The job is then freed.
+ */
+typedef void (*JobCallback)(const Job *job, const Failure *failure, void *context);
+
+/*
+ * The job's first result is the row of sb.use_access_token(token), which
+ * job_token_result() gives.  With a NULL token, the job must take care of its
+ * own rights, since it would have the gateway's.
+ */
+extern Job *job_new(const char *token, JobCallback callback, void *context);
+
+/* For a job that is not submitted after all.  Its callback is not called. */
+extern void job_free(Job *job);
+
+/*
+ * Lets the job share a transaction with other clients' jobs.  If one of them
+ * fails, each is run again alone; so a rollback must leave no trace, which
+ * rules out receiving.
+ */
+extern void job_allow_sharing(Job *job);
+
+/*
+ * The text must be a constant, which each connection prepares once.  Its
+ * parameters' types are inferred; search_path is pg_catalog alone.
+ */
+extern void job_query(Job *job, const char *sql);
+
+/* Parameters are copied.  NULL, or absent bytes, is SQL's NULL. */
+extern void job_text(Job *job, const char *value); /* in the type's text format */
+extern void job_binary(Job *job, Bytes value);	   /* in its binary format: bytea, uuid, text */
+extern void job_int(Job *job, int64_t value);
+extern void job_bool(Job *job, bool value);
+extern void job_time(Job *job, int64_t unix_milliseconds); /* timestamptz */
+
+/* Queries are numbered from 0, in the order that they were added. */
+extern const PGresult *job_result(const Job *job, unsigned query);
+extern const PGresult *job_token_result(const Job *job);
+
+#endif

@@ -1,0 +1,54 @@
+/*
+ * peer.h
+ *		A client's socket, whichever protocol it speaks.
+ */
+#ifndef SBMSG_GATEWAY_PEER_H
+#define SBMSG_GATEWAY_PEER_H
+
+#include <event2/buffer.h>
+
+#include "base/program.h"
+
+typedef struct Peer Peer;
+
+/* Each is called from the event loop, and never from a peer_ function. */
+typedef struct PeerHandler
+{
+	/* There is new input.  What is left unread stays for the next call. */
+	void (*readable)(void *state);
+
+	/* All output has been written. */
+	void (*flushed)(void *state);
+
+	/* The gateway is stopping: finish the work in hand, then peer_close(). */
+	void (*stop)(void *state);
+
+	/* The client is gone or was cut off.  The peer must not be used again. */
+	void (*ended)(void *state);
+} PeerHandler;
+
+/* A protocol's first act.  If there is input already, readable() follows. */
+extern void peer_set_handler(Peer *peer, const PeerHandler *handler, void *state);
+
+/* Both are in the clear.  At most about 256 KiB of input is buffered. */
+extern struct evbuffer *peer_input(Peer *peer);
+extern struct evbuffer *peer_output(Peer *peer);
+
+/* While paused, readable() is not called.  Resuming calls it if there is input. */
+extern void peer_pause(Peer *peer, bool paused);
+
+/* Until this is called, the peer counts as a stranger, and is cut off after a while. */
+extern void peer_mark_authenticated(Peer *peer);
+
+/* Writes what is left, then closes.  The peer must not be used again; no handler is called. */
+extern void peer_close(Peer *peer);
+
+extern const char *peer_name(const Peer *peer);
+
+/* For the server. */
+extern void peer_accept(evutil_socket_t socket, const struct sockaddr *address, void (*serve)(Peer *peer, bool is_amqp));
+extern void peers_stop(void);
+extern void peers_cut_off(void);
+extern unsigned peer_count(void);
+
+#endif

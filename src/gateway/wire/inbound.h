@@ -1,0 +1,18 @@
+/*
+ * inbound.h
+ *		From AMQP messages to sb.send().
+ */
+#ifndef SBMSG_GATEWAY_INBOUND_H
+#define SBMSG_GATEWAY_INBOUND_H
+
+#include "db/job.h"
+
+/*
+ * Adds one query that sends the encoded messages in order, and gives a row for
+ * each with its sequence number.  On failure the job is fit only to be freed.
+ * "via" may be NULL.
+ */
+extern bool inbound_add_send(Job *job, const char *entity, const char *via,
+							 const Bytes *messages, size_t count, Failure *failure);
+
+#endif

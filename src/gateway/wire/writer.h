@@ -1,0 +1,35 @@
+/*
+ * writer.h
+ *		Appending AMQP 1.0 values to a buffer.
+ */
+#ifndef SBMSG_GATEWAY_WRITER_H
+#define SBMSG_GATEWAY_WRITER_H
+
+#include "wire/value.h"
+
+/* A NULL string or absent bytes is written as null. */
+extern void amqp_put_null(GByteArray *out);
+extern void amqp_put_string(GByteArray *out, const char *string);
+extern void amqp_put_symbol(GByteArray *out, const char *symbol);
+
+/* A uuid, binary, string, symbol or decimal. */
+extern void amqp_put_bytes(GByteArray *out, AmqpType type, Bytes bytes);
+
+/* A boolean, integer, char or timestamp. */
+extern void amqp_put_integer(GByteArray *out, AmqpType type, int64_t value);
+
+/* A value that was read, other than an array's element, as it came. */
+extern void amqp_put_value(GByteArray *out, const AmqpValue *value);
+
+/* Describes the value that is put next. */
+extern void amqp_put_descriptor(GByteArray *out, uint64_t code);
+
+/* A list, map or binary: open it, put its content, and close it. */
+extern size_t amqp_open(GByteArray *out, AmqpType type);
+extern void amqp_close(GByteArray *out, size_t opened);
+
+/* Arrays of longs or timestamps, and of strings or symbols. */
+extern void amqp_put_integer_array(GByteArray *out, AmqpType type, const int64_t *values, size_t count);
+extern void amqp_put_text_array(GByteArray *out, AmqpType type, const char *const *values, size_t count);
+
+#endif
