@@ -24,12 +24,17 @@ TAP_TESTS = 1
 PROVE_TESTS = test/t/*.pl
 EXTRA_CLEAN += src/rules/grammar.c sbmsg-*.zip
 EXTRA_CLEAN += examples/producer examples/consumer examples/request_reply
+EXTRA_CLEAN += sbmsg-amqp src/gateway/*.[od] src/gateway/*/*.[od]
 
-PG_CONFIG ?= pg_config
-PGXS := $(shell $(PG_CONFIG) --pgxs)
+GATEWAY_GOALS = gateway install-gateway uninstall-gateway
 
 # The JIT would gain nothing from bitcode, and building it needs clang.
 override with_llvm = no
+
+# The gateway alone can be built where there is no server.
+ifneq ($(filter-out $(GATEWAY_GOALS),$(or $(MAKECMDGOALS),all)),)
+PG_CONFIG ?= pg_config
+PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
 
 # PGXS names the packager's tools, which may not be on this machine, and from
@@ -39,6 +44,7 @@ ifeq ($(shell command -v $(firstword $(CC))),)
 CC = cc
 endif
 override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
+endif
 
 src/rules/grammar.c: src/rules/grammar.y | object-directories
 	$(BISON) -o $@ $<
@@ -60,8 +66,11 @@ installcheck: $(if $(TAP_TESTS),examples)
 examples:
 	$(MAKE) -C $(srcdir)/examples PG_CONFIG='$(PG_CONFIG)'
 
+$(GATEWAY_GOALS):
+	$(MAKE) --no-print-directory -f $(top)src/gateway/Makefile $@
+
 # The archive that PGXN takes, made of the last commit.
 dist:
 	git -C $(srcdir) archive --prefix=sbmsg-$(EXTVERSION)/ --output='$(CURDIR)/sbmsg-$(EXTVERSION).zip' HEAD
 
-.PHONY: object-directories examples dist
+.PHONY: object-directories examples dist $(GATEWAY_GOALS)

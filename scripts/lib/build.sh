@@ -49,3 +49,9 @@ build_in() {
 	make_in "$tree" --jobs="$(nproc)" LDFLAGS_SL="${extra_objects[*]} $extra_link_flags"
 	make_in "$tree" examples
 }
+
+# build_gateway_in DIRECTORY, a mirror that is up to date
+build_gateway_in() {
+	rm -f "$1/sbmsg-amqp"
+	make_in "$1" --jobs="$(nproc)" gateway
+}

@@ -68,20 +68,36 @@ install_packages() {
 	)
 }
 
+# need_library PKG-CONFIG-MODULE PACKAGE
+need_library() {
+	pkg-config --exists "$1" 2>/dev/null || missing_packages+=("$2")
+}
+
+need_gateway_libraries() {
+	need_command pkg-config pkgconf
+	need_library glib-2.0 libglib2.0-dev
+	need_library json-c libjson-c-dev
+	need_library libevent_openssl libevent-dev
+	need_library libpq libpq-dev
+	need_library libqpid-proton libqpid-proton11-dev
+	need_library libxml-2.0 libxml2-dev
+	need_library openssl libssl-dev
+	[[ -f /usr/include/http_parser.h ]] || missing_packages+=(libhttp-parser-dev)
+}
+
 need_node() {
 	need_command node nodejs
 	need_command npm
 }
 
-# Install the packages of the Node.js example, as its lock file pins them.
+# install_node_modules DIRECTORY
+#
+# Install the npm packages that the lock file in this directory of the checkout pins.
 install_node_modules() {
-	local examples=$root/examples
+	local directory=$root/$1
 
 	flock 9
-	if [[ -e $examples/node_modules/.bin/eslint &&
-		$examples/node_modules/.package-lock.json -nt $examples/package-lock.json ]]; then
-		return
-	fi
-	say "Installing npm packages in $examples/node_modules"
-	npm ci --prefix "$examples" --ignore-scripts --no-audit --no-fund --loglevel=error >/dev/null
-} 9<"$root/examples/package-lock.json"
+	[[ ! $directory/node_modules/.package-lock.json -nt $directory/package-lock.json ]] || return 0
+	say "Installing npm packages in $directory/node_modules"
+	npm ci --prefix "$directory" --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error >/dev/null
+} 9<"$root/$1/package-lock.json"

@@ -2,7 +2,7 @@
 #
 # A temporary directory that holds everything a run touches:
 #
-#   install/  a copy of the PostgreSQL installation, with sbmsg added
+#   install/  a copy of the PostgreSQL installation, with sbmsg and its gateway added
 #   tree/     a copy of the built sources, and the working directory
 #   data/     the throwaway cluster, whose socket is in the sandbox itself
 #
@@ -39,6 +39,23 @@ add_server() {
 		make_in "$build_dir/tree" install DESTDIR="$sandbox/install"
 		(($# == 0)) || cp -a "$build_dir/tree" "$1"
 	) 9>"$build_dir/lock" >&2
+}
+
+# Put the gateway beside the sandbox's server, and set "gateway" to its path.
+add_gateway() {
+	gateway=$sandbox/install/bin/sbmsg-amqp
+	say "Building the gateway"
+	(
+		flock 9
+		build_gateway_in "$build_dir/tree"
+		make_in "$build_dir/tree" install-gateway bindir="${gateway%/*}" mandir="$sandbox/install/man"
+	) 9>"$build_dir/lock" >&2
+}
+
+# add_node_modules DIRECTORY, to the sandbox's copy of that directory
+add_node_modules() {
+	install_node_modules "$1"
+	cp -a "$root/$1/node_modules" "$sandbox/tree/$1"
 }
 
 # Make a sandbox with the chosen server in it, and enter it.

@@ -4,7 +4,7 @@
 # server that was built with none of these.  Needs gcc and Linux.
 
 # Any of these in a server's log is a failure.
-sanitizer_report='ERROR: AddressSanitizer|: runtime error: |^TRAP: '
+sanitizer_report='ERROR: (Address|Leak)Sanitizer|: runtime error: |^TRAP: '
 
 # Make later builds sanitized ones.
 use_sanitizers() {
@@ -40,6 +40,17 @@ preload_sanitizer() {
 		LD_PRELOAD='$(gcc -print-file-name=libasan.so) $sandbox/first.so' exec -a "\$0" '$server.real' "\$@"
 	EOF
 	chmod +x "$server"
+}
+
+# The server leaves its memory to the system at exit, but the gateway must not.
+# GLib's own allocator would hide faults from the sanitizer.
+check_gateway_for_leaks() {
+	mv "$gateway" "$gateway.real"
+	cat >"$gateway" <<-EOF
+		#!/usr/bin/env bash
+		ASAN_OPTIONS=detect_leaks=1 G_SLICE=always-malloc exec -a "\$0" '$gateway.real' "\$@"
+	EOF
+	chmod +x "$gateway"
 }
 
 # expect_report FAULT TEXT, in the sandbox's cluster, which must be stopped
