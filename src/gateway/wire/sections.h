@@ -8,6 +8,8 @@
 #include "base/failure.h"
 #include "wire/value.h"
 
+#define MAX_BATCH_MESSAGES 100000
+
 /* Their descriptors. */
 typedef enum SectionCode
 {
@@ -41,7 +43,7 @@ typedef enum PropertiesField
 	NUM_PROPERTIES_FIELDS,
 } PropertiesField;
 
-/* A section that the message lacks is a null. */
+/* Each is without its descriptor.  A section that the message lacks is a null. */
 typedef struct Sections
 {
 	AmqpValue header;

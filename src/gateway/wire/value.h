@@ -12,6 +12,9 @@
 
 #define AMQP_MAX_DEPTH 32
 
+/* Of an array whose elements take no room, so that its size would not bound it. */
+#define AMQP_MAX_EMPTY_ELEMENTS 255
+
 typedef enum AmqpType
 {
 	AMQP_NULL, /* also what a missing field or key reads as */
@@ -45,7 +48,7 @@ typedef struct AmqpValue
 {
 	AmqpType type;
 	Bytes encoded;	  /* all of it, descriptor too; absent for an array's element */
-	Bytes descriptor; /* encoded; absent unless it is described */
+	Bytes descriptor; /* the outermost, encoded; absent unless it is described */
 	Bytes content;	  /* what follows the constructor, size and count */
 	uint32_t count;	  /* of a list, array or map, whose keys count too */
 	uint64_t bits;	  /* of a boolean, char, timestamp or number; sign-extended */
@@ -73,6 +76,9 @@ extern AmqpValue amqp_lookup(const AmqpValue *map, const char *key); /* a string
 
 /* A descriptor may be given as its code or as its name. */
 extern bool amqp_is_described_as(const AmqpValue *value, uint64_t code, const char *name);
+
+/* The value without its outermost descriptor. */
+extern AmqpValue amqp_described_value(const AmqpValue *value);
 
 /* True for an integer of any width that fits. */
 extern bool amqp_integer(const AmqpValue *value, int64_t *integer);

@@ -15,14 +15,18 @@ extern void amqp_put_symbol(GByteArray *out, const char *symbol);
 /* A uuid, binary, string, symbol or decimal. */
 extern void amqp_put_bytes(GByteArray *out, AmqpType type, Bytes bytes);
 
-/* A boolean, integer, char or timestamp. */
+/* A boolean, integer, char or timestamp, or the bits of a float or double. */
 extern void amqp_put_integer(GByteArray *out, AmqpType type, int64_t value);
 
 /* A value that was read, other than an array's element, as it came. */
 extern void amqp_put_value(GByteArray *out, const AmqpValue *value);
 
+/* Bytes that are already encoded. */
+extern void amqp_put_raw(GByteArray *out, Bytes bytes);
+
 /* Describes the value that is put next. */
 extern void amqp_put_descriptor(GByteArray *out, uint64_t code);
+extern void amqp_put_named_descriptor(GByteArray *out, const char *name);
 
 /* A list, map or binary: open it, put its content, and close it. */
 extern size_t amqp_open(GByteArray *out, AmqpType type);
