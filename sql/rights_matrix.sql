@@ -22,6 +22,7 @@ SELECT sequence_number AS rolled_back FROM sb.receive(:'sibling') \gset
 ROLLBACK;
 SELECT revision FROM sb.stored_message WHERE sequence_number = :rolled_back
   AND mailbox = (SELECT id * 8 FROM sb.stored_entity WHERE path = :'sibling') \gset
+SELECT length(sb.create_access_key('monitor', 'pg_monitor'));
 
 CREATE TEMP TABLE holders AS
 SELECT concat('regress_sbmsg_', right_name, '_', regexp_replace(scope, '.*/', '')) COLLATE "C" AS role, right_name, scope
@@ -88,6 +89,13 @@ INSERT INTO trials VALUES
     ('_prune_entity', 'manage', 'other', $$sb._prune_entity('other')$$),
     ('parse_json', 'nothing', NULL, $$sb.parse_json('1')$$),
     ('_is_own_write', 'nothing', NULL, $$sb._is_own_write('3')$$),
+    ('use_access_token', 'nothing', NULL, $$sb.use_access_token(NULL)$$),
+    ('drop_access_key', 'nothing', NULL, $$sb.drop_access_key('missing', if_exists => true)$$),
+    ('_caller', 'nothing', NULL, $$sb._caller()$$),
+    ('_in_scope', 'nothing', NULL, $$sb._in_scope('q')$$),
+    ('create_access_key', 'any', NULL, $$sb.create_access_key('new', current_user)$$),
+    ('create_access_key', 'superuser', NULL, $$sb.create_access_key('new', 'pg_monitor')$$),
+    ('drop_access_key', 'superuser', NULL, $$sb.drop_access_key('monitor')$$),
     ('_now', 'nothing', NULL, $$sb._now()$$),
     ('_table_changed', 'superuser', NULL, $$sb._table_changed()$$);
 INSERT INTO trials
@@ -115,6 +123,9 @@ INSERT INTO trials SELECT *, true FROM (VALUES
     ('has_right', 'send', 'q', $$WHERE sb.has_right('send', 'q')$$),
     ('has_right', 'listen', :'s', $$WHERE sb.has_right('listen', 't/subscriptions/s/$deadletterqueue')$$),
     ('has_right', 'create', 'namespace', $$WHERE sb.has_right('create', NULL)$$),
+    ('access_keys', 'superuser', NULL, $$FROM sb.access_keys$$),
+    ('_caller_may_drop_keys', 'superuser', NULL, $$WHERE sb._caller_may_drop_keys('pg_monitor'::regrole)$$),
+    ('_caller_may_list', 'manage', 'q', format($$WHERE sb._caller_may_list(%s)$$, :id)),
     ('_caller_may', 'listen', 'q', format($$WHERE sb._caller_may('listen', %s)$$, :id))) v;
 INSERT INTO trials
 SELECT name, 'listen', :'sibling', format('WHERE sb.%s(%s, %s) IS NOT NULL', name, :rolled_back, :revision), true
@@ -144,6 +155,7 @@ $$;
 CREATE TEMP TABLE outcomes AS
 SELECT name, query, role, pg_temp.outcome(role, query) AS actual,
        CASE WHEN needs = 'nothing' THEN 'allowed'
+            WHEN needs = 'any' AND right_name <> 'none' THEN 'allowed'
             WHEN right_name IN (needs, 'manage') AND target IS NOT NULL
                  AND (scope IN ('namespace', target) OR starts_with(target, scope || '/')) THEN 'allowed'
             WHEN name ~ '^_rolled_back|topology|_require_some_right' AND right_name = 'none' THEN 'refused'
@@ -165,6 +177,7 @@ SET ROLE regress_sbmsg_listen_q;
 CALL sb.wait('{q, other}', '1min');
 RESET ROLE;
 
+SELECT sb.drop_access_key('monitor');
 SELECT count(sb.revoke(rights, role, entity)) FROM sb.grants;
 SELECT count(sb.drop_entity(entity)) FROM unnest('{q, other, t}'::text[]) entity;
 SELECT 'DROP ROLE ' || string_agg(role, ', ') AS drop_roles FROM holders \gset

@@ -104,6 +104,7 @@ unicode_locale(void)
 #define TU_UpdateIndexes bool
 #define TU_None false
 #define TU_All true
+#define member_can_set_role(member, role) is_member_of_role(member, role)
 #endif
 
 #if PG_VERSION_NUM >= 170000

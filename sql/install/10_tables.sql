@@ -78,6 +78,17 @@ CREATE TABLE sb.stored_grant (
 COMMENT ON TABLE sb.stored_grant IS 'Internal: the rights of roles; read sb.grants instead';
 COMMENT ON INDEX sb.stored_grant_pkey IS 'Internal: grants by scope';
 
+-- The digest is the key's SHA-256, which signs as well as the key itself.
+CREATE TABLE sb.stored_access_key (
+    name text COLLATE "C" PRIMARY KEY,
+    role regrole NOT NULL,
+    created_at timestamptz NOT NULL,
+    digest bytea NOT NULL
+) USING heap;
+
+COMMENT ON TABLE sb.stored_access_key IS 'Internal and secret: access keys; read sb.access_keys instead';
+COMMENT ON INDEX sb.stored_access_key_pkey IS 'Internal: access keys by name';
+
 CREATE TABLE sb.accepted_id (
     entity_id bigint NOT NULL,
     sequence_number bigint NOT NULL,

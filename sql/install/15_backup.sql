@@ -1,5 +1,5 @@
 -- A dump leaves out what belongs to connections, and what only awaits the worker's
--- clean-up.  One role that is gone would fail the restore of all grants.
+-- clean-up.  One role that is gone would fail the restore of all grants or keys.
 SELECT pg_catalog.pg_extension_config_dump('sb.entity_id_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('sb.sequence_number_seq', '');
 
@@ -16,6 +16,8 @@ BEGIN
     PERFORM pg_catalog.pg_extension_config_dump('sb.stored_grant',
         'WHERE (scope = 0 OR scope IN (' || lasting || '))'
         ' AND (grantee::oid = 0 OR grantee::oid IN (SELECT r.oid FROM pg_catalog.pg_roles r))');
+    PERFORM pg_catalog.pg_extension_config_dump('sb.stored_access_key',
+        'WHERE role::oid IN (SELECT r.oid FROM pg_catalog.pg_roles r)');
     PERFORM pg_catalog.pg_extension_config_dump('sb.accepted_id',
         'WHERE entity_id IN (' || lasting || ')');
     PERFORM pg_catalog.pg_extension_config_dump('sb.stored_message',
@@ -27,7 +29,7 @@ $$;
 
 -- So that the database's owner can run pg_dump.
 GRANT SELECT ON sb.entity_id_seq, sb.sequence_number_seq, sb.stored_entity, sb.stored_rule,
-    sb.stored_grant, sb.accepted_id, sb.stored_message, sb.shared_body TO pg_database_owner;
+    sb.stored_grant, sb.stored_access_key, sb.accepted_id, sb.stored_message, sb.shared_body TO pg_database_owner;
 
 CREATE FUNCTION sb._table_changed() RETURNS trigger
     LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_table_changed_trigger';
@@ -40,7 +42,7 @@ DECLARE
     name text;
     timing text;
 BEGIN
-    FOREACH name IN ARRAY '{stored_entity, stored_rule, stored_grant, accepted_id, stored_message, shared_body}'::text[] LOOP
+    FOREACH name IN ARRAY '{stored_entity, stored_rule, stored_grant, stored_access_key, accepted_id, stored_message, shared_body}'::text[] LOOP
         FOREACH timing IN ARRAY '{before, after}'::text[] LOOP
             EXECUTE pg_catalog.format(
                 'CREATE TRIGGER %2$s_change %2$s INSERT OR UPDATE OR DELETE OR TRUNCATE ON sb.%1$I '

@@ -16,10 +16,15 @@ CREATE FUNCTION sb.revoke(
 
 COMMENT ON FUNCTION sb.revoke IS 'Takes back what sb.grant gave';
 
+CREATE FUNCTION sb._caller() RETURNS oid
+    LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'sbmsg_caller';
+
+COMMENT ON FUNCTION sb._caller IS 'Internal: the current user, or the role of the access token in force';
+
 CREATE FUNCTION sb.has_right(
     right_name text,
     entity text,
-    role text DEFAULT current_user
+    role text DEFAULT pg_catalog.pg_get_userbyid(sb._caller())
 ) RETURNS boolean
     LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_has_right';
 
@@ -28,5 +33,15 @@ COMMENT ON FUNCTION sb.has_right IS 'Whether a role has a right on an entity, or
 CREATE FUNCTION sb._caller_may(right_name text, scope bigint) RETURNS boolean
     LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'sbmsg_caller_may';
 
-COMMENT ON FUNCTION sb._caller_may IS 'Internal: whether the current user has a right on an entity, given by its id';
+COMMENT ON FUNCTION sb._caller_may IS 'Internal: whether the caller has a right on some part of an entity, given by its id';
+
+CREATE FUNCTION sb._in_scope(path text) RETURNS boolean
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'sbmsg_in_scope';
+
+COMMENT ON FUNCTION sb._in_scope IS 'Internal: whether the access token in force, if any, covers a path';
+
+CREATE FUNCTION sb._caller_may_list(entity_id bigint) RETURNS boolean
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'sbmsg_caller_may_list';
+
+COMMENT ON FUNCTION sb._caller_may_list IS 'Internal: whether the caller may see the settings of an entity';
 

@@ -34,7 +34,7 @@ SELECT path COLLATE "default" AS entity,
        created_at,
        updated_at
 FROM sb.stored_entity
-WHERE sb._caller_may('manage', id)
+WHERE sb._caller_may_list(id)
   AND NOT ((temporary OR kind = 'subscription') AND sb._has_ended(id));
 
 COMMENT ON VIEW sb.entities IS 'Queues, topics and subscriptions, with their settings';
@@ -52,6 +52,7 @@ FROM sb.stored_rule r
 JOIN sb.stored_entity e ON e.topic_id = r.topic_id AND e.id = r.subscription_id
 WHERE sb._caller_may('listen', e.id)
   AND sb._caller_may('listen', r.subscription_id)
+  AND sb._in_scope(e.path || '/rules/' || r.folded_name)
   AND NOT sb._has_ended(e.id);
 
 COMMENT ON VIEW sb.rules IS 'The rules of all subscriptions';
@@ -64,9 +65,10 @@ FROM sb.stored_grant g
 LEFT JOIN sb.stored_entity e ON e.id = g.scope
 LEFT JOIN pg_catalog.pg_roles r ON r.oid = g.grantee::oid
 WHERE (g.scope = 0 OR NOT sb._has_ended(e.id))
+  AND sb._in_scope(coalesce(e.path, ''))
   AND (g.grantee::oid = 0
        OR (r.oid IS NOT NULL
-           AND (pg_catalog.pg_has_role(r.oid, 'USAGE') OR sb._caller_may('manage', g.scope))));
+           AND (pg_catalog.pg_has_role(sb._caller(), r.oid, 'USAGE') OR sb._caller_may('manage', g.scope))));
 
 COMMENT ON VIEW sb.grants IS 'One row for each right that a role was granted; the entity is null for the namespace';
 
@@ -153,6 +155,7 @@ CROSS JOIN LATERAL (
 ) retry (available_at)
 WHERE sb._caller_may('listen', e.id)
   AND sb._caller_may('listen', m.mailbox / 8)
+  AND sb._in_scope(e.path || s.suffix)
   AND NOT sb._has_ended(e.id);
 
 COMMENT ON VIEW sb.messages IS 'Every stored message, for searching with plain SQL';
@@ -174,6 +177,7 @@ CROSS JOIN LATERAL (SELECT s.subqueue = 5 AND (m.locked_until > clock.now OR sb.
 WHERE (s.subqueue <> 5 OR own.is_held_lock)
   AND sb._caller_may('listen', e.id)
   AND sb._caller_may('listen', m.mailbox / 8)
+  AND sb._in_scope(e.path)
   AND NOT sb._has_ended(e.id)
 GROUP BY e.path, m.session_id;
 

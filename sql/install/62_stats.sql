@@ -48,7 +48,7 @@ SELECT e.path COLLATE "default" AS entity,
        s.is_exact
 FROM sb.stored_entity e
 CROSS JOIN LATERAL sb._stats(e.id) s
-WHERE (sb._caller_may('manage', e.id) OR pg_catalog.pg_has_role('pg_read_all_stats', 'USAGE'))
+WHERE (sb._caller_may_list(e.id) OR pg_catalog.pg_has_role(sb._caller(), 'pg_read_all_stats', 'USAGE'))
   AND s.is_exact IS NOT NULL;
 
 COMMENT ON VIEW sb.stats IS 'What each entity holds, and what it has done since the server started';

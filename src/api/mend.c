@@ -20,7 +20,7 @@ select_all_of(Store *store, const char *path, NullableDatum max_messages)
 	Selection selection = {sbmsg_resolve(store, path), PG_INT64_MAX, ALL_STATES_BUT_LOCKED, NEVER};
 	const Entity *entity = selection.source.entity;
 
-	sbmsg_require_right(RIGHT_MANAGE, entity);
+	sbmsg_require_right_at(RIGHT_MANAGE, selection.source);
 	if (!sbmsg_note_use(store, entity))
 		sbmsg_report_missing(entity->path);
 	if (entity->kind == KIND_TOPIC && selection.source.subqueue != SUBQUEUE_MAIN)
@@ -117,6 +117,8 @@ sbmsg_redrive(PG_FUNCTION_ARGS)
 	selection.reason = sbmsg_optional_varlena(fcinfo, 3);
 	if (!PG_ARGISNULL(4))
 		destination = sbmsg_resolve_destination(store, sbmsg_optional_string(fcinfo, 4), RIGHT_SEND);
+	else
+		sbmsg_require_right(RIGHT_MANAGE, selection.source.entity);
 	moved = sbmsg_redrive_messages(store, &selection, destination);
 	sbmsg_call_end(store);
 	PG_RETURN_INT64(moved);

@@ -19,7 +19,10 @@
 PG_FUNCTION_INFO_V1(sbmsg_grant);
 PG_FUNCTION_INFO_V1(sbmsg_revoke);
 PG_FUNCTION_INFO_V1(sbmsg_has_right);
+PG_FUNCTION_INFO_V1(sbmsg_caller);
 PG_FUNCTION_INFO_V1(sbmsg_caller_may);
+PG_FUNCTION_INFO_V1(sbmsg_caller_may_list);
+PG_FUNCTION_INFO_V1(sbmsg_in_scope);
 
 static int
 checked_right(const char *name)
@@ -96,6 +99,7 @@ Datum
 sbmsg_grant(PG_FUNCTION_ARGS)
 {
 	sbmsg_enter_writing("sb.grant()");
+	sbmsg_prevent_under_token("grant rights");
 	change_grants(fcinfo, sbmsg_grant_insert);
 	PG_RETURN_VOID();
 }
@@ -104,11 +108,12 @@ Datum
 sbmsg_revoke(PG_FUNCTION_ARGS)
 {
 	sbmsg_enter_writing("sb.revoke()");
+	sbmsg_prevent_under_token("revoke rights");
 	change_grants(fcinfo, sbmsg_grant_delete);
 	PG_RETURN_VOID();
 }
 
-/* Anybody may ask about their own roles.  A missing entity gives no right. */
+/* Anybody may ask about their own roles.  What is missing or out of scope gives no right. */
 Datum
 sbmsg_has_right(PG_FUNCTION_ARGS)
 {
@@ -116,7 +121,7 @@ sbmsg_has_right(PG_FUNCTION_ARGS)
 	Oid role = role_argument(fcinfo, 2);
 	Store *store = sbmsg_call_begin(AccessShareLock);
 	const Entity *entity = NULL;
-	Subqueue subqueue;
+	Subqueue subqueue = SUBQUEUE_MAIN;
 	bool exists = true;
 	bool holds;
 
@@ -125,30 +130,63 @@ sbmsg_has_right(PG_FUNCTION_ARGS)
 		entity = sbmsg_entity_by_path(store, sbmsg_path_parse(sbmsg_optional_string(fcinfo, 1), &subqueue));
 		exists = entity != NULL;
 	}
-	if (role != ACL_ID_PUBLIC && !has_privs_of_role(GetUserId(), role) &&
-		!sbmsg_holds_right(GetUserId(), RIGHT_MANAGE, entity))
+	if (role != ACL_ID_PUBLIC && !has_privs_of_role(sbmsg_caller_role(), role) &&
+		!sbmsg_caller_holds(RIGHT_MANAGE, entity, ""))
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("permission denied to see the rights of role \"%s\"", GetUserNameFromId(role, false)),
 				 errhint("That takes the right \"manage\", or the privileges of that role.")));
-	holds = exists && sbmsg_holds_right(role, right, entity);
+	holds = exists && sbmsg_holds_right(role, right, entity) &&
+			sbmsg_scope_covers(entity ? entity->path : "", sbmsg_path_suffix(subqueue));
 	sbmsg_call_end(store);
 	PG_RETURN_BOOL(holds);
 }
 
-/* For the views.  The arguments are a right and a scope. */
+/* The rest are for the views. */
+Datum
+sbmsg_caller(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_OID(sbmsg_caller_role());
+}
+
+static const Entity *
+entity_argument(FunctionCallInfo fcinfo, int argument)
+{
+	Store *store = sbmsg_call_begin(AccessShareLock);
+	const Entity *entity = sbmsg_entity_by_id(store, PG_GETARG_INT64(argument));
+
+	sbmsg_call_end(store);
+	return entity;
+}
+
+/* The arguments are a right and an entity's id. */
 Datum
 sbmsg_caller_may(PG_FUNCTION_ARGS)
 {
 	Right right = checked_right(sbmsg_optional_string(fcinfo, 0));
 	const Entity *entity;
-	Store *store;
 
 	AcceptInvalidationMessages();
-	if (sbmsg_holds_right(GetUserId(), right, NULL))
+	if (sbmsg_caller_holds(right, NULL, ""))
 		PG_RETURN_BOOL(true);
-	store = sbmsg_call_begin(AccessShareLock);
-	entity = sbmsg_entity_by_id(store, PG_GETARG_INT64(1));
-	sbmsg_call_end(store);
-	PG_RETURN_BOOL(entity != NULL && sbmsg_holds_right(GetUserId(), right, entity));
+	entity = entity_argument(fcinfo, 1);
+	PG_RETURN_BOOL(entity != NULL && sbmsg_caller_holds_in_part(right, entity));
+}
+
+Datum
+sbmsg_caller_may_list(PG_FUNCTION_ARGS)
+{
+	const Entity *entity;
+
+	AcceptInvalidationMessages();
+	if (sbmsg_may_list(NULL))
+		PG_RETURN_BOOL(true);
+	entity = entity_argument(fcinfo, 0);
+	PG_RETURN_BOOL(entity != NULL && sbmsg_may_list(entity));
+}
+
+Datum
+sbmsg_in_scope(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(sbmsg_scope_covers(sbmsg_optional_string(fcinfo, 0), ""));
 }

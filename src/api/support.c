@@ -93,7 +93,7 @@ find_rolled_back(FunctionCallInfo fcinfo, LedgerEntry *entry)
 	store = sbmsg_call_begin(AccessShareLock);
 	entity = sbmsg_entity_by_id(store, MailboxEntity(entry->mailbox));
 	sbmsg_call_end(store);
-	return entity != NULL && sbmsg_holds_right(GetUserId(), RIGHT_LISTEN, entity) ? entity : NULL;
+	return entity != NULL && sbmsg_caller_holds(RIGHT_LISTEN, entity, "") ? entity : NULL;
 }
 
 Datum
@@ -135,7 +135,7 @@ sbmsg_has_ended(PG_FUNCTION_ARGS)
 {
 	Store *store = sbmsg_call_begin(AccessShareLock);
 	const Entity *entity = sbmsg_entity_by_id(store, PG_GETARG_INT64(0));
-	bool has_ended = entity != NULL && sbmsg_holds_right(GetUserId(), RIGHT_LISTEN, entity) && sbmsg_is_abandoned(store, entity);
+	bool has_ended = entity != NULL && sbmsg_holds_right(sbmsg_caller_role(), RIGHT_LISTEN, entity) && sbmsg_is_abandoned(store, entity);
 
 	if (has_ended)
 		sbmsg_launcher_ensure();

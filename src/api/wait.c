@@ -149,6 +149,12 @@ sbmsg_wait(PG_FUNCTION_ARGS)
 				(errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
 				 errmsg("sb.wait() cannot run inside a transaction block"),
 				 errhint("Call it before BEGIN, with autocommit on, or use the wait argument of sb.receive().")));
+	if (sbmsg_caller_has_token())
+		ereport(ERROR,
+				(errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+				 errmsg("sb.wait() cannot run under an access token"),
+				 errdetail("It commits, which would end the token."),
+				 errhint("Use sb.listen(), or the wait argument of sb.receive().")));
 
 	SPI_connect_ext(SPI_OPT_NONATOMIC);
 	if (!PG_ARGISNULL(2))
@@ -170,7 +176,7 @@ set_listening(FunctionCallInfo fcinfo, bool is_listening)
 	MailboxId mailbox = sbmsg_address_mailbox(address);
 	char *channel = sbmsg_channel_name(mailbox);
 
-	sbmsg_require_right(RIGHT_LISTEN, address.entity);
+	sbmsg_require_right_at(RIGHT_LISTEN, address);
 	if (is_listening)
 		sbmsg_require_ownership(store, address.entity);
 	sbmsg_call_end(store);

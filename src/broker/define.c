@@ -12,6 +12,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/datum.h"
+#include "utils/formatting.h"
 
 #include "broker/configure.h"
 #include "broker/define.h"
@@ -37,8 +38,9 @@ decoded(const EntityRow *row)
 	return entity;
 }
 
+/* A token's scope need cover only what is "below" the entity, which may be empty. */
 static bool
-find_row(Store *store, const char *given, Right needed, EntityRow *row, bool missing_ok)
+find_row(Store *store, const char *given, Right needed, const char *below, EntityRow *row, bool missing_ok)
 {
 	Subqueue subqueue;
 	char *path = sbmsg_path_parse(given, &subqueue);
@@ -49,13 +51,19 @@ find_row(Store *store, const char *given, Right needed, EntityRow *row, bool mis
 			sbmsg_report_missing(path);
 		return false;
 	}
-	sbmsg_require_right_on_row(needed, row);
+	sbmsg_require_right_for(needed, decoded(row), path, below);
 	if (subqueue != SUBQUEUE_MAIN)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
 				 errmsg("cannot change or drop a dead-letter queue"),
 				 errhint("It comes and goes with \"%s\".", path)));
 	return true;
+}
+
+static char *
+child_suffix(const char *collection, const char *name)
+{
+	return psprintf("/%s/%s", collection, asc_tolower(name, strlen(name)));
 }
 
 static void
@@ -122,10 +130,10 @@ check_may_define(const EntityRow *row, const EntityRow *existing, IfExists if_ex
 {
 	if (row->kind == KIND_SUBSCRIPTION)
 		return;
-	if (existing != NULL && (if_exists == IF_EXISTS_REPLACE || !sbmsg_holds_right(GetUserId(), RIGHT_CREATE, NULL)))
+	if (existing != NULL && (if_exists == IF_EXISTS_REPLACE || !sbmsg_holds_right(sbmsg_caller_role(), RIGHT_CREATE, NULL)))
 		sbmsg_require_right_on_row(RIGHT_MANAGE, existing);
 	else
-		sbmsg_require_right(RIGHT_CREATE, NULL);
+		sbmsg_require_right_for(RIGHT_CREATE, NULL, row->path, "");
 }
 
 static void
@@ -205,7 +213,7 @@ adopt_forwards(Store *store, const char *path)
 
 		if (!sbmsg_entity_row_by_id(store, *(EntityId *) lfirst(cell), &source))
 			continue;
-		if ((sbmsg_rights_by_id(GetUserId(), source.id, source.root) & RIGHT_MANAGE) == 0)
+		if ((sbmsg_rights_by_id(sbmsg_caller_role(), source.id, source.root) & RIGHT_MANAGE) == 0)
 			ereport(ERROR,
 					(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 					 errmsg("permission denied to create \"%s\"", path),
@@ -223,8 +231,8 @@ sbmsg_define_destination(Store *store, EntityKind kind, const char *name, const 
 	if (!define_entity(store, &row, given, if_exists))
 		return row.path;
 	adopt_forwards(store, row.path);
-	if (!sbmsg_holds_right(GetUserId(), RIGHT_MANAGE, NULL))
-		sbmsg_grant_insert(store, row.id, GetUserId(), RIGHT_MANAGE);
+	if (!sbmsg_holds_right(sbmsg_caller_role(), RIGHT_MANAGE, NULL))
+		sbmsg_grant_insert(store, row.id, sbmsg_caller_role(), RIGHT_MANAGE);
 	return row.path;
 }
 
@@ -274,7 +282,7 @@ sbmsg_define_subscription(Store *store, const char *topic, const char *name, con
 	sbmsg_rule_compile(first_rule);
 	do
 	{
-		find_row(store, topic, RIGHT_MANAGE, &topic_row, false);
+		find_row(store, topic, RIGHT_MANAGE, child_suffix("subscriptions", name), &topic_row, false);
 		require_kind(&topic_row, KIND_TOPIC);
 		sbmsg_require_ownership(store, decoded(&topic_row));
 		row.root = topic_row.id;
@@ -296,7 +304,7 @@ sbmsg_alter(Store *store, const char *path, const Settings *given, const bool *r
 	EntityRow row;
 
 	do
-		find_row(store, path, RIGHT_MANAGE, &row, false);
+		find_row(store, path, RIGHT_MANAGE, "", &row, false);
 	while (!reconfigure(store, &row, given, reset));
 }
 
@@ -349,7 +357,7 @@ sbmsg_drop(Store *store, const char *path, bool if_exists)
 {
 	EntityRow row;
 
-	while (find_row(store, path, RIGHT_MANAGE, &row, if_exists) && !drop_with_dependents(store, &row))
+	while (find_row(store, path, RIGHT_MANAGE, "", &row, if_exists) && !drop_with_dependents(store, &row))
 		continue;
 }
 
@@ -363,15 +371,15 @@ sbmsg_drop_by_id(Store *store, EntityId id)
 		continue;
 }
 
-/* Finds a subscription, and keeps it from being dropped. */
+/* Finds the subscription whose rule is to change, and keeps it from being dropped. */
 static bool
-lock_subscription(Store *store, const char *path, Entity *subscription, bool missing_ok)
+lock_subscription(Store *store, const char *path, const char *rule_name, Entity *subscription, bool missing_ok)
 {
 	EntityRow row;
 
 	do
 	{
-		if (!find_row(store, path, RIGHT_LISTEN, &row, missing_ok))
+		if (!find_row(store, path, RIGHT_LISTEN, child_suffix("rules", rule_name), &row, missing_ok))
 			return false;
 		require_kind(&row, KIND_SUBSCRIPTION);
 	} while (!lock_topic(store, row.root) || !sbmsg_entity_row_by_id(store, row.id, &row));
@@ -411,7 +419,7 @@ sbmsg_define_rule(Store *store, const char *path, const RuleDefinition *rule, bo
 
 	sbmsg_check_rule_name(rule->name);
 	compiled = sbmsg_rule_compile(rule);
-	lock_subscription(store, path, &subscription, false);
+	lock_subscription(store, path, rule->name, &subscription, false);
 
 	if (sbmsg_rule_find(store, &subscription, rule->name, &existing))
 	{
@@ -433,7 +441,7 @@ sbmsg_remove_rule(Store *store, const char *path, const char *name, bool if_exis
 	Entity subscription;
 
 	sbmsg_check_rule_name(name);
-	if (lock_subscription(store, path, &subscription, if_exists) &&
+	if (lock_subscription(store, path, name, &subscription, if_exists) &&
 		!sbmsg_rule_delete(store, &subscription, name) && !if_exists)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_NOT_FOUND),

@@ -16,7 +16,7 @@
 
 #include "broker/lease.h"
 #include "broker/lifetime.h"
-#include "broker/rights.h"
+#include "broker/path.h"
 #include "store/cache.h"
 
 #define NONCE_BITS 44
@@ -64,7 +64,7 @@ sbmsg_entity_of_token(Store *store, LockToken token, const char *action)
 {
 	const Entity *entity = sbmsg_entity_by_id(store, MailboxEntity(token.mailbox));
 
-	if (entity != NULL && !sbmsg_holds_right(GetUserId(), RIGHT_LISTEN, entity))
+	if (entity != NULL && !sbmsg_caller_holds(RIGHT_LISTEN, entity, sbmsg_path_suffix(MailboxSubqueue(token.mailbox))))
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("permission denied to %s", action),

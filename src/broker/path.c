@@ -15,7 +15,6 @@
 #include "store/cache.h"
 
 #define MAX_NAME_LENGTH 260
-#define MAX_SHORT_NAME_LENGTH 50
 #define MAX_QUOTED_LENGTH 400
 
 #define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
@@ -61,6 +60,13 @@ sbmsg_path_parse(const char *given, Subqueue *subqueue)
 		}
 	}
 	return path;
+}
+
+/* What follows the entity's path.  Schedules and sessions go under the entity's own. */
+const char *
+sbmsg_path_suffix(Subqueue subqueue)
+{
+	return suffixes[sbmsg_audience(subqueue)];
 }
 
 char *
@@ -124,6 +130,12 @@ sbmsg_check_rule_name(const char *name)
 }
 
 void
+sbmsg_check_key_name(const char *name)
+{
+	check_name(name, "access key", true);
+}
+
+void
 sbmsg_report_missing(const char *path)
 {
 	ereport(ERROR,
@@ -144,13 +156,19 @@ sbmsg_resolve(Store *store, const char *given)
 	return address;
 }
 
+void
+sbmsg_require_right_at(Right right, Address address)
+{
+	sbmsg_require_right_for(right, address.entity, address.entity->path, suffixes[address.subqueue]);
+}
+
 /* A queue or topic: something that can be sent to. */
 const Entity *
 sbmsg_resolve_destination(Store *store, const char *given, Right needed)
 {
 	Address address = sbmsg_resolve(store, given);
 
-	sbmsg_require_right(needed, address.entity);
+	sbmsg_require_right_at(needed, address);
 	if (address.subqueue != SUBQUEUE_MAIN || address.entity->kind == KIND_SUBSCRIPTION)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
@@ -167,7 +185,7 @@ sbmsg_resolve_source(Store *store, const char *given)
 {
 	Address address = sbmsg_resolve(store, given);
 
-	sbmsg_require_right(RIGHT_LISTEN, address.entity);
+	sbmsg_require_right_at(RIGHT_LISTEN, address);
 	if (address.entity->kind == KIND_TOPIC)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),

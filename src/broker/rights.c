@@ -4,11 +4,11 @@
  *
  * Superusers and the database's owner have every right.  For others, a backend
  * remembers what each scope grants, until a grant, entity or role changes.
+ * The caller has a right where its role has, within the scope of its access token.
  */
 #include "postgres.h"
 
 #include "catalog/pg_authid.h"
-#include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
@@ -48,8 +48,9 @@ sbmsg_rights_init(void)
 	CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, roles_invalidated, 0);
 }
 
-static uint64
-changes_so_far(void)
+/* Changes whenever a grant, a key, an entity or a role may have. */
+uint64
+sbmsg_rights_version(void)
 {
 	return role_changes + sbmsg_definition_changes + sbmsg_definition_reloads;
 }
@@ -62,14 +63,14 @@ granted_on(EntityId scope, Oid role)
 	Store *store;
 	int rights;
 
-	if (remembered == NULL || remembered_at != changes_so_far() || hash_get_num_entries(remembered) >= MAX_REMEMBERED)
+	if (remembered == NULL || remembered_at != sbmsg_rights_version() || hash_get_num_entries(remembered) >= MAX_REMEMBERED)
 	{
 		HASHCTL options = {.keysize = sizeof(RightsKey), .entrysize = sizeof(RememberedRights)};
 
 		hash_destroy(remembered);
 		remembered = NULL;
 		remembered = hash_create("sbmsg rights", 16, &options, HASH_ELEM | HASH_BLOBS);
-		remembered_at = changes_so_far();
+		remembered_at = sbmsg_rights_version();
 	}
 	entry = hash_search(remembered, &key, HASH_FIND, NULL);
 	if (entry != NULL)
@@ -84,8 +85,8 @@ granted_on(EntityId scope, Oid role)
 	return rights;
 }
 
-static bool
-is_administrator(Oid role)
+bool
+sbmsg_is_administrator(Oid role)
 {
 	return role != ACL_ID_PUBLIC && has_privs_of_role(role, ROLE_PG_DATABASE_OWNER);
 }
@@ -96,7 +97,7 @@ sbmsg_rights_by_id(Oid role, EntityId id, EntityId root)
 {
 	int rights;
 
-	if (is_administrator(role))
+	if (sbmsg_is_administrator(role))
 		return ALL_RIGHTS;
 	rights = granted_on(NAMESPACE_SCOPE, role);
 	if (rights & RIGHT_MANAGE)
@@ -117,24 +118,69 @@ sbmsg_holds_right(Oid role, Right right, const Entity *entity)
 	return (sbmsg_rights_by_id(role, entity ? entity->id : NAMESPACE_SCOPE, entity ? entity->root : NAMESPACE_SCOPE) & right) != 0;
 }
 
+static const char *
+path_of(const Entity *entity)
+{
+	return entity ? entity->path : "";
+}
+
+/* The suffix, such as that of a dead-letter queue, matters only to a token's scope. */
+bool
+sbmsg_caller_holds(Right right, const Entity *entity, const char *suffix)
+{
+	return sbmsg_holds_right(sbmsg_caller_role(), right, entity) && sbmsg_scope_covers(path_of(entity), suffix);
+}
+
+/* For the views, which go on to test each row's own path. */
+bool
+sbmsg_caller_holds_in_part(Right right, const Entity *entity)
+{
+	return sbmsg_holds_right(sbmsg_caller_role(), right, entity) && sbmsg_scope_reaches_into(entity->path);
+}
+
+/* These two scopes are what an administration client signs to list entities. */
+static bool
+scope_lists(const Entity *entity)
+{
+	return sbmsg_scope_covers(path_of(entity), "") ||
+		   (entity != NULL && sbmsg_scope_covers(entity->kind == KIND_QUEUE ? "$resources/queues" : "$resources/topics", ""));
+}
+
+bool
+sbmsg_may_list(const Entity *entity)
+{
+	return sbmsg_holds_right(sbmsg_caller_role(), RIGHT_MANAGE, entity) && scope_lists(entity);
+}
+
 /* PostgreSQL's own role for monitoring sees figures and checks, but no message. */
 bool
 sbmsg_may_monitor(const Entity *entity)
 {
-	return sbmsg_holds_right(GetUserId(), RIGHT_MANAGE, entity) || has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
+	return sbmsg_may_list(entity) || (has_privs_of_role(sbmsg_caller_role(), ROLE_PG_READ_ALL_STATS) && scope_lists(entity));
 }
 
+/* Takes the right on an entity, and a scope that covers the path, which is given in two parts. */
 void
-sbmsg_require_right(Right right, const Entity *entity)
+sbmsg_require_right_for(Right right, const Entity *entity, const char *path, const char *suffix)
 {
-	if (sbmsg_holds_right(GetUserId(), right, entity))
+	bool is_held = sbmsg_holds_right(sbmsg_caller_role(), right, entity);
+
+	if (is_held && sbmsg_scope_covers(path, suffix))
 		return;
 	ereport(ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 			 entity ? errmsg("permission denied for %s \"%s\"", sbmsg_entity_kind_name(entity->kind), entity->path)
 					: errmsg("permission denied for the sbmsg namespace"),
-			 errdetail("The right \"%s\" is needed.", sbmsg_right_name(right)),
-			 errhint("A role that manages it can grant that with sb.grant().")));
+			 is_held ? errdetail("The scope of the access token does not cover \"/%s%s\".", path, suffix)
+					 : errdetail("The right \"%s\" is needed.", sbmsg_right_name(right)),
+			 is_held ? errhint("Sign a token for that path.")
+					 : errhint("A role that manages it can grant that with sb.grant().")));
+}
+
+void
+sbmsg_require_right(Right right, const Entity *entity)
+{
+	sbmsg_require_right_for(right, entity, path_of(entity), "");
 }
 
 /* Leaves out what everybody may do to a temporary entity. */
@@ -158,9 +204,20 @@ void
 sbmsg_require_some_right(void)
 {
 	AcceptInvalidationMessages();
-	if (!is_administrator(GetUserId()) && granted_on(ANY_SCOPE, GetUserId()) == 0)
+	if (!sbmsg_is_administrator(sbmsg_caller_role()) && granted_on(ANY_SCOPE, sbmsg_caller_role()) == 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("permission denied for sbmsg"),
 				 errhint("A superuser or the owner of the database can grant rights with sb.grant().")));
+}
+
+/* For what would let the holder of a token keep rights beyond its end. */
+void
+sbmsg_prevent_under_token(const char *action)
+{
+	if (sbmsg_caller_has_token())
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("permission denied to %s under an access token", action),
+				 errhint("Connect as a role that may do so.")));
 }

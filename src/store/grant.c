@@ -184,18 +184,20 @@ sbmsg_grant_delete_all(Store *store, EntityId scope)
 }
 
 /* Not from the system cache, which may lag the snapshot that showed the grant. */
-static bool
-role_exists(Oid role, Snapshot snapshot)
+bool
+sbmsg_role_exists(Oid role, Snapshot snapshot)
 {
 	Relation roles = table_open(AuthIdRelationId, AccessShareLock);
 	ScanKeyData key;
 	SysScanDesc scan;
 	bool exists;
 
+	snapshot = RegisterSnapshot(snapshot);
 	ScanKeyInit(&key, Anum_pg_authid_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(role));
 	scan = systable_beginscan(roles, AuthIdOidIndexId, true, snapshot, 1, &key);
 	exists = HeapTupleIsValid(systable_getnext(scan));
 	systable_endscan(scan);
+	UnregisterSnapshot(snapshot);
 	table_close(roles, AccessShareLock);
 	return exists;
 }
@@ -211,7 +213,7 @@ sbmsg_grant_delete_orphans(Store *store)
 	{
 		Oid grantee = grantee_of(cursor.row);
 
-		if (grantee != ACL_ID_PUBLIC && !role_exists(grantee, cursor.snapshot))
+		if (grantee != ACL_ID_PUBLIC && !sbmsg_role_exists(grantee, cursor.snapshot))
 			sbmsg_table_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_SKIP);
 	}
 	sbmsg_cursor_close(&cursor);

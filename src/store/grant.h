@@ -24,6 +24,8 @@ typedef enum Right
 extern const char *sbmsg_right_name(Right right);
 extern int sbmsg_right_named(const char *name);
 
+extern bool sbmsg_role_exists(Oid role, Snapshot snapshot);
+
 extern int sbmsg_grants_held(Store *store, EntityId scope, Oid role);
 extern void sbmsg_grant_insert(Store *store, EntityId scope, Oid role, int rights);
 extern void sbmsg_grant_delete(Store *store, EntityId scope, Oid role, int rights);

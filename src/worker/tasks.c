@@ -16,6 +16,7 @@
 #include "broker/retire.h"
 #include "broker/wait.h"
 #include "shmem/waiters.h"
+#include "store/access_key.h"
 #include "store/body.h"
 #include "store/cache.h"
 #include "store/grant.h"
@@ -246,6 +247,7 @@ sbmsg_task_survey(Store *store, EntityId unused)
 	sbmsg_hints_forget_database(MyDatabaseId, sbmsg_installation);
 	sbmsg_ledger_forget_database(MyDatabaseId, sbmsg_installation);
 	sbmsg_grant_delete_orphans(store);
+	sbmsg_access_key_delete_orphans(store);
 	foreach(cell, entities)
 	{
 		sbmsg_hints_visit_afresh(*(EntityId *) lfirst(cell));

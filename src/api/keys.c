@@ -1,0 +1,107 @@
+/*
+ * keys.c
+ *		SQL functions for access keys and their tokens.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "funcapi.h"
+#include "tcop/utility.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "api/entry.h"
+#include "broker/keys.h"
+#include "broker/rights.h"
+
+PG_FUNCTION_INFO_V1(sbmsg_create_access_key);
+PG_FUNCTION_INFO_V1(sbmsg_drop_access_key);
+PG_FUNCTION_INFO_V1(sbmsg_use_access_token);
+PG_FUNCTION_INFO_V1(sbmsg_caller_may_drop_keys);
+
+#define MAX_FURTHER_TOKENS 8
+
+Datum
+sbmsg_create_access_key(PG_FUNCTION_ARGS)
+{
+	Store *store;
+	char *name;
+	char *key;
+
+	sbmsg_enter_writing("sb.create_access_key()");
+	sbmsg_prevent_under_token("create an access key");
+	name = sbmsg_required_string(fcinfo, 0, "name");
+	store = sbmsg_call_begin(RowExclusiveLock);
+	key = sbmsg_key_create(store, name, get_role_oid(sbmsg_required_string(fcinfo, 1, "role"), false));
+	sbmsg_call_end(store);
+	PG_RETURN_TEXT_P(cstring_to_text(key));
+}
+
+/* Takes no right, so that a role that has lost all of them can still end its keys. */
+Datum
+sbmsg_drop_access_key(PG_FUNCTION_ARGS)
+{
+	Store *store;
+	char *name;
+
+	PreventCommandIfReadOnly("sb.drop_access_key()");
+	PreventCommandIfParallelMode("sb.drop_access_key()");
+	sbmsg_prevent_under_token("drop an access key");
+	name = sbmsg_required_string(fcinfo, 0, "name");
+	store = sbmsg_call_begin(RowExclusiveLock);
+	sbmsg_key_drop(store, name, DatumGetBool(sbmsg_required(fcinfo, 1, "if_exists")));
+	sbmsg_call_end(store);
+	PG_RETURN_VOID();
+}
+
+/* Appends the elements of "also" that are not null.  Returns how many there were. */
+static int
+further_tokens(ArrayType *also, Datum *tokens)
+{
+	Datum *elements;
+	bool *nulls;
+	int length;
+	int count = 0;
+
+	if (ArrayGetNItems(ARR_NDIM(also), ARR_DIMS(also)) > MAX_FURTHER_TOKENS)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("also must not have more than %d elements", MAX_FURTHER_TOKENS),
+				 errhint("Use one token with a wider scope.")));
+	length = sbmsg_array_elements(also, "also", &elements, &nulls);
+	for (int i = 0; i < length; i++)
+	{
+		if (!nulls[i])
+			tokens[count++] = elements[i];
+	}
+	return count;
+}
+
+Datum
+sbmsg_use_access_token(PG_FUNCTION_ARGS)
+{
+	Datum tokens[1 + MAX_FURTHER_TOKENS] = {PG_GETARG_DATUM(0)};
+	TupleDesc descriptor;
+	Signature accepted;
+
+	/* First, so that no error leaves the earlier rights in force. */
+	sbmsg_caller_suspend();
+	if (PG_ARGISNULL(0))
+	{
+		sbmsg_caller_resume();
+		PG_RETURN_NULL();
+	}
+	get_call_result_type(fcinfo, NULL, &descriptor);
+	accepted = sbmsg_tokens_accept(tokens, 1 + (PG_ARGISNULL(1) ? 0 : further_tokens(PG_GETARG_ARRAYTYPE_P(1), tokens + 1)));
+	return HeapTupleGetDatum(heap_form_tuple(descriptor,
+											 (Datum[]){CStringGetTextDatum(accepted.scope), TimestampTzGetDatum(accepted.expires_at)},
+											 (bool[]){false, false}));
+}
+
+/* For the view.  The argument is a role. */
+Datum
+sbmsg_caller_may_drop_keys(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(sbmsg_may_drop_keys_of(PG_GETARG_OID(0)));
+}

@@ -1,0 +1,177 @@
+/*
+ * keys.c
+ *		Making and dropping access keys, and accepting the tokens that they sign.
+ *
+ * A backend remembers the keys that it has looked for, until a key, an entity or
+ * a role changes.
+ */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+
+#include "broker/call.h"
+#include "broker/keys.h"
+#include "broker/path.h"
+#include "errors.h"
+
+/* In hex, this is longer than SHA-256's block; see sbmsg_signature_matches(). */
+#define KEY_BYTES 36
+
+#define MAX_REMEMBERED_KEYS 10000
+
+typedef struct RememberedKey
+{
+	char name[MAX_SHORT_NAME_LENGTH + 1];
+	bool exists;
+	AccessKey key;
+} RememberedKey;
+
+static HTAB *remembered;
+static uint64 remembered_at;
+
+bool
+sbmsg_may_drop_keys_of(Oid role)
+{
+	return !sbmsg_caller_has_token() && (sbmsg_is_administrator(GetUserId()) || member_can_set_role(GetUserId(), role));
+}
+
+/* Returns the key, of which only a digest is kept. */
+char *
+sbmsg_key_create(Store *store, const char *name, Oid role)
+{
+	AccessKey key = {role};
+	char random[KEY_BYTES];
+	char *secret = palloc0(KEY_BYTES * 2 + 1);
+	bytea *digest;
+
+	sbmsg_check_key_name(name);
+	if (!member_can_set_role(GetUserId(), role))
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("permission denied to create an access key for role \"%s\"", GetUserNameFromId(role, false)),
+				 errhint("You must be able to SET ROLE to it.")));
+
+	if (!pg_strong_random(random, sizeof(random)))
+		elog(ERROR, "could not generate random values");
+	hex_encode(random, sizeof(random), secret);
+	digest = DatumGetByteaPP(DirectFunctionCall1(sha256_bytea, CStringGetTextDatum(secret)));
+	memcpy(key.digest, VARDATA_ANY(digest), sizeof(key.digest));
+
+	if (!sbmsg_access_key_insert(store, name, &key))
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_ALREADY_EXISTS),
+				 errmsg("access key \"%s\" already exists", name),
+				 errhint("Choose another name, or drop that key with sb.drop_access_key().")));
+	return secret;
+}
+
+void
+sbmsg_key_drop(Store *store, const char *name, bool if_exists)
+{
+	AccessKey key;
+
+	sbmsg_check_key_name(name);
+	while (sbmsg_access_key_find(store, name, &key))
+	{
+		if (!sbmsg_may_drop_keys_of(key.role))
+			ereport(ERROR,
+					(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					 errmsg("permission denied to drop access key \"%s\"", name),
+					 errhint("Members of its role, superusers and the owner of the database can.")));
+		if (sbmsg_access_key_delete(store, &key))
+			return;
+	}
+	if (!if_exists)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_NOT_FOUND),
+				 errmsg("access key \"%s\" does not exist", name),
+				 errhint("The view sb.access_keys lists those that do.")));
+}
+
+static const RememberedKey *
+look_up(const char *name)
+{
+	RememberedKey found = {0};
+	RememberedKey *entry;
+	Store *store;
+
+	AcceptInvalidationMessages();
+	if (remembered == NULL || remembered_at != sbmsg_rights_version() || hash_get_num_entries(remembered) >= MAX_REMEMBERED_KEYS)
+	{
+		HASHCTL options = {.keysize = sizeof(found.name), .entrysize = sizeof(RememberedKey)};
+
+		hash_destroy(remembered);
+		remembered = NULL;
+		remembered = hash_create("sbmsg access keys", 16, &options, HASH_ELEM | HASH_STRINGS);
+		remembered_at = sbmsg_rights_version();
+	}
+	entry = hash_search(remembered, name, HASH_FIND, NULL);
+	if (entry != NULL)
+		return entry;
+
+	/* A change that we hear of meanwhile discards the answer at its next use. */
+	store = sbmsg_call_begin(AccessShareLock);
+	found.exists = sbmsg_access_key_find(store, name, &found.key);
+	sbmsg_call_end(store);
+	entry = hash_search(remembered, name, HASH_ENTER, NULL);
+	entry->exists = found.exists;
+	entry->key = found.key;
+	return entry;
+}
+
+SBMSG_NORETURN static void
+refuse(const char *detail)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION),
+			 errmsg("invalid access token"),
+			 errdetail("%s", detail),
+			 errhint("Sign a new one, with a key from sb.create_access_key().")));
+}
+
+static Signature
+parsed(Datum token)
+{
+	Signature signature;
+
+	if (toast_raw_datum_size(token) > VARHDRSZ + MAX_SIGNATURE_LENGTH)
+		refuse("It is too long.");
+	if (!sbmsg_signature_parse(TextDatumGetCString(token), &signature) || strlen(signature.key_name) > MAX_SHORT_NAME_LENGTH)
+		refuse("It is not a well-formed shared access signature.");
+	return signature;
+}
+
+/*
+ * Has the caller act under tokens of one key, in all their scopes.  Returns the
+ * first, with the earliest of their expiry times.
+ */
+Signature
+sbmsg_tokens_accept(const Datum *tokens, int count)
+{
+	Signature first = parsed(tokens[0]);
+	const RememberedKey *entry = look_up(first.key_name);
+	List *scopes = NIL;
+
+	for (int i = 0; i < count; i++)
+	{
+		Signature signature = i == 0 ? first : parsed(tokens[i]);
+
+		if (strcmp(signature.key_name, first.key_name) != 0)
+			refuse("The tokens are not all of one key.");
+
+		/* An unknown key takes as long to refuse as a wrong signature. */
+		if (!sbmsg_signature_matches(&signature, entry->key.digest) || !entry->exists)
+			refuse("Its key does not exist, or did not sign it.");
+		first.expires_at = Min(first.expires_at, signature.expires_at);
+		scopes = lappend(scopes, signature.scope);
+	}
+	if (first.expires_at <= sbmsg_now())
+		refuse("It has expired.");
+	sbmsg_caller_act_as(entry->key.role, scopes);
+	return first;
+}

@@ -1,0 +1,16 @@
+/*
+ * keys.h
+ *		Making and dropping access keys, and accepting the tokens that they sign.
+ */
+#ifndef SBMSG_KEYS_H
+#define SBMSG_KEYS_H
+
+#include "broker/signature.h"
+#include "store/access_key.h"
+
+extern bool sbmsg_may_drop_keys_of(Oid role);
+extern char *sbmsg_key_create(Store *store, const char *name, Oid role);
+extern void sbmsg_key_drop(Store *store, const char *name, bool if_exists);
+extern Signature sbmsg_tokens_accept(const Datum *tokens, int count);
+
+#endif

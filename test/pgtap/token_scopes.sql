@@ -1,0 +1,117 @@
+-- What the scope of an access token covers.
+\ir include/queue.psql
+\ir include/token.psql
+SELECT no_plan();
+
+SELECT count(sb.create_queue(name, lock_duration => '1h')) AS made FROM unnest('{q, q2, q/inner, other}'::text[]) name \gset
+SELECT sb.create_queue('sessions', requires_session => true) AS a, sb.create_topic('t') AS b,
+       sb.create_subscription('t', 's') AS c, sb.create_subscription('t', 's2') AS d,
+       sb.create_rule('t/subscriptions/s', 'Big', filter => 'a = 1', action => 'SET b = 1') AS e \gset
+CALL fill('q', 'dead locked active');
+SELECT sb.dead_letter(token('q')) AS done \gset
+SELECT token('q') AS main_lock, token('q/$deadletterqueue') AS dead_lock \gset
+SELECT session_token FROM sb.accept_session('sessions', 'a', lock_duration => '1h') \gset
+SELECT sb.grant('send', 'public', 'other') AS granted \gset
+INSERT INTO secrets VALUES ('root', sb.create_access_key('root', current_user));
+
+SELECT is((sb.use_access_token(signed('root', escaped(url)))).scope, scope, format('the scope of %s is "%s"', url, scope))
+FROM (VALUES ('sb://host:5672/Orders', 'orders'),
+             ('amqps://host/a/b/', 'a/b'),
+             ('sb://host//q//', 'q'),
+             ('sb://[::1]:5672/q/$Management', 'q'),
+             ('sb://host/q/$DeadLetterQueue/$management/', 'q/$deadletterqueue'),
+             ('sb://host/$management', '$management'),
+             ('http://host:80/t/subscriptions/?api-version=2024-05&$skip=1', 't/subscriptions'),
+             ('http://host?a=/b', ''),
+             ('host:5672/q', 'q'),
+             ('host/q://r/s', 'q://r/s'),
+             ('//host/q', 'q'),
+             ('/q', 'q'),
+             ('sb://host/', ''),
+             ('host:5672', ''),
+             ('host', '')) cases (url, scope);
+
+-- Each call, with all the scopes that allow it
+CREATE TABLE trials (query text, allowed text[]);
+INSERT INTO trials VALUES
+    ($$sb.send('q')$$, '{q}'),
+    ($$sb.send('q2')$$, '{q2}'),
+    ($$sb.send('q/inner')$$, '{q}'),
+    ($$sb.send('q', via => 'q2')$$, '{}'),
+    ($$sb.send('t')$$, '{t}'),
+    ($$sb.receive('q')$$, '{q}'),
+    ($$sb.receive('q/$deadletterqueue')$$, '{q, q/$deadletterqueue}'),
+    ($$sb.peek('q/$transfer/$deadletterqueue')$$, '{q}'),
+    ($$sb.listen('q/$deadletterqueue')$$, '{q, q/$deadletterqueue}'),
+    ($$sb.unlisten('q/$deadletterqueue')$$, '{q, q/$deadletterqueue}'),
+    ($$sb.receive('t/subscriptions/s')$$, '{t, t/subscriptions, t/subscriptions/s}'),
+    (format('sb.complete(%L)', :'main_lock'), '{q}'),
+    (format('sb.complete_batch(ARRAY[%L::uuid])', :'main_lock'), '{q}'),
+    (format('sb.complete_batch(ARRAY[%L::uuid, %L])', :'dead_lock', :'main_lock'), '{q}'),
+    (format('sb.complete(%L)', :'dead_lock'), '{q, q/$deadletterqueue}'),
+    (format('sb.renew_lock(%L)', :'dead_lock'), '{q, q/$deadletterqueue}'),
+    (format('sb.renew_session(%L)', :'session_token'), '{sessions}'),
+    ($$sb.accept_session('sessions', 'b')$$, '{sessions}'),
+    ($$sb.purge('q/$deadletterqueue')$$, '{q, q/$deadletterqueue}'),
+    ($$sb.redrive('q/$deadletterqueue')$$, '{q}'),
+    ($$sb.create_queue('New')$$, '{new}'),
+    ($$sb.create_topic('new')$$, '{new}'),
+    ($$sb.create_queue('q', if_not_exists => true)$$, '{q}'),
+    ($$sb.create_queue('q', or_replace => true)$$, '{q}'),
+    ($$sb.create_queue('new', forward_to => 'q')$$, '{}'),
+    ($$sb.alter_entity('q', metadata => 'x')$$, '{q}'),
+    ($$sb.drop_entity('q')$$, '{q}'),
+    ($$sb.drop_entity('t')$$, '{t}'),
+    ($$sb.create_subscription('t', 'New')$$, '{t, t/subscriptions, t/subscriptions/new}'),
+    ($$sb.create_subscription('t', 's', or_replace => true)$$, '{t, t/subscriptions, t/subscriptions/s}'),
+    ($$sb.alter_entity('t/subscriptions/s', metadata => 'x')$$, '{t, t/subscriptions, t/subscriptions/s}'),
+    ($$sb.drop_entity('t/subscriptions/s2')$$, '{t, t/subscriptions}'),
+    ($$sb.create_rule('t/subscriptions/s', 'new')$$, '{t, t/subscriptions, t/subscriptions/s, t/subscriptions/s/rules}'),
+    ($$sb.drop_rule('t/subscriptions/s', 'BIG')$$,
+     '{t, t/subscriptions, t/subscriptions/s, t/subscriptions/s/rules, t/subscriptions/s/rules/big}'),
+    ($$sb.drop_rule('t/subscriptions/s2', '$Default')$$, '{t, t/subscriptions}'),
+    ($$sb.health()$$, '{}'),
+    ($$sb.audit()$$, '{}');
+
+SELECT set_eq(format($$SELECT scope FROM unnest(%L::text[]) scope WHERE under(token_for('root', scope), %L) <> '42501'$$,
+                     '{"", q, q2, q/$deadletterqueue, sessions, new, t, t/subscriptions, t/subscriptions/s, t/subscriptions/new,
+                       t/subscriptions/s/rules, t/subscriptions/s/rules/big, $resources/queues, $resources/topics}', query),
+              allowed || ''::text, 'the scopes for ' || query)
+FROM trials;
+SELECT is_empty($$SELECT query FROM trials WHERE under(token_for('root', ''), query) ~ '^[0-9S][0-9AB]\w{3}$'$$, 'all those calls are valid');
+
+SELECT is(under(token_for('root', scope), format($$string_agg(DISTINCT %s, ' ') FROM sb.%s$$, what, view)), shown,
+          format('under "%s", sb.%s shows "%s"', scope, view, shown))
+FROM (VALUES ('q', 'entities', 'entity', 'q q/inner'),
+             ('q/$deadletterqueue', 'entities', 'entity', ''),
+             ('$Resources/Queues', 'entities', 'entity', 'other q q/inner q2 sessions'),
+             ('$Resources/Queues', 'stats', 'entity', 'other q q/inner q2 sessions'),
+             ('$Resources/Queues', 'messages', 'body', ''),
+             ('$Resources/Queues', 'grants', 'entity', ''),
+             ('$Resources/Topics', 'entities', 'entity', 't t/subscriptions/s t/subscriptions/s2'),
+             ('$Resources/Topics', 'rules', 'name', ''),
+             ('t/Subscriptions/', 'entities', 'entity', 't/subscriptions/s t/subscriptions/s2'),
+             ('t/subscriptions/s', 'stats', 'entity', 't/subscriptions/s'),
+             ('t/subscriptions/s/Rules/', 'rules', 'name', '$Default Big'),
+             ('t/subscriptions/s/Rules/', 'entities', 'entity', ''),
+             ('t/subscriptions/s/Rules/Big', 'rules', 'name', 'Big'),
+             ('q', 'messages', 'body', 'active dead locked'),
+             ('q/$deadletterqueue', 'messages', 'body', 'dead'),
+             ('q2', 'messages', 'body', ''),
+             ('sessions', 'sessions', 'session_id', 'a'),
+             ('sessions/$deadletterqueue', 'sessions', 'session_id', ''),
+             ('other', 'grants', 'entity', 'other'),
+             ('', 'access_keys', 'name', '')) cases (scope, view, what, shown);
+
+SELECT is(under(token_for('root', 'q/$deadletterqueue'),
+                $$ARRAY[sb.has_right('listen', 'q/$deadletterqueue'), sb.has_right('listen', 'q'), sb.has_right('create', NULL)]$$),
+          '{t,f,f}', 'sb.has_right keeps to the scope');
+
+-- Further tokens
+SELECT is(under(token_for('root', 'new'), $$sb.create_queue('new', forward_to => 'q')$$, ARRAY[NULL, token_for('root', 'q')]),
+          'new', 'a second token covers the destination of a forward');
+SELECT is(under(token_for('root', 'new'), $$sb.send('q2')$$, ARRAY[token_for('root', 'q')]), '42501', 'and nothing else');
+SELECT results_eq($$SELECT * FROM sb.use_access_token(token_for('root', 'q'), ARRAY[signed('root', 'host', '4000000000')])$$,
+                  $$VALUES ('q', to_timestamp(4000000000))$$, 'the result is the first scope and the earliest expiry');
+
+SELECT * FROM finish();
