@@ -19,7 +19,7 @@
 /* Senders to a full entity spend at most one part in this on recounting. */
 #define RECOUNT_TIME_SHARE 10
 
-/* A recount this quick is simply done for every refusal. */
+/* A recount this quick is simply done by every call that is refused. */
 #define CHEAP_RECOUNT MILLISECONDS(2)
 
 static int64
@@ -62,7 +62,11 @@ recount(Store *store, const Entity *entity, const Usage *before)
 	TimestampTz started = GetCurrentTimestamp();
 	int64 bytes = count(store, entity);
 	TimestampTz ended = GetCurrentTimestamp();
+	MemoryContext caller = MemoryContextSwitchTo(store->context);
 	EntityHints *hints;
+
+	store->recounted = lappend(store->recounted, unconstify(Entity *, entity));
+	MemoryContextSwitchTo(caller);
 
 	hints = sbmsg_hints_lock(entity->id);
 	if (hints->usage.generation == before->generation)
@@ -93,7 +97,7 @@ sbmsg_quota_admits(Store *store, const Entity *entity, int64 bytes)
 
 	if (usage.known && usage.bytes + sbmsg_effect_own_bytes(entity->id) <= allowed)
 		return true;
-	if (usage.known && store->now < usage.trusted_until)
+	if (usage.known && (store->now < usage.trusted_until || list_member_ptr(store->recounted, entity)))
 		return false;
 	return recount(store, entity, &usage) <= allowed;
 }

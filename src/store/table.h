@@ -43,6 +43,7 @@ typedef struct Store
 	bool may_sleep;	 /* the call may go on to wait, with its writes uncommitted */
 	int64 inserted;
 	int64 insert_limit; /* past which upkeep is put off; zero for none */
+	List *recounted;	/* the entities whose size this call has counted */
 	OpenTable tables[NUM_TABLES];
 	EState *executor;
 } Store;

@@ -14,7 +14,7 @@ my $node = Sbmsg::Node->start_new('main', 'autovacuum = off', 'max_wal_size = 1G
 # Every message is a session of its own, and is dead-lettered on its way in.
 $node->query(
 	"SELECT sb.create_queue('q', status => 'send_disabled', duplicate_window => '1 h', requires_session => true);
-	 SELECT sb.create_queue('source', forward_to => 'q'), sb.create_queue('full', max_size_bytes => 100000);
+	 SELECT sb.create_queue('source', forward_to => 'q');
 	 SELECT count(sb.send('source', n, session_id => n::text, properties => '{\"a\": 1}')) FROM generate_series(1, $messages) n;
 	 SELECT sb.alter_entity('q', status => 'active')");
 
@@ -91,12 +91,17 @@ sub finish
 	return;
 }
 
-# A destination that is full is not counted again for each message that it refuses.
-my ($moved, $buffers) = split /\n/, $node->query(
-	q{BEGIN; SELECT sb.redrive('source/$deadletterqueue', destination => 'full');
-	  SELECT sum(pg_stat_get_xact_blocks_fetched(oid)) FROM pg_class WHERE relnamespace = 'sb'::regnamespace; ROLLBACK});
-ok($moved > 0 && $moved < $messages, 'a small destination takes some');
-cmp_ok($buffers, '<', 2 * $messages, 'and refuses the rest cheaply');
+# A destination that is full is not counted again for each message that it
+# refuses, however quick that would be.
+for my $quota (1_000, 100_000)
+{
+	my ($moved, $buffers) = split /\n/, $node->query(
+		qq{BEGIN; SELECT sb.create_queue('full', max_size_bytes => $quota) \\gset
+		   SELECT sb.redrive('source/\$deadletterqueue', destination => 'full');
+		   SELECT sum(pg_stat_get_xact_blocks_fetched(oid)) FROM pg_class WHERE relnamespace = 'sb'::regnamespace; ROLLBACK});
+	ok($moved > 0 && $moved < $messages, "a destination of $quota bytes takes some");
+	cmp_ok($buffers, '<', 2 * $messages, 'and refuses the rest cheaply');
+}
 
 check_cancel($redrive);
 finish(run_under_traffic($redrive), 'COMMIT');
