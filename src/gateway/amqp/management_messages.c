@@ -1,0 +1,318 @@
+/*
+ * management_messages.c
+ *		The management operations on messages.
+ */
+#include "amqp/management_fields.h"
+#include "amqp/management_operations.h"
+#include "base/program.h"
+#include "db/array.h"
+#include "wire/inbound.h"
+#include "wire/outbound.h"
+#include "wire/settlement.h"
+#include "wire/writer.h"
+
+/* The most messages in one request, or in one peek. */
+#define MAX_MESSAGES 10000
+#define MAX_PEEK_BYTES (4 * MIB)
+
+/* The bytes are those of bodies and envelopes.  The count bounds the other fields. */
+#define MAX_DEFERRED_MESSAGES 1000
+#define MAX_DEFERRED_BYTES (32 * MIB)
+
+/* A new array parameter, or NULL for a failure. */
+static GByteArray *
+read_lock_tokens(const Request *request, Failure *failure)
+{
+	g_autoptr(GByteArray) tokens = array_new(ELEMENT_UUID);
+	AmqpIterator elements;
+	AmqpValue element;
+
+	if (!field_elements(&request->body, "lock-tokens", MAX_MESSAGES, &elements, failure))
+		return NULL;
+	while (amqp_next(&elements, &element))
+	{
+		if (element.type != AMQP_UUID)
+		{
+			failure_set(failure, FAILURE_BAD_ARGUMENT, "Each of the request's \"lock-tokens\" must be a uuid.");
+			return NULL;
+		}
+		array_add(tokens, element.content);
+	}
+	return g_steal_pointer(&tokens);
+}
+
+static bool
+add_sequence_numbers(const Request *request, uint32_t max_count, Job *job, Failure *failure)
+{
+	g_autoptr(GByteArray) numbers = array_new(ELEMENT_INT8);
+	AmqpIterator elements;
+	AmqpValue element;
+
+	if (!field_elements(&request->body, "sequence-numbers", max_count, &elements, failure))
+		return false;
+	while (amqp_next(&elements, &element))
+	{
+		int64_t number;
+
+		if (!amqp_integer(&element, &number))
+			return failure_set(failure, FAILURE_BAD_ARGUMENT, "Each of the request's \"sequence-numbers\" must be a long.");
+		array_add_int8(numbers, number);
+	}
+	job_array(job, g_steal_pointer(&numbers));
+	return true;
+}
+
+/* Puts a result's only column as an array of longs or of timestamps. */
+static void
+put_column(GByteArray *out, const PGresult *result, AmqpType type)
+{
+	int count = PQntuples(result);
+	g_autofree int64_t *values = g_new(int64_t, count);
+
+	for (Row row = {result, 0}; row.number < count; row.number++)
+		values[row.number] = type == AMQP_TIMESTAMP ? row_time(row, 0) : row_int(row, 0);
+	amqp_put_integer_array(out, type, values, count);
+}
+
+static void
+put_messages(GByteArray *out, const PGresult *result, OutboundKind kind)
+{
+	size_t list;
+
+	amqp_put_string(out, "messages");
+	list = amqp_open(out, AMQP_LIST);
+	for (Row row = {result, 0}; row.number < PQntuples(result); row.number++)
+	{
+		size_t entry = amqp_open(out, AMQP_MAP);
+		size_t message;
+
+		amqp_put_string(out, "message");
+		message = amqp_open(out, AMQP_BINARY);
+		outbound_encode(out, row, kind);
+		amqp_close(out, message);
+		if (!row_is_null(row, OUTBOUND_LOCK_TOKEN))
+		{
+			amqp_put_string(out, "lock-token");
+			amqp_put_bytes(out, AMQP_UUID, row_bytes(row, OUTBOUND_LOCK_TOKEN));
+		}
+		amqp_close(out, entry);
+	}
+	amqp_close(out, list);
+}
+
+static bool
+prepare_renew_lock(const Request *request, Job *job, Failure *failure)
+{
+	GByteArray *tokens = read_lock_tokens(request, failure);
+
+	if (tokens == NULL)
+		return false;
+	job_query(job, "SELECT sb.renew_lock(token) FROM unnest($1::uuid[]) WITH ORDINALITY t (token, n) ORDER BY n");
+	job_array(job, tokens);
+	return true;
+}
+
+static int
+answer_renew_lock(const Request *request, const Job *job, GByteArray *out, Failure *failure)
+{
+	amqp_put_string(out, "expirations");
+	put_column(out, job_result(job, 0), AMQP_TIMESTAMP);
+	return STATUS_OK;
+}
+
+/* A peek may return fewer messages than were asked for; the SDKs go on from the last. */
+static bool
+prepare_peek(const Request *request, Job *job, Failure *failure)
+{
+	const AmqpValue *body = &request->body;
+	g_autofree char *session_id = NULL;
+	AmqpValue omit_body;
+	int64_t from;
+	int64_t count;
+
+	if (!field_integer(body, "from-sequence-number", INT64_MIN, INT64_MAX, &from, failure) ||
+		!field_integer(body, "message-count", 1, INT32_MAX, &count, failure) ||
+		!field_text(body, "session-id", OPTIONAL, &session_id, failure) ||
+		!field_of_type(body, "omit-message-body", AMQP_BOOLEAN, OPTIONAL, &omit_body, failure))
+		return false;
+
+	job_query(job, "SELECT " OUTBOUND_COLUMNS " FROM sb.peek($1, $2, $3, $4, max_bytes => $5)");
+	job_text(job, request->entity);
+	job_int(job, MIN(count, MAX_MESSAGES));
+	job_int(job, MAX(from, 0));
+	job_text(job, session_id);
+	job_int(job, MAX_PEEK_BYTES);
+	return true;
+}
+
+static int
+answer_peek(const Request *request, const Job *job, GByteArray *out, Failure *failure)
+{
+	bool omit_body = amqp_lookup(&request->body, "omit-message-body").bits != 0;
+
+	if (PQntuples(job_result(job, 0)) == 0)
+		return STATUS_NO_CONTENT;
+	put_messages(out, job_result(job, 0), omit_body ? OUTBOUND_PEEKED_WITHOUT_BODY : OUTBOUND_PEEKED);
+	return STATUS_OK;
+}
+
+/* An entry's other keys only repeat what its message says. */
+static bool
+prepare_schedule(const Request *request, Job *job, Failure *failure)
+{
+	g_autoptr(GArray) messages = g_array_new(false, false, sizeof(Bytes));
+	AmqpIterator entries;
+	AmqpValue entry;
+
+	if (!field_elements(&request->body, "messages", MAX_MESSAGES, &entries, failure))
+		return false;
+	while (amqp_next(&entries, &entry))
+	{
+		AmqpValue message;
+
+		if (entry.type != AMQP_MAP)
+			return failure_set(failure, FAILURE_BAD_ARGUMENT, "Each of the request's \"messages\" must be a map.");
+		if (!field_of_type(&entry, "message", AMQP_BINARY, REQUIRED, &message, failure))
+			return false;
+		g_array_append_val(messages, message.content);
+	}
+	return inbound_add_send(job, request->entity, NULL, &g_array_index(messages, Bytes, 0), messages->len, failure);
+}
+
+static int
+answer_schedule(const Request *request, const Job *job, GByteArray *out, Failure *failure)
+{
+	amqp_put_string(out, "sequence-numbers");
+	put_column(out, job_result(job, 0), AMQP_LONG);
+	return STATUS_OK;
+}
+
+static bool
+prepare_cancel(const Request *request, Job *job, Failure *failure)
+{
+	job_query(job, "SELECT sb.cancel_scheduled($1, n) FROM (SELECT DISTINCT unnest($2::bigint[]) ORDER BY 1) numbers (n)");
+	job_text(job, request->entity);
+	return add_sequence_numbers(request, MAX_MESSAGES, job, failure);
+}
+
+/* It is all or none, so several messages that are too large together are not received. */
+static bool
+prepare_receive_deferred(const Request *request, Job *job, Failure *failure)
+{
+	g_autofree char *session_id = NULL;
+	int64_t takes_locks;
+
+	if (!field_integer(&request->body, "receiver-settle-mode", 0, 1, &takes_locks, failure) ||
+		!field_text(&request->body, "session-id", OPTIONAL, &session_id, failure))
+		return false;
+
+	job_query(job,
+			  "SELECT " OUTBOUND_COLUMNS " FROM sb.receive_deferred($1,"
+			  " CASE WHEN cardinality($4::bigint[]) = 1 THEN $4"
+			  "  WHEN (SELECT sum(coalesce(octet_length(body), octet_length(body_bytes), 0)"
+			  "                   + coalesce(octet_length(envelope), 0))"
+			  "        FROM sb.messages WHERE entity = $1 AND sequence_number = ANY ($4)) > $3 THEN '{}'"
+			  "  ELSE $4 END,"
+			  " $2, $5)");
+	job_text(job, request->entity);
+	job_text(job, takes_locks ? "peek_lock" : "receive_and_delete");
+	job_int(job, MAX_DEFERRED_BYTES);
+	if (!add_sequence_numbers(request, MAX_DEFERRED_MESSAGES, job, failure))
+		return false;
+	if (session_id != NULL)
+		return add_session_token(request, session_id, job, failure);
+	job_text(job, NULL);
+	return true;
+}
+
+static int
+answer_receive_deferred(const Request *request, const Job *job, GByteArray *out, Failure *failure)
+{
+	if (PQntuples(job_result(job, 0)) == 0)
+		return failure_set(failure, FAILURE_TOO_LARGE,
+						   "The deferred messages are larger than %zu MiB together. Receive fewer at a time.",
+						   MAX_DEFERRED_BYTES / MIB);
+	put_messages(out, job_result(job, 0), OUTBOUND_RECEIVED);
+	return STATUS_OK;
+}
+
+static bool
+read_disposition(const Request *request, SettlementKind *kind, Failure *failure)
+{
+	g_autofree char *status = NULL;
+
+	if (!field_text(&request->body, "disposition-status", REQUIRED, &status, failure))
+		return false;
+	if (strcmp(status, "completed") == 0)
+		*kind = SETTLE_COMPLETE;
+	else if (strcmp(status, "abandoned") == 0)
+		*kind = SETTLE_ABANDON;
+	else if (strcmp(status, "defered") == 0) /* as the protocol spells it */
+		*kind = SETTLE_DEFER;
+	else if (strcmp(status, "suspended") == 0)
+		*kind = SETTLE_DEAD_LETTER;
+	else
+		return failure_set(failure, FAILURE_BAD_ARGUMENT,
+						   "The request's \"disposition-status\" must be completed, abandoned, defered or suspended.");
+	return true;
+}
+
+/* A lock token names its own entity and session, and the database checks the right to those. */
+static bool
+prepare_update_disposition(const Request *request, Job *job, Failure *failure)
+{
+	const AmqpValue *body = &request->body;
+	Settlement settlement = {0};
+	GByteArray *tokens;
+
+	if (!read_disposition(request, &settlement.kind, failure) ||
+		!field_of_type(body, "properties-to-modify", AMQP_MAP, OPTIONAL, &settlement.changes, failure) ||
+		!field_of_type(body, "deadletter-reason", AMQP_STRING, OPTIONAL, &settlement.reason, failure) ||
+		!field_of_type(body, "deadletter-description", AMQP_STRING, OPTIONAL, &settlement.description, failure))
+		return false;
+	tokens = read_lock_tokens(request, failure);
+	return tokens != NULL && settlement_add_all(job, &settlement, tokens, failure);
+}
+
+static bool
+prepare_batch_delete(const Request *request, Job *job, Failure *failure)
+{
+	g_autofree char *session_id = NULL;
+	int64_t count;
+	int64_t before;
+
+	if (!field_integer(&request->body, "message-count", 1, INT32_MAX, &count, failure) ||
+		!field_time(&request->body, "enqueued-time-utc", &before, failure) ||
+		!field_text(&request->body, "session-id", OPTIONAL, &session_id, failure))
+		return false;
+
+	job_query(job, "SELECT sb.purge($1, before => $2, max_messages => $3, states => '{active}', session_id => $4)");
+	job_text(job, request->entity);
+	job_time(job, before);
+	job_int(job, MIN(count, MAX_MESSAGES));
+	job_text(job, session_id);
+	return true;
+}
+
+static int
+answer_batch_delete(const Request *request, const Job *job, GByteArray *out, Failure *failure)
+{
+	int64_t deleted = row_int((Row){job_result(job, 0), 0}, 0);
+
+	if (deleted == 0)
+		return STATUS_NO_CONTENT;
+	amqp_put_string(out, "message-count");
+	amqp_put_integer(out, AMQP_INT, deleted);
+	return STATUS_OK;
+}
+
+const Operation message_operations[] = {
+	{"com.microsoft:renew-lock", prepare_renew_lock, answer_renew_lock, .may_share = true},
+	{"com.microsoft:peek-message", prepare_peek, answer_peek, .may_share = false},
+	{"com.microsoft:schedule-message", prepare_schedule, answer_schedule, .may_share = true},
+	{"com.microsoft:cancel-scheduled-message", prepare_cancel, NULL, .may_share = true},
+	{"com.microsoft:receive-by-sequence-number", prepare_receive_deferred, answer_receive_deferred, .may_share = false},
+	{"com.microsoft:update-disposition", prepare_update_disposition, NULL, .may_share = true},
+	{"com.microsoft:batch-delete-messages", prepare_batch_delete, answer_batch_delete, .may_share = false},
+	{0},
+};

@@ -1,0 +1,46 @@
+/*
+ * management_operations.h
+ *		What the files of management operations offer to management.c.
+ */
+#ifndef SBMSG_GATEWAY_MANAGEMENT_OPERATIONS_H
+#define SBMSG_GATEWAY_MANAGEMENT_OPERATIONS_H
+
+#include "amqp/request.h"
+
+#define STATUS_OK 200
+#define STATUS_NO_CONTENT 204
+
+/*
+ * A view shows nothing for a missing entity or right, where the client should
+ * get an error.  This query, given the entity, lets sb.peek() raise it.  Not
+ * always peeking spares entities that are disabled or forward their messages.
+ */
+#define CHECK_LISTEN_RIGHT \
+	"SELECT CASE WHEN NOT sb.has_right('listen', $1) THEN (SELECT count(*) FROM sb.peek($1, 1)) END"
+
+typedef struct Operation
+{
+	const char *name;
+
+	/* Checks the request, and adds its queries to the job. */
+	bool (*prepare)(const Request *request, Job *job, Failure *failure);
+
+	/*
+	 * Once the job has committed, puts the reply's keys and values, and returns
+	 * its status or 0 for a failure.  Without one, the reply has no body.
+	 */
+	int (*answer)(const Request *request, const Job *job, GByteArray *out, Failure *failure);
+
+	/* For one with a small result, whose rollback leaves no trace. */
+	bool may_share;
+} Operation;
+
+/* Each list ends with a NULL name. */
+extern const Operation message_operations[];
+extern const Operation session_operations[];
+extern const Operation rule_operations[];
+
+/* Adds the token of a session that this connection holds as the job's next parameter. */
+extern bool add_session_token(const Request *request, const char *session_id, Job *job, Failure *failure);
+
+#endif
