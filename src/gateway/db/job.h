@@ -30,6 +30,12 @@ extern Job *job_new(const char *token, JobCallback callback, void *context);
 /* For a job that is not submitted after all.  Its callback is not called. */
 extern void job_free(Job *job);
 
+/* Has this called when the job is freed, however it ends.  The size is job_size(). */
+extern void job_set_epilogue(Job *job, void (*epilogue)(void *owner, size_t size), void *owner);
+
+/* About how much memory it takes while it waits. */
+extern size_t job_size(const Job *job);
+
 /*
  * Lets the job share a transaction with other clients' jobs.  If one of them
  * fails, each is run again alone; so a rollback must leave no trace, which

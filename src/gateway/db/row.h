@@ -11,6 +11,9 @@
 
 #include "base/bytes.h"
 
+/* The server counts time from the year 2000. */
+#define POSTGRES_EPOCH_MILLISECONDS INT64_C(946684800000)
+
 typedef struct Row
 {
 	const PGresult *result;

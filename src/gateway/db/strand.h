@@ -11,8 +11,14 @@ typedef struct Strand Strand;
 
 extern Strand *strand_new(void);
 
+/* Its jobs run on the connection that listens. */
+extern Strand *strand_new_for_listening(void);
+
 /* Takes the job over.  Its callback is never called from here. */
 extern void strand_submit(Strand *strand, Job *job);
+
+/* If the job has not begun, frees it without its callback and returns true. */
+extern bool strand_withdraw(Strand *strand, Job *job);
 
 /* The jobs already submitted still run, and call back; then it is freed. */
 extern void strand_release(Strand *strand);

@@ -6,6 +6,7 @@
 #define SBMSG_GATEWAY_PEER_H
 
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 
 #include "base/program.h"
 
@@ -46,7 +47,10 @@ extern void peer_close(Peer *peer);
 extern const char *peer_name(const Peer *peer);
 
 /* For the server. */
-extern void peer_accept(evutil_socket_t socket, const struct sockaddr *address, void (*serve)(Peer *peer, bool is_amqp));
+typedef void (*PeerServer)(Peer *peer, bool is_amqp);
+
+extern void peer_accept(struct bufferevent *socket, const char *name, PeerServer serve);
+extern bool peers_make_room(void);
 extern void peers_stop(void);
 extern void peers_cut_off(void);
 extern unsigned peer_count(void);

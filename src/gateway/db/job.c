@@ -1,0 +1,160 @@
+/*
+ * job.c
+ *		Queries that commit or fail together, with the rights of one token.
+ */
+#include <inttypes.h>
+
+#include "db/query.h"
+#include "db/row.h"
+
+#define QUERY_OVERHEAD 512
+
+enum
+{
+	TEXT_FORMAT,
+	BINARY_FORMAT,
+};
+
+static void
+query_free(void *pointer)
+{
+	Query *query = pointer;
+
+	g_ptr_array_unref(query->values);
+	g_array_unref(query->lengths);
+	g_array_unref(query->formats);
+	PQclear(query->result);
+	g_free(query);
+}
+
+Job *
+job_new(const char *token, JobCallback callback, void *context)
+{
+	Job *job = g_new0(Job, 1);
+
+	job->queries = g_ptr_array_new_with_free_func(query_free);
+	job->callback = callback;
+	job->context = context;
+	if (token != NULL)
+	{
+		const Query *query;
+
+		job_query(job, "SELECT scope, expires_at FROM sb.use_access_token($1)");
+		job_text(job, token);
+		query = job->queries->pdata[0];
+		job->token = query->values->pdata[0];
+	}
+	return job;
+}
+
+void
+job_free(Job *job)
+{
+	if (job->epilogue != NULL)
+		job->epilogue(job->owner, job->size);
+	g_ptr_array_unref(job->queries);
+	g_free(job);
+}
+
+void
+job_set_epilogue(Job *job, void (*epilogue)(void *owner, size_t size), void *owner)
+{
+	job->epilogue = epilogue;
+	job->owner = owner;
+}
+
+size_t
+job_size(const Job *job)
+{
+	return job->size;
+}
+
+void
+job_allow_sharing(Job *job)
+{
+	/* Without a token of its own it would run under its neighbour's. */
+	job->may_share = job->token != NULL;
+}
+
+void
+job_query(Job *job, const char *sql)
+{
+	Query *query = g_new0(Query, 1);
+
+	query->sql = sql;
+	query->values = g_ptr_array_new_with_free_func(g_free);
+	query->lengths = g_array_new(false, false, sizeof(int));
+	query->formats = g_array_new(false, false, sizeof(int));
+	g_ptr_array_add(job->queries, query);
+	job->size += QUERY_OVERHEAD;
+}
+
+static void
+add_parameter(Job *job, void *value, size_t size, int format)
+{
+	Query *query = job->queries->pdata[job->queries->len - 1];
+	int length = (int) size;
+
+	g_ptr_array_add(query->values, value);
+	g_array_append_val(query->lengths, length);
+	g_array_append_val(query->formats, format);
+	job->size += size;
+}
+
+void
+job_take_binary(Job *job, void *value, size_t size)
+{
+	add_parameter(job, value, size, BINARY_FORMAT);
+}
+
+void
+job_text(Job *job, const char *value)
+{
+	add_parameter(job, g_strdup(value), value ? strlen(value) : 0, TEXT_FORMAT);
+}
+
+void
+job_binary(Job *job, Bytes value)
+{
+	/* Copying no bytes would give NULL. */
+	if (value.data != NULL && value.size == 0)
+		job_take_binary(job, g_strdup(""), 0);
+	else
+		job_take_binary(job, g_memdup2(value.data, value.size), value.size);
+}
+
+void
+job_int(Job *job, int64_t value)
+{
+	g_autofree char *text = g_strdup_printf("%" PRId64, value);
+
+	job_text(job, text);
+}
+
+void
+job_bool(Job *job, bool value)
+{
+	job_text(job, value ? "true" : "false");
+}
+
+void
+job_time(Job *job, int64_t unix_milliseconds)
+{
+	/* Some 146,000 years: the server judges what is left, and nothing overflows. */
+	const int64_t limit = INT64_MAX / 2000;
+	int64_t time = GINT64_TO_BE((CLAMP(unix_milliseconds, -limit, limit) - POSTGRES_EPOCH_MILLISECONDS) * 1000);
+
+	job_binary(job, (Bytes){(const uint8_t *) &time, sizeof(time)});
+}
+
+const PGresult *
+job_result(const Job *job, unsigned query)
+{
+	return ((const Query *) job->queries->pdata[query + (job->token != NULL)])->result;
+}
+
+const PGresult *
+job_token_result(const Job *job)
+{
+	return ((const Query *) job->queries->pdata[0])->result;
+}

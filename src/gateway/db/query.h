@@ -1,0 +1,37 @@
+/*
+ * query.h
+ *		The inside of a job, for those who run it.
+ */
+#ifndef SBMSG_GATEWAY_QUERY_H
+#define SBMSG_GATEWAY_QUERY_H
+
+#include "db/job.h"
+
+typedef struct Query
+{
+	const char *sql;
+	GPtrArray *values; /* the parameters, as libpq takes them */
+	GArray *lengths;
+	GArray *formats;
+	PGresult *result;
+} Query;
+
+struct Job
+{
+	GPtrArray *queries; /* with a token, the first is sb.use_access_token() */
+	const char *token;
+	size_t size;
+	bool may_share;
+	JobCallback callback;
+	void *context;
+	void (*epilogue)(void *owner, size_t size);
+	void *owner;
+
+	struct Strand *strand;
+	int64_t submitted_at; /* monotonic microseconds */
+};
+
+/* Adds a parameter in binary format, and takes over its memory. */
+extern void job_take_binary(Job *job, void *value, size_t size);
+
+#endif
