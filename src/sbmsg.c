@@ -11,6 +11,7 @@
 #include "broker/call.h"
 #include "broker/rights.h"
 #include "shmem/effects.h"
+#include "shmem/listeners.h"
 #include "store/catalog.h"
 #include "worker/launcher.h"
 #include "worker/worker.h"
@@ -36,6 +37,7 @@ _PG_init(void)
 
 	sbmsg_catalog_init();
 	sbmsg_effects_init();
+	sbmsg_listeners_init();
 	sbmsg_call_init();
 	sbmsg_rights_init();
 	if (process_shared_preload_libraries_in_progress && !IsBinaryUpgrade)

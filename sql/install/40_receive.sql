@@ -38,7 +38,8 @@ CREATE FUNCTION sb.receive(
     wait interval DEFAULT '0',
     mode text DEFAULT 'peek_lock',
     lock_duration interval DEFAULT NULL,
-    session_token uuid DEFAULT NULL
+    session_token uuid DEFAULT NULL,
+    max_bytes bigint DEFAULT NULL
 ) RETURNS SETOF sb.message
     LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'sbmsg_receive';
 
@@ -58,7 +59,8 @@ CREATE FUNCTION sb.peek(
     entity text,
     max_messages integer DEFAULT 10,
     from_sequence_number bigint DEFAULT 0,
-    session_id text DEFAULT NULL
+    session_id text DEFAULT NULL,
+    max_bytes bigint DEFAULT NULL
 ) RETURNS SETOF sb.message
     LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'sbmsg_peek';
 

@@ -6,7 +6,7 @@
 
 #include "access/htup_details.h"
 #include "funcapi.h"
-#include "tcop/utility.h"
+#include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"

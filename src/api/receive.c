@@ -43,6 +43,20 @@ max_messages_argument(FunctionCallInfo fcinfo)
 	return checked_count("max_messages", DatumGetInt32(sbmsg_required(fcinfo, 1, "max_messages")), 1);
 }
 
+/* Zero if it is not given. */
+static int64
+max_bytes_argument(FunctionCallInfo fcinfo, int argument)
+{
+	if (PG_ARGISNULL(argument))
+		return 0;
+	if (PG_GETARG_INT64(argument) < 1)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("max_bytes is out of range: %lld", (long long) PG_GETARG_INT64(argument)),
+				 errhint("Give 1 or more, or leave it out for no limit.")));
+	return PG_GETARG_INT64(argument);
+}
+
 static ReceiveMode
 mode_argument(FunctionCallInfo fcinfo, int argument)
 {
@@ -82,21 +96,11 @@ attach_to_receive(Receiver *receiver, Store *store, const char *path, NullableDa
 				 errhint("Call sb.accept_session(), and pass its session_token.")));
 	if (session_token.isnull)
 		return;
-	if (!has_sessions)
-		ereport(ERROR,
-				(errcode(ERRCODE_SBMSG_UNSUITABLE),
-				 errmsg("cannot use a session token with \"%s\" because it has no sessions", sbmsg_path_of(receiver->source)),
-				 errhint("Leave session_token out.")));
-	if (receiver->lock_duration != 0)
+	if (has_sessions && receiver->lock_duration != 0)
 		sbmsg_report_both_given("lock_duration", "session_token");
 
 	receiver->session_lock = palloc(sizeof(SessionLock));
-	*receiver->session_lock = sbmsg_session_lock_find(store, sbmsg_token_decode(DatumGetUUIDP(session_token.value)));
-	if (receiver->session_lock->session.entity->id != receiver->source.entity->id)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("session token does not belong to \"%s\"", sbmsg_path_of(receiver->source)),
-				 errhint("It is of a session of \"%s\".", receiver->session_lock->session.entity->path)));
+	*receiver->session_lock = sbmsg_session_lock_at(store, receiver->source, sbmsg_token_decode(DatumGetUUIDP(session_token.value)));
 }
 
 static void
@@ -134,6 +138,7 @@ sbmsg_receive(PG_FUNCTION_ARGS)
 	wait = sbmsg_wait_argument(fcinfo, 2, "sb.receive()");
 	receiver->mode = mode_argument(fcinfo, 3);
 	receiver->lock_duration = sbmsg_lock_duration_argument(fcinfo, 4);
+	receiver->max_bytes = max_bytes_argument(fcinfo, 6);
 
 	attach_to_receive(receiver, sbmsg_call_begin(RowExclusiveLock), path, fcinfo->args[5]);
 	deadline = receiver->store->now + wait;
@@ -188,6 +193,7 @@ sbmsg_peek(PG_FUNCTION_ARGS)
 	sbmsg_result_begin(&result, fcinfo);
 	result.is_peek = true;
 	result.receiver.max_messages = max_messages_argument(fcinfo);
+	result.receiver.max_bytes = max_bytes_argument(fcinfo, 4);
 	from_number = DatumGetInt64(sbmsg_required(fcinfo, 2, "from_sequence_number"));
 	if (from_number < 0)
 		ereport(ERROR,

@@ -179,6 +179,8 @@ sbmsg_send_batch(PG_FUNCTION_ARGS)
 	batch = batch_arguments(fcinfo);
 	store = sbmsg_call_begin(RowExclusiveLock);
 	outgoing = common_arguments(fcinfo, store, RIGHT_SEND);
+	if (batch.count == 0)
+		sbmsg_check_send_enabled(&outgoing);
 
 	scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg send", ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(scratch);

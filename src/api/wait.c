@@ -1,28 +1,22 @@
 /*
  * wait.c
- *		SQL routines that wait for messages without receiving them.
+ *		The procedure that waits for messages without receiving them.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "catalog/pg_type.h"
-#include "commands/async.h"
 #include "executor/spi.h"
 #include "funcapi.h"
-#include "miscadmin.h"
-#include "tcop/utility.h"
 #include "utils/builtins.h"
 
 #include "api/entry.h"
 #include "broker/lifetime.h"
 #include "broker/receive.h"
 #include "broker/wait.h"
-#include "shmem/effects.h"
 #include "shmem/waiters.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_wait);
-PG_FUNCTION_INFO_V1(sbmsg_listen);
-PG_FUNCTION_INFO_V1(sbmsg_unlisten);
 
 typedef struct WaitingCall
 {
@@ -165,51 +159,4 @@ sbmsg_wait(PG_FUNCTION_ARGS)
 	result = ready_result(fcinfo, call.ready);
 	SPI_finish();
 	return result;
-}
-
-static Datum
-set_listening(FunctionCallInfo fcinfo, bool is_listening)
-{
-	Store *store = sbmsg_call_begin(AccessShareLock);
-	char *path = sbmsg_required_string(fcinfo, 0, "entity");
-	Address address = is_listening ? sbmsg_resolve_source(store, path) : sbmsg_resolve(store, path);
-	MailboxId mailbox = sbmsg_address_mailbox(address);
-	char *channel = sbmsg_channel_name(mailbox);
-
-	sbmsg_require_right_at(RIGHT_LISTEN, address);
-	if (is_listening)
-		sbmsg_require_ownership(store, address.entity);
-	sbmsg_call_end(store);
-	if (is_listening)
-		Async_Listen(channel);
-	else
-		Async_Unlisten(channel);
-	sbmsg_effect_listen(mailbox, is_listening);
-	return CStringGetTextDatum(channel);
-}
-
-/* The same restrictions as for the LISTEN command. */
-static void
-enter_listening(const char *function)
-{
-	sbmsg_enter_reading();
-	PreventCommandDuringRecovery(function);
-	if (MyBackendType != B_BACKEND || InSecurityRestrictedOperation())
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("cannot execute %s within a background process or a security-restricted operation", function)));
-}
-
-Datum
-sbmsg_listen(PG_FUNCTION_ARGS)
-{
-	enter_listening("sb.listen()");
-	return set_listening(fcinfo, true);
-}
-
-Datum
-sbmsg_unlisten(PG_FUNCTION_ARGS)
-{
-	enter_listening("sb.unlisten()");
-	return set_listening(fcinfo, false);
 }

@@ -17,7 +17,7 @@
 #include "errors.h"
 #include "shmem/agenda.h"
 #include "shmem/effects.h"
-#include "shmem/waiters.h"
+#include "shmem/listeners.h"
 
 #define OWN_WRITES_POLL_INTERVAL MILLISECONDS(100)
 

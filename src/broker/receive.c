@@ -14,7 +14,7 @@
 #include "broker/retire.h"
 #include "errors.h"
 #include "shmem/effects.h"
-#include "shmem/waiters.h"
+#include "shmem/listeners.h"
 #include "store/body.h"
 
 typedef struct Claiming
@@ -32,6 +32,13 @@ emit(Receiver *receiver, Message *message)
 		sbmsg_body_load(receiver->store, message->body_id, &message->content);
 	receiver->emit(receiver, message);
 	receiver->received++;
+	receiver->received_bytes += message->size;
+}
+
+static bool
+has_enough(const Receiver *receiver)
+{
+	return receiver->received == receiver->max_messages || (receiver->max_bytes != 0 && receiver->received_bytes >= receiver->max_bytes);
 }
 
 static bool
@@ -127,7 +134,7 @@ take_message(Sweep *sweep, Message *row)
 		claiming->leased_at = sbmsg_now();
 	if (!claim(receiver, row, message, &seen, claiming->leased_at))
 		return VERDICT_KEEP;
-	claiming->is_full = rolled_back || receiver->received == receiver->max_messages;
+	claiming->is_full = rolled_back || has_enough(receiver);
 	return VERDICT_TAKEN;
 }
 
@@ -165,6 +172,13 @@ sbmsg_probe(Upkeep *upkeep, Subqueue subqueue)
 	if (sbmsg_has_sessions((Address){upkeep->entity, subqueue}))
 		return sbmsg_probe_sessions(upkeep);
 	return probe(upkeep, subqueue, NULL);
+}
+
+/* The same for a message in a session that is held. */
+bool
+sbmsg_probe_held(Upkeep *upkeep, const SessionLock *lock)
+{
+	return probe(upkeep, SUBQUEUE_MAIN, lock);
 }
 
 /*
@@ -314,7 +328,7 @@ sbmsg_peek_from(Receiver *receiver, int64 from_number, text *session_id)
 	PushCopiedSnapshot(GetActiveSnapshot());
 	UpdateActiveSnapshotCommandId();
 	sbmsg_browser_open(&browser, GetActiveSnapshot());
-	while (receiver->received < receiver->max_messages && sbmsg_browser_next(&browser, &message) != NULL)
+	while (!has_enough(receiver) && sbmsg_browser_next(&browser, &message) != NULL)
 		emit(receiver, &message);
 	sbmsg_browser_close(&browser);
 	PopActiveSnapshot();

@@ -61,6 +61,14 @@ sbmsg_resolve_via(Store *store, const char *given)
 	return address.entity;
 }
 
+/* A send via another entity is dead-lettered there instead, but a topic has no place for that. */
+void
+sbmsg_check_send_enabled(const Outgoing *outgoing)
+{
+	if (outgoing->destination->send_disabled && (outgoing->via == NULL || outgoing->via->kind == KIND_TOPIC))
+		report_disabled(outgoing->destination);
+}
+
 /* The limit applies to what the sender gave, not to the fields that we fill in. */
 static Copy
 first_copy(const Outgoing *outgoing)
@@ -100,9 +108,7 @@ plan(Route *route, const Outgoing *outgoing)
 	if (via != NULL && !route->is_rehearsal && !sbmsg_note_use(route->store, via))
 		sbmsg_report_missing(via->path);
 
-	/* A topic has no transfer dead-letter queue, so its sender hears instead. */
-	if (admission == REFUSED_DISABLED && (via == NULL || via->kind == KIND_TOPIC))
-		report_disabled(entity);
+	sbmsg_check_send_enabled(outgoing);
 	if (admission == REFUSED_FULL)
 		sbmsg_report_full(entity);
 	if (admission == REFUSED_NO_SESSION)

@@ -26,6 +26,7 @@ typedef struct Sent
 } Sent;
 
 extern const Entity *sbmsg_resolve_via(Store *store, const char *given);
+extern void sbmsg_check_send_enabled(const Outgoing *outgoing);
 extern Sent sbmsg_send_message(Store *store, const Outgoing *outgoing);
 extern List *sbmsg_send_rehearse(Store *store, const Outgoing *outgoing);
 extern void sbmsg_cancel(Store *store, const Entity *entity, int64 sequence_number);

@@ -59,6 +59,32 @@ sbmsg_session_lock_find(Store *store, LockToken token)
 	return lock;
 }
 
+void
+sbmsg_check_has_sessions(Address source)
+{
+	if (!sbmsg_has_sessions(source))
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot use a session token with \"%s\" because it has no sessions", sbmsg_path_of(source)),
+				 errhint("Leave session_token out.")));
+}
+
+/* As sbmsg_session_lock_find(), for a token that must be of this source. */
+SessionLock
+sbmsg_session_lock_at(Store *store, Address source, LockToken token)
+{
+	SessionLock lock;
+
+	sbmsg_check_has_sessions(source);
+	lock = sbmsg_session_lock_find(store, token);
+	if (lock.session.entity->id != source.entity->id)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("session token does not belong to \"%s\"", sbmsg_path_of(source)),
+				 errhint("It is of a session of \"%s\".", lock.session.entity->path)));
+	return lock;
+}
+
 /* Keeps the lock until this transaction ends.  Returns false if it is lost. */
 bool
 sbmsg_session_lock_pin(Store *store, const Entity *entity, int64 lock_number)

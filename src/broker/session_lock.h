@@ -6,6 +6,7 @@
 #define SBMSG_SESSION_LOCK_H
 
 #include "broker/lease.h"
+#include "broker/path.h"
 #include "broker/timers.h"
 #include "compat.h"
 #include "store/session.h"
@@ -20,6 +21,8 @@ typedef struct SessionLock
 
 SBMSG_NORETURN extern void sbmsg_report_session_lost(void);
 extern SessionLock sbmsg_session_lock_find(Store *store, LockToken token);
+extern void sbmsg_check_has_sessions(Address source);
+extern SessionLock sbmsg_session_lock_at(Store *store, Address source, LockToken token);
 extern bool sbmsg_session_lock_pin(Store *store, const Entity *entity, int64 lock_number);
 extern TimestampTz sbmsg_session_lock_end(Store *store, const Entity *entity, int64 lock_number);
 

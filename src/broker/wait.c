@@ -98,9 +98,3 @@ sbmsg_wait_for(Waiting *waiting)
 	sbmsg_waiter_leave();
 	MemoryContextSwitchTo(caller);
 }
-
-char *
-sbmsg_channel_name(MailboxId mailbox)
-{
-	return psprintf("sbmsg_%lld", (long long) mailbox);
-}

@@ -26,6 +26,5 @@ struct Waiting
 extern void sbmsg_wait_for(Waiting *waiting);
 extern bool sbmsg_statement_has_waited(void);
 extern TimestampTz sbmsg_outlook_wake_time(const Outlook *outlook, TimestampTz now);
-extern char *sbmsg_channel_name(MailboxId mailbox);
 
 #endif

@@ -19,12 +19,13 @@
 #include "shmem/effects.h"
 #include "shmem/lane.h"
 #include "shmem/ledger.h"
+#include "shmem/listeners.h"
 #include "shmem/session_lanes.h"
 #include "shmem/sleepers.h"
 #include "shmem/usage.h"
 #include "shmem/waiters.h"
 
-/* Of listening, or of being a consumer. */
+/* Of being a consumer. */
 typedef enum Change
 {
 	UNCHANGED,
@@ -49,7 +50,6 @@ typedef struct Effect
 	struct Effect *older;	 /* in the stack of all effects */
 	struct Effect *shadowed; /* the same entity's, in an outer subtransaction */
 	LaneEffect lanes[NUM_LANES];
-	Change listen[NUM_RECEIVABLE_SUBQUEUES];
 	Change consuming;
 	uint64 sessions; /* the bits of those whose holders should look again */
 	int64 figures[NUM_FIGURES];
@@ -83,7 +83,6 @@ static struct TransactionEffects
 	effect_map_hash *by_entity;
 	Effect *newest;
 	int chores;
-	int listen_calls;
 	bool has_detached;
 	bool savepoint_rolled_back;
 } current;
@@ -227,15 +226,6 @@ sbmsg_effect_reconfigured(EntityId entity)
 	effect_for(entity)->reconfigured = true;
 }
 
-void
-sbmsg_effect_listen(MailboxId mailbox, bool is_listening)
-{
-	EntityId entity = MailboxEntity(mailbox);
-
-	sbmsg_listener_reserve(++current.listen_calls);
-	effect_for(entity)->listen[MailboxSubqueue(mailbox)] = is_listening ? STARTED : STOPPED;
-}
-
 /* A detach waits for the commit, so becoming a consumer again must cancel it. */
 void
 sbmsg_effect_detach(EntityId entity, bool is_leaving)
@@ -357,6 +347,7 @@ apply_prepare(EntityHints *hints, const Effect *effect)
 	sbmsg_usage_commit(&hints->usage, Max(effect->bytes, 0), hints->usage.generation);
 	add_figures(hints, effect);
 	hints->change_is_pending |= effect->reconfigured;
+	sbmsg_listeners_announce_sessions(hints, effect->sessions);
 	sbmsg_waiters_wake_everyone(hints);
 }
 
@@ -383,18 +374,6 @@ static void
 note_usage_generation(EntityHints *hints, Effect *effect)
 {
 	effect->usage_generation = hints->usage.generation;
-}
-
-static void
-apply_to_connection(const Effect *effect)
-{
-	if (effect->consuming == STOPPED)
-		sbmsg_consumer_leave(&effect->key);
-	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
-	{
-		if (effect->listen[subqueue] != UNCHANGED)
-			sbmsg_listener_set(&effect->key, subqueue, effect->listen[subqueue] == STARTED);
-	}
 }
 
 static void
@@ -458,8 +437,8 @@ at_transaction_event(XactEvent event, void *argument)
 	for (Effect *effect = current.newest; effect != NULL; effect = effect->older)
 	{
 		apply(effect, event);
-		if (event == XACT_EVENT_COMMIT)
-			apply_to_connection(effect);
+		if (event == XACT_EVENT_COMMIT && effect->consuming == STOPPED)
+			sbmsg_consumer_leave(&effect->key);
 	}
 	if (current.chores != 0 && event != XACT_EVENT_ABORT)
 		sbmsg_agenda_post_chores(current.chores, sbmsg_now() + CHORE_DELAY);
@@ -503,11 +482,6 @@ merge_into_shadowed(const Effect *effect)
 
 	for (LaneId lane = 0; lane < NUM_LANES; lane++)
 		add_lane_effect(&outer->lanes[lane], &effect->lanes[lane]);
-	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
-	{
-		if (effect->listen[subqueue] != UNCHANGED)
-			outer->listen[subqueue] = effect->listen[subqueue];
-	}
 	if (effect->consuming != UNCHANGED)
 		outer->consuming = effect->consuming;
 	for (int figure = 0; figure < NUM_FIGURES; figure++)

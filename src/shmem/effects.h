@@ -20,7 +20,6 @@ extern void sbmsg_effect_awaits_drain(MailboxId mailbox);
 extern void sbmsg_effect_resized(EntityId entity, int64 bytes);
 extern void sbmsg_effect_count(EntityId entity, Figure figure, int64 change);
 extern void sbmsg_effect_reconfigured(EntityId entity);
-extern void sbmsg_effect_listen(MailboxId mailbox, bool is_listening);
 extern void sbmsg_effect_detach(EntityId entity, bool is_leaving);
 extern void sbmsg_effect_created(EntityId entity);
 extern void sbmsg_effect_chores(int chores);

@@ -25,6 +25,8 @@ static void
 assume_nothing_done(EntityHints *hints)
 {
 	hints->reconfigured = true;
+	hints->audience.changed_sessions = ALL_SESSIONS;
+	hints->audience.told_closed = 0;
 	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
 		hints->announce[subqueue] = true;
 }
@@ -212,14 +214,25 @@ free_arrays(const EntityHints *hints)
 	sbmsg_shared_holes_free(&hints->sleepers);
 	if (DsaPointerIsValid(hints->waiters))
 		dsa_free(sbmsg_area(), hints->waiters);
+	if (DsaPointerIsValid(hints->audience.path))
+		dsa_free(sbmsg_area(), hints->audience.path);
+	if (DsaPointerIsValid(hints->audience.holds))
+		dsa_free(sbmsg_area(), hints->audience.holds);
 }
 
+/* Listeners keep the entry, since one may have yet to commit and be told of the drop. */
 void
 sbmsg_hints_forget_entity(SharedKey key)
 {
 	EntityHints *hints = sbmsg_hints_lock_existing(&key);
 
-	if (hints != NULL)
+	if (hints != NULL && sbmsg_has_listeners(hints))
+	{
+		hints->audience.outlasts_entity = true;
+		sbmsg_hints_need_worker(hints, DT_NOBEGIN);
+		sbmsg_hints_unlock(hints);
+	}
+	else if (hints != NULL)
 	{
 		free_arrays(hints);
 		dshash_delete_entry(hints_table(), hints);

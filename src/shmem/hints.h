@@ -34,6 +34,21 @@ typedef struct Usage
 	TimestampTz trusted_until;
 } Usage;
 
+/* A set of sessions, as the bits that stand for them. */
+#define ALL_SESSIONS PG_UINT64_MAX
+
+/* What listeners need beyond their counts; see listeners.c. */
+typedef struct Audience
+{
+	dsa_pointer path;  /* the entity's, for when it is gone */
+	dsa_pointer holds; /* array of Hold, by session lock */
+	int hold_count;
+	int hold_capacity;
+	uint64 changed_sessions;
+	int told_closed;	  /* a bit for each subqueue whose listeners know that it refuses receives */
+	bool outlasts_entity; /* the last listener frees the hints */
+} Audience;
+
 /* All of it is guarded by the entry's dshash partition lock. */
 typedef struct EntityHints
 {
@@ -50,6 +65,7 @@ typedef struct EntityHints
 	dsa_pointer waiters; /* array of Waiter, oldest first */
 	int waiter_count;
 	int waiter_capacity;
+	Audience audience;
 	int listeners[NUM_RECEIVABLE_SUBQUEUES];
 	bool drained[NUM_RECEIVABLE_SUBQUEUES];	 /* the worker forwards from here */
 	bool announce[NUM_RECEIVABLE_SUBQUEUES]; /* listeners are owed a NOTIFY */
@@ -66,6 +82,16 @@ typedef struct EntityHints
 	TimestampTz worker_not_before; /* after a visit has failed */
 	bool worker_due_changed;	   /* tell the agenda on unlocking */
 } EntityHints;
+
+static inline bool
+sbmsg_has_listeners(const EntityHints *hints)
+{
+	int listeners = hints->audience.hold_count;
+
+	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
+		listeners += hints->listeners[subqueue];
+	return listeners > 0;
+}
 
 extern EntityHints *sbmsg_hints_lock(EntityId entity);
 extern EntityHints *sbmsg_hints_lock_existing(const SharedKey *key);

@@ -15,6 +15,7 @@
 #include "postgres.h"
 
 #include "shmem/lane.h"
+#include "shmem/listeners.h"
 #include "shmem/sleepers.h"
 #include "shmem/waiters.h"
 

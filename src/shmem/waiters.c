@@ -1,6 +1,6 @@
 /*
  * waiters.c
- *		Who sleeps on or listens to a mailbox, and how they are told.
+ *		Who sleeps on a mailbox, and how they are told.
  *
  * A waiter arms itself, then looks for messages, then sleeps, so a commit is
  * either seen or sets its latch.  A commit wakes one waiter for each message.
@@ -15,6 +15,7 @@
 #include "storage/lwlock.h"
 #include "utils/memutils.h"
 
+#include "shmem/listeners.h"
 #include "shmem/session_lanes.h"
 #include "shmem/waiters.h"
 
@@ -45,7 +46,6 @@ typedef struct Registrations
 } Registrations;
 
 static Registrations waiting;
-static Registrations listening;
 
 static Waiter *
 waiters_of(const EntityHints *hints)
@@ -71,22 +71,20 @@ sign_off_at_exit(int code, Datum argument)
 {
 	LWLockReleaseAll();
 	sbmsg_waiter_leave();
-	while (listening.count > 0)
-		sbmsg_listener_set(&listening.items[0].entity, listening.items[0].subqueue, false);
 }
 
 static void
-reserve_registrations(Registrations *list, int wanted)
+reserve_registration(void)
 {
-	if (waiting.items == NULL && listening.items == NULL)
-		before_shmem_exit(sign_off_at_exit, 0);
-	if (wanted > list->capacity)
-	{
-		Size size = (Size) wanted * 2 * sizeof(Registration);
+	int capacity = (waiting.count + 1) * 2;
+	Size size = capacity * sizeof(Registration);
 
-		list->items = list->items ? repalloc(list->items, size) : MemoryContextAlloc(TopMemoryContext, size);
-		list->capacity = wanted * 2;
-	}
+	if (waiting.count < waiting.capacity)
+		return;
+	if (waiting.items == NULL)
+		before_shmem_exit(sign_off_at_exit, 0);
+	waiting.items = waiting.items ? repalloc(waiting.items, size) : MemoryContextAlloc(TopMemoryContext, size);
+	waiting.capacity = capacity;
 }
 
 /* Joins a mailbox's waiters, or asks to be woken once more.  The session may be NULL. */
@@ -98,7 +96,7 @@ sbmsg_waiter_arm(MailboxId mailbox, const text *session_id)
 	EntityHints *hints;
 	int index;
 
-	reserve_registrations(&waiting, waiting.count + 1);
+	reserve_registration();
 	hints = sbmsg_hints_lock(MailboxEntity(mailbox));
 	index = find_own_waiter(hints, subqueue);
 	if (index < 0)
@@ -191,12 +189,13 @@ sbmsg_waiters_wake(EntityHints *hints, Subqueue subqueue, int64 messages)
 	}
 }
 
-/* Wakes all who wait on one of these sessions, given by their bits. */
+/* Wakes all who wait on or listen to one of these sessions, given by their bits. */
 void
 sbmsg_waiters_wake_holders(EntityHints *hints, uint64 sessions)
 {
 	Waiter *waiters = waiters_of(hints);
 
+	sbmsg_listeners_announce_sessions(hints, sessions);
 	for (int i = 0; sessions != 0 && i < hints->waiter_count; i++)
 	{
 		if ((waiters[i].sessions & sessions) != 0 && !waiters[i].woken)
@@ -261,67 +260,6 @@ sbmsg_waiter_pids(EntityId entity)
 	return pids;
 }
 
-/* Makes sure that this many calls of sbmsg_listener_set() cannot fail. */
-void
-sbmsg_listener_reserve(int calls)
-{
-	reserve_registrations(&listening, listening.count + calls);
-}
-
-/* The count may run high, as after UNLISTEN *, which costs a needless NOTIFY. */
-void
-sbmsg_listener_set(const SharedKey *entity, Subqueue subqueue, bool is_listening)
-{
-	EntityHints *hints = sbmsg_hints_lock_existing(entity);
-	int index = 0;
-	int change = 0;
-
-	while (index < listening.count &&
-		   (listening.items[index].subqueue != subqueue ||
-			memcmp(&listening.items[index].entity, entity, sizeof(SharedKey)) != 0))
-		index++;
-
-	if (is_listening && index == listening.count)
-	{
-		listening.items[listening.count++] = (Registration){*entity, subqueue};
-		change = 1;
-	}
-	else if (!is_listening && index < listening.count)
-	{
-		listening.items[index] = listening.items[--listening.count];
-		change = -1;
-	}
-
-	if (hints != NULL)
-	{
-		hints->listeners[subqueue] = Max(hints->listeners[subqueue] + change, 0);
-		hints->last_used = sbmsg_now();
-		if (is_listening)
-			sbmsg_listeners_announce(hints, subqueue);
-		sbmsg_hints_unlock(hints);
-	}
-}
-
-/* Has the worker look at a mailbox, if it must NOTIFY or forward from it. */
-void
-sbmsg_listeners_announce(EntityHints *hints, Subqueue subqueue)
-{
-	if (hints->listeners[subqueue] > 0)
-		hints->announce[subqueue] = true;
-	if (hints->listeners[subqueue] > 0 || hints->drained[subqueue])
-		sbmsg_hints_need_worker(hints, DT_NOBEGIN);
-}
-
-/* Listeners hear of a backlog for as long as there is one. */
-void
-sbmsg_listeners_announce_backlog(MailboxId mailbox)
-{
-	EntityHints *hints = sbmsg_hints_lock(MailboxEntity(mailbox));
-
-	sbmsg_listeners_announce(hints, MailboxSubqueue(mailbox));
-	sbmsg_hints_unlock(hints);
-}
-
 /* Waiters, listeners and the worker all look again. */
 void
 sbmsg_waiters_wake_everyone(EntityHints *hints)
@@ -338,6 +276,8 @@ sbmsg_waiters_reconfigured(EntityHints *hints)
 {
 	hints->reconfigured = true;
 	hints->usage.known = false;
+	hints->audience.told_closed = 0;
+	sbmsg_listeners_announce_sessions(hints, ALL_SESSIONS);
 	hints->last_used = sbmsg_now();
 	sbmsg_waiters_wake_everyone(hints);
 }

@@ -1,6 +1,6 @@
 /*
  * waiters.h
- *		Who sleeps on or listens to a mailbox, and how they are told.
+ *		Who sleeps on a mailbox, and how they are told.
  */
 #ifndef SBMSG_WAITERS_H
 #define SBMSG_WAITERS_H
@@ -19,10 +19,5 @@ extern void sbmsg_waiters_wake_everyone(EntityHints *hints);
 extern void sbmsg_waiters_reconfigured(EntityHints *hints);
 extern bool sbmsg_waiters_asleep(const EntityHints *hints, Subqueue subqueue);
 extern List *sbmsg_waiter_pids(EntityId entity);
-
-extern void sbmsg_listener_set(const SharedKey *entity, Subqueue subqueue, bool is_listening);
-extern void sbmsg_listener_reserve(int calls);
-extern void sbmsg_listeners_announce(EntityHints *hints, Subqueue subqueue);
-extern void sbmsg_listeners_announce_backlog(MailboxId mailbox);
 
 #endif

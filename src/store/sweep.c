@@ -23,6 +23,7 @@
 
 #include "shmem/effects.h"
 #include "shmem/lane.h"
+#include "shmem/listeners.h"
 #include "shmem/session_lanes.h"
 #include "shmem/sleepers.h"
 #include "shmem/waiters.h"

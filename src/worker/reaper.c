@@ -16,16 +16,6 @@
 #include "store/cache.h"
 #include "worker/reaper.h"
 
-static bool
-has_audience(const EntityHints *hints)
-{
-	int listeners = 0;
-
-	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
-		listeners += hints->listeners[subqueue];
-	return hints->waiter_count > 0 || listeners > 0;
-}
-
 /* A subscription is not used by the messages that merely arrive in it. */
 static bool
 has_rows_in_use(Store *store, EntityId entity, bool arrivals_count)
@@ -58,7 +48,7 @@ is_busy(Store *store, EntityId id, bool arrivals_count)
 {
 	const Entity *entity = sbmsg_entity_by_id(store, id);
 	EntityHints *hints = sbmsg_hints_lock(id);
-	bool is_awaited = has_audience(hints);
+	bool is_awaited = hints->waiter_count > 0 || sbmsg_has_listeners(hints);
 
 	sbmsg_hints_unlock(hints);
 	return is_awaited || (entity != NULL && entity->forward_to != NULL) || has_rows_in_use(store, id, arrivals_count);

@@ -6,7 +6,6 @@
  */
 #include "postgres.h"
 
-#include "commands/async.h"
 #include "miscadmin.h"
 #include "utils/snapmgr.h"
 
@@ -22,6 +21,7 @@
 #include "store/grant.h"
 #include "store/history.h"
 #include "store/tombstone.h"
+#include "worker/notify.h"
 #include "worker/reaper.h"
 #include "worker/tasks.h"
 
@@ -59,39 +59,6 @@ heed_configuration(const Entity *entity)
 	return reconfigured;
 }
 
-/* Tells listeners, and a waiter that others' wake-ups left asleep, of messages. */
-static void
-announce(Upkeep *upkeep, Subqueue subqueue)
-{
-	Address address = {upkeep->entity, subqueue};
-	EntityHints *hints = sbmsg_hints_lock(address.entity->id);
-	bool notify = hints->announce[subqueue] && hints->listeners[subqueue] > 0;
-	bool anyone = notify || sbmsg_waiters_asleep(hints, subqueue);
-	bool sleepers_due = subqueue == SUBQUEUE_MAIN && hints->sleepers_due <= upkeep->store->now;
-	bool receivable;
-
-	hints->announce[subqueue] = false;
-	sbmsg_hints_unlock(hints);
-
-	/* Checking on old leases is no receiver's business, if we get there first. */
-	if (!sleepers_due && (!anyone || address.entity->receive_disabled))
-		return;
-
-	/* A fresh snapshot shows every commit that had asked for an announcement. */
-	PushActiveSnapshot(sbmsg_latest_snapshot());
-	receivable = sbmsg_probe(upkeep, subqueue);
-	PopActiveSnapshot();
-	if (receivable && notify && !address.entity->receive_disabled)
-		Async_Notify(sbmsg_channel_name(sbmsg_address_mailbox(address)), sbmsg_path_of(address));
-
-	hints = sbmsg_hints_lock(address.entity->id);
-	if (receivable)
-		sbmsg_waiters_wake(hints, subqueue, 1);
-	else
-		hints->announce[subqueue] |= notify;
-	sbmsg_hints_unlock(hints);
-}
-
 static void
 serve_subqueue(Upkeep *upkeep, Subqueue subqueue, bool reconfigured)
 {
@@ -102,7 +69,7 @@ serve_subqueue(Upkeep *upkeep, Subqueue subqueue, bool reconfigured)
 		bool was_blocked = outlook->blocked;
 
 		/* The end of a transaction calls us, so there is no need to poll for it. */
-		announce(upkeep, subqueue);
+		sbmsg_notify_of_messages(upkeep, subqueue);
 		outlook->blocked = was_blocked;
 		return;
 	}
@@ -171,6 +138,8 @@ tend_sessions(Upkeep *upkeep)
 	sbmsg_fire_timers(upkeep, SUBQUEUE_TICKET);
 	upkeep->budget = VISIT_BUDGET;
 	sbmsg_probe(upkeep, SUBQUEUE_MAIN);
+	upkeep->budget = VISIT_BUDGET;
+	sbmsg_notify_holders(upkeep);
 }
 
 static void
@@ -178,6 +147,8 @@ do_upkeep(Upkeep *upkeep, bool reconfigured)
 {
 	TimestampTz census_due;
 	EntityHints *hints;
+
+	sbmsg_notify_of_closure(upkeep->entity->id, upkeep->entity);
 
 	/* This comes before we write anything, and may take a while. */
 	census_due = sbmsg_census_if_wanted(upkeep->store, upkeep->entity);
@@ -214,7 +185,9 @@ sbmsg_task_visit(Store *store, EntityId id)
 	Outlook outlook = {.due = NEVER, .blocked = watch_for_change(store, id)};
 	Upkeep upkeep = {store, sbmsg_entity_by_id(store, id), VISIT_BUDGET, &outlook};
 
-	if (upkeep.entity != NULL)
+	if (upkeep.entity == NULL)
+		sbmsg_notify_of_closure(id, NULL);
+	else
 	{
 		bool reconfigured = heed_configuration(upkeep.entity);
 

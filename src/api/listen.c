@@ -1,0 +1,106 @@
+/*
+ * listen.c
+ *		SQL functions that start and end notifications.
+ */
+#include "postgres.h"
+
+#include "commands/async.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "api/entry.h"
+#include "broker/lifetime.h"
+#include "broker/session_lock.h"
+#include "shmem/listeners.h"
+
+PG_FUNCTION_INFO_V1(sbmsg_listen);
+PG_FUNCTION_INFO_V1(sbmsg_unlisten);
+PG_FUNCTION_INFO_V1(sbmsg_unlisten_channel);
+
+/* The same restrictions as for the LISTEN command. */
+static void
+check_may_listen(const char *function)
+{
+	PreventCommandDuringRecovery(function);
+	if (MyBackendType != B_BACKEND || InSecurityRestrictedOperation())
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot execute %s within a background process or a security-restricted operation", function)));
+}
+
+static Store *
+begin(const char *function)
+{
+	sbmsg_enter_reading();
+	check_may_listen(function);
+	return sbmsg_call_begin(AccessShareLock);
+}
+
+Datum
+sbmsg_listen(PG_FUNCTION_ARGS)
+{
+	Store *store = begin("sb.listen()");
+	Address source = sbmsg_resolve_source(store, sbmsg_required_string(fcinfo, 0, "entity"));
+	Channel channel = {sbmsg_address_mailbox(source)};
+	const text *session_id = NULL;
+	char *name;
+
+	sbmsg_require_ownership(store, source.entity);
+	if (!PG_ARGISNULL(1))
+	{
+		SessionLock lock = sbmsg_session_lock_at(store, source, sbmsg_token_decode(PG_GETARG_UUID_P(1)));
+
+		channel.session_lock = lock.token.sequence_number;
+		session_id = lock.session.id;
+	}
+	name = sbmsg_channel_name(channel);
+	sbmsg_listen_begin(channel, source.entity->path, session_id);
+	Async_Listen(name);
+	sbmsg_call_end(store);
+	PG_RETURN_TEXT_P(cstring_to_text(name));
+}
+
+/* The session's lock may have ended. */
+Datum
+sbmsg_unlisten(PG_FUNCTION_ARGS)
+{
+	Store *store = begin("sb.unlisten()");
+	Address source = sbmsg_resolve(store, sbmsg_required_string(fcinfo, 0, "entity"));
+	Channel channel = {sbmsg_address_mailbox(source)};
+	char *name;
+
+	sbmsg_require_right_at(RIGHT_LISTEN, source);
+	if (!PG_ARGISNULL(1))
+	{
+		LockToken token = sbmsg_token_decode(PG_GETARG_UUID_P(1));
+
+		sbmsg_check_has_sessions(source);
+		if (token.mailbox != MailboxOf(source.entity->id, SUBQUEUE_SESSION_LOCK) || token.sequence_number == 0)
+			ereport(ERROR,
+					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					 errmsg("session token does not belong to \"%s\"", sbmsg_path_of(source)),
+					 errhint("Give the one that was given to sb.listen(), or use sb.unlisten_channel().")));
+		channel.session_lock = token.sequence_number;
+	}
+	name = sbmsg_channel_name(channel);
+	sbmsg_listen_end(channel);
+	Async_Unlisten(name);
+	sbmsg_call_end(store);
+	PG_RETURN_TEXT_P(cstring_to_text(name));
+}
+
+/* Touches only what is this connection's, and so takes no right. */
+Datum
+sbmsg_unlisten_channel(PG_FUNCTION_ARGS)
+{
+	char *name = sbmsg_required_string(fcinfo, 0, "channel");
+	Channel channel;
+
+	check_may_listen("sb.unlisten_channel()");
+	if (sbmsg_channel_parse(name, &channel))
+	{
+		sbmsg_listen_end(channel);
+		Async_Unlisten(name);
+	}
+	PG_RETURN_VOID();
+}

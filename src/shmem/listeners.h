@@ -1,0 +1,33 @@
+/*
+ * listeners.h
+ *		Who has called sb.listen(), and what the worker owes them.
+ */
+#ifndef SBMSG_LISTENERS_H
+#define SBMSG_LISTENERS_H
+
+#include "shmem/hints.h"
+
+/* What a connection can listen to. */
+typedef struct Channel
+{
+	MailboxId mailbox;
+	int64 session_lock; /* the sequence number of a hold on a session, or zero */
+} Channel;
+
+extern char *sbmsg_channel_name(Channel channel);
+extern bool sbmsg_channel_parse(const char *name, Channel *channel);
+
+extern void sbmsg_listeners_init(void);
+extern void sbmsg_listen_begin(Channel channel, const char *entity_path, const text *session_id);
+extern void sbmsg_listen_end(Channel channel);
+
+extern void sbmsg_listeners_announce(EntityHints *hints, Subqueue subqueue);
+extern void sbmsg_listeners_announce_backlog(MailboxId mailbox);
+extern void sbmsg_listeners_announce_sessions(EntityHints *hints, uint64 sessions);
+
+extern List *sbmsg_listeners_take_holds(EntityId entity, TimestampTz now, TimestampTz *next_due);
+extern void sbmsg_listeners_plan_hold(Channel channel, TimestampTz due);
+extern void sbmsg_listeners_end_hold(Channel channel);
+extern List *sbmsg_listeners_take_untold(MailboxId mailbox, char **entity_path);
+
+#endif
