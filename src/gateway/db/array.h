@@ -13,7 +13,10 @@ typedef enum ElementType
 	ELEMENT_BYTEA = 17,
 	ELEMENT_INT8 = 20,
 	ELEMENT_TEXT = 25,
+	ELEMENT_TIMESTAMPTZ = 1184,
+	ELEMENT_INTERVAL = 1186,
 	ELEMENT_UUID = 2950,
+	ELEMENT_JSONB = 3802,
 } ElementType;
 
 extern GByteArray *array_new(ElementType type);

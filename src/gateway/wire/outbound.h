@@ -8,13 +8,19 @@
 #include "db/row.h"
 
 /* What to select from sb.receive(), sb.receive_deferred() or sb.peek(). */
-#define OUTBOUND_COLUMNS "lock_token, sequence_number, body"
+#define OUTBOUND_COLUMNS                                                                            \
+	"lock_token, sequence_number, enqueued_sequence_number, entity, state, delivery_count, "        \
+	"enqueued_at, locked_until, expires_at, scheduled_at, dead_letter_reason, dead_letter_source, " \
+	"body, body_bytes, properties, property_types, envelope, "                                      \
+	"message_id, correlation_id, session_id, subject, content_type, to_address, reply_to, "         \
+	"reply_to_session_id, partition_key"
 #define OUTBOUND_LOCK_TOKEN 0
 #define OUTBOUND_SEQUENCE_NUMBER 1
 
 typedef enum OutboundKind
 {
 	OUTBOUND_RECEIVED,
+	OUTBOUND_RECEIVED_DEFERRED, /* whose row says only that it is locked */
 	OUTBOUND_PEEKED,
 	OUTBOUND_PEEKED_WITHOUT_BODY,
 } OutboundKind;

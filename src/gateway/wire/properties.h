@@ -19,4 +19,14 @@ extern bool properties_to_json(const AmqpValue *map, const char *const *skip,
 /* Appends a map.  Either string may be NULL. */
 extern void properties_put(GByteArray *out, const char *properties, const char *types);
 
+/*
+ * JSON and its types cannot say everything: a symbol, a NUL, -0.  The first
+ * also appends the key and value of each such property to "originals".  The
+ * second is given a map of them, and uses those that still agree with the JSON.
+ */
+extern bool properties_to_json_exactly(const AmqpValue *map, GByteArray *originals,
+									   char **properties, char **types, Failure *failure);
+extern void properties_put_exactly(GByteArray *out, const char *properties, const char *types,
+								   const AmqpValue *originals);
+
 #endif

@@ -10,6 +10,9 @@
 
 #define MAX_BATCH_MESSAGES 100000
 
+/* Of all but the body, encoded.  The extension has tighter limits on what it reads. */
+#define MAX_HEADER_BYTES ((size_t) 256 * 1024)
+
 /* Their descriptors. */
 typedef enum SectionCode
 {
@@ -23,6 +26,16 @@ typedef enum SectionCode
 	SECTION_VALUE,
 	SECTION_FOOTER,
 } SectionCode;
+
+typedef enum HeaderField
+{
+	HEADER_DURABLE,
+	HEADER_PRIORITY,
+	HEADER_TTL,
+	HEADER_FIRST_ACQUIRER,
+	HEADER_DELIVERY_COUNT,
+	NUM_HEADER_FIELDS,
+} HeaderField;
 
 /* The fields of the properties section. */
 typedef enum PropertiesField

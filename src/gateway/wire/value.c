@@ -58,12 +58,6 @@ is_known(uint8_t code)
 }
 
 static bool
-is_compound(AmqpType type)
-{
-	return type == AMQP_LIST || type == AMQP_MAP || type == AMQP_ARRAY;
-}
-
-static bool
 is_signed(AmqpType type)
 {
 	return type >= AMQP_BYTE && type <= AMQP_LONG;
@@ -158,8 +152,8 @@ take_constructor(Bytes *input, uint8_t *code, Bytes *outermost)
 
 		if (*code != CODE_DESCRIBED)
 			return is_known(*code);
-		if (!take_code(input, code) || !is_known(*code) || is_compound(types[*code]) ||
-			!take_content(input, *code, &descriptor))
+		if (!take_code(input, code) || !is_known(*code) ||
+			!take_content(input, *code, &descriptor) || amqp_is_compound(&descriptor))
 			return false;
 		if (depth == 0)
 			*outermost = (Bytes){start, input->data - start};
@@ -191,14 +185,29 @@ begin_elements(const AmqpValue *compound, AmqpIterator *iterator)
 	return take_constructor(&iterator->rest, &iterator->element_code, &iterator->element_descriptor);
 }
 
+/* Unlike GLib's, AMQP's text may hold NULs. */
 static bool
-check_elements(const AmqpValue *value, int depth)
+is_utf8(Bytes text)
+{
+	const char *cursor = (const char *) text.data;
+	const char *end = cursor + text.size;
+
+	while (!g_utf8_validate_len(cursor, end - cursor, &cursor))
+	{
+		if (*cursor++ != '\0')
+			return false;
+	}
+	return true;
+}
+
+static bool
+check_value(const AmqpValue *value, int depth)
 {
 	AmqpIterator iterator;
 	AmqpValue element;
 
-	if (!is_compound(value->type))
-		return true;
+	if (!amqp_is_compound(value))
+		return !amqp_is_text(value) || is_utf8(value->content);
 	if (depth >= AMQP_MAX_DEPTH || !begin_elements(value, &iterator))
 		return false;
 	if (value->type == AMQP_MAP && value->count % 2 != 0)
@@ -212,7 +221,7 @@ check_elements(const AmqpValue *value, int depth)
 	}
 	while (iterator.remaining > 0)
 	{
-		if (!amqp_next(&iterator, &element) || !check_elements(&element, depth + 1))
+		if (!amqp_next(&iterator, &element) || !check_value(&element, depth + 1))
 			return false;
 	}
 	return iterator.rest.size == 0;
@@ -223,7 +232,7 @@ amqp_read(Bytes *input, AmqpValue *value)
 {
 	Bytes rest = *input;
 
-	if (!take_value(&rest, value) || !check_elements(value, 0))
+	if (!take_value(&rest, value) || !check_value(value, 0))
 	{
 		*value = (AmqpValue){0};
 		return false;
@@ -237,7 +246,7 @@ amqp_elements(const AmqpValue *compound)
 {
 	AmqpIterator iterator;
 
-	if (!is_compound(compound->type) || !begin_elements(compound, &iterator))
+	if (!amqp_is_compound(compound) || !begin_elements(compound, &iterator))
 		return (AmqpIterator){0};
 	return iterator;
 }
@@ -263,6 +272,15 @@ amqp_next(AmqpIterator *iterator, AmqpValue *element)
 	return taken;
 }
 
+void
+amqp_fields(const AmqpValue *list, AmqpValue *fields, size_t count)
+{
+	AmqpIterator iterator = amqp_elements(list);
+
+	for (size_t i = 0; i < count; i++)
+		amqp_next(&iterator, &fields[i]);
+}
+
 AmqpValue
 amqp_field(const AmqpValue *list, uint32_t index)
 {
@@ -274,12 +292,6 @@ amqp_field(const AmqpValue *list, uint32_t index)
 	return element;
 }
 
-static bool
-is_text(const AmqpValue *value)
-{
-	return value->type == AMQP_STRING || value->type == AMQP_SYMBOL;
-}
-
 AmqpValue
 amqp_lookup(const AmqpValue *map, const char *key)
 {
@@ -289,23 +301,39 @@ amqp_lookup(const AmqpValue *map, const char *key)
 
 	while (map->type == AMQP_MAP && amqp_next(&iterator, &name) && amqp_next(&iterator, &value))
 	{
-		if (is_text(&name) && bytes_spell(name.content, key))
+		if (amqp_is_text(&name) && bytes_spell(name.content, key))
 			return value;
 	}
 	return (AmqpValue){0};
 }
 
-bool
-amqp_is_described_as(const AmqpValue *value, uint64_t code, const char *name)
+/* A null if there is none. */
+static AmqpValue
+descriptor_of(const AmqpValue *value)
 {
 	Bytes encoded = value->descriptor;
 	AmqpValue descriptor;
 
-	if (!take_value(&encoded, &descriptor))
-		return false;
+	take_value(&encoded, &descriptor);
+	return descriptor;
+}
+
+bool
+amqp_is_named(const AmqpValue *value, const char *name)
+{
+	AmqpValue descriptor = descriptor_of(value);
+
+	return descriptor.type == AMQP_SYMBOL && bytes_spell(descriptor.content, name);
+}
+
+bool
+amqp_is_described_as(const AmqpValue *value, uint64_t code, const char *name)
+{
+	AmqpValue descriptor = descriptor_of(value);
+
 	if (descriptor.type == AMQP_ULONG)
 		return descriptor.bits == code;
-	return descriptor.type == AMQP_SYMBOL && name != NULL && bytes_spell(descriptor.content, name);
+	return name != NULL && amqp_is_named(value, name);
 }
 
 AmqpValue
@@ -337,7 +365,7 @@ amqp_text(const AmqpValue *value)
 {
 	const char *text = (const char *) value->content.data;
 
-	if (!is_text(value) || !g_utf8_validate_len(text, value->content.size, NULL))
+	if (!amqp_is_text(value) || !g_utf8_validate_len(text, value->content.size, NULL))
 		return NULL;
 	return g_strndup(text, value->content.size);
 }

@@ -62,20 +62,35 @@ typedef struct AmqpIterator
 	Bytes element_descriptor;
 } AmqpIterator;
 
+static inline bool
+amqp_is_text(const AmqpValue *value)
+{
+	return value->type == AMQP_STRING || value->type == AMQP_SYMBOL;
+}
+
+static inline bool
+amqp_is_compound(const AmqpValue *value)
+{
+	return value->type == AMQP_LIST || value->type == AMQP_MAP || value->type == AMQP_ARRAY;
+}
+
 /*
  * Takes one value off the front of the input, checking all that is nested in
- * it, in time proportional to its size.  False if it is malformed or too deep.
+ * it, in time proportional to its size.  False if it is malformed, too deep,
+ * or has a string or symbol that is not UTF-8.
  */
 extern bool amqp_read(Bytes *input, AmqpValue *value);
 
 /* A value that is no list, map or array has no elements. */
 extern AmqpIterator amqp_elements(const AmqpValue *compound);
 extern bool amqp_next(AmqpIterator *iterator, AmqpValue *element);
+extern void amqp_fields(const AmqpValue *list, AmqpValue *fields, size_t count); /* the first so many */
 extern AmqpValue amqp_field(const AmqpValue *list, uint32_t index);
 extern AmqpValue amqp_lookup(const AmqpValue *map, const char *key); /* a string or symbol */
 
 /* A descriptor may be given as its code or as its name. */
 extern bool amqp_is_described_as(const AmqpValue *value, uint64_t code, const char *name);
+extern bool amqp_is_named(const AmqpValue *value, const char *name);
 
 /* The value without its outermost descriptor. */
 extern AmqpValue amqp_described_value(const AmqpValue *value);
@@ -83,7 +98,7 @@ extern AmqpValue amqp_described_value(const AmqpValue *value);
 /* True for an integer of any width that fits. */
 extern bool amqp_integer(const AmqpValue *value, int64_t *integer);
 
-/* A new copy of a string or symbol; NULL for anything else, invalid UTF-8, or a NUL within. */
+/* A new copy of a string or symbol; NULL for anything else, or with a NUL within. */
 extern char *amqp_text(const AmqpValue *value);
 
 #endif

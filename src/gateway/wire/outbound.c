@@ -1,0 +1,253 @@
+/*
+ * outbound.c
+ *		From rows of sb.message to AMQP messages.
+ */
+#include "wire/outbound.h"
+
+#include "wire/annotations.h"
+#include "wire/envelope.h"
+#include "wire/fields.h"
+#include "wire/properties.h"
+#include "wire/times.h"
+#include "wire/writer.h"
+
+/* Of OUTBOUND_COLUMNS. */
+enum
+{
+	COLUMN_ENQUEUED_SEQUENCE_NUMBER = OUTBOUND_SEQUENCE_NUMBER + 1,
+	COLUMN_ENTITY,
+	COLUMN_STATE,
+	COLUMN_DELIVERY_COUNT,
+	COLUMN_ENQUEUED_AT,
+	COLUMN_LOCKED_UNTIL,
+	COLUMN_EXPIRES_AT,
+	COLUMN_SCHEDULED_AT,
+	COLUMN_DEAD_LETTER_REASON,
+	COLUMN_DEAD_LETTER_SOURCE,
+	COLUMN_BODY,
+	COLUMN_BODY_BYTES,
+	COLUMN_PROPERTIES,
+	COLUMN_PROPERTY_TYPES,
+	COLUMN_ENVELOPE,
+	COLUMN_FIRST_FIELD,
+	COLUMN_PARTITION_KEY = COLUMN_FIRST_FIELD + NUM_TEXT_FIELDS,
+};
+
+typedef enum MessageState
+{
+	STATE_ACTIVE,
+	STATE_DEFERRED,
+	STATE_SCHEDULED,
+} MessageState;
+
+/* In milliseconds.  The ttl is 0 if the message never expires. */
+typedef struct Lifetime
+{
+	int64_t start;
+	int64_t ttl;
+} Lifetime;
+
+static int64_t
+bounded_time(Row row, int column)
+{
+	int64_t time = row_time(row, column);
+
+	return CLAMP(time, EARLIEST_TIME, LATEST_TIME);
+}
+
+static Lifetime
+lifetime_of(Row row)
+{
+	int64_t enqueued = bounded_time(row, COLUMN_ENQUEUED_AT);
+	int64_t scheduled = bounded_time(row, COLUMN_SCHEDULED_AT);
+	int64_t start = MAX(enqueued, scheduled);
+	int64_t ttl = bounded_time(row, COLUMN_EXPIRES_AT) - start;
+
+	return (Lifetime){start, row_is_null(row, COLUMN_EXPIRES_AT) ? 0 : MAX(ttl, 1)};
+}
+
+/*
+ * sbmsg counts a delivery when it begins, and AMQP when it has failed.  A dead
+ * letter's count is frozen, and its last delivery did not fail if it was the
+ * receiver that dead-lettered it.
+ */
+static int64_t
+failed_deliveries(Row row, OutboundKind kind)
+{
+	int64_t count = row_int(row, COLUMN_DELIVERY_COUNT);
+	Bytes reason = row_bytes(row, COLUMN_DEAD_LETTER_REASON);
+	bool all_failed;
+
+	if (g_str_has_suffix(row_text(row, COLUMN_ENTITY), "/$deadletterqueue"))
+		all_failed = bytes_spell(reason, "MaxDeliveryCountExceeded") || bytes_spell(reason, "TTLExpiredException");
+	else
+		all_failed = (kind == OUTBOUND_PEEKED || kind == OUTBOUND_PEEKED_WITHOUT_BODY) && row_is_null(row, COLUMN_LOCKED_UNTIL);
+	return all_failed || count == 0 ? count : count - 1;
+}
+
+static void
+put_header(GByteArray *out, const Envelope *envelope, Lifetime lifetime, int64_t deliveries)
+{
+	size_t list;
+
+	amqp_put_descriptor(out, SECTION_HEADER);
+	list = amqp_open(out, AMQP_LIST);
+	amqp_put_value(out, &envelope->header[HEADER_DURABLE]);
+	amqp_put_value(out, &envelope->header[HEADER_PRIORITY]);
+	if (lifetime.ttl > 0 && lifetime.ttl <= UINT32_MAX)
+		amqp_put_integer(out, AMQP_UINT, lifetime.ttl);
+	else
+		amqp_put_null(out);
+	amqp_put_value(out, &envelope->header[HEADER_FIRST_ACQUIRER]);
+	amqp_put_integer(out, AMQP_UINT, deliveries);
+	amqp_close(out, list);
+}
+
+static void
+annotate(GByteArray *out, const char *key, AmqpType type, Row row, int column)
+{
+	if (row_is_null(row, column))
+		return;
+	amqp_put_symbol(out, key);
+	if (type == AMQP_STRING)
+		amqp_put_bytes(out, type, row_bytes(row, column));
+	else
+		amqp_put_integer(out, type, type == AMQP_TIMESTAMP ? bounded_time(row, column) : row_int(row, column));
+}
+
+static MessageState
+state_of(Row row, OutboundKind kind)
+{
+	Bytes state = row_bytes(row, COLUMN_STATE);
+
+	if (kind == OUTBOUND_RECEIVED_DEFERRED || bytes_spell(state, "deferred"))
+		return STATE_DEFERRED;
+	return bytes_spell(state, "scheduled") ? STATE_SCHEDULED : STATE_ACTIVE;
+}
+
+static void
+put_message_annotations(GByteArray *out, const Envelope *envelope, Row row, OutboundKind kind)
+{
+	size_t map;
+
+	amqp_put_descriptor(out, SECTION_MESSAGE_ANNOTATIONS);
+	map = amqp_open(out, AMQP_MAP);
+	annotations_put_members(out, SECTION_MESSAGE_ANNOTATIONS, &envelope->sections.message_annotations);
+	annotate(out, ANNOTATION_SEQUENCE_NUMBER, AMQP_LONG, row, OUTBOUND_SEQUENCE_NUMBER);
+	annotate(out, ANNOTATION_ENQUEUE_SEQUENCE_NUMBER, AMQP_LONG, row, COLUMN_ENQUEUED_SEQUENCE_NUMBER);
+	annotate(out, ANNOTATION_ENQUEUED_TIME, AMQP_TIMESTAMP, row, COLUMN_ENQUEUED_AT);
+	annotate(out, ANNOTATION_LOCKED_UNTIL, AMQP_TIMESTAMP, row, COLUMN_LOCKED_UNTIL);
+	annotate(out, ANNOTATION_SCHEDULED_TIME, AMQP_TIMESTAMP, row, COLUMN_SCHEDULED_AT);
+	annotate(out, ANNOTATION_DEAD_LETTER_SOURCE, AMQP_STRING, row, COLUMN_DEAD_LETTER_SOURCE);
+	annotate(out, ANNOTATION_PARTITION_KEY, AMQP_STRING, row, COLUMN_PARTITION_KEY);
+	amqp_put_symbol(out, ANNOTATION_MESSAGE_STATE);
+	amqp_put_integer(out, AMQP_INT, state_of(row, kind));
+	amqp_close(out, map);
+}
+
+/*
+ * Given both an expiry and a creation time, the SDKs take their difference for
+ * the ttl.  So the sender's creation time goes out without an expiry, which
+ * they then work out from the header, unless the ttl is too long for that.
+ */
+static void
+put_expiry_and_creation(GByteArray *out, const AmqpValue *creation, Lifetime lifetime)
+{
+	if (lifetime.ttl == 0 || (creation->type != AMQP_NULL && lifetime.ttl <= UINT32_MAX))
+	{
+		amqp_put_null(out);
+		amqp_put_value(out, creation);
+	}
+	else
+	{
+		amqp_put_integer(out, AMQP_TIMESTAMP, lifetime.start + lifetime.ttl);
+		amqp_put_integer(out, AMQP_TIMESTAMP, lifetime.start);
+	}
+}
+
+static void
+put_fields(GByteArray *out, const Envelope *envelope, Row row, Lifetime lifetime)
+{
+	const AmqpValue *kept = envelope->fields;
+	const AmqpValue *encoding = &kept[FIELD_CONTENT_ENCODING];
+	Bytes texts[NUM_PROPERTIES_FIELDS] = {0};
+	size_t list;
+
+	for (int i = 0; i < NUM_TEXT_FIELDS; i++)
+		texts[text_fields[i]] = row_bytes(row, COLUMN_FIRST_FIELD + i);
+
+	amqp_put_descriptor(out, SECTION_PROPERTIES);
+	list = amqp_open(out, AMQP_LIST);
+	for (PropertiesField field = 0; field < NUM_PROPERTIES_FIELDS; field++)
+	{
+		if (field == FIELD_USER_ID || field == FIELD_GROUP_SEQUENCE)
+			amqp_put_value(out, &kept[field]);
+		else if (field == FIELD_CONTENT_ENCODING)
+			amqp_put_bytes(out, AMQP_SYMBOL, amqp_is_text(encoding) ? encoding->content : (Bytes){0});
+		else if (field == FIELD_ABSOLUTE_EXPIRY_TIME)
+			put_expiry_and_creation(out, &kept[FIELD_CREATION_TIME], lifetime);
+		else if (field != FIELD_CREATION_TIME)
+			field_put(out, field, texts[field], &kept[field]);
+	}
+	amqp_close(out, list);
+}
+
+static void
+put_application_properties(GByteArray *out, const Envelope *envelope, Row row)
+{
+	const char *properties = row_jsonb(row, COLUMN_PROPERTIES);
+
+	if (properties == NULL || strcmp(properties, "{}") == 0)
+		return;
+	amqp_put_descriptor(out, SECTION_APPLICATION_PROPERTIES);
+	properties_put_exactly(out, properties, row_jsonb(row, COLUMN_PROPERTY_TYPES), &envelope->sections.application_properties);
+}
+
+static bool
+is_body_sections(Bytes bytes)
+{
+	Sections sections;
+	Failure ignored;
+
+	return bytes.size > 0 && sections_read(bytes, &sections, &ignored) && sections.body.size == bytes.size;
+}
+
+/* A body that is not of the form that the envelope claims goes out as data. */
+static void
+put_body(GByteArray *out, BodyForm form, Row row)
+{
+	bool is_text = !row_is_null(row, COLUMN_BODY);
+	Bytes body = row_bytes(row, is_text ? COLUMN_BODY : COLUMN_BODY_BYTES);
+
+	if (form == BODY_NONE && body.size == 0)
+		return;
+	if (form == BODY_SECTIONS && is_body_sections(body))
+		amqp_put_raw(out, body);
+	else if (form == BODY_STRING && is_text)
+	{
+		amqp_put_descriptor(out, SECTION_VALUE);
+		amqp_put_bytes(out, AMQP_STRING, body);
+	}
+	else
+	{
+		amqp_put_descriptor(out, SECTION_DATA);
+		amqp_put_bytes(out, AMQP_BINARY, body);
+	}
+}
+
+void
+outbound_encode(GByteArray *out, Row row, OutboundKind kind)
+{
+	Lifetime lifetime = lifetime_of(row);
+	Envelope envelope;
+
+	envelope_read(row_bytes(row, COLUMN_ENVELOPE), &envelope);
+	put_header(out, &envelope, lifetime, failed_deliveries(row, kind));
+	annotations_put_section(out, SECTION_DELIVERY_ANNOTATIONS, &envelope.sections.delivery_annotations);
+	put_message_annotations(out, &envelope, row, kind);
+	put_fields(out, &envelope, row, lifetime);
+	put_application_properties(out, &envelope, row);
+	if (kind != OUTBOUND_PEEKED_WITHOUT_BODY)
+		put_body(out, envelope.body_form, row);
+	annotations_put_section(out, SECTION_FOOTER, &envelope.sections.footer);
+}
