@@ -1,0 +1,143 @@
+/*
+ * service.c
+ *		Checking who asks, and choosing the operation.
+ *
+ * The database enforces rights, but its views only hide rows.  So a first job
+ * asks about them, which tells a 401 from a 404 or an empty list.  No body is
+ * parsed, and no mistake reported, until that job has accepted the token.
+ */
+#include "admin/entities.h"
+#include "admin/rules.h"
+#include "admin/service.h"
+#include "db/row.h"
+
+typedef void (*Operation)(Exchange *exchange);
+
+static void namespace_get(Exchange *exchange);
+
+static const struct
+{
+	const char *right;
+	Operation get;
+	Operation put;
+	Operation drop;
+} resources[] = {
+	[RESOURCE_NAMESPACE] = {"manage", namespace_get, NULL, NULL},
+	[RESOURCE_QUEUES] = {"manage", entities_list, NULL, NULL},
+	[RESOURCE_TOPICS] = {"manage", entities_list, NULL, NULL},
+	[RESOURCE_DESTINATION] = {"manage", entity_get, entity_put, entity_drop},
+	[RESOURCE_SUBSCRIPTIONS] = {"manage", entities_list, NULL, NULL},
+	[RESOURCE_SUBSCRIPTION] = {"manage", entity_get, entity_put, entity_drop},
+	[RESOURCE_RULES] = {"listen", rules_list, NULL, NULL},
+	[RESOURCE_RULE] = {"listen", rule_get, rule_put, rule_drop},
+};
+
+/* A database keeps no record of when it was made. */
+static void
+answer_namespace(Exchange *exchange, const Job *job)
+{
+	const char *name = row_text((Row){job_result(job, 0), 0}, 0);
+	g_autofree char *url = exchange_url(exchange, "$namespaceinfo");
+	xmlNode *info = atom_entry(NULL, url, name, "NamespaceInfo");
+
+	atom_add_time(info, "CreatedTime", 0);
+	atom_add(info, "MessagingSKU", "Premium");
+	atom_add_number(info, "MessagingUnits", 1);
+	atom_add_time(info, "ModifiedTime", 0);
+	atom_add(info, "Name", name);
+	atom_add(info, "NamespaceType", "Messaging");
+	exchange_answer(exchange, info);
+}
+
+static void
+namespace_get(Exchange *exchange)
+{
+	Job *job = exchange_job(exchange);
+
+	job_query(job, "SELECT current_database()::text");
+	exchange_submit(exchange, job, answer_namespace);
+}
+
+static Operation
+operation_of(const Exchange *exchange)
+{
+	switch (exchange->request->method)
+	{
+		case HTTP_GET:
+			return resources[exchange->route.resource].get;
+		case HTTP_PUT:
+			return resources[exchange->route.resource].put;
+		case HTTP_DELETE:
+			return resources[exchange->route.resource].drop;
+		default:
+			return NULL;
+	}
+}
+
+static bool
+check_access(const Exchange *exchange, const Job *job, Failure *failure)
+{
+	const Route *route = &exchange->route;
+	Row rights = {job_result(job, 0), 0};
+	bool holds_on_entity = row_bool(rights, 0);
+	bool holds_above = row_bool(rights, 1);
+
+	if (!route_is_in_scope(route, row_text((Row){job_token_result(job), 0}, 0)))
+		return failure_set(failure, FAILURE_UNAUTHORIZED, "the scope of the token does not cover \"/%s\"", route->path);
+
+	/* The right to make a queue or topic is left to the call that does so. */
+	if (holds_on_entity || (exchange_is_creation(exchange) && (holds_above || route->resource == RESOURCE_DESTINATION)))
+		return true;
+	if (holds_above)
+		return failure_set(failure, FAILURE_NOT_FOUND, "entity \"%s\" does not exist", route->entity);
+	return failure_set(failure, FAILURE_UNAUTHORIZED, "permission denied for \"/%s\": the right \"%s\" is needed",
+					   route->path, resources[route->resource].right);
+}
+
+static void
+dispatch(Exchange *exchange, const Job *job)
+{
+	Operation operation = operation_of(exchange);
+	enum http_method method = exchange->request->method;
+	Failure failure;
+
+	if (operation == NULL)
+		exchange_refuse(exchange, HTTP_STATUS_METHOD_NOT_ALLOWED, "%s is not supported for \"/%s\"", http_method_str(method), exchange->route.path);
+	else if (!check_access(exchange, job, &failure) || (method == HTTP_PUT && !exchange_read_description(exchange, &failure)))
+		exchange_fail(exchange, &failure);
+	else
+		operation(exchange);
+}
+
+/* The failure was not kept while the token was being checked. */
+static void
+refuse_url(Exchange *exchange, const Job *job)
+{
+	Failure failure;
+
+	route_clear(&exchange->route);
+	route_parse(exchange->request->url->str, &exchange->route, &failure);
+	exchange_fail(exchange, &failure);
+}
+
+void
+service_begin(Exchange *exchange)
+{
+	Job *job = exchange_job(exchange);
+	Route *route = &exchange->route;
+	Failure failure;
+
+	if (!route_parse(exchange->request->url->str, route, &failure))
+	{
+		exchange_submit(exchange, job, refuse_url);
+		return;
+	}
+
+	/* Nobody has a right on an entity that is missing.  NULL is the namespace. */
+	job_query(job, "SELECT sb.has_right($1, $2, ignore_scope => true),"
+				   " sb.has_right($1, $3, ignore_scope => true) OR sb.has_right($1, NULL, ignore_scope => true)");
+	job_text(job, resources[route->resource].right);
+	job_text(job, route->entity);
+	job_text(job, route->destination);
+	exchange_submit(exchange, job, dispatch);
+}
