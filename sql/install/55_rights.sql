@@ -24,7 +24,8 @@ COMMENT ON FUNCTION sb._caller IS 'Internal: the current user, or the role of th
 CREATE FUNCTION sb.has_right(
     right_name text,
     entity text,
-    role text DEFAULT pg_catalog.pg_get_userbyid(sb._caller())
+    role text DEFAULT pg_catalog.pg_get_userbyid(sb._caller()),
+    ignore_scope boolean DEFAULT false
 ) RETURNS boolean
     LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_has_right';
 

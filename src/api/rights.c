@@ -119,6 +119,7 @@ sbmsg_has_right(PG_FUNCTION_ARGS)
 {
 	Right right = checked_right(sbmsg_required_string(fcinfo, 0, "right_name"));
 	Oid role = role_argument(fcinfo, 2);
+	bool ignores_scope = DatumGetBool(sbmsg_required(fcinfo, 3, "ignore_scope"));
 	Store *store = sbmsg_call_begin(AccessShareLock);
 	const Entity *entity = NULL;
 	Subqueue subqueue = SUBQUEUE_MAIN;
@@ -137,7 +138,7 @@ sbmsg_has_right(PG_FUNCTION_ARGS)
 				 errmsg("permission denied to see the rights of role \"%s\"", GetUserNameFromId(role, false)),
 				 errhint("That takes the right \"manage\", or the privileges of that role.")));
 	holds = exists && sbmsg_holds_right(role, right, entity) &&
-			sbmsg_scope_covers(entity ? entity->path : "", sbmsg_path_suffix(subqueue));
+			(ignores_scope || sbmsg_scope_covers(entity ? entity->path : "", sbmsg_path_suffix(subqueue)));
 	sbmsg_call_end(store);
 	PG_RETURN_BOOL(holds);
 }

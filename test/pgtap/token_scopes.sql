@@ -106,6 +106,7 @@ FROM (VALUES ('q', 'entities', 'entity', 'q q/inner'),
 SELECT is(under(token_for('root', 'q/$deadletterqueue'),
                 $$ARRAY[sb.has_right('listen', 'q/$deadletterqueue'), sb.has_right('listen', 'q'), sb.has_right('create', NULL)]$$),
           '{t,f,f}', 'sb.has_right keeps to the scope');
+SELECT is(under(token_for('root', 'q'), $$sb.has_right('create', NULL, ignore_scope => true)$$), 'true', 'unless told not to');
 
 -- Further tokens
 SELECT is(under(token_for('root', 'new'), $$sb.create_queue('new', forward_to => 'q')$$, ARRAY[NULL, token_for('root', 'q')]),
