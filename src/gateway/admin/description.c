@@ -89,8 +89,6 @@ static const Element elements[] = {
 	{"EntityAvailabilityStatus", Q | T | S, FORM_CONSTANT, "Available"},
 	{"EnableExpress", Q | T, FORM_BOOLEAN, "express"},
 	{"MaxMessageSizeInKilobytes", Q | T, FORM_KILOBYTES, "max_message_bytes"},
-	{"SqlFilterCount", T, FORM_FIGURE, "sql_filters"},
-	{"CorrelationFilterCount", T, FORM_FIGURE, "correlation_filters"},
 };
 
 static const char *const kind_names[] = {"queue", "topic", "subscription"};

@@ -11,34 +11,27 @@
 /*
  * The rows that description.c shows; the first column is the path.  Only a
  * condition on one path keeps sb.stats from counting every entity's messages.
- * Subscriptions and rules are counted once, when the first topic needs it.
+ * Subscriptions are counted once, when the first topic needs it.
  */
-#define SELECT_ENTITIES(which)                                                                                   \
-	"WITH subscriptions AS MATERIALIZED ("                                                                       \
-	"  SELECT split_part(entity, '" SUBSCRIPTIONS "', 1) AS topic, count(*)"                                     \
-	"  FROM sb.entities WHERE kind = 'subscription' GROUP BY 1),"                                                \
-	" rules AS MATERIALIZED ("                                                                                   \
-	"  SELECT split_part(entity, '" SUBSCRIPTIONS "', 1) AS topic, count(*), count(correlation) AS correlations" \
-	"  FROM sb.rules GROUP BY 1)"                                                                                \
-	" SELECT e.*, s.*, s.active + s.scheduled + s.dead_lettered AS messages,"                                    \
-	"  greatest(e.updated_at, s.last_received_at) AS accessed_at,"                                               \
-	"  (SELECT count FROM subscriptions WHERE e.kind = 'topic' AND topic = e.entity) AS subscriptions,"          \
-	"  (SELECT count - correlations FROM rules WHERE e.kind = 'topic' AND topic = e.entity) AS sql_filters,"     \
-	"  (SELECT correlations FROM rules WHERE e.kind = 'topic' AND topic = e.entity) AS correlation_filters"      \
-	" FROM (SELECT * FROM sb.entities " which ") e"                                                              \
-	" LEFT JOIN LATERAL ("                                                                                       \
-	"  SELECT active + locked + deferred AS active, scheduled, dead_lettered, size_bytes, last_received_at"      \
-	"  FROM sb.stats WHERE entity = e.entity LIMIT 1) s ON true"                                                 \
+#define SELECT_ENTITIES(which)                                                                              \
+	"WITH subscriptions AS MATERIALIZED ("                                                                  \
+	"  SELECT split_part(entity, '" SUBSCRIPTIONS "', 1) AS topic, count(*)"                                \
+	"  FROM sb.entities WHERE kind = 'subscription' GROUP BY 1)"                                            \
+	" SELECT e.*, s.*, s.active + s.scheduled + s.dead_lettered AS messages,"                               \
+	"  greatest(e.updated_at, s.last_received_at) AS accessed_at,"                                          \
+	"  (SELECT count FROM subscriptions WHERE e.kind = 'topic' AND topic = e.entity) AS subscriptions"      \
+	" FROM (SELECT * FROM sb.entities " which ") e"                                                         \
+	" LEFT JOIN LATERAL ("                                                                                  \
+	"  SELECT active + locked + deferred AS active, scheduled, dead_lettered, size_bytes, last_received_at" \
+	"  FROM sb.stats WHERE entity = e.entity LIMIT 1) s ON true"                                            \
 	" ORDER BY e.entity COLLATE \"C\""
 
 /* Each of these calls takes the changes as $1, and then what names the entity. */
 #define SETTING(name) ", " #name " => s." #name
 #define COMMON_SETTINGS SETTING(default_ttl) SETTING(auto_delete_on_idle) SETTING(status) SETTING(metadata)
 #define DESTINATION_SETTINGS SETTING(duplicate_window) SETTING(max_size_bytes) SETTING(max_message_bytes) SETTING(express)
-#define RECEIVER_SETTINGS                                      \
-	SETTING(lock_duration)                                     \
-	SETTING(max_delivery_count) SETTING(dead_letter_on_expiry) \
-		SETTING(requires_session) SETTING(forward_to) SETTING(forward_dead_letters_to)
+#define DELIVERY_SETTINGS SETTING(lock_duration) SETTING(max_delivery_count) SETTING(dead_letter_on_expiry) SETTING(requires_session)
+#define RECEIVER_SETTINGS DELIVERY_SETTINGS SETTING(forward_to) SETTING(forward_dead_letters_to)
 #define SUBSCRIPTION_SETTINGS SETTING(dead_letter_on_filter_error)
 #define CALL(function_and_arguments) "SELECT " function_and_arguments " FROM jsonb_populate_record(NULL::sb.entities, $1::jsonb) s"
 

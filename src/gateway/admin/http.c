@@ -116,14 +116,14 @@ on_readable(void *state)
 {
 	Connection *connection = state;
 	struct evbuffer *input = peer_input(connection->peer);
-	struct evbuffer_iovec piece;
+	size_t size;
 
-	while (evbuffer_get_length(input) > 0 && evbuffer_peek(input, -1, NULL, &piece, 1) > 0)
+	while ((size = evbuffer_get_length(input)) > 0)
 	{
-		Bytes rest = {piece.iov_base, piece.iov_len};
+		Bytes rest = {evbuffer_pullup(input, -1), size};
 		HttpProgress progress = http_reader_feed(connection->reader, &rest);
 
-		evbuffer_drain(input, piece.iov_len - rest.size);
+		evbuffer_drain(input, size - rest.size);
 		switch (progress)
 		{
 			case HTTP_NEEDS_MORE:
