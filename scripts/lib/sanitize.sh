@@ -48,7 +48,7 @@ check_gateway_for_leaks() {
 	mv "$gateway" "$gateway.real"
 	cat >"$gateway" <<-EOF
 		#!/usr/bin/env bash
-		ASAN_OPTIONS=detect_leaks=1 G_SLICE=always-malloc exec -a "\$0" '$gateway.real' "\$@"
+		ASAN_OPTIONS=\$ASAN_OPTIONS:detect_leaks=1 G_SLICE=always-malloc exec -a "\$0" '$gateway.real' "\$@"
 	EOF
 	chmod +x "$gateway"
 }
