@@ -118,6 +118,9 @@ on_header_value(http_parser *parser, const char *piece, size_t size)
 {
 	HttpReader *reader = parser->data;
 
+	/* http-parser does not check a value's first byte. */
+	if (memchr(piece, '\0', size) != NULL)
+		return refuse(reader, malformed);
 	g_string_append_len(reader->value, piece, size);
 	reader->has_value = true;
 	return 0;

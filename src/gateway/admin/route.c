@@ -144,7 +144,12 @@ route_clear(Route *route)
 bool
 route_is_in_scope(const Route *route, const char *scope)
 {
-	size_t length = strlen(scope);
+	/* A client signs the URL as it sends it, escapes and all. */
+	g_autofree char *unescaped = g_uri_unescape_string(scope, NULL);
+	const char *below;
 
-	return length == 0 || (strncmp(scope, route->path, length) == 0 && (route->path[length] == '\0' || route->path[length] == '/'));
+	if (unescaped == NULL || !g_str_has_prefix(route->path, unescaped))
+		return false;
+	below = route->path + strlen(unescaped);
+	return unescaped[0] == '\0' || below[0] == '\0' || below[0] == '/';
 }
