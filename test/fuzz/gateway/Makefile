@@ -1,0 +1,33 @@
+# A libFuzzer program for each fuzz_*.c, built in the current directory.
+
+here := $(dir $(lastword $(MAKEFILE_LIST)))
+gateway := $(here)../../../src/gateway/
+
+CC = clang-14
+CPPFLAGS := $(shell $(MAKE) --silent -f $(gateway)Makefile print-cppflags)
+CFLAGS = -std=gnu11 -O1 -gline-tables-only -Wall -Werror \
+	-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+LDLIBS := $(shell pkg-config --libs glib-2.0 json-c libpq libqpid-proton libxml-2.0) -lhttp_parser -lm
+
+# The parts of the gateway that need no socket.
+PARTS = base/failure db/array db/job db/row \
+	admin/atom admin/description admin/duration admin/http_request admin/route admin/rule_read admin/rule_write admin/xml \
+	$(patsubst $(gateway)%.c,%,$(wildcard $(gateway)wire/*.c))
+FUZZERS = $(basename $(notdir $(wildcard $(here)fuzz_*.c)))
+
+vpath %.c $(here) $(gateway)
+
+all: $(FUZZERS)
+
+$(FUZZERS): %: %.o parts.a
+	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
+
+parts.a: $(PARTS:%=%.o) rows.o round_trip.o
+	rm -f $@
+	$(AR) qc $@ $^
+
+%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) -MMD -c -o $@ $<
+
+-include $(wildcard *.d */*.d)
