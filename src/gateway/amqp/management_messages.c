@@ -195,7 +195,10 @@ prepare_cancel(const Request *request, Job *job, Failure *failure)
 	return add_sequence_numbers(request, MAX_MESSAGES, job, failure);
 }
 
-/* It is all or none, so several messages that are too large together are not received. */
+/*
+ * It is all or none, so several messages that are too large together are not
+ * received.  The running total stops the weighing once it is past the limit.
+ */
 static bool
 prepare_receive_deferred(const Request *request, Job *job, Failure *failure)
 {
@@ -209,9 +212,9 @@ prepare_receive_deferred(const Request *request, Job *job, Failure *failure)
 	job_query(job,
 			  "SELECT " OUTBOUND_COLUMNS " FROM sb.receive_deferred($1,"
 			  " CASE WHEN cardinality($4::bigint[]) = 1 THEN $4"
-			  "  WHEN (SELECT sum(coalesce(octet_length(body), octet_length(body_bytes), 0)"
-			  "                   + coalesce(octet_length(envelope), 0))"
-			  "        FROM sb.messages WHERE entity = $1 AND sequence_number = ANY ($4)) > $3 THEN '{}'"
+			  "  WHEN $3 < ANY (SELECT sum(coalesce(octet_length(body), octet_length(body_bytes), 0)"
+			  "                            + coalesce(octet_length(envelope), 0)) OVER (ROWS UNBOUNDED PRECEDING)"
+			  "                 FROM unnest($4) n, sb.peek($1, 1, n)) THEN '{}'"
 			  "  ELSE $4 END,"
 			  " $2, $5)");
 	job_text(job, request->entity);
