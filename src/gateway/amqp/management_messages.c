@@ -235,7 +235,7 @@ answer_receive_deferred(const Request *request, const Job *job, GByteArray *out,
 		return failure_set(failure, FAILURE_TOO_LARGE,
 						   "The deferred messages are larger than %zu MiB together. Receive fewer at a time.",
 						   MAX_DEFERRED_BYTES / MIB);
-	put_messages(out, job_result(job, 0), OUTBOUND_RECEIVED);
+	put_messages(out, job_result(job, 0), OUTBOUND_RECEIVED_DEFERRED);
 	return STATUS_OK;
 }
 
