@@ -34,7 +34,7 @@ sbmsg_report_session_lost(void)
 static bool
 find_held(MessageFinder *finder, const Entity *entity, int64 lock_number, Message *row)
 {
-	Store *store = finder->quick.store;
+	Store *store = finder->store;
 
 	return sbmsg_finder_find(finder, MailboxOf(entity->id, SUBQUEUE_SESSION_LOCK), lock_number, row) &&
 		   (sbmsg_message_is_locked(row, sbmsg_now()) || sbmsg_row_is_pinned(store, row->tid, TransactionIdIsCurrentTransactionId));

@@ -109,7 +109,7 @@ write_settlement(Store *store, const Entity *entity, const Message *row, Settlem
 SettleResult
 sbmsg_try_settle(MessageFinder *finder, LockToken token, Settlement *settlement)
 {
-	Store *store = finder->quick.store;
+	Store *store = finder->store;
 	const Entity *entity = sbmsg_entity_of_token(store, token, action_verbs[settlement->action]);
 	Subqueue subqueue = MailboxSubqueue(token.mailbox);
 	bool in_session;

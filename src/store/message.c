@@ -13,6 +13,7 @@
 #include "shmem/effects.h"
 #include "store/body.h"
 #include "store/cache.h"
+#include "store/finder.h"
 #include "store/message_row.h"
 
 const char *const sbmsg_state_names[NUM_MESSAGE_STATES] = {
@@ -192,6 +193,8 @@ sbmsg_message_update(Store *store, const Entity *entity, const Message *old,
 	store->must_flush = must_flush;
 	record_old_version(store, old);
 	record_new_version(store, entity, changed);
+	if (changed->lease.nonce != 0)
+		sbmsg_finder_remember(changed->sequence_number, store->tables[TABLE_MESSAGE].last_updated);
 	if (changed->size != old->size)
 		sbmsg_effect_resized(entity->root, changed->size - old->size);
 	return true;

@@ -220,6 +220,8 @@ sbmsg_table_update(Store *store, TableId id, ItemPointerData tid,
 
 	if (is_updated && reindex != TU_None)
 		index_row(store, table, values, nulls, reindex != TU_All);
+	if (is_updated)
+		table->last_updated = row->tts_tid;
 	ExecClearTuple(row);
 	return is_updated;
 }

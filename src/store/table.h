@@ -31,6 +31,7 @@ typedef struct OpenTable
 	Relation relation;
 	bool written;
 	Writer *writer;
+	ItemPointerData last_updated; /* the new version */
 } OpenTable;
 
 /* The tables as one call has them open. */

@@ -233,7 +233,7 @@ sbmsg_task_survey(Store *store, EntityId unused)
 static bool
 review_entry(MessageFinder *finder, const LedgerEntry *entry)
 {
-	Store *store = finder->quick.store;
+	Store *store = finder->store;
 	const Entity *entity = sbmsg_entity_by_id(store, MailboxEntity(entry->mailbox));
 	Retirement retirement;
 	LedgerEntry seen;

@@ -58,7 +58,7 @@ sub measure
 
 my ($base_entries, $base_buffers) = measure('empty', 'no');
 my ($lapsing_entries, $lapsing_buffers) = measure('empty', 'yes');
-ok($base_entries >= 2 && $base_entries <= 10, 'a cycle on an empty queue reads a few index entries');
+ok($base_entries >= 1 && $base_entries <= 10, 'a cycle on an empty queue reads a few index entries');
 
 # With this held, no dead row can be pruned or marked dead in an index.
 my $snapshot = $node->session;
