@@ -20,6 +20,9 @@ PG_FUNCTION_INFO_V1(sbmsg_send_batch);
 PG_FUNCTION_INFO_V1(sbmsg_explain_route);
 PG_FUNCTION_INFO_V1(sbmsg_cancel_scheduled);
 
+/* How much may be kept for the sake of inserting several messages at once. */
+#define MAX_BATCH_SCRATCH ((Size) 64 * 1024)
+
 /* Shared by the three.  A batch has arrays of bodies and ids, and no body_bytes. */
 enum
 {
@@ -181,6 +184,7 @@ sbmsg_send_batch(PG_FUNCTION_ARGS)
 	outgoing = common_arguments(fcinfo, store, RIGHT_SEND);
 	if (batch.count == 0)
 		sbmsg_check_send_enabled(&outgoing);
+	outgoing.is_in_batch = batch.count > 1;
 
 	scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg send", ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(scratch);
@@ -195,8 +199,13 @@ sbmsg_send_batch(PG_FUNCTION_ARGS)
 							 (Datum[]){Int64GetDatum(sent.sequence_number), PointerGetDatum(sent.message_id),
 									   Int32GetDatum(sent.copies), BoolGetDatum(sent.is_duplicate)},
 							 (bool[]){false, false, false, false});
-		MemoryContextReset(scratch);
+		if (store->gathered == NIL || MemoryContextMemAllocated(scratch, true) > MAX_BATCH_SCRATCH)
+		{
+			sbmsg_write_gathered(store);
+			MemoryContextReset(scratch);
+		}
 	}
+	sbmsg_write_gathered(store);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	sbmsg_call_end(store);

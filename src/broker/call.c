@@ -14,6 +14,7 @@
 
 #include "broker/call.h"
 #include "store/cache.h"
+#include "store/message.h"
 
 static bool flush_is_optional;
 static XLogRecPtr wal_end_after_call;
@@ -44,6 +45,7 @@ sbmsg_call_begin(LOCKMODE lock_mode)
 void
 sbmsg_call_end(Store *store)
 {
+	sbmsg_write_gathered(store);
 	flush_is_optional = !store->must_flush && TransactionIdIsValid(GetTopTransactionIdIfAny());
 	sbmsg_store_close(store);
 	wal_end_after_call = XactLastRecEnd;

@@ -43,6 +43,7 @@ count(Store *store, const Entity *entity)
 	ListCell *cell;
 	int64 bytes;
 
+	sbmsg_write_gathered(store);
 	sbmsg_cursor_open(&cursor, store, INDEX_MESSAGE_NUMBER, sbmsg_latest_snapshot());
 	bytes = count_entity(&cursor, entity->id);
 	if (entity->kind == KIND_TOPIC)

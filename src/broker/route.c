@@ -481,7 +481,10 @@ store_delivery(Route *route, const Delivery *delivery)
 
 	if (keeps_number)
 		route->entered = NULL;
-	sbmsg_message_insert(route->store, entity, &message);
+	if (route->gathers)
+		sbmsg_message_gather(route->store, entity, &message);
+	else
+		sbmsg_message_insert(route->store, entity, &message);
 	sbmsg_session_after_arrival(route->store, entity, &message);
 }
 

@@ -43,6 +43,7 @@ typedef struct Route
 	Store *store;
 	bool is_rehearsal; /* nothing will be stored */
 	bool ignores_duplicates;
+	bool gathers;					/* see sbmsg_message_gather() */
 	int64 enqueued_sequence_number; /* where the message first entered */
 	const Entity *entered;			/* may store one copy under that number */
 	TimestampTz scheduled_at;

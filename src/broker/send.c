@@ -142,13 +142,17 @@ plan(Route *route, const Outgoing *outgoing)
 	return copy;
 }
 
+/* Call sbmsg_write_gathered() before freeing the message, or the current memory context. */
 Sent
 sbmsg_send_message(Store *store, const Outgoing *outgoing)
 {
 	Route route = {.store = store, .entered = outgoing->destination};
 	Copy copy = plan(&route, outgoing);
-	Sent sent = {route.enqueued_sequence_number, copy.content.fields[FIELD_MESSAGE_ID], sbmsg_route_store(&route)};
+	Sent sent = {route.enqueued_sequence_number, copy.content.fields[FIELD_MESSAGE_ID]};
 	const Gate *gate = route.gates ? linitial(route.gates) : NULL;
+
+	route.gathers = outgoing->is_in_batch || list_length(route.deliveries) > 1;
+	sent.copies = sbmsg_route_store(&route);
 
 	/* Only the destination's own verdict is the sender's business. */
 	if (sbmsg_gate_is_shut(gate) && gate->entity == outgoing->destination)

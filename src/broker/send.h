@@ -13,6 +13,7 @@ typedef struct Outgoing
 	const Entity *via; /* or NULL */
 	Content content;
 	bool body_is_json;
+	bool is_in_batch;
 	Duration ttl;			  /* zero for none */
 	TimestampTz scheduled_at; /* or NEVER */
 } Outgoing;

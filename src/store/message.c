@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "access/heaptoast.h"
 #include "access/xact.h"
 #include "utils/datum.h"
 
@@ -15,6 +16,12 @@
 #include "store/cache.h"
 #include "store/finder.h"
 #include "store/message_row.h"
+
+typedef struct Gathered
+{
+	const Entity *entity;
+	Message message;
+} Gathered;
 
 const char *const sbmsg_state_names[NUM_MESSAGE_STATES] = {
 	[MESSAGE_ACTIVE] = "active",
@@ -172,6 +179,59 @@ sbmsg_message_insert(Store *store, const Entity *entity, const Message *message)
 	store->must_flush = must_flush;
 	record_new_version(store, entity, message);
 	sbmsg_effect_resized(entity->root, message->size);
+}
+
+void
+sbmsg_write_gathered(Store *store)
+{
+	List *gathered = store->gathered;
+	Datum values[MAX_ROWS_AT_ONCE][NUM_MESSAGE_COLUMNS];
+	bool nulls[MAX_ROWS_AT_ONCE][NUM_MESSAGE_COLUMNS];
+	RowImage images[MAX_ROWS_AT_ONCE];
+	bool must_flush = store->must_flush;
+
+	if (gathered == NIL)
+		return;
+	store->gathered = NIL;
+	for (int i = 0; i < MAX_ROWS_AT_ONCE; i++)
+		images[i] = (RowImage){values[i], nulls[i]};
+	for (int i = 0; i < list_length(gathered); i++)
+		sbmsg_message_encode(&((const Gathered *) list_nth(gathered, i))->message, images[i]);
+	sbmsg_table_insert_many(store, TABLE_MESSAGE, images, list_length(gathered));
+	store->must_flush = must_flush;
+	for (int i = 0; i < list_length(gathered); i++)
+	{
+		const Gathered *row = list_nth(gathered, i);
+
+		record_new_version(store, row->entity, &row->message);
+	}
+	list_free_deep(gathered);
+}
+
+/*
+ * Inserts a message, perhaps only later together with others.  Call
+ * sbmsg_write_gathered() before the table is read, and before the current memory
+ * context or anything that the message points to is freed.
+ */
+void
+sbmsg_message_gather(Store *store, const Entity *entity, const Message *message)
+{
+	Gathered *row;
+
+	/* A session is looked at next, and large rows would only take memory. */
+	if (message->has_session || message->size > (int32) TOAST_TUPLE_THRESHOLD)
+	{
+		sbmsg_write_gathered(store);
+		sbmsg_message_insert(store, entity, message);
+		return;
+	}
+	row = palloc(sizeof(Gathered));
+	*row = (Gathered){entity, *message};
+	store->gathered = lappend(store->gathered, row);
+	store->must_flush = must_flush_after_write(store, entity, message);
+	sbmsg_effect_resized(entity->root, message->size);
+	if (list_length(store->gathered) == MAX_ROWS_AT_ONCE)
+		sbmsg_write_gathered(store);
 }
 
 /* Updating and deleting return false if another transaction got there first. */

@@ -111,6 +111,8 @@ extern void sbmsg_message_where_entity(IndexCursor *cursor, EntityId entity);
 extern bool sbmsg_message_next(IndexCursor *cursor, Message *message);
 
 extern void sbmsg_message_insert(Store *store, const Entity *entity, const Message *message);
+extern void sbmsg_message_gather(Store *store, const Entity *entity, const Message *message);
+extern void sbmsg_write_gathered(Store *store);
 extern bool sbmsg_message_update(Store *store, const Entity *entity, const Message *old,
 								 Message *changed, OnConflict on_conflict);
 extern bool sbmsg_message_delete(Store *store, const Entity *entity, const Message *message,

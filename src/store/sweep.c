@@ -491,6 +491,7 @@ sbmsg_sweep(Sweep *sweep)
 		.is_strict = sweep->lane == SESSION_LANE,
 		.resume = {LaneIsReady(sweep->lane) ? 0 : DT_NOBEGIN, PG_INT64_MIN}};
 
+	sbmsg_write_gathered(sweep->store);
 	if (begin_walk(&walk))
 	{
 		sbmsg_holes_sort(&walk.view.holes);

@@ -62,7 +62,8 @@ sbmsg_store_try_lock(void)
 static void
 close_writer(Writer *writer)
 {
-	ExecDropSingleTupleTableSlot(writer->new_row);
+	for (int i = 0; i < MAX_ROWS_AT_ONCE && writer->new_rows[i] != NULL; i++)
+		ExecDropSingleTupleTableSlot(writer->new_rows[i]);
 	for (int i = 0; i < MAX_PLAIN_INDEXES; i++)
 	{
 		if (writer->indexes[i] != NULL)
@@ -73,10 +74,18 @@ close_writer(Writer *writer)
 	pfree(writer);
 }
 
+static void
+check_nothing_gathered(const Store *store)
+{
+	if (store->gathered != NIL)
+		elog(ERROR, "gathered messages have not been written");
+}
+
 /* A table that was only read is unlocked, so that a waiter holds nothing. */
 void
 sbmsg_store_close(Store *store)
 {
+	check_nothing_gathered(store);
 	for (int id = 0; id < NUM_TABLES; id++)
 	{
 		OpenTable *table = &store->tables[id];
@@ -130,7 +139,6 @@ open_writer(Store *store, TableId id)
 	Writer *writer = palloc0(sizeof(Writer));
 
 	writer->indexing = sbmsg_layout_indexing(id, table->relation);
-	writer->new_row = MakeSingleTupleTableSlot(RelationGetDescr(table->relation), &TTSOpsHeapTuple);
 	if (!writer->indexing.is_plain)
 	{
 		if (store->executor == NULL)
@@ -146,23 +154,32 @@ open_writer(Store *store, TableId id)
 
 /* The caller clears the slot, before the current memory context goes. */
 static TupleTableSlot *
-form_row(Store *store, TableId id, const Datum *values, const bool *nulls)
+form_row(Store *store, TableId id, int position, const Datum *values, const bool *nulls)
 {
 	OpenTable *table = &store->tables[id];
+	TupleTableSlot **slot;
 
 	if (table->writer == NULL)
 		open_writer(store, id);
-	return ExecStoreHeapTuple(sbmsg_layout_form_row(id, table->relation, values, nulls), table->writer->new_row, true);
+	slot = &table->writer->new_rows[position];
+	if (*slot == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(store->context);
+
+		*slot = MakeSingleTupleTableSlot(RelationGetDescr(table->relation), &TTSOpsHeapTuple);
+		MemoryContextSwitchTo(caller);
+	}
+	return ExecStoreHeapTuple(sbmsg_layout_form_row(id, table->relation, values, nulls), *slot, true);
 }
 
 static void
-index_row(Store *store, OpenTable *table, const Datum *values, const bool *nulls, bool only_summarizing)
+index_row(Store *store, OpenTable *table, TupleTableSlot *row, const Datum *values, const bool *nulls, bool only_summarizing)
 {
 	Writer *writer = table->writer;
 
 	if (!writer->indexing.is_plain)
 	{
-		ExecInsertIndexTuplesCompat(writer->target, writer->new_row, store->executor, only_summarizing);
+		ExecInsertIndexTuplesCompat(writer->target, row, store->executor, only_summarizing);
 		ResetPerTupleExprContext(store->executor);
 		return;
 	}
@@ -182,7 +199,7 @@ index_row(Store *store, OpenTable *table, const Datum *values, const bool *nulls
 		}
 		if (writer->indexes[i] == NULL)
 			writer->indexes[i] = index_open(index->oid, RowExclusiveLock);
-		index_insert(writer->indexes[i], key, key_nulls, &writer->new_row->tts_tid, table->relation,
+		index_insert(writer->indexes[i], key, key_nulls, &row->tts_tid, table->relation,
 					 index->is_unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false, NULL);
 	}
 }
@@ -191,12 +208,31 @@ void
 sbmsg_table_insert(Store *store, TableId id, const Datum *values, const bool *nulls)
 {
 	OpenTable *table = begin_write(store, id);
-	TupleTableSlot *row = form_row(store, id, values, nulls);
+	TupleTableSlot *row = form_row(store, id, 0, values, nulls);
 
 	store->inserted++;
 	table_tuple_insert(table->relation, row, GetCurrentCommandId(true), 0, NULL);
-	index_row(store, table, values, nulls, false);
+	index_row(store, table, row, values, nulls, false);
 	ExecClearTuple(row);
+}
+
+/* Takes one lock and one WAL record for each page, rather than for each row. */
+void
+sbmsg_table_insert_many(Store *store, TableId id, const RowImage *images, int count)
+{
+	OpenTable *table = begin_write(store, id);
+	TupleTableSlot *rows[MAX_ROWS_AT_ONCE];
+
+	Assert(count <= MAX_ROWS_AT_ONCE);
+	for (int i = 0; i < count; i++)
+		rows[i] = form_row(store, id, i, images[i].values, images[i].nulls);
+	store->inserted += count;
+	table_multi_insert(table->relation, rows, count, GetCurrentCommandId(true), 0, NULL);
+	for (int i = 0; i < count; i++)
+	{
+		index_row(store, table, rows[i], images[i].values, images[i].nulls, false);
+		ExecClearTuple(rows[i]);
+	}
 }
 
 /*
@@ -210,7 +246,7 @@ sbmsg_table_update(Store *store, TableId id, ItemPointerData tid,
 				   const Datum *values, const bool *nulls, OnConflict on_conflict)
 {
 	OpenTable *table = begin_write(store, id);
-	TupleTableSlot *row = form_row(store, id, values, nulls);
+	TupleTableSlot *row = form_row(store, id, 0, values, nulls);
 	TM_FailureData failure;
 	LockTupleMode row_lock;
 	TU_UpdateIndexes reindex;
@@ -219,7 +255,7 @@ sbmsg_table_update(Store *store, TableId id, ItemPointerData tid,
 										 &failure, &row_lock, &reindex) == TM_Ok;
 
 	if (is_updated && reindex != TU_None)
-		index_row(store, table, values, nulls, reindex != TU_All);
+		index_row(store, table, row, values, nulls, reindex != TU_All);
 	if (is_updated)
 		table->last_updated = row->tts_tid;
 	ExecClearTuple(row);
@@ -242,6 +278,8 @@ sbmsg_table_delete(Store *store, TableId id, ItemPointerData tid, OnConflict on_
 void
 sbmsg_cursor_open(IndexCursor *cursor, Store *store, IndexId index, Snapshot snapshot)
 {
+	if (sbmsg_index_table(index) == TABLE_MESSAGE)
+		check_nothing_gathered(store);
 	cursor->store = store;
 	cursor->table = sbmsg_store_table(store, sbmsg_index_table(index));
 	cursor->index = index_open(sbmsg_catalog()->indexes[index], AccessShareLock);

@@ -12,15 +12,16 @@
 #include "nodes/execnodes.h"
 #include "storage/lock.h"
 
-#include "clock.h"
+#include "row_image.h"
 #include "store/layout.h"
 
 #define MAX_SCAN_KEYS 5
+#define MAX_ROWS_AT_ONCE 32
 
 /* What the first insert or update of a call sets up. */
 typedef struct Writer
 {
-	TupleTableSlot *new_row;
+	TupleTableSlot *new_rows[MAX_ROWS_AT_ONCE]; /* made on first need */
 	Indexing indexing;
 	Relation indexes[MAX_PLAIN_INDEXES]; /* opened on first need */
 	ResultRelInfo *target;				 /* if the indexing is not plain */
@@ -47,6 +48,7 @@ typedef struct Store
 	List *recounted;	/* the entities whose size this call has counted */
 	OpenTable tables[NUM_TABLES];
 	EState *executor;
+	List *gathered; /* see sbmsg_message_gather() */
 } Store;
 
 /* A scan of one index.  Add conditions in column order, then fetch rows. */
@@ -78,6 +80,7 @@ extern Relation sbmsg_store_table(Store *store, TableId id);
 extern int64 sbmsg_store_next_number(void);
 
 extern void sbmsg_table_insert(Store *store, TableId id, const Datum *values, const bool *nulls);
+extern void sbmsg_table_insert_many(Store *store, TableId id, const RowImage *images, int count);
 extern bool sbmsg_table_update(Store *store, TableId id, ItemPointerData tid,
 							   const Datum *values, const bool *nulls, OnConflict on_conflict);
 extern bool sbmsg_table_delete(Store *store, TableId id, ItemPointerData tid, OnConflict on_conflict);
