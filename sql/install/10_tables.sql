@@ -117,7 +117,9 @@ COMMENT ON INDEX sb.accepted_id_time IS 'Internal: accepted ids by age';
 -- timer_at repeats available_at for the index, except under a first lease: that
 -- changes no indexed column, and the fillfactor leaves room for its HOT update.
 --
--- The columns that are most often null come last, where they cost nothing.
+-- The columns that are most often null come last, where they cost nothing.  Those
+-- that a lease changes stand together and shift no padding after them, so that
+-- its WAL record holds nothing else.
 --
 -- Without deduplication, a backward scan meets the latest version of a row first.
 --
@@ -130,14 +132,14 @@ CREATE TABLE sb.stored_message (
     enqueued_at timestamptz NOT NULL,
     revision integer NOT NULL,
     delivery_count integer NOT NULL,
-    size integer NOT NULL,
-    hop_count smallint NOT NULL,
-    deferred boolean NOT NULL,
     available_at timestamptz,
     lock_nonce bigint,
     locked_until timestamptz,
     lock_microseconds bigint,
     locked_by integer,
+    size integer NOT NULL,
+    hop_count smallint NOT NULL,
+    deferred boolean NOT NULL,
     message_id text,
     body text,
     content_type text,
