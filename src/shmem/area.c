@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "miscadmin.h"
+#include "common/hashfn.h"
 #include "storage/lwlock.h"
 #include "storage/shmem.h"
 #include "utils/memutils.h"
@@ -27,18 +27,6 @@ Oid sbmsg_installation = InvalidOid;
 static AreaHeader *header;
 static dsa_area *area;
 static dshash_table *tables[NUM_SHARED_TABLES];
-
-SharedKey
-sbmsg_shared_key(int64 id)
-{
-	return (SharedKey){MyDatabaseId, sbmsg_installation, id};
-}
-
-bool
-sbmsg_shared_key_is_ours(const SharedKey *key)
-{
-	return key->database == MyDatabaseId && key->installation == sbmsg_installation;
-}
 
 static void
 attach_header(void)
@@ -84,8 +72,16 @@ sbmsg_area(void)
 	return area;
 }
 
-dshash_table *
-sbmsg_shared_table(SharedTableId id, Size key_size, Size entry_size)
+static dshash_hash
+hash_shared_key(const void *key, size_t size, void *argument)
+{
+	const SharedKey *shared = key;
+
+	return murmurhash32(hash_combine(hash_combine(shared->database, shared->installation), (uint32) shared->id));
+}
+
+static pg_noinline void
+attach_table(SharedTableId id, Size key_size, Size entry_size)
 {
 	MemoryContext caller;
 	dshash_parameters parameters = {
@@ -93,9 +89,8 @@ sbmsg_shared_table(SharedTableId id, Size key_size, Size entry_size)
 		.entry_size = entry_size,
 		DSHASH_PLAIN_KEY_FUNCTIONS};
 
-	if (likely(tables[id] != NULL))
-		return tables[id];
-
+	if (key_size == sizeof(SharedKey))
+		parameters.hash_function = hash_shared_key;
 	sbmsg_area();
 	parameters.tranche_id = header->lock.tranche;
 	caller = MemoryContextSwitchTo(TopMemoryContext);
@@ -109,6 +104,13 @@ sbmsg_shared_table(SharedTableId id, Size key_size, Size entry_size)
 		tables[id] = dshash_attach(area, &parameters, header->tables[id], NULL);
 	LWLockRelease(&header->lock);
 	MemoryContextSwitchTo(caller);
+}
+
+dshash_table *
+sbmsg_shared_table(SharedTableId id, Size key_size, Size entry_size)
+{
+	if (unlikely(tables[id] == NULL))
+		attach_table(id, key_size, entry_size);
 	return tables[id];
 }
 

@@ -6,6 +6,7 @@
 #define SBMSG_AREA_H
 
 #include "lib/dshash.h"
+#include "miscadmin.h"
 #include "utils/dsa.h"
 
 typedef enum SharedTableId
@@ -33,8 +34,18 @@ typedef struct SharedKey
 /* The message table's oid, kept current by the store. */
 extern Oid sbmsg_installation;
 
-extern SharedKey sbmsg_shared_key(int64 id);
-extern bool sbmsg_shared_key_is_ours(const SharedKey *key);
+static inline SharedKey
+sbmsg_shared_key(int64 id)
+{
+	return (SharedKey){MyDatabaseId, sbmsg_installation, id};
+}
+
+static inline bool
+sbmsg_shared_key_is_ours(const SharedKey *key)
+{
+	return key->database == MyDatabaseId && key->installation == sbmsg_installation;
+}
+
 extern dsa_area *sbmsg_area(void);
 extern dshash_table *sbmsg_shared_table(SharedTableId id, Size key_size, Size entry_size);
 extern void sbmsg_area_grow_array(dsa_pointer *array, Size old_size, Size new_size);
