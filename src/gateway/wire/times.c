@@ -16,6 +16,7 @@
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
 
+#define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyz"
 
 static const struct
@@ -129,13 +130,13 @@ take_fraction(const char **cursor, int64_t unit)
 	return ticks;
 }
 
-/* What follows the hours: minutes, seconds and a fraction, with or without colons. */
+/* What follows whole hours or minutes, down to a fraction of a second, with or without colons. */
 static int64_t
-take_rest_of_hour(const char **cursor)
+take_sixtieths(const char **cursor, int64_t whole)
 {
 	int64_t ticks = 0;
 
-	for (int64_t unit = MINUTE; unit >= SECOND; unit /= 60)
+	for (int64_t unit = whole / 60; unit >= SECOND; unit /= 60)
 	{
 		skip(cursor, ":");
 		ticks += take_digits(cursor, 2) * unit;
@@ -148,7 +149,7 @@ take_time_of_day(const char **cursor)
 {
 	int64_t hours = take_digits(cursor, 2);
 
-	return hours * HOUR + take_rest_of_hour(cursor);
+	return hours * HOUR + take_sixtieths(cursor, HOUR);
 }
 
 bool
@@ -217,8 +218,10 @@ take_unit(const char **cursor, DurationPart part, int64_t *extra)
 
 	if (**cursor == ':')
 	{
-		*extra = take_rest_of_hour(cursor);
-		return HOUR;
+		/* In an interval, 1:30 is hours and minutes, but 1:30.5 is minutes and seconds. */
+		unit = (*cursor)[1 + strspn(*cursor + 1, DIGITS)] == '.' ? MINUTE : HOUR;
+		*extra = take_sixtieths(cursor, unit);
+		return unit;
 	}
 	take_fraction(cursor, 0);
 	if (**cursor == ':' && *fraction == '.')

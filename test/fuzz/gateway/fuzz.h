@@ -43,8 +43,9 @@ text_of(Bytes bytes)
 static inline bool
 same_bytes(Bytes a, Bytes b)
 {
-	return (a.data == NULL) == (b.data == NULL) && a.size == b.size &&
-		   (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+	if (a.data == NULL || b.data == NULL)
+		return a.data == b.data;
+	return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
 }
 
 static inline void
@@ -69,6 +70,6 @@ extern PGresult *message_row_of_send(const Job *job);
 extern bool check_round_trip(Bytes message);
 
 /* Encodes the row, and aborts unless a client could read the result. */
-extern GByteArray *encode_checked(const PGresult *row, OutboundKind kind, Sections *sections);
+extern void encode_checked(GByteArray *out, const PGresult *row, OutboundKind kind, Sections *sections);
 
 #endif

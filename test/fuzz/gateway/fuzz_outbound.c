@@ -30,6 +30,7 @@ int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	g_autoptr(PGresult) row = message_row_new();
+	g_autoptr(GByteArray) out = g_byte_array_new();
 	Bytes input = {data, size};
 	Sections sections;
 	Bytes body;
@@ -46,6 +47,6 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	message_row_set_int(row, "expires_at", (int64_t) draw(&times, sizeof(int64_t)));
 	message_row_set_int(row, "scheduled_at", (int64_t) draw(&times, sizeof(int64_t)));
 
-	g_byte_array_unref(encode_checked(row, size % (OUTBOUND_PEEKED_WITHOUT_BODY + 1), &sections));
+	encode_checked(out, row, size % (OUTBOUND_PEEKED_WITHOUT_BODY + 1), &sections);
 	return 0;
 }

@@ -106,10 +106,9 @@ check_same_body(Sections sent, Sections received)
 	g_assert(received.body.size == 0);
 }
 
-GByteArray *
-encode_checked(const PGresult *row, OutboundKind kind, Sections *sections)
+void
+encode_checked(GByteArray *out, const PGresult *row, OutboundKind kind, Sections *sections)
 {
-	GByteArray *out = g_byte_array_new();
 	Envelope parts;
 	Failure failure;
 	AmqpValue number;
@@ -125,7 +124,6 @@ encode_checked(const PGresult *row, OutboundKind kind, Sections *sections)
 	g_assert(amqp_lookup(&sections->message_annotations, "x-opt-deadletter-source").type == AMQP_NULL);
 	g_assert(amqp_lookup(&sections->delivery_annotations, "x-opt-lock-token").type == AMQP_NULL);
 	g_assert(parts.header[HEADER_DELIVERY_COUNT].bits <= 1);
-	return out;
 }
 
 bool
@@ -133,7 +131,7 @@ check_round_trip(Bytes message)
 {
 	g_autoptr(Job) job = job_new(NULL, NULL, NULL);
 	g_autoptr(PGresult) row = NULL;
-	g_autoptr(GByteArray) out = NULL;
+	g_autoptr(GByteArray) out = g_byte_array_new();
 	AmqpValue keys[2];
 	Sections sent;
 	Sections received;
@@ -145,7 +143,7 @@ check_round_trip(Bytes message)
 		return false;
 	}
 	row = message_row_of_send(job);
-	out = encode_checked(row, OUTBOUND_RECEIVED, &received);
+	encode_checked(out, row, OUTBOUND_RECEIVED, &received);
 	g_assert_true(sections_read(message, &sent, &failure));
 
 	check_same_fields(&sent, &received);
