@@ -2,6 +2,7 @@
  * management.c
  *		Finds the operation that a request names, runs it, and replies.
  */
+#include "amqp/intake.h"
 #include "amqp/management.h"
 #include "amqp/management_operations.h"
 #include "wire/writer.h"
@@ -54,11 +55,8 @@ job_finished(const Job *job, const Failure *failure, void *context)
 static bool
 prepare(const Request *request, Job *job, Failure *failure)
 {
-	const Operation *operation;
+	const Operation *operation = find_operation(request->operation);
 
-	if (request->operation == NULL)
-		return failure_set(failure, FAILURE_BAD_ARGUMENT, "The request lacks the application property \"operation\".");
-	operation = find_operation(request->operation);
 	if (operation == NULL)
 		return failure_set(failure, FAILURE_NOT_IMPLEMENTED, "The operation \"%.200s\" is not implemented.", request->operation);
 	if (request->body.type != AMQP_MAP)
@@ -69,8 +67,8 @@ prepare(const Request *request, Job *job, Failure *failure)
 	return operation->prepare(request, job, failure);
 }
 
-void
-management_serve(Request *request)
+static void
+serve(Request *request)
 {
 	Job *job = job_new(request->token, job_finished, request);
 	Failure failure;
@@ -83,3 +81,20 @@ management_serve(Request *request)
 		request_fail(request, &failure);
 	}
 }
+
+static void
+take_delivery(Link *link, pn_delivery_t *delivery)
+{
+	Request *request = request_read(link, delivery);
+
+	if (request != NULL)
+		serve(request);
+}
+
+static void
+attach(Link *link)
+{
+	intake_open(link, settings.max_message_size);
+}
+
+const LinkKind management_kind = {.size = sizeof(Link), .attach = attach, .delivery = take_delivery};

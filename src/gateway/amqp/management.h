@@ -7,6 +7,7 @@
 
 #include "amqp/request.h"
 
-extern void management_serve(Request *request);
+/* The link on which the client sends its requests. */
+extern const LinkKind management_kind;
 
 #endif

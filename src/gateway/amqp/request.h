@@ -5,16 +5,14 @@
 #ifndef SBMSG_GATEWAY_REQUEST_H
 #define SBMSG_GATEWAY_REQUEST_H
 
-#include "db/job.h"
+#include "amqp/link.h"
 #include "wire/value.h"
-
-typedef struct Link Link;
 
 /* All of it lasts until the request is answered, which must happen exactly once. */
 typedef struct Request
 {
 	const char *entity; /* the address without "/$management", in lower case */
-	const char *token;	/* to run jobs with */
+	char *token;		/* to run jobs with; NULL at $cbs */
 	char *operation;
 	AmqpValue properties; /* the application properties */
 	AmqpValue body;
@@ -26,7 +24,13 @@ typedef struct Request
 	char *reply_to;
 } Request;
 
-/* A connection's requests to one address run in order. */
+/* The link on which the client takes replies. */
+extern const LinkKind reply_kind;
+
+/* Returns a request once all of it has arrived, unless it had to be refused. */
+extern Request *request_read(Link *link, pn_delivery_t *delivery);
+
+/* A link's requests run in order. */
 extern void request_submit(Request *request, Job *job);
 
 /* The body is one encoded value, or NULL for none.  Both free the request; this frees the body too. */

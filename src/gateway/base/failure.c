@@ -21,6 +21,8 @@ static const struct
 	[FAILURE_NOT_ALLOWED] = {"amqp:not-allowed", 400},
 	[FAILURE_BAD_ARGUMENT] = {"com.microsoft:argument-error", 400},
 	[FAILURE_MALFORMED] = {"amqp:decode-error", 400},
+	[FAILURE_FRAMING] = {"amqp:connection:framing-error", 400},
+	[FAILURE_FORCED] = {"amqp:connection:forced", 503},
 	[FAILURE_UNAUTHORIZED] = {"amqp:unauthorized-access", 401},
 	[FAILURE_NOT_IMPLEMENTED] = {"amqp:not-implemented", 501},
 	[FAILURE_TIMEOUT] = {"com.microsoft:timeout", 408},
@@ -99,4 +101,13 @@ int
 failure_status(const Failure *failure)
 {
 	return kinds[failure->kind].status;
+}
+
+char *
+failure_describe(const Failure *failure)
+{
+	/* By these words the JavaScript SDK tells a missing entity from a network fault. */
+	const char *preface = failure->kind == FAILURE_NOT_FOUND ? "The messaging entity asked for could not be found: " : "";
+
+	return g_strconcat(preface, failure->description, NULL);
 }

@@ -21,6 +21,8 @@ typedef enum FailureKind
 	FAILURE_NOT_ALLOWED,
 	FAILURE_BAD_ARGUMENT,
 	FAILURE_MALFORMED,
+	FAILURE_FRAMING,
+	FAILURE_FORCED, /* the gateway is stopping */
 	FAILURE_UNAUTHORIZED,
 	FAILURE_NOT_IMPLEMENTED,
 	FAILURE_TIMEOUT,
@@ -41,5 +43,8 @@ extern FailureKind failure_kind_of_sqlstate(const char *sqlstate);
 /* The AMQP error condition, and the status code of a reply. */
 extern const char *failure_condition(const Failure *failure);
 extern int failure_status(const Failure *failure);
+
+/* A new string: the description, as an AMQP client needs it worded. */
+extern char *failure_describe(const Failure *failure);
 
 #endif

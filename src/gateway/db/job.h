@@ -23,7 +23,7 @@ typedef void (*JobCallback)(const Job *job, const Failure *failure, void *contex
 /*
  * The job's first result is the row of sb.use_access_token(token), which
  * job_token_result() gives.  With a NULL token, the job must take care of its
- * own rights, since it would have the gateway's.
+ * own rights, since it would have the gateway's.  The callback may be NULL.
  */
 extern Job *job_new(const char *token, JobCallback callback, void *context);
 

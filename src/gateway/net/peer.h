@@ -18,7 +18,7 @@ typedef struct PeerHandler
 	/* There is new input.  What is left unread stays for the next call. */
 	void (*readable)(void *state);
 
-	/* All output has been written. */
+	/* All output has been written.  May be NULL. */
 	void (*flushed)(void *state);
 
 	/* The gateway is stopping: finish the work in hand, then peer_close(). */
@@ -44,6 +44,7 @@ extern void peer_mark_authenticated(Peer *peer);
 /* Writes what is left, then closes.  The peer must not be used again; no handler is called. */
 extern void peer_close(Peer *peer);
 
+extern bool peer_is_stranger(const Peer *peer);
 extern const char *peer_name(const Peer *peer);
 
 /* For the server. */

@@ -1,0 +1,23 @@
+/*
+ * address.h
+ *		What a link's address or a token's audience names.
+ */
+#ifndef SBMSG_GATEWAY_ADDRESS_H
+#define SBMSG_GATEWAY_ADDRESS_H
+
+#include "base/failure.h"
+
+typedef enum AddressKind
+{
+	ADDRESS_ENTITY,
+	ADDRESS_MANAGEMENT,
+	ADDRESS_CBS,
+} AddressKind;
+
+/*
+ * Returns a new string: the entity's path in lower case, without scheme, host,
+ * outer slashes or "/$management".  NULL if the address is none.
+ */
+extern char *address_parse(const char *address, AddressKind *kind, Failure *failure);
+
+#endif

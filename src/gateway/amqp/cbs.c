@@ -1,0 +1,128 @@
+/*
+ * cbs.c
+ *		The address $cbs, where a client puts its tokens.
+ */
+#include "amqp/address.h"
+#include "amqp/cbs.h"
+#include "amqp/intake.h"
+#include "amqp/request.h"
+#include "db/row.h"
+
+#define MAX_REQUEST_SIZE (16 * KIB)
+#define MAX_REFUSALS_OF_STRANGER 32
+#define MAX_EXPIRY_WAIT_MS INT64_C(86400000)
+
+#define STATUS_ACCEPTED 202
+
+bool
+refuse_without_token(const char *path, Failure *failure)
+{
+	return failure_set(failure, FAILURE_UNAUTHORIZED, "Unauthorized access: the connection has no live token for \"%s\".", path);
+}
+
+void
+cbs_expire_tokens(Connection *connection)
+{
+	bool has_dropped;
+	int64_t wait = credentials_drop_expired(connection->credentials, &has_dropped);
+
+	if (wait >= 0)
+		timer_set(connection->token_expiry, MIN(wait, MAX_EXPIRY_WAIT_MS));
+	if (!has_dropped)
+		return;
+	for (const GList *node = connection->links.head; node != NULL; node = node->next)
+	{
+		Link *link = node->data;
+		Failure failure;
+
+		if (link->token != NULL && credentials_find(connection->credentials, link->path) == NULL)
+		{
+			refuse_without_token(link->path, &failure);
+			link_end(link, &failure);
+		}
+	}
+}
+
+static void
+refuse(Request *request, const Failure *failure)
+{
+	Connection *connection = request->link->connection;
+
+	request_fail(request, failure);
+	if (connection->peer != NULL && peer_is_stranger(connection->peer) &&
+		failure->kind != FAILURE_BUSY && ++connection->refused_tokens >= MAX_REFUSALS_OF_STRANGER)
+		connection_close(connection, failure);
+}
+
+static bool
+keep_token(const Request *request, Row checked, Failure *failure)
+{
+	Connection *connection = request->link->connection;
+	const char *scope = row_text(checked, 0);
+	AmqpValue name = amqp_lookup(&request->properties, "name");
+	g_autofree char *audience = amqp_text(&name);
+	g_autofree char *token = amqp_text(&request->body);
+	AddressKind kind;
+	g_autofree char *path = address_parse(audience, &kind, failure);
+
+	if (path == NULL)
+		return false;
+	if (!scope_covers(scope, path))
+		return failure_set(failure, FAILURE_UNAUTHORIZED, "Unauthorized access: the token does not cover \"%s\".", path);
+	if (!credentials_add_token(connection->credentials, scope, token, row_time(checked, 1), failure))
+		return false;
+
+	cbs_expire_tokens(connection);
+	if (connection->peer != NULL)
+		peer_mark_authenticated(connection->peer);
+	return true;
+}
+
+static void
+on_checked(const Job *job, const Failure *failure, void *context)
+{
+	Request *request = context;
+	Failure refusal;
+
+	if (failure != NULL)
+		refuse(request, failure);
+	else if (!keep_token(request, (Row){job_token_result(job), 0}, &refusal))
+		refuse(request, &refusal);
+	else
+		request_reply(request, STATUS_ACCEPTED, NULL);
+}
+
+static bool
+check_request(const Request *request, const char *token, Failure *failure)
+{
+	AmqpValue type = amqp_lookup(&request->properties, "type");
+
+	if (strcmp(request->operation, "put-token") != 0)
+		return failure_set(failure, FAILURE_NOT_IMPLEMENTED, "The only operation of $cbs is put-token.");
+	if (token == NULL || bytes_spell(type.content, "jwt"))
+		return failure_set(failure, FAILURE_UNAUTHORIZED, "Unauthorized access: the token must be a shared access signature.");
+	return true;
+}
+
+static void
+take_delivery(Link *link, pn_delivery_t *delivery)
+{
+	Request *request = request_read(link, delivery);
+	g_autofree char *token = request ? amqp_text(&request->body) : NULL;
+	Failure failure;
+
+	if (request == NULL)
+		return;
+	if (check_request(request, token, &failure))
+		request_submit(request, job_new(token, on_checked, request));
+	else
+		refuse(request, &failure);
+}
+
+static void
+attach(Link *link)
+{
+	intake_open(link, MAX_REQUEST_SIZE);
+}
+
+const LinkKind cbs_kind = {.size = sizeof(Link), .attach = attach, .delivery = take_delivery};

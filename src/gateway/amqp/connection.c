@@ -1,0 +1,44 @@
+/*
+ * connection.c
+ *		A client's AMQP connection: what its links share.
+ */
+#include "amqp/connection.h"
+#include "amqp/data.h"
+
+void
+connection_wake(Connection *connection)
+{
+	event_active(connection->turn, 0, 0);
+}
+
+void
+connection_write(Connection *connection)
+{
+	pn_bytes_t output = pn_connection_driver_write_buffer(&connection->driver);
+
+	while (output.size > 0)
+	{
+		evbuffer_add(peer_output(connection->peer), output.start, output.size);
+		connection->output_total += output.size;
+		output = pn_connection_driver_write_done(&connection->driver, output.size);
+	}
+}
+
+size_t
+connection_unwritten(const Connection *connection)
+{
+	return evbuffer_get_length(peer_output(connection->peer));
+}
+
+void
+connection_close(Connection *connection, const Failure *failure)
+{
+	if (connection->is_closing)
+		return;
+	connection->is_closing = true;
+	if (failure != NULL)
+		condition_set(pn_connection_condition(connection->driver.connection), failure);
+	if (failure != NULL && failure->kind != FAILURE_FORCED)
+		log_line("%s: closing the connection: %s", peer_name(connection->peer), failure->description);
+	connection_wake(connection);
+}

@@ -1,0 +1,356 @@
+/*
+ * consumer.c
+ *		A link on which a client receives.
+ *
+ * It receives when it has credit and there may be something: after new credit,
+ * a notification, or a receive that was not empty.  It never takes more than
+ * its credit, nor anything while the client is behind with reading.
+ */
+#include "amqp/consumer.h"
+#include "amqp/outbox.h"
+#include "db/watch.h"
+#include "wire/outbound.h"
+
+#define MAX_RECEIVE_MESSAGES 500
+#define MAX_RECEIVE_SIZE MIB
+
+/* For one connection. */
+#define MAX_RECEIVES 4
+#define MAX_UNWRITTEN MIB
+#define MAX_WITHHELD (8 * MIB)
+
+/* The JavaScript SDK closes a link whose drain is not answered in 200 ms. */
+#define DRAIN_PATIENCE_MS 100
+#define RETRY_MS 500
+
+#define FLOW_LINK_CREDIT 6
+
+typedef struct Consumer
+{
+	Link link;
+	Outbox outbox;
+	Hold *hold; /* NULL without a session */
+	Watch *watch;
+	bool deletes; /* the mode is receive-and-delete */
+
+	Job *receive; /* submitted and unfinished */
+	bool may_have_messages;
+	bool owes_a_look; /* it took a wake-up, and must find the entity empty or pass that on */
+	int known_credit;
+	bool is_draining;
+	bool is_stopping; /* the drain asks for no further receive */
+	struct event *drain_timer;
+	struct event *retry_timer;
+} Consumer;
+
+static int
+credit_of(const Consumer *consumer)
+{
+	return pn_link_credit(consumer->link.pn);
+}
+
+static bool
+is_wanted(const Consumer *consumer)
+{
+	const Link *link = &consumer->link;
+
+	if (link->pn == NULL || link->client_has_left)
+		return false;
+
+	/* A deleted message is nowhere else, so Proton may keep it for the next credit. */
+	return consumer->deletes || (!link->has_ended && credit_of(consumer) > 0);
+}
+
+static void
+hand_over(Consumer *consumer, const PGresult *messages)
+{
+	int lost = 0;
+
+	for (Row row = {messages, 0}; row.number < PQntuples(messages); row.number++)
+	{
+		if (is_wanted(consumer))
+			outbox_deliver(&consumer->outbox, row);
+		else if (consumer->deletes)
+			lost++;
+		else if (consumer->hold == NULL || !consumer->link.has_ended)
+			outbox_give_back(&consumer->outbox, SETTLE_RELEASE, row_bytes(row, OUTBOUND_LOCK_TOKEN));
+	}
+	if (lost > 0)
+		log_line("a client left while receiving and deleting from \"%s\", and missed %d messages", consumer->link.path, lost);
+	if (consumer->link.pn != NULL)
+		consumer->known_credit = credit_of(consumer);
+}
+
+static void
+forget_receive(Consumer *consumer)
+{
+	consumer->receive = NULL;
+	consumer->link.connection->receives--;
+	links_wake_held_back(consumer->link.connection);
+}
+
+static void
+on_received(const Job *job, const Failure *failure, void *context)
+{
+	Consumer *consumer = context;
+
+	forget_receive(consumer);
+	if (failure == NULL)
+	{
+		consumer->may_have_messages |= PQntuples(job_result(job, 0)) > 0;
+		hand_over(consumer, job_result(job, 0));
+	}
+	else if (failure->kind == FAILURE_BUSY && !consumer->link.has_ended)
+	{
+		consumer->may_have_messages = true;
+		timer_set(consumer->retry_timer, RETRY_MS);
+	}
+	else
+		link_end(&consumer->link, failure);
+}
+
+static void
+start_receive(Consumer *consumer)
+{
+	Link *link = &consumer->link;
+	Job *job = job_new(link_token(link), on_received, consumer);
+
+	job_query(job, "SELECT " OUTBOUND_COLUMNS " FROM sb.receive($1, $2, mode => $3, session_token => $4, max_bytes => $5)");
+	job_text(job, link->path);
+	job_int(job, MIN(credit_of(consumer), MAX_RECEIVE_MESSAGES));
+	job_text(job, consumer->deletes ? "receive_and_delete" : "peek_lock");
+	job_binary(job, hold_token(consumer->hold, NULL));
+	job_int(job, MAX_RECEIVE_SIZE);
+	consumer->receive = job;
+	consumer->may_have_messages = false;
+	link->connection->receives++;
+	link_submit(link, job);
+}
+
+static void
+withdraw_receive(Consumer *consumer)
+{
+	if (consumer->receive == NULL || !strand_withdraw(consumer->link.strand, consumer->receive))
+		return;
+	forget_receive(consumer);
+	consumer->may_have_messages = true;
+}
+
+static bool
+wants_to_receive(const Consumer *consumer)
+{
+	return consumer->link.is_open && !consumer->link.has_ended && consumer->may_have_messages &&
+		   consumer->receive == NULL && !consumer->is_stopping && credit_of(consumer) > 0 &&
+		   !evtimer_pending(consumer->retry_timer, NULL);
+}
+
+static bool
+client_keeps_up(const Consumer *consumer)
+{
+	const Connection *connection = consumer->link.connection;
+
+	return connection_unwritten(connection) < MAX_UNWRITTEN && pn_link_queued(consumer->link.pn) == 0 &&
+		   links_withheld(connection, &consumer_kind) < MAX_WITHHELD;
+}
+
+/* True if a receive has begun. */
+static bool
+receive_if_possible(Consumer *consumer)
+{
+	if (!wants_to_receive(consumer))
+		return false;
+	if (consumer->link.connection->receives >= MAX_RECEIVES || !client_keeps_up(consumer))
+	{
+		link_hold_back(&consumer->link);
+		return false;
+	}
+	start_receive(consumer);
+	return true;
+}
+
+static void
+finish_drain(Consumer *consumer)
+{
+	pn_link_drained(consumer->link.pn);
+	consumer->known_credit = credit_of(consumer);
+	consumer->is_draining = consumer->is_stopping = false;
+	event_del(consumer->drain_timer);
+	link_wake(&consumer->link);
+}
+
+static void
+on_drain_overdue(evutil_socket_t socket, short what, void *argument)
+{
+	withdraw_receive(argument);
+	finish_drain(argument);
+}
+
+static void
+on_retry_due(evutil_socket_t socket, short what, void *argument)
+{
+	link_wake(argument);
+}
+
+static void
+take_turn(Link *link)
+{
+	Consumer *consumer = (Consumer *) link;
+
+	outbox_submit_completions(&consumer->outbox);
+	if (receive_if_possible(consumer) || consumer->receive != NULL)
+		return;
+	if (consumer->is_draining && !wants_to_receive(consumer))
+		finish_drain(consumer);
+	if (consumer->may_have_messages && consumer->owes_a_look && consumer->watch != NULL)
+		watch_pass_on(consumer->watch);
+	consumer->owes_a_look = false;
+}
+
+static void
+take_flow(Link *link)
+{
+	Consumer *consumer = (Consumer *) link;
+	const Frame *frame = link->connection->frame;
+	int64_t added = (int64_t) credit_of(consumer) - consumer->known_credit;
+
+	consumer->known_credit = credit_of(consumer);
+	consumer->may_have_messages |= added > 0;
+	if (frame != NULL && pn_link_get_drain(link->pn) && credit_of(consumer) > 0 && !consumer->is_draining)
+	{
+		/*
+		 * A drain that brings all its own credit asks for what is there now.
+		 * Any other asks us to stop; and its credit must not be used up, for
+		 * then Proton would not answer it, and the SDK waits for an answer.
+		 */
+		consumer->is_draining = true;
+		consumer->is_stopping = added < frame_number(frame, FLOW_LINK_CREDIT);
+		timer_set(consumer->drain_timer, DRAIN_PATIENCE_MS);
+	}
+	link_wake(link);
+}
+
+static void
+take_delivery(Link *link, pn_delivery_t *delivery)
+{
+	outbox_take_disposition(&((Consumer *) link)->outbox, delivery);
+}
+
+static const char *
+watch_token(void *owner)
+{
+	return link_token(owner);
+}
+
+static bool
+on_woken(void *owner)
+{
+	Consumer *consumer = owner;
+
+	consumer->may_have_messages = true;
+	if (!receive_if_possible(consumer))
+		return false;
+	consumer->owes_a_look = true;
+	return true;
+}
+
+static void
+on_watch_refused(void *owner, const Failure *failure)
+{
+	link_end(owner, failure);
+}
+
+static void
+start_watching(Link *link)
+{
+	static const WatchHandler handler = {watch_token, on_woken, on_watch_refused};
+	Consumer *consumer = (Consumer *) link;
+
+	consumer->watch = watch_start(link->path, hold_token(consumer->hold, NULL), &handler, consumer);
+}
+
+static void
+on_probed(const Job *job, const Failure *failure, void *context)
+{
+	Link *link = context;
+
+	if (failure != NULL)
+		link_end(link, failure);
+	else if (!link->has_ended)
+	{
+		link_echo(link);
+		link_open(link);
+		start_watching(link);
+	}
+}
+
+static void
+attach(Link *link)
+{
+	Consumer *consumer = (Consumer *) link;
+	Job *job;
+
+	consumer->outbox = (Outbox){.link = link, .is_for_session = hold_is_wanted(link)};
+	consumer->deletes = pn_link_remote_snd_settle_mode(link->pn) == PN_SND_SETTLED;
+	consumer->drain_timer = evtimer_new(event_loop, on_drain_overdue, consumer);
+	consumer->retry_timer = evtimer_new(event_loop, on_retry_due, consumer);
+	if (consumer->outbox.is_for_session)
+	{
+		consumer->hold = hold_start(link, start_watching);
+		return;
+	}
+
+	/* This takes nothing, but fails as a receive would. */
+	job = job_new(link_token(link), on_probed, link);
+	job_query(job, "SELECT FROM sb.receive_deferred($1, '{}')");
+	job_text(job, link->path);
+	job_allow_sharing(job);
+	link_submit(link, job);
+}
+
+static void
+end(Link *link)
+{
+	Consumer *consumer = (Consumer *) link;
+
+	event_del(consumer->drain_timer);
+	event_del(consumer->retry_timer);
+	withdraw_receive(consumer);
+	if (consumer->watch != NULL && consumer->owes_a_look)
+		watch_pass_on(consumer->watch);
+	g_clear_pointer(&consumer->watch, watch_end);
+	outbox_end(&consumer->outbox);
+	if (consumer->hold != NULL)
+		hold_end(consumer->hold);
+}
+
+static void
+sever(Link *link)
+{
+	outbox_sever(&((Consumer *) link)->outbox);
+}
+
+static void
+destroy(Link *link)
+{
+	Consumer *consumer = (Consumer *) link;
+
+	event_free(consumer->drain_timer);
+	event_free(consumer->retry_timer);
+	g_clear_pointer(&consumer->hold, hold_free);
+}
+
+const LinkKind consumer_kind = {sizeof(Consumer), attach, take_flow, take_delivery, take_turn, end, sever, destroy};
+
+Hold *
+consumers_find_hold(const Connection *connection, const char *entity, const char *session_id)
+{
+	for (const GList *node = connection->links.head; node != NULL; node = node->next)
+	{
+		const Consumer *consumer = node->data;
+
+		if (consumer->link.kind == &consumer_kind && hold_token(consumer->hold, session_id).data != NULL &&
+			strcmp(consumer->link.path, entity) == 0)
+			return consumer->hold;
+	}
+	return NULL;
+}

@@ -1,0 +1,194 @@
+/*
+ * events.c
+ *		Acting on what Proton makes of the client's frames.
+ */
+#include "amqp/address.h"
+#include "amqp/cbs.h"
+#include "amqp/consumer.h"
+#include "amqp/events.h"
+#include "amqp/intake.h"
+#include "amqp/management.h"
+#include "amqp/producer.h"
+
+/* Enough to put a token. */
+#define MAX_LINKS_OF_STRANGER 16
+
+/* Links and sessions that were refused count until the client lets go of them. */
+#define SLACK 64
+
+static int
+link_limit(const Connection *connection)
+{
+	return peer_is_stranger(connection->peer) ? MIN(MAX_LINKS_OF_STRANGER, settings.max_links) : settings.max_links;
+}
+
+static void
+break_off(Connection *connection, FailureKind kind, const char *description)
+{
+	Failure failure;
+
+	failure_set(&failure, kind, "%s", description);
+	connection_close(connection, &failure);
+}
+
+static void
+begin_session(Connection *connection, pn_session_t *session)
+{
+	if (!(pn_connection_state(connection->driver.connection) & PN_LOCAL_ACTIVE) || !(pn_session_state(session) & PN_LOCAL_UNINIT))
+		break_off(connection, FAILURE_FRAMING, "A session was begun out of turn.");
+	else if (++connection->session_count > link_limit(connection) + SLACK)
+		break_off(connection, FAILURE_LIMIT_EXCEEDED, "The connection has too many sessions.");
+	else
+		pn_session_open(session);
+}
+
+static void
+end_session(Connection *connection, pn_session_t *session)
+{
+	for (const GList *node = connection->links.head; node != NULL; node = node->next)
+	{
+		Link *link = node->data;
+
+		if (link->pn != NULL && pn_link_session(link->pn) == session)
+			link_sever(link);
+	}
+	links_count(connection, session, -links_count(connection, session, 0));
+	pn_session_close(session);
+	pn_session_free(session);
+	connection->session_count--;
+}
+
+static const LinkKind *
+choose_kind(AddressKind address, bool client_sends)
+{
+	if (address == ADDRESS_ENTITY)
+		return client_sends ? &producer_kind : &consumer_kind;
+	if (!client_sends)
+		return &reply_kind;
+	return address == ADDRESS_CBS ? &cbs_kind : &management_kind;
+}
+
+/* Every link but those of $cbs gets its token here, and has one for good. */
+static bool
+start_link(Connection *connection, pn_link_t *pn, Failure *failure)
+{
+	bool client_sends = pn_link_is_receiver(pn);
+	pn_terminus_t *node = client_sends ? pn_link_remote_target(pn) : pn_link_remote_source(pn);
+	g_autofree char *path = NULL;
+	const char *token = NULL;
+	AddressKind address;
+	Link *link;
+
+	if (connection->link_count > link_limit(connection))
+		return failure_set(failure, FAILURE_LIMIT_EXCEEDED, "A connection may have at most %d links.", link_limit(connection));
+	if (pn_terminus_get_type(node) == PN_COORDINATOR)
+		return refuse_transactions(failure);
+	path = address_parse(pn_terminus_get_address(node), &address, failure);
+	if (path == NULL)
+		return false;
+	if (address != ADDRESS_CBS && (token = credentials_find(connection->credentials, path)) == NULL)
+		return refuse_without_token(path, failure);
+
+	link = link_new(connection, pn, choose_kind(address, client_sends), g_steal_pointer(&path), token);
+	link->kind->attach(link);
+	return true;
+}
+
+static void
+attach_link(Connection *connection, pn_link_t *pn)
+{
+	Failure failure;
+
+	links_count(connection, pn_link_session(pn), 1);
+	if (pn_link_get_context(pn) != NULL || !(pn_link_state(pn) & PN_LOCAL_UNINIT))
+		break_off(connection, FAILURE_FRAMING, "A link was attached twice.");
+	else if (connection->link_count > link_limit(connection) + SLACK)
+		break_off(connection, FAILURE_LIMIT_EXCEEDED, "The connection has too many links.");
+	else if (!start_link(connection, pn, &failure))
+		link_refuse(pn, &failure);
+}
+
+static void
+detach_link(Connection *connection, pn_link_t *pn)
+{
+	Link *link = pn_link_get_context(pn);
+
+	if (link == NULL)
+	{
+		link_answer_detach(connection, pn);
+		return;
+	}
+	link->client_has_left = true;
+	link_end(link, NULL);
+}
+
+static void
+take_flow(pn_link_t *pn)
+{
+	Link *link = pn_link_get_context(pn);
+
+	if (link != NULL && !link->has_ended && link->kind->flow != NULL)
+		link->kind->flow(link);
+}
+
+static void
+take_delivery(Connection *connection, pn_delivery_t *delivery)
+{
+	pn_link_t *pn = pn_delivery_link(delivery);
+	Link *link = pn_link_get_context(pn);
+
+	/* We never leave a delivery of our own unfinished. */
+	if (pn_link_is_sender(pn) && pn_link_current(pn) != NULL)
+		break_off(connection, FAILURE_FRAMING, "A message was sent on a receiving link.");
+	else if (link == NULL || link->has_ended)
+		intake_discard(delivery);
+	else if (link->kind->delivery != NULL)
+		link->kind->delivery(link, delivery);
+}
+
+static void
+handle(Connection *connection, pn_event_t *event)
+{
+	switch (pn_event_type(event))
+	{
+		case PN_CONNECTION_REMOTE_OPEN:
+			pn_connection_open(connection->driver.connection);
+			break;
+		case PN_CONNECTION_REMOTE_CLOSE:
+			connection_close(connection, NULL);
+			break;
+		case PN_SESSION_REMOTE_OPEN:
+			begin_session(connection, pn_event_session(event));
+			break;
+		case PN_SESSION_REMOTE_CLOSE:
+			end_session(connection, pn_event_session(event));
+			break;
+		case PN_LINK_REMOTE_OPEN:
+			attach_link(connection, pn_event_link(event));
+			break;
+		case PN_LINK_REMOTE_CLOSE:
+		case PN_LINK_REMOTE_DETACH:
+			detach_link(connection, pn_event_link(event));
+			break;
+		case PN_LINK_FLOW:
+			take_flow(pn_event_link(event));
+			break;
+		case PN_DELIVERY:
+			take_delivery(connection, pn_event_delivery(event));
+			break;
+		default:
+			break;
+	}
+}
+
+void
+events_handle(Connection *connection)
+{
+	pn_event_t *event;
+
+	while ((event = pn_connection_driver_next_event(&connection->driver)) != NULL)
+	{
+		if (!connection->is_closing)
+			handle(connection, event);
+	}
+}

@@ -1,0 +1,259 @@
+/*
+ * hold.c
+ *		A receiving link's hold on a session.
+ */
+#include "amqp/data.h"
+#include "amqp/hold.h"
+#include "db/row.h"
+#include "db/watch.h"
+
+#define SESSION_FILTER "com.microsoft:session-filter"
+
+#define DEFAULT_WAIT_MS 60000
+#define MAX_WAIT_MS 3600000
+
+/* .NET counts in 100 ns from the year 1. */
+#define TICKS_PER_MILLISECOND 10000
+#define UNIX_EPOCH_TICKS INT64_C(621355968000000000)
+
+struct Hold
+{
+	Link *link;
+	void (*opened)(Link *link);
+	char *session_id; /* NULL while any will do */
+	uint8_t token[UUID_SIZE];
+	bool is_held;
+	struct event *timer; /* the end of the wait, and then of the lock */
+
+	Watch *watch;
+	bool is_trying;
+	bool was_woken; /* since the present try began */
+	bool is_out_of_time;
+};
+
+static void try_to_accept(Hold *hold);
+
+/* The filter's value may be a null, so it is the key that counts. */
+bool
+hold_is_wanted(Link *link)
+{
+	g_autoptr(GByteArray) buffer = g_byte_array_new();
+	AmqpValue filters = data_read(pn_terminus_filter(pn_link_remote_source(link->pn)), buffer);
+	AmqpIterator entries = amqp_elements(&filters);
+	AmqpValue key;
+	AmqpValue value;
+
+	while (amqp_next(&entries, &key) && amqp_next(&entries, &value))
+	{
+		if (bytes_spell(key.content, SESSION_FILTER))
+			return true;
+	}
+	return false;
+}
+
+/* If that fails, the lock will lapse. */
+static void
+close_session(Hold *hold)
+{
+	Job *job = job_new(link_token(hold->link), NULL, NULL);
+
+	job_query(job, "SELECT sb.close_session($1)");
+	job_binary(job, hold_token(hold, NULL));
+	job_allow_sharing(job);
+	link_submit(hold->link, job);
+	hold->is_held = false;
+}
+
+/* There may be more sessions on offer than the one that woke us. */
+static void
+stop_watching(Hold *hold)
+{
+	if (hold->watch == NULL)
+		return;
+	watch_pass_on(hold->watch);
+	g_clear_pointer(&hold->watch, watch_end);
+}
+
+static void
+open_link(Hold *hold, int64_t locked_until)
+{
+	pn_link_t *pn = hold->link->pn;
+	pn_data_t *filter = pn_terminus_filter(pn_link_source(pn));
+	pn_data_t *properties = pn_link_properties(pn);
+
+	link_echo(hold->link);
+	data_put_map_key(filter, SESSION_FILTER);
+	pn_data_put_string(filter, pn_bytes(strlen(hold->session_id), hold->session_id));
+	data_put_map_key(properties, "com.microsoft:locked-until-utc");
+	pn_data_put_long(properties, locked_until * TICKS_PER_MILLISECOND + UNIX_EPOCH_TICKS);
+	link_open(hold->link);
+	hold->opened(hold->link);
+}
+
+static void
+take_session(Hold *hold, Row row)
+{
+	g_free(hold->session_id);
+	hold->session_id = g_strdup(row_text(row, 0));
+	memcpy(hold->token, row_bytes(row, 1).data, UUID_SIZE);
+	hold->is_held = true;
+	if (hold->link->has_ended)
+	{
+		close_session(hold);
+		return;
+	}
+	stop_watching(hold);
+	hold_renewed(hold, row_int(row, 3));
+	open_link(hold, row_time(row, 2));
+}
+
+static const char *
+watch_token(void *owner)
+{
+	return link_token(((Hold *) owner)->link);
+}
+
+static bool
+on_woken(void *owner)
+{
+	Hold *hold = owner;
+
+	hold->was_woken = true;
+	if (hold->is_trying)
+		return false;
+	try_to_accept(hold);
+	return true;
+}
+
+static void
+on_watch_refused(void *owner, const Failure *failure)
+{
+	link_end(((Hold *) owner)->link, failure);
+}
+
+static void
+give_up(Hold *hold)
+{
+	Failure failure;
+
+	failure_set(&failure, FAILURE_TIMEOUT, "No session became available in time.");
+	link_end(hold->link, &failure);
+}
+
+static void
+on_tried(const Job *job, const Failure *failure, void *context)
+{
+	static const WatchHandler handler = {watch_token, on_woken, on_watch_refused};
+	Hold *hold = context;
+
+	hold->is_trying = false;
+	if (failure != NULL)
+		link_end(hold->link, failure);
+	else if (PQntuples(job_result(job, 0)) > 0)
+		take_session(hold, (Row){job_result(job, 0), 0});
+	else if (hold->is_out_of_time || hold->link->has_ended)
+		give_up(hold);
+	else if (hold->watch == NULL)
+		hold->watch = watch_start(hold->link->path, (Bytes){0}, &handler, hold);
+	else if (hold->was_woken)
+		try_to_accept(hold);
+}
+
+/* The time left is by the server's clock, which need not agree with ours. */
+static void
+try_to_accept(Hold *hold)
+{
+	Job *job = job_new(link_token(hold->link), on_tried, hold);
+
+	job_query(job, "SELECT session_id, session_token, locked_until, "
+				   "ceil(extract(epoch FROM locked_until - clock_timestamp()) * 1000)::bigint "
+				   "FROM sb.accept_session($1, $2)");
+	job_text(job, hold->link->path);
+	job_text(job, hold->session_id);
+	hold->is_trying = true;
+	hold->was_woken = false;
+	link_submit(hold->link, job);
+}
+
+static void
+on_timer(evutil_socket_t socket, short what, void *argument)
+{
+	Hold *hold = argument;
+	Failure failure;
+
+	hold->is_out_of_time = true;
+	if (hold->is_held)
+	{
+		hold->is_held = false;
+		failure_set(&failure, FAILURE_SESSION_LOCK_LOST, "The session's lock has lapsed.");
+		link_end(hold->link, &failure);
+	}
+	else if (!hold->is_trying)
+		give_up(hold);
+}
+
+static int64_t
+time_to_wait(Link *link)
+{
+	g_autoptr(GByteArray) buffer = g_byte_array_new();
+	AmqpValue properties = data_read(pn_link_remote_properties(link->pn), buffer);
+	AmqpValue timeout = amqp_lookup(&properties, "com.microsoft:timeout");
+	int64_t milliseconds;
+
+	return amqp_integer(&timeout, &milliseconds) ? MIN(milliseconds, MAX_WAIT_MS) : DEFAULT_WAIT_MS;
+}
+
+Hold *
+hold_start(Link *link, void (*opened)(Link *link))
+{
+	g_autoptr(GByteArray) buffer = g_byte_array_new();
+	AmqpValue filters = data_read(pn_terminus_filter(pn_link_remote_source(link->pn)), buffer);
+	AmqpValue wanted = amqp_lookup(&filters, SESSION_FILTER);
+	Hold *hold = g_new0(Hold, 1);
+	Failure failure;
+
+	hold->link = link;
+	hold->opened = opened;
+	hold->session_id = amqp_text(&wanted);
+	hold->timer = evtimer_new(event_loop, on_timer, hold);
+	if (hold->session_id == NULL && wanted.type != AMQP_NULL)
+	{
+		failure_set(&failure, FAILURE_BAD_ARGUMENT, "A session's id must be text.");
+		link_end(link, &failure);
+		return hold;
+	}
+	timer_set(hold->timer, time_to_wait(link));
+	try_to_accept(hold);
+	return hold;
+}
+
+void
+hold_end(Hold *hold)
+{
+	event_del(hold->timer);
+	stop_watching(hold);
+	if (hold->is_held)
+		close_session(hold);
+}
+
+void
+hold_free(Hold *hold)
+{
+	event_free(hold->timer);
+	g_free(hold->session_id);
+	g_free(hold);
+}
+
+Bytes
+hold_token(const Hold *hold, const char *session_id)
+{
+	if (hold == NULL || !hold->is_held || (session_id != NULL && strcmp(session_id, hold->session_id) != 0))
+		return (Bytes){0};
+	return (Bytes){hold->token, UUID_SIZE};
+}
+
+void
+hold_renewed(Hold *hold, int64_t milliseconds_left)
+{
+	timer_set(hold->timer, milliseconds_left);
+}

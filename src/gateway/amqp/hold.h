@@ -1,0 +1,27 @@
+/*
+ * hold.h
+ *		A receiving link's hold on a session.
+ */
+#ifndef SBMSG_GATEWAY_HOLD_H
+#define SBMSG_GATEWAY_HOLD_H
+
+#include "amqp/link.h"
+
+typedef struct Hold Hold;
+
+/* Does the link's attach ask for a session? */
+extern bool hold_is_wanted(Link *link);
+
+/* Locks the session, waiting for one if need be, and then opens the link; or else ends it. */
+extern Hold *hold_start(Link *link, void (*opened)(Link *link));
+
+/* Unlocks it, after the link's other jobs. */
+extern void hold_end(Hold *hold);
+extern void hold_free(Hold *hold);
+
+/* Absent unless the session is held; given an id, unless it is that one. */
+extern Bytes hold_token(const Hold *hold, const char *session_id);
+
+extern void hold_renewed(Hold *hold, int64_t milliseconds_left);
+
+#endif

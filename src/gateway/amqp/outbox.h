@@ -1,0 +1,32 @@
+/*
+ * outbox.h
+ *		The messages that a link has handed to its client, and their settlement.
+ */
+#ifndef SBMSG_GATEWAY_OUTBOX_H
+#define SBMSG_GATEWAY_OUTBOX_H
+
+#include "amqp/link.h"
+#include "db/row.h"
+#include "wire/settlement.h"
+
+typedef struct Outbox
+{
+	Link *link;
+	bool is_for_session;
+	GPtrArray *completions; /* gathered from the client, and not yet submitted */
+} Outbox;
+
+/* The row has OUTBOUND_COLUMNS.  One without a lock token goes settled. */
+extern void outbox_deliver(Outbox *outbox, Row row);
+
+extern void outbox_take_disposition(Outbox *outbox, pn_delivery_t *delivery);
+extern void outbox_submit_completions(Outbox *outbox);
+
+/* Settles a message on no client's word.  If that fails, its lock will lapse. */
+extern void outbox_give_back(Outbox *outbox, SettlementKind kind, Bytes lock_token);
+
+/* As a LinkKind's end() and sever(). */
+extern void outbox_end(Outbox *outbox);
+extern void outbox_sever(Outbox *outbox);
+
+#endif

@@ -1,0 +1,397 @@
+/*
+ * backend.c
+ *		One connection to the database, which reconnects by itself.
+ *
+ * It runs in pipeline mode, where all that precedes a sync is one transaction.
+ * Nothing is reported before the sync's own result, which follows the commit.
+ */
+#include "base/program.h"
+#include "db/backend.h"
+#include "db/query.h"
+
+#define CONNECT_TIMEOUT_MS 10000
+#define FIRST_RETRY_MS 50
+#define LAST_RETRY_MS 1000
+
+#define BINARY_RESULTS 1
+
+/* The cast fails where the extension is missing. */
+static const char set_up_sql[] =
+	"SELECT pg_catalog.set_config(name, value, false), 'sb.use_access_token'::pg_catalog.regproc "
+	"FROM (VALUES ('search_path', 'pg_catalog, pg_temp'), ('default_transaction_isolation', 'read committed'), "
+	"('intervalstyle', 'iso_8601'), ('timezone', 'UTC'), ('client_min_messages', 'error'), "
+	"('lock_timeout', '5s'), ('idle_session_timeout', '0'), "
+	"('plan_cache_mode', 'force_generic_plan'), ('jit', 'off')) setting (name, value)";
+
+static const char impatience_sql[] = "SELECT set_config('lock_timeout', '50ms', true)";
+
+typedef enum BackendState
+{
+	BACKEND_DOWN,
+	BACKEND_CONNECTING,
+	BACKEND_SETTING_UP,
+	BACKEND_IDLE,
+	BACKEND_BUSY,
+} BackendState;
+
+/* A command in the pipeline, whose result is yet to come. */
+typedef struct Step
+{
+	Job *job;			  /* or NULL, for a command of our own */
+	Query *query;		  /* the one that it runs, if any */
+	const char *prepares; /* or the text that it prepares */
+} Step;
+
+struct Backend
+{
+	const BackendHandler *handler;
+	void *owner;
+	BackendState state;
+	PGconn *connection;
+	struct event *socket;
+	struct event *timer; /* to connect again, or to give up connecting */
+	int retry_ms;
+
+	GHashTable *statements; /* their names, by the address of their text */
+	unsigned statements_named;
+
+	GPtrArray *jobs;
+	GArray *steps;
+	unsigned steps_done;
+	bool has_failed;
+	Failure failure;
+	Job *culprit;
+};
+
+static void on_socket(evutil_socket_t socket, short what, void *argument);
+
+static void
+watch_socket(Backend *backend, short what)
+{
+	if (event_pending(backend->socket, EV_READ | EV_WRITE, NULL) == what)
+		return;
+	event_del(backend->socket);
+	event_assign(backend->socket, event_loop, PQsocket(backend->connection), (short) (what | EV_PERSIST), on_socket, backend);
+	event_add(backend->socket, NULL);
+}
+
+static void
+hand_back_jobs(Backend *backend, Outcome outcome)
+{
+	GPtrArray *jobs = g_steal_pointer(&backend->jobs);
+
+	backend->handler->finished(backend->owner, jobs, outcome, &backend->failure, backend->culprit);
+}
+
+static void
+disconnect(Backend *backend, const char *reason)
+{
+	g_autofree char *copy = g_strdup(reason);
+
+	event_del(backend->socket);
+	g_clear_pointer(&backend->connection, PQfinish);
+	g_hash_table_remove_all(backend->statements);
+	backend->state = BACKEND_DOWN;
+	timer_set(backend->timer, backend->retry_ms);
+	backend->retry_ms = MIN(backend->retry_ms * 2, LAST_RETRY_MS);
+
+	if (backend->jobs != NULL)
+	{
+		failure_set(&backend->failure, FAILURE_BUSY, "The connection to the database was lost.");
+		hand_back_jobs(backend, OUTCOME_UNKNOWN);
+	}
+	backend->handler->lost(backend->owner, copy);
+}
+
+static bool
+send_query(Backend *backend, Job *job, Query *query)
+{
+	char *name = g_hash_table_lookup(backend->statements, query->sql);
+	Step preparing = {job, NULL, query->sql};
+	Step running = {job, query, NULL};
+
+	if (name == NULL)
+	{
+		name = g_strdup_printf("s%u", backend->statements_named++);
+		g_hash_table_insert(backend->statements, (void *) query->sql, name);
+		g_array_append_val(backend->steps, preparing);
+		if (!PQsendPrepare(backend->connection, name, query->sql, 0, NULL))
+			return false;
+	}
+	g_array_append_val(backend->steps, running);
+	return PQsendQueryPrepared(backend->connection, name, (int) query->values->len,
+							   (const char *const *) query->values->pdata,
+							   (const int *) query->lengths->data, (const int *) query->formats->data, BINARY_RESULTS);
+}
+
+static bool
+send_own_command(Backend *backend, const char *sql)
+{
+	Step step = {0};
+
+	g_array_append_val(backend->steps, step);
+	return PQsendQueryParams(backend->connection, sql, 0, NULL, NULL, NULL, NULL, BINARY_RESULTS);
+}
+
+static void
+open_pipeline(Backend *backend, BackendState state)
+{
+	backend->state = state;
+	g_array_set_size(backend->steps, 0);
+	backend->steps_done = 0;
+	backend->has_failed = false;
+	backend->culprit = NULL;
+}
+
+static bool
+flush(Backend *backend)
+{
+	int unsent = PQflush(backend->connection);
+
+	if (unsent >= 0)
+		watch_socket(backend, unsent ? EV_READ | EV_WRITE : EV_READ);
+	return unsent >= 0;
+}
+
+static void
+close_pipeline(Backend *backend, bool was_sent)
+{
+	if (!was_sent || !PQpipelineSync(backend->connection) || !flush(backend))
+		disconnect(backend, PQerrorMessage(backend->connection));
+	else
+	{
+		/* While it could not write, libpq may have read notifications or results. */
+		event_active(backend->socket, EV_WRITE, 0);
+	}
+}
+
+void
+backend_run(Backend *backend, GPtrArray *jobs, bool is_impatient)
+{
+	const char *token_in_force = NULL;
+	bool was_sent;
+
+	open_pipeline(backend, BACKEND_BUSY);
+	backend->jobs = jobs;
+	was_sent = !is_impatient || send_own_command(backend, impatience_sql);
+	for (unsigned i = 0; i < jobs->len && was_sent; i++)
+	{
+		Job *job = jobs->pdata[i];
+		bool has_same_token = token_in_force != NULL && g_strcmp0(job->token, token_in_force) == 0;
+
+		for (unsigned k = has_same_token ? 1 : 0; k < job->queries->len && was_sent; k++)
+			was_sent = send_query(backend, job, job->queries->pdata[k]);
+		token_in_force = job->token;
+	}
+	close_pipeline(backend, was_sent);
+}
+
+static void
+note_error(Backend *backend, const PGresult *result, Job *culprit)
+{
+	const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+	const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+	const char *detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
+	FailureKind kind = sqlstate ? failure_kind_of_sqlstate(sqlstate) : FAILURE_BUSY;
+
+	backend->has_failed = true;
+	backend->culprit = culprit;
+	if (sqlstate == NULL)
+		failure_set(&backend->failure, kind, "The database gave no answer.");
+	else
+		failure_set(&backend->failure, kind, "%s.%s%s", message, detail ? " " : "", detail ? detail : "");
+	if (kind == FAILURE_INTERNAL && backend->state == BACKEND_BUSY)
+		log_line("unexpected error from the database: %s: %s", sqlstate, message);
+}
+
+static void
+take_result(Backend *backend, PGresult *result)
+{
+	ExecStatusType status = PQresultStatus(result);
+	Step step = {0}; /* past the last one, it is the commit that speaks */
+
+	if (backend->steps_done < backend->steps->len)
+		step = g_array_index(backend->steps, Step, backend->steps_done++);
+
+	if (status == PGRES_FATAL_ERROR && !backend->has_failed)
+		note_error(backend, result, step.job);
+	if (step.prepares != NULL && status != PGRES_COMMAND_OK)
+		g_hash_table_remove(backend->statements, step.prepares);
+
+	if (step.query != NULL)
+	{
+		PQclear(step.query->result);
+		step.query->result = result;
+	}
+	else
+		PQclear(result);
+}
+
+/* True once the transaction has ended. */
+static bool
+take_results(Backend *backend)
+{
+	while (PQstatus(backend->connection) == CONNECTION_OK && !PQisBusy(backend->connection))
+	{
+		PGresult *result = PQgetResult(backend->connection);
+
+		if (result == NULL)
+			continue; /* between two commands */
+		if (PQresultStatus(result) == PGRES_PIPELINE_SYNC)
+		{
+			PQclear(result);
+			return true;
+		}
+		take_result(backend, result);
+	}
+	return false;
+}
+
+static void
+end_transaction(Backend *backend)
+{
+	bool was_setting_up = backend->state == BACKEND_SETTING_UP;
+
+	backend->state = BACKEND_IDLE;
+	if (!was_setting_up)
+		hand_back_jobs(backend, backend->has_failed ? OUTCOME_ROLLED_BACK : OUTCOME_COMMITTED);
+	else if (backend->has_failed)
+	{
+		g_autofree char *reason = g_strconcat(backend->failure.description, " Has CREATE EXTENSION sbmsg been run there?", NULL);
+
+		disconnect(backend, reason);
+	}
+	else
+	{
+		event_del(backend->timer);
+		backend->retry_ms = FIRST_RETRY_MS;
+		backend->handler->connected(backend->owner);
+	}
+}
+
+static void
+go_on_connecting(Backend *backend)
+{
+	PostgresPollingStatusType status;
+
+	/* libpq may close the socket and try another. */
+	event_del(backend->socket);
+	status = PQconnectPoll(backend->connection);
+	if (status == PGRES_POLLING_FAILED)
+		disconnect(backend, PQerrorMessage(backend->connection));
+	else if (status != PGRES_POLLING_OK)
+		watch_socket(backend, status == PGRES_POLLING_READING ? EV_READ : EV_WRITE);
+	else
+	{
+		open_pipeline(backend, BACKEND_SETTING_UP);
+		close_pipeline(backend, PQsetnonblocking(backend->connection, true) == 0 &&
+									PQenterPipelineMode(backend->connection) && send_own_command(backend, set_up_sql));
+	}
+}
+
+static void
+on_socket(evutil_socket_t socket, short what, void *argument)
+{
+	Backend *backend = argument;
+	PGnotify *notification;
+	bool is_sound;
+
+	if (backend->state == BACKEND_CONNECTING)
+	{
+		go_on_connecting(backend);
+		return;
+	}
+
+	is_sound = (!(what & EV_READ) || PQconsumeInput(backend->connection)) && flush(backend);
+	if (backend->state != BACKEND_IDLE && take_results(backend))
+		end_transaction(backend);
+	if (backend->state == BACKEND_DOWN)
+		return;
+	if (!is_sound || PQstatus(backend->connection) != CONNECTION_OK)
+	{
+		disconnect(backend, PQerrorMessage(backend->connection));
+		return;
+	}
+
+	while ((notification = PQnotifies(backend->connection)) != NULL)
+	{
+		backend->handler->notified(backend->owner, notification->relname);
+		PQfreemem(notification);
+	}
+}
+
+static void
+ignore_notice(void *argument, const char *message)
+{
+}
+
+static void
+start_connecting(Backend *backend)
+{
+	/* What precedes dbname are defaults, which a connection string may override. */
+	const char *const keywords[] = {"fallback_application_name", "keepalives_idle", "keepalives_interval",
+									"tcp_user_timeout", "dbname", "client_encoding", NULL};
+	const char *const values[] = {PROGRAM_NAME, "20", "5", "40000", settings.dbname, "UTF8", NULL};
+
+	backend->state = BACKEND_CONNECTING;
+	backend->connection = PQconnectStartParams(keywords, values, true);
+	if (PQstatus(backend->connection) == CONNECTION_BAD)
+	{
+		disconnect(backend, PQerrorMessage(backend->connection));
+		return;
+	}
+	PQsetNoticeProcessor(backend->connection, ignore_notice, NULL);
+	watch_socket(backend, EV_WRITE);
+	timer_set(backend->timer, CONNECT_TIMEOUT_MS);
+}
+
+static void
+on_timer(evutil_socket_t socket, short what, void *argument)
+{
+	Backend *backend = argument;
+
+	if (backend->state == BACKEND_DOWN)
+		start_connecting(backend);
+	else
+		disconnect(backend, "the server did not answer in time");
+}
+
+Backend *
+backend_new(const BackendHandler *handler, void *owner)
+{
+	Backend *backend = g_new0(Backend, 1);
+
+	backend->handler = handler;
+	backend->owner = owner;
+	backend->socket = event_new(event_loop, -1, 0, on_socket, backend);
+	backend->timer = evtimer_new(event_loop, on_timer, backend);
+	backend->retry_ms = FIRST_RETRY_MS;
+	backend->statements = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	backend->steps = g_array_new(false, false, sizeof(Step));
+	timer_set(backend->timer, 0);
+	return backend;
+}
+
+/* Jobs that are running are left as they are. */
+void
+backend_free(Backend *backend)
+{
+	event_free(backend->socket);
+	event_free(backend->timer);
+	PQfinish(backend->connection);
+	g_hash_table_unref(backend->statements);
+	g_array_unref(backend->steps);
+	g_free(backend);
+}
+
+bool
+backend_is_connected(const Backend *backend)
+{
+	return backend->state >= BACKEND_IDLE;
+}
+
+bool
+backend_is_idle(const Backend *backend)
+{
+	return backend->state == BACKEND_IDLE;
+}

@@ -1,0 +1,44 @@
+/*
+ * backend.h
+ *		One connection to the database, which reconnects by itself.
+ */
+#ifndef SBMSG_GATEWAY_BACKEND_H
+#define SBMSG_GATEWAY_BACKEND_H
+
+#include "db/job.h"
+
+typedef struct Backend Backend;
+
+typedef enum Outcome
+{
+	OUTCOME_COMMITTED,
+	OUTCOME_ROLLED_BACK,
+	OUTCOME_UNKNOWN, /* the connection broke */
+} Outcome;
+
+typedef struct BackendHandler
+{
+	void (*connected)(void *owner);
+
+	/* The connection broke, or an attempt to make it failed. */
+	void (*lost)(void *owner, const char *reason);
+
+	/* The culprit is the job that caused a rollback, or NULL if it was none in particular. */
+	void (*finished)(void *owner, GPtrArray *jobs, Outcome outcome, const Failure *failure, Job *culprit);
+
+	void (*notified)(void *owner, const char *channel);
+} BackendHandler;
+
+extern Backend *backend_new(const BackendHandler *handler, void *owner);
+extern void backend_free(Backend *backend);
+
+extern bool backend_is_connected(const Backend *backend);
+extern bool backend_is_idle(const Backend *backend);
+
+/*
+ * Runs the jobs in one transaction, and one round trip.  An impatient one
+ * hardly waits for a lock.
+ */
+extern void backend_run(Backend *backend, GPtrArray *jobs, bool is_impatient);
+
+#endif

@@ -1,0 +1,224 @@
+/*
+ * watch.c
+ *		Learning, without polling, that an entity or a session has something.
+ *
+ * One connection listens for all.  A notification wakes one watcher of its
+ * channel, each in turn, and who cannot take all there is passes it on; so a
+ * message costs one receive, however many links wait for it.
+ */
+#include "db/row.h"
+#include "db/strand.h"
+#include "db/watch.h"
+
+typedef struct Channel
+{
+	char *name;
+	GQueue watches;
+	unsigned unlistens; /* submitted, and not yet finished */
+} Channel;
+
+struct Watch
+{
+	char *entity;
+	uint8_t session_token[UUID_SIZE];
+	bool has_session;
+	const WatchHandler *handler;
+	void *owner; /* NULL once it has ended */
+	bool is_starting;
+	Channel *channel;
+	GList in_channel;
+};
+
+static GHashTable *channels; /* by name */
+static Strand *strand;
+
+static void on_listening(const Job *job, const Failure *failure, void *context);
+
+static void
+start_listening(Watch *watch)
+{
+	Job *job = job_new(watch->handler->token(watch->owner), on_listening, watch);
+
+	job_query(job, "SELECT sb.listen($1, session_token => $2)");
+	job_text(job, watch->entity);
+	job_binary(job, watch->has_session ? (Bytes){watch->session_token, UUID_SIZE} : (Bytes){0});
+	job_allow_sharing(job);
+	watch->is_starting = true;
+	strand_submit(strand, job);
+}
+
+static Channel *
+find_channel(const char *name)
+{
+	Channel *channel = g_hash_table_lookup(channels, name);
+
+	if (channel == NULL)
+	{
+		channel = g_new0(Channel, 1);
+		channel->name = g_strdup(name);
+		g_hash_table_insert(channels, channel->name, channel);
+	}
+	return channel;
+}
+
+static void
+free_channel(void *pointer)
+{
+	Channel *channel = pointer;
+
+	g_free(channel->name);
+	g_free(channel);
+}
+
+static bool
+is_unused(const Channel *channel)
+{
+	return channel->watches.length == 0 && channel->unlistens == 0;
+}
+
+static void
+on_unlistened(const Job *job, const Failure *failure, void *context)
+{
+	Channel *channel = context;
+
+	channel->unlistens--;
+	if (is_unused(channel))
+		g_hash_table_remove(channels, channel->name);
+}
+
+static void
+unlisten_if_unwatched(Channel *channel)
+{
+	Job *job;
+
+	if (channel->watches.length > 0)
+		return;
+	job = job_new(NULL, on_unlistened, channel);
+	job_query(job, "SELECT sb.unlisten_channel($1)");
+	job_text(job, channel->name);
+	channel->unlistens++;
+	strand_submit(strand, job);
+}
+
+static void
+free_watch(Watch *watch)
+{
+	g_free(watch->entity);
+	g_free(watch);
+}
+
+static void
+on_listening(const Job *job, const Failure *failure, void *context)
+{
+	Watch *watch = context;
+	Channel *channel = failure ? NULL : find_channel(row_text((Row){job_result(job, 0), 0}, 0));
+
+	watch->is_starting = false;
+	if (watch->owner == NULL)
+	{
+		if (channel != NULL)
+			unlisten_if_unwatched(channel);
+		free_watch(watch);
+	}
+	else if (failure != NULL)
+		watch->handler->refused(watch->owner, failure);
+	else if (channel->unlistens > 0)
+	{
+		/* An unlisten that is still to run would undo this one, so get behind it. */
+		start_listening(watch);
+	}
+	else
+	{
+		watch->channel = channel;
+		g_queue_push_tail_link(&channel->watches, &watch->in_channel);
+		watch->handler->wake(watch->owner);
+	}
+}
+
+Watch *
+watch_start(const char *entity, Bytes session_token, const WatchHandler *handler, void *owner)
+{
+	Watch *watch = g_new0(Watch, 1);
+
+	watch->entity = g_strdup(entity);
+	watch->has_session = session_token.data != NULL;
+	if (watch->has_session)
+		memcpy(watch->session_token, session_token.data, UUID_SIZE);
+	watch->handler = handler;
+	watch->owner = owner;
+	watch->in_channel.data = watch;
+	start_listening(watch);
+	return watch;
+}
+
+static void
+wake_one(Channel *channel, const Watch *except)
+{
+	for (GList *node = channel->watches.head; node != NULL; node = node->next)
+	{
+		Watch *watch = node->data;
+
+		if (watch != except && watch->handler->wake(watch->owner))
+		{
+			g_queue_unlink(&channel->watches, node);
+			g_queue_push_tail_link(&channel->watches, node);
+			return;
+		}
+	}
+}
+
+void
+watch_pass_on(Watch *watch)
+{
+	if (watch->channel != NULL)
+		wake_one(watch->channel, watch);
+}
+
+void
+watch_end(Watch *watch)
+{
+	watch->owner = NULL;
+	if (watch->channel != NULL)
+	{
+		g_queue_unlink(&watch->channel->watches, &watch->in_channel);
+		unlisten_if_unwatched(watch->channel);
+	}
+	if (!watch->is_starting)
+		free_watch(watch);
+}
+
+void
+watches_notify(const char *channel_name)
+{
+	Channel *channel = g_hash_table_lookup(channels, channel_name);
+
+	if (channel != NULL)
+		wake_one(channel, NULL);
+}
+
+static gboolean
+restart_channel(void *name, void *value, void *unused)
+{
+	Channel *channel = value;
+	GList *node;
+
+	while ((node = g_queue_pop_head_link(&channel->watches)) != NULL)
+	{
+		Watch *watch = node->data;
+
+		watch->channel = NULL;
+		start_listening(watch);
+	}
+	return is_unused(channel);
+}
+
+void
+watches_restart(void)
+{
+	if (channels == NULL)
+	{
+		channels = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_channel);
+		strand = strand_new_for_listening();
+	}
+	g_hash_table_foreach_remove(channels, restart_channel, NULL);
+}

@@ -1,0 +1,39 @@
+/*
+ * watch.h
+ *		Learning, without polling, that an entity or a session has something.
+ */
+#ifndef SBMSG_GATEWAY_WATCH_H
+#define SBMSG_GATEWAY_WATCH_H
+
+#include "base/failure.h"
+
+typedef struct Watch Watch;
+
+/* None of these may end a watch other than its own, and wake() not even that. */
+typedef struct WatchHandler
+{
+	/* The token to listen with, which is needed again after an outage. */
+	const char *(*token)(void *owner);
+
+	/*
+	 * There may be something.  Returns true if the owner will look now; else
+	 * another is asked, and the owner should look when it can.
+	 */
+	bool (*wake)(void *owner);
+
+	/* It could not be started, and the watch is of no more use. */
+	void (*refused)(void *owner, const Failure *failure);
+} WatchHandler;
+
+/* The session token may be absent.  The owner is woken once the watch is in force. */
+extern Watch *watch_start(const char *entity, Bytes session_token, const WatchHandler *handler, void *owner);
+extern void watch_end(Watch *watch);
+
+/* There may be more than this owner can take: wakes another. */
+extern void watch_pass_on(Watch *watch);
+
+/* For the pool. */
+extern void watches_notify(const char *channel_name);
+extern void watches_restart(void);
+
+#endif

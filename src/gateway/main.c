@@ -1,0 +1,182 @@
+/*
+ * main.c
+ *		sbmsg-amqp: lets Azure Service Bus clients use sbmsg.
+ */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "admin/http.h"
+#include "amqp/sasl.h"
+#include "amqp/serve.h"
+#include "db/pool.h"
+#include "db/watch.h"
+#include "net/server.h"
+
+#define EXIT_USAGE 2
+
+/* On stopping, clients get this long to take what is theirs, and then the database as long. */
+#define STOP_STAGE_MS 3000
+
+static gboolean wants_version;
+static bool is_stopping;
+
+static const GOptionEntry options[] = {
+	{"listen", 0, 0, G_OPTION_ARG_FILENAME, &settings.listen,
+	 "Address to serve (127.0.0.1:5672, or :5671 with TLS)", "HOST:PORT"},
+	{"dbname", 'd', 0, G_OPTION_ARG_FILENAME, &settings.dbname,
+	 "Database name or connection string (from PGDATABASE and the like)", "DBNAME"},
+	{"tls-cert", 0, 0, G_OPTION_ARG_FILENAME, &settings.tls_cert,
+	 "Serve TLS with this certificate chain, in PEM", "FILE"},
+	{"tls-key", 0, 0, G_OPTION_ARG_FILENAME, &settings.tls_key,
+	 "Its private key, in PEM", "FILE"},
+	{"allow-plaintext", 0, 0, G_OPTION_ARG_NONE, &settings.allow_plaintext,
+	 "Serve without TLS on an address other than loopback", NULL},
+	{"pool-size", 0, 0, G_OPTION_ARG_INT, &settings.pool_size,
+	 "Database connections, besides one that listens (4)", "N"},
+	{"max-message-size", 0, 0, G_OPTION_ARG_INT, &settings.max_message_size,
+	 "Largest message or batch that a client may send (104857600)", "BYTES"},
+	{"max-links", 0, 0, G_OPTION_ARG_INT, &settings.max_links,
+	 "Links on one connection (5000)", "N"},
+	{"max-connections", 0, 0, G_OPTION_ARG_INT, &settings.max_connections,
+	 "Client connections (10000)", "N"},
+	{"max-unauthenticated", 0, 0, G_OPTION_ARG_INT, &settings.max_unauthenticated,
+	 "Connections that have not yet authenticated (256)", "N"},
+	{"auth-timeout", 0, 0, G_OPTION_ARG_INT, &settings.auth_timeout,
+	 "Time that a connection has to authenticate (20)", "SECONDS"},
+	{"version", 'V', 0, G_OPTION_ARG_NONE, &wants_version,
+	 "Show the version", NULL},
+	{0},
+};
+
+static bool
+is_in_range(const char *option, int value, int least, int most)
+{
+	if (value < least || value > most)
+		log_line("--%s must be from %d to %d", option, least, most);
+	return value >= least && value <= most;
+}
+
+static bool
+read_options(int argc, char **argv)
+{
+	g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+	g_autoptr(GError) error = NULL;
+
+	g_set_prgname(PROGRAM_NAME);
+	g_option_context_set_summary(context, "Lets Azure Service Bus clients use a PostgreSQL database with the extension sbmsg.");
+	g_option_context_add_main_entries(context, options, NULL);
+	if (!g_option_context_parse(context, &argc, &argv, &error))
+		log_line("%s; try --help", error->message);
+	else if (argc > 1)
+		log_line("all arguments must be options; try --help");
+	else if ((settings.tls_cert == NULL) != (settings.tls_key == NULL))
+		log_line("--tls-cert and --tls-key go together");
+	else
+	{
+		return is_in_range("pool-size", settings.pool_size, 1, 100) &&
+			   is_in_range("max-message-size", settings.max_message_size, KIB, 128 * MIB) &&
+			   is_in_range("max-links", settings.max_links, 1, 30000) &&
+			   is_in_range("max-connections", settings.max_connections, 1, 1000000) &&
+			   is_in_range("max-unauthenticated", settings.max_unauthenticated, 1, 1000000) &&
+			   is_in_range("auth-timeout", settings.auth_timeout, 1, 3600);
+	}
+	return false;
+}
+
+static void
+raise_file_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+	{
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static void
+serve_peer(Peer *peer, bool is_amqp)
+{
+	if (is_amqp)
+		sasl_negotiate(peer, amqp_serve);
+	else
+		http_serve(peer);
+}
+
+static void
+set_flag(evutil_socket_t number, short what, void *flag)
+{
+	*(bool *) flag = true;
+}
+
+static bool
+has_peers(void)
+{
+	return peer_count() > 0;
+}
+
+/* False if the time ran out. */
+static bool
+run_while(bool (*condition)(void))
+{
+	bool is_late = false;
+	struct event *timer = evtimer_new(event_loop, set_flag, &is_late);
+
+	timer_set(timer, STOP_STAGE_MS);
+	while (condition() && !is_late)
+		event_base_loop(event_loop, EVLOOP_ONCE);
+	event_free(timer);
+	return !is_late;
+}
+
+static void
+stop(void)
+{
+	log_line("stopping");
+	server_stop();
+	peers_stop();
+	run_while(has_peers);
+	peers_cut_off();
+	if (!run_while(pool_has_jobs))
+		log_line("gave up waiting for the database; the locks that are left will lapse");
+}
+
+int
+main(int argc, char **argv)
+{
+	static const PoolListener listener = {watches_notify, watches_restart};
+	static struct event *stop_signals[2];
+
+	if (!read_options(argc, argv))
+		return EXIT_USAGE;
+	if (wants_version)
+	{
+		puts(PROGRAM_NAME " " SBMSG_VERSION);
+		return EXIT_SUCCESS;
+	}
+	if (!server_configure())
+		return EXIT_USAGE;
+
+	raise_file_limit();
+	(void) signal(SIGPIPE, SIG_IGN);
+	event_loop = event_base_new();
+	if (event_loop == NULL || !pool_open(&listener))
+		return EXIT_FAILURE;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
+	{
+		stop_signals[i] = evsignal_new(event_loop, i == 0 ? SIGTERM : SIGINT, set_flag, &is_stopping);
+		evsignal_add(stop_signals[i], NULL);
+	}
+	if (!server_start(serve_peer))
+		return EXIT_FAILURE;
+	while (!is_stopping)
+		event_base_loop(event_loop, EVLOOP_ONCE);
+
+	stop();
+	pool_close();
+	return EXIT_SUCCESS;
+}

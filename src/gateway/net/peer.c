@@ -1,0 +1,263 @@
+/*
+ * peer.c
+ *		A client's socket, whichever protocol it speaks.
+ */
+#include <sys/socket.h>
+
+#include <event2/bufferevent_ssl.h>
+#include <openssl/ssl.h>
+
+#include "net/peer.h"
+
+#define MAX_UNREAD (256 * KIB)
+#define MAX_SINGLE_WRITE MIB
+
+/* When there are too many strangers, one may be cut off after this long. */
+#define STRANGER_GRACE G_TIME_SPAN_SECOND
+
+#define FLUSH_TIMEOUT_MS 30000
+#define LINGER_MS 500
+
+struct Peer
+{
+	struct bufferevent *socket;
+	char *name;
+	PeerServer serve;
+	const PeerHandler *handler; /* NULL once it is closing */
+	void *state;
+	bool is_paused;
+	int64_t accepted_at;
+	struct event *deadline; /* to authenticate by, or to be closed by */
+	GList in_peers;
+	GList in_strangers; /* its data is NULL unless it is in that queue */
+};
+
+static GQueue peers;
+static GQueue strangers; /* oldest first */
+
+bool
+peer_is_stranger(const Peer *peer)
+{
+	return peer->in_strangers.data != NULL;
+}
+
+void
+peer_mark_authenticated(Peer *peer)
+{
+	if (!peer_is_stranger(peer))
+		return;
+	g_queue_unlink(&strangers, &peer->in_strangers);
+	peer->in_strangers.data = NULL;
+	event_del(peer->deadline);
+}
+
+static void
+cut_off(Peer *peer)
+{
+	if (peer->handler != NULL)
+		peer->handler->ended(peer->state);
+	if (peer_is_stranger(peer))
+		g_queue_unlink(&strangers, &peer->in_strangers);
+	g_queue_unlink(&peers, &peer->in_peers);
+	event_free(peer->deadline);
+	bufferevent_free(peer->socket);
+	g_free(peer->name);
+	g_free(peer);
+}
+
+static void
+on_deadline(evutil_socket_t socket, short what, void *argument)
+{
+	cut_off(argument);
+}
+
+static void
+on_event(struct bufferevent *socket, short what, void *argument)
+{
+	if (what & (BEV_EVENT_EOF | BEV_EVENT_ERROR))
+		cut_off(argument);
+}
+
+static void
+on_readable(struct bufferevent *socket, void *argument)
+{
+	Peer *peer = argument;
+	size_t available = evbuffer_get_length(peer_input(peer));
+
+	if (peer->handler == NULL)
+		evbuffer_drain(peer_input(peer), available);
+	else if (!peer->is_paused && available > 0)
+		peer->handler->readable(peer->state);
+}
+
+/* Closing with input unread would reset the connection, and could lose our last words. */
+static void
+linger(Peer *peer)
+{
+	SSL *tls = bufferevent_openssl_get_ssl(peer->socket);
+
+	if (tls != NULL)
+		SSL_shutdown(tls);
+	shutdown(bufferevent_getfd(peer->socket), SHUT_WR);
+	timer_set(peer->deadline, LINGER_MS);
+}
+
+static void
+on_written(struct bufferevent *socket, void *argument)
+{
+	Peer *peer = argument;
+
+	if (evbuffer_get_length(peer_output(peer)) > 0)
+		return;
+	if (peer->handler == NULL)
+		linger(peer);
+	else if (peer->handler->flushed != NULL)
+		peer->handler->flushed(peer->state);
+}
+
+static void
+read_again_soon(Peer *peer)
+{
+	bufferevent_trigger(peer->socket, EV_READ, BEV_TRIG_DEFER_CALLBACKS);
+}
+
+void
+peer_set_handler(Peer *peer, const PeerHandler *handler, void *state)
+{
+	peer->handler = handler;
+	peer->state = state;
+	read_again_soon(peer);
+}
+
+void
+peer_pause(Peer *peer, bool paused)
+{
+	if (paused == peer->is_paused)
+		return;
+	peer->is_paused = paused;
+	if (paused)
+		bufferevent_disable(peer->socket, EV_READ);
+	else
+	{
+		bufferevent_enable(peer->socket, EV_READ);
+		read_again_soon(peer);
+	}
+}
+
+void
+peer_close(Peer *peer)
+{
+	peer_set_handler(peer, NULL, NULL);
+	peer_pause(peer, false);
+	if (evbuffer_get_length(peer_output(peer)) == 0)
+		linger(peer);
+	else if (!peer_is_stranger(peer))
+		timer_set(peer->deadline, FLUSH_TIMEOUT_MS);
+}
+
+struct evbuffer *
+peer_input(Peer *peer)
+{
+	return bufferevent_get_input(peer->socket);
+}
+
+struct evbuffer *
+peer_output(Peer *peer)
+{
+	return bufferevent_get_output(peer->socket);
+}
+
+const char *
+peer_name(const Peer *peer)
+{
+	return peer->name;
+}
+
+static void
+detect_protocol(void *state)
+{
+	Peer *peer = state;
+	const unsigned char *start = evbuffer_pullup(peer_input(peer), 4);
+
+	if (start != NULL)
+		peer->serve(peer, memcmp(start, "AMQP", 4) == 0);
+}
+
+static void
+close_undetected(void *state)
+{
+	peer_close(state);
+}
+
+static void
+do_nothing(void *state)
+{
+}
+
+/* Takes the socket over. */
+void
+peer_accept(struct bufferevent *socket, const char *name, PeerServer serve)
+{
+	static const PeerHandler undetected = {.readable = detect_protocol, .stop = close_undetected, .ended = do_nothing};
+	Peer *peer = g_new0(Peer, 1);
+
+	peer->socket = socket;
+	peer->name = g_strdup(name);
+	peer->serve = serve;
+	peer->handler = &undetected;
+	peer->state = peer;
+	peer->accepted_at = g_get_monotonic_time();
+	peer->deadline = evtimer_new(event_loop, on_deadline, peer);
+	timer_set(peer->deadline, (int64_t) settings.auth_timeout * 1000);
+	peer->in_peers.data = peer->in_strangers.data = peer;
+	g_queue_push_tail_link(&peers, &peer->in_peers);
+	g_queue_push_tail_link(&strangers, &peer->in_strangers);
+
+	bufferevent_setcb(socket, on_readable, on_written, on_event, peer);
+	bufferevent_setwatermark(socket, EV_READ, 0, MAX_UNREAD);
+	bufferevent_set_max_single_write(socket, MAX_SINGLE_WRITE);
+	bufferevent_enable(socket, EV_READ | EV_WRITE);
+}
+
+/*
+ * Is there room for another stranger?  Refusing newcomers would let a few idle
+ * sockets lock everybody out; cutting off the oldest at once would let a crowd
+ * of honest clients cut off one another.
+ */
+bool
+peers_make_room(void)
+{
+	Peer *oldest = g_queue_peek_head(&strangers);
+
+	if (strangers.length <= (unsigned) settings.max_unauthenticated)
+		return true;
+	if (g_get_monotonic_time() - oldest->accepted_at < STRANGER_GRACE)
+		return false;
+	cut_off(oldest);
+	return true;
+}
+
+void
+peers_stop(void)
+{
+	for (GList *node = peers.head; node != NULL; node = node->next)
+	{
+		const Peer *peer = node->data;
+
+		if (peer->handler != NULL)
+			peer->handler->stop(peer->state);
+	}
+}
+
+void
+peers_cut_off(void)
+{
+	while (peers.length > 0)
+		cut_off(g_queue_peek_head(&peers));
+}
+
+unsigned
+peer_count(void)
+{
+	return peers.length;
+}
