@@ -81,7 +81,7 @@ field_needs_original(const AmqpValue *value)
 }
 
 Bytes
-field_text(const AmqpValue *value, char **made)
+field_spell(const AmqpValue *value, char **made)
 {
 	Scalar scalar;
 
@@ -99,7 +99,7 @@ field_put(GByteArray *out, PropertiesField field, Bytes text, const AmqpValue *o
 	AmqpType type = field == FIELD_CONTENT_TYPE || field == FIELD_CONTENT_ENCODING ? AMQP_SYMBOL : AMQP_STRING;
 	g_autofree char *former = NULL;
 
-	field_text(original, &former);
+	field_spell(original, &former);
 	if (former == NULL || !bytes_spell(text, former))
 		amqp_put_bytes(out, type, text);
 	else if (amqp_is_text(original))

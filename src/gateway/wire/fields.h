@@ -20,7 +20,7 @@ extern bool fields_check(const AmqpValue header[NUM_HEADER_FIELDS],
 extern bool field_needs_original(const AmqpValue *value);
 
 /* Absent for a null.  If the text had to be made, *made is set to it, to be freed. */
-extern Bytes field_text(const AmqpValue *value, char **made);
+extern Bytes field_spell(const AmqpValue *value, char **made);
 
 /* Puts the original, which may be a null, if this is still its text; else the text. */
 extern void field_put(GByteArray *out, PropertiesField field, Bytes text, const AmqpValue *original);

@@ -159,7 +159,7 @@ set_annotated(Arguments *arguments, const AmqpValue *annotations, Failure *failu
 
 	if (field_needs_original(&key))
 		return failure_set(failure, FAILURE_BAD_ARGUMENT, "The annotation %s must be a string without a NUL.", ANNOTATION_PARTITION_KEY);
-	arguments->values[ARG_PARTITION_KEY] = field_text(&key, &arguments->made[ARG_PARTITION_KEY]);
+	arguments->values[ARG_PARTITION_KEY] = field_spell(&key, &arguments->made[ARG_PARTITION_KEY]);
 
 	/* The JavaScript SDK turns the times in a raw message that it receives into numbers. */
 	if (time.type == AMQP_TIMESTAMP || amqp_integer(&time, &integer))
@@ -197,7 +197,7 @@ set_arguments(Arguments *arguments, Bytes message, Failure *failure)
 	set_jsonb(arguments, ARG_PROPERTY_TYPES, types);
 	set_ttl(arguments, &envelope);
 	for (int i = 0; i < NUM_TEXT_FIELDS; i++)
-		arguments->values[ARG_FIRST_FIELD + i] = field_text(&envelope.fields[text_fields[i]], &arguments->made[ARG_FIRST_FIELD + i]);
+		arguments->values[ARG_FIRST_FIELD + i] = field_spell(&envelope.fields[text_fields[i]], &arguments->made[ARG_FIRST_FIELD + i]);
 
 	envelope.body_form = set_body(arguments, &envelope.sections);
 	envelope_write(arguments->envelope, &envelope, bytes_of_array(arguments->originals));
