@@ -12,6 +12,13 @@
 #include "shmem/holes.h"
 #include "shmem/mailbox.h"
 
+/* How a lane's latest numbers were spread.  Only speed depends on it. */
+typedef struct Spread
+{
+	int64 highest;
+	int64 stride; /* a moving average of the steps */
+} Spread;
+
 /*
  * Every row that may still need attention is in a hole or at or above "first".
  * See lane.c.
@@ -22,6 +29,7 @@ typedef struct Lane
 	LaneKey first;	/* the start of the tail; never below the cursor */
 	uint64 sweep;	/* the running sweep's ticket, or zero */
 	SharedHoles holes;
+	Spread spread;
 } Lane;
 
 /* The bytes that a queue or topic holds; see usage.c. */

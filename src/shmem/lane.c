@@ -31,6 +31,13 @@ static HeldSweep held[MAX_NESTED_SWEEPS];
 static int held_count;
 static uint32 sweeps_begun;
 
+static void
+widen(Spread *spread, int64 number)
+{
+	if (number > spread->highest)
+		*spread = (Spread){number, Max((spread->stride + (number - spread->highest)) / 2, 1)};
+}
+
 /* Records rows that need attention.  Their index entries must already exist. */
 void
 sbmsg_lane_note(Lane *lane, const Hole *hole, bool may_allocate)
@@ -38,7 +45,10 @@ sbmsg_lane_note(Lane *lane, const Hole *hole, bool may_allocate)
 	bool in_tail = !sbmsg_key_precedes(hole->lo, lane->cursor);
 
 	if (in_tail)
+	{
 		lane->first = sbmsg_key_min(lane->first, hole->lo);
+		widen(&lane->spread, hole->lo.number);
+	}
 
 	/* Either case means that a sweep has begun, and so left room for holes. */
 	if (!in_tail || lane->sweep != 0)
@@ -69,7 +79,7 @@ sbmsg_lane_drop_deleted(Lane *lane, uint64 xid)
 LaneView
 sbmsg_lane_copy(const Lane *lane)
 {
-	return (LaneView){lane->cursor, lane->first, sbmsg_shared_holes_copy(&lane->holes)};
+	return (LaneView){lane->cursor, lane->first, sbmsg_shared_holes_copy(&lane->holes), lane->spread};
 }
 
 bool

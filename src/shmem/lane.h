@@ -13,6 +13,7 @@ typedef struct LaneView
 	LaneKey cursor;
 	LaneKey first;
 	HoleSet holes;
+	Spread spread;
 	int64 dead_rows; /* that the sweep has passed */
 	bool is_sweeper; /* may publish, and must publish or resign */
 } LaneView;

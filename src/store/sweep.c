@@ -36,6 +36,10 @@
 /* Rows newer than the caller's snapshot to pass, before giving up. */
 #define INVISIBLE_LIMIT 10000
 
+/* About how many rows of a long tail are scanned apart, and how many make it long. */
+#define HEAD_ROWS 16
+#define LONG_TAIL_ROWS 64
+
 /* When to look again at a row that was in someone's way. */
 #define KEEP_DELAY MILLISECONDS(100)
 
@@ -400,6 +404,27 @@ sweep_hole(Walk *walk, Hole hole)
 		sbmsg_holes_add_local(&walk->kept, &hole);
 }
 
+/*
+ * A B-tree scan begins by testing every entry up to its bound or the end of the
+ * page, which behind a backlog costs more than taking a message.  So a long tail
+ * is scanned in two parts, and the first is often enough.
+ */
+static void
+scan_tail(Walk *walk, LaneKey from)
+{
+	Spread spread = walk->view.spread;
+
+	if (LaneIsReady(walk->sweep->lane) && from.number > 0 && spread.highest - from.number > LONG_TAIL_ROWS * spread.stride)
+	{
+		LaneKey head_end = {from.time, from.number + HEAD_ROWS * spread.stride};
+
+		scan_range(walk, from, head_end);
+		from = sbmsg_key_next(head_end);
+	}
+	if (!walk->stopped)
+		scan_range(walk, from, walk->limit);
+}
+
 static void
 sweep_tail(Walk *walk)
 {
@@ -411,7 +436,7 @@ sweep_tail(Walk *walk)
 
 	walk->resume = sbmsg_key_max(walk->resume, view->first);
 	if (!sbmsg_key_precedes(walk->limit, walk->resume))
-		scan_range(walk, walk->resume, walk->limit);
+		scan_tail(walk, walk->resume);
 
 	if (walk->stopped)
 		view->cursor = view->first = walk->resume;
