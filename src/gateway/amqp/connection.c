@@ -24,6 +24,23 @@ connection_write(Connection *connection)
 	}
 }
 
+/*
+ * Proton settles the deliveries of a link that is freed.  Told so, the
+ * JavaScript SDK would not settle their messages by other means, and would take
+ * a settlement that it has begun for a success.
+ */
+void
+connection_free_link(Connection *connection, pn_link_t *pn)
+{
+	bool is_sender = pn_link_is_sender(pn);
+	pn_bytes_t output;
+
+	connection_write(connection);
+	pn_link_free(pn);
+	while (is_sender && (output = pn_connection_driver_write_buffer(&connection->driver)).size > 0)
+		pn_connection_driver_write_done(&connection->driver, output.size);
+}
+
 size_t
 connection_unwritten(const Connection *connection)
 {

@@ -50,6 +50,9 @@ extern void connection_wake(Connection *connection);
 extern void connection_write(Connection *connection);
 extern size_t connection_unwritten(const Connection *connection);
 
+/* Frees a link that both ends have detached, saying nothing of its deliveries. */
+extern void connection_free_link(Connection *connection, pn_link_t *pn);
+
 /* The failure, if there is one, is the client's to read and is logged. */
 extern void connection_close(Connection *connection, const Failure *failure);
 

@@ -54,6 +54,9 @@ end_session(Connection *connection, pn_session_t *session)
 	}
 	links_count(connection, session, -links_count(connection, session, 0));
 	pn_session_close(session);
+
+	/* Once the end has been written, Proton cannot report deliveries as settled. */
+	connection_write(connection);
 	pn_session_free(session);
 	connection->session_count--;
 }

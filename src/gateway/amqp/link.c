@@ -116,7 +116,7 @@ link_answer_detach(Connection *connection, pn_link_t *pn)
 	else
 		close_link(pn);
 	links_count(connection, pn_link_session(pn), -1);
-	pn_link_free(pn);
+	connection_free_link(connection, pn);
 }
 
 void
