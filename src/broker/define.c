@@ -157,13 +157,13 @@ define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_e
 	{
 		EntityRow existing;
 		bool exists = sbmsg_entity_row_by_path(store, row->path, &existing);
+		const Entity *entity = exists ? decoded(&existing) : NULL;
+		bool is_alive = exists && !sbmsg_is_abandoned(store, entity);
 
-		if (!exists || !sbmsg_is_abandoned(store, decoded(&existing)))
-			check_may_define(row, exists ? &existing : NULL, if_exists);
+		check_may_define(row, is_alive ? &existing : NULL, if_exists);
 
 		/* Making sure of an entity is a use of it.  One whose time is up makes way. */
-		if (exists && (sbmsg_is_abandoned(store, decoded(&existing)) ||
-					   (if_exists != IF_EXISTS_FAIL && !sbmsg_note_use(store, decoded(&existing)))))
+		if (exists && (!is_alive || (if_exists != IF_EXISTS_FAIL && !sbmsg_note_use(store, entity))))
 		{
 			check_may_define(row, NULL, if_exists);
 			sbmsg_drop_by_id(store, existing.id);

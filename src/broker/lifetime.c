@@ -11,6 +11,7 @@
 #include "access/xlog.h"
 #include "storage/procarray.h"
 
+#include "broker/caller.h"
 #include "broker/lifetime.h"
 #include "errors.h"
 #include "shmem/consumers.h"
@@ -55,11 +56,25 @@ sbmsg_note_use(Store *store, const Entity *entity)
 	return touch(entity) && (entity->kind != KIND_SUBSCRIPTION || touch(root_of(store, entity)));
 }
 
+/* A token's holder is not the connection, which serves others too and outlives it. */
+static void
+refuse_token(const Entity *entity)
+{
+	if (sbmsg_caller_has_token())
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot tie %s \"%s\" to this connection under an access token",
+						sbmsg_entity_kind_name(entity->kind), entity->path),
+				 errdetail("Temporary entities, and subscriptions that are unshared or not durable, belong to database connections."),
+				 errhint("Use auto_delete_on_idle instead.")));
+}
+
 static void
 join_subscription(const Entity *subscription, bool is_new)
 {
 	int min_others = subscription->non_durable && !is_new ? 1 : 0;
 
+	refuse_token(subscription);
 	if (sbmsg_consumer_join(subscription->id, min_others, subscription->unshared ? 0 : PG_INT32_MAX))
 	{
 		sbmsg_effect_detach(subscription->id, false);
@@ -84,7 +99,10 @@ void
 sbmsg_adopt(Store *store, const Entity *entity, bool is_new)
 {
 	if (entity->temporary && is_new)
+	{
+		refuse_token(entity);
 		sbmsg_consumer_join(entity->id, 0, 0);
+	}
 	else if (entity->temporary)
 		sbmsg_require_ownership(store, entity);
 	else if (entity->non_durable || (entity->unshared && is_new))

@@ -108,6 +108,14 @@ SELECT is(under(token_for('root', 'q/$deadletterqueue'),
           '{t,f,f}', 'sb.has_right keeps to the scope');
 SELECT is(under(token_for('root', 'q'), $$sb.has_right('create', NULL, ignore_scope => true)$$), 'true', 'unless told not to');
 
+-- Nothing is tied to the connection on a token's behalf
+SELECT sb.create_subscription('t', 'unshared', shared => false) AS a, sb.create_subscription('t', 'brief', durable => false) AS b \gset
+SELECT is(under(token_for('root', ''), call), 'SB010', call)
+FROM unnest(ARRAY[$$sb.create_queue(temporary => true)$$,
+                  $$sb.create_subscription('t', 'new', durable => false)$$,
+                  $$count(*) FROM sb.receive('t/subscriptions/unshared')$$,
+                  $$count(*) FROM sb.receive_deferred('t/subscriptions/brief', '{}')$$]) call;
+
 -- Further tokens
 SELECT is(under(token_for('root', 'new'), $$sb.create_queue('new', forward_to => 'q')$$, ARRAY[NULL, token_for('root', 'q')]),
           'new', 'a second token covers the destination of a forward');
