@@ -36,6 +36,14 @@ connection_free_link(Connection *connection, pn_link_t *pn)
 	pn_bytes_t output;
 
 	connection_write(connection);
+
+	/* Proton would keep what it could not send for as long as the session lasts. */
+	for (pn_delivery_t *delivery = pn_unsettled_head(pn), *next; delivery != NULL; delivery = next)
+	{
+		next = pn_unsettled_next(delivery);
+		if (pn_delivery_buffered(delivery))
+			pn_delivery_abort(delivery);
+	}
 	pn_link_free(pn);
 	while (is_sender && (output = pn_connection_driver_write_buffer(&connection->driver)).size > 0)
 		pn_connection_driver_write_done(&connection->driver, output.size);

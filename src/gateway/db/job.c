@@ -28,22 +28,27 @@ query_free(void *pointer)
 }
 
 Job *
-job_new(const char *token, JobCallback callback, void *context)
+job_new_without_token(JobCallback callback, void *context)
 {
 	Job *job = g_new0(Job, 1);
 
 	job->queries = g_ptr_array_new_with_free_func(query_free);
 	job->callback = callback;
 	job->context = context;
-	if (token != NULL)
-	{
-		const Query *query;
+	return job;
+}
 
-		job_query(job, "SELECT scope, expires_at FROM sb.use_access_token($1)");
-		job_text(job, token);
-		query = job->queries->pdata[0];
-		job->token = query->values->pdata[0];
-	}
+Job *
+job_new(const char *token, JobCallback callback, void *context)
+{
+	Job *job = job_new_without_token(callback, context);
+	const Query *query;
+
+	/* NULL would mean the gateway's own rights, where empty text is refused. */
+	job_query(job, "SELECT scope, expires_at FROM sb.use_access_token($1)");
+	job_text(job, token ? token : "");
+	query = job->queries->pdata[0];
+	job->token = query->values->pdata[0];
 	return job;
 }
 

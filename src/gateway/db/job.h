@@ -22,10 +22,12 @@ typedef void (*JobCallback)(const Job *job, const Failure *failure, void *contex
 
 /*
  * The job's first result is the row of sb.use_access_token(token), which
- * job_token_result() gives.  With a NULL token, the job must take care of its
- * own rights, since it would have the gateway's.  The callback may be NULL.
+ * job_token_result() gives.  The callback may be NULL.
  */
 extern Job *job_new(const char *token, JobCallback callback, void *context);
+
+/* It has the gateway's own rights, so it must do nothing that a client asks for. */
+extern Job *job_new_without_token(JobCallback callback, void *context);
 
 /* For a job that is not submitted after all.  Its callback is not called. */
 extern void job_free(Job *job);

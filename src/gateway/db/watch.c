@@ -93,7 +93,7 @@ unlisten_if_unwatched(Channel *channel)
 
 	if (channel->watches.length > 0)
 		return;
-	job = job_new(NULL, on_unlistened, channel);
+	job = job_new_without_token(on_unlistened, channel);
 	job_query(job, "SELECT sb.unlisten_channel($1)");
 	job_text(job, channel->name);
 	channel->unlistens++;

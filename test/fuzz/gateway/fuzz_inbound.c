@@ -38,14 +38,14 @@ element(Bytes array, unsigned position)
 static void
 check_batch(const Bytes *messages, unsigned count)
 {
-	g_autoptr(Job) batch = job_new(NULL, NULL, NULL);
+	g_autoptr(Job) batch = job_new_without_token(NULL, NULL);
 	Failure failure;
 	bool is_accepted = inbound_add_send(batch, "queue", NULL, messages, count, &failure);
 	bool all_accepted = true;
 
 	for (unsigned i = 0; i < count; i++)
 	{
-		g_autoptr(Job) single = job_new(NULL, NULL, NULL);
+		g_autoptr(Job) single = job_new_without_token(NULL, NULL);
 		const Query *query = batch->queries->pdata[0];
 
 		all_accepted &= inbound_add_send(single, "queue", NULL, &messages[i], 1, &failure);

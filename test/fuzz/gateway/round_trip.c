@@ -129,7 +129,7 @@ encode_checked(GByteArray *out, const PGresult *row, OutboundKind kind, Sections
 bool
 check_round_trip(Bytes message)
 {
-	g_autoptr(Job) job = job_new(NULL, NULL, NULL);
+	g_autoptr(Job) job = job_new_without_token(NULL, NULL);
 	g_autoptr(PGresult) row = NULL;
 	g_autoptr(GByteArray) out = g_byte_array_new();
 	AmqpValue keys[2];
