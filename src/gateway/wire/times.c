@@ -15,6 +15,8 @@
 #define MINUTE (60 * SECOND)
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
+#define MONTH (30 * DAY) /* as when intervals are compared */
+#define YEAR (12 * MONTH)
 
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyz"
@@ -31,8 +33,8 @@ static const struct
 	{" h hr hrs hour hours ", HOUR},
 	{" d day days ", DAY},
 	{" w week weeks ", 7 * DAY},
-	{" mon mons month months ", 30 * DAY},
-	{" y yr yrs year years ", 360 * DAY}, /* as when intervals are compared */
+	{" mon mons month months ", MONTH},
+	{" y yr yrs year years ", YEAR},
 };
 
 static void
@@ -223,6 +225,11 @@ take_unit(const char **cursor, DurationPart part, int64_t *extra)
 		*extra = take_sixtieths(cursor, unit);
 		return unit;
 	}
+	if (part == PART_WORDS && skip(cursor, "-"))
+	{
+		*extra = take_digits(cursor, 2) * MONTH;
+		return YEAR;
+	}
 	take_fraction(cursor, 0);
 	if (**cursor == ':' && *fraction == '.')
 	{
@@ -237,7 +244,9 @@ take_unit(const char **cursor, DurationPart part, int64_t *extra)
 	if (part != PART_WORDS)
 		length = MIN(length, 1);
 	if (part == PART_ISO_DATE && **cursor == 'm')
-		unit = 30 * DAY;
+		unit = MONTH;
+	else if (part == PART_WORDS && length == 0)
+		unit = **cursor == '\0' ? SECOND : DAY;
 	else
 		unit = unit_named(*cursor, length);
 	*cursor += length;
@@ -254,7 +263,7 @@ times_parse_duration(const char *text, int64_t *ticks)
 	int sign = 1;
 
 	/* As in standard SQL, a leading minus covers all the amounts if no other has a sign. */
-	if (*cursor == '-' && part == PART_WORDS && strpbrk(cursor + 1, "+-") == NULL)
+	if (*cursor == '-' && part == PART_WORDS && strpbrk(cursor + strspn(cursor, "-" DIGITS), "+-") == NULL)
 	{
 		sign = -1;
 		cursor++;

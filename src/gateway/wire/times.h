@@ -21,7 +21,7 @@ extern void times_spell_duration(GString *text, int64_t ticks);
 /* Reads whatever the extension does. */
 extern bool times_parse_timestamp(const char *text, int64_t *unix_milliseconds);
 
-/* Reads ISO 8601, a TimeSpan, and an interval that is made of amounts with units and a time. */
+/* Reads ISO 8601, a TimeSpan, and an interval, unless it has a rare unit or form. */
 extern bool times_parse_duration(const char *text, int64_t *ticks);
 
 #endif

@@ -7,10 +7,10 @@ CC = clang-14
 CPPFLAGS := $(shell $(MAKE) --silent -f $(gateway)Makefile print-cppflags)
 CFLAGS = -std=gnu11 -O1 -gline-tables-only -Wall -Werror \
 	-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
-LDLIBS := $(shell pkg-config --libs glib-2.0 json-c libpq libqpid-proton libxml-2.0) -lhttp_parser -lm
+LDLIBS := $(shell pkg-config --libs glib-2.0 json-c libcrypto libevent_core libpq libxml-2.0) -lhttp_parser -lm
 
-# The parts of the gateway that need no socket.
-PARTS = base/failure db/array db/job db/row \
+# The parts of the gateway that need no socket, or only a stand-in for one.
+PARTS = amqp/address amqp/credentials amqp/frame amqp/sasl base/failure base/program db/array db/job db/row \
 	admin/atom admin/description admin/duration admin/http_request admin/route admin/rule_read admin/rule_write admin/xml \
 	$(patsubst $(gateway)%.c,%,$(wildcard $(gateway)wire/*.c))
 FUZZERS = $(basename $(notdir $(wildcard $(here)fuzz_*.c)))

@@ -1,0 +1,50 @@
+/*
+ * fuzz_frame.c
+ *		Any bytes as AMQP frames, and the strings in them as addresses.
+ */
+#include "amqp/address.h"
+#include "amqp/frame.h"
+#include "fuzz.h"
+
+static void
+check_addresses(const AmqpValue *value)
+{
+	g_autofree char *address = amqp_text(value);
+	AmqpIterator iterator = amqp_elements(value);
+	AmqpValue element;
+	AddressKind kind;
+	Failure failure;
+	g_autofree char *path = address_parse(address, &kind, &failure);
+
+	if (path == NULL)
+		check_failure(&failure);
+	else
+		g_assert(path[0] != '/' && strlen(path) <= value->content.size && g_utf8_validate(path, -1, NULL));
+	while (amqp_next(&iterator, &element))
+		check_addresses(&element);
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct evbuffer *input = evbuffer_new();
+	FrameStatus status;
+	Failure failure;
+	Frame frame;
+
+	/* In two pieces, which a frame may straddle. */
+	evbuffer_add_reference(input, data, size / 2, NULL, NULL);
+	evbuffer_add_reference(input, data + size / 2, size - size / 2, NULL, NULL);
+	while ((status = frame_peek(input, FRAME_AMQP, &frame, &failure)) == FRAME_WHOLE)
+	{
+		g_assert(frame.bytes.size >= FRAME_HEADER_SIZE && frame.bytes.size <= evbuffer_get_length(input));
+		g_assert(frame.performative.encoded.size <= frame.bytes.size - FRAME_HEADER_SIZE);
+		g_assert(frame_number(&frame, frame.performative.count) == 0);
+		check_addresses(&frame.performative);
+		evbuffer_drain(input, frame.bytes.size);
+	}
+	if (status == FRAME_BAD)
+		check_failure(&failure);
+	evbuffer_free(input);
+	return 0;
+}
