@@ -1,4 +1,4 @@
-SELECT count(*) AS received, coalesce(array_agg(lock_token), '{}') AS tokens,
+SELECT count(*) AS received, concat('{', string_agg(lock_token::text, ','), '}') AS tokens,
        sum(octet_length(body)) AS bytes
 FROM subscribers, sb.receive(path, :batch) \gset
 SELECT cardinality(sb.complete_batch(:tokens)) AS lost \gset
