@@ -2,6 +2,7 @@
 
 import subprocess
 import tempfile
+import time
 from array import array
 from bisect import bisect_right
 from pathlib import Path
@@ -23,6 +24,14 @@ class Pgbench:
 
     def is_running(self):
         return self.process.poll() is None
+
+    def runs_until(self, moment):
+        """Waits for that time.monotonic(), and returns False if the run ends first."""
+        try:
+            self.process.wait(max(moment - time.monotonic(), 0))
+        except subprocess.TimeoutExpired:
+            return True
+        return False
 
     def stop(self):
         if not self.is_running():
