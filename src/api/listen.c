@@ -54,7 +54,7 @@ sbmsg_listen(PG_FUNCTION_ARGS)
 		session_id = lock.session.id;
 	}
 	name = sbmsg_channel_name(channel);
-	sbmsg_listen_begin(channel, source.entity->path, session_id);
+	sbmsg_listen_begin(channel, session_id);
 	Async_Listen(name);
 	sbmsg_call_end(store);
 	PG_RETURN_TEXT_P(cstring_to_text(name));

@@ -214,8 +214,6 @@ free_arrays(const EntityHints *hints)
 	sbmsg_shared_holes_free(&hints->sleepers);
 	if (DsaPointerIsValid(hints->waiters))
 		dsa_free(sbmsg_area(), hints->waiters);
-	if (DsaPointerIsValid(hints->audience.path))
-		dsa_free(sbmsg_area(), hints->audience.path);
 	if (DsaPointerIsValid(hints->audience.holds))
 		dsa_free(sbmsg_area(), hints->audience.holds);
 }

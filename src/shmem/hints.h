@@ -48,7 +48,6 @@ typedef struct Usage
 /* What listeners need beyond their counts; see listeners.c. */
 typedef struct Audience
 {
-	dsa_pointer path;  /* the entity's, for when it is gone */
 	dsa_pointer holds; /* array of Hold, by session lock */
 	int hold_count;
 	int hold_capacity;

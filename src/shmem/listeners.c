@@ -134,18 +134,10 @@ add_hold(EntityHints *hints, int64 session_lock, const text *session_id)
 }
 
 static void
-sign_on(Channel channel, const char *entity_path, const text *session_id)
+sign_on(Channel channel, const text *session_id)
 {
 	EntityHints *hints = sbmsg_hints_lock(MailboxEntity(channel.mailbox));
-	Audience *audience = &hints->audience;
 
-	if (!DsaPointerIsValid(audience->path))
-	{
-		Size size = strlen(entity_path) + 1;
-
-		audience->path = dsa_allocate(sbmsg_area(), size);
-		memcpy(dsa_get_address(sbmsg_area(), audience->path), entity_path, size);
-	}
 	if (channel.session_lock == 0)
 		hints->listeners[MailboxSubqueue(channel.mailbox)]++;
 	else
@@ -220,7 +212,7 @@ record_call(Channel channel, bool is_wanted)
 
 /* These two take effect at commit.  UNLISTEN * goes unnoticed, which costs a needless NOTIFY. */
 void
-sbmsg_listen_begin(Channel channel, const char *entity_path, const text *session_id)
+sbmsg_listen_begin(Channel channel, const text *session_id)
 {
 	ListenKey key = record_call(channel, true);
 	bool found;
@@ -229,7 +221,7 @@ sbmsg_listen_begin(Channel channel, const char *entity_path, const text *session
 	if (!found)
 		*listen = (Listen){key};
 	if (!listen->is_signed_on)
-		sign_on(channel, entity_path, session_id);
+		sign_on(channel, session_id);
 	listen->is_signed_on = true;
 }
 
@@ -407,7 +399,7 @@ sbmsg_listeners_end_hold(Channel channel)
  * since its entity last changed or it gained a listener.
  */
 List *
-sbmsg_listeners_take_untold(MailboxId mailbox, char **entity_path)
+sbmsg_listeners_take_untold(MailboxId mailbox)
 {
 	EntityHints *hints = sbmsg_hints_lock(MailboxEntity(mailbox));
 	Audience *audience = &hints->audience;
@@ -425,8 +417,6 @@ sbmsg_listeners_take_untold(MailboxId mailbox, char **entity_path)
 			if (holds[i].is_live)
 				channels = append_channel(channels, mailbox, holds[i].session_lock);
 		}
-		if (channels != NIL)
-			*entity_path = pstrdup(dsa_get_address(sbmsg_area(), audience->path));
 		audience->told_closed |= 1 << subqueue;
 	}
 	sbmsg_hints_unlock(hints);

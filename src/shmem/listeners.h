@@ -18,7 +18,7 @@ extern char *sbmsg_channel_name(Channel channel);
 extern bool sbmsg_channel_parse(const char *name, Channel *channel);
 
 extern void sbmsg_listeners_init(void);
-extern void sbmsg_listen_begin(Channel channel, const char *entity_path, const text *session_id);
+extern void sbmsg_listen_begin(Channel channel, const text *session_id);
 extern void sbmsg_listen_end(Channel channel);
 
 extern void sbmsg_listeners_announce(EntityHints *hints, Subqueue subqueue);
@@ -28,6 +28,6 @@ extern void sbmsg_listeners_announce_sessions(EntityHints *hints, uint64 session
 extern List *sbmsg_listeners_take_holds(EntityId entity, TimestampTz now, TimestampTz *next_due);
 extern void sbmsg_listeners_plan_hold(Channel channel, TimestampTz due);
 extern void sbmsg_listeners_end_hold(Channel channel);
-extern List *sbmsg_listeners_take_untold(MailboxId mailbox, char **entity_path);
+extern List *sbmsg_listeners_take_untold(MailboxId mailbox);
 
 #endif

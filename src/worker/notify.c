@@ -109,14 +109,21 @@ sbmsg_notify_of_closure(EntityId id, const Entity *entity)
 {
 	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
 	{
-		char *path = NULL;
 		List *channels;
 		ListCell *cell;
 
 		if (entity != NULL && !entity->receive_disabled && sbmsg_forward_target(entity, subqueue) == NULL)
 			continue;
-		channels = sbmsg_listeners_take_untold(MailboxOf(id, subqueue), &path);
+		channels = sbmsg_listeners_take_untold(MailboxOf(id, subqueue));
 		foreach(cell, channels)
-			notify_channel(*(const Channel *) lfirst(cell), path);
+		{
+			const Channel *channel = lfirst(cell);
+
+			/* A receive would not tell of the drop if another entity has taken the path. */
+			if (entity == NULL)
+				Async_Notify(sbmsg_channel_name(*channel), "");
+			else
+				notify_channel(*channel, entity->path);
+		}
 	}
 }

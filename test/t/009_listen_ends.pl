@@ -74,7 +74,7 @@ $other->query("BEGIN; SELECT sb.drop_entity('$t'); PREPARE TRANSACTION 'p'");
 $listener->forget;
 $other->query(q{COMMIT PREPARED 'p'});
 ok($listener->hears($channels{dead}), 'a prepared drop is announced when it commits');
-is(($listener->heard($channels{dead}))[0], "$t/subscriptions/plain/\$deadletterqueue", 'with the path that it had');
+is(($listener->heard($channels{dead}))[0], '', 'with an empty payload');
 $node->wait_until('count(*) = 0 FROM sb.dropped_entity');
 $listener->forget;
 is(told(%channels), '', 'and then no more');

@@ -58,14 +58,19 @@ static void
 forget_oldest(Link *link)
 {
 	pn_delivery_t *delivery = pn_unsettled_head(link->pn);
+	Failure failure;
 
 	while (delivery != NULL && link->connection->unsettled_size > MAX_UNSETTLED_SIZE)
 	{
 		Lease *lease = pn_delivery_get_context(delivery);
 
 		delivery = pn_unsettled_next(delivery);
-		if (lease != NULL && !lease->is_settling)
-			pn_delivery_settle(free_lease(lease));
+		if (lease == NULL || lease->is_settling)
+			continue;
+
+		/* A settlement that crossed this on the wire must not pass for a success. */
+		failure_set(&failure, FAILURE_MESSAGE_LOCK_LOST, "The connection has too many unsettled messages.");
+		delivery_answer(free_lease(lease), &failure);
 	}
 }
 

@@ -315,7 +315,7 @@ on_socket(evutil_socket_t socket, short what, void *argument)
 
 	while ((notification = PQnotifies(backend->connection)) != NULL)
 	{
-		backend->handler->notified(backend->owner, notification->relname);
+		backend->handler->notified(backend->owner, notification->relname, notification->extra);
 		PQfreemem(notification);
 	}
 }

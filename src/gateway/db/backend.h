@@ -26,7 +26,7 @@ typedef struct BackendHandler
 	/* The culprit is the job that caused a rollback, or NULL if it was none in particular. */
 	void (*finished)(void *owner, GPtrArray *jobs, Outcome outcome, const Failure *failure, Job *culprit);
 
-	void (*notified)(void *owner, const char *channel);
+	void (*notified)(void *owner, const char *channel, const char *payload);
 } BackendHandler;
 
 extern Backend *backend_new(const BackendHandler *handler, void *owner);

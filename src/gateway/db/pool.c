@@ -242,9 +242,9 @@ on_connected(void *owner)
 }
 
 static void
-on_notified(void *owner, const char *channel)
+on_notified(void *owner, const char *channel, const char *payload)
 {
-	listener->notified(channel);
+	listener->notified(channel, payload);
 }
 
 static void

@@ -9,7 +9,7 @@
 
 typedef struct PoolListener
 {
-	void (*notified)(const char *channel);
+	void (*notified)(const char *channel, const char *payload);
 
 	/* The connection is new, and listens to nothing. */
 	void (*reconnected)(void);

@@ -187,19 +187,9 @@ watch_end(Watch *watch)
 		free_watch(watch);
 }
 
-void
-watches_notify(const char *channel_name)
+static void
+listen_again(Channel *channel)
 {
-	Channel *channel = g_hash_table_lookup(channels, channel_name);
-
-	if (channel != NULL)
-		wake_one(channel, NULL);
-}
-
-static gboolean
-restart_channel(void *name, void *value, void *unused)
-{
-	Channel *channel = value;
 	GList *node;
 
 	while ((node = g_queue_pop_head_link(&channel->watches)) != NULL)
@@ -209,6 +199,29 @@ restart_channel(void *name, void *value, void *unused)
 		watch->channel = NULL;
 		start_listening(watch);
 	}
+}
+
+/* An empty payload says that the entity was dropped.  Another may have its path by now. */
+void
+watches_notify(const char *channel_name, const char *payload)
+{
+	Channel *channel = g_hash_table_lookup(channels, channel_name);
+
+	if (channel == NULL)
+		return;
+	if (*payload != '\0')
+		wake_one(channel, NULL);
+	else
+	{
+		listen_again(channel);
+		unlisten_if_unwatched(channel);
+	}
+}
+
+static gboolean
+restart_channel(void *name, void *channel, void *unused)
+{
+	listen_again(channel);
 	return is_unused(channel);
 }
 

@@ -33,7 +33,7 @@ extern void watch_end(Watch *watch);
 extern void watch_pass_on(Watch *watch);
 
 /* For the pool. */
-extern void watches_notify(const char *channel_name);
+extern void watches_notify(const char *channel_name, const char *payload);
 extern void watches_restart(void);
 
 #endif
