@@ -1,0 +1,99 @@
+"""The command line, and TLS."""
+
+import os
+import ssl
+import subprocess
+import tempfile
+
+import support
+from support.client import ClientTest
+from support.frames import SASL_HEADER
+
+
+def run(*arguments):
+    return subprocess.run([os.environ["SBMSG_TEST_GATEWAY"], *arguments],
+                          capture_output=True, text=True, timeout=support.PATIENCE)
+
+
+class OptionsTest(ClientTest):
+    def assert_does_not_start(self, status, complaint, *arguments):
+        result = run("--listen", f"{support.HOST}:0", "--dbname", f"dbname={self.db.name}", *arguments)
+        self.assertEqual(result.returncode, status, result.stderr)
+        self.assertIn(complaint, result.stderr)
+        self.assertNotIn("listening on", result.stderr)
+
+
+class CommandLine(OptionsTest):
+    def test_help(self):
+        result = run("--help")
+        self.assertEqual(result.returncode, 0)
+        for option in ("listen dbname tls-cert tls-key allow-plaintext pool-size max-message-size max-links"
+                       " max-connections max-unauthenticated auth-timeout version").split():
+            self.assertIn(f"--{option}", result.stdout)
+
+    def test_version_is_the_extensions(self):
+        result = run("--version")
+        version = self.db.value("SELECT extversion FROM pg_extension WHERE extname = 'sbmsg'")
+        self.assertEqual((result.returncode, result.stdout), (0, f"sbmsg-amqp {version}\n"))
+
+    def test_bad_usage(self):
+        self.assert_does_not_start(2, "--make-tea", "--make-tea")
+        self.assert_does_not_start(2, "--help", "stray")
+        for address in support.HOST, f"{support.HOST}:65536", f"{support.HOST}:port":
+            self.assert_does_not_start(2, "--listen", "--listen", address)
+        for option in "pool-size max-message-size max-links max-connections max-unauthenticated auth-timeout".split():
+            for value in "0", "-1", "many":
+                self.assert_does_not_start(2, f"--{option}", f"--{option}={value}")
+
+    def test_plain_text_beyond_loopback_needs_the_flag(self):
+        # With no database, nothing is served there even once the flag is given.
+        arguments = "--listen", "0.0.0.0:0", "--dbname", "dbname=missing"
+        self.assert_does_not_start(2, "--allow-plaintext", *arguments)
+        self.assert_does_not_start(1, '"missing" does not exist', *arguments, "--allow-plaintext")
+
+    def test_a_database_without_the_extension(self):
+        self.assert_does_not_start(1, "CREATE EXTENSION", "--dbname", "dbname=postgres")
+
+    def test_a_port_in_use(self):
+        self.assert_does_not_start(1, "in use", "--listen", f"{support.HOST}:{self.gateway.port}")
+
+
+class Tls(OptionsTest):
+    @classmethod
+    def setUpClass(cls):
+        directory = tempfile.TemporaryDirectory()
+        cls.addClassCleanup(directory.cleanup)
+        cls.certificate, cls.private_key = cls.make_certificate(f"{directory.name}/server")
+        _, cls.other_key = cls.make_certificate(f"{directory.name}/other")
+        cls.gateway_arguments = "--tls-cert", cls.certificate, "--tls-key", cls.private_key
+        cls.tls = ssl.create_default_context(cafile=cls.certificate)
+        super().setUpClass()
+
+    @staticmethod
+    def make_certificate(stem):
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes",
+                        "-subj", "/CN=test", "-addext", f"subjectAltName=IP:{support.HOST}",
+                        "-out", f"{stem}.crt", "-keyout", f"{stem}.key"], check=True, capture_output=True)
+        return f"{stem}.crt", f"{stem}.key"
+
+    def test_messages_go_both_ways(self):
+        queue = self.queue_with()
+        client = self.connect(tls=self.tls)
+        body = bytes(range(256)) * 8192
+        client.sender(queue).send(body)
+        self.assertEqual(client.receiver(queue).receive().message.body, body)
+
+    def test_plain_text_is_not_answered(self):
+        client = self.dial()
+        client.write(SASL_HEADER)
+        self.assertNotIn(b"AMQP", client.read_to_end())
+        self.assert_served(self.connect(tls=self.tls))
+
+    def test_bad_files(self):
+        self.assert_does_not_start(2, "--tls-key", "--tls-cert", self.certificate)
+        self.assert_does_not_start(2, "--tls-cert", "--tls-key", self.private_key)
+        self.assert_does_not_start(2, "missing.crt", "--tls-cert", "missing.crt", "--tls-key", self.private_key)
+        self.assert_does_not_start(2, self.other_key, "--tls-cert", self.certificate, "--tls-key", self.other_key)
+
+
+support.main()

@@ -1,0 +1,11 @@
+# The gateway, as clients other than the JavaScript SDK see it.
+
+use strict;
+use warnings FATAL => 'all';
+
+use Sbmsg::Gateway qw(run_gateway_tests);
+use Test::More;
+
+run_gateway_tests('clients.py', 'management.py', 'access.py');
+
+done_testing();
