@@ -51,6 +51,7 @@ def parse_options():
 def main():
     options = parse_options()
     if options.parse_only:
+        print(*options.names)
         return 0
 
     options.output.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,6 @@
 """A scenario takes the options and the report.  Its docstring is its line in --help."""
 
-from . import backlog, cycle, fan_out, held_snapshot, latency, routing, sessions, stats, steady, waiters
+from . import backlog, cycle, fan_out, gateway, held_snapshot, latency, routing, sessions, stats, steady, waiters
 
 SHORT = {
     "batch-1": cycle.batch_1,
@@ -14,6 +14,7 @@ SHORT = {
     "fan-out-wal": fan_out.wal,
     "stats": stats.many_entities,
     "sessions": sessions.sessions,
+    "gateway": gateway.gateway,
     "held-snapshot": held_snapshot.short,
     "backlog": backlog.backlog,
 }
