@@ -34,5 +34,7 @@ die_of_usage() {
 . "$root/scripts/lib/build.sh"
 # shellcheck source=scripts/lib/sandbox.sh
 . "$root/scripts/lib/sandbox.sh"
+# shellcheck source=scripts/lib/gateway.sh
+. "$root/scripts/lib/gateway.sh"
 # shellcheck source=scripts/lib/tap.sh
 . "$root/scripts/lib/tap.sh"

@@ -41,17 +41,6 @@ add_server() {
 	) 9>"$build_dir/lock" >&2
 }
 
-# Put the gateway beside the sandbox's server, and set "gateway" to its path.
-add_gateway() {
-	gateway=$sandbox/install/bin/sbmsg-amqp
-	say "Building the gateway"
-	(
-		flock 9
-		build_gateway_in "$build_dir/tree"
-		make_in "$build_dir/tree" install-gateway bindir="${gateway%/*}" mandir="$sandbox/install/man"
-	) 9>"$build_dir/lock" >&2
-}
-
 # add_node_modules DIRECTORY, to the sandbox's copy of that directory
 add_node_modules() {
 	install_node_modules "$1"
