@@ -1,4 +1,4 @@
-# What the SDK's clients see when the gateway or the database fails.
+# The gateway and the database, stopped and killed under the Azure SDK.
 
 use strict;
 use warnings FATAL => 'all';
