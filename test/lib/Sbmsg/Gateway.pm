@@ -67,6 +67,7 @@ sub run_gateway_tests
 	local @ENV{qw(PGHOST PGPORT PGUSER PGDATABASE)} =
 	  ($node->host, $node->port, $node->query('SELECT user'), 'postgres');
 	local @ENV{qw(SBMSG_TEST_PGDATA SBMSG_TEST_SERVER_LOG)} = ($node->data_dir, $node->logfile);
+	delete local $ENV{PGAPPNAME};    # the tests know a gateway by its own name
 	_run_file($_) for @files;
 
 	is($node->background_trouble, '', 'the server had no trouble');
