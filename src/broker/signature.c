@@ -24,6 +24,10 @@
 #define MANAGEMENT_SUFFIX "/$management"
 #define MAC_BASE64_LENGTH 44
 
+#define DIGITS "0123456789"
+#define HOST_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz" DIGITS ".-_"
+#define IPV6_CHARACTERS "abcdef" DIGITS ".:"
+
 /* The end of the year 9999.  Any later time counts as this. */
 #define LATEST_EXPIRY INT64CONST(253402300799)
 
@@ -93,24 +97,47 @@ length_without_slashes(const char *path, size_t length)
 	return length;
 }
 
-/* The scheme may be left out, and so may all that follows the host. */
+/*
+ * Passes over a host and its port.  NULL if it is none: a path that is taken for
+ * part of the host, as when its slashes are escaped twice, would cover everything.
+ */
 static char *
-scope_of(char *url)
+skip_host(char *url)
+{
+	if (*url == '[')
+	{
+		url += 1 + strspn(url + 1, IPV6_CHARACTERS);
+		if (*url++ != ']')
+			return NULL;
+	}
+	else
+		url += strspn(url, HOST_NAME_CHARACTERS);
+	if (*url == ':')
+		url += 1 + strspn(url + 1, DIGITS);
+	return *url == '/' || *url == '\0' ? url : NULL;
+}
+
+/* NULL if it is no URL.  The scheme may be left out, and so may all that follows the host. */
+static char *
+scope_of(const char *resource)
 {
 	size_t suffix_length = strlen(MANAGEMENT_SUFFIX);
-	char *path;
+	char *url = asc_tolower(resource, strcspn(resource, "?"));
+	char *slash = url + strcspn(url, "/");
+	bool has_scheme = (slash == url || slash[-1] == ':') && strncmp(slash, "//", 2) == 0;
+	char *path = skip_host(has_scheme ? slash + 2 : url);
 	size_t length;
 
-	url[strcspn(url, "?")] = '\0';
-	path = url + strcspn(url, "/");
-	if ((path == url || path[-1] == ':') && strncmp(path, "//", 2) == 0)
-		path += 2 + strcspn(path + 2, "/");
+	if (path == NULL)
+		return NULL;
 	path += strspn(path, "/");
-
 	length = length_without_slashes(path, strlen(path));
-	if (length > suffix_length && pg_strncasecmp(path + length - suffix_length, MANAGEMENT_SUFFIX, suffix_length) == 0)
+	if (length > suffix_length && strncmp(path + length - suffix_length, MANAGEMENT_SUFFIX, suffix_length) == 0)
 		length = length_without_slashes(path, length - suffix_length);
-	return asc_tolower(path, length);
+	path[length] = '\0';
+
+	/* An HTTP client signs the URL as it sends it.  Decoding comes last, so that it cannot empty the path. */
+	return percent_decode(path) ? asc_tolower(path, strlen(path)) : NULL;
 }
 
 /* Returns false if it is malformed.  Overwrites the token, and points into it. */
@@ -121,7 +148,7 @@ sbmsg_signature_parse(char *token, Signature *signature)
 	int64 seconds;
 
 	if (strncmp(token, PREFIX, strlen(PREFIX)) != 0 || !split_fields(token + strlen(PREFIX), fields) ||
-		strspn(fields[FIELD_EXPIRY], "0123456789") != strlen(fields[FIELD_EXPIRY]))
+		strspn(fields[FIELD_EXPIRY], DIGITS) != strlen(fields[FIELD_EXPIRY]))
 		return false;
 	signature->signed_text = psprintf("%s\n%s", fields[FIELD_RESOURCE], fields[FIELD_EXPIRY]);
 	if (!percent_decode(fields[FIELD_RESOURCE]) || !percent_decode(fields[FIELD_MAC]) || !percent_decode(fields[FIELD_KEY_NAME]))
@@ -132,7 +159,7 @@ sbmsg_signature_parse(char *token, Signature *signature)
 	signature->scope = scope_of(fields[FIELD_RESOURCE]);
 	signature->key_name = fields[FIELD_KEY_NAME];
 	signature->mac = fields[FIELD_MAC];
-	return strlen(signature->mac) == MAC_BASE64_LENGTH;
+	return signature->scope != NULL && strlen(signature->mac) == MAC_BASE64_LENGTH;
 }
 
 /* HMAC begins by hashing a key that is longer than a block, so the digest signs as the key does. */

@@ -24,12 +24,22 @@ FROM (VALUES ('sb://host:5672/Orders', 'orders'),
              ('http://host:80/t/subscriptions/?api-version=2024-05&$skip=1', 't/subscriptions'),
              ('http://host?a=/b', ''),
              ('host:5672/q', 'q'),
+             ('http://My_Host.example-1.com/a%2Fb/%24%44efault', 'a/b/$default'),
+             ('http://host/%2F', '/'),
+             ('http://host/%2F%2F$management', '//$management'),
+             ('http://host/%3Fa', '?a'),
+             ('http://host/%252F', '%2f'),
+             ('[::FFFF:127.0.0.1]', ''),
              ('host/q://r/s', 'q://r/s'),
              ('//host/q', 'q'),
              ('/q', 'q'),
              ('sb://host/', ''),
              ('host:5672', ''),
              ('host', '')) cases (url, scope);
+
+SELECT is(under(signed('root', escaped(url)), '1'), '28000', format('%s has no scope, rather than the widest', url))
+FROM unnest(ARRAY[escaped('sb://host/q'), 'sb://host%2Fq', 'sb://host:5672q', 'sb://host\q', 'sb://host#q', 'sb://host;EntityPath=q',
+                  'sb:q', 'sb://[::1]q', 'sb://[::1', 'sb://host/q%', 'sb://host/%00q']) url;
 
 -- Each call, with all the scopes that allow it
 CREATE TABLE trials (query text, allowed text[]);
@@ -107,6 +117,11 @@ SELECT is(under(token_for('root', 'q/$deadletterqueue'),
                 $$ARRAY[sb.has_right('listen', 'q/$deadletterqueue'), sb.has_right('listen', 'q'), sb.has_right('create', NULL)]$$),
           '{t,f,f}', 'sb.has_right keeps to the scope');
 SELECT is(under(token_for('root', 'q'), $$sb.has_right('create', NULL, ignore_scope => true)$$), 'true', 'unless told not to');
+
+SELECT sb.create_queue('gone') AS a, sb.create_queue('source', forward_to => 'gone') AS b, sb.drop_entity('gone') AS c \gset
+SET client_min_messages = warning;
+SELECT is(under(token_for('root', 'gone'), $$sb.create_queue('gone')$$), 'gone', 'a forward resumes with its source out of scope');
+RESET client_min_messages;
 
 -- Nothing is tied to the connection on a token's behalf
 SELECT sb.create_subscription('t', 'unshared', shared => false) AS a, sb.create_subscription('t', 'brief', durable => false) AS b \gset

@@ -144,12 +144,7 @@ route_clear(Route *route)
 bool
 route_is_in_scope(const Route *route, const char *scope)
 {
-	/* A client signs the URL as it sends it, escapes and all. */
-	g_autofree char *unescaped = g_uri_unescape_string(scope, NULL);
-	const char *below;
+	size_t length = strlen(scope);
 
-	if (unescaped == NULL || !g_str_has_prefix(route->path, unescaped))
-		return false;
-	below = route->path + strlen(unescaped);
-	return unescaped[0] == '\0' || below[0] == '\0' || below[0] == '/';
+	return length == 0 || (g_str_has_prefix(route->path, scope) && (route->path[length] == '\0' || route->path[length] == '/'));
 }
