@@ -86,6 +86,9 @@ CREATE TABLE sb.stored_access_key (
     digest bytea NOT NULL
 ) USING heap;
 
+-- ANALYZE would copy digests into pg_statistic, beyond any guard on this table.
+ALTER TABLE sb.stored_access_key ALTER digest SET STATISTICS 0;
+
 COMMENT ON TABLE sb.stored_access_key IS 'Internal and secret: access keys; read sb.access_keys instead';
 COMMENT ON INDEX sb.stored_access_key_pkey IS 'Internal: access keys by name';
 

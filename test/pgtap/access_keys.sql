@@ -34,6 +34,9 @@ RESET ROLE;
 SELECT is(visible_keys(), 'maker:keys_maker sender:keys_sender watcher:keys_watcher', 'a superuser sees them all');
 SELECT is((SELECT count(DISTINCT key) FROM secrets WHERE key ~ '^[0-9a-f]{72}$'), 3::bigint, 'keys are distinct, long and plain');
 SELECT set_eq('SELECT digest FROM sb.stored_access_key', $$SELECT sha256(convert_to(key, 'UTF8')) FROM secrets$$, 'only digests are stored');
+ANALYZE sb.stored_access_key;
+SELECT set_eq($$SELECT attname FROM pg_stats WHERE tablename = 'stored_access_key'$$, '{name, role, created_at}'::name[],
+              'and statistics hold none');
 
 SELECT refuses(call, state, call) FROM (VALUES
     ($$sb.create_access_key(NULL, 'keys_sender')$$, '22023'),
