@@ -73,20 +73,25 @@ on_element(void *context, const xmlChar *name, const xmlChar *prefix, const xmlC
 		xmlSAX2StartElementNs(parser, name, prefix, uri, num_namespaces, namespaces, num_attributes, num_defaulted, attributes);
 }
 
+/* Only the push parser stops at an error.  The other reads on, without the callbacks that set its limits. */
 static xmlDoc *
 parse(Bytes text, Failure *failure)
 {
-	xmlParserCtxt *parser = xmlNewParserCtxt();
+	xmlParserCtxt *parser = xmlCreatePushParserCtxt(NULL, NULL, NULL, 0, NULL);
 	g_autofree char *problem = NULL;
 	xmlDoc *document;
 
 	parser->_private = &problem;
 	parser->sax->internalSubset = on_doctype;
 	parser->sax->startElementNs = on_element;
-	document = xmlCtxtReadMemory(parser, (const char *) text.data, (int) text.size, NULL, NULL,
-								 XML_PARSE_NONET | XML_PARSE_IGNORE_ENC | XML_PARSE_NOERROR | XML_PARSE_NOWARNING);
-	if (document == NULL)
+	xmlCtxtUseOptions(parser, XML_PARSE_NONET | XML_PARSE_IGNORE_ENC | XML_PARSE_NOERROR | XML_PARSE_NOWARNING);
+	xmlParseChunk(parser, (const char *) text.data, (int) text.size, true);
+	document = parser->myDoc;
+	if (!parser->wellFormed || document == NULL)
+	{
+		g_clear_pointer(&document, xmlFreeDoc);
 		failure_set(failure, FAILURE_MALFORMED, "the body is not acceptable XML: %s", problem ? problem : "it is not well formed");
+	}
 	xmlFreeParserCtxt(parser);
 	return document;
 }
