@@ -1,10 +1,11 @@
 """Logins and tokens: who is served, with what, and for how long."""
 
+import contextlib
 import time
 import uuid
 
 import support
-from support.client import UNAUTHORIZED, ClientTest, Refused
+from support.client import UNAUTHORIZED, ClientTest, Refused, data_message
 
 PEEK = {"from-sequence-number": 0, "message-count": 1}
 
@@ -168,6 +169,56 @@ class Expiry(ClientTest):
         sender.send(b"x")
         self.assertEqual(receiver.receive().message.body, b"x")
         self.assertEqual(len(client.manage(renewed, "peek-message", PEEK).body["messages"]), 1)
+
+    def test_a_connection_ends_soon_after_its_last_token(self):
+        gateway, queue = self.start_gateway("--auth-timeout", "1"), self.queue_with()
+
+        def prepare(expiry):
+            try:
+                logged_in, renewed, lapsing = (self.connect(gateway=gateway), self.connect_anonymously(gateway),
+                                               self.connect_anonymously(gateway))
+                for client in logged_in, renewed, lapsing:
+                    client.authorize(self.key, queue, expiry)
+            except ConnectionError:  # too slow to authenticate
+                return None
+            renewed.authorize(self.key, "")
+            return logged_in, renewed, lapsing
+
+        *lasting, lapsing = support.until(lambda: self.before_expiry(prepare))
+        with self.refused("amqp:connection:forced", "expired"):
+            lapsing.wait_for_refusal()
+        for client in lasting:
+            self.assert_served(client)
+
+
+class PowerfulGateway(ClientTest):
+    """Its own user may do everything, and must lend that to nobody."""
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        support.administer(f"ALTER ROLE {cls.db.gateway_user} SUPERUSER")
+
+    def test_jobs_that_share_a_transaction_keep_their_own_rights(self):
+        gateway, queue = self.start_gateway("--pool-size", "1"), self.queue_with()
+        keys = {name: self.db.create_key("send", queue) for name in ("allowed", "revoked", "dropped")}
+        senders = {name: self.connect(key, gateway).sender(queue) for name, key in keys.items()}
+        self.db.call("revoke", rights="send", role=keys["revoked"].role, entity=queue)
+        self.db.call("drop_access_key", name=keys["dropped"].name)
+
+        posts = [(name, sender.post(data_message(name.encode()))) for _ in range(30) for name, sender in senders.items()]
+        for name, number in posts:
+            with contextlib.nullcontext() if name == "allowed" else self.refused(UNAUTHORIZED):
+                senders[name].outcome(number)
+        self.assertEqual(self.stored(queue), ["allowed"] * 30)
+
+    def test_a_key_without_rights_gets_nothing(self):
+        queue, sessions = self.queue_with("x"), self.queue_with(requires_session=True)
+        client = self.connect(self.db.create_key(None))
+        for attempt in (lambda: client.sender(queue), lambda: client.receiver(queue),
+                        lambda: client.receiver(sessions, session="a"), lambda: client.manage(queue, "peek-message", PEEK)):
+            with self.refused(UNAUTHORIZED):
+                attempt()
 
 
 class Secrets(ClientTest):

@@ -127,6 +127,9 @@ test('bad XML is refused, and nothing is made', async () => {
   for (const [body, message] of [
     ['{"json": true}', /not well formed/],
     [description.slice(0, -1), /not well formed/],
+    [description.slice(0, -'</entry>'.length), /not well formed/],
+    [`${description}x`, /not well formed/],
+    ['', /not well formed/],
     [withMetadata('&undefined;'), /not well formed/],
     [withMetadata('&#1;'), /not well formed/],
     [`<!DOCTYPE entry [<!ENTITY e "text">]>${withMetadata('&e;')}`, /document type/],
@@ -148,6 +151,19 @@ test('bad XML is refused, and nothing is made', async () => {
   }
   assert.equal(await exists('refused'), false);
   assert.doesNotMatch(gateway.log, /parser error/);
+});
+
+test('nothing is parsed after an error, where the limits would no longer hold', async () => {
+  // These defaults would take hours to apply.
+  const defaults = Array.from({ length: 15000 }, (_, index) => `a${index} CDATA ""`).join(' ');
+  const costly = `<!DOCTYPE entry [<!ATTLIST a ${defaults}>]><entry>${'<a/>'.repeat(60000)}</entry>`;
+
+  for (const error of ['<!-- a -- b -->', '<?xml version="1.0" standalone="maybe"?>', ' <?xml version="1.0"?>']) {
+    const response = await http('PUT', '/refused', { body: error + costly });
+
+    assert.equal(response.status, 400);
+    assert.match(response.body, /not well formed/);
+  }
 });
 
 test('XML may be spelt in other ways than the SDK spells it', async () => {
@@ -225,13 +241,26 @@ test('a connection that is idle, or slow to send a request, is closed', async ()
   await hasty.stop();
 });
 
-test('a connection whose tokens are all refused remains a stranger', async () => {
-  const hasty = await startGateway(['--auth-timeout', '1']);
-  const connection = new RawConnection(hasty);
+test('a refused token ends the connection, whatever came before it', async () => {
+  const good = head('GET', queue);
+  const bad = good.replace(token, signToken(key, 'sb://localhost/', 1));
 
-  await until(() => connection.send('GET /q HTTP/1.1\r\nAuthorization: wrong\r\n\r\n').then(() => connection.isClosed));
-  assert.deepEqual(connection.statuses.filter((status) => status !== 401), []);
-  await hasty.stop();
+  for (const [requests, statuses] of [
+    [bad + good, [401]],
+    [good + bad + good, [200, 401]],
+  ]) {
+    const connection = new RawConnection(gateway);
+
+    await connection.send(requests);
+    assert.deepEqual(await connection.closed(), statuses);
+  }
+});
+
+test('a token for a URL with escapes covers what the URL names', async () => {
+  await db.createQueue({ name: 'outer/inner' });
+  for (const path of ['outer%2Finner', '%24Resources/Queues']) {
+    assert.match((await http('GET', `/${path}`, { scope: path })).body, /<title type="text">outer\/inner</);
+  }
 });
 
 test('a client may leave while its request is in the database', async () => {

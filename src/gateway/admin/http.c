@@ -88,8 +88,11 @@ on_answer(const Exchange *exchange, int status, xmlDoc *document, void *state)
 {
 	Connection *connection = state;
 
+	/* One good token must not buy a connection for ever. */
 	if (exchange->is_authenticated)
 		peer_mark_authenticated(connection->peer);
+	else
+		connection->is_last_request = true;
 	connection->exchange = NULL;
 	respond(connection, status, document, exchange->request->method == HTTP_HEAD);
 }

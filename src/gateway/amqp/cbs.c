@@ -20,16 +20,9 @@ refuse_without_token(const char *path, Failure *failure)
 	return failure_set(failure, FAILURE_UNAUTHORIZED, "Unauthorized access: the connection has no live token for \"%s\".", path);
 }
 
-void
-cbs_expire_tokens(Connection *connection)
+static void
+end_links_without_token(Connection *connection)
 {
-	bool has_dropped;
-	int64_t wait = credentials_drop_expired(connection->credentials, &has_dropped);
-
-	if (wait >= 0)
-		timer_set(connection->token_expiry, MIN(wait, MAX_EXPIRY_WAIT_MS));
-	if (!has_dropped)
-		return;
 	for (const GList *node = connection->links.head; node != NULL; node = node->next)
 	{
 		Link *link = node->data;
@@ -40,6 +33,27 @@ cbs_expire_tokens(Connection *connection)
 			refuse_without_token(link->path, &failure);
 			link_end(link, &failure);
 		}
+	}
+}
+
+/* A connection whose last token has expired has as long to put another as it had for its first. */
+void
+cbs_expire_tokens(Connection *connection)
+{
+	bool has_dropped;
+	int64_t wait = credentials_drop_expired(connection->credentials, &has_dropped);
+	Failure failure;
+
+	if (has_dropped)
+		end_links_without_token(connection);
+	if (wait >= 0)
+		timer_set(connection->token_expiry, MIN(wait, MAX_EXPIRY_WAIT_MS));
+	else if (has_dropped)
+		timer_set(connection->token_expiry, (int64_t) settings.auth_timeout * 1000);
+	else if (credentials_find(connection->credentials, "") == NULL)
+	{
+		failure_set(&failure, FAILURE_FORCED, "All the connection's tokens have expired.");
+		connection_close(connection, &failure);
 	}
 }
 
