@@ -150,7 +150,23 @@ test('bad XML is refused, and nothing is made', async () => {
     assert.match(response.body, message);
   }
   assert.equal(await exists('refused'), false);
-  assert.doesNotMatch(gateway.log, /parser error/);
+});
+
+test('nothing of a body reaches the log, whatever libxml2 thinks of it', async () => {
+  const logged = await startGateway(patient);
+
+  for (const body of [
+    '<entry xml:id="1&#10;private"/>',
+    '<entry xml:id="private"><a xml:id="private"/></entry>',
+    '<entry xml:space="private" xmlns="private words" private:a="1"/>',
+    '<?xml version="1.1"?><private/>',
+    '<entry><![CDATA[private\x01]]></entry>',
+    '<entry></private>',
+  ]) {
+    assert.equal((await httpClient(logged, key)('PUT', '/refused', { body })).status, 400);
+  }
+  await logged.stop();
+  assert.doesNotMatch(logged.log, /private/);
 });
 
 test('nothing is parsed after an error, where the limits would no longer hold', async () => {
@@ -254,6 +270,18 @@ test('a refused token ends the connection, whatever came before it', async () =>
     await connection.send(requests);
     assert.deepEqual(await connection.closed(), statuses);
   }
+});
+
+test("a dead-letter queue's token changes nothing of its queue", async () => {
+  const path = `${queue}/$DeadLetterQueue`;
+  const update = { body: entry('QueueDescription', '<Status>Disabled</Status>'), headers: { 'If-Match': '*' } };
+
+  for (const target of [queue, path, `${path}%2F..`]) {
+    for (const [method, options] of [['DELETE'], ['PUT', update]]) {
+      assert.match(String((await http(method, `/${target}`, { ...options, scope: path })).status), /^40[014]$/);
+    }
+  }
+  assert.equal(await db.value('SELECT status FROM sb.entities WHERE entity = $1', queue), 'active');
 });
 
 test('a token for a URL with escapes covers what the URL names', async () => {

@@ -73,6 +73,12 @@ on_element(void *context, const xmlChar *name, const xmlChar *prefix, const xmlC
 		xmlSAX2StartElementNs(parser, name, prefix, uri, num_namespaces, namespaces, num_attributes, num_defaulted, attributes);
 }
 
+/* Whatever its options, libxml2 prints some complaints, as of a bad xml:id, and quotes the client in them. */
+static void
+ignore_complaint(void *context, const char *format, ...)
+{
+}
+
 /* Only the push parser stops at an error.  The other reads on, without the callbacks that set its limits. */
 static xmlDoc *
 parse(Bytes text, Failure *failure)
@@ -81,6 +87,7 @@ parse(Bytes text, Failure *failure)
 	g_autofree char *problem = NULL;
 	xmlDoc *document;
 
+	xmlSetGenericErrorFunc(NULL, ignore_complaint);
 	parser->_private = &problem;
 	parser->sax->internalSubset = on_doctype;
 	parser->sax->startElementNs = on_element;
