@@ -131,6 +131,19 @@ class Rights(ClientTest):
         self.assert_open_links_stop_working(
             lambda key, queue: self.db.call("revoke", rights="send,listen", role=key.role, entity=queue))
 
+    def test_a_dropped_role(self):
+        self.assert_open_links_stop_working(lambda key, queue: support.administer(f"DROP ROLE {key.role}"))
+
+    def test_the_tokens_of_two_keys_do_not_add_up(self):
+        queue = self.queue_with("x")
+        client = self.connect(self.db.create_key("listen"))
+        client.authorize(self.db.create_key("send"), queue)
+        client.sender(queue).send(b"y")
+        with self.refused(UNAUTHORIZED):
+            client.receiver(queue)
+        with self.refused(UNAUTHORIZED):
+            client.sender(self.queue_with())
+
 
 class Expiry(ClientTest):
     def before_expiry(self, prepare):

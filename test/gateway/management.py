@@ -326,6 +326,26 @@ class BadRequests(ManagementTest):
         with self.refused("amqp:not-implemented", "com.microsoft:make-tea"):
             self.manage(self.queue_with(), "make-tea", {})
 
+    def test_every_operation_ends_with_the_right_to_it(self):
+        for loss in ("SELECT sb.drop_access_key('{key.name}')", "DROP ROLE {key.role}", "REVOKE {group} FROM {key.role}",
+                     "SELECT sb.revoke('manage', '{group}', '{topic}')"):
+            subscription = self.subscription(requires_session=True, lock_duration="1 hour")
+            topic = subscription.split("/")[0]
+            self.db.call("send", entity=topic, body="x", session_id="a")
+
+            # Its right elsewhere gets it past the check for roles that have none.
+            key, group = self.db.create_key("manage", self.queue_with()), self.db.create_key("manage", topic).role
+            support.administer(f"GRANT {group} TO {key.role}")
+            client = self.connect(key)
+            held = {"lock-tokens": uuids(uuid.UUID(bytes_le=client.receiver(subscription, session="a").receive().tag))}
+            client.manage(subscription, "renew-session-lock", {"session-id": "a"})
+
+            self.db.connection.execute(loss.format(key=key, group=group, topic=topic))
+            for operation, request in self.REQUESTS.items():
+                with self.refused(UNAUTHORIZED):
+                    client.manage(topic if "schedule" in operation else subscription, operation, request | held)
+            self.assertEqual(self.stored(subscription, "state"), ["locked"])
+
     def test_listings_do_not_pass_off_a_refusal_as_empty(self):
         subscription = self.subscription(requires_session=True)
         stranger = self.connect(self.db.create_key("send"))
