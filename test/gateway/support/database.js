@@ -47,7 +47,11 @@ export class Database {
 
   async drop() {
     await this.#pool.end();
-    await administer(`DROP DATABASE ${this.name} WITH (FORCE)`, `DROP ROLE IF EXISTS ${this.#roles.join(', ')}`);
+    await administer(
+      `DROP DATABASE ${this.name} WITH (FORCE)`,
+      `DROP ROLE IF EXISTS ${this.#roles.join(', ')}`,
+      'CHECKPOINT', // Or a later test's crash would replay the drop, with a warning.
+    );
   }
 
   // Statements run as a superuser.  A bigint comes back as a string.
