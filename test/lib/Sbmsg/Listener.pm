@@ -14,14 +14,14 @@ sub new
 	return bless { node => $node, session => $node->session, heard => [], markers => 0 }, $class;
 }
 
-# psql shows notifications after each statement.
+# psql shows notifications after each statement, and leaves out an empty payload.
 sub query
 {
 	my ($self, $sql) = @_;
-	my $notification = qr/^Asynchronous notification "(\w+)" with payload "(.*)" received .*\n?/m;
+	my $notification = qr/^Asynchronous notification "(\w+)"(?: with payload "(.*)")? received .*\n?/m;
 	my $output = $self->{session}->query($sql);
 
-	push @{ $self->{heard} }, [ $1, $2 ] while $output =~ /$notification/g;
+	push @{ $self->{heard} }, [ $1, $2 // '' ] while $output =~ /$notification/g;
 	return $output =~ s/$notification//gr =~ s/\n\z//r;
 }
 
