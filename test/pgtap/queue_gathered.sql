@@ -43,5 +43,10 @@ SELECT sb.create_queue('small', max_size_bytes => 40000);
 SELECT throws_ok($$SELECT sb.send_batch('small', array_fill(repeat('x', 1000), '{40}'))$$, 'SB009', NULL,
                  'a recount sees the rows of the batch so far');
 
+SELECT sb.create_queue('picky', max_message_bytes => 1000);
+SELECT throws_ok($$SELECT sb.send_batch('picky', bodies(50))$$, 'SB008', NULL, 'a batch fails with some rows written and some not');
+SELECT count(*) FROM sb.send_batch('picky', bodies(3));
+SELECT is(drained('picky'), bodies(3), 'and leaves nothing behind for the next');
+
 SELECT is(sb.audit(), 0::bigint, 'no hint needed repair');
 SELECT * FROM finish();

@@ -41,6 +41,12 @@ $publisher->query(q{SELECT sb.drop_entity('q'); SELECT sb.create_queue('q'); SEL
 $publisher->wait_for_catchup('follower', 'replay', $publisher->lsn('insert'));
 is($reader->query(q{SELECT body FROM sb.messages WHERE entity = 'q'}), 'replaced', 'and the views follow changes');
 
+# Rows that are inserted together, of which the longer are toasted.
+$publisher->query(
+	q{SELECT count(*) FROM sb.send_batch('new', ARRAY(
+		SELECT left(string_agg(md5(size || '/' || n), ''), size)
+		FROM generate_series(1900, 2100, 2) size, generate_series(1, 70) n GROUP BY size))});
+
 # Stop the clients, and then the publisher's worker, so that the tables hold still.
 $traffic->stop;
 $publisher->append_conf('postgresql.conf', 'max_worker_processes = 0');
