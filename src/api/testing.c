@@ -1,9 +1,9 @@
 /*
  * testing.c
- *		Control of time and of the worker, for the model check.
+ *		Control of time and of the worker, and a look at shared memory, for tests.
  *
- * The install script declares neither function, so only a superuser can reach
- * them.  They are meant for a template database, where no real worker runs.
+ * The install script declares none of these, so only a superuser can reach them.
+ * The controls are meant for a template database, where no real worker runs.
  */
 #include "postgres.h"
 
@@ -13,12 +13,15 @@
 #include "utils/portal.h"
 
 #include "clock.h"
+#include "shmem/hints.h"
+#include "store/catalog.h"
 #include "worker/worker.h"
 
 TimestampTz sbmsg_stopped_clock;
 
 PG_FUNCTION_INFO_V1(sbmsg_test_set_clock);
 PG_FUNCTION_INFO_V1(sbmsg_test_worker_round);
+PG_FUNCTION_INFO_V1(sbmsg_test_has_hints);
 
 /* Stops this backend's clock at the given time.  A rollback does not undo it. */
 Datum
@@ -43,4 +46,19 @@ sbmsg_test_worker_round(PG_FUNCTION_ARGS)
 	StartTransactionCommand();
 	MemoryContextSwitchTo(caller);
 	PG_RETURN_VOID();
+}
+
+/* Takes an entity's id. */
+Datum
+sbmsg_test_has_hints(PG_FUNCTION_ARGS)
+{
+	SharedKey key;
+	EntityHints *hints;
+
+	sbmsg_catalog();
+	key = sbmsg_shared_key(PG_GETARG_INT64(0));
+	hints = sbmsg_hints_lock_existing(&key);
+	if (hints != NULL)
+		sbmsg_hints_unlock(hints);
+	PG_RETURN_BOOL(hints != NULL);
 }

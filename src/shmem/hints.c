@@ -26,9 +26,12 @@ assume_nothing_done(EntityHints *hints)
 {
 	hints->reconfigured = true;
 	hints->audience.changed_sessions = ALL_SESSIONS;
-	hints->audience.told_closed = 0;
+	hints->audience.retell_ended = true;
 	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
+	{
 		hints->announce[subqueue] = true;
+		hints->audience.told[subqueue] = CLOSURE_NONE;
+	}
 }
 
 /* Forgets all that was learned from the tables, and disowns running sweeps. */
@@ -227,7 +230,6 @@ sbmsg_hints_forget_entity(SharedKey key)
 	if (hints != NULL && sbmsg_has_listeners(hints))
 	{
 		hints->audience.outlasts_entity = true;
-		sbmsg_hints_need_worker(hints, DT_NOBEGIN);
 		sbmsg_hints_unlock(hints);
 	}
 	else if (hints != NULL)

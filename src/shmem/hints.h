@@ -45,6 +45,14 @@ typedef struct Usage
 /* A set of sessions, as the bits that stand for them. */
 #define ALL_SESSIONS PG_UINT64_MAX
 
+/* Why a mailbox refuses receives. */
+typedef enum Closure
+{
+	CLOSURE_NONE,
+	CLOSURE_SETTINGS, /* it is disabled, or forwards */
+	CLOSURE_DROP
+} Closure;
+
 /* What listeners need beyond their counts; see listeners.c. */
 typedef struct Audience
 {
@@ -52,8 +60,9 @@ typedef struct Audience
 	int hold_count;
 	int hold_capacity;
 	uint64 changed_sessions;
-	int told_closed;	  /* a bit for each subqueue whose listeners know that it refuses receives */
-	bool outlasts_entity; /* the last listener frees the hints */
+	Closure told[NUM_RECEIVABLE_SUBQUEUES]; /* what the listeners know */
+	bool retell_ended;						/* news of a hold's end may have been lost */
+	bool outlasts_entity;					/* the last listener frees the hints */
 } Audience;
 
 /* All of it is guarded by the entry's dshash partition lock. */

@@ -29,7 +29,8 @@ typedef struct Hold
 	uint64 session_bit;
 	TimestampTz due; /* when to look, even if nothing is written to the session */
 	int listeners;
-	bool is_live; /* a listen has committed, and the lock is not known to have ended */
+	bool is_live;	/* a listen has committed */
+	bool has_ended; /* the worker has said so, in a transaction that may yet fail */
 } Hold;
 
 typedef struct ListenKey
@@ -245,9 +246,10 @@ welcome(const ListenKey *key)
 	else if ((hold = find_hold(hints, key->channel.session_lock)) != NULL)
 	{
 		hold->is_live = true;
+		hold->has_ended = false;
 		hold->due = DT_NOBEGIN;
 	}
-	hints->audience.told_closed &= ~(1 << MailboxSubqueue(key->channel.mailbox));
+	hints->audience.told[MailboxSubqueue(key->channel.mailbox)] = CLOSURE_NONE;
 	hints->last_used = sbmsg_now();
 	sbmsg_hints_need_worker(hints, DT_NOBEGIN);
 	sbmsg_hints_unlock(hints);
@@ -358,7 +360,9 @@ sbmsg_listeners_take_holds(EntityId entity, TimestampTz now, TimestampTz *next_d
 	{
 		Hold *hold = &holds[i];
 
-		if (!hold->is_live)
+		if (hints->audience.retell_ended)
+			hold->has_ended = false;
+		if (!hold->is_live || hold->has_ended)
 			continue;
 		if (hold->due <= now || (hold->session_bit & hints->audience.changed_sessions) != 0)
 		{
@@ -368,6 +372,7 @@ sbmsg_listeners_take_holds(EntityId entity, TimestampTz now, TimestampTz *next_d
 		*next_due = Min(*next_due, hold->due);
 	}
 	hints->audience.changed_sessions = 0;
+	hints->audience.retell_ended = false;
 	sbmsg_hints_unlock(hints);
 	return channels;
 }
@@ -390,23 +395,23 @@ sbmsg_listeners_end_hold(Channel channel)
 	Hold *hold = find_hold(hints, channel.session_lock);
 
 	if (hold != NULL)
-		hold->is_live = false;
+		hold->has_ended = true;
 	sbmsg_hints_unlock(hints);
 }
 
 /*
  * Lists the Channels of a mailbox that refuses receives, unless that has been done
- * since its entity last changed or it gained a listener.
+ * for the same reason since its entity last changed or it gained a listener.
  */
 List *
-sbmsg_listeners_take_untold(MailboxId mailbox)
+sbmsg_listeners_take_untold(MailboxId mailbox, Closure closure)
 {
 	EntityHints *hints = sbmsg_hints_lock(MailboxEntity(mailbox));
 	Audience *audience = &hints->audience;
 	Subqueue subqueue = MailboxSubqueue(mailbox);
 	List *channels = NIL;
 
-	if ((audience->told_closed & 1 << subqueue) == 0)
+	if (audience->told[subqueue] != closure)
 	{
 		const Hold *holds = holds_of(hints);
 
@@ -417,7 +422,7 @@ sbmsg_listeners_take_untold(MailboxId mailbox)
 			if (holds[i].is_live)
 				channels = append_channel(channels, mailbox, holds[i].session_lock);
 		}
-		audience->told_closed |= 1 << subqueue;
+		audience->told[subqueue] = closure;
 	}
 	sbmsg_hints_unlock(hints);
 	return channels;

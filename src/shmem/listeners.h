@@ -28,6 +28,6 @@ extern void sbmsg_listeners_announce_sessions(EntityHints *hints, uint64 session
 extern List *sbmsg_listeners_take_holds(EntityId entity, TimestampTz now, TimestampTz *next_due);
 extern void sbmsg_listeners_plan_hold(Channel channel, TimestampTz due);
 extern void sbmsg_listeners_end_hold(Channel channel);
-extern List *sbmsg_listeners_take_untold(MailboxId mailbox);
+extern List *sbmsg_listeners_take_untold(MailboxId mailbox, Closure closure);
 
 #endif

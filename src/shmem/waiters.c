@@ -276,7 +276,8 @@ sbmsg_waiters_reconfigured(EntityHints *hints)
 {
 	hints->reconfigured = true;
 	hints->usage.known = false;
-	hints->audience.told_closed = 0;
+	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
+		hints->audience.told[subqueue] = CLOSURE_NONE;
 	sbmsg_listeners_announce_sessions(hints, ALL_SESSIONS);
 	hints->last_used = sbmsg_now();
 	sbmsg_waiters_wake_everyone(hints);

@@ -39,6 +39,19 @@ sbmsg_tombstone_insert(Store *store, EntityId entity)
 	sbmsg_effect_chores(CHORE_CLEAN_UP);
 }
 
+bool
+sbmsg_tombstone_exists(Store *store, EntityId entity)
+{
+	IndexCursor cursor;
+	bool exists;
+
+	sbmsg_cursor_open(&cursor, store, INDEX_TOMBSTONE, sbmsg_latest_snapshot());
+	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, entity);
+	exists = sbmsg_cursor_next(&cursor);
+	sbmsg_cursor_close(&cursor);
+	return exists;
+}
+
 /* Returns true if no message is left, committed or not. */
 static bool
 purge_messages(Store *store, EntityId entity, int *budget)

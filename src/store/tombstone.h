@@ -8,6 +8,7 @@
 #include "store/entity.h"
 
 extern void sbmsg_tombstone_insert(Store *store, EntityId entity);
+extern bool sbmsg_tombstone_exists(Store *store, EntityId entity);
 extern bool sbmsg_tombstones_purge(Store *store, int budget);
 
 #endif

@@ -52,6 +52,16 @@ sbmsg_notify_of_messages(Upkeep *upkeep, Subqueue subqueue)
 	sbmsg_hints_unlock(hints);
 }
 
+static bool
+lock_is_at_rest(const SessionLock *lock)
+{
+	SessionRow latest;
+
+	sbmsg_session_row_open(&latest, lock->session, SUBQUEUE_SESSION_LOCK);
+	sbmsg_session_row_close(&latest);
+	return latest.exists && latest.row.sequence_number == lock->token.sequence_number && !TransactionIdIsValid(latest.decider);
+}
+
 /* Returns when to look again unasked.  The end of a transaction that is in the way calls us. */
 static TimestampTz
 notify_holder(Upkeep *upkeep, MessageFinder *finder, Channel channel)
@@ -59,6 +69,7 @@ notify_holder(Upkeep *upkeep, MessageFinder *finder, Channel channel)
 	const Entity *entity = upkeep->entity;
 	Outlook outlook = EMPTY_OUTLOOK;
 	Upkeep probing = {upkeep->store, entity, upkeep->budget, &outlook};
+	SessionLock lock;
 	Message row;
 
 	/* The holder's next receive tells it that its lock is lost. */
@@ -68,8 +79,11 @@ notify_holder(Upkeep *upkeep, MessageFinder *finder, Channel channel)
 		sbmsg_listeners_end_hold(channel);
 		return NEVER;
 	}
-	if (sbmsg_probe_held(&probing, &(SessionLock){{upkeep->store, entity, sbmsg_message_session_id(&row)}, sbmsg_token_of(&row), NEVER}))
+	lock = (SessionLock){{upkeep->store, entity, sbmsg_message_session_id(&row)}, sbmsg_token_of(&row), NEVER};
+	if (sbmsg_probe_held(&probing, &lock))
 		notify_channel(channel, entity->path);
+	else if (!lock_is_at_rest(&lock))
+		outlook.prepared = true; /* whoever is ending it may be, and would not call us */
 	upkeep->budget = probing.budget;
 	return sbmsg_outlook_wake_time(&outlook, upkeep->store->now);
 }
@@ -114,7 +128,7 @@ sbmsg_notify_of_closure(EntityId id, const Entity *entity)
 
 		if (entity != NULL && !entity->receive_disabled && sbmsg_forward_target(entity, subqueue) == NULL)
 			continue;
-		channels = sbmsg_listeners_take_untold(MailboxOf(id, subqueue));
+		channels = sbmsg_listeners_take_untold(MailboxOf(id, subqueue), entity == NULL ? CLOSURE_DROP : CLOSURE_SETTINGS);
 		foreach(cell, channels)
 		{
 			const Channel *channel = lfirst(cell);

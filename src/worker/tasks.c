@@ -178,6 +178,18 @@ do_upkeep(Upkeep *upkeep, bool reconfigured)
 	sbmsg_hints_unlock(hints);
 }
 
+/*
+ * A drop's tombstone frees the hints.  But a visit may have made them anew since,
+ * and the creation that ROLLBACK PREPARED undoes leaves no tombstone.
+ */
+static void
+visit_missing(Store *store, EntityId id)
+{
+	sbmsg_notify_of_closure(id, NULL);
+	if (!sbmsg_tombstone_exists(store, id))
+		sbmsg_hints_forget_entity(sbmsg_shared_key(id));
+}
+
 /* Does all that is due in one entity. */
 TimestampTz
 sbmsg_task_visit(Store *store, EntityId id)
@@ -185,9 +197,10 @@ sbmsg_task_visit(Store *store, EntityId id)
 	Outlook outlook = {.due = NEVER, .blocked = watch_for_change(store, id)};
 	Upkeep upkeep = {store, sbmsg_entity_by_id(store, id), VISIT_BUDGET, &outlook};
 
-	if (upkeep.entity == NULL)
-		sbmsg_notify_of_closure(id, NULL);
-	else
+	/* One that an open transaction is creating is not gone. */
+	if (upkeep.entity == NULL && !outlook.blocked)
+		visit_missing(store, id);
+	else if (upkeep.entity != NULL)
 	{
 		bool reconfigured = heed_configuration(upkeep.entity);
 

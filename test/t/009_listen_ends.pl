@@ -101,6 +101,35 @@ $node->wait_until('count(*) = 0 FROM sb.dropped_entity');
 $listener->query('COMMIT');
 ok($listener->hears($channel), 'a listen that commits after the drop is told too');
 
+# The worker visits an entity that it cannot see yet.
+$channel = 'sbmsg_' . 8 * $other->query(q{BEGIN; SELECT sb.create_queue('unborn') \g /dev/null
+	SELECT id FROM sb.stored_entity WHERE path = 'unborn'});
+$listener->query("LISTEN $channel");
+$other->query(q{SELECT sb.listen('unborn'), sb.send('unborn'); SAVEPOINT s; SELECT FROM sb.receive('unborn'); ROLLBACK TO s});
+ok($listener->is_silent_on($channel), 'an entity that is being created is not announced as dropped');
+$other->query('ROLLBACK');
+
+# However an entity goes, and whenever its listener does, its hints are freed.
+$node->query(q{CREATE FUNCTION has_hints(bigint) RETURNS boolean LANGUAGE c STRICT AS 'sbmsg', 'sbmsg_test_has_hints'});
+my $create = q{SELECT sb.create_queue('gone');};
+my $listen = q{SELECT sb.listen('gone') AS channel \gset} . "\n";
+my $unlisten = q{SELECT sb.unlisten_channel(:'channel')};
+for my $case (
+	[ 'a drop under a listener', "$create $listen SELECT sb.drop_entity('gone')", $unlisten ],
+	[ 'a rollback', "BEGIN; $create $listen", 'ROLLBACK' ],
+	[ 'the rollback of a savepoint', "BEGIN; SAVEPOINT s; $create $listen ROLLBACK TO s", 'COMMIT' ],
+	[ 'ROLLBACK PREPARED', "BEGIN; $create PREPARE TRANSACTION 'p'", q{ROLLBACK PREPARED 'p'} ])
+{
+	my ($cause, $before, $last) = @$case;
+
+	$listener->query($before);
+	$node->wait_until('count(*) = 0 FROM sb.dropped_entity');
+	my $id = $node->query('SELECT last_value FROM sb.entity_id_seq');
+	is($node->query("SELECT has_hints($id)"), 't', "$cause: the hints stay while they are needed");
+	$listener->query($last);
+	ok($node->eventually("NOT has_hints($id)"), "$cause: and no longer");
+}
+
 is($node->background_trouble, '', 'the worker met no trouble');
 $_->quit for $listener, $other;
 done_testing();

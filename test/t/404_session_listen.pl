@@ -41,6 +41,7 @@ for my $event (
 		q{SELECT sb.purge('QUEUE', states => '{scheduled}')}
 	],
 	[ 'a close', '', q{SELECT sb.close_session('TOKEN')} ],
+	[ 'a prepared close', q{BEGIN; SELECT sb.close_session('TOKEN'); PREPARE TRANSACTION 'p'}, q{COMMIT PREPARED 'p'} ],
 	[ 'a lapse', '', q{SELECT sb.renew_session('TOKEN', '50 ms')} ])
 {
 	my $q = new_queue();
