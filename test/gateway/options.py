@@ -1,12 +1,14 @@
 """The command line, and TLS."""
 
 import os
+import socket
 import ssl
 import subprocess
 import tempfile
+from pathlib import Path
 
 import support
-from support.client import ClientTest
+from support.client import UNAUTHORIZED, ClientTest
 from support.frames import SASL_HEADER
 
 
@@ -52,10 +54,37 @@ class CommandLine(OptionsTest):
         self.assert_does_not_start(1, '"missing" does not exist', *arguments, "--allow-plaintext")
 
     def test_a_database_without_the_extension(self):
-        self.assert_does_not_start(1, "CREATE EXTENSION", "--dbname", "dbname=postgres")
+        self.assert_does_not_start(1, "CREATE EXTENSION", "--dbname", "dbname=template1")
 
     def test_a_port_in_use(self):
         self.assert_does_not_start(1, "in use", "--listen", f"{support.HOST}:{self.gateway.port}")
+
+
+class ServerSettings(OptionsTest):
+    def test_a_refused_token_stays_out_of_the_servers_log(self):
+        support.administer(f"ALTER ROLE {self.db.gateway_user} SET log_parameter_max_length_on_error = -1")
+        client = self.connect_anonymously(self.start_gateway())
+        with self.refused(UNAUTHORIZED):
+            client.authorize(self.key._replace(key="wrong"))
+        log = Path(os.environ["SBMSG_TEST_SERVER_LOG"]).read_text(errors="replace")
+        self.assertIn("use_access_token", log)
+        self.assertNotIn("SharedAccessSignature sr=", log)
+
+
+class Hosts(OptionsTest):
+    def setUp(self):
+        silent = self.enterContext(socket.create_server((support.HOST, 0)))
+        self.silent_port = silent.getsockname()[1]
+
+    def test_one_that_does_not_answer_is_passed_over(self):
+        info = self.db.connection.info
+        gateway = self.start_gateway("--dbname", f"host={support.HOST},{info.host} port={self.silent_port},{info.port}"
+                                     f" dbname={self.db.name} user={self.db.gateway_user} connect_timeout=4")
+        self.assert_served(self.connect(gateway=gateway))
+
+    def test_none_answers(self):
+        self.assert_does_not_start(1, "did not answer in time", "--dbname",
+                                   f"host={support.HOST},{support.HOST} port={self.silent_port} connect_timeout=1")
 
 
 class Tls(OptionsTest):
@@ -71,8 +100,8 @@ class Tls(OptionsTest):
 
     @staticmethod
     def make_certificate(stem):
-        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes",
-                        "-subj", "/CN=test", "-addext", f"subjectAltName=IP:{support.HOST}",
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
+                        "-nodes", "-subj", "/CN=test", "-addext", f"subjectAltName=IP:{support.HOST}",
                         "-out", f"{stem}.crt", "-keyout", f"{stem}.key"], check=True, capture_output=True)
         return f"{stem}.crt", f"{stem}.key"
 

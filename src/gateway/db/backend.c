@@ -7,9 +7,9 @@
  */
 #include "base/program.h"
 #include "db/backend.h"
+#include "db/hosts.h"
 #include "db/query.h"
 
-#define CONNECT_TIMEOUT_MS 10000
 #define FIRST_RETRY_MS 50
 #define LAST_RETRY_MS 1000
 
@@ -20,7 +20,7 @@ static const char set_up_sql[] =
 	"SELECT pg_catalog.set_config(name, value, false), 'sb.use_access_token'::pg_catalog.regproc "
 	"FROM (VALUES ('search_path', 'pg_catalog, pg_temp'), ('default_transaction_isolation', 'read committed'), "
 	"('intervalstyle', 'iso_8601'), ('timezone', 'UTC'), ('client_min_messages', 'error'), "
-	"('lock_timeout', '5s'), ('idle_session_timeout', '0'), "
+	"('lock_timeout', '5s'), ('idle_session_timeout', '0'), ('log_parameter_max_length_on_error', '0'), "
 	"('plan_cache_mode', 'force_generic_plan'), ('jit', 'off')) setting (name, value)";
 
 static const char impatience_sql[] = "SELECT set_config('lock_timeout', '50ms', true)";
@@ -51,6 +51,8 @@ struct Backend
 	struct event *socket;
 	struct event *timer; /* to connect again, or to give up connecting */
 	int retry_ms;
+	Hosts hosts;
+	int hosts_timed_out; /* in the present attempt */
 
 	GHashTable *statements; /* their names, by the address of their text */
 	unsigned statements_named;
@@ -84,14 +86,21 @@ hand_back_jobs(Backend *backend, Outcome outcome)
 }
 
 static void
+hang_up(Backend *backend)
+{
+	event_del(backend->socket);
+	g_clear_pointer(&backend->connection, PQfinish);
+	g_hash_table_remove_all(backend->statements);
+}
+
+static void
 disconnect(Backend *backend, const char *reason)
 {
 	g_autofree char *copy = g_strdup(reason);
 
-	event_del(backend->socket);
-	g_clear_pointer(&backend->connection, PQfinish);
-	g_hash_table_remove_all(backend->statements);
+	hang_up(backend);
 	backend->state = BACKEND_DOWN;
+	backend->hosts_timed_out = 0;
 	timer_set(backend->timer, backend->retry_ms);
 	backend->retry_ms = MIN(backend->retry_ms * 2, LAST_RETRY_MS);
 
@@ -328,13 +337,8 @@ ignore_notice(void *argument, const char *message)
 static void
 start_connecting(Backend *backend)
 {
-	/* What precedes dbname are defaults, which a connection string may override. */
-	const char *const keywords[] = {"fallback_application_name", "keepalives_idle", "keepalives_interval",
-									"tcp_user_timeout", "dbname", "client_encoding", NULL};
-	const char *const values[] = {PROGRAM_NAME, "20", "5", "40000", settings.dbname, "UTF8", NULL};
-
 	backend->state = BACKEND_CONNECTING;
-	backend->connection = PQconnectStartParams(keywords, values, true);
+	backend->connection = hosts_connect(&backend->hosts);
 	if (PQstatus(backend->connection) == CONNECTION_BAD)
 	{
 		disconnect(backend, PQerrorMessage(backend->connection));
@@ -342,7 +346,7 @@ start_connecting(Backend *backend)
 	}
 	PQsetNoticeProcessor(backend->connection, ignore_notice, NULL);
 	watch_socket(backend, EV_WRITE);
-	timer_set(backend->timer, CONNECT_TIMEOUT_MS);
+	timer_set(backend->timer, (int64_t) hosts_timeout(backend->connection) * 1000);
 }
 
 static void
@@ -352,6 +356,11 @@ on_timer(evutil_socket_t socket, short what, void *argument)
 
 	if (backend->state == BACKEND_DOWN)
 		start_connecting(backend);
+	else if (++backend->hosts_timed_out < hosts_rotate(&backend->hosts, backend->connection))
+	{
+		hang_up(backend);
+		start_connecting(backend);
+	}
 	else
 		disconnect(backend, "the server did not answer in time");
 }
@@ -379,6 +388,7 @@ backend_free(Backend *backend)
 	event_free(backend->socket);
 	event_free(backend->timer);
 	PQfinish(backend->connection);
+	hosts_clear(&backend->hosts);
 	g_hash_table_unref(backend->statements);
 	g_array_unref(backend->steps);
 	g_free(backend);

@@ -66,7 +66,8 @@ class Link:
             self.client.take_in(self)
         self.delivery_count += 1
         number = uint(next(self.client.delivery_ids))
-        self.transfer(payload, delivery_id=number, delivery_tag=b"%d" % number, message_format=uint(message_format), **fields)
+        self.transfer(payload, delivery_id=number, delivery_tag=b"%d" % number,
+                      message_format=uint(message_format), **fields)
         return number
 
     def post(self, message, frame_size=16000, **fields):
@@ -191,7 +192,12 @@ class Client(Wire):
     def receiver(self, address, deleting=False, session=None, name=None):
         filters = {SESSION_FILTER: session} if session else None
         return self.attach(role=True, snd_settle_mode=ubyte(deleting), rcv_settle_mode=ubyte(not deleting),
-                           source=described(SOURCE, [address] + [None] * 6 + [filters]), target=described(TARGET, [name]))
+                           source=described(SOURCE, [address] + [None] * 6 + [filters]),
+                           target=described(TARGET, [name]))
+
+    def catch_up(self):
+        """Wait until the gateway has read all that was written.  This needs no database."""
+        self.receiver("$cbs").detach()
 
     def links_to(self, address):
         """The pair of links for requests and replies."""
@@ -200,7 +206,8 @@ class Client(Wire):
         return self.request_links[address]
 
     def request_message(self, address, body, **properties):
-        return Message(id=f"request{next(self.request_ids)}", reply_to=f"from {address}", properties=properties, body=body)
+        return Message(id=f"request{next(self.request_ids)}", reply_to=f"from {address}",
+                       properties=properties, body=body)
 
     def request(self, address, body, **properties):
         requests, replies = self.links_to(address)
@@ -211,7 +218,8 @@ class Client(Wire):
         return reply
 
     def put_token(self, token, audience):
-        reply = self.request("$cbs", token, operation="put-token", type="servicebus.windows.net:sastoken", name=audience)
+        reply = self.request("$cbs", token, operation="put-token", type="servicebus.windows.net:sastoken",
+                             name=audience)
         if (status := reply.properties["status-code"]) != 202:
             raise Refused(UNAUTHORIZED if status == 401 else None, reply.properties["status-description"], status)
 
@@ -258,6 +266,17 @@ class ClientTest(support.GatewayTest):
             yield caught
         self.assertEqual(caught.exception.condition, condition, caught.exception.description)
         self.assertIn(description, caught.exception.description or "")
+
+    @contextlib.contextmanager
+    def messages_blocked(self):
+        """Whatever touches a message waits until the block ends."""
+        with self.db.connect() as blocker, blocker.transaction():
+            blocker.execute("LOCK sb.stored_message")
+            yield
+
+    def await_blocked_gateway(self):
+        self.db.until("count(*) > 0 FROM pg_stat_activity WHERE usename = %s AND wait_event_type = 'Lock'",
+                      self.db.gateway_user)
 
     def queue_with(self, *bodies, **settings):
         queue = self.db.create_queue(**{"lock_duration": "1 hour"} | settings)

@@ -19,7 +19,8 @@ PERFORMATIVES = {
                      " initial_delivery_count max_message_size offered_capabilities desired_capabilities properties"),
     "flow": (0x13, "next_incoming_id incoming_window next_outgoing_id outgoing_window handle delivery_count"
                    " link_credit available drain echo"),
-    "transfer": (0x14, "handle delivery_id delivery_tag message_format settled more rcv_settle_mode state resume aborted"),
+    "transfer": (0x14, "handle delivery_id delivery_tag message_format settled more rcv_settle_mode"
+                       " state resume aborted"),
     "disposition": (0x15, "role first last settled state"),
     "detach": (0x16, "handle closed error"),
     "end": (0x17, "error"),
