@@ -40,8 +40,8 @@ extern size_t job_size(const Job *job);
 
 /*
  * Lets the job share a transaction with other clients' jobs.  If one of them
- * fails, each is run again alone; so a rollback must leave no trace, which
- * rules out receiving.
+ * fails, each is run again; so a rollback must leave no trace, which rules out
+ * receiving.
  */
 extern void job_allow_sharing(Job *job);
 

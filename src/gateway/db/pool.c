@@ -5,7 +5,8 @@
  * A strand is on at most one connection at a time, which keeps its order.  When
  * jobs have queued up, those that may share a transaction go together, so the
  * busier the gateway is, the fewer commits each costs.  If one of them fails,
- * all go back to their places, and that one runs alone.
+ * all go back to their places, and that one runs alone.  The others keep to their
+ * own strands for that try, so a job is rolled back for a stranger's only once.
  */
 #include "base/program.h"
 #include "db/backend.h"
@@ -18,13 +19,15 @@
 
 /* How long a job waits for the database to come back. */
 #define MAX_OUTAGE_WAIT (5 * G_TIME_SPAN_SECOND)
+#define OUTAGE_CHECK_MS 250
 
 typedef struct Pool
 {
 	GPtrArray *backends;
 	GQueue ready; /* the strands with jobs waiting and none running */
 	struct event *dispatch;
-	bool is_away; /* as last logged */
+	struct event *outage_timer; /* runs while no connection is up */
+	bool is_away;				/* as last logged */
 } Pool;
 
 struct Strand
@@ -34,6 +37,7 @@ struct Strand
 	unsigned running;
 	GList in_ready; /* its data is NULL unless it is in that queue */
 	bool is_released;
+	bool has_failed; /* its last job did, so the next is not trusted to share */
 };
 
 static Pool workers;
@@ -85,33 +89,36 @@ finish_job(Job *job, const Failure *failure)
 		job->callback(job, failure, job->context);
 	job_free(job);
 	job_count--;
+	strand->has_failed = failure != NULL;
 	strand->running--;
 	place_strand(strand);
 }
 
 static bool
-can_share_next_job(Strand *strand)
+can_share_next_job(Strand *strand, bool with_other_strands)
 {
 	const Job *job = strand ? g_queue_peek_head(&strand->waiting) : NULL;
 
-	return job != NULL && job->may_share;
+	return job != NULL && job->may_share && !strand->has_failed && !(with_other_strands && job->was_rolled_back);
 }
 
 static void
-run_group(Pool *pool, Backend *backend, bool mixes_strands)
+run_group(Pool *pool, Backend *backend, bool is_crowded)
 {
 	GPtrArray *jobs = g_ptr_array_new();
 	Strand *first = g_queue_peek_head(&pool->ready);
 	Strand *strand = first;
+	bool shares = can_share_next_job(first, false);
+	bool mixes_strands = is_crowded && can_share_next_job(first, true);
 	Job *job = start_next_job(strand);
 	size_t size = job->size;
 
 	g_ptr_array_add(jobs, job);
-	while (job->may_share && jobs->len < MAX_GROUP_JOBS && size < MAX_GROUP_SIZE)
+	while (shares && jobs->len < MAX_GROUP_JOBS && size < MAX_GROUP_SIZE)
 	{
-		if (mixes_strands && !can_share_next_job(strand))
+		if (mixes_strands && !can_share_next_job(strand, true))
 			strand = g_queue_peek_head(&pool->ready);
-		if (!can_share_next_job(strand))
+		if (!can_share_next_job(strand, mixes_strands))
 			break;
 		job = start_next_job(strand);
 		size += job->size;
@@ -155,6 +162,7 @@ put_back(GPtrArray *jobs, const Job *culprit)
 
 		if (culprit == NULL || job == culprit)
 			job->may_share = false;
+		job->was_rolled_back = true;
 		g_queue_push_head(&job->strand->waiting, job);
 		job->strand->running--;
 		place_strand(job->strand);
@@ -201,6 +209,17 @@ fail_overdue_jobs(Pool *pool)
 }
 
 static void
+on_outage_timer(evutil_socket_t socket, short what, void *argument)
+{
+	Pool *pool = argument;
+
+	if (count_backends(pool, backend_is_connected) > 0)
+		return;
+	fail_overdue_jobs(pool);
+	timer_set(pool->outage_timer, OUTAGE_CHECK_MS);
+}
+
+static void
 on_lost(void *owner, const char *reason)
 {
 	Pool *pool = owner;
@@ -215,8 +234,7 @@ on_lost(void *owner, const char *reason)
 	if (!pool->is_away)
 		log_line("lost a connection to the database, and will keep trying: %s", reason);
 	pool->is_away = true;
-	if (count_backends(pool, backend_is_connected) == 0)
-		fail_overdue_jobs(pool);
+	timer_set(pool->outage_timer, 0);
 }
 
 static bool
@@ -254,6 +272,7 @@ fill_pool(Pool *pool, int size)
 
 	pool->backends = g_ptr_array_new();
 	pool->dispatch = event_new(event_loop, -1, 0, dispatch, pool);
+	pool->outage_timer = evtimer_new(event_loop, on_outage_timer, pool);
 	for (int i = 0; i < size; i++)
 		g_ptr_array_add(pool->backends, backend_new(&handler, pool));
 }
@@ -277,6 +296,7 @@ empty_pool(Pool *pool)
 		backend_free(pool->backends->pdata[i]);
 	g_ptr_array_unref(pool->backends);
 	event_free(pool->dispatch);
+	event_free(pool->outage_timer);
 }
 
 void

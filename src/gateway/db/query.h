@@ -28,6 +28,7 @@ struct Job
 	void *owner;
 
 	struct Strand *strand;
+	bool was_rolled_back;
 	int64_t submitted_at; /* monotonic microseconds */
 };
 

@@ -6,9 +6,12 @@
  * channel, each in turn, and who cannot take all there is passes it on; so a
  * message costs one receive, however many links wait for it.
  */
+#include "base/program.h"
 #include "db/row.h"
 #include "db/strand.h"
 #include "db/watch.h"
+
+#define RETRY_MS 500
 
 typedef struct Channel
 {
@@ -25,6 +28,7 @@ struct Watch
 	const WatchHandler *handler;
 	void *owner; /* NULL once it has ended */
 	bool is_starting;
+	struct event *retry_timer; /* NULL until the database has been busy */
 	Channel *channel;
 	GList in_channel;
 };
@@ -103,8 +107,23 @@ unlisten_if_unwatched(Channel *channel)
 static void
 free_watch(Watch *watch)
 {
+	g_clear_pointer(&watch->retry_timer, event_free);
 	g_free(watch->entity);
 	g_free(watch);
+}
+
+static void
+on_retry_due(evutil_socket_t socket, short what, void *watch)
+{
+	start_listening(watch);
+}
+
+static void
+retry_later(Watch *watch)
+{
+	if (watch->retry_timer == NULL)
+		watch->retry_timer = evtimer_new(event_loop, on_retry_due, watch);
+	timer_set(watch->retry_timer, RETRY_MS);
 }
 
 static void
@@ -120,6 +139,8 @@ on_listening(const Job *job, const Failure *failure, void *context)
 			unlisten_if_unwatched(channel);
 		free_watch(watch);
 	}
+	else if (failure != NULL && failure->kind == FAILURE_BUSY)
+		retry_later(watch);
 	else if (failure != NULL)
 		watch->handler->refused(watch->owner, failure);
 	else if (channel->unlistens > 0)

@@ -21,7 +21,7 @@ typedef struct WatchHandler
 	 */
 	bool (*wake)(void *owner);
 
-	/* It could not be started, and the watch is of no more use. */
+	/* It cannot be started, and is of no more use.  An outage only delays it. */
 	void (*refused)(void *owner, const Failure *failure);
 } WatchHandler;
 
