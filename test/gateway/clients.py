@@ -1,11 +1,11 @@
 """Clients other than the JavaScript SDK: Qpid Proton, and the corners of the protocol."""
 
-from proton import ConnectionException, Message, int32, symbol
+from proton import ConnectionException, Message, int32, symbol, uint
 from proton.utils import BlockingConnection
 
 import support
-from support.client import MODIFIED, REJECTED, RELEASED, ClientTest, Refused, data_message
-from support.frames import described
+from support.client import ACCEPTED, MODIFIED, REJECTED, RELEASED, WIDE_WINDOW, ClientTest, Refused, data_message
+from support.frames import described, frame
 
 BATCH_FORMAT = 0x80013700
 COORDINATOR, TRANSACTIONAL_STATE = 0x30, 0x34
@@ -14,7 +14,8 @@ COORDINATOR, TRANSACTIONAL_STATE = 0x30, 0x34
 class Proton(ClientTest):
     def open(self, password):
         return BlockingConnection(f"amqp://{self.gateway.host}:{self.gateway.port}", timeout=support.PATIENCE,
-                                  user=self.key.name, password=password, allowed_mechs="PLAIN", allow_insecure_mechs=True)
+                                  user=self.key.name, password=password, allowed_mechs="PLAIN",
+                                  allow_insecure_mechs=True)
 
     def test_sends_with_plain(self):
         queue = self.queue_with()
@@ -22,7 +23,8 @@ class Proton(ClientTest):
         self.addCleanup(connection.close)
         message = Message(body=b"tea", inferred=True, id="first", subject="order", properties={"cups": int32(2)})
         connection.create_sender(queue).send(message)
-        self.assertEqual(self.stored(queue, "body, message_id, subject, properties"), [("tea", "first", "order", {"cups": 2})])
+        self.assertEqual(self.stored(queue, "body, message_id, subject, properties"),
+                         [("tea", "first", "order", {"cups": 2})])
 
     def test_receives_with_plain(self):
         queue = self.queue_with("from SQL")
@@ -74,7 +76,8 @@ class Sending(ClientTest):
         self.sender.outcome(first)
         other.transfer(lookalike[5:])
         other.outcome(second)
-        self.assertEqual(self.stored(self.queue, "body, body_bytes"), [("one", None), ("two", None), (None, data_message(b"whole"))])
+        self.assertEqual(self.stored(self.queue, "body, body_bytes"),
+                         [("one", None), ("two", None), (None, data_message(b"whole"))])
 
     def test_aborted_transfers_store_nothing_and_give_their_credit_back(self):
         self.sender.send(b"before")
@@ -91,7 +94,8 @@ class Sending(ClientTest):
         self.assertEqual(self.stored(self.queue), ["after"])
 
     def test_a_bad_message_spoils_only_itself(self):
-        numbers = [self.sender.post(message) for message in (data_message(b"a"), data_message(b"cut")[:-1], data_message(b"b"))]
+        numbers = [self.sender.post(message)
+                   for message in (data_message(b"a"), data_message(b"cut")[:-1], data_message(b"b"))]
         self.sender.outcome(numbers[0])
         with self.refused("amqp:decode-error"):
             self.sender.outcome(numbers[1])
@@ -124,13 +128,94 @@ class Receiving(ClientTest):
         limit = receiver.delivery_count + credit
         receiver.flow(credit, drain=True)
         self.assertEqual([receiver.next_delivery().message.body for _ in bodies], bodies)
-        while (flow := receiver.expect("flow")).link_credit > 0:
-            pass
-        self.assertEqual(flow.delivery_count, limit)
+        self.assert_drain_answered(receiver, limit)
+
+    def assert_drain_answered(self, receiver, limit):
+        flow = receiver.expect("flow")
+        self.assertEqual((flow.delivery_count, flow.link_credit, flow.drain), (limit, 0, True))
         receiver.delivery_count = limit
 
     def test_drain_gives_what_there_is(self):
-        self.assert_drained(self.connect().receiver(self.queue_with("a", "b")), 10, [b"a", b"b"])
+        def drain():
+            receiver = self.connect().receiver(self.queue_with("a", "b"))
+            receiver.flow(10, drain=True)
+            self.assert_drain_answered(receiver, 10)
+            return [f.kind for f in receiver.client.unclaimed] == ["transfer"] * 2
+
+        # A drain does not wait for a slow database.
+        support.until(drain)
+
+    def test_a_drain_that_crosses_the_last_message_is_answered(self):
+        receiver = self.connect().receiver(self.queue_with("a", "b", "c"))
+        for count, body in enumerate((b"a", b"b", b"c")):
+            self.assertEqual(receiver.receive().message.body, body)
+            receiver.delivery_count = count  # as the client had it, with the message on its way
+            receiver.flow(1, drain=True)
+            self.assert_drain_answered(receiver, count + 1)
+        self.assert_drained(receiver, 4, [])
+        self.assert_served(receiver.client)
+
+    def test_a_drain_whose_credit_is_used_up_is_answered(self):
+        receiver = self.connect().receiver(self.queue_with("a"))
+        receiver.flow(1, drain=True)
+        self.assert_drain_answered(receiver, 1)
+
+    def test_a_drain_is_answered_after_what_the_window_kept_back(self):
+        client = self.connect(window=1)
+        receiver = client.receiver(self.queue_with("a", "b"))
+        receiver.flow(5)
+        receiver.next_delivery()
+        client.window = 0
+        receiver.flow(4, drain=True)
+        self.assert_served(self.connect())
+        client.window = WIDE_WINDOW
+        client.write(client.flow_frame())
+        self.assertEqual(receiver.next_delivery().message.body, b"b")
+        self.assert_drain_answered(receiver, 5)
+
+    def drain_past_a_deletion(self):
+        """The drain is answered while the receive waits, so its messages find no credit."""
+        queue = self.queue_with("a", "b")
+        receiver = self.connect().receiver(queue, deleting=True)
+        with self.messages_blocked():
+            receiver.flow(5)
+            self.await_blocked_gateway()
+            self.assert_drained(receiver, 5, [])
+        support.until(lambda: self.stored(queue) == [])
+        return queue, receiver
+
+    def test_what_is_deleted_after_a_drain_comes_with_the_next_credit(self):
+        _, receiver = self.drain_past_a_deletion()
+        self.assertEqual([receiver.receive().message.body for _ in range(2)], [b"a", b"b"])
+
+    def test_what_is_deleted_and_never_taken_is_logged(self):
+        queue, receiver = self.drain_past_a_deletion()
+        receiver.detach()
+        self.assertIn(f'"{queue}", and missed 2 messages', self.gateway.log)
+
+    def test_a_receiver_follows_a_queue_that_is_made_anew(self):
+        queue = self.queue_with("old")
+        receiver = self.connect().receiver(queue)
+        receiver.flow(5)
+        receiver.next_delivery()
+        with self.db.connection.transaction():
+            self.db.call("drop_entity", entity=queue)
+            self.db.call("create_queue", name=queue)
+        for body in "a", "b":
+            self.db.until("bool_and(state = 'idle') FROM pg_stat_activity WHERE usename = %s", self.db.gateway_user)
+            self.db.call("send", entity=queue, body=body)
+            self.assertEqual(receiver.next_delivery().message.body, body.encode())
+
+    def test_one_outcome_for_a_range(self):
+        queue = self.queue_with("a", "b", "c")
+        receiver = self.connect().receiver(queue)
+        numbers = [receiver.receive().id for _ in range(3)]
+        receiver.client.write(frame("disposition", role=True, first=numbers[0], last=numbers[1],
+                                    state=described(MODIFIED, [True, True, {symbol("why"): "x" * 1000}])))
+        for number in numbers[:2]:
+            receiver.outcome(number, role=False)
+        self.assertEqual(self.stored(queue, "state, length(properties ->> 'why')"),
+                         [("deferred", 1000)] * 2 + [("locked", None)])
 
     def test_drained_credit_is_gone(self):
         queue = self.queue_with()
@@ -182,6 +267,50 @@ class Receiving(ClientTest):
         with self.refused("amqp:not-implemented"):
             self.receiver.settle(delivery, TRANSACTIONAL_STATE, [b"id", described(0x24, [])])
         self.assertEqual(self.stored(self.queue), ["x"])
+
+
+class Leaving(ClientTest):
+    """The client goes while the database has yet to do its work."""
+
+    def leave(self, act):
+        source, target = self.queue_with("settled", "unseen"), self.queue_with()
+        client = self.connect()
+        sender, receiver = client.sender(target), client.receiver(source)
+        requests, _ = client.links_to(f"{source}/$management")
+        delivery = receiver.receive()
+        with self.messages_blocked():
+            receiver.flow(1)
+            self.await_blocked_gateway()
+            client.write(frame("disposition", role=True, first=delivery.id, state=described(ACCEPTED, [])))
+            for body in b"a", b"b":
+                sender.post(data_message(body))
+            requests.post(client.request_message("", {"from-sequence-number": 0, "message-count": 1},
+                                                 operation="com.microsoft:peek-message").encode())
+            client.catch_up()
+            act(client)
+        support.until(lambda: self.stored(source, "body, state, delivery_count") == [("unseen", "active", 0)])
+        support.until(lambda: self.stored(target) == ["a", "b"])
+
+    def test_its_links(self):
+        def detach(client):
+            client.write(b"".join(frame("detach", handle=uint(handle), closed=True) for handle in range(4)))
+            client.catch_up()
+
+        self.leave(detach)
+
+    def test_its_session(self):
+        def end(client):
+            client.write(frame("end"))
+            client.expect(lambda f: f.kind == "end")
+
+        self.leave(end)
+
+    def test_its_connection(self):
+        def break_rule(client):
+            client.write(frame("detach", handle=uint(99)))
+            client.read_to_end()
+
+        self.leave(break_rule)
 
 
 class Addresses(ClientTest):

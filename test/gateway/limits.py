@@ -5,14 +5,15 @@ import random
 import socket
 import struct
 
-from proton import Message, symbol, uint
+from proton import Described, Message, symbol, uint, ulong, ushort
 
 import support
 from support.client import SOURCE, TARGET, VALUE, WIDE_WINDOW, ClientTest, Refused, data_message
-from support.frames import AMQP_HEADER, SASL_HEADER, described, frame, raw_frame
+from support.frames import AMQP_HEADER, SASL_HEADER, described, encode, frame, raw_frame
 
 MAX_MESSAGE_SIZE = 200_000
 MAX_LINKS = 8
+FRAMING = "amqp:connection:framing-error"
 TOO_LARGE = "amqp:link:message-size-exceeded"
 TOO_MANY = "amqp:resource-limit-exceeded"
 
@@ -48,7 +49,7 @@ class Frames(LimitTest):
         for size in self.bystander.opened.max_frame_size + 1, 2**32 - 1, 7, 0:
             client = self.connect()
             client.write(struct.pack(">IBBH", size, 2, 0, 0))
-            with self.refused("amqp:connection:framing-error"):
+            with self.refused(FRAMING):
                 client.wait_for_refusal()
             client.read_to_end()
 
@@ -74,26 +75,68 @@ class Frames(LimitTest):
             client.write(garbage)
             client.read_to_end()
 
-    def test_frames_out_of_turn(self):
-        for bad in (frame("transfer", handle=uint(5), delivery_id=uint(0), payload=data_message(b"x")),
-                    frame("detach", handle=uint(5)),
-                    frame("attach", 9, name="n", handle=uint(0), role=True),
-                    raw_frame(b"\xff" * 32)):
-            client = self.connect()
+    def assert_hangs_up(self, condition, bad):
+        """On a stranger who sends on handle 0 and receives on handle 1."""
+        with contextlib.closing(self.connect_anonymously()) as client:
+            client.links_to("$cbs")
             client.write(bad)
-            with self.assertRaises(Refused):
+            with self.refused(condition):
                 client.wait_for_refusal()
+            client.read_to_end()
+
+    def test_frames_out_of_turn(self):
+        first = {"handle": uint(0), "delivery_id": uint(0), "more": True}
+        nameless = frame("transfer", handle=uint(0), more=True, payload=b"x")
+        for bad in (nameless,
+                    frame("transfer", **first) + frame("transfer", handle=uint(0)) + nameless,
+                    frame("transfer", **first) + frame("transfer", handle=uint(0), more=True, aborted=True) + nameless,
+                    frame("transfer", handle=uint(1), delivery_id=uint(0)),
+                    frame("transfer", handle=uint(5), delivery_id=uint(0)),
+                    frame("attach", name="n", handle=uint(0), role=True),
+                    frame("attach", name="n", handle=uint(2**32 - 2), role=True),
+                    frame("attach", 9, name="n", handle=uint(0), role=True),
+                    frame("end", 9),
+                    self.bystander.begin_frame(0),
+                    frame("begin", 1, remote_channel=ushort(0)),
+                    frame("open", container_id="again")):
+            self.assert_hangs_up(FRAMING, bad)
+        self.assert_hangs_up("amqp:invalid-field", frame("detach", handle=uint(5)))
+
+    def test_frames_that_proton_would_misread(self):
+        fields = [uint(0), uint(0), b"", None, None, True]
+        for bad in (frame("transfer", handle=uint(0), delivery_id=ulong(0), more=True),
+                    frame("transfer", handle=uint(0), delivery_id=described(1, uint(0)), more=True),
+                    frame("transfer", handle=ulong(1), delivery_id=uint(0)),
+                    raw_frame(encode(described(0x14, described(0x14, fields)))),
+                    raw_frame(encode(Described(symbol("amqp:transfer:list"), fields))),
+                    raw_frame(encode(described(0x19, []))),
+                    raw_frame(b"\xff" * 32)):
+            self.assert_hangs_up("amqp:decode-error", bad)
+
+    def test_fields_that_proton_would_keep(self):
+        for bad in (frame("attach", name="n" * 9000, handle=uint(2), role=True),
+                    frame("attach", name="n", handle=uint(2), role=True, properties={symbol("k"): [None] * 300}),
+                    frame("transfer", handle=uint(0), delivery_id=uint(0), delivery_tag=b"t" * 600),
+                    frame("transfer", handle=uint(0), delivery_id=uint(0), state=described(0x34, [True] * 40))):
+            self.assert_hangs_up(TOO_MANY, bad)
+
+    def test_a_stranger_may_send_only_so_much(self):
+        chatter = self.bystander.flow_frame(payload=b"x" * 60000) * 3
+        self.assert_hangs_up(TOO_MANY, chatter)
+        self.bystander.write(chatter)
 
     def test_damaged_conversations(self):
         request = Message(id=1, reply_to="r", body={"from-sequence-number": 0, "message-count": 1},
                           properties={"operation": "com.microsoft:peek-message"})
         frames = []
-        for handle, (address, role) in enumerate((address, role) for address in (self.queue, f"{self.queue}/$management")
+        for handle, (address, role) in enumerate((address, role)
+                                                 for address in (self.queue, f"{self.queue}/$management")
                                                  for role in (False, True)):
             frames += [frame("attach", name=str(handle), handle=uint(handle), role=role, initial_delivery_count=uint(0),
                              source=described(SOURCE, [address]), target=described(TARGET, ["r" if role else address])),
                        self.bystander.flow_frame(handle=uint(handle), delivery_count=uint(0), link_credit=uint(9))]
-        frames += [frame("transfer", handle=uint(0), delivery_id=uint(0), delivery_tag=b"0", payload=data_message(b"x")),
+        frames += [frame("transfer", handle=uint(0), delivery_id=uint(0), delivery_tag=b"0",
+                         payload=data_message(b"x")),
                    frame("transfer", handle=uint(2), delivery_id=uint(1), delivery_tag=b"1", payload=request.encode()),
                    frame("disposition", role=True, first=uint(0), last=uint(WIDE_WINDOW), state=described(0x24, [])),
                    frame("detach", handle=uint(1), closed=True),
@@ -129,16 +172,26 @@ class Messages(LimitTest):
     def assert_refused_unfinished(self, sender):
         with self.refused(TOO_LARGE):
             number = sender.begin_delivery(b"", more=True)
-            for _ in range(MAX_MESSAGE_SIZE // 10000 + 1):
+            for _ in range(sender.attach.max_message_size // 10000 + 1):
                 sender.transfer(b"x" * 10000, more=True)
             sender.outcome(number)
+
+    def test_what_follows_a_large_one_is_refused_too(self):
+        sender = self.connect().sender(self.queue)
+        sender.post(data_message(b"x" * MAX_MESSAGE_SIZE))
+        number = sender.post(data_message(b"small"))
+        answer = sender.client.expect(lambda f: f.kind == "disposition" and f.first == number)
+        self.assertEqual(Refused.of(answer.state.value[0]).condition, TOO_LARGE)
+        self.assertEqual(self.stored(self.queue), [])
 
     def test_a_large_one_is_refused_before_its_end(self):
         for address in self.queue, f"{self.queue}/$management":
             self.assert_refused_unfinished(self.connect().sender(address))
 
     def test_a_stranger_may_send_only_small_ones(self):
-        self.assert_refused_unfinished(self.connect_anonymously(self.start_gateway()).sender("$cbs"))
+        sender = self.connect_anonymously().sender("$cbs")
+        self.assertEqual(sender.attach.max_message_size, 16384)
+        self.assert_refused_unfinished(sender)
 
     def test_nesting(self):
         sender = self.connect().sender(self.queue)
@@ -165,19 +218,18 @@ class Counts(LimitTest):
 
     def test_refused_links_that_are_never_detached(self):
         client = self.connect_anonymously()
-        with self.refused(TOO_MANY):
-            for handle in range(100):
-                client.write(frame("attach", name=str(handle), handle=uint(handle), role=True,
-                                   source=described(SOURCE, [self.queue])))
-                client.attaching[str(handle)] = None
+        client.attaching = {str(handle): None for handle in range(100)}
+        client.write(b"".join(frame("attach", name=name, handle=uint(int(name)), role=True,
+                                    source=described(SOURCE, [self.queue]))
+                              for name in client.attaching))
+        with self.refused(TOO_MANY, "too many links"):
             client.wait_for_refusal()
 
     def test_sessions(self):
         client = self.connect()
         client.write(b"".join(client.begin_frame(channel) for channel in range(1, 100)))
-        with self.assertRaises(Refused) as caught:
+        with self.refused(TOO_MANY, "too many sessions"):
             client.wait_for_refusal()
-        self.assertIn(caught.exception.condition, (TOO_MANY, symbol("amqp:connection:framing-error")))
 
     def can_connect(self, gateway):
         with contextlib.suppress(ConnectionError):
@@ -211,9 +263,9 @@ class Counts(LimitTest):
             stranger.write(greeting)
 
         # Nor does talking keep one alive.
-        with self.assertRaises((Refused, ConnectionError)):
+        with self.assertRaises(ConnectionError):
             talker = self.connect_anonymously(gateway)
-            support.until(lambda: talker.request("$cbs", "no token", operation="put-token") is None)
+            support.until(lambda: talker.write(raw_frame(b"")))
         for stranger in strangers:
             stranger.read_to_end()
         self.assert_served(known)

@@ -9,11 +9,11 @@ import uuid
 from pathlib import Path
 from unittest import mock
 
-from proton import uint
+from proton import Message, symbol, uint
 
 import support
-from support.client import WIDE_WINDOW, ClientTest, Refused, data_message
-from support.frames import frame
+from support.client import MODIFIED, REJECTED, SOURCE, WIDE_WINDOW, ClientTest, Refused, data_message
+from support.frames import described, frame
 
 MIB = 2**20
 
@@ -57,7 +57,6 @@ class Memory(BacklogTest):
 
     def tearDown(self):
         self.assert_served(self.bystander)
-        print("GROWTH", self.id(), (self.peak() - self.baseline) // MIB)
         self.assertLess(self.peak() - self.baseline, MEMORY_BOUND)
 
     def peak(self):
@@ -113,8 +112,9 @@ class Memory(BacklogTest):
         peek = client.request_message(address, {"from-sequence-number": 0, "message-count": 100},
                                       operation="com.microsoft:peek-message").encode()
         requests.post(peek, settled=True)
-        self.flood(client, (frame("transfer", handle=requests.handle, delivery_id=uint(number), delivery_tag=b"%d" % number,
-                                  settled=True, payload=peek) for number in range(1, requests.credit_limit)))
+        self.flood(client, (frame("transfer", handle=requests.handle, delivery_id=uint(number),
+                                  delivery_tag=b"%d" % number, settled=True, payload=peek)
+                            for number in range(1, requests.credit_limit)))
         self.db.until(IDLE_FOR, "0.5 s")
 
     def test_requests_whose_replies_are_not_read(self):
@@ -126,13 +126,56 @@ class Memory(BacklogTest):
     def test_flow_frames_whose_echoes_are_not_read(self):
         client = self.connect()
         receiver = client.receiver(self.queue_with())
-        echo = client.flow_frame(handle=receiver.handle, delivery_count=uint(0), link_credit=uint(0), echo=True, drain=True)
+        echo = client.flow_frame(handle=receiver.handle, delivery_count=uint(0), link_credit=uint(0),
+                                 echo=True, drain=True)
         self.flood(client, [echo * 1000] * 300)
 
     def test_links_that_come_and_go_unread(self):
-        client = self.connect_anonymously()
-        attach = frame("attach", name="n" * 10000, handle=uint(0), role=True)
-        self.flood(client, [attach + frame("detach", handle=uint(0), closed=True)] * 20000)
+        attach = frame("attach", name="n" * 8000, handle=uint(0), role=True)
+        self.flood(self.connect(), [attach + frame("detach", handle=uint(0), closed=True)] * 25000)
+
+    def test_replies_whose_links_have_gone(self):
+        client = self.connect()
+        address = f"{self.queue_with()}/$management"
+        requests = client.sender(address)
+        with self.refused("amqp:resource-limit-exceeded", "closed with messages waiting"):
+            for _ in range(400):
+                replies = client.receiver(address)
+                requests.post(Message(id="x" * 200_000).encode(), settled=True)
+                replies.detach()
+
+    def test_sessions_that_end_with_messages_waiting(self):
+        queue = self.backlog(100, 10000)
+        client = self.connect()
+        for _ in range(100):
+            client.write(client.begin_frame(1)
+                         + frame("attach", 1, name="n", handle=uint(0), role=True, source=described(SOURCE, [queue]))
+                         + frame("flow", 1, incoming_window=uint(0), handle=uint(0), link_credit=uint(100)))
+            support.until(lambda: self.locked(queue) > 0)
+            client.write(frame("end", 1))
+            support.until(lambda: self.locked(queue) == 0)
+
+    def test_a_large_outcome_for_a_long_range(self):
+        queue = self.backlog(3000, 1)
+        client = self.connect()
+        receiver = client.receiver(queue)
+        receiver.flow(3000)
+        numbers = [receiver.expect("transfer").delivery_id for _ in range(3000)]
+        changes = {symbol(f"key{number}"): "x" for number in range(2000)}
+        client.write(frame("disposition", role=True, first=numbers[0], last=numbers[-1],
+                           state=described(MODIFIED, [True, False, changes])))
+        with self.refused("amqp:resource-limit-exceeded"):
+            receiver.outcome(numbers[0], role=False)
+        self.assertEqual(self.locked(queue), 3000)
+
+    def test_large_states_of_no_known_kind(self):
+        client = self.connect()
+        receiver = client.receiver(self.backlog(1000, 1))
+        receiver.flow(1000)
+        state = described(0x99, [[None] * 4000])
+        for number in [receiver.expect("transfer").delivery_id for _ in range(1000)]:
+            client.write(frame("disposition", role=True, first=number, state=state))
+        client.catch_up()
 
     def test_unfinished_messages_on_many_links(self):
         client = self.connect()
@@ -140,7 +183,8 @@ class Memory(BacklogTest):
         senders = [client.sender(queue) for _ in range(60)]
         for sender in senders:
             sender.begin_delivery(b"", more=True)
-        self.flood(client, (frame("transfer", handle=sender.handle, more=True, payload=b"x" * 60000) * 60 for sender in senders))
+        self.flood(client, (frame("transfer", handle=sender.handle, more=True, payload=b"x" * 60000) * 60
+                            for sender in senders))
 
     def test_sends_that_the_database_does_not_take(self):
         client = self.connect()
@@ -148,10 +192,32 @@ class Memory(BacklogTest):
         sender = client.sender(queue)
         sender.send(b"x")
         message = data_message(b"x" * 60000)
-        with self.db.connect() as blocker, blocker.transaction():
-            blocker.execute("LOCK sb.stored_message")
-            self.flood(client, (frame("transfer", handle=sender.handle, delivery_id=uint(number), delivery_tag=b"%d" % number,
-                                      payload=message) for number in range(1, 4000)))
+        with self.messages_blocked():
+            self.flood(client, (frame("transfer", handle=sender.handle, delivery_id=uint(number),
+                                      delivery_tag=b"%d" % number, payload=message)
+                                for number in range(1, 4000)))
+
+
+class Unsettled(BacklogTest):
+    def test_the_connections_oldest_are_forgotten_first(self):
+        count = 13200  # at 10 KiB each, a little over the limit
+        hoard, queue = self.backlog(count, 8192), self.queue_with("a", "b")
+        client = self.connect()
+        hoarder, receiver = client.receiver(hoard), client.receiver(queue)
+        hoarder.flow(count)
+        forgotten = []
+        while count > 0:
+            new = client.read_frame()
+            if new.kind == "transfer":
+                client.frames_received += 1
+                count -= not new.more
+            elif new.kind == "disposition":
+                forgotten.append((new.first, new.state.descriptor))
+        self.assertEqual(forgotten[0], (0, REJECTED))
+
+        for delivery in [receiver.receive(), receiver.receive()]:
+            receiver.settle(delivery)
+        self.assertEqual(self.stored(queue), [])
 
 
 class Stopping(BacklogTest):
@@ -182,10 +248,9 @@ class Stopping(BacklogTest):
     def test_a_receive_in_progress_is_released(self):
         queue = self.backlog(5, 10)
         receiver = self.connect().receiver(queue)
-        with self.db.connect() as blocker, blocker.transaction():
-            blocker.execute("LOCK sb.stored_message")
+        with self.messages_blocked():
             receiver.flow(5)
-            self.db.until(f"bool_or(wait_event_type = 'Lock') {BACKENDS}")
+            self.await_blocked_gateway()
             self.gateway.process.send_signal(signal.SIGTERM)
             support.until(lambda: "stopping" in self.gateway.log)
         delivered = self.read_all(receiver)
@@ -238,6 +303,65 @@ class Database(ClientTest):
         self.assertEqual(self.stored(queue), [])
         self.assertEqual(len(backends), 3)
         self.assertEqual(self.db.rows(f"SELECT pid {BACKENDS} ORDER BY pid"), backends)
+
+    def test_a_receiver_outlasts_an_outage_within_an_outage(self):
+        queue = self.queue_with("first")
+        receiver = self.connect().receiver(queue)
+        receiver.receive()
+        self.db.until(IDLE_FOR, "0.1 s")
+        terminate = f"SELECT pg_terminate_backend(pid, 60000) {BACKENDS}"
+        with self.messages_blocked():
+            self.db.rows(terminate)
+            self.await_blocked_gateway()  # which is listening again
+            self.db.rows(terminate)
+        receiver.flow(2)
+        for body in "a", "b":
+            self.db.until(IDLE_FOR, "0.1 s")
+            self.db.call("send", entity=queue, body=body)
+            self.assertEqual(receiver.next_delivery().message.body, body.encode())
+
+
+class Sharing(BacklogTest):
+    gateway_arguments = ("--pool-size", "1")
+
+    def test_sends_that_keep_failing_do_not_hold_up_others(self):
+        good, bad = self.queue_with(), self.queue_with(requires_session=True)
+        client = self.connect()
+        sender, failing = client.sender(good), [client.sender(bad) for _ in range(10)]
+        with self.messages_blocked():
+            failing[0].post(data_message(b"without a session"))
+            sender.post(data_message(b"first"))
+            self.await_blocked_gateway()
+            for link in failing * 30:
+                link.post(data_message(b"without a session"))
+            numbers = [sender.post(data_message(b"%d" % number)) for number in range(20)]
+            client.catch_up()
+
+        for number in numbers:
+            sender.outcome(number)
+        self.assertEqual(self.stored(good), ["first"] + [str(number) for number in range(20)])
+        failed_first = [f for f in client.unclaimed if f.kind == "disposition" and f.state.descriptor == REJECTED]
+        self.assertLess(len(failed_first), 100)
+
+    def test_costly_frames_do_not_hold_up_others(self):
+        queue = self.queue_with()
+        hog, other = self.connect(), self.connect()
+        senders = hog.sender(queue), other.sender(queue)
+        receiver = hog.receiver(self.backlog(10000, 1))
+        receiver.flow(10000)
+        for _ in range(10000):
+            receiver.expect("transfer")
+
+        # Each goes over every delivery.  They are few enough to be read at once.
+        self.gateway.process.send_signal(signal.SIGSTOP)
+        try:
+            hog.write(frame("disposition", role=True, first=uint(0), last=uint(10000)) * 100)
+            numbers = [sender.post(data_message(body)) for sender, body in zip(senders, (b"hog", b"other"))]
+        finally:
+            self.gateway.process.send_signal(signal.SIGCONT)
+        for sender, number in zip(senders, numbers):
+            sender.outcome(number)
+        self.assertEqual(self.stored(queue), ["other", "hog"])
 
 
 support.main()

@@ -12,6 +12,27 @@ connection_wake(Connection *connection)
 }
 
 void
+connection_feed(Connection *connection, Bytes input)
+{
+	while (input.size > 0)
+	{
+		ssize_t taken = pn_transport_push(connection->driver.transport, (const char *) input.data, input.size);
+
+		if (taken <= 0)
+			return;
+		input = (Bytes){input.data + taken, input.size - taken};
+	}
+}
+
+void
+connection_feed_made(Connection *connection, uint16_t channel, Performative kind, Bytes fields)
+{
+	g_autoptr(GByteArray) frame = frame_make(channel, kind, fields);
+
+	connection_feed(connection, bytes_of_array(frame));
+}
+
+void
 connection_write(Connection *connection)
 {
 	pn_bytes_t output = pn_connection_driver_write_buffer(&connection->driver);
@@ -24,6 +45,26 @@ connection_write(Connection *connection)
 	}
 }
 
+void
+connection_discard_output(Connection *connection)
+{
+	pn_bytes_t output = pn_connection_driver_write_buffer(&connection->driver);
+
+	while (output.size > 0)
+		output = pn_connection_driver_write_done(&connection->driver, output.size);
+}
+
+void
+abort_unsent_deliveries(pn_link_t *pn)
+{
+	for (pn_delivery_t *delivery = pn_unsettled_head(pn), *next; delivery != NULL; delivery = next)
+	{
+		next = pn_unsettled_next(delivery);
+		if (pn_delivery_buffered(delivery))
+			pn_delivery_abort(delivery);
+	}
+}
+
 /*
  * Proton settles the deliveries of a link that is freed.  Told so, the
  * JavaScript SDK would not settle their messages by other means, and would take
@@ -33,20 +74,12 @@ void
 connection_free_link(Connection *connection, pn_link_t *pn)
 {
 	bool is_sender = pn_link_is_sender(pn);
-	pn_bytes_t output;
 
 	connection_write(connection);
-
-	/* Proton would keep what it could not send for as long as the session lasts. */
-	for (pn_delivery_t *delivery = pn_unsettled_head(pn), *next; delivery != NULL; delivery = next)
-	{
-		next = pn_unsettled_next(delivery);
-		if (pn_delivery_buffered(delivery))
-			pn_delivery_abort(delivery);
-	}
+	abort_unsent_deliveries(pn);
 	pn_link_free(pn);
-	while (is_sender && (output = pn_connection_driver_write_buffer(&connection->driver)).size > 0)
-		pn_connection_driver_write_done(&connection->driver, output.size);
+	if (is_sender)
+		connection_discard_output(connection);
 }
 
 size_t

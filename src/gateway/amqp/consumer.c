@@ -7,6 +7,7 @@
  * its credit, nor anything while the client is behind with reading.
  */
 #include "amqp/consumer.h"
+#include "amqp/drain.h"
 #include "amqp/outbox.h"
 #include "db/watch.h"
 #include "wire/outbound.h"
@@ -23,8 +24,6 @@
 #define DRAIN_PATIENCE_MS 100
 #define RETRY_MS 500
 
-#define FLOW_LINK_CREDIT 6
-
 typedef struct Consumer
 {
 	Link link;
@@ -35,8 +34,8 @@ typedef struct Consumer
 
 	Job *receive; /* submitted and unfinished */
 	bool may_have_messages;
-	bool owes_a_look; /* it took a wake-up, and must find the entity empty or pass that on */
-	int known_credit;
+	bool owes_a_look;	   /* it took a wake-up, and must find the entity empty or pass that on */
+	uint32_t credit_limit; /* the delivery count at which the credit ends */
 	bool is_draining;
 	bool is_stopping; /* the drain asks for no further receive */
 	struct event *drain_timer;
@@ -62,6 +61,13 @@ is_wanted(const Consumer *consumer)
 }
 
 static void
+log_missed(const Link *link, int count)
+{
+	if (count > 0)
+		log_line("a client left while receiving and deleting from \"%s\", and missed %d messages", link->path, count);
+}
+
+static void
 hand_over(Consumer *consumer, const PGresult *messages)
 {
 	int lost = 0;
@@ -75,10 +81,7 @@ hand_over(Consumer *consumer, const PGresult *messages)
 		else if (consumer->hold == NULL || !consumer->link.has_ended)
 			outbox_give_back(&consumer->outbox, SETTLE_RELEASE, row_bytes(row, OUTBOUND_LOCK_TOKEN));
 	}
-	if (lost > 0)
-		log_line("a client left while receiving and deleting from \"%s\", and missed %d messages", consumer->link.path, lost);
-	if (consumer->link.pn != NULL)
-		consumer->known_credit = credit_of(consumer);
+	log_missed(&consumer->link, lost);
 }
 
 static void
@@ -169,20 +172,31 @@ receive_if_possible(Consumer *consumer)
 }
 
 static void
-finish_drain(Consumer *consumer)
+stop_draining(Consumer *consumer)
 {
-	pn_link_drained(consumer->link.pn);
-	consumer->known_credit = credit_of(consumer);
 	consumer->is_draining = consumer->is_stopping = false;
 	event_del(consumer->drain_timer);
-	link_wake(&consumer->link);
+}
+
+/* The answer cannot overtake messages that wait for the session's window. */
+static void
+finish_drain(Consumer *consumer)
+{
+	if (!consumer->link.is_open || pn_link_queued(consumer->link.pn) > 0)
+		return;
+	drain_answer(&consumer->link, consumer->credit_limit);
+	stop_draining(consumer);
 }
 
 static void
 on_drain_overdue(evutil_socket_t socket, short what, void *argument)
 {
-	withdraw_receive(argument);
-	finish_drain(argument);
+	Consumer *consumer = argument;
+
+	consumer->is_stopping = true;
+	withdraw_receive(consumer);
+	finish_drain(consumer);
+	link_wake(&consumer->link);
 }
 
 static void
@@ -211,22 +225,21 @@ take_flow(Link *link)
 {
 	Consumer *consumer = (Consumer *) link;
 	const Frame *frame = link->connection->frame;
-	int64_t added = (int64_t) credit_of(consumer) - consumer->known_credit;
+	uint32_t credit = frame_number(frame, FLOW_LINK_CREDIT);
+	uint32_t limit = (uint32_t) frame_number(frame, FLOW_DELIVERY_COUNT) + credit;
+	int32_t added = (int32_t) (limit - consumer->credit_limit);
 
-	consumer->known_credit = credit_of(consumer);
+	consumer->credit_limit = limit;
 	consumer->may_have_messages |= added > 0;
-	if (frame != NULL && pn_link_get_drain(link->pn) && credit_of(consumer) > 0 && !consumer->is_draining)
+	if (!pn_link_get_drain(link->pn))
+		stop_draining(consumer);
+	else if (!consumer->is_draining)
 	{
-		/*
-		 * A drain that brings all its own credit asks for what is there now.
-		 * Any other asks us to stop; and its credit must not be used up, for
-		 * then Proton would not answer it, and the SDK waits for an answer.
-		 */
+		/* A drain that brings all its own credit asks for what is there now.  Any other asks us to stop. */
 		consumer->is_draining = true;
-		consumer->is_stopping = added < frame_number(frame, FLOW_LINK_CREDIT);
+		consumer->is_stopping = added < (int64_t) credit;
 		timer_set(consumer->drain_timer, DRAIN_PATIENCE_MS);
 	}
-	link_wake(link);
 }
 
 static void
@@ -326,7 +339,11 @@ end(Link *link)
 static void
 sever(Link *link)
 {
-	outbox_sever(&((Consumer *) link)->outbox);
+	Consumer *consumer = (Consumer *) link;
+
+	if (consumer->deletes)
+		log_missed(link, pn_link_queued(link->pn));
+	outbox_sever(&consumer->outbox);
 }
 
 static void

@@ -1,23 +1,8 @@
 /*
  * data.c
- *		Passing values to and from Proton.
+ *		Passing values to Proton.
  */
 #include "amqp/data.h"
-
-AmqpValue
-data_read(pn_data_t *data, GByteArray *buffer)
-{
-	ssize_t size = data != NULL && pn_data_size(data) > 0 ? pn_data_encoded_size(data) : 0;
-	AmqpValue value;
-	Bytes encoded;
-
-	if (size <= 0)
-		return (AmqpValue){0};
-	g_byte_array_set_size(buffer, size);
-	size = pn_data_encode(data, (char *) buffer->data, buffer->len);
-	encoded = (Bytes){buffer->data, MAX(size, 0)};
-	return amqp_read(&encoded, &value) ? value : (AmqpValue){0};
-}
 
 void
 data_put_map_key(pn_data_t *data, const char *symbol)

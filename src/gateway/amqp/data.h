@@ -1,6 +1,6 @@
 /*
  * data.h
- *		Passing values to and from Proton.
+ *		Passing values to Proton.
  */
 #ifndef SBMSG_GATEWAY_DATA_H
 #define SBMSG_GATEWAY_DATA_H
@@ -9,10 +9,6 @@
 #include <proton/condition.h>
 
 #include "base/failure.h"
-#include "wire/value.h"
-
-/* The value lives in the buffer.  Empty data gives a null. */
-extern AmqpValue data_read(pn_data_t *data, GByteArray *buffer);
 
 /* Begins a map, and leaves the value of its only key to be put. */
 extern void data_put_map_key(pn_data_t *data, const char *symbol);

@@ -15,6 +15,7 @@
 
 /* Links and sessions that were refused count until the client lets go of them. */
 #define SLACK 64
+#define SLACK_OF_STRANGER 16
 
 static int
 link_limit(const Connection *connection)
@@ -22,35 +23,36 @@ link_limit(const Connection *connection)
 	return peer_is_stranger(connection->peer) ? MIN(MAX_LINKS_OF_STRANGER, settings.max_links) : settings.max_links;
 }
 
-static void
-break_off(Connection *connection, FailureKind kind, const char *description)
+/* Closes the connection if it has too many of these. */
+static bool
+check_count(Connection *connection, int count, const char *things)
 {
 	Failure failure;
 
-	failure_set(&failure, kind, "%s", description);
+	if (count <= link_limit(connection) + (peer_is_stranger(connection->peer) ? SLACK_OF_STRANGER : SLACK))
+		return true;
+	failure_set(&failure, FAILURE_LIMIT_EXCEEDED, "The connection has too many %s.", things);
 	connection_close(connection, &failure);
+	return false;
 }
 
 static void
 begin_session(Connection *connection, pn_session_t *session)
 {
-	if (!(pn_connection_state(connection->driver.connection) & PN_LOCAL_ACTIVE) || !(pn_session_state(session) & PN_LOCAL_UNINIT))
-		break_off(connection, FAILURE_FRAMING, "A session was begun out of turn.");
-	else if (++connection->session_count > link_limit(connection) + SLACK)
-		break_off(connection, FAILURE_LIMIT_EXCEEDED, "The connection has too many sessions.");
-	else
+	if (check_count(connection, ++connection->session_count, "sessions"))
 		pn_session_open(session);
 }
 
 static void
 end_session(Connection *connection, pn_session_t *session)
 {
-	for (const GList *node = connection->links.head; node != NULL; node = node->next)
+	for (pn_link_t *pn = pn_link_head(connection->driver.connection, 0); pn != NULL; pn = pn_link_next(pn, 0))
 	{
-		Link *link = node->data;
-
-		if (link->pn != NULL && pn_link_session(link->pn) == session)
-			link_sever(link);
+		if (pn_link_session(pn) != session)
+			continue;
+		if (pn_link_get_context(pn) != NULL)
+			link_sever(pn_link_get_context(pn));
+		abort_unsent_deliveries(pn);
 	}
 	links_count(connection, session, -links_count(connection, session, 0));
 	pn_session_close(session);
@@ -103,11 +105,7 @@ attach_link(Connection *connection, pn_link_t *pn)
 	Failure failure;
 
 	links_count(connection, pn_link_session(pn), 1);
-	if (pn_link_get_context(pn) != NULL || !(pn_link_state(pn) & PN_LOCAL_UNINIT))
-		break_off(connection, FAILURE_FRAMING, "A link was attached twice.");
-	else if (connection->link_count > link_limit(connection) + SLACK)
-		break_off(connection, FAILURE_LIMIT_EXCEEDED, "The connection has too many links.");
-	else if (!start_link(connection, pn, &failure))
+	if (check_count(connection, connection->link_count, "links") && !start_link(connection, pn, &failure))
 		link_refuse(pn, &failure);
 }
 
@@ -125,26 +123,27 @@ detach_link(Connection *connection, pn_link_t *pn)
 	link_end(link, NULL);
 }
 
+/* Proton gives this event for the client's flow, and also when it has sent a transfer. */
 static void
-take_flow(pn_link_t *pn)
+take_flow(const Frame *frame, pn_link_t *pn)
 {
 	Link *link = pn_link_get_context(pn);
 
-	if (link != NULL && !link->has_ended && link->kind->flow != NULL)
+	if (link == NULL || link->has_ended || link->kind->flow == NULL)
+		return;
+	if (frame != NULL && frame->kind == PERFORMATIVE_FLOW && frame->channel == link->channel &&
+		frame_has(frame, FLOW_HANDLE) && frame_number(frame, FLOW_HANDLE) == link->handle)
 		link->kind->flow(link);
+	link_wake(link);
 }
 
 static void
-take_delivery(Connection *connection, pn_delivery_t *delivery)
+take_delivery(pn_delivery_t *delivery)
 {
-	pn_link_t *pn = pn_delivery_link(delivery);
-	Link *link = pn_link_get_context(pn);
+	Link *link = pn_link_get_context(pn_delivery_link(delivery));
 
-	/* We never leave a delivery of our own unfinished. */
-	if (pn_link_is_sender(pn) && pn_link_current(pn) != NULL)
-		break_off(connection, FAILURE_FRAMING, "A message was sent on a receiving link.");
-	else if (link == NULL || link->has_ended)
-		intake_discard(delivery);
+	if (link == NULL || link->has_ended)
+		intake_refuse(delivery);
 	else if (link->kind->delivery != NULL)
 		link->kind->delivery(link, delivery);
 }
@@ -174,10 +173,10 @@ handle(Connection *connection, pn_event_t *event)
 			detach_link(connection, pn_event_link(event));
 			break;
 		case PN_LINK_FLOW:
-			take_flow(pn_event_link(event));
+			take_flow(connection->frame, pn_event_link(event));
 			break;
 		case PN_DELIVERY:
-			take_delivery(connection, pn_event_delivery(event));
+			take_delivery(pn_event_delivery(event));
 			break;
 		default:
 			break;

@@ -8,6 +8,7 @@
 #include "db/watch.h"
 
 #define SESSION_FILTER "com.microsoft:session-filter"
+#define SOURCE_FILTER 7
 
 #define DEFAULT_WAIT_MS 60000
 #define MAX_WAIT_MS 3600000
@@ -33,12 +34,19 @@ struct Hold
 
 static void try_to_accept(Hold *hold);
 
+static AmqpValue
+read_filters(const Link *link)
+{
+	AmqpValue source = amqp_field(&link->connection->frame->performative, ATTACH_SOURCE);
+
+	return amqp_field(&source, SOURCE_FILTER);
+}
+
 /* The filter's value may be a null, so it is the key that counts. */
 bool
 hold_is_wanted(Link *link)
 {
-	g_autoptr(GByteArray) buffer = g_byte_array_new();
-	AmqpValue filters = data_read(pn_terminus_filter(pn_link_remote_source(link->pn)), buffer);
+	AmqpValue filters = read_filters(link);
 	AmqpIterator entries = amqp_elements(&filters);
 	AmqpValue key;
 	AmqpValue value;
@@ -195,8 +203,7 @@ on_timer(evutil_socket_t socket, short what, void *argument)
 static int64_t
 time_to_wait(Link *link)
 {
-	g_autoptr(GByteArray) buffer = g_byte_array_new();
-	AmqpValue properties = data_read(pn_link_remote_properties(link->pn), buffer);
+	AmqpValue properties = amqp_field(&link->connection->frame->performative, ATTACH_PROPERTIES);
 	AmqpValue timeout = amqp_lookup(&properties, "com.microsoft:timeout");
 	int64_t milliseconds;
 
@@ -206,8 +213,7 @@ time_to_wait(Link *link)
 Hold *
 hold_start(Link *link, void (*opened)(Link *link))
 {
-	g_autoptr(GByteArray) buffer = g_byte_array_new();
-	AmqpValue filters = data_read(pn_terminus_filter(pn_link_remote_source(link->pn)), buffer);
+	AmqpValue filters = read_filters(link);
 	AmqpValue wanted = amqp_lookup(&filters, SESSION_FILTER);
 	Hold *hold = g_new0(Hold, 1);
 	Failure failure;

@@ -8,7 +8,6 @@
 #include "amqp/intake.h"
 
 #define CREDIT 2000
-#define TRANSFER_MESSAGE_FORMAT 3
 
 void
 intake_open(Link *link, size_t max_message_size)
@@ -19,11 +18,15 @@ intake_open(Link *link, size_t max_message_size)
 	pn_link_flow(link->pn, CREDIT);
 }
 
+/* Settled with no outcome, some clients would take it for sent. */
 void
-intake_discard(pn_delivery_t *delivery)
+intake_refuse(pn_delivery_t *delivery)
 {
-	if (pn_delivery_readable(delivery))
-		pn_delivery_settle(delivery);
+	if (!pn_delivery_readable(delivery))
+		return;
+	pn_condition_copy(pn_disposition_condition(pn_delivery_local(delivery)), pn_link_condition(pn_delivery_link(delivery)));
+	pn_delivery_update(delivery, PN_REJECTED);
+	pn_delivery_settle(delivery);
 }
 
 static bool

@@ -16,7 +16,7 @@ extern void intake_open(Link *link, size_t max_message_size);
  */
 extern GByteArray *intake_read(Link *link, pn_delivery_t *delivery);
 
-/* Throws away what arrives on a link that has ended. */
-extern void intake_discard(pn_delivery_t *delivery);
+/* Rejects what arrives on a link that has ended, for the reason that it ended. */
+extern void intake_refuse(pn_delivery_t *delivery);
 
 #endif

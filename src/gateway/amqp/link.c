@@ -5,6 +5,11 @@
 #include "amqp/data.h"
 #include "amqp/link.h"
 
+#define MAX_STRANDED_SIZE (32 * MIB)
+
+/* Proton also goes over each such delivery whenever it writes. */
+#define STRANDED_OVERHEAD (4 * KIB)
+
 static void
 enqueue(GQueue *queue, GList *node, Link *link)
 {
@@ -30,6 +35,8 @@ link_new(Connection *connection, pn_link_t *pn, const LinkKind *kind, char *path
 	link->kind = kind;
 	link->connection = connection;
 	link->pn = pn;
+	link->channel = connection->frame->channel;
+	link->handle = frame_number(connection->frame, ATTACH_HANDLE);
 	link->path = path;
 	link->token = g_strdup(token);
 	link->strand = strand_new();
@@ -38,19 +45,24 @@ link_new(Connection *connection, pn_link_t *pn, const LinkKind *kind, char *path
 	return link;
 }
 
+/* To echo more, such as a filter or a capability, would be to promise it. */
+static void
+echo_terminus(pn_terminus_t *ours, pn_terminus_t *theirs)
+{
+	pn_terminus_set_type(ours, pn_terminus_get_type(theirs));
+	pn_terminus_set_address(ours, pn_terminus_get_address(theirs));
+}
+
 void
 link_echo(Link *link)
 {
 	pn_link_t *pn = link->pn;
 
-	pn_terminus_copy(pn_link_source(pn), pn_link_remote_source(pn));
-	pn_terminus_copy(pn_link_target(pn), pn_link_remote_target(pn));
+	echo_terminus(pn_link_source(pn), pn_link_remote_source(pn));
+	echo_terminus(pn_link_target(pn), pn_link_remote_target(pn));
 	pn_link_set_snd_settle_mode(pn, pn_link_remote_snd_settle_mode(pn));
 	pn_link_set_rcv_settle_mode(pn, pn_link_remote_rcv_settle_mode(pn));
 	pn_link_set_max_message_size(pn, settings.max_message_size);
-
-	/* To echo a filter is to promise that it is applied. */
-	pn_data_clear(pn_terminus_filter(pn_link_source(pn)));
 }
 
 void
@@ -120,6 +132,39 @@ link_answer_detach(Connection *connection, pn_link_t *pn)
 }
 
 void
+link_send_settled(Link *link)
+{
+	pn_delivery_t *delivery = pn_link_current(link->pn);
+
+	if (pn_link_queued(link->pn) == 0)
+		link->queued_size = 0;
+	link->queued_size += pn_delivery_pending(delivery) + STRANDED_OVERHEAD;
+	pn_delivery_settle(delivery);
+	connection_write(link->connection);
+}
+
+/*
+ * A delivery that is settled, or partly sent, cannot be taken back from Proton.
+ * If its link goes first, only the end of the connection frees it.
+ */
+static void
+count_stranded(Link *link)
+{
+	Connection *connection = link->connection;
+	pn_delivery_t *first = pn_unsettled_head(link->pn);
+	Failure failure;
+
+	while (first != NULL && !pn_delivery_buffered(first))
+		first = pn_unsettled_next(first);
+	connection->stranded_size += link->queued_size + (first ? pn_delivery_pending(first) + STRANDED_OVERHEAD : 0);
+	if (connection->stranded_size > MAX_STRANDED_SIZE)
+	{
+		failure_set(&failure, FAILURE_LIMIT_EXCEEDED, "Too many links were closed with messages waiting.");
+		connection_close(connection, &failure);
+	}
+}
+
+void
 link_sever(Link *link)
 {
 	if (link->pn == NULL)
@@ -127,6 +172,8 @@ link_sever(Link *link)
 	link_end(link, NULL);
 	if (link->kind->sever != NULL)
 		link->kind->sever(link);
+	if (pn_link_is_sender(link->pn) && pn_link_queued(link->pn) > 0)
+		count_stranded(link);
 	pn_link_set_context(link->pn, NULL);
 	link->pn = NULL;
 }

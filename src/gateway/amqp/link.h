@@ -19,7 +19,7 @@ typedef struct LinkKind
 {
 	size_t size; /* of a struct that begins with a Link */
 
-	/* Leads, now or later, to link_open() or link_end(). */
+	/* Leads, now or later, to link_open() or link_end().  It and the next two have the connection's frame. */
 	void (*attach)(Link *link);
 
 	/* The client has changed the credit, or a delivery. */
@@ -42,7 +42,9 @@ struct Link
 {
 	const LinkKind *kind;
 	Connection *connection;
-	pn_link_t *pn; /* NULL once it is severed */
+	pn_link_t *pn;	  /* NULL once it is severed */
+	uint16_t channel; /* these two are the client's */
+	uint32_t handle;
 	char *path;
 	char *token; /* the last one found; NULL for a link that needs none */
 	Strand *strand;
@@ -55,6 +57,7 @@ struct Link
 
 	GByteArray *partial; /* the message that is arriving */
 	uint32_t message_format;
+	size_t queued_size; /* at most this much that is settled waits in Proton, if anything does */
 
 	GList in_links;
 	GList in_due; /* the data of these is NULL unless it is in that queue */
@@ -85,6 +88,9 @@ extern void link_wake(Link *link);
 extern void link_hold_back(Link *link);
 extern void links_wake_held_back(Connection *connection);
 extern void links_take_turns(Connection *connection);
+
+/* Sends the link's current delivery, which awaits no answer. */
+extern void link_send_settled(Link *link);
 
 /* Bytes of messages that Proton keeps for links of this kind, for want of credit or window. */
 extern size_t links_withheld(const Connection *connection, const LinkKind *kind);

@@ -5,7 +5,6 @@
  * A delivery's tag is its lock token, so nothing of the message is kept here,
  * and any gateway could settle it.
  */
-#include "amqp/data.h"
 #include "amqp/outbox.h"
 #include "db/array.h"
 #include "wire/outbound.h"
@@ -17,6 +16,15 @@
 /* Past this, a connection's oldest deliveries are forgotten.  Their locks are not touched. */
 #define MAX_UNSETTLED_SIZE (128 * MIB)
 
+/* Each message of a range gets its own copy of an outcome that is larger than this. */
+#define SMALL_OUTCOME_SIZE 128
+#define MAX_OUTCOMES_SIZE (8 * MIB)
+
+#define MODIFIED_UNDELIVERABLE 1
+#define MODIFIED_ANNOTATIONS 2
+#define REJECTED_ERROR 0
+#define ERROR_INFO 2
+
 /* The context of a delivery under a lock. */
 typedef struct Lease
 {
@@ -26,6 +34,7 @@ typedef struct Lease
 	uint64_t end_of_output; /* the connection's output_total just after it */
 	size_t size;
 	bool is_settling; /* then its job frees it */
+	GList in_leases;  /* until it is settling */
 } Lease;
 
 /* The tag is the token in the byte order of a .NET Guid. */
@@ -44,28 +53,31 @@ new_delivery(Link *link, Bytes lock_token)
 static pn_delivery_t *
 free_lease(Lease *lease)
 {
+	Connection *connection = lease->outbox->link->connection;
 	pn_delivery_t *delivery = lease->delivery;
 
 	if (delivery != NULL)
 		pn_delivery_set_context(delivery, NULL);
-	lease->outbox->link->connection->unsettled_size -= lease->size;
+	if (!lease->is_settling)
+		g_queue_unlink(&connection->leases, &lease->in_leases);
+	connection->unsettled_size -= lease->size;
 	g_free(lease);
 	return delivery;
 }
 
 /* A client need never settle a message whose lock has lapsed. */
 static void
-forget_oldest(Link *link)
+forget_oldest(Connection *connection)
 {
-	pn_delivery_t *delivery = pn_unsettled_head(link->pn);
+	const GList *node = connection->leases.head;
 	Failure failure;
 
-	while (delivery != NULL && link->connection->unsettled_size > MAX_UNSETTLED_SIZE)
+	while (node != NULL && connection->unsettled_size > MAX_UNSETTLED_SIZE)
 	{
-		Lease *lease = pn_delivery_get_context(delivery);
+		Lease *lease = node->data;
 
-		delivery = pn_unsettled_next(delivery);
-		if (lease == NULL || lease->is_settling)
+		node = node->next;
+		if (pn_delivery_buffered(lease->delivery))
 			continue;
 
 		/* A settlement that crossed this on the wire must not pass for a success. */
@@ -80,7 +92,9 @@ send_under_lock(Outbox *outbox, Bytes lock_token, Bytes message)
 	Link *link = outbox->link;
 	Lease *lease = g_new0(Lease, 1);
 
-	forget_oldest(link);
+	forget_oldest(link->connection);
+	lease->in_leases.data = lease;
+	g_queue_push_tail_link(&link->connection->leases, &lease->in_leases);
 	lease->outbox = outbox;
 	lease->delivery = new_delivery(link, lock_token);
 	memcpy(lease->lock_token, lock_token.data, UUID_SIZE);
@@ -109,11 +123,9 @@ outbox_deliver(Outbox *outbox, Row row)
 		send_under_lock(outbox, lock_token, bytes_of_array(message));
 	else
 	{
-		pn_delivery_t *delivery = new_delivery(outbox->link, lock_token);
-
+		new_delivery(outbox->link, lock_token);
 		pn_link_send(outbox->link->pn, (const char *) message->data, message->len);
-		pn_delivery_settle(delivery);
-		connection_write(outbox->link->connection);
+		link_send_settled(outbox->link);
 	}
 }
 
@@ -183,41 +195,48 @@ outbox_submit_completions(Outbox *outbox)
 }
 
 static bool
-read_outcome(pn_delivery_t *delivery, GByteArray *buffer, Settlement *settlement, Failure *failure)
+check_range(const Frame *frame, const AmqpValue *state, Failure *failure)
 {
-	pn_disposition_t *disposition = pn_delivery_remote(delivery);
-	pn_condition_t *error = pn_disposition_condition(disposition);
+	uint32_t span = frame_number(frame, DISPOSITION_LAST) - frame_number(frame, DISPOSITION_FIRST);
 
-	switch (pn_disposition_type(disposition))
+	if (frame_has(frame, DISPOSITION_LAST) && state->encoded.size > SMALL_OUTCOME_SIZE && span > MAX_OUTCOMES_SIZE / state->encoded.size)
+		return failure_set(failure, FAILURE_LIMIT_EXCEEDED, "So large a change cannot be made to so many messages at once.");
+	return true;
+}
+
+static bool
+read_outcome(const AmqpValue *state, Settlement *settlement, Failure *failure)
+{
+	if (amqp_is_described_as(state, PN_RELEASED, "amqp:released:list"))
+		settlement->kind = SETTLE_RELEASE;
+	else if (amqp_is_described_as(state, PN_MODIFIED, "amqp:modified:list"))
 	{
-		case PN_RELEASED:
-			settlement->kind = SETTLE_RELEASE;
-			return true;
-		case PN_MODIFIED:
-			settlement->kind = pn_disposition_is_undeliverable(disposition) ? SETTLE_DEFER : SETTLE_ABANDON;
-			settlement->changes = data_read(pn_disposition_annotations(disposition), buffer);
-			return true;
-		case PN_REJECTED:
-			settlement->kind = SETTLE_DEAD_LETTER;
-			settlement->changes = data_read(pn_condition_info(error), buffer);
-			return true;
-		case TRANSACTIONAL_STATE:
-			return refuse_transactions(failure);
-		default:
-			return failure_set(failure, FAILURE_NOT_IMPLEMENTED, "The outcome is unknown.");
+		settlement->kind = amqp_field(state, MODIFIED_UNDELIVERABLE).bits ? SETTLE_DEFER : SETTLE_ABANDON;
+		settlement->changes = amqp_field(state, MODIFIED_ANNOTATIONS);
 	}
+	else if (amqp_is_described_as(state, PN_REJECTED, "amqp:rejected:list"))
+	{
+		AmqpValue error = amqp_field(state, REJECTED_ERROR);
+
+		settlement->kind = SETTLE_DEAD_LETTER;
+		settlement->changes = amqp_field(&error, ERROR_INFO);
+	}
+	else if (amqp_is_described_as(state, TRANSACTIONAL_STATE, "amqp:transactional-state:list"))
+		return refuse_transactions(failure);
+	else
+		return failure_set(failure, FAILURE_NOT_IMPLEMENTED, "The outcome is unknown.");
+	return true;
 }
 
 static void
-submit_settlement(Lease *lease)
+submit_settlement(Lease *lease, const AmqpValue *state)
 {
 	Link *link = lease->outbox->link;
-	g_autoptr(GByteArray) buffer = g_byte_array_new();
 	Job *job = job_new(link_token(link), on_settled, lease);
 	Settlement settlement = {0};
 	Failure failure;
 
-	if (read_outcome(lease->delivery, buffer, &settlement, &failure) &&
+	if (check_range(link->connection->frame, state, &failure) && read_outcome(state, &settlement, &failure) &&
 		settlement_add(job, &settlement, token_of(lease), &failure))
 	{
 		job_allow_sharing(job);
@@ -233,12 +252,14 @@ submit_settlement(Lease *lease)
 void
 outbox_take_disposition(Outbox *outbox, pn_delivery_t *delivery)
 {
+	Connection *connection = outbox->link->connection;
 	Lease *lease = pn_delivery_get_context(delivery);
-	uint64_t state = pn_delivery_remote_state(delivery);
+	AmqpValue state;
 
 	if (lease == NULL || lease->is_settling)
 		return;
-	if (state == 0 || state == PN_RECEIVED)
+	state = amqp_field(&connection->frame->performative, DISPOSITION_STATE);
+	if (state.type == AMQP_NULL || amqp_is_described_as(&state, PN_RECEIVED, "amqp:received:list"))
 	{
 		/* Settled with no outcome, the message stays locked. */
 		if (pn_delivery_settled(delivery))
@@ -247,9 +268,10 @@ outbox_take_disposition(Outbox *outbox, pn_delivery_t *delivery)
 	}
 
 	lease->is_settling = true;
-	if (state != PN_ACCEPTED)
+	g_queue_unlink(&connection->leases, &lease->in_leases);
+	if (!amqp_is_described_as(&state, PN_ACCEPTED, "amqp:accepted:list"))
 	{
-		submit_settlement(lease);
+		submit_settlement(lease, &state);
 		return;
 	}
 	if (outbox->completions == NULL)

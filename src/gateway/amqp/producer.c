@@ -5,7 +5,6 @@
  * Each transfer, a whole batch included, is one job, and is answered after its
  * commit.
  */
-#include "amqp/data.h"
 #include "amqp/intake.h"
 #include "amqp/producer.h"
 #include "wire/inbound.h"
@@ -27,8 +26,7 @@ on_probed(const Job *job, const Failure *failure, void *context)
 static void
 attach(Link *link)
 {
-	g_autoptr(GByteArray) buffer = g_byte_array_new();
-	AmqpValue properties = data_read(pn_link_remote_properties(link->pn), buffer);
+	AmqpValue properties = amqp_field(&link->connection->frame->performative, ATTACH_PROPERTIES);
 	Failure failure;
 	Job *job;
 
@@ -52,6 +50,7 @@ typedef struct Transfer
 {
 	Link *link;
 	pn_delivery_t *delivery; /* gone, if the link is severed */
+	size_t size;			 /* of the buffer that Proton keeps with it */
 } Transfer;
 
 static void
@@ -66,6 +65,7 @@ answer(Transfer *transfer, const Failure *failure)
 			link_end(link, failure);
 		delivery_answer(transfer->delivery, failure);
 	}
+	link_end_work(link, transfer->size);
 	g_free(transfer);
 }
 
@@ -101,7 +101,8 @@ take_delivery(Link *link, pn_delivery_t *delivery)
 	if (payload == NULL)
 		return;
 	transfer = g_new(Transfer, 1);
-	*transfer = (Transfer){link, delivery};
+	*transfer = (Transfer){link, delivery, MIN(payload->len, MAX_FRAME_SIZE)};
+	link_begin_work(link, transfer->size);
 	job = job_new(link_token(link), on_sent, transfer);
 	if (!add_send(job, link, bytes_of_array(payload), &failure))
 	{

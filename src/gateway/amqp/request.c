@@ -100,7 +100,6 @@ send_reply(const Request *request, int status, const Failure *failure, const GBy
 {
 	ReplyLink *reply = find_reply_link(request);
 	g_autoptr(GByteArray) head = g_byte_array_new();
-	pn_delivery_t *delivery;
 
 	if (reply == NULL)
 		return;
@@ -110,12 +109,11 @@ send_reply(const Request *request, int status, const Failure *failure, const GBy
 		amqp_put_null(head);
 
 	reply->replies++;
-	delivery = pn_delivery(reply->link.pn, pn_dtag((const char *) &reply->replies, sizeof(reply->replies)));
+	pn_delivery(reply->link.pn, pn_dtag((const char *) &reply->replies, sizeof(reply->replies)));
 	pn_link_send(reply->link.pn, (const char *) head->data, head->len);
 	if (body != NULL)
 		pn_link_send(reply->link.pn, (const char *) body->data, body->len);
-	pn_delivery_settle(delivery);
-	connection_write(reply->link.connection);
+	link_send_settled(&reply->link);
 }
 
 static void

@@ -14,6 +14,12 @@
 #define MAX_UNWRITTEN (8 * MIB)
 #define MAX_UNWRITTEN_FOR_STRANGER (64 * KIB)
 
+/* Enough for many tokens, and it bounds all that a stranger can make Proton keep. */
+#define MAX_STRANGER_INPUT (128 * KIB)
+
+/* A small frame can cost much, so after this long the other clients get their turn. */
+#define READING_TIME (10 * G_TIME_SPAN_MILLISECOND)
+
 #define IDLE_TIMEOUT_MS 240000
 #define MIN_HEARTBEAT_MS 50
 
@@ -22,20 +28,38 @@ is_overloaded(const Connection *connection)
 {
 	size_t unwritten_limit = peer_is_stranger(connection->peer) ? MAX_UNWRITTEN_FOR_STRANGER : MAX_UNWRITTEN;
 
-	return connection->work_size >= MAX_WORK_SIZE || connection_unwritten(connection) >= unwritten_limit;
+	return connection->work_size >= MAX_WORK_SIZE || connection_unwritten(connection) >= unwritten_limit ||
+		   evtimer_pending(connection->rest, NULL);
 }
 
-static void
-feed(Connection *connection, Bytes input)
+static bool
+admit(Connection *connection, const Frame *frame, Failure *failure)
 {
-	while (input.size > 0)
+	if (peer_is_stranger(connection->peer))
 	{
-		ssize_t taken = pn_transport_push(connection->driver.transport, (const char *) input.data, input.size);
-
-		if (taken <= 0)
-			return;
-		input = (Bytes){input.data + taken, input.size - taken};
+		connection->stranger_input += frame->bytes.size;
+		if (connection->stranger_input > MAX_STRANGER_INPUT)
+			return failure_set(failure, FAILURE_LIMIT_EXCEEDED, "Too much was sent without authenticating.");
 	}
+	return dialogue_admit(&connection->dialogue, frame, failure);
+}
+
+/* Proton would keep a copy of a disposition's state for each delivery in its range, so it is not shown that. */
+static void
+take_frame(Connection *connection, const Frame *frame)
+{
+	if (frame->kind == PERFORMATIVE_DISPOSITION && frame_has(frame, DISPOSITION_STATE))
+	{
+		const uint8_t *start = frame->performative.content.data;
+		const uint8_t *state = amqp_field(&frame->performative, DISPOSITION_STATE).encoded.data;
+
+		connection_feed_made(connection, frame->channel, frame->kind, (Bytes){start, state - start});
+	}
+	else
+		connection_feed(connection, frame->bytes);
+	connection->frame = frame;
+	events_handle(connection);
+	connection->frame = NULL;
 }
 
 static void
@@ -43,6 +67,7 @@ on_readable(void *state)
 {
 	Connection *connection = state;
 	struct evbuffer *input = peer_input(connection->peer);
+	int64_t rest_at = g_get_monotonic_time() + READING_TIME;
 
 	while (!connection->is_closing && !is_overloaded(connection) && !pn_connection_driver_read_closed(&connection->driver))
 	{
@@ -50,15 +75,17 @@ on_readable(void *state)
 		Failure failure;
 		FrameStatus status = frame_peek(input, FRAME_AMQP, &frame, &failure);
 
-		if (status == FRAME_BAD)
-			connection_close(connection, &failure);
-		if (status != FRAME_WHOLE)
+		if (status == FRAME_INCOMPLETE)
 			break;
-		feed(connection, frame.bytes);
-		connection->frame = &frame;
-		events_handle(connection);
-		connection->frame = NULL;
+		if (status == FRAME_BAD || !admit(connection, &frame, &failure))
+		{
+			connection_close(connection, &failure);
+			break;
+		}
+		take_frame(connection, &frame);
 		evbuffer_drain(input, frame.bytes.size);
+		if (g_get_monotonic_time() > rest_at)
+			timer_set(connection->rest, 0);
 	}
 	peer_pause(connection->peer, connection->is_closing || is_overloaded(connection));
 	connection_wake(connection);
@@ -140,6 +167,10 @@ speak(Connection *connection)
 	keep_alive(connection);
 	connection_write(connection);
 
+	/* Proton would wait for the client's open before it sent a close. */
+	if (connection->is_closing && (pn_connection_state(connection->driver.connection) & PN_REMOTE_UNINIT))
+		pn_connection_driver_write_close(&connection->driver);
+
 	if (!pn_connection_driver_write_closed(&connection->driver))
 	{
 		peer_pause(peer, connection->is_closing || is_overloaded(connection));
@@ -157,8 +188,10 @@ static void
 free_connection(Connection *connection)
 {
 	event_free(connection->turn);
+	event_free(connection->rest);
 	event_free(connection->heartbeat);
 	event_free(connection->token_expiry);
+	dialogue_clear(&connection->dialogue);
 	credentials_free(connection->credentials);
 	g_free(connection);
 }
@@ -201,11 +234,12 @@ amqp_serve(Peer *peer, Credentials *credentials)
 	connection->peer = peer;
 	connection->credentials = credentials;
 	connection->turn = event_new(event_loop, -1, 0, take_turn, connection);
+	connection->rest = evtimer_new(event_loop, take_turn, connection);
 	connection->heartbeat = evtimer_new(event_loop, take_turn, connection);
 	connection->token_expiry = evtimer_new(event_loop, on_token_expiry, connection);
 	events_handle(connection);
 
-	feed(connection, (Bytes){(const uint8_t *) AMQP_PROTOCOL_HEADER, PROTOCOL_HEADER_SIZE});
+	connection_feed(connection, (Bytes){(const uint8_t *) AMQP_PROTOCOL_HEADER, PROTOCOL_HEADER_SIZE});
 	evbuffer_drain(peer_input(peer), PROTOCOL_HEADER_SIZE);
 	peer_set_handler(peer, &handler, connection);
 	connection_wake(connection);
