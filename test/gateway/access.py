@@ -80,7 +80,8 @@ class Rights(ClientTest):
         signed, named = self.queue_with(), self.queue_with()
         client = self.connect_anonymously()
         with self.refused(UNAUTHORIZED):
-            client.put_token(support.sign_token(self.key, f"sb://{support.HOST}/{signed}"), f"sb://{support.HOST}/{named}")
+            client.put_token(support.sign_token(self.key, f"sb://{support.HOST}/{signed}"),
+                             f"sb://{support.HOST}/{named}")
             client.sender(named).send(b"x")
         self.assertEqual(self.stored(named), [])
 
@@ -219,7 +220,8 @@ class PowerfulGateway(ClientTest):
         self.db.call("revoke", rights="send", role=keys["revoked"].role, entity=queue)
         self.db.call("drop_access_key", name=keys["dropped"].name)
 
-        posts = [(name, sender.post(data_message(name.encode()))) for _ in range(30) for name, sender in senders.items()]
+        posts = [(name, sender.post(data_message(name.encode())))
+                 for _ in range(30) for name, sender in senders.items()]
         for name, number in posts:
             with contextlib.nullcontext() if name == "allowed" else self.refused(UNAUTHORIZED):
                 senders[name].outcome(number)
@@ -229,7 +231,8 @@ class PowerfulGateway(ClientTest):
         queue, sessions = self.queue_with("x"), self.queue_with(requires_session=True)
         client = self.connect(self.db.create_key(None))
         for attempt in (lambda: client.sender(queue), lambda: client.receiver(queue),
-                        lambda: client.receiver(sessions, session="a"), lambda: client.manage(queue, "peek-message", PEEK)):
+                        lambda: client.receiver(sessions, session="a"),
+                        lambda: client.manage(queue, "peek-message", PEEK)):
             with self.refused(UNAUTHORIZED):
                 attempt()
 

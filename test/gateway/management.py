@@ -88,8 +88,10 @@ class Messages(ManagementTest):
         self.lock_all(queue)
         first, _, last = self.stored(queue, "sequence_number")
         page = self.peek(queue, -1, 2).body["messages"]
-        self.assertEqual([(list(entry), message_of(entry).body) for entry in page], [(["message"], b"a"), (["message"], b"b")])
-        self.assertEqual([message_of(entry).body for entry in self.peek(queue, last, 2**31 - 1).body["messages"]], [b"c"])
+        self.assertEqual([(list(entry), message_of(entry).body) for entry in page],
+                         [(["message"], b"a"), (["message"], b"b")])
+        self.assertEqual([message_of(entry).body for entry in self.peek(queue, last, 2**31 - 1).body["messages"]],
+                         [b"c"])
         self.assertFalse(message_of(self.peek(queue, first, **{"omit-message-body": True}).body["messages"][0]).body)
         self.assert_reply(self.peek(queue, last + 1), None, 204)
 
@@ -145,7 +147,8 @@ class Messages(ManagementTest):
         held, lost = self.lock_all(queue)
         self.db.call("release", lock_token=lost)
         with self.refused(LOCK_LOST) as caught:
-            self.manage(queue, "update-disposition", {"lock-tokens": uuids(held, lost), "disposition-status": "completed"})
+            self.manage(queue, "update-disposition",
+                        {"lock-tokens": uuids(held, lost), "disposition-status": "completed"})
         self.assertEqual((typed(caught.exception.status), type(caught.exception.condition)), ((int32, 410), symbol))
         self.assertEqual(self.stored(queue, "state"), ["locked", "active"])
 
@@ -156,7 +159,8 @@ class Messages(ManagementTest):
         self.db.rows("SELECT FROM sb.receive(%s)", queue)
 
         def delete(count, before):
-            return self.manage(queue, "batch-delete-messages", {"message-count": int32(count), "enqueued-time-utc": before})
+            return self.manage(queue, "batch-delete-messages",
+                               {"message-count": int32(count), "enqueued-time-utc": before})
 
         self.assert_reply(delete(2, timestamp(-2**63)), None, 204)
         self.assert_reply(delete(2, END_OF_TIME), {"message-count": int32(2)})
@@ -169,10 +173,12 @@ class Sessions(ManagementTest):
         queue = self.queue_with(requires_session=True)
         self.client.receiver(queue, session="a")
         for state in b"\0state", b"", None:
-            self.assert_reply(self.manage(queue, "set-session-state", {"session-id": "a", "session-state": state}), None)
+            reply = self.manage(queue, "set-session-state", {"session-id": "a", "session-state": state})
+            self.assert_reply(reply, None)
             self.assert_reply(self.manage(queue, "get-session-state", {"session-id": "a"}), {"session-state": state})
         reply = self.manage(queue, "renew-session-lock", {"session-id": "a"})
-        end = self.db.value("SELECT floor(extract(epoch FROM locked_until) * 1000) FROM sb.sessions WHERE entity = %s", queue)
+        end = self.db.value("SELECT floor(extract(epoch FROM locked_until) * 1000) FROM sb.sessions WHERE entity = %s",
+                            queue)
         self.assert_reply(reply, {"expiration": timestamp(end)})
 
     def test_only_the_holder_is_served(self):
@@ -182,13 +188,16 @@ class Sessions(ManagementTest):
         self.client.receiver(other, session="a")
         self.client.receiver(queue, session="closed").detach()
         for session in "a", "closed":
-            request = {"session-id": session, "session-state": b"x", "sequence-numbers": longs(1), "receiver-settle-mode": 1}
-            for operation in "renew-session-lock", "get-session-state", "set-session-state", "receive-by-sequence-number":
+            request = {"session-id": session, "session-state": b"x",
+                       "sequence-numbers": longs(1), "receiver-settle-mode": 1}
+            for operation in ("renew-session-lock", "get-session-state", "set-session-state",
+                              "receive-by-sequence-number"):
                 with self.refused(SESSION_LOCK_LOST):
                     self.manage(queue, operation, request)
 
     def list_sessions(self, queue, skip, top, since=END_OF_TIME):
-        return self.manage(queue, "get-message-sessions", {"last-updated-time": since, "skip": int32(skip), "top": int32(top)})
+        return self.manage(queue, "get-message-sessions",
+                           {"last-updated-time": since, "skip": int32(skip), "top": int32(top)})
 
     def test_listing(self):
         queue = self.queue_with(requires_session=True)
@@ -226,7 +235,8 @@ class Rules(ManagementTest):
         subscription = self.subscription()
         keys = "correlation-id message-id to reply-to label session-id reply-to-session-id content-type".split()
         properties = {"n": int32(1), "at": timestamp(1000), "id": uuid.uuid4()}
-        self.add(subscription, "d", {"sql-filter": {"expression": "a > 1"}, "sql-rule-action": {"expression": "SET b = 2"}})
+        self.add(subscription, "d",
+                 {"sql-filter": {"expression": "a > 1"}, "sql-rule-action": {"expression": "SET b = 2"}})
         self.add(subscription, "c", {"sql-filter": {"expression": "1=0"}, "sql-rule-action": None})
         self.add(subscription, "b", {"correlation-filter": dict(zip(keys, keys)) | {"properties": properties}})
         self.assert_reply(self.add(subscription, "a", {"correlation-filter": {"label": "x", "to": None}}), None)
@@ -246,8 +256,10 @@ class Rules(ManagementTest):
 
     def test_a_correlation_filter_means_what_it_says(self):
         subscription = self.subscription()
-        self.add(subscription, "a", {"correlation-filter": {"to": "t", "reply-to": "r", "label": "l", "properties": {"k": "v"}}})
-        self.assertEqual(self.db.value("SELECT correlation FROM sb.rules WHERE entity = %s AND name = 'a'", subscription),
+        self.add(subscription, "a",
+                 {"correlation-filter": {"to": "t", "reply-to": "r", "label": "l", "properties": {"k": "v"}}})
+        self.assertEqual(self.db.value("SELECT correlation FROM sb.rules WHERE entity = %s AND name = 'a'",
+                                       subscription),
                          {"to_address": "t", "reply_to": "r", "subject": "l", "properties": {"k": "v"}})
         for description in {}, {"label": "l", "properties": {"k": None}}:
             with self.refused(BAD_ARGUMENT):
@@ -327,8 +339,8 @@ class BadRequests(ManagementTest):
             self.manage(self.queue_with(), "make-tea", {})
 
     def test_every_operation_ends_with_the_right_to_it(self):
-        for loss in ("SELECT sb.drop_access_key('{key.name}')", "DROP ROLE {key.role}", "REVOKE {group} FROM {key.role}",
-                     "SELECT sb.revoke('manage', '{group}', '{topic}')"):
+        for loss in ("SELECT sb.drop_access_key('{key.name}')", "DROP ROLE {key.role}",
+                     "REVOKE {group} FROM {key.role}", "SELECT sb.revoke('manage', '{group}', '{topic}')"):
             subscription = self.subscription(requires_session=True, lock_duration="1 hour")
             topic = subscription.split("/")[0]
             self.db.call("send", entity=topic, body="x", session_id="a")
