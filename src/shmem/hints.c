@@ -166,6 +166,15 @@ sbmsg_hints_history_grew(EntityId entity, TimestampTz due)
 	sbmsg_hints_unlock(hints);
 }
 
+static List *
+append_id(List *ids, const EntityHints *hints)
+{
+	EntityId *id = palloc(sizeof(EntityId));
+
+	*id = hints->key.id;
+	return lappend(ids, id);
+}
+
 /* Lists pointers to the ids of the entities that are due for the worker. */
 List *
 sbmsg_hints_take_due(TimestampTz now, TimestampTz *next_due)
@@ -182,16 +191,31 @@ sbmsg_hints_take_due(TimestampTz now, TimestampTz *next_due)
 			continue;
 		if (hints->worker_due <= now)
 		{
-			EntityId *id = palloc(sizeof(EntityId));
-
-			*id = hints->key.id;
-			due = lappend(due, id);
+			due = append_id(due, hints);
 			hints->worker_due = NEVER;
 		}
 		*next_due = Min(*next_due, hints->worker_due);
 	}
 	dshash_seq_term(&scan);
 	return due;
+}
+
+/* Lists pointers to the ids of the entities, dropped ones too, that have listeners. */
+List *
+sbmsg_hints_listened_to(void)
+{
+	dshash_seq_status scan;
+	const EntityHints *hints;
+	List *ids = NIL;
+
+	dshash_seq_init(&scan, hints_table(), false);
+	while ((hints = dshash_seq_next(&scan)) != NULL)
+	{
+		if (sbmsg_shared_key_is_ours(&hints->key) && sbmsg_has_listeners(hints))
+			ids = append_id(ids, hints);
+	}
+	dshash_seq_term(&scan);
+	return ids;
 }
 
 void

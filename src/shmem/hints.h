@@ -122,6 +122,7 @@ extern void sbmsg_hints_visit_afresh(EntityId entity);
 extern void sbmsg_hints_visit_failed(EntityId entity, TimestampTz retry_at);
 extern void sbmsg_hints_history_grew(EntityId entity, TimestampTz due);
 extern List *sbmsg_hints_take_due(TimestampTz now, TimestampTz *next_due);
+extern List *sbmsg_hints_listened_to(void);
 extern void sbmsg_hints_rewind_database(void);
 extern void sbmsg_hints_forget_entity(SharedKey key);
 extern void sbmsg_hints_forget_database(Oid database, Oid spared_installation);

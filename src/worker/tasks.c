@@ -223,11 +223,14 @@ sbmsg_task_visit(Store *store, EntityId id)
 	return sbmsg_outlook_wake_time(&outlook, store->now);
 }
 
-/* After a start or a restore, only the tables know what is due. */
+/*
+ * After a start or a restore, only the tables know what is due.  And a worker that
+ * exited in mid-round may have owed listeners the news of a drop.
+ */
 TimestampTz
 sbmsg_task_survey(Store *store, EntityId unused)
 {
-	List *entities = sbmsg_entity_all_ids(store);
+	List *entities = list_concat(sbmsg_entity_all_ids(store), sbmsg_hints_listened_to());
 	ListCell *cell;
 
 	sbmsg_hints_forget_database(MyDatabaseId, sbmsg_installation);

@@ -1,4 +1,4 @@
-# Whatever a listener is owed, it hears even if the worker's first try fails at commit.
+# Whatever a listener is owed, it hears even if the worker fails or exits at its commit.
 
 use strict;
 use warnings FATAL => 'all';
@@ -11,6 +11,10 @@ use Time::HiRes qw(usleep);
 my $node = Sbmsg::Node->start_new('main', 'synchronous_commit = local', 'synchronous_standby_names = absent');
 my $listener = Sbmsg::Listener->new($node);
 my $other = $node->session;
+my $blocker = $node->session;
+my $blocked = 'FROM pg_stat_activity WHERE pid = ' . $blocker->pid;
+
+$blocker->query('SET synchronous_commit = on; SET client_min_messages = error');
 
 # Each has whether the queue has sessions, and what happens to it.
 my %events = (
@@ -19,37 +23,67 @@ my %events = (
 	disabling => [ 1, q{sb.alter_entity('QUEUE', status => 'disabled')} ],
 	session_arrival => [ 1, q{sb.send('QUEUE', session_id => 'a')} ],
 	close => [ 1, q{sb.close_session(TOKEN)} ]);
-my (%channels, @triggers);
-for my $q (sort keys %events)
+
+# Each of these returns once the worker has lost a notification.
+sub await_failures
 {
-	my ($has_sessions, $trigger) = @{ $events{$q} };
+	my $failures = sub { scalar(() = $node->background_trouble =~ /lock timeout/g) };
 
-	$other->query("SELECT sb.create_queue('$q', requires_session => ${has_sessions}::boolean, lock_duration => '1h')");
-	my $token = $has_sessions ? $other->query("SELECT quote_literal(session_token) FROM sb.accept_session('$q', 'a')") : 'NULL';
-	$channels{$q} = $listener->query("SELECT sb.listen('$q', $token)");
-	push @triggers, $trigger =~ s/QUEUE/$q/r =~ s/TOKEN/$token/r;
+	for (1 .. 10 * $PostgreSQL::Test::Utils::timeout_default)
+	{
+		return if $failures->() >= keys %events;
+		usleep(100_000);
+	}
+	die 'timed out waiting for the worker to fail';
 }
-$listener->forget;
 
-# A commit that notifies keeps all others from it, and this one waits for a standby.
-my $blocker = $node->session;
-my $blocked = 'FROM pg_stat_activity WHERE pid = ' . $blocker->pid;
-$blocker->query('SET synchronous_commit = on; SET client_min_messages = error');
-$blocker->begin_query('BEGIN; CREATE TABLE written (); NOTIFY other; COMMIT');
-$node->wait_until("wait_event = 'SyncRep' $blocked");
-
-$other->query('SELECT ' . join ', ', @triggers);
-my $failures = sub { scalar(() = $node->background_trouble =~ /lock timeout/g) };
-for (1 .. 10 * $PostgreSQL::Test::Utils::timeout_default)
+sub terminate_in_commit
 {
-	last if $failures->() >= keys %events;
-	usleep(100_000);
+	$other->query(
+		q{DO $$ BEGIN
+			LOOP
+				PERFORM pg_terminate_backend(pid, 60000) FROM pg_locks WHERE locktype = 'object' AND NOT granted;
+				EXIT WHEN FOUND;
+				PERFORM pg_sleep(0.01);
+			END LOOP;
+		END $$});
+	return;
 }
-cmp_ok($failures->(), '>=', scalar keys %events, 'the worker fails to notify');
 
-$node->query("SELECT pg_cancel_backend(pid) $blocked");
-$blocker->result;
-ok($listener->hears($channels{$_}), "it tries again: $_") for sort keys %events;
+sub try_events
+{
+	my ($mishap, $provoke, @names) = @_;
+	my (%channels, @triggers);
+
+	for my $name (@names)
+	{
+		my ($has_sessions, $trigger) = @{ $events{$name} };
+		my $q = "${name}_$mishap";
+
+		$other->query("SELECT sb.create_queue('$q', requires_session => ${has_sessions}::boolean, lock_duration => '1h')");
+		my $token = $has_sessions ? $other->query("SELECT quote_literal(session_token) FROM sb.accept_session('$q', 'a')") : 'NULL';
+		$channels{$name} = $listener->query("SELECT sb.listen('$q', $token)");
+		push @triggers, $trigger =~ s/QUEUE/$q/r =~ s/TOKEN/$token/r;
+	}
+	$listener->forget;
+
+	# A commit that notifies keeps all others from it, and this one waits for a standby.
+	$blocker->begin_query('BEGIN; CREATE TABLE written (); DROP TABLE written; NOTIFY other; COMMIT');
+	$node->wait_until("wait_event = 'SyncRep' $blocked");
+	$other->query('SELECT ' . join ', ', @triggers);
+	$provoke->();
+	$node->query("SELECT pg_cancel_backend(pid) $blocked");
+	$blocker->result;
+
+	ok($listener->hears($channels{$_}), "$_ is announced after the worker's $mishap") for @names;
+	$listener->query("SELECT sb.unlisten_channel('$_')") for values %channels;
+	return;
+}
+
+try_events('failure', \&await_failures, sort keys %events);
+
+# One at a time, since an exit ends the round.
+try_events('exit', \&terminate_in_commit, $_) for qw(drop close);
 
 $_->quit for $listener, $other, $blocker;
 done_testing();
