@@ -176,7 +176,7 @@ prepare_schedule(const Request *request, Job *job, Failure *failure)
 			return false;
 		g_array_append_val(messages, message.content);
 	}
-	return inbound_add_send(job, request->entity, NULL, &g_array_index(messages, Bytes, 0), messages->len, failure);
+	return inbound_add_send(job, request->entity, &g_array_index(messages, Bytes, 0), messages->len, failure);
 }
 
 static int

@@ -81,13 +81,13 @@ add_send(Job *job, const Link *link, Bytes payload, Failure *failure)
 	g_autoptr(GArray) messages = NULL;
 
 	if (link->message_format == 0)
-		return inbound_add_send(job, link->path, NULL, &payload, 1, failure);
+		return inbound_add_send(job, link->path, &payload, 1, failure);
 	if (link->message_format != BATCH_FORMAT)
 		return failure_set(failure, FAILURE_NOT_IMPLEMENTED, "Message format %#x is unknown.", link->message_format);
 
 	messages = g_array_new(false, false, sizeof(Bytes));
 	return sections_split_batch(payload, messages, failure) &&
-		   inbound_add_send(job, link->path, NULL, (const Bytes *) messages->data, messages->len, failure);
+		   inbound_add_send(job, link->path, (const Bytes *) messages->data, messages->len, failure);
 }
 
 static void

@@ -12,7 +12,7 @@
 #include "wire/properties.h"
 #include "wire/times.h"
 
-/* The arguments that differ from message to message, which are $3 onwards. */
+/* The arguments that differ from message to message, which are $2 onwards. */
 enum
 {
 	ARG_BODY,
@@ -28,26 +28,26 @@ enum
 };
 
 static const char send_one[] =
-	"SELECT sb.send($1, via => $2, body => $3::text, body_bytes => $4,"
-	" message_id => $5, correlation_id => $6, session_id => $7, subject => $8,"
-	" content_type => $9, to_address => $10, reply_to => $11, reply_to_session_id => $12,"
-	" partition_key => $13, properties => $14, property_types => $15,"
-	" ttl => $16, scheduled_at => $17, envelope => $18)";
+	"SELECT sb.send($1, body => $2::text, body_bytes => $3,"
+	" message_id => $4, correlation_id => $5, session_id => $6, subject => $7,"
+	" content_type => $8, to_address => $9, reply_to => $10, reply_to_session_id => $11,"
+	" partition_key => $12, properties => $13, property_types => $14,"
+	" ttl => $15, scheduled_at => $16, envelope => $17)";
 
 /*
  * In a select list the arrays are read in step and in order, without being
  * copied, and one that is short or NULL is filled out with NULLs.
  */
 static const char send_many[] =
-	"SELECT sb.send($1, via => $2, body => unnest($3::text[]), body_bytes => unnest($4::bytea[]),"
-	" message_id => unnest($5::text[]), correlation_id => unnest($6::text[]),"
-	" session_id => unnest($7::text[]), subject => unnest($8::text[]),"
-	" content_type => unnest($9::text[]), to_address => unnest($10::text[]),"
-	" reply_to => unnest($11::text[]), reply_to_session_id => unnest($12::text[]),"
-	" partition_key => unnest($13::text[]),"
-	" properties => unnest($14::jsonb[]), property_types => unnest($15::jsonb[]),"
-	" ttl => unnest($16::interval[]), scheduled_at => unnest($17::timestamptz[]),"
-	" envelope => unnest($18::bytea[]))";
+	"SELECT sb.send($1, body => unnest($2::text[]), body_bytes => unnest($3::bytea[]),"
+	" message_id => unnest($4::text[]), correlation_id => unnest($5::text[]),"
+	" session_id => unnest($6::text[]), subject => unnest($7::text[]),"
+	" content_type => unnest($8::text[]), to_address => unnest($9::text[]),"
+	" reply_to => unnest($10::text[]), reply_to_session_id => unnest($11::text[]),"
+	" partition_key => unnest($12::text[]),"
+	" properties => unnest($13::jsonb[]), property_types => unnest($14::jsonb[]),"
+	" ttl => unnest($15::interval[]), scheduled_at => unnest($16::timestamptz[]),"
+	" envelope => unnest($17::bytea[]))";
 
 /* PostgreSQL drops a connection that sends it a gigabyte at once. */
 #define MAX_QUERY_BYTES ((size_t) 1000 * 1000 * 1000)
@@ -267,7 +267,7 @@ add_many(Job *job, Arguments *arguments, const Bytes *messages, size_t count, Fa
 }
 
 bool
-inbound_add_send(Job *job, const char *entity, const char *via, const Bytes *messages, size_t count, Failure *failure)
+inbound_add_send(Job *job, const char *entity, const Bytes *messages, size_t count, Failure *failure)
 {
 	g_autoptr(GByteArray) originals = g_byte_array_new();
 	g_autoptr(GByteArray) envelope = g_byte_array_new();
@@ -276,7 +276,6 @@ inbound_add_send(Job *job, const char *entity, const char *via, const Bytes *mes
 
 	job_query(job, count == 1 ? send_one : send_many);
 	job_text(job, entity);
-	job_text(job, via);
 	if (count == 1)
 		added = add_one(job, &arguments, messages[0], failure);
 	else

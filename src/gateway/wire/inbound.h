@@ -10,9 +10,7 @@
 /*
  * Adds one query that sends the encoded messages in order, and gives a row for
  * each with its sequence number.  On failure the job is fit only to be freed.
- * "via" may be NULL.
  */
-extern bool inbound_add_send(Job *job, const char *entity, const char *via,
-							 const Bytes *messages, size_t count, Failure *failure);
+extern bool inbound_add_send(Job *job, const char *entity, const Bytes *messages, size_t count, Failure *failure);
 
 #endif

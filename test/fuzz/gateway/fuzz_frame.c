@@ -3,7 +3,7 @@
  *		Any bytes as AMQP frames, and the strings in them as addresses.
  */
 #include "amqp/address.h"
-#include "amqp/frame.h"
+#include "amqp/dialogue.h"
 #include "fuzz.h"
 
 static void
@@ -28,6 +28,7 @@ int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct evbuffer *input = evbuffer_new();
+	Dialogue dialogue = {0};
 	FrameStatus status;
 	Failure failure;
 	Frame frame;
@@ -41,10 +42,13 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		g_assert(frame.performative.encoded.size <= frame.bytes.size - FRAME_HEADER_SIZE);
 		g_assert(frame_number(&frame, frame.performative.count) == 0);
 		check_addresses(&frame.performative);
+		if (!dialogue_admit(&dialogue, &frame, &failure))
+			check_failure(&failure);
 		evbuffer_drain(input, frame.bytes.size);
 	}
 	if (status == FRAME_BAD)
 		check_failure(&failure);
+	dialogue_clear(&dialogue);
 	evbuffer_free(input);
 	return 0;
 }

@@ -40,7 +40,7 @@ check_batch(const Bytes *messages, unsigned count)
 {
 	g_autoptr(Job) batch = job_new_without_token(NULL, NULL);
 	Failure failure;
-	bool is_accepted = inbound_add_send(batch, "queue", NULL, messages, count, &failure);
+	bool is_accepted = inbound_add_send(batch, "queue", messages, count, &failure);
 	bool all_accepted = true;
 
 	for (unsigned i = 0; i < count; i++)
@@ -48,7 +48,7 @@ check_batch(const Bytes *messages, unsigned count)
 		g_autoptr(Job) single = job_new_without_token(NULL, NULL);
 		const Query *query = batch->queries->pdata[0];
 
-		all_accepted &= inbound_add_send(single, "queue", NULL, &messages[i], 1, &failure);
+		all_accepted &= inbound_add_send(single, "queue", &messages[i], 1, &failure);
 		for (unsigned j = FIRST_ARRAY; is_accepted && all_accepted && count > 1 && j < query->values->len; j++)
 			g_assert(same_bytes(element(parameter(batch, j), i), parameter(single, j)));
 	}

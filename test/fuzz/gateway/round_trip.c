@@ -137,7 +137,7 @@ check_round_trip(Bytes message)
 	Sections received;
 	Failure failure;
 
-	if (!inbound_add_send(job, "queue", NULL, &message, 1, &failure))
+	if (!inbound_add_send(job, "queue", &message, 1, &failure))
 	{
 		check_failure(&failure);
 		return false;
