@@ -19,7 +19,7 @@ extern void credentials_free(Credentials *credentials);
 extern void credentials_set_key(Credentials *credentials, const char *name, const char *key);
 
 /* Replaces any token of the same scope.  The expiry is in Unix milliseconds. */
-extern bool credentials_add_token(Credentials *credentials, const char *scope, const char *token,
+extern bool credentials_add_token(Credentials *credentials, const char *scope, const char *text,
 								  int64_t expires_at, Failure *failure);
 
 /* The live token of the narrowest scope that covers the path, or NULL.  Good until the next call. */

@@ -67,11 +67,12 @@ static void
 put_column(GByteArray *out, const PGresult *result, AmqpType type)
 {
 	int count = PQntuples(result);
-	g_autofree int64_t *values = g_new(int64_t, count);
+	int64_t *values = g_new(int64_t, count);
 
 	for (Row row = {result, 0}; row.number < count; row.number++)
 		values[row.number] = type == AMQP_TIMESTAMP ? row_time(row, 0) : row_int(row, 0);
 	amqp_put_integer_array(out, type, values, count);
+	g_free(values);
 }
 
 static void

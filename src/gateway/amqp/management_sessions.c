@@ -118,7 +118,7 @@ answer_list(const Request *request, const Job *job, GByteArray *out, Failure *fa
 {
 	const PGresult *result = job_result(job, 1);
 	int count = PQntuples(result);
-	g_autofree const char **ids = g_new(const char *, count);
+	const char **ids;
 	int64_t skip = (int64_t) amqp_lookup(&request->body, "skip").bits;
 
 	if (count == 0)
@@ -129,10 +129,12 @@ answer_list(const Request *request, const Job *job, GByteArray *out, Failure *fa
 		return failure_set(failure, FAILURE_BAD_ARGUMENT,
 						   "One page lists at most %d sessions. Ask for smaller pages.", MAX_LISTED_SESSIONS);
 
+	ids = g_new(const char *, count);
 	for (Row row = {result, 0}; row.number < count; row.number++)
 		ids[row.number] = row_text(row, 0);
 	amqp_put_string(out, "sessions-ids"); /* as the protocol spells it */
 	amqp_put_text_array(out, AMQP_STRING, ids, count);
+	g_free(ids);
 	amqp_put_string(out, "skip");
 	amqp_put_integer(out, AMQP_INT, MIN(skip + count, INT32_MAX));
 	return STATUS_OK;

@@ -119,7 +119,7 @@ outbox_deliver(Outbox *outbox, Row row)
 	Bytes lock_token = row_bytes(row, OUTBOUND_LOCK_TOKEN);
 
 	outbound_encode(message, row, OUTBOUND_RECEIVED);
-	if (lock_token.data != NULL)
+	if (lock_token.size > 0)
 		send_under_lock(outbox, lock_token, bytes_of_array(message));
 	else
 	{

@@ -47,7 +47,7 @@ static unsigned job_count;
 static bool has_opened;
 static bool could_not_open;
 
-/* Puts a strand where its jobs call for, or frees it. */
+/* Puts a strand where its jobs call for. */
 static void
 place_strand(Strand *strand)
 {
@@ -66,6 +66,11 @@ place_strand(Strand *strand)
 		g_queue_unlink(&strand->pool->ready, &strand->in_ready);
 		strand->in_ready.data = NULL;
 	}
+}
+
+static void
+free_strand_if_done(Strand *strand)
+{
 	if (strand->is_released && strand->running == 0 && strand->waiting.length == 0)
 		g_free(strand);
 }
@@ -92,6 +97,7 @@ finish_job(Job *job, const Failure *failure)
 	strand->has_failed = failure != NULL;
 	strand->running--;
 	place_strand(strand);
+	free_strand_if_done(strand);
 }
 
 static bool
@@ -189,23 +195,24 @@ static void
 fail_overdue_jobs(Pool *pool)
 {
 	int64_t cutoff = g_get_monotonic_time() - MAX_OUTAGE_WAIT;
+	g_autoptr(GPtrArray) overdue = g_ptr_array_new();
+	const GList *node = pool->ready.head;
 	Failure failure;
 
-	failure_set(&failure, FAILURE_BUSY, "The database cannot be reached.");
-
-	/* Callbacks may change the queue, so it is gone round rather than walked. */
-	for (unsigned left = pool->ready.length; left > 0 && pool->ready.length > 0; left--)
+	/* Callbacks may change the queue, so none is called until it has been walked. */
+	while (node != NULL)
 	{
-		Strand *strand = g_queue_peek_head(&pool->ready);
+		Strand *strand = node->data;
 		const Job *job;
 
-		strand->running++;
-		place_strand(strand);
+		node = node->next;
 		while ((job = g_queue_peek_head(&strand->waiting)) != NULL && job->submitted_at < cutoff)
-			finish_job(start_next_job(strand), &failure);
-		strand->running--;
-		place_strand(strand);
+			g_ptr_array_add(overdue, start_next_job(strand));
 	}
+
+	failure_set(&failure, FAILURE_BUSY, "The database cannot be reached.");
+	for (unsigned i = 0; i < overdue->len; i++)
+		finish_job(overdue->pdata[i], &failure);
 }
 
 static void
@@ -347,6 +354,7 @@ strand_withdraw(Strand *strand, Job *job)
 		return false;
 	job_count--;
 	place_strand(strand);
+	free_strand_if_done(strand);
 	job_free(job);
 	return true;
 }
@@ -355,5 +363,5 @@ void
 strand_release(Strand *strand)
 {
 	strand->is_released = true;
-	place_strand(strand);
+	free_strand_if_done(strand);
 }
