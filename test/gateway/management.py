@@ -351,6 +351,7 @@ class BadRequests(ManagementTest):
             client = self.connect(key)
             held = {"lock-tokens": uuids(uuid.UUID(bytes_le=client.receiver(subscription, session="a").receive().tag))}
             client.manage(subscription, "renew-session-lock", {"session-id": "a"})
+            self.await_listening()  # which, if refused, would end the link and its session
 
             self.db.connection.execute(loss.format(key=key, group=group, topic=topic))
             for operation, request in self.REQUESTS.items():

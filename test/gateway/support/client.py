@@ -278,6 +278,15 @@ class ClientTest(support.GatewayTest):
         self.db.until("count(*) > 0 FROM pg_stat_activity WHERE usename = %s AND wait_event_type = 'Lock'",
                       self.db.gateway_user)
 
+    def await_listening(self):
+        """Wait until the gateway listens for every receiver so far.  It starts to in order, and only
+        listening tells a receiver without credit that its queue is gone."""
+        queue = self.queue_with()
+        last = self.connect().receiver(queue)
+        self.db.call("drop_entity", entity=queue)
+        with self.refused("amqp:not-found"):
+            last.wait_for_refusal()
+
     def queue_with(self, *bodies, **settings):
         queue = self.db.create_queue(**{"lock_duration": "1 hour"} | settings)
         for body in bodies:
