@@ -34,6 +34,9 @@ PG_FUNCTION_INFO_V1(sbmsg_open_deliveries);
 #define SLOT_PATIENCE SECONDS(3)
 #define TASK_PATIENCE SECONDS(60)
 
+/* One exit follows a worker's last round, and another may be a DBA's doing. */
+#define EXIT_PATIENCE 2
+
 /* A task that keeps failing does so more often than this. */
 #define FAILURE_MEMORY SECONDS(30)
 
@@ -119,6 +122,9 @@ check_worker(FunctionCallInfo fcinfo, Store *store)
 	if (!database_takes_workers())
 		report(fcinfo, "worker",
 			   "No worker runs in a database that is a template or refuses connections.  Change that with ALTER DATABASE.");
+	if (status->exits_since_round > EXIT_PATIENCE)
+		report(fcinfo, "worker",
+			   "The worker keeps exiting before it has done its work.  It is started again every second; the server log says why it exits.");
 	if (status->task_since != 0 && status->task_since + TASK_PATIENCE < store->now)
 		report(fcinfo, "worker",
 			   psprintf("The worker, process %d, has been at %s since %s.  See what it waits for in pg_stat_activity; it is safe to terminate.",

@@ -31,6 +31,7 @@ typedef enum Chore
 typedef struct WorkerStatus
 {
 	TimestampTz lacks_slot_since;
+	int exits_since_round; /* of workers, since one last finished a round */
 	int pid;
 	TimestampTz task_since;
 	EntityId task_entity;

@@ -159,6 +159,18 @@ list_databases(List **all)
 	return usable;
 }
 
+/* A worker that fails while it connects cannot say so itself. */
+static void
+count_exit(Oid database)
+{
+	Agenda *agenda = sbmsg_agenda_lock_existing(database);
+
+	if (agenda == NULL)
+		return;
+	agenda->status.exits_since_round++;
+	sbmsg_agenda_unlock(agenda);
+}
+
 /* Forgets the launches that have ended and no longer hold back the next. */
 static void
 reap_launches(TimestampTz now)
@@ -174,6 +186,7 @@ reap_launches(TimestampTz now)
 		{
 			pfree(launch->handle);
 			launch->handle = NULL;
+			count_exit(launch->database);
 		}
 		if (launch->handle == NULL && now >= launch->started_at + START_INTERVAL)
 		{

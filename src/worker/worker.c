@@ -135,11 +135,11 @@ run_in_transaction(Task task, EntityId entity)
 }
 
 static void
-report_task(TimestampTz since, EntityId entity)
+report_task(EntityId entity)
 {
 	Agenda *agenda = sbmsg_agenda_lock(MyDatabaseId);
 
-	agenda->status.task_since = since;
+	agenda->status.task_since = sbmsg_now();
 	agenda->status.task_entity = entity;
 	sbmsg_agenda_unlock(agenda);
 }
@@ -164,7 +164,7 @@ run(Task task, EntityId entity)
 	volatile TimestampTz again;
 
 	step_aside_if_asked();
-	report_task(sbmsg_now(), entity);
+	report_task(entity);
 	PG_TRY();
 	{
 		again = run_in_transaction(task, entity);
@@ -284,6 +284,17 @@ visit_due_entities(void)
 }
 
 static void
+finish_round(void)
+{
+	Agenda *agenda = sbmsg_agenda_lock(MyDatabaseId);
+
+	in_round = false;
+	agenda->status.task_since = 0;
+	agenda->status.exits_since_round = 0;
+	sbmsg_agenda_unlock(agenda);
+}
+
+static void
 do_round(TimestampTz now)
 {
 	Agenda *agenda = sbmsg_agenda_lock(MyDatabaseId);
@@ -308,7 +319,7 @@ do_round(TimestampTz now)
 	{
 		sbmsg_hints_forget_database(MyDatabaseId, InvalidOid);
 		sbmsg_ledger_forget_database(MyDatabaseId, InvalidOid);
-		in_round = false;
+		finish_round();
 		proc_exit(0);
 	}
 	if (paused_until > now)
@@ -319,8 +330,7 @@ do_round(TimestampTz now)
 		visit_due_entities();
 		audit_if_due(now);
 	}
-	in_round = false;
-	report_task(0, 0);
+	finish_round();
 	pgstat_report_stat(false);
 	pgstat_report_activity(STATE_IDLE, NULL);
 }

@@ -28,12 +28,13 @@ $node->query(<<'SQL');
 CREATE FUNCTION set_clock(timestamptz) RETURNS void LANGUAGE c AS 'sbmsg', 'sbmsg_test_set_clock';
 CREATE FUNCTION obstacle(body text) RETURNS integer LANGUAGE plpgsql IMMUTABLE AS $$
 BEGIN
-    PERFORM pg_sleep(3600) WHERE body = 'hang';
+    PERFORM pg_terminate_backend(pg_backend_pid()) WHERE body = 'exit';
+    PERFORM pg_sleep(3600) WHERE body IN ('hang', 'exit');
     RAISE 'not today';
 END
 $$;
 CREATE INDEX obstacle ON sb.stored_message (obstacle(body)) WHERE dead_letter_reason IS NOT NULL;
-SELECT sb.create_queue(name, dead_letter_on_expiry => true) FROM unnest('{slow, failing}'::text[]) name;
+SELECT sb.create_queue(name, dead_letter_on_expiry => true) FROM unnest('{slow, fatal, failing}'::text[]) name;
 SQL
 recovers('a worker that has nothing to do is well');
 
@@ -42,6 +43,11 @@ $node->wait_until(q{count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSle
 my $pid = $node->query(q{SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
 reports(qq{process $pid, has been at its work on "slow"}, 'one that hangs is named, with its entity', '2 min');
 $node->query("SELECT sb.drop_entity('slow'); SELECT pg_terminate_backend($pid, 60000)");
+
+$node->query(q{SELECT sb.send('fatal', 'exit', ttl => '10 ms')});
+reports('keeps exiting', 'a worker that dies whenever it starts');
+$node->query(q{SELECT sb.drop_entity('fatal')});
+recovers('until one lives');
 
 $node->query(q{SELECT sb.send('failing', 'fail', ttl => '10 ms')});
 reports('failed at its work on "failing": not today', 'a task that fails is named, with its error');
