@@ -45,7 +45,7 @@ def send_one(world, entity, body, message_id=None, session_id=None, subject=None
     elif target.refuses_sends:
         world.events.append("transfer dead letter")
         move.keep(as_dead_letter(
-            move.renumber(message, relay)._replace(hop_count=0), "MessagingEntityDisabled",
+            move.capped(move.renumber(message, relay), relay)._replace(hop_count=0), "MessagingEntityDisabled",
             f'The message could not be forwarded: "{target.path}" is disabled for sending.', TRANSFER), trail)
     else:
         take_id(world, target, message)
