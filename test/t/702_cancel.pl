@@ -12,7 +12,7 @@ my $node = Sbmsg::Node->start_new('main');
 
 # The index stops a writer at its 50th row, for as long as the lock is held.
 $node->query(<<'SQL');
-SELECT sb.create_topic('t', duplicate_window => '1 h', max_size_bytes => 1000000);
+SELECT sb.create_topic('t', duplicate_window => '1 h', max_size_bytes => 100000);
 SELECT count(sb.create_subscription('t', 's' || n)) FROM generate_series(1, 100) n;
 CREATE SEQUENCE rows_written;
 CREATE FUNCTION stall(mailbox bigint) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS $$
@@ -26,7 +26,7 @@ SQL
 my ($holder, $sender, $waiter) = map { $node->session } 1 .. 3;
 my $stored = q{SELECT count(*), (SELECT count(*) FROM sb.shared_body) FROM sb.messages};
 
-# The quota has room for one such fan-out, and its id would make a second a duplicate.
+# Half such a fan-out would fill the quota, and its id would make a second a duplicate.
 my $send = q{SELECT copies FROM sb.send_batch('t', ARRAY[repeat('x', 9000)], message_ids => '{id}')};
 
 sub stall_send
