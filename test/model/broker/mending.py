@@ -2,7 +2,7 @@
 
 from .rights import find, find_entity
 from .routing import Move
-from .state import BAD_ARGUMENT, MAIN, NOT_FOUND, UNSUITABLE
+from .state import BAD_ARGUMENT, MAIN, NOT_FOUND, TRANSFER, UNSUITABLE
 
 CAUSE = ("DeadLetterReason", "DeadLetterErrorDescription")
 
@@ -35,6 +35,7 @@ def redrive(world, dead_letter_path, max_messages=None, sequence_numbers=None, w
     entity, subqueue = find(world, "manage", dead_letter_path)
     if subqueue == MAIN:
         world.objections += [UNSUITABLE, BAD_ARGUMENT]
+    world.object_if(subqueue == TRANSFER and not destination, BAD_ARGUMENT)
     target = destination and find_entity(world, "send", destination)
     world.refuse_if(target and target.kind == "subscription", UNSUITABLE)
 
