@@ -188,10 +188,10 @@ define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_e
 						 ? errhint("Queues and topics share one set of names.")
 						 : errhint("Pass if_not_exists => true to keep it, or or_replace => true to change its settings.")));
 		reset[SETTING_STATUS] = false;
-		if (if_exists == IF_EXISTS_KEEP || reconfigure(store, &existing, given, reset))
+		if ((if_exists == IF_EXISTS_KEEP || reconfigure(store, &existing, given, reset)) &&
+			sbmsg_adopt(store, decoded(&existing), false))
 		{
 			*row = existing;
-			sbmsg_adopt(store, decoded(row), false);
 			return false;
 		}
 	}

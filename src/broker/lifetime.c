@@ -69,7 +69,8 @@ refuse_token(const Entity *entity)
 				 errhint("Use auto_delete_on_idle instead.")));
 }
 
-static void
+/* Returns false if its last consumer has left since the caller found it. */
+static bool
 join_subscription(const Entity *subscription, bool is_new)
 {
 	int min_others = subscription->non_durable && !is_new ? 1 : 0;
@@ -78,13 +79,10 @@ join_subscription(const Entity *subscription, bool is_new)
 	if (sbmsg_consumer_join(subscription->id, min_others, subscription->unshared ? 0 : PG_INT32_MAX))
 	{
 		sbmsg_effect_detach(subscription->id, false);
-		return;
+		return true;
 	}
-	if (!subscription->unshared)
-		ereport(ERROR,
-				(errcode(ERRCODE_SBMSG_NOT_FOUND),
-				 errmsg("subscription \"%s\" has just ended with its last consumer", subscription->path),
-				 errhint("Create it again.")));
+	if (subscription->non_durable && sbmsg_consumer_count(subscription->id) == 0)
+		return false;
 	ereport(ERROR,
 			(errcode(ERRCODE_SBMSG_UNSUITABLE),
 			 errmsg("subscription \"%s\" is not shared, and has another consumer", subscription->path),
@@ -93,9 +91,9 @@ join_subscription(const Entity *subscription, bool is_new)
 
 /*
  * For whoever defines an entity.  Defining a durable one again, as a deploy does,
- * is no claim to it.
+ * is no claim to it.  Returns false if an existing one has just been abandoned.
  */
-void
+bool
 sbmsg_adopt(Store *store, const Entity *entity, bool is_new)
 {
 	if (entity->temporary && is_new)
@@ -106,7 +104,8 @@ sbmsg_adopt(Store *store, const Entity *entity, bool is_new)
 	else if (entity->temporary)
 		sbmsg_require_ownership(store, entity);
 	else if (entity->non_durable || (entity->unshared && is_new))
-		join_subscription(entity, is_new);
+		return join_subscription(entity, is_new);
+	return true;
 }
 
 /* What is temporary, and what hangs on it, is for its own connection to read. */
@@ -127,6 +126,9 @@ void
 sbmsg_become_consumer(Store *store, const Entity *entity, Subqueue subqueue)
 {
 	sbmsg_require_ownership(store, entity);
-	if ((entity->non_durable || entity->unshared) && subqueue == SUBQUEUE_MAIN)
-		join_subscription(entity, false);
+	if ((entity->non_durable || entity->unshared) && subqueue == SUBQUEUE_MAIN && !join_subscription(entity, false))
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_NOT_FOUND),
+				 errmsg("subscription \"%s\" has just ended with its last consumer", entity->path),
+				 errhint("Create it again.")));
 }
