@@ -21,8 +21,11 @@ CREATE FUNCTION states.large_body() RETURNS bytea LANGUAGE sql AS $$
     SELECT string_agg(sha256(int4send(n)), '') FROM generate_series(1, 2000) n
 $$;
 
+-- When the worker gets round to a lapsed session, its message's available_at changes from one past time to another.
 CREATE FUNCTION states.contents() RETURNS SETOF text LANGUAGE sql AS $$
-    SELECT concat_ws(' ', entity, body, state, md5(m::text)) FROM sb.messages m WHERE entity LIKE 'states%'
+    SELECT concat_ws(' ', entity, body, state,
+                     md5((to_jsonb(m) - CASE body WHEN 'lapsed 1' THEN 'available_at' ELSE '' END)::text))
+    FROM sb.messages m WHERE entity LIKE 'states%'
     UNION ALL SELECT e::text FROM sb.entities e WHERE entity LIKE 'states%'
     UNION ALL SELECT s::text FROM sb.sessions s WHERE entity LIKE 'states%'
     UNION ALL SELECT r::text FROM sb.rules r WHERE entity LIKE 'states%'
