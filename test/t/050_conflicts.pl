@@ -36,8 +36,8 @@ $node->pgbench(
 	'--no-vacuum --client=8 --transactions=150', 0, [qr/failed transactions: 0 /], [qr/^$/],
 	'senders and consumers of sessions do not abort each other',
 	{
-		'013_send' => "\\set id random(1, 5)\n$serializable; SELECT sb.send('s', 'm', session_id => :id::text); COMMIT;",
-		'013_consume' => "$serializable;" . q{
+		'send' => "\\set id random(1, 5)\n$serializable; SELECT sb.send('s', 'm', session_id => :id::text); COMMIT;",
+		'consume' => "$serializable;" . q{
 			SELECT (SELECT count(sb.complete(lock_token)) FROM sb.receive('s', 3, session_token => a.session_token)),
 			       sb.close_session(a.session_token)
 			FROM sb.accept_session('s') a;

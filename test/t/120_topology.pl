@@ -76,7 +76,7 @@ for my $isolation ('READ COMMITTED', 'REPEATABLE READ', 'SERIALIZABLE')
 		0, [qr{processed: 40/40}], [qr/^(?!.*error)/s],
 		"concurrent deploys all succeed in $isolation",
 		{
-			"400_$isolation" =~ tr/ /_/r => qq{
+			"deploy_$isolation" =~ tr/ /_/r => qq{
 \\set version random(1, 1000)
 BEGIN ISOLATION LEVEL $isolation;
 SELECT sb.apply_topology(json_build_object('entities', json_agg(json_build_object(
