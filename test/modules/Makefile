@@ -1,6 +1,6 @@
-# Libraries that stand for other people's extensions in the TAP tests.  They are never installed.
+# Libraries that the tests load.  They are never installed.
 
-MODULES = late_writer
+MODULES = buffer_count late_writer
 PG_CPPFLAGS = -idirafter ../../scripts/lib/include
 override with_llvm = no
 
