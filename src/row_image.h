@@ -14,22 +14,22 @@ typedef struct RowImage
 } RowImage;
 
 static inline void
-sbmsg_put(RowImage row, int column, Datum value, bool present)
+sbmsg_row_set(RowImage row, int column, Datum value, bool present)
 {
 	row.values[column] = value;
 	row.nulls[column] = !present;
 }
 
 static inline void
-sbmsg_put_time(RowImage row, int column, TimestampTz time)
+sbmsg_row_set_time(RowImage row, int column, TimestampTz time)
 {
-	sbmsg_put(row, column, TimestampTzGetDatum(time), time != NEVER);
+	sbmsg_row_set(row, column, TimestampTzGetDatum(time), time != NEVER);
 }
 
 static inline void
-sbmsg_put_pointer(RowImage row, int column, const void *pointer)
+sbmsg_row_set_pointer(RowImage row, int column, const void *pointer)
 {
-	sbmsg_put(row, column, PointerGetDatum(pointer), pointer != NULL);
+	sbmsg_row_set(row, column, PointerGetDatum(pointer), pointer != NULL);
 }
 
 #endif

@@ -9,18 +9,51 @@
 #include "utils/guc.h"
 
 #include "api/utility.h"
-#include "broker/call.h"
-#include "broker/rights.h"
-#include "shmem/conflict.h"
-#include "shmem/effects.h"
-#include "shmem/listeners.h"
-#include "store/catalog.h"
+#include "auth/rights.h"
+#include "entity/consumers.h"
+#include "entity/last_use.h"
+#include "entity/prune.h"
+#include "lane/writes.h"
+#include "message/ledger.h"
+#include "notify/notify.h"
+#include "schedule/entity.h"
+#include "shmem/transaction.h"
+#include "stats/counts.h"
+#include "stats/quota.h"
+#include "storage/call.h"
 #include "worker/launcher.h"
 #include "worker/worker.h"
 
 PG_MODULE_MAGIC;
 
 extern PGDLLEXPORT void _PG_init(void);
+
+/* The subjects hear of each write and of each transaction's end in this order. */
+static void
+register_subjects(void)
+{
+	/* A prune's last check can still fail the commit, so it precedes all that assumes one. */
+	sbmsg_prune_init();
+
+	/* A commit that must be flushed after all is flushed before anybody is woken. */
+	sbmsg_call_init();
+
+	/* Whoever a rollback wakes must find the delivery counted. */
+	sbmsg_ledger_init();
+
+	/* These wake waiters, listeners and the worker. */
+	sbmsg_notify_init();
+	sbmsg_lanes_init();
+	sbmsg_consumers_init();
+	sbmsg_schedule_init();
+
+	/* These wake nobody, and share the lock under which the others do. */
+	sbmsg_counts_init();
+	sbmsg_quota_init();
+	sbmsg_last_use_init();
+
+	sbmsg_transaction_init();
+}
 
 void
 _PG_init(void)
@@ -42,11 +75,8 @@ _PG_init(void)
 							 PGC_USERSET, 0, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("sbmsg");
 
+	register_subjects();
 	sbmsg_catalog_init();
-	sbmsg_conflict_init();
-	sbmsg_effects_init();
-	sbmsg_listeners_init();
-	sbmsg_call_init();
 	sbmsg_rights_init();
 	sbmsg_utility_init();
 	if (process_shared_preload_libraries_in_progress)

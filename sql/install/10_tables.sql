@@ -9,8 +9,8 @@ COMMENT ON SEQUENCE sb.entity_id_seq IS 'Internal: ids of entities, never reused
 COMMENT ON SEQUENCE sb.sequence_number_seq IS 'Internal: sequence numbers of messages, and ids of shared bodies';
 
 -- A forward names its destination by path.  forward_to_id and forward_dead_letters_to_id
--- say which entity of that path it is meant for; see src/broker/forward.c.  The keys in
--- authorization_rules are masked; see src/broker/authorization.c.
+-- say which entity of that path it is meant for; see src/entity/forward.c.  The keys in
+-- authorization_rules are masked; see src/auth/authorization.c.
 CREATE TABLE sb.stored_entity (
     id bigint PRIMARY KEY,
     topic_id bigint,

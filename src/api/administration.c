@@ -4,11 +4,13 @@
  */
 #include "postgres.h"
 
+#include "api/arguments.h"
 #include "api/entry.h"
-#include "broker/authorization.h"
-#include "broker/define.h"
-#include "broker/path.h"
-#include "broker/rights.h"
+#include "auth/authorization.h"
+#include "auth/rights.h"
+#include "entity/define.h"
+#include "model/path.h"
+#include "storage/call.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_azure_options);
 PG_FUNCTION_INFO_V1(sbmsg_set_azure_options);
@@ -46,7 +48,7 @@ revise_entity(FunctionCallInfo fcinfo, void (*revise)(EntityRow *row, Jsonb *giv
 	Store *store = sbmsg_call_begin(RowExclusiveLock);
 	char *path = sbmsg_required_string(fcinfo, "entity");
 
-	sbmsg_revise(store, path, revise, DatumGetJsonbP(sbmsg_required(fcinfo, argument)));
+	sbmsg_define_revise(store, path, revise, DatumGetJsonbP(sbmsg_required(fcinfo, argument)));
 	sbmsg_call_end(store);
 }
 

@@ -23,9 +23,9 @@
 #include "utils/syscache.h"
 
 #include "api/arguments.h"
+#include "model/settings.h"
 #include "order.h"
 #include "rules/properties.h"
-#include "store/settings.h"
 #include "version.h"
 
 /* The names of a function's input arguments, in order. */

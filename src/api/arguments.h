@@ -2,14 +2,14 @@
  * arguments.h
  *		Reading the arguments of a SQL-callable function.
  */
-#ifndef SBMSG_ARGUMENTS_H
-#define SBMSG_ARGUMENTS_H
+#ifndef SBMSG_API_ARGUMENTS_H
+#define SBMSG_API_ARGUMENTS_H
 
 #include "fmgr.h"
 #include "utils/array.h"
 
 #include "clock.h"
-#include "rules/content.h"
+#include "model/content.h"
 
 extern NullableDatum sbmsg_argument(FunctionCallInfo fcinfo, const char *name);
 extern Oid sbmsg_argument_type(FunctionCallInfo fcinfo, const char *name);

@@ -2,8 +2,8 @@
  * discard.h
  *		Refuses a query that would discard messages that it has deleted.
  */
-#ifndef SBMSG_DISCARD_H
-#define SBMSG_DISCARD_H
+#ifndef SBMSG_API_DISCARD_H
+#define SBMSG_API_DISCARD_H
 
 #include "fmgr.h"
 

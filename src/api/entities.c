@@ -9,13 +9,15 @@
 
 #include "utils/builtins.h"
 
+#include "api/arguments.h"
 #include "api/entry.h"
-#include "broker/define.h"
-#include "broker/path.h"
+#include "auth/rights.h"
+#include "entity/consumers.h"
+#include "entity/define.h"
+#include "entity/resolve.h"
 #include "errors.h"
-#include "shmem/consumers.h"
-#include "shmem/effects.h"
-#include "store/cache.h"
+#include "storage/cache.h"
+#include "storage/call.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_create_queue);
 PG_FUNCTION_INFO_V1(sbmsg_create_topic);
@@ -83,7 +85,7 @@ create_destination(FunctionCallInfo fcinfo, const char *function, EntityKind kin
 	Settings given = settings_arguments(fcinfo);
 	bool is_temporary = sbmsg_setting_number(&given, SETTING_TEMPORARY) != 0;
 	bool is_nameless = is_temporary && sbmsg_argument(fcinfo, "name").isnull;
-	char *name = is_nameless ? sbmsg_generate_name() : sbmsg_required_string(fcinfo, "name");
+	char *name = is_nameless ? sbmsg_path_generate() : sbmsg_required_string(fcinfo, "name");
 	char *path = sbmsg_define_destination(store, kind, name, &given, if_exists_arguments(fcinfo));
 
 	sbmsg_call_end(store);
@@ -149,7 +151,7 @@ sbmsg_alter_entity(PG_FUNCTION_ARGS)
 			sbmsg_report_both_given(sbmsg_settings[id].name, "a reset of it");
 		reset[id] = true;
 	}
-	sbmsg_alter(store, path, &given, reset);
+	sbmsg_define_alter(store, path, &given, reset);
 	sbmsg_call_end(store);
 	PG_RETURN_VOID();
 }
@@ -160,7 +162,7 @@ sbmsg_drop_entity(PG_FUNCTION_ARGS)
 	Store *store = begin("sb.drop_entity()");
 	char *path = sbmsg_required_string(fcinfo, "entity");
 
-	sbmsg_drop(store, path, flag_argument(fcinfo, "if_exists"));
+	sbmsg_define_drop(store, path, flag_argument(fcinfo, "if_exists"));
 	sbmsg_call_end(store);
 	PG_RETURN_VOID();
 }
@@ -177,8 +179,8 @@ sbmsg_detach(PG_FUNCTION_ARGS)
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
 				 errmsg("cannot detach from \"%s\" because it is not a subscription", sbmsg_path_of(address)),
 				 errhint("Use sb.drop_entity() to end a temporary queue or topic early.")));
-	if (sbmsg_is_consumer(address.entity->id))
-		sbmsg_effect_detach(address.entity->id, true);
+	if (sbmsg_consumer_is_us(address.entity->id))
+		sbmsg_consumer_detach(address.entity->id, true);
 	sbmsg_call_end(store);
 	PG_RETURN_VOID();
 }
@@ -196,10 +198,10 @@ sbmsg_max_message_bytes(PG_FUNCTION_ARGS)
 	store = sbmsg_call_begin(AccessShareLock);
 	address = sbmsg_resolve(store, sbmsg_required_string(fcinfo, "entity"));
 	if (!sbmsg_caller_holds(RIGHT_SEND, address.entity, sbmsg_path_suffix(address.subqueue)))
-		sbmsg_require_right_at(RIGHT_LISTEN, address);
+		sbmsg_resolve_require_right(RIGHT_LISTEN, address);
 	root = sbmsg_entity_by_id(store, address.entity->root);
 	if (root == NULL)
-		sbmsg_report_missing(address.entity->path);
+		sbmsg_path_report_missing(address.entity->path);
 	limit = root->max_message_bytes;
 	sbmsg_call_end(store);
 	PG_RETURN_INT32(limit);
@@ -224,7 +226,7 @@ sbmsg_drop_rule(PG_FUNCTION_ARGS)
 	char *subscription = sbmsg_required_string(fcinfo, "subscription");
 	char *name = sbmsg_required_string(fcinfo, "name");
 
-	sbmsg_remove_rule(store, subscription, name, flag_argument(fcinfo, "if_exists"));
+	sbmsg_define_drop_rule(store, subscription, name, flag_argument(fcinfo, "if_exists"));
 	sbmsg_call_end(store);
 	PG_RETURN_VOID();
 }

@@ -8,7 +8,7 @@
 #include "utils/inval.h"
 
 #include "api/entry.h"
-#include "broker/rights.h"
+#include "auth/rights.h"
 #include "worker/launcher.h"
 
 /* Refuses a database whose SQL is not of this library's version.  For a call that takes no right. */

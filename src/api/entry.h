@@ -2,11 +2,8 @@
  * entry.h
  *		What every SQL-callable function begins with.
  */
-#ifndef SBMSG_ENTRY_H
-#define SBMSG_ENTRY_H
-
-#include "api/arguments.h"
-#include "broker/call.h"
+#ifndef SBMSG_API_ENTRY_H
+#define SBMSG_API_ENTRY_H
 
 extern void sbmsg_enter(void);
 extern void sbmsg_enter_reading(void);

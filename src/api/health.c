@@ -12,16 +12,17 @@
 #include "utils/syscache.h"
 #include "utils/wait_event.h"
 
-#include "api/entry.h"
-#include "broker/forward.h"
-#include "broker/lifetime.h"
-#include "broker/quota.h"
-#include "broker/rights.h"
-#include "broker/route.h"
-#include "shmem/agenda.h"
-#include "shmem/holes.h"
-#include "shmem/ledger.h"
-#include "store/cache.h"
+#include "auth/rights.h"
+#include "entity/forward.h"
+#include "entity/lifetime.h"
+#include "message/ledger.h"
+#include "routing/route.h"
+#include "schedule/database.h"
+#include "shmem/xid.h"
+#include "stats/quota.h"
+#include "storage/cache.h"
+#include "storage/call.h"
+#include "storage/restore.h"
 #include "worker/launcher.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_findings);
@@ -65,13 +66,13 @@ report(FunctionCallInfo fcinfo, const char *check, const char *problem)
 	put_pair(fcinfo, CStringGetTextDatum(check), problem);
 }
 
-static Agenda
-copy_agenda(Oid database)
+static Schedule
+copy_schedule(Oid database)
 {
-	Agenda *agenda = sbmsg_agenda_lock(database);
-	Agenda copy = *agenda;
+	Schedule *schedule = sbmsg_schedule_lock(database);
+	Schedule copy = *schedule;
 
-	sbmsg_agenda_unlock(agenda);
+	sbmsg_schedule_unlock(schedule);
 	return copy;
 }
 
@@ -79,12 +80,12 @@ static bool
 launcher_comes_up(void)
 {
 	sbmsg_launcher_ensure();
-	for (int waited = 0; waited < LAUNCHER_PATIENCE_MS && copy_agenda(InvalidOid).process == NULL; waited += LAUNCHER_POLL_MS)
+	for (int waited = 0; waited < LAUNCHER_PATIENCE_MS && copy_schedule(InvalidOid).process == NULL; waited += LAUNCHER_POLL_MS)
 	{
 		(void) WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, LAUNCHER_POLL_MS, PG_WAIT_EXTENSION);
 		CHECK_FOR_INTERRUPTS();
 	}
-	return copy_agenda(InvalidOid).process != NULL;
+	return copy_schedule(InvalidOid).process != NULL;
 }
 
 static bool
@@ -112,8 +113,8 @@ static void
 check_worker(FunctionCallInfo fcinfo, Store *store)
 {
 	bool has_launcher = launcher_comes_up();
-	Agenda agenda = copy_agenda(MyDatabaseId);
-	const WorkerStatus *status = &agenda.status;
+	Schedule schedule = copy_schedule(MyDatabaseId);
+	const WorkerStatus *status = &schedule.status;
 
 	if (!has_launcher || (status->lacks_slot_since != 0 && status->lacks_slot_since + SLOT_PATIENCE < store->now))
 		report(fcinfo, "worker",
@@ -133,7 +134,7 @@ check_worker(FunctionCallInfo fcinfo, Store *store)
 		report(fcinfo, "worker",
 			   psprintf("The worker failed at %s: %s.  It keeps trying; the server log has the details.",
 						describe_task(store, status->failed_entity), status->failure));
-	if (agenda.paused_until > store->now)
+	if (sbmsg_restore_paused_until() > store->now)
 		report(fcinfo, "worker",
 			   "The worker is paused while the tables are being restored.  If the restore has ended, check that it set sb.sequence_number_seq.");
 }
@@ -160,7 +161,7 @@ check_forward(FunctionCallInfo fcinfo, Store *store, const Entity *source, Subqu
 	destination = sbmsg_forward_destination(store, source, subqueue, &is_suspended);
 	if (is_suspended)
 		trouble = "was made again, and is not managed by the role that set the forward.  Set the forward again";
-	else if (destination == NULL || sbmsg_is_abandoned(store, destination))
+	else if (destination == NULL || sbmsg_lifetime_is_over(store, destination))
 		trouble = "does not exist.  Create it, or change the forward";
 	else if (destination->send_disabled)
 		trouble = "is disabled for sending.  Enable it with sb.alter_entity()";
@@ -202,14 +203,14 @@ check_forwards(FunctionCallInfo fcinfo, Store *store)
 static void
 check_audit(FunctionCallInfo fcinfo, Store *store)
 {
-	Agenda agenda = copy_agenda(MyDatabaseId);
-	const Entity *entity = sbmsg_entity_by_id(store, agenda.last_repaired);
+	Schedule schedule = copy_schedule(MyDatabaseId);
+	const Entity *entity = sbmsg_entity_by_id(store, schedule.last_repaired);
 
-	if (agenda.audit_repairs > 0)
+	if (schedule.audit_repairs > 0)
 		report(fcinfo, "audit",
 			   psprintf("Audits have had to find %lld messages again since the server started, last in %s.  None was lost.  "
 						"Unless the tables were changed with triggers disabled, please report this as a bug.",
-						(long long) agenda.audit_repairs, entity ? psprintf("\"%s\"", entity->path) : "an entity that is now gone"));
+						(long long) schedule.audit_repairs, entity ? psprintf("\"%s\"", entity->path) : "an entity that is now gone"));
 }
 
 /* Returns a check's name and a problem, for each problem. */
@@ -241,7 +242,7 @@ sbmsg_open_deliveries(PG_FUNCTION_ARGS)
 		const LedgerEntry *entry = lfirst(cell);
 		const Entity *entity = sbmsg_entity_by_id(store, MailboxEntity(entry->mailbox));
 
-		if (entity != NULL && sbmsg_awaited_xid_is_running(entry->claimant))
+		if (entity != NULL && sbmsg_xid_is_running(entry->claimant))
 			put_pair(fcinfo, TransactionIdGetDatum(SubTransGetTopmostTransaction((TransactionId) entry->claimant)), entity->path);
 	}
 	sbmsg_call_end(store);

@@ -11,9 +11,12 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "api/arguments.h"
 #include "api/entry.h"
-#include "broker/keys.h"
-#include "broker/rights.h"
+#include "auth/caller.h"
+#include "auth/keys.h"
+#include "auth/rights.h"
+#include "storage/call.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_create_access_key);
 PG_FUNCTION_INFO_V1(sbmsg_drop_access_key);

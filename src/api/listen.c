@@ -8,10 +8,13 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
+#include "api/arguments.h"
 #include "api/entry.h"
-#include "broker/lifetime.h"
-#include "broker/session_lock.h"
-#include "shmem/listeners.h"
+#include "entity/lifetime.h"
+#include "entity/resolve.h"
+#include "notify/listeners.h"
+#include "session/lock.h"
+#include "storage/call.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_listen);
 PG_FUNCTION_INFO_V1(sbmsg_unlisten);
@@ -49,10 +52,10 @@ sbmsg_listen(PG_FUNCTION_ARGS)
 	const text *session_id = NULL;
 	char *name;
 
-	sbmsg_require_ownership(store, source.entity);
+	sbmsg_lifetime_require_ownership(store, source.entity);
 	if (!session_token.isnull)
 	{
-		SessionLock lock = sbmsg_session_lock_at(store, source, sbmsg_token_decode(DatumGetUUIDP(session_token.value)));
+		SessionLock lock = sbmsg_session_lock_at(store, source, sbmsg_lease_token_decode(DatumGetUUIDP(session_token.value)));
 
 		channel.session_lock = lock.token.sequence_number;
 		session_id = lock.session.id;
@@ -74,12 +77,12 @@ sbmsg_unlisten(PG_FUNCTION_ARGS)
 	NullableDatum session_token = sbmsg_argument(fcinfo, "session_token");
 	char *name;
 
-	sbmsg_require_right_at(RIGHT_LISTEN, source);
+	sbmsg_resolve_require_right(RIGHT_LISTEN, source);
 	if (!session_token.isnull)
 	{
-		LockToken token = sbmsg_token_decode(DatumGetUUIDP(session_token.value));
+		LockToken token = sbmsg_lease_token_decode(DatumGetUUIDP(session_token.value));
 
-		sbmsg_check_has_sessions(source);
+		sbmsg_session_check_supported(source);
 		if (token.mailbox != MailboxOf(source.entity->id, SUBQUEUE_SESSION_LOCK) || token.sequence_number == 0)
 			ereport(ERROR,
 					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -6,10 +6,14 @@
 
 #include "utils/builtins.h"
 
+#include "api/arguments.h"
 #include "api/entry.h"
-#include "broker/lifetime.h"
-#include "broker/mend.h"
+#include "auth/rights.h"
+#include "delivery/mend.h"
+#include "entity/lifetime.h"
+#include "entity/resolve.h"
 #include "errors.h"
+#include "storage/call.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_purge);
 PG_FUNCTION_INFO_V1(sbmsg_redrive);
@@ -20,9 +24,9 @@ select_all_of(Store *store, const char *path, NullableDatum max_messages)
 	Selection selection = {sbmsg_resolve(store, path), PG_INT64_MAX, ALL_STATES_BUT_LOCKED, NEVER};
 	const Entity *entity = selection.source.entity;
 
-	sbmsg_require_right_at(RIGHT_MANAGE, selection.source);
-	if (!sbmsg_note_use(store, entity))
-		sbmsg_report_missing(entity->path);
+	sbmsg_resolve_require_right(RIGHT_MANAGE, selection.source);
+	if (!sbmsg_lifetime_note_use(store, entity))
+		sbmsg_path_report_missing(entity->path);
 	if (entity->kind == KIND_TOPIC && selection.source.subqueue != SUBQUEUE_MAIN)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
@@ -43,7 +47,7 @@ state_named(const char *name)
 {
 	for (int state = 0; state < NUM_MESSAGE_STATES; state++)
 	{
-		if (pg_strcasecmp(name, sbmsg_state_names[state]) == 0)
+		if (pg_strcasecmp(name, sbmsg_message_state_names[state]) == 0)
 			return state;
 	}
 	ereport(ERROR,
@@ -82,7 +86,7 @@ sbmsg_purge(PG_FUNCTION_ARGS)
 	if (states != NULL)
 		selection.states = states_in(states);
 	selection.session_id = sbmsg_optional_varlena(fcinfo, "session_id");
-	purged = sbmsg_purge_messages(store, &selection);
+	purged = sbmsg_mend_purge(store, &selection);
 	sbmsg_call_end(store);
 	PG_RETURN_INT64(purged);
 }
@@ -125,7 +129,7 @@ sbmsg_redrive(PG_FUNCTION_ARGS)
 		destination = sbmsg_resolve_destination(store, destination_path, RIGHT_SEND);
 	else
 		sbmsg_require_right(RIGHT_MANAGE, selection.source.entity);
-	moved = sbmsg_redrive_messages(store, &selection, destination);
+	moved = sbmsg_mend_redrive(store, &selection, destination);
 	sbmsg_call_end(store);
 	PG_RETURN_INT64(moved);
 }

@@ -7,14 +7,17 @@
 #include "access/xact.h"
 #include "utils/snapmgr.h"
 
+#include "api/arguments.h"
 #include "api/discard.h"
 #include "api/entry.h"
 #include "api/result.h"
-#include "broker/client.h"
-#include "broker/lifetime.h"
-#include "broker/wait.h"
+#include "delivery/client.h"
+#include "delivery/wait.h"
+#include "entity/lifetime.h"
+#include "entity/resolve.h"
 #include "errors.h"
-#include "shmem/waiters.h"
+#include "notify/waiters.h"
+#include "storage/call.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_receive);
 PG_FUNCTION_INFO_V1(sbmsg_receive_deferred);
@@ -84,9 +87,9 @@ attach_to_receive(Receiver *receiver, Store *store, const char *path, NullableDa
 
 	receiver->store = store;
 	receiver->source = sbmsg_resolve_source(store, path);
-	sbmsg_check_receive_enabled(receiver->source.entity);
-	sbmsg_become_consumer(store, receiver->source.entity, receiver->source.subqueue);
-	has_sessions = sbmsg_has_sessions(receiver->source);
+	sbmsg_resolve_check_receive_enabled(receiver->source.entity);
+	sbmsg_lifetime_become_consumer(store, receiver->source.entity, receiver->source.subqueue);
+	has_sessions = sbmsg_address_has_sessions(receiver->source);
 	if (has_sessions && session_token.isnull)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
@@ -98,7 +101,7 @@ attach_to_receive(Receiver *receiver, Store *store, const char *path, NullableDa
 		sbmsg_report_both_given("lock_duration", "session_token");
 
 	receiver->session_lock = palloc(sizeof(SessionLock));
-	*receiver->session_lock = sbmsg_session_lock_at(store, receiver->source, sbmsg_token_decode(DatumGetUUIDP(session_token.value)));
+	*receiver->session_lock = sbmsg_session_lock_at(store, receiver->source, sbmsg_lease_token_decode(DatumGetUUIDP(session_token.value)));
 }
 
 static void
@@ -112,11 +115,11 @@ arm_receive(Waiting *waiting, Store *store)
 }
 
 static bool
-try_receive(Waiting *waiting, Store *store, Outlook *outlook)
+try_receive(Waiting *waiting, Store *store, NextWakeup *wakeup)
 {
 	Receiver *receiver = ((WaitingReceive *) waiting)->receiver;
 
-	sbmsg_receive_next(receiver, outlook);
+	sbmsg_receive_next(receiver, wakeup);
 	return receiver->received > 0;
 }
 
@@ -211,8 +214,8 @@ sbmsg_peek(PG_FUNCTION_ARGS)
 
 	result.receiver.store = sbmsg_call_begin(AccessShareLock);
 	result.receiver.source = sbmsg_resolve_to_peek(result.receiver.store, sbmsg_required_string(fcinfo, "entity"));
-	sbmsg_check_receive_enabled(result.receiver.source.entity);
-	sbmsg_peek_from(&result.receiver, from_number, sbmsg_optional_varlena(fcinfo, "session_id"));
+	sbmsg_resolve_check_receive_enabled(result.receiver.source.entity);
+	sbmsg_receive_peek(&result.receiver, from_number, sbmsg_optional_varlena(fcinfo, "session_id"));
 	sbmsg_call_end(result.receiver.store);
 	return (Datum) 0;
 }

@@ -11,8 +11,6 @@
 #include "utils/builtins.h"
 
 #include "api/result.h"
-#include "broker/lease.h"
-#include "row_image.h"
 
 enum
 {
@@ -59,29 +57,29 @@ emit_row(Receiver *receiver, const Message *message)
 		MemoryContextSwitchTo(caller);
 	}
 
-	sbmsg_put(row, COLUMN_ENTITY, result->path, true);
-	sbmsg_put(row, COLUMN_SEQUENCE_NUMBER, Int64GetDatum(message->sequence_number), true);
-	sbmsg_put_pointer(row, COLUMN_LOCK_TOKEN, is_locked && !result->is_peek ? sbmsg_token_encode(sbmsg_token_of(message)) : NULL);
-	sbmsg_put_time(row, COLUMN_LOCKED_UNTIL, is_locked ? message->lease.until : NEVER);
-	sbmsg_put(row, COLUMN_DELIVERY_COUNT, Int32GetDatum(message->delivery_count), true);
-	sbmsg_put_pointer(row, COLUMN_BODY, content->body_is_binary ? NULL : content->body);
-	sbmsg_put_pointer(row, COLUMN_BODY_BYTES, content->body_is_binary ? content->body : NULL);
-	sbmsg_put(row, COLUMN_PROPERTIES,
-			  content->properties.values ? PointerGetDatum(content->properties.values) : result->no_properties, true);
+	sbmsg_row_set(row, COLUMN_ENTITY, result->path, true);
+	sbmsg_row_set(row, COLUMN_SEQUENCE_NUMBER, Int64GetDatum(message->sequence_number), true);
+	sbmsg_row_set_pointer(row, COLUMN_LOCK_TOKEN, is_locked && !result->is_peek ? sbmsg_lease_token_encode(sbmsg_lease_token(message)) : NULL);
+	sbmsg_row_set_time(row, COLUMN_LOCKED_UNTIL, is_locked ? message->lease.until : NEVER);
+	sbmsg_row_set(row, COLUMN_DELIVERY_COUNT, Int32GetDatum(message->delivery_count), true);
+	sbmsg_row_set_pointer(row, COLUMN_BODY, content->body_is_binary ? NULL : content->body);
+	sbmsg_row_set_pointer(row, COLUMN_BODY_BYTES, content->body_is_binary ? content->body : NULL);
+	sbmsg_row_set(row, COLUMN_PROPERTIES,
+				  content->properties.values ? PointerGetDatum(content->properties.values) : result->no_properties, true);
 	for (int field = 0; field < NUM_TEXT_FIELDS; field++)
-		sbmsg_put_pointer(row, COLUMN_FIRST_FIELD + field, content->fields[field]);
-	sbmsg_put_pointer(row, COLUMN_STATE, cstring_to_text(sbmsg_state_names[sbmsg_message_state(message, receiver->store->now)]));
-	sbmsg_put_time(row, COLUMN_ENQUEUED_AT, message->enqueued_at);
-	sbmsg_put_time(row, COLUMN_EXPIRES_AT, message->expires_at);
-	sbmsg_put_time(row, COLUMN_SCHEDULED_AT, message->scheduled_at);
-	sbmsg_put(row, COLUMN_ENQUEUED_SEQUENCE_NUMBER, Int64GetDatum(message->enqueued_sequence_number), true);
-	sbmsg_put(row, COLUMN_HOP_COUNT, Int32GetDatum(message->hop_count), true);
-	sbmsg_put_pointer(row, COLUMN_LAST_ERROR, message->troubles.last_error);
-	sbmsg_put_pointer(row, COLUMN_DEAD_LETTER_REASON, message->troubles.dead_letter_reason);
-	sbmsg_put_pointer(row, COLUMN_DEAD_LETTER_DESCRIPTION, message->troubles.dead_letter_description);
-	sbmsg_put_pointer(row, COLUMN_DEAD_LETTER_SOURCE, message->troubles.dead_letter_source);
-	sbmsg_put_pointer(row, COLUMN_PROPERTY_TYPES, content->properties.types);
-	sbmsg_put_pointer(row, COLUMN_ENVELOPE, content->envelope);
+		sbmsg_row_set_pointer(row, COLUMN_FIRST_FIELD + field, content->fields[field]);
+	sbmsg_row_set_pointer(row, COLUMN_STATE, cstring_to_text(sbmsg_message_state_names[sbmsg_message_state(message, receiver->store->now)]));
+	sbmsg_row_set_time(row, COLUMN_ENQUEUED_AT, message->enqueued_at);
+	sbmsg_row_set_time(row, COLUMN_EXPIRES_AT, message->expires_at);
+	sbmsg_row_set_time(row, COLUMN_SCHEDULED_AT, message->scheduled_at);
+	sbmsg_row_set(row, COLUMN_ENQUEUED_SEQUENCE_NUMBER, Int64GetDatum(message->enqueued_sequence_number), true);
+	sbmsg_row_set(row, COLUMN_HOP_COUNT, Int32GetDatum(message->hop_count), true);
+	sbmsg_row_set_pointer(row, COLUMN_LAST_ERROR, message->failures.last_error);
+	sbmsg_row_set_pointer(row, COLUMN_DEAD_LETTER_REASON, message->failures.dead_letter_reason);
+	sbmsg_row_set_pointer(row, COLUMN_DEAD_LETTER_DESCRIPTION, message->failures.dead_letter_description);
+	sbmsg_row_set_pointer(row, COLUMN_DEAD_LETTER_SOURCE, message->failures.dead_letter_source);
+	sbmsg_row_set_pointer(row, COLUMN_PROPERTY_TYPES, content->properties.types);
+	sbmsg_row_set_pointer(row, COLUMN_ENVELOPE, content->envelope);
 
 	tuplestore_putvalues(result->rows->setResult, result->rows->setDesc, values, nulls);
 }

@@ -2,12 +2,12 @@
  * result.h
  *		Returns messages to SQL as rows of type sb.message.
  */
-#ifndef SBMSG_RESULT_H
-#define SBMSG_RESULT_H
+#ifndef SBMSG_API_RESULT_H
+#define SBMSG_API_RESULT_H
 
 #include "fmgr.h"
 
-#include "broker/receive.h"
+#include "delivery/receive.h"
 
 typedef struct ResultSet
 {

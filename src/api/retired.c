@@ -9,7 +9,7 @@
 
 #include "fmgr.h"
 
-#include "store/catalog.h"
+#include "storage/catalog.h"
 
 #define RETIRED_FUNCTION(name)                                                  \
 	PG_FUNCTION_INFO_V1(name);                                                  \

@@ -10,11 +10,14 @@
 #include "utils/inval.h"
 #include "utils/varlena.h"
 
+#include "api/arguments.h"
 #include "api/entry.h"
-#include "broker/path.h"
-#include "broker/rights.h"
+#include "auth/caller.h"
+#include "auth/rights.h"
+#include "entity/resolve.h"
 #include "errors.h"
-#include "store/cache.h"
+#include "storage/cache.h"
+#include "storage/call.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_grant);
 PG_FUNCTION_INFO_V1(sbmsg_revoke);

@@ -10,10 +10,14 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "api/arguments.h"
 #include "api/body.h"
 #include "api/entry.h"
-#include "broker/rights.h"
-#include "broker/send.h"
+#include "auth/rights.h"
+#include "entity/resolve.h"
+#include "routing/route.h"
+#include "routing/send.h"
+#include "storage/call.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_send);
 PG_FUNCTION_INFO_V1(sbmsg_send_batch);
@@ -73,7 +77,7 @@ common_arguments(FunctionCallInfo fcinfo, Store *store, Right needed)
 	if (!ttl.isnull)
 		outgoing.ttl = sbmsg_duration_checked("ttl", ttl.value, 1, MAX_DURATION);
 	if (via != NULL)
-		outgoing.via = sbmsg_resolve_via(store, via);
+		outgoing.via = sbmsg_send_resolve_via(store, via);
 	return outgoing;
 }
 
@@ -201,7 +205,7 @@ sbmsg_send_batch(PG_FUNCTION_ARGS)
 	store = sbmsg_call_begin(RowExclusiveLock);
 	call.common = common_arguments(fcinfo, store, RIGHT_SEND);
 	if (call.batch.count == 0)
-		sbmsg_check_send_enabled(&call.common);
+		sbmsg_send_check_enabled(&call.common);
 	sbmsg_send_messages(store, &call.batch);
 	sbmsg_call_end(store);
 	return (Datum) 0;
@@ -264,18 +268,18 @@ explain_delivery(ReturnSetInfo *result, const Delivery *delivery)
 	}
 	if (is_unrouted)
 		outcome = "unrouted";
-	if (sbmsg_gate_is_shut(copy->gate))
+	if (sbmsg_duplicate_was_found(copy->check))
 		outcome = "duplicate";
 	tuplestore_putvalues(result->setResult, result->setDesc,
 						 (Datum[]){CStringGetTextDatum(sbmsg_path_of(address)),
 								   trail_array(copy->trail),
 								   CStringGetTextDatum(copy->rule ? copy->rule : ""),
 								   CStringGetTextDatum(outcome),
-								   PointerGetDatum(copy->troubles.dead_letter_reason),
-								   PointerGetDatum(copy->troubles.dead_letter_description)},
+								   PointerGetDatum(copy->failures.dead_letter_reason),
+								   PointerGetDatum(copy->failures.dead_letter_description)},
 						 (bool[]){is_unrouted, false, copy->rule == NULL, false,
-								  copy->troubles.dead_letter_reason == NULL,
-								  copy->troubles.dead_letter_description == NULL});
+								  copy->failures.dead_letter_reason == NULL,
+								  copy->failures.dead_letter_description == NULL});
 }
 
 Datum
@@ -290,7 +294,7 @@ sbmsg_explain_route(PG_FUNCTION_ARGS)
 	sbmsg_enter_reading();
 	InitMaterializedSRF(fcinfo, 0);
 	store = begin_single(fcinfo, AccessShareLock, RIGHT_MANAGE, &outgoing);
-	deliveries = sbmsg_send_rehearse(store, &outgoing);
+	deliveries = sbmsg_send_dry_run(store, &outgoing);
 	foreach(cell, deliveries)
 	{
 		const Delivery *delivery = lfirst(cell);
@@ -316,7 +320,7 @@ sbmsg_cancel_scheduled(PG_FUNCTION_ARGS)
 	sbmsg_enter_writing("sb.cancel_scheduled()");
 	store = sbmsg_call_begin(RowExclusiveLock);
 	entity = sbmsg_resolve_destination(store, sbmsg_required_string(fcinfo, "entity"), RIGHT_SEND);
-	sbmsg_cancel(store, entity, DatumGetInt64(sbmsg_required(fcinfo, "sequence_number")));
+	sbmsg_send_cancel(store, entity, DatumGetInt64(sbmsg_required(fcinfo, "sequence_number")));
 	sbmsg_call_end(store);
 	PG_RETURN_VOID();
 }

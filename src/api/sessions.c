@@ -7,14 +7,18 @@
 #include "funcapi.h"
 #include "utils/builtins.h"
 
+#include "api/arguments.h"
 #include "api/entry.h"
-#include "broker/accept.h"
-#include "broker/lifetime.h"
-#include "broker/session_state.h"
-#include "broker/wait.h"
+#include "delivery/accept.h"
+#include "delivery/session_end.h"
+#include "delivery/wait.h"
+#include "entity/lifetime.h"
+#include "entity/resolve.h"
 #include "errors.h"
+#include "notify/waiters.h"
 #include "rules/properties.h"
-#include "shmem/waiters.h"
+#include "session/state.h"
+#include "storage/call.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_accept_session);
 PG_FUNCTION_INFO_V1(sbmsg_renew_session);
@@ -37,13 +41,13 @@ resolve_session_entity(Store *store, const char *path)
 {
 	Address source = sbmsg_resolve_source(store, path);
 
-	sbmsg_check_receive_enabled(source.entity);
-	if (!sbmsg_has_sessions(source))
+	sbmsg_resolve_check_receive_enabled(source.entity);
+	if (!sbmsg_address_has_sessions(source))
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
 				 errmsg("cannot accept a session of \"%s\" because it has no sessions", sbmsg_path_of(source)),
 				 errhint("Use sb.receive() without a session token.")));
-	sbmsg_become_consumer(store, source.entity, source.subqueue);
+	sbmsg_lifetime_become_consumer(store, source.entity, source.subqueue);
 	return source.entity;
 }
 
@@ -57,11 +61,11 @@ arm_accept(Waiting *waiting, Store *store)
 }
 
 static bool
-try_accept(Waiting *waiting, Store *store, Outlook *outlook)
+try_accept(Waiting *waiting, Store *store, NextWakeup *wakeup)
 {
 	WaitingAccept *accept = (WaitingAccept *) waiting;
 
-	accept->accepted = sbmsg_accept_next(&(Upkeep){store, accept->entity, UNLIMITED, outlook}, accept->lock_duration, &accept->lock);
+	accept->accepted = sbmsg_accept_next(&(Upkeep){store, accept->entity, UNLIMITED, wakeup}, accept->lock_duration, &accept->lock);
 	return accept->accepted;
 }
 
@@ -112,7 +116,7 @@ sbmsg_accept_session(PG_FUNCTION_ARGS)
 	if (accept.accepted)
 		tuplestore_putvalues(result->setResult, result->setDesc,
 							 (Datum[]){PointerGetDatum(accept.lock.session.id),
-									   UUIDPGetDatum(sbmsg_token_encode(accept.lock.token)),
+									   UUIDPGetDatum(sbmsg_lease_token_encode(accept.lock.token)),
 									   TimestampTzGetDatum(accept.lock.until)},
 							 (bool[]){false, false, false});
 	return (Datum) 0;
@@ -125,7 +129,7 @@ begin_with_token(FunctionCallInfo fcinfo, const char *function)
 	LockToken token;
 
 	sbmsg_enter_writing(function);
-	token = sbmsg_token_decode(DatumGetUUIDP(sbmsg_required(fcinfo, "session_token")));
+	token = sbmsg_lease_token_decode(DatumGetUUIDP(sbmsg_required(fcinfo, "session_token")));
 	return sbmsg_session_lock_find(sbmsg_call_begin(RowExclusiveLock), token);
 }
 

@@ -8,9 +8,11 @@
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 
+#include "api/arguments.h"
 #include "api/entry.h"
-#include "broker/settle.h"
+#include "delivery/settle.h"
 #include "order.h"
+#include "storage/call.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_complete);
 PG_FUNCTION_INFO_V1(sbmsg_complete_batch);
@@ -32,7 +34,7 @@ typedef struct BatchItem
 static int64
 settle(FunctionCallInfo fcinfo, Settlement *settlement)
 {
-	LockToken token = sbmsg_token_decode(DatumGetUUIDP(sbmsg_required(fcinfo, "lock_token")));
+	LockToken token = sbmsg_lease_token_decode(DatumGetUUIDP(sbmsg_required(fcinfo, "lock_token")));
 	Store *store = sbmsg_call_begin(RowExclusiveLock);
 
 	sbmsg_settle(store, token, settlement);
@@ -80,23 +82,23 @@ complete_all(const Datum *tokens, int count)
 {
 	BatchItem *items = palloc(count * sizeof(BatchItem));
 	bool *lost = palloc0(count * sizeof(bool));
-	MessageFinder finder;
+	MessageLookup lookup;
 	Store *store;
 
 	for (int i = 0; i < count; i++)
-		items[i] = (BatchItem){sbmsg_token_decode(DatumGetUUIDP(tokens[i])), i};
+		items[i] = (BatchItem){sbmsg_lease_token_decode(DatumGetUUIDP(tokens[i])), i};
 	qsort(items, count, sizeof(BatchItem), compare_tokens);
 
 	store = sbmsg_call_begin(RowExclusiveLock);
-	sbmsg_finder_open(&finder, store);
+	sbmsg_lookup_open(&lookup, store);
 	if (count > 1)
-		finder.last_wanted = items[count - 1].token.sequence_number;
+		lookup.last_wanted = items[count - 1].token.sequence_number;
 	for (int i = 0; i < count; i++)
 	{
 		if (i == 0 || compare_tokens(&items[i - 1], &items[i]) != 0)
-			lost[items[i].position] = sbmsg_try_settle(&finder, items[i].token, &(Settlement){SETTLE_COMPLETE}) != SETTLED;
+			lost[items[i].position] = sbmsg_settle_try(&lookup, items[i].token, &(Settlement){SETTLE_COMPLETE}) != SETTLED;
 	}
-	sbmsg_finder_close(&finder);
+	sbmsg_lookup_close(&lookup);
 	sbmsg_call_end(store);
 	return lost;
 }

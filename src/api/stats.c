@@ -10,21 +10,20 @@
 #include "funcapi.h"
 
 #include "api/arguments.h"
-#include "api/entry.h"
-#include "broker/census.h"
-#include "broker/lifetime.h"
-#include "broker/rights.h"
-#include "row_image.h"
-#include "shmem/listeners.h"
-#include "shmem/waiters.h"
-#include "store/cache.h"
+#include "auth/rights.h"
+#include "entity/lifetime.h"
+#include "notify/listeners.h"
+#include "notify/waiters.h"
+#include "stats/recount.h"
+#include "storage/cache.h"
+#include "storage/call.h"
 #include "worker/launcher.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_stats);
 
 enum
 {
-	COLUMN_OLDEST_AGE = NUM_FIGURES,
+	COLUMN_OLDEST_AGE = NUM_COUNTERS,
 	COLUMN_LAST_RECEIVED_AT,
 	COLUMN_WAITERS,
 	COLUMN_WAITER_PIDS,
@@ -77,9 +76,9 @@ add_subscription_sizes(Store *store, const Entity *topic, Stats *stats, int64 *r
 
 		if (subscription != NULL)
 		{
-			Stats part = sbmsg_stats_of(store, subscription, row_budget);
+			Stats part = sbmsg_recount_stats(store, subscription, row_budget);
 
-			stats->figures[GAUGE_BYTES] += part.figures[GAUGE_BYTES];
+			stats->counts[GAUGE_BYTES] += part.counts[GAUGE_BYTES];
 			stats->is_exact &= part.is_exact;
 		}
 	}
@@ -98,7 +97,7 @@ pid_array(const List *pids)
 static Datum
 stats_row(Store *store, const Entity *entity, StatsQuery *query)
 {
-	Stats stats = sbmsg_stats_of(store, entity, &query->row_budget);
+	Stats stats = sbmsg_recount_stats(store, entity, &query->row_budget);
 	bool has_oldest = stats.oldest_at != NEVER;
 	List *pids = sbmsg_waiter_pids(entity->id);
 	int64 waiters = list_length(pids) + sbmsg_listeners_reported_waiters(entity->id);
@@ -108,13 +107,13 @@ stats_row(Store *store, const Entity *entity, StatsQuery *query)
 
 	if (entity->kind == KIND_TOPIC)
 		add_subscription_sizes(store, entity, &stats, &query->row_budget);
-	for (int figure = 0; figure < NUM_FIGURES; figure++)
-		sbmsg_put(row, figure, Int64GetDatum(stats.figures[figure]), true);
-	sbmsg_put(row, COLUMN_OLDEST_AGE, sbmsg_duration_to_interval(has_oldest ? Max(store->now - stats.oldest_at, 0) : 0), has_oldest);
-	sbmsg_put_time(row, COLUMN_LAST_RECEIVED_AT, stats.last_received_at);
-	sbmsg_put(row, COLUMN_WAITERS, Int32GetDatum((int32) Min(waiters, PG_INT32_MAX)), true);
-	sbmsg_put(row, COLUMN_WAITER_PIDS, pid_array(pids), true);
-	sbmsg_put(row, COLUMN_IS_EXACT, BoolGetDatum(stats.is_exact), true);
+	for (int counter = 0; counter < NUM_COUNTERS; counter++)
+		sbmsg_row_set(row, counter, Int64GetDatum(stats.counts[counter]), true);
+	sbmsg_row_set(row, COLUMN_OLDEST_AGE, sbmsg_duration_to_interval(has_oldest ? Max(store->now - stats.oldest_at, 0) : 0), has_oldest);
+	sbmsg_row_set_time(row, COLUMN_LAST_RECEIVED_AT, stats.last_received_at);
+	sbmsg_row_set(row, COLUMN_WAITERS, Int32GetDatum((int32) Min(waiters, PG_INT32_MAX)), true);
+	sbmsg_row_set(row, COLUMN_WAITER_PIDS, pid_array(pids), true);
+	sbmsg_row_set(row, COLUMN_IS_EXACT, BoolGetDatum(stats.is_exact), true);
 	return HeapTupleGetDatum(heap_form_tuple(query->descriptor, values, nulls));
 }
 
@@ -126,7 +125,7 @@ sbmsg_stats(PG_FUNCTION_ARGS)
 	const Entity *entity = sbmsg_entity_by_id(store, DatumGetInt64(sbmsg_required(fcinfo, "entity_id")));
 	Datum row = 0;
 
-	fcinfo->isnull = entity == NULL || !sbmsg_may_monitor(entity) || sbmsg_is_abandoned(store, entity);
+	fcinfo->isnull = entity == NULL || !sbmsg_may_monitor(entity) || sbmsg_lifetime_is_over(store, entity);
 	if (!fcinfo->isnull)
 	{
 		sbmsg_launcher_ensure();

@@ -10,10 +10,11 @@
 #include "utils/rel.h"
 
 #include "api/entry.h"
-#include "broker/rights.h"
+#include "auth/rights.h"
 #include "compat.h"
 #include "rules/json.h"
-#include "store/restore.h"
+#include "storage/call.h"
+#include "storage/restore.h"
 #include "worker/audit.h"
 #include "worker/launcher.h"
 

@@ -13,8 +13,8 @@
 #include "utils/portal.h"
 
 #include "clock.h"
-#include "shmem/hints.h"
-#include "store/catalog.h"
+#include "shmem/entry.h"
+#include "storage/catalog.h"
 #include "worker/worker.h"
 
 TimestampTz sbmsg_stopped_clock;
@@ -53,12 +53,12 @@ Datum
 sbmsg_test_has_hints(PG_FUNCTION_ARGS)
 {
 	SharedKey key;
-	EntityHints *hints;
+	SharedEntity *shared;
 
 	sbmsg_catalog();
 	key = sbmsg_shared_key(PG_GETARG_INT64(0));
-	hints = sbmsg_hints_lock_existing(&key);
-	if (hints != NULL)
-		sbmsg_hints_unlock(hints);
-	PG_RETURN_BOOL(hints != NULL);
+	shared = sbmsg_shared_lock_existing(&key);
+	if (shared != NULL)
+		sbmsg_shared_unlock(shared);
+	PG_RETURN_BOOL(shared != NULL);
 }

@@ -10,15 +10,16 @@
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 
+#include "api/arguments.h"
 #include "api/entry.h"
-#include "broker/caller.h"
-#include "broker/forward.h"
-#include "broker/rights.h"
+#include "api/plain_json.h"
+#include "auth/caller.h"
+#include "auth/rights.h"
 #include "compat.h"
-#include "store/cache.h"
-#include "store/settings.h"
-#include "topology/plain_json.h"
-#include "topology/prune.h"
+#include "entity/forward.h"
+#include "entity/prune.h"
+#include "storage/cache.h"
+#include "storage/call.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_check_some_right);
 PG_FUNCTION_INFO_V1(sbmsg_list_settings);

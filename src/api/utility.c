@@ -10,9 +10,9 @@
 #include "tcop/utility.h"
 
 #include "api/utility.h"
-#include "broker/keys.h"
-#include "shmem/consumers.h"
-#include "shmem/listeners.h"
+#include "auth/keys.h"
+#include "entity/consumers.h"
+#include "notify/listeners.h"
 
 static ProcessUtility_hook_type next_utility_hook;
 

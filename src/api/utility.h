@@ -2,8 +2,8 @@
  * utility.h
  *		Follows the server's commands that clear what a connection has.
  */
-#ifndef SBMSG_UTILITY_H
-#define SBMSG_UTILITY_H
+#ifndef SBMSG_API_UTILITY_H
+#define SBMSG_API_UTILITY_H
 
 extern void sbmsg_utility_init(void);
 

@@ -8,14 +8,13 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
-#include "api/entry.h"
-#include "broker/browse.h"
-#include "broker/caller.h"
-#include "broker/lifetime.h"
-#include "broker/rights.h"
-#include "row_image.h"
-#include "store/cache.h"
-#include "store/finder.h"
+#include "api/arguments.h"
+#include "auth/caller.h"
+#include "auth/rights.h"
+#include "entity/lifetime.h"
+#include "message/state.h"
+#include "storage/cache.h"
+#include "storage/call.h"
 #include "worker/launcher.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_message_status);
@@ -68,11 +67,11 @@ status_row(FunctionCallInfo fcinfo, const Message *message, TimestampTz now)
 	bool nulls[NUM_COLUMNS];
 	RowImage row = {values, nulls};
 
-	sbmsg_put_pointer(row, COLUMN_STATE, cstring_to_text(sbmsg_state_names[state]));
-	sbmsg_put_time(row, COLUMN_LOCKED_UNTIL, is_locked ? message->lease.until : NEVER);
-	sbmsg_put(row, COLUMN_LOCKED_BY, Int32GetDatum(message->lease.pid), is_locked);
-	sbmsg_put(row, COLUMN_DELIVERY_COUNT, Int32GetDatum(message->delivery_count), true);
-	sbmsg_put_time(row, COLUMN_AVAILABLE_AT, receivable_from(message, is_locked));
+	sbmsg_row_set_pointer(row, COLUMN_STATE, cstring_to_text(sbmsg_message_state_names[state]));
+	sbmsg_row_set_time(row, COLUMN_LOCKED_UNTIL, is_locked ? message->lease.until : NEVER);
+	sbmsg_row_set(row, COLUMN_LOCKED_BY, Int32GetDatum(message->lease.pid), is_locked);
+	sbmsg_row_set(row, COLUMN_DELIVERY_COUNT, Int32GetDatum(message->delivery_count), true);
+	sbmsg_row_set_time(row, COLUMN_AVAILABLE_AT, receivable_from(message, is_locked));
 	return HeapTupleGetDatum(heap_form_tuple(result_descriptor(fcinfo), values, nulls));
 }
 
@@ -87,13 +86,13 @@ sbmsg_message_status(PG_FUNCTION_ARGS)
 	TimestampTz now = DatumGetTimestampTz(sbmsg_required(fcinfo, "as_of"));
 	Store *store = sbmsg_call_begin(AccessShareLock);
 	const Entity *entity = NULL;
-	MessageFinder finder;
+	MessageLookup lookup;
 	Message message;
 	Datum row = 0;
 
 	sbmsg_launcher_ensure();
-	sbmsg_finder_open(&finder, store);
-	if (sbmsg_finder_fetch(&finder, *tid, SnapshotAny, &message))
+	sbmsg_lookup_open(&lookup, store);
+	if (sbmsg_lookup_fetch(&lookup, *tid, SnapshotAny, &message))
 		entity = sbmsg_entity_by_id(store, MailboxEntity(message.mailbox));
 	fcinfo->isnull = entity == NULL || !sbmsg_caller_holds_in_part(RIGHT_LISTEN, entity);
 	if (!fcinfo->isnull)
@@ -101,10 +100,10 @@ sbmsg_message_status(PG_FUNCTION_ARGS)
 		/* A session's lock is held for exactly as long as the leases under it are. */
 		if (sbmsg_message_subqueue(&message) == SUBQUEUE_SESSION_LOCK)
 			message.lease.session_lock = message.sequence_number;
-		sbmsg_bring_up_to_date(store, entity, &message);
+		sbmsg_state_bring_up_to_date(store, entity, &message);
 		row = status_row(fcinfo, &message, now);
 	}
-	sbmsg_finder_close(&finder);
+	sbmsg_lookup_close(&lookup);
 	sbmsg_call_end(store);
 	return row;
 }
@@ -123,7 +122,7 @@ sbmsg_has_ended(PG_FUNCTION_ARGS)
 	const Entity *entity = sbmsg_entity_by_id(store, DatumGetInt64(sbmsg_required(fcinfo, "entity_id")));
 	bool has_ended = entity != NULL && sbmsg_holds_right(sbmsg_caller_role(), RIGHT_LISTEN, entity) &&
 					 sbmsg_credential_allows(RIGHT_LISTEN, entity) &&
-					 sbmsg_is_abandoned(store, entity);
+					 sbmsg_lifetime_is_over(store, entity);
 
 	if (has_ended)
 		sbmsg_launcher_ensure();

@@ -10,11 +10,14 @@
 #include "funcapi.h"
 #include "utils/builtins.h"
 
+#include "api/arguments.h"
 #include "api/entry.h"
-#include "broker/lifetime.h"
-#include "broker/receive.h"
-#include "broker/wait.h"
-#include "shmem/waiters.h"
+#include "auth/caller.h"
+#include "delivery/receive.h"
+#include "delivery/wait.h"
+#include "entity/lifetime.h"
+#include "entity/resolve.h"
+#include "notify/waiters.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_wait);
 
@@ -56,7 +59,7 @@ arm_all(Waiting *waiting, Store *store)
 	{
 		SessionLock *lock = palloc(sizeof(SessionLock));
 
-		*lock = sbmsg_session_lock_find(store, sbmsg_token_decode(DatumGetUUIDP(call->session_tokens[i])));
+		*lock = sbmsg_session_lock_find(store, sbmsg_lease_token_decode(DatumGetUUIDP(call->session_tokens[i])));
 		sbmsg_waiter_arm(MailboxOf(lock->session.entity->id, SUBQUEUE_MAIN), lock->session.id);
 		call->session_locks = lappend(call->session_locks, lock);
 	}
@@ -65,8 +68,8 @@ arm_all(Waiting *waiting, Store *store)
 		Address *source = palloc(sizeof(Address));
 
 		*source = sbmsg_resolve_source(store, lfirst(cell));
-		sbmsg_check_receive_enabled(source->entity);
-		sbmsg_require_ownership(store, source->entity);
+		sbmsg_resolve_check_receive_enabled(source->entity);
+		sbmsg_lifetime_require_ownership(store, source->entity);
 		if (holds_session_of(call, *source))
 			continue;
 		sbmsg_waiter_arm(sbmsg_address_mailbox(*source), NULL);
@@ -75,7 +78,7 @@ arm_all(Waiting *waiting, Store *store)
 }
 
 static bool
-find_ready(Waiting *waiting, Store *store, Outlook *outlook)
+find_ready(Waiting *waiting, Store *store, NextWakeup *wakeup)
 {
 	WaitingCall *call = (WaitingCall *) waiting;
 	ListCell *cell;
@@ -85,14 +88,14 @@ find_ready(Waiting *waiting, Store *store, Outlook *outlook)
 	{
 		const Address *source = lfirst(cell);
 
-		if (sbmsg_has_receivable(store, *source, outlook))
+		if (sbmsg_has_receivable(store, *source, wakeup))
 			call->ready = list_append_unique(call->ready, makeString(sbmsg_path_of(*source)));
 	}
 	foreach(cell, call->session_locks)
 	{
 		const SessionLock *lock = lfirst(cell);
 
-		if (sbmsg_session_has_receivable(lock, outlook))
+		if (sbmsg_session_has_receivable(lock, wakeup))
 			call->ready = list_append_unique(call->ready, makeString(pstrdup(lock->session.entity->path)));
 	}
 	return call->ready != NIL;

@@ -13,6 +13,7 @@
 #include "rules/evaluate.h"
 #include "rules/json.h"
 #include "rules/properties.h"
+#include "rules/rule.h"
 #include "rules/spelling.h"
 
 #define RULE_NAME_PROPERTY "RuleName"

@@ -5,7 +5,7 @@
 #ifndef SBMSG_BODY_FILTER_H
 #define SBMSG_BODY_FILTER_H
 
-#include "rules/rule.h"
+#include "rules/rule_types.h"
 
 extern JsonPath *sbmsg_body_filter_compile(JsonPath *path);
 extern RuleOutcome sbmsg_body_filter_match(JsonPath *path, RuleInput *input, char **error);

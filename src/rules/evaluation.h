@@ -8,7 +8,7 @@
 #ifndef SBMSG_EVALUATION_H
 #define SBMSG_EVALUATION_H
 
-#include "rules/rule.h"
+#include "rules/rule_types.h"
 #include "rules/value.h"
 
 /*

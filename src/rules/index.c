@@ -22,6 +22,7 @@
 #include "utils/memutils.h"
 
 #include "rules/requirements.h"
+#include "rules/rule.h"
 
 /* A rule's further choices are left to evaluation, to bound its entries. */
 #define MAX_PATH_LENGTH 16

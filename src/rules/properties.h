@@ -5,7 +5,7 @@
 #ifndef SBMSG_PROPERTIES_H
 #define SBMSG_PROPERTIES_H
 
-#include "rules/content.h"
+#include "model/content.h"
 #include "rules/property_type.h"
 
 #define MAX_ID_CHARACTERS 128

@@ -5,7 +5,7 @@
 #ifndef SBMSG_PROPERTY_SET_H
 #define SBMSG_PROPERTY_SET_H
 
-#include "rules/content.h"
+#include "model/content.h"
 #include "rules/name.h"
 #include "rules/property_type.h"
 

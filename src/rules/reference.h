@@ -7,7 +7,7 @@
 #define SBMSG_REFERENCE_H
 
 #include "rules/property_set.h"
-#include "rules/rule.h"
+#include "rules/rule_types.h"
 
 /* The system properties begin with the text fields, under the same numbers. */
 typedef enum Source

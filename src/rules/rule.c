@@ -14,6 +14,7 @@
 #include "rules/json.h"
 #include "rules/parser.h"
 #include "rules/properties.h"
+#include "rules/rule.h"
 
 static JsonbValue
 without_at_sign(JsonbValue name)

@@ -9,73 +9,8 @@
 #ifndef SBMSG_RULE_H
 #define SBMSG_RULE_H
 
-#include "datatype/timestamp.h"
-#include "nodes/pg_list.h"
-#include "utils/jsonpath.h"
+#include "rules/rule_types.h"
 
-#include "clock.h"
-#include "rules/content.h"
-
-#define MAX_RULE_TEXT_BYTES 16384
-#define MAX_RULE_DEPTH 200
-
-/*
- * All but the name may be NULL.  Nothing is compressed or has a short header.
- *
- * A new rule is refused if it names a system property that it could never read
- * or set, or gives LIKE a pattern that it could never use.  Release 0.1.0
- * stored such rules, and refusing one of those would stop its whole topic.  So
- * a stored rule always compiles, and fails when a message reaches the mistake.
- */
-typedef struct RuleDefinition
-{
-	const char *name;
-	const char *filter;
-	Jsonb *correlation;
-	JsonPath *body_filter;
-	const char *action;
-	Jsonb *parameters;
-	Jsonb *property_types; /* of the correlation's properties and the parameters */
-	bool is_stored;
-} RuleDefinition;
-
-/*
- * A message as rules see it.  Start from zeroes, for every message.  The
- * content must have passed sbmsg_content_check_limits.
- */
-typedef struct RuleInput
-{
-	const Content *content;
-	int64 sequence_number;
-	int64 enqueued_sequence_number;
-	TimestampTz enqueued_at;
-	TimestampTz scheduled_at;		/* NEVER if it was not scheduled */
-	int64 ttl;						/* microseconds; 0 if it never expires */
-	int64 size;						/* bytes */
-	const char *dead_letter_source; /* or NULL */
-
-	/* Decoded on first use, in the memory context that is current then. */
-	struct PropertySet *properties;
-	bool body_is_parsed;
-	Jsonb *body;
-} RuleInput;
-
-/* A message as an action leaves it.  What the action did not set is as in the RuleInput. */
-typedef struct RuleOutput
-{
-	Content content; /* may point into the input's */
-	int64 ttl;
-	TimestampTz scheduled_at;
-} RuleOutput;
-
-typedef enum RuleOutcome
-{
-	RULE_NO_MATCH,
-	RULE_MATCH,
-	RULE_ERROR
-} RuleOutcome;
-
-typedef struct Rule Rule;
 typedef struct RuleIndex RuleIndex;
 
 /* The rule is made in the current memory context, and keeps nothing of the definition. */

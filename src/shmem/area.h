@@ -2,8 +2,8 @@
  * area.h
  *		sbmsg's shared memory, made on first use.
  */
-#ifndef SBMSG_AREA_H
-#define SBMSG_AREA_H
+#ifndef SBMSG_SHMEM_AREA_H
+#define SBMSG_SHMEM_AREA_H
 
 #include "lib/dshash.h"
 #include "miscadmin.h"
@@ -11,13 +11,14 @@
 
 typedef enum SharedTableId
 {
-	SHARED_HINTS,
+	SHARED_ENTITIES,
 	SHARED_SESSION_LANES,
 	SHARED_LEDGER,
-	SHARED_AGENDAS
+	SHARED_DATABASE_STATES,
+	SHARED_SCHEDULES
 } SharedTableId;
 
-#define NUM_SHARED_TABLES (SHARED_AGENDAS + 1)
+#define NUM_SHARED_TABLES (SHARED_SCHEDULES + 1)
 
 /*
  * Identifies something within one installation of the extension.  The message

@@ -24,9 +24,9 @@
 #include "utils/wait_event.h"
 
 #include "compat.h"
-#include "shmem/agenda.h"
-#include "shmem/hints.h"
-#include "shmem/ledger.h"
+#include "schedule/database.h"
+#include "shmem/entry.h"
+#include "storage/database_state.h"
 #include "worker/launcher.h"
 
 #define LAUNCHER_RESTART_SECONDS 1
@@ -114,7 +114,7 @@ sbmsg_launcher_ensure(void)
 	static bool complained;
 	TimestampTz now = GetCurrentStatementStartTimestamp();
 	BackgroundWorker launcher;
-	Agenda *agenda;
+	Schedule *schedule;
 	bool needed;
 
 	if (now < next_check || RecoveryInProgress() || IsBinaryUpgrade || !IsUnderPostmaster)
@@ -122,11 +122,11 @@ sbmsg_launcher_ensure(void)
 	next_check = now + CHECK_INTERVAL;
 
 	/* The launcher's "due" says when another start may be tried. */
-	agenda = sbmsg_agenda_lock(InvalidOid);
-	needed = agenda->process == NULL && agenda->due <= now;
+	schedule = sbmsg_schedule_lock(InvalidOid);
+	needed = schedule->process == NULL && schedule->due <= now;
 	if (needed)
-		agenda->due = now + START_INTERVAL;
-	sbmsg_agenda_unlock(agenda);
+		schedule->due = now + START_INTERVAL;
+	sbmsg_schedule_unlock(schedule);
 	if (!needed)
 		return;
 
@@ -184,12 +184,12 @@ list_databases(List **all)
 static void
 count_exit(Oid database)
 {
-	Agenda *agenda = sbmsg_agenda_lock_existing(database);
+	Schedule *schedule = sbmsg_schedule_lock_existing(database);
 
-	if (agenda == NULL)
+	if (schedule == NULL)
 		return;
-	agenda->status.exits_since_round++;
-	sbmsg_agenda_unlock(agenda);
+	schedule->status.exits_since_round++;
+	sbmsg_schedule_unlock(schedule);
 }
 
 /* Forgets the launches that have ended and no longer hold back the next. */
@@ -219,7 +219,7 @@ reap_launches(TimestampTz now)
 
 /* When a database's worker may be started; NEVER while one is about. */
 static TimestampTz
-start_time(const Agenda *agenda)
+start_time(const Schedule *schedule)
 {
 	ListCell *cell;
 
@@ -227,10 +227,10 @@ start_time(const Agenda *agenda)
 	{
 		const Launch *launch = lfirst(cell);
 
-		if (launch->database == agenda->database)
-			return launch->handle ? NEVER : Max(agenda->due, launch->started_at + START_INTERVAL);
+		if (launch->database == schedule->database)
+			return launch->handle ? NEVER : Max(schedule->due, launch->started_at + START_INTERVAL);
 	}
-	return agenda->process ? NEVER : agenda->due;
+	return schedule->process ? NEVER : schedule->due;
 }
 
 static bool
@@ -267,37 +267,37 @@ start_worker(Oid database, TimestampTz now)
 
 /* Asks the running workers to exit after their round, so that all get a turn. */
 static void
-make_way(List *agendas, TimestampTz now)
+make_way(List *schedules, TimestampTz now)
 {
 	ListCell *cell;
 
-	foreach(cell, agendas)
+	foreach(cell, schedules)
 	{
-		Agenda *agenda = sbmsg_agenda_lock_existing(((const Agenda *) lfirst(cell))->database);
+		Schedule *schedule = sbmsg_schedule_lock_existing(((const Schedule *) lfirst(cell))->database);
 
-		if (agenda == NULL)
+		if (schedule == NULL)
 			continue;
-		agenda->make_way = agenda->process != NULL;
-		if (agenda->process != NULL)
-			SetLatch(agenda->process);
-		else if (agenda->due <= now && agenda->status.lacks_slot_since == 0)
-			agenda->status.lacks_slot_since = now;
-		sbmsg_agenda_unlock(agenda);
+		schedule->make_way = schedule->process != NULL;
+		if (schedule->process != NULL)
+			SetLatch(schedule->process);
+		else if (schedule->due <= now && schedule->status.lacks_slot_since == 0)
+			schedule->status.lacks_slot_since = now;
+		sbmsg_schedule_unlock(schedule);
 	}
 }
 
 static void
 forget_database(Oid database)
 {
-	sbmsg_hints_forget_database(database, InvalidOid);
-	sbmsg_ledger_forget_database(database, InvalidOid);
-	sbmsg_agenda_forget(database);
+	sbmsg_shared_forget_database(database, InvalidOid);
+	sbmsg_schedule_forget(database);
+	sbmsg_database_state_forget(database);
 }
 
 static int
 least_recently_served_first(const ListCell *a, const ListCell *b)
 {
-	return timestamp_cmp_internal(((const Agenda *) lfirst(a))->served_at, ((const Agenda *) lfirst(b))->served_at);
+	return timestamp_cmp_internal(((const Schedule *) lfirst(a))->served_at, ((const Schedule *) lfirst(b))->served_at);
 }
 
 /* Starts the workers that are due, and returns when the next one is. */
@@ -305,7 +305,7 @@ static TimestampTz
 launch_due_workers(void)
 {
 	/* Agendas first: a database that has one by now is in the list, or dropped. */
-	List *agendas = sbmsg_agenda_list();
+	List *schedules = sbmsg_schedule_list();
 	List *existing;
 	List *usable = list_databases(&existing);
 	TimestampTz now = GetCurrentTimestamp();
@@ -313,21 +313,21 @@ launch_due_workers(void)
 	ListCell *cell;
 
 	reap_launches(now);
-	list_sort(agendas, least_recently_served_first);
-	foreach(cell, agendas)
+	list_sort(schedules, least_recently_served_first);
+	foreach(cell, schedules)
 	{
-		const Agenda *agenda = lfirst(cell);
-		TimestampTz start = start_time(agenda);
+		const Schedule *schedule = lfirst(cell);
+		TimestampTz start = start_time(schedule);
 
-		if (!list_member_oid(existing, agenda->database))
-			forget_database(agenda->database);
+		if (!list_member_oid(existing, schedule->database))
+			forget_database(schedule->database);
 		else if (start > now)
 			next = Min(next, start);
-		else if (!list_member_oid(usable, agenda->database))
+		else if (!list_member_oid(usable, schedule->database))
 			next = Min(next, now + UNUSABLE_DELAY);
-		else if (!start_worker(agenda->database, now))
+		else if (!start_worker(schedule->database, now))
 		{
-			make_way(agendas, now);
+			make_way(schedules, now);
 			return Min(next, now + NO_SLOT_DELAY);
 		}
 	}
@@ -337,12 +337,12 @@ launch_due_workers(void)
 static void
 leave_office(int code, Datum argument)
 {
-	Agenda *agenda;
+	Schedule *schedule;
 
 	LWLockReleaseAll();
-	agenda = sbmsg_agenda_lock(InvalidOid);
-	agenda->process = NULL;
-	sbmsg_agenda_unlock(agenda);
+	schedule = sbmsg_schedule_lock(InvalidOid);
+	schedule->process = NULL;
+	sbmsg_schedule_unlock(schedule);
 }
 
 void
@@ -357,7 +357,7 @@ sbmsg_launcher_main(Datum argument)
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
-	if (!sbmsg_agenda_take_office(InvalidOid))
+	if (!sbmsg_schedule_claim(InvalidOid))
 		proc_exit(0);
 	before_shmem_exit(leave_office, 0);
 
@@ -365,7 +365,7 @@ sbmsg_launcher_main(Datum argument)
 	MemoryContextSwitchTo(round_context);
 	usable = list_databases(&existing);
 	foreach(cell, usable)
-		sbmsg_agenda_unlock(sbmsg_agenda_lock(lfirst_oid(cell)));
+		sbmsg_schedule_unlock(sbmsg_schedule_lock(lfirst_oid(cell)));
 
 	for (;;)
 	{

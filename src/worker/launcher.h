@@ -2,8 +2,8 @@
  * launcher.h
  *		Starts a worker for each database that has something due.
  */
-#ifndef SBMSG_LAUNCHER_H
-#define SBMSG_LAUNCHER_H
+#ifndef SBMSG_WORKER_LAUNCHER_H
+#define SBMSG_WORKER_LAUNCHER_H
 
 #include "catalog/pg_database.h"
 

@@ -9,20 +9,25 @@
 #include "miscadmin.h"
 #include "utils/snapmgr.h"
 
-#include "broker/census.h"
-#include "broker/drain.h"
-#include "broker/receive.h"
-#include "broker/retire.h"
-#include "broker/wait.h"
-#include "shmem/waiters.h"
-#include "store/access_key.h"
-#include "store/body.h"
-#include "store/cache.h"
-#include "store/grant.h"
-#include "store/history.h"
-#include "store/tombstone.h"
-#include "worker/notify.h"
-#include "worker/reaper.h"
+#include "delivery/drain.h"
+#include "delivery/receive.h"
+#include "delivery/retire.h"
+#include "delivery/session_end.h"
+#include "delivery/wait.h"
+#include "entity/idle.h"
+#include "message/state.h"
+#include "notify/listeners.h"
+#include "schedule/entity.h"
+#include "shmem/xid.h"
+#include "stats/recount.h"
+#include "storage/accepted_id.h"
+#include "storage/access_key.h"
+#include "storage/body.h"
+#include "storage/cache.h"
+#include "storage/entity.h"
+#include "storage/grant.h"
+#include "storage/tombstone.h"
+#include "worker/announce.h"
 #include "worker/tasks.h"
 
 /* Rows written in one transaction, which hides them from receivers meanwhile. */
@@ -36,24 +41,27 @@
 /* How soon to return to rows that an open transaction decides over. */
 #define BLOCKED_DELAY SECONDS(1)
 
-/* Publishes what we drain, before the snapshot that must show all older commits. */
-static bool
-heed_configuration(const Entity *entity)
+/* Has the worker's next visit redo what an earlier one may have left undone. */
+void
+sbmsg_task_redo(EntityId id)
 {
-	EntityHints *hints = sbmsg_hints_lock(entity->id);
-	bool reconfigured;
+	SharedEntity *shared = sbmsg_shared_lock(id);
 
-	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
-	{
-		bool drained = sbmsg_forward_target(entity, subqueue) != NULL;
+	sbmsg_schedule_redo(shared);
+	sbmsg_listeners_retell(shared);
+	sbmsg_shared_unlock(shared);
+}
 
-		hints->reconfigured |= drained && !hints->drained[subqueue];
-		hints->drained[subqueue] = drained;
-	}
-	reconfigured = hints->reconfigured;
-	hints->reconfigured = false;
-	sbmsg_hints_unlock(hints);
-	return reconfigured;
+/* The same after an error, and not before that time. */
+void
+sbmsg_task_back_off(EntityId id, TimestampTz retry_at)
+{
+	SharedEntity *shared;
+
+	sbmsg_task_redo(id);
+	shared = sbmsg_shared_lock(id);
+	sbmsg_schedule_back_off(shared, retry_at);
+	sbmsg_shared_unlock(shared);
 }
 
 static void
@@ -61,8 +69,8 @@ drain_subqueue(Upkeep *upkeep, Subqueue subqueue, bool reconfigured)
 {
 	if (reconfigured && !sbmsg_drain_recall_set_aside(upkeep, subqueue))
 	{
-		sbmsg_hints_visit_afresh(upkeep->entity->id);
-		upkeep->outlook->blocked = true;
+		sbmsg_task_redo(upkeep->entity->id);
+		upkeep->wakeup->blocked = true;
 	}
 	if (subqueue == SUBQUEUE_MAIN)
 		sbmsg_drain(upkeep);
@@ -78,29 +86,22 @@ serve_subqueue(Upkeep *upkeep, Subqueue subqueue, bool reconfigured)
 		drain_subqueue(upkeep, subqueue, reconfigured);
 	if (subqueue != SUBQUEUE_MAIN || upkeep->entity->forward_to == NULL)
 	{
-		bool was_blocked = upkeep->outlook->blocked;
+		bool was_blocked = upkeep->wakeup->blocked;
 
 		/* The end of a transaction calls us, so there is no need to poll for it. */
-		sbmsg_notify_of_messages(upkeep, subqueue);
-		upkeep->outlook->blocked = was_blocked;
+		sbmsg_announce_messages(upkeep, subqueue);
+		upkeep->wakeup->blocked = was_blocked;
 	}
 }
 
-/*
- * Returns true while an open transaction is changing the entity.  When that has
- * ended, does what the commit callback would have, had it not been prepared.
- */
+/* Returns true while an open transaction is changing the entity. */
 static bool
 watch_for_change(Store *store, EntityId id)
 {
-	bool is_pending = sbmsg_entity_is_being_changed(store, id);
-	EntityHints *hints = sbmsg_hints_lock(id);
+	bool is_open = sbmsg_entity_is_being_changed(store, id);
 
-	if (hints->change_is_pending && !is_pending)
-		sbmsg_waiters_reconfigured(hints);
-	hints->change_is_pending = is_pending;
-	sbmsg_hints_unlock(hints);
-	return is_pending;
+	sbmsg_schedule_note_open_change(id, is_open);
+	return is_open;
 }
 
 /* Trims in batches a while apart, rather than as each id leaves the window. */
@@ -109,26 +110,17 @@ trim_history(Upkeep *upkeep, bool reconfigured)
 {
 	const Entity *entity = upkeep->entity;
 	TimestampTz now = upkeep->store->now;
-	EntityHints *hints = sbmsg_hints_lock(entity->id);
-	TimestampTz due = hints->history_due;
-	bool is_due = reconfigured || due <= now;
+	TimestampTz due;
 
-	/* An id that is recorded from here on sets a time of its own. */
-	if (is_due)
-		hints->history_due = NEVER;
-	sbmsg_hints_unlock(hints);
-
-	if (is_due)
+	if (sbmsg_schedule_take_trim(entity->id, now, reconfigured, &due))
 	{
 		int budget = TRIM_BUDGET;
-		TimestampTz oldest = sbmsg_history_trim(upkeep->store, entity->id, now - entity->duplicate_window, &budget);
+		TimestampTz oldest = sbmsg_accepted_id_trim(upkeep->store, entity->id, now - entity->duplicate_window, &budget);
 
 		due = oldest == NEVER ? NEVER : Max(oldest + entity->duplicate_window, now + TRIM_INTERVAL);
-		hints = sbmsg_hints_lock(entity->id);
-		due = hints->history_due = budget == 0 ? now : Min(due, Max(hints->history_due, now + TRIM_INTERVAL));
-		sbmsg_hints_unlock(hints);
+		due = sbmsg_schedule_next_trim(entity->id, budget == 0 ? now : due, now + TRIM_INTERVAL);
 	}
-	upkeep->outlook->due = Min(upkeep->outlook->due, due);
+	upkeep->wakeup->due = Min(upkeep->wakeup->due, due);
 }
 
 /* The probe clears away the tickets of sessions that have emptied. */
@@ -137,47 +129,46 @@ tend_sessions(Upkeep *upkeep)
 {
 	upkeep->budget = VISIT_BUDGET;
 	sbmsg_sessions_end_lapsed(upkeep);
-	sbmsg_fire_timers(upkeep, SUBQUEUE_TICKET);
+	sbmsg_timers_fire(upkeep, SUBQUEUE_TICKET);
 	upkeep->budget = VISIT_BUDGET;
-	sbmsg_probe(upkeep, SUBQUEUE_MAIN);
+	sbmsg_receive_probe(upkeep, SUBQUEUE_MAIN);
 	upkeep->budget = VISIT_BUDGET;
-	sbmsg_notify_holders(upkeep);
+	sbmsg_announce_to_holders(upkeep);
 }
 
 static void
 do_upkeep(Upkeep *upkeep, bool reconfigured)
 {
-	TimestampTz census_due;
-	EntityHints *hints;
+	TimestampTz recount_due;
+	TimestampTz reminder_due;
 
-	sbmsg_notify_of_closure(upkeep->entity->id, upkeep->entity);
+	sbmsg_announce_refusal(upkeep->entity->id, upkeep->entity);
 
 	/* This comes before we write anything, and may take a while. */
-	census_due = sbmsg_census_if_wanted(upkeep->store, upkeep->entity);
-	upkeep->outlook->due = Min(upkeep->outlook->due, census_due);
+	recount_due = sbmsg_recount_if_wanted(upkeep->store, upkeep->entity);
+	upkeep->wakeup->due = Min(upkeep->wakeup->due, recount_due);
 	upkeep->store->now = sbmsg_now();
 	if (upkeep->entity->kind != KIND_SUBSCRIPTION)
 		trim_history(upkeep, reconfigured);
-	sbmsg_activate_scheduled(upkeep);
+	sbmsg_timers_activate_scheduled(upkeep);
 	if (upkeep->entity->kind == KIND_TOPIC)
 		return;
 
 	/* Each kind of work has its own budget, so that none starves another. */
 	upkeep->budget = VISIT_BUDGET;
-	sbmsg_expire(upkeep);
+	sbmsg_timers_expire(upkeep);
 	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
 	{
 		upkeep->budget = VISIT_BUDGET;
-		sbmsg_fire_timers(upkeep, subqueue);
+		sbmsg_timers_fire(upkeep, subqueue);
 		serve_subqueue(upkeep, subqueue, reconfigured);
 	}
 
 	if (upkeep->entity->requires_session)
 		tend_sessions(upkeep);
 
-	hints = sbmsg_hints_lock(upkeep->entity->id);
-	upkeep->outlook->due = Min(upkeep->outlook->due, hints->sleepers_due);
-	sbmsg_hints_unlock(hints);
+	reminder_due = sbmsg_sweep_next_reminder(upkeep->entity->id);
+	upkeep->wakeup->due = Min(upkeep->wakeup->due, reminder_due);
 }
 
 /*
@@ -187,24 +178,24 @@ do_upkeep(Upkeep *upkeep, bool reconfigured)
 static void
 visit_missing(Store *store, EntityId id)
 {
-	sbmsg_notify_of_closure(id, NULL);
+	sbmsg_announce_refusal(id, NULL);
 	if (!sbmsg_tombstone_exists(store, id))
-		sbmsg_hints_forget_entity(sbmsg_shared_key(id));
+		sbmsg_shared_forget_entity(sbmsg_shared_key(id));
 }
 
 /* Does all that is due in one entity. */
 TimestampTz
 sbmsg_task_visit(Store *store, EntityId id)
 {
-	Outlook outlook = {.due = NEVER, .blocked = watch_for_change(store, id)};
-	Upkeep upkeep = {store, sbmsg_entity_by_id(store, id), VISIT_BUDGET, &outlook};
+	NextWakeup wakeup = {.due = NEVER, .blocked = watch_for_change(store, id)};
+	Upkeep upkeep = {store, sbmsg_entity_by_id(store, id), VISIT_BUDGET, &wakeup};
 
 	/* One that an open transaction is creating is not gone. */
-	if (upkeep.entity == NULL && !outlook.blocked)
+	if (upkeep.entity == NULL && !wakeup.blocked)
 		visit_missing(store, id);
 	else if (upkeep.entity != NULL)
 	{
-		bool reconfigured = heed_configuration(upkeep.entity);
+		bool reconfigured = sbmsg_schedule_take_reconfigured(upkeep.entity);
 
 		store->insert_limit = VISIT_INSERT_LIMIT;
 
@@ -212,17 +203,17 @@ sbmsg_task_visit(Store *store, EntityId id)
 		PushActiveSnapshot(sbmsg_latest_snapshot());
 		if (!sbmsg_cache_confirm(store, upkeep.entity))
 		{
-			sbmsg_hints_visit_afresh(id);
-			outlook.due = store->now;
+			sbmsg_task_redo(id);
+			wakeup.due = store->now;
 		}
-		else if (!sbmsg_reap(store, upkeep.entity, &outlook))
+		else if (!sbmsg_idle_delete_if_due(store, upkeep.entity, &wakeup))
 			do_upkeep(&upkeep, reconfigured);
 		PopActiveSnapshot();
 	}
 
-	if (outlook.blocked)
-		outlook.due = Min(outlook.due, store->now + BLOCKED_DELAY);
-	return sbmsg_outlook_wake_time(&outlook, store->now);
+	if (wakeup.blocked)
+		wakeup.due = Min(wakeup.due, store->now + BLOCKED_DELAY);
+	return sbmsg_wakeup_time(&wakeup, store->now);
 }
 
 /*
@@ -232,26 +223,25 @@ sbmsg_task_visit(Store *store, EntityId id)
 TimestampTz
 sbmsg_task_survey(Store *store, EntityId unused)
 {
-	List *entities = list_concat(sbmsg_entity_all_ids(store), sbmsg_hints_listened_to());
+	List *entities = list_concat(sbmsg_entity_all_ids(store), sbmsg_listeners_entities());
 	ListCell *cell;
 
-	sbmsg_hints_forget_database(MyDatabaseId, sbmsg_installation);
-	sbmsg_ledger_forget_database(MyDatabaseId, sbmsg_installation);
+	sbmsg_shared_forget_database(MyDatabaseId, sbmsg_installation);
 	sbmsg_grant_delete_orphans(store);
 	sbmsg_access_key_tidy(store);
 	foreach(cell, entities)
 	{
-		sbmsg_hints_visit_afresh(*(EntityId *) lfirst(cell));
-		sbmsg_hints_call_worker(*(EntityId *) lfirst(cell), store->now);
+		sbmsg_task_redo(*(EntityId *) lfirst(cell));
+		sbmsg_schedule_entity(*(EntityId *) lfirst(cell), store->now);
 	}
 	return NEVER;
 }
 
 /* Retires the entry's message if it is spent.  Returns false to be tried again. */
 static bool
-review_entry(MessageFinder *finder, const LedgerEntry *entry)
+review_entry(MessageLookup *lookup, const LedgerEntry *entry)
 {
-	Store *store = finder->store;
+	Store *store = lookup->store;
 	const Entity *entity = sbmsg_entity_by_id(store, MailboxEntity(entry->mailbox));
 	Retirement retirement;
 	LedgerEntry seen;
@@ -259,20 +249,20 @@ review_entry(MessageFinder *finder, const LedgerEntry *entry)
 	Message recalled;
 	bool counts;
 
-	if (sbmsg_awaited_xid_is_running(entry->claimant))
+	if (sbmsg_xid_is_running(entry->claimant))
 		return false;
 
 	/* The claimant may have activated the message, and rolled that back too. */
-	if (entity != NULL && sbmsg_finder_find(finder, MailboxOf(entity->id, SUBQUEUE_SCHEDULED), entry->key.id, &row))
+	if (entity != NULL && sbmsg_lookup_find(lookup, MailboxOf(entity->id, SUBQUEUE_SCHEDULED), entry->key.id, &row))
 		return false;
-	if (entity == NULL || !sbmsg_finder_find(finder, entry->mailbox, entry->sequence_number, &row))
+	if (entity == NULL || !sbmsg_lookup_find(lookup, entry->mailbox, entry->sequence_number, &row))
 	{
 		sbmsg_ledger_discard(entry);
 		return true;
 	}
 
 	recalled = row;
-	counts = sbmsg_recall_deliveries(entity, &recalled, &seen);
+	counts = sbmsg_state_add_rollbacks(entity, &recalled, &seen);
 	retirement = sbmsg_message_is_locked(&row, store->now) ? RETIRE_NOT : sbmsg_retirement(entity, &recalled, store->now);
 
 	/* The entry outlives the move, which may yet fail; the next review ends it. */
@@ -292,18 +282,18 @@ review_ledger(Store *store, EntityId entity)
 {
 	List *entries = sbmsg_ledger_list(entity != 0);
 	TimestampTz again = NEVER;
-	MessageFinder finder;
+	MessageLookup lookup;
 	ListCell *cell;
 
-	sbmsg_finder_open(&finder, store);
+	sbmsg_lookup_open(&lookup, store);
 	foreach(cell, entries)
 	{
 		const LedgerEntry *entry = lfirst(cell);
 
-		if ((entity == 0 || MailboxEntity(entry->mailbox) == entity) && !review_entry(&finder, entry))
+		if ((entity == 0 || MailboxEntity(entry->mailbox) == entity) && !review_entry(&lookup, entry))
 			again = store->now + BLOCKED_DELAY;
 	}
-	sbmsg_finder_close(&finder);
+	sbmsg_lookup_close(&lookup);
 	return again;
 }
 

@@ -22,13 +22,13 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "broker/call.h"
 #include "compat.h"
-#include "shmem/agenda.h"
-#include "shmem/hints.h"
-#include "shmem/ledger.h"
-#include "store/cache.h"
-#include "store/restore.h"
+#include "message/ledger.h"
+#include "schedule/database.h"
+#include "schedule/entity.h"
+#include "storage/cache.h"
+#include "storage/call.h"
+#include "storage/restore.h"
 #include "worker/audit.h"
 #include "worker/tasks.h"
 #include "worker/worker.h"
@@ -61,18 +61,18 @@ static bool in_round;
 static void
 leave_office(int code, Datum argument)
 {
-	Agenda *agenda;
+	Schedule *schedule;
 
 	LWLockReleaseAll();
-	agenda = sbmsg_agenda_lock_existing(MyDatabaseId);
-	if (agenda == NULL)
+	schedule = sbmsg_schedule_lock_existing(MyDatabaseId);
+	if (schedule == NULL)
 		return;
-	agenda->process = NULL;
-	agenda->status.task_since = 0;
-	agenda->chores |= in_round ? ALL_CHORES : postponed_chores;
-	agenda->due = in_round ? DT_NOBEGIN : Min(agenda->due, postponed_until);
-	sbmsg_agenda_unlock(agenda);
-	sbmsg_agenda_wake_launcher();
+	schedule->process = NULL;
+	schedule->status.task_since = 0;
+	schedule->chores |= in_round ? ALL_CHORES : postponed_chores;
+	schedule->due = in_round ? DT_NOBEGIN : Min(schedule->due, postponed_until);
+	sbmsg_schedule_unlock(schedule);
+	sbmsg_schedule_wake_launcher();
 }
 
 /* Exits if somebody wants the database to themselves, to drop or copy it. */
@@ -137,23 +137,23 @@ run_in_transaction(Task task, EntityId entity)
 static void
 report_task(EntityId entity)
 {
-	Agenda *agenda = sbmsg_agenda_lock(MyDatabaseId);
+	Schedule *schedule = sbmsg_schedule_lock(MyDatabaseId);
 
-	agenda->status.task_since = sbmsg_now();
-	agenda->status.task_entity = entity;
-	sbmsg_agenda_unlock(agenda);
+	schedule->status.task_since = sbmsg_now();
+	schedule->status.task_entity = entity;
+	sbmsg_schedule_unlock(schedule);
 }
 
 static void
 report_failure(EntityId entity, const char *message)
 {
-	Agenda *agenda = sbmsg_agenda_lock(MyDatabaseId);
-	WorkerStatus *status = &agenda->status;
+	Schedule *schedule = sbmsg_schedule_lock(MyDatabaseId);
+	WorkerStatus *status = &schedule->status;
 
 	status->failed_at = sbmsg_now();
 	status->failed_entity = entity;
 	strlcpy(status->failure, message, pg_mbcliplen(message, (int) strlen(message), sizeof(status->failure) - 1) + 1);
-	sbmsg_agenda_unlock(agenda);
+	sbmsg_schedule_unlock(schedule);
 }
 
 /* Returns when the task wants to run again.  An error is logged, and survived. */
@@ -185,7 +185,7 @@ run(Task task, EntityId entity)
 		report_failure(entity, error->message);
 		again = latest_retry_time = sbmsg_now() + FAILURE_DELAY;
 		if (task == sbmsg_task_visit)
-			sbmsg_hints_visit_failed(entity, again);
+			sbmsg_task_back_off(entity, again);
 	}
 	PG_END_TRY();
 	MemoryContextSwitchTo(caller);
@@ -212,13 +212,13 @@ static void
 audit_if_due(TimestampTz now)
 {
 	Duration interval = sbmsg_audit_interval > 0 ? MILLISECONDS(sbmsg_audit_interval) : TIDY_INTERVAL;
-	Agenda *agenda = sbmsg_agenda_lock(MyDatabaseId);
-	bool is_first = agenda->audited_at == 0;
-	bool is_due = agenda->audited_at + interval <= now;
+	Schedule *schedule = sbmsg_schedule_lock(MyDatabaseId);
+	bool is_first = schedule->audited_at == 0;
+	bool is_due = schedule->audited_at + interval <= now;
 
 	if (is_due)
-		agenda->audited_at = now;
-	sbmsg_agenda_unlock(agenda);
+		schedule->audited_at = now;
+	sbmsg_schedule_unlock(schedule);
 	if (!is_due || is_first)
 		return;
 	if (sbmsg_audit_interval > 0)
@@ -269,43 +269,43 @@ static void
 visit_due_entities(void)
 {
 	TimestampTz next_due;
-	List *due = sbmsg_hints_take_due(sbmsg_now(), &next_due);
+	List *due = sbmsg_schedule_take_due(sbmsg_now(), &next_due);
 	ListCell *cell;
 
-	sbmsg_agenda_post(next_due);
+	sbmsg_schedule_post(next_due);
 	foreach(cell, due)
 	{
 		EntityId entity = *(EntityId *) lfirst(cell);
 		TimestampTz again = run(sbmsg_task_visit, entity);
 
 		if (again != NEVER)
-			sbmsg_hints_call_worker(entity, again);
+			sbmsg_schedule_entity(entity, again);
 	}
 }
 
 static void
 finish_round(void)
 {
-	Agenda *agenda = sbmsg_agenda_lock(MyDatabaseId);
+	Schedule *schedule = sbmsg_schedule_lock(MyDatabaseId);
 
 	in_round = false;
-	agenda->status.task_since = 0;
-	agenda->status.exits_since_round = 0;
-	sbmsg_agenda_unlock(agenda);
+	schedule->status.task_since = 0;
+	schedule->status.exits_since_round = 0;
+	sbmsg_schedule_unlock(schedule);
 }
 
 static void
 do_round(TimestampTz now)
 {
-	Agenda *agenda = sbmsg_agenda_lock(MyDatabaseId);
-	int chores = agenda->chores;
+	Schedule *schedule = sbmsg_schedule_lock(MyDatabaseId);
+	int chores = schedule->chores;
 	TimestampTz paused_until;
 
 	in_round = true;
-	agenda->chores = 0;
-	agenda->due = NEVER;
-	agenda->is_urgent = false;
-	sbmsg_agenda_unlock(agenda);
+	schedule->chores = 0;
+	schedule->due = NEVER;
+	schedule->is_urgent = false;
+	sbmsg_schedule_unlock(schedule);
 	if (postponed_until <= now)
 	{
 		chores |= postponed_chores;
@@ -318,8 +318,7 @@ do_round(TimestampTz now)
 	paused_until = run(check_for_restore, 0);
 	if (paused_until == NEVER)
 	{
-		sbmsg_hints_forget_database(MyDatabaseId, InvalidOid);
-		sbmsg_ledger_forget_database(MyDatabaseId, InvalidOid);
+		sbmsg_shared_forget_database(MyDatabaseId, InvalidOid);
 		finish_round();
 		proc_exit(0);
 	}
@@ -341,10 +340,10 @@ void
 sbmsg_worker_stand_in(void)
 {
 	TimestampTz now = sbmsg_now();
-	Agenda *agenda = sbmsg_agenda_lock(MyDatabaseId);
-	bool is_due = Min(agenda->due, postponed_until) <= now;
+	Schedule *schedule = sbmsg_schedule_lock(MyDatabaseId);
+	bool is_due = Min(schedule->due, postponed_until) <= now;
 
-	sbmsg_agenda_unlock(agenda);
+	sbmsg_schedule_unlock(schedule);
 	if (is_due)
 		do_round(now);
 }
@@ -379,7 +378,7 @@ sbmsg_worker_main(Datum database)
 	TimestampTz last_round = 0;
 
 	connect_to(DatumGetObjectId(database));
-	if (!sbmsg_agenda_take_office(MyDatabaseId))
+	if (!sbmsg_schedule_claim(MyDatabaseId))
 		proc_exit(0);
 	before_shmem_exit(leave_office, 0);
 
@@ -388,7 +387,7 @@ sbmsg_worker_main(Datum database)
 		Duration idle_timeout = MILLISECONDS(sbmsg_worker_idle_timeout);
 		TimestampTz now = sbmsg_now();
 		TimestampTz due;
-		Agenda *agenda;
+		Schedule *schedule;
 		bool make_way;
 
 		ResetLatch(MyLatch);
@@ -400,10 +399,10 @@ sbmsg_worker_main(Datum database)
 		}
 		step_aside_if_asked();
 
-		agenda = sbmsg_agenda_lock(MyDatabaseId);
-		due = agenda->is_urgent ? now : Max(Min(agenda->due, postponed_until), last_round + MIN_ROUND_INTERVAL);
-		make_way = agenda->make_way && last_round != 0;
-		sbmsg_agenda_unlock(agenda);
+		schedule = sbmsg_schedule_lock(MyDatabaseId);
+		due = schedule->is_urgent ? now : Max(Min(schedule->due, postponed_until), last_round + MIN_ROUND_INTERVAL);
+		make_way = schedule->make_way && last_round != 0;
+		sbmsg_schedule_unlock(schedule);
 
 		if (make_way || (now > last_round + idle_timeout && due > now + idle_timeout))
 			proc_exit(0);

@@ -2,8 +2,8 @@
  * worker.h
  *		The process that does, for one database, what nobody is calling for.
  */
-#ifndef SBMSG_WORKER_H
-#define SBMSG_WORKER_H
+#ifndef SBMSG_WORKER_WORKER_H
+#define SBMSG_WORKER_WORKER_H
 
 /* Settings, in milliseconds. */
 extern int sbmsg_audit_interval;

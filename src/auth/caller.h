@@ -1,0 +1,36 @@
+/*
+ * caller.h
+ *		Whose rights a call has, and where they apply.
+ */
+#ifndef SBMSG_AUTH_CALLER_H
+#define SBMSG_AUTH_CALLER_H
+
+#include "nodes/pg_list.h"
+
+#include "model/ids.h"
+#include "storage/access_key.h"
+
+/* An access key, or an authorization rule that was made under one. */
+typedef struct Credential
+{
+	NameData key_name;
+	AccessKey key;
+
+	/* A rule has the rights of the key's role only on one queue or topic, and only some of them. */
+	bool is_rule;
+	EntityId entity;
+	int rights;
+} Credential;
+
+extern void sbmsg_caller_suspend(void);
+extern void sbmsg_caller_act_as(const Credential *credential, const List *scopes);
+extern void sbmsg_caller_resume(void);
+
+extern Oid sbmsg_caller_role(void);
+extern const Credential *sbmsg_caller_credential(void);
+extern bool sbmsg_caller_has_token(void);
+extern bool sbmsg_scope_contains(const char *outer, const char *inner);
+extern bool sbmsg_scope_covers(const char *path, const char *suffix);
+extern bool sbmsg_scope_reaches_into(const char *path);
+
+#endif

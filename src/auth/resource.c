@@ -1,0 +1,178 @@
+/*
+ * resource.c
+ *		From the resource that a token is signed for to its scope.
+ *
+ * A scope must never be wider than its signer would expect.  The host is dropped,
+ * since a database does not know by what names it is reached; so whatever is wrongly
+ * taken for a host, or dropped unread, widens the scope.  Hence text that could be
+ * either a host or an entity's name is a name, and a part that we would have to
+ * ignore, though the signer may have meant it as a limit, is refused.
+ */
+#include "postgres.h"
+
+#include <ctype.h>
+
+#include "common/string.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/formatting.h"
+
+#include "auth/resource.h"
+
+#define DIGITS "0123456789"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz" DIGITS ".-_"
+#define IPV6_CHARACTERS "abcdef" DIGITS ".:"
+
+/* Azure's documents sign the host of a namespace without a scheme. */
+#define AZURE_DOMAIN ".servicebus.windows.net"
+
+/* Administration clients sign the URL of each request.  These parameters do not change what it names. */
+/* The Go SDK adds the last by mistake when it lists subscriptions. */
+static const char *const harmless_parameters[] = {"api-version=", "enrich=", "$skip=", "$top=", "?="};
+
+/* Decodes in place.  Returns false for a broken escape, or a result that is not text. */
+bool
+sbmsg_percent_decode(char *string)
+{
+	char *out = string;
+
+	for (const char *in = string; *in != '\0'; in++, out++)
+	{
+		if (*in != '%')
+			*out = *in;
+		else if (isxdigit((unsigned char) in[1]) && isxdigit((unsigned char) in[2]))
+		{
+			hex_decode(in + 1, 2, out);
+			in += 2;
+		}
+		else
+			return false;
+	}
+	*out = '\0';
+	return pg_verifymbstr(string, (int) (out - string), true);
+}
+
+static bool
+is_harmless_parameter(const char *parameter)
+{
+	for (size_t i = 0; i < lengthof(harmless_parameters); i++)
+	{
+		if (strncmp(parameter, harmless_parameters[i], strlen(harmless_parameters[i])) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* Overwrites the query. */
+static bool
+is_harmless_query(char *query)
+{
+	char *rest;
+
+	for (char *item = strtok_r(query, "&", &rest); item != NULL; item = strtok_r(NULL, "&", &rest))
+	{
+		if (!sbmsg_percent_decode(item) || !is_harmless_parameter(item))
+			return false;
+	}
+	return true;
+}
+
+/* Is it a name or a bracketed IPv6 address, and then perhaps a port? */
+static bool
+has_form_of_host(const char *text)
+{
+	const char *end = text + strspn(text, NAME_CHARACTERS);
+
+	if (text[0] == '[')
+	{
+		end = text + 1 + strspn(text + 1, IPV6_CHARACTERS);
+		if (*end++ != ']')
+			return false;
+	}
+	if (end == text)
+		return false;
+	if (end[0] == ':' && isdigit((unsigned char) end[1]))
+		end += 1 + strspn(end + 1, DIGITS);
+	return *end == '\0';
+}
+
+/* For text with no scheme before it.  No entity's name has the colon of a port or of an IPv6 address. */
+static bool
+is_surely_host(const char *text)
+{
+	return has_form_of_host(text) &&
+		   (strchr(text, ':') != NULL || strcmp(text, "localhost") == 0 || pg_str_endswith(text, AZURE_DOMAIN));
+}
+
+/* Returns the path, and sets the host if there is one.  Returns NULL if the text is neither a URL nor a path. */
+static char *
+split_off_host(char *url, const char *known_host, char **host)
+{
+	char *slash = url + strcspn(url, "/");
+	bool has_scheme = slash > url && slash[-1] == ':' && strncmp(slash, "//", 2) == 0;
+	char *start = has_scheme ? slash + 2 : url;
+	size_t length = strcspn(start, "/");
+	char *first = pnstrdup(start, length);
+
+	*host = NULL;
+	if (has_scheme ? has_form_of_host(first) : is_surely_host(first) || (known_host && strcmp(url, known_host) == 0))
+	{
+		*host = first;
+		return start + length;
+	}
+	if (has_scheme || url[0] == '\0' || strncmp(url, "//", 2) == 0 || strspn(first, NAME_CHARACTERS "$") != length)
+		return NULL;
+	return url;
+}
+
+static char *
+without_outer_slashes(char *path)
+{
+	size_t length;
+
+	path += strspn(path, "/");
+	length = strlen(path);
+	while (length > 0 && path[length - 1] == '/')
+		path[--length] = '\0';
+	return path;
+}
+
+static bool
+has_dot_segment(const char *path)
+{
+	char *enclosed = psprintf("/%s/", path);
+
+	return strstr(enclosed, "/./") != NULL || strstr(enclosed, "/../") != NULL;
+}
+
+/*
+ * Reads a URL or a path.  Returns NULL, or else a sentence that says why it is
+ * refused.  "known_host" is a name that the signer is known to use for the host, or
+ * NULL.  A resource that is just that name stands for the namespace.
+ */
+const char *
+sbmsg_resource_parse(const char *given, const char *known_host, Resource *resource)
+{
+	char *url = asc_tolower(given, strlen(given));
+	char *query = strchr(url, '?');
+	char *path;
+
+	if (strchr(url, '#') != NULL)
+		return "Its resource has a fragment.";
+	if (query != NULL)
+		*query++ = '\0';
+	path = split_off_host(url, known_host, &resource->host);
+	if (path == NULL)
+		return "Its resource is neither a path nor a URL with a plain host.";
+
+	/* An HTTP client signs the URL as it sends it.  Decoding comes last, so that it cannot empty the path. */
+	path = without_outer_slashes(path);
+	if (!sbmsg_percent_decode(path))
+		return "Its resource has a broken escape.";
+	if (has_dot_segment(path))
+		return "Its resource has a segment \".\" or \"..\".";
+	if (query != NULL && (path[0] == '\0' || !is_harmless_query(query)))
+		return "Its resource has a query, which cannot limit a scope.";
+	resource->scope = asc_tolower(path, strlen(path));
+	return NULL;
+}

@@ -1,0 +1,17 @@
+/*
+ * resource.h
+ *		From the resource that a token is signed for to its scope.
+ */
+#ifndef SBMSG_AUTH_RESOURCE_H
+#define SBMSG_AUTH_RESOURCE_H
+
+typedef struct Resource
+{
+	char *host;	 /* in lower case, with any port; NULL if it names none */
+	char *scope; /* a path in lower case; that of the namespace is empty */
+} Resource;
+
+extern bool sbmsg_percent_decode(char *string);
+extern const char *sbmsg_resource_parse(const char *given, const char *known_host, Resource *resource);
+
+#endif

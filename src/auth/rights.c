@@ -1,0 +1,272 @@
+/*
+ * rights.c
+ *		Who may do what.
+ *
+ * Superusers and the database's owner have every right.  For others, a backend
+ * remembers what each scope grants, until a grant, entity or role changes.
+ * The caller has a right where its role has, within the scope of its access token.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_authid.h"
+#include "utils/acl.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "auth/caller.h"
+#include "auth/rights.h"
+#include "storage/cache.h"
+
+#define MAX_REMEMBERED 100000
+
+typedef struct RightsKey
+{
+	EntityId scope;
+	uint64 role; /* as wide as the scope, to leave no padding */
+} RightsKey;
+
+typedef struct RememberedRights
+{
+	RightsKey key;
+	int rights;
+} RememberedRights;
+
+static HTAB *remembered;
+static uint64 remembered_at;
+static uint64 role_changes;
+
+static void
+roles_invalidated(Datum argument, int cache, uint32 hash)
+{
+	role_changes++;
+}
+
+void
+sbmsg_rights_init(void)
+{
+	CacheRegisterSyscacheCallback(AUTHOID, roles_invalidated, 0);
+	CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, roles_invalidated, 0);
+}
+
+/* Changes whenever a grant, a key, an entity or a role may have. */
+uint64
+sbmsg_rights_version(void)
+{
+	return role_changes + sbmsg_definition_changes + sbmsg_definition_reloads;
+}
+
+static int
+granted_on(EntityId scope, Oid role)
+{
+	RightsKey key = {scope, role};
+	RememberedRights *entry;
+	Store *store;
+	int rights;
+
+	if (remembered == NULL || remembered_at != sbmsg_rights_version() || hash_get_num_entries(remembered) >= MAX_REMEMBERED)
+	{
+		HASHCTL options = {.keysize = sizeof(RightsKey), .entrysize = sizeof(RememberedRights)};
+
+		hash_destroy(remembered);
+		remembered = NULL;
+		remembered = hash_create("sbmsg rights", 16, &options, HASH_ELEM | HASH_BLOBS);
+		remembered_at = sbmsg_rights_version();
+	}
+	entry = hash_search(remembered, &key, HASH_FIND, NULL);
+	if (entry != NULL)
+		return entry->rights;
+
+	/* A change that we hear of meanwhile discards the answer at its next use. */
+	store = sbmsg_store_open(AccessShareLock);
+	rights = sbmsg_grants_held(store, scope, role);
+	sbmsg_store_close(store);
+	entry = hash_search(remembered, &key, HASH_ENTER, NULL);
+	entry->rights = rights;
+	return rights;
+}
+
+bool
+sbmsg_is_administrator(Oid role)
+{
+	return role != ACL_ID_PUBLIC && has_privs_of_role(role, ROLE_PG_DATABASE_OWNER);
+}
+
+/* A grant on the namespace covers everything, and one on a topic its subscriptions. */
+int
+sbmsg_rights_by_id(Oid role, EntityId id, EntityId root)
+{
+	int rights;
+
+	if (sbmsg_is_administrator(role))
+		return ALL_RIGHTS;
+	rights = granted_on(NAMESPACE_SCOPE, role);
+	if (rights & RIGHT_MANAGE)
+		return ALL_RIGHTS;
+	if (root != NAMESPACE_SCOPE)
+		rights |= granted_on(root, role);
+	if (id != root)
+		rights |= granted_on(id, role);
+	return rights & RIGHT_MANAGE ? rights | RIGHT_SEND | RIGHT_LISTEN : rights;
+}
+
+static bool
+forwards(const Entity *entity)
+{
+	return entity != NULL && (entity->forward_to != NULL || entity->forward_dead_letters_to != NULL);
+}
+
+/* Can what is sent to a queue or topic move on to another? */
+static bool
+leads_elsewhere(const Entity *entity)
+{
+	bool leads = forwards(entity);
+
+	if (entity->kind == KIND_TOPIC)
+	{
+		Store *store = sbmsg_store_open(AccessShareLock);
+		List *subscriptions = sbmsg_entity_subscription_ids(store, entity->id);
+		ListCell *cell;
+
+		foreach(cell, subscriptions)
+			leads |= forwards(sbmsg_entity_by_id(store, *(EntityId *) lfirst(cell)));
+		sbmsg_store_close(store);
+	}
+	return leads;
+}
+
+/*
+ * Whoever is asked for a reply must be able to send it to a temporary entity, so any
+ * right will do for that.  Not if it forwards: that would open its destination to all.
+ */
+bool
+sbmsg_holds_right(Oid role, Right right, const Entity *entity)
+{
+	if (entity == NULL)
+		return (sbmsg_rights_by_id(role, NAMESPACE_SCOPE, NAMESPACE_SCOPE) & right) != 0;
+	if (sbmsg_rights_by_id(role, entity->id, entity->root) & right)
+		return true;
+	return right == RIGHT_SEND && entity->temporary && granted_on(ANY_SCOPE, role) != 0 && !leads_elsewhere(entity);
+}
+
+/* False if the caller's token is that of an authorization rule, and the rule does not give this. */
+bool
+sbmsg_credential_allows(Right right, const Entity *entity)
+{
+	const Credential *credential = sbmsg_caller_credential();
+
+	return credential == NULL || !credential->is_rule ||
+		   (entity != NULL && entity->root == credential->entity && (credential->rights & right) != 0);
+}
+
+/* Whatever the token's scope. */
+static bool
+caller_has(Right right, const Entity *entity)
+{
+	return sbmsg_holds_right(sbmsg_caller_role(), right, entity) && sbmsg_credential_allows(right, entity);
+}
+
+static const char *
+path_of(const Entity *entity)
+{
+	return entity ? entity->path : "";
+}
+
+/* The suffix, such as that of a dead-letter queue, matters only to a token's scope. */
+bool
+sbmsg_caller_holds(Right right, const Entity *entity, const char *suffix)
+{
+	return caller_has(right, entity) && sbmsg_scope_covers(path_of(entity), suffix);
+}
+
+/* For the views, which go on to test each row's own path. */
+bool
+sbmsg_caller_holds_in_part(Right right, const Entity *entity)
+{
+	return caller_has(right, entity) && sbmsg_scope_reaches_into(entity->path);
+}
+
+/* These two scopes are what an administration client signs to list entities. */
+static bool
+scope_lists(const Entity *entity)
+{
+	return sbmsg_scope_covers(path_of(entity), "") ||
+		   (entity != NULL && sbmsg_scope_covers(entity->kind == KIND_QUEUE ? "$resources/queues" : "$resources/topics", ""));
+}
+
+bool
+sbmsg_may_list(const Entity *entity)
+{
+	return caller_has(RIGHT_MANAGE, entity) && scope_lists(entity);
+}
+
+/* PostgreSQL's own role for monitoring sees figures and checks, but no message. */
+bool
+sbmsg_may_monitor(const Entity *entity)
+{
+	return sbmsg_may_list(entity) || (has_privs_of_role(sbmsg_caller_role(), ROLE_PG_READ_ALL_STATS) &&
+									  sbmsg_credential_allows(RIGHT_MANAGE, entity) && scope_lists(entity));
+}
+
+/* Takes the right on an entity, and a scope that covers the path, which is given in two parts. */
+void
+sbmsg_require_right_for(Right right, const Entity *entity, const char *path, const char *suffix)
+{
+	bool is_held = caller_has(right, entity);
+
+	if (is_held && sbmsg_scope_covers(path, suffix))
+		return;
+	ereport(ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 entity ? errmsg("permission denied for %s \"%s\"", sbmsg_entity_kind_name(entity->kind), entity->path)
+					: errmsg("permission denied for the sbmsg namespace"),
+			 is_held ? errdetail("The scope of the access token does not cover \"/%s%s\".", path, suffix)
+					 : errdetail("The right \"%s\" is needed.", sbmsg_right_name(right)),
+			 is_held ? errhint("Sign a token for that path.")
+					 : errhint("A role that manages it can grant that with sb.grant().")));
+}
+
+void
+sbmsg_require_right(Right right, const Entity *entity)
+{
+	sbmsg_require_right_for(right, entity, path_of(entity), "");
+}
+
+/* Leaves out what everybody may do to a temporary entity. */
+void
+sbmsg_require_granted_right(Right right, const Entity *entity)
+{
+	Entity lasting = *entity;
+
+	lasting.temporary = false;
+	sbmsg_require_right(right, &lasting);
+}
+
+void
+sbmsg_require_right_on_row(Right right, const EntityRow *row)
+{
+	sbmsg_require_right(right, &(Entity){.id = row->id, .root = row->root, .kind = row->kind, .path = row->path});
+}
+
+/* Keeps a role with no rights at all from learning which paths exist. */
+void
+sbmsg_require_some_right(void)
+{
+	if (!sbmsg_is_administrator(sbmsg_caller_role()) && granted_on(ANY_SCOPE, sbmsg_caller_role()) == 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("permission denied for sbmsg"),
+				 errhint("A superuser or the owner of the database can grant rights with sb.grant().")));
+}
+
+/* For what would let the holder of a token keep rights beyond its end. */
+void
+sbmsg_prevent_under_token(const char *action)
+{
+	if (sbmsg_caller_has_token())
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("permission denied to %s under an access token", action),
+				 errhint("Connect as a role that may do so.")));
+}

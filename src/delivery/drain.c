@@ -1,0 +1,226 @@
+/*
+ * drain.c
+ *		Forwards the messages that have come to rest in a forwarding source.
+ *
+ * Only the worker drains, which keeps the order.
+ */
+#include "postgres.h"
+
+#include "utils/hsearch.h"
+#include "utils/memutils.h"
+
+#include "delivery/drain.h"
+#include "entity/forward.h"
+#include "message/lease.h"
+#include "routing/route.h"
+#include "stats/quota.h"
+#include "storage/message.h"
+#include "storage/message_scan.h"
+
+/* How often to try again when a message cannot move. */
+#define OBSTACLE_RETRY_DELAY SECONDS(1)
+
+/* How many dead letters that wait for room are passed, in search of smaller ones. */
+#define MAX_OVERTAKEN 1000
+
+/* A pass over so many dead letters that cannot leave is followed by a rest, of this long for each. */
+#define MIN_STUCK_FOR_REST 2000
+#define REST_PER_STUCK ((Duration) 20)
+
+/* One look through the dead letters of an entity. */
+typedef struct Pass
+{
+	Upkeep *upkeep;
+	const Entity *destination; /* NULL if there is none */
+	int64 refused_size;		   /* the least that the destination has had no room for */
+	int overtaken;			   /* how many wait for room */
+	int64 stuck;			   /* how many stay for another reason */
+	bool must_retry;		   /* some could move later, and nobody would tell us */
+} Pass;
+
+typedef struct Rest
+{
+	EntityId entity;
+	TimestampTz until;
+} Rest;
+
+static Verdict
+move_on(Upkeep *upkeep, const Message *message, Route *route)
+{
+	bool taken;
+
+	if (sbmsg_duplicates_would_wait(upkeep->store, route->checks))
+		return VERDICT_STOP;
+	taken = sbmsg_message_delete(upkeep->store, upkeep->entity, message, ON_CONFLICT_SKIP);
+	if (taken)
+		sbmsg_route_store(route);
+	return sbmsg_upkeep_spend(upkeep, taken);
+}
+
+static Verdict
+forward_message(Sweep *sweep, Message *message)
+{
+	Upkeep *upkeep = sweep->state;
+	Verdict verdict;
+	Route route;
+	Copy copy;
+
+	if (upkeep->budget <= 0)
+		return VERDICT_STOP;
+	if (sbmsg_retire_if_spent(upkeep, message, message, &verdict))
+		return verdict;
+	sbmsg_route_resume(&route, &copy, sweep->store, sweep->entity, message);
+	sbmsg_route_forward(&route, copy);
+	sbmsg_route_keep_if_unrouted(&route, copy);
+	return move_on(upkeep, message, &route);
+}
+
+void
+sbmsg_drain(Upkeep *upkeep)
+{
+	NextWakeup *wakeup = upkeep->wakeup;
+	TimestampTz due_before = wakeup->due;
+
+	if (sbmsg_upkeep_sweep(upkeep, READY_LANE(SUBQUEUE_MAIN), forward_message) && upkeep->budget > 0)
+		wakeup->due = Min(due_before, upkeep->store->now + OBSTACLE_RETRY_DELAY);
+}
+
+static bool
+plan_dead_letter(Upkeep *upkeep, const Message *message, Route *route)
+{
+	Copy copy;
+
+	sbmsg_route_resume(route, &copy, upkeep->store, upkeep->entity, message);
+	return sbmsg_route_forward_dead_letter(route, copy);
+}
+
+/* Room may be freed during the pass, and must not let a dead letter overtake one that is no larger. */
+static bool
+has_room(Pass *pass, const Message *message)
+{
+	if (message->size < pass->refused_size && !sbmsg_quota_admits(pass->upkeep->store, pass->destination, message->size))
+		pass->refused_size = message->size;
+	return message->size < pass->refused_size;
+}
+
+/* One that cannot leave is passed, but kept in the lane, which receivers use too. */
+static Verdict
+forward_dead_letter(Sweep *sweep, Message *message)
+{
+	Pass *pass = sweep->state;
+	Route route;
+
+	if (sbmsg_route_dead_letter_may_hop(message->hop_count))
+	{
+		pass->must_retry = true;
+		if (pass->upkeep->budget <= 0 || pass->destination == NULL || pass->destination->send_disabled)
+			return VERDICT_STOP;
+		if (has_room(pass, message))
+		{
+			if (plan_dead_letter(pass->upkeep, message, &route))
+				return move_on(pass->upkeep, message, &route);
+		}
+		else if (message->size <= pass->destination->max_size_bytes)
+			return ++pass->overtaken > MAX_OVERTAKEN ? VERDICT_STOP : VERDICT_KEEP;
+	}
+	pass->stuck++;
+	return VERDICT_KEEP;
+}
+
+/* The entities that this worker leaves alone for a while.  A new worker only looks a little early. */
+static HTAB *
+rests(void)
+{
+	static HTAB *table;
+
+	if (table == NULL)
+		table = hash_create("sbmsg drain", 16, &(HASHCTL){.keysize = sizeof(EntityId), .entrysize = sizeof(Rest)},
+							HASH_ELEM | HASH_BLOBS);
+	return table;
+}
+
+/*
+ * Forwards the dead letters that can leave.  Each pass meets again those that cannot,
+ * and the worker may visit a busy entity hundreds of times a second.  So where there
+ * are many, it rests between passes.
+ */
+void
+sbmsg_drain_dead_letters(Upkeep *upkeep)
+{
+	Store *store = upkeep->store;
+	const Entity *entity = upkeep->entity;
+	NextWakeup *wakeup = upkeep->wakeup;
+	TimestampTz due_before = wakeup->due;
+	Pass pass = {upkeep, sbmsg_forward_destination(store, entity, SUBQUEUE_DEAD, NULL), PG_INT64_MAX};
+	Rest *rest = hash_search(rests(), &entity->id, HASH_FIND, NULL);
+
+	if (rest != NULL && rest->until > store->now)
+	{
+		wakeup->due = Min(due_before, rest->until);
+		return;
+	}
+	hash_search(rests(), &entity->id, HASH_REMOVE, NULL);
+
+	sbmsg_sweep(&(Sweep){store, entity, READY_LANE(SUBQUEUE_DEAD), forward_dead_letter, &pass, wakeup});
+	if (upkeep->budget <= 0)
+		return;
+
+	/* The sweep expects what is kept to be free in a moment, and we know better. */
+	if (pass.must_retry)
+		wakeup->due = Min(due_before, store->now + OBSTACLE_RETRY_DELAY);
+	else if (pass.stuck > 0)
+		wakeup->due = due_before;
+	if (pass.stuck >= MIN_STUCK_FOR_REST)
+	{
+		rest = hash_search(rests(), &entity->id, HASH_ENTER, NULL);
+		rest->until = sbmsg_now() + pass.stuck * REST_PER_STUCK;
+	}
+}
+
+static bool
+can_leave(Upkeep *upkeep, const Message *message)
+{
+	MemoryContext scratch;
+	MemoryContext caller;
+	Route route;
+	bool can;
+
+	if (sbmsg_message_subqueue(message) == SUBQUEUE_MAIN)
+		return true;
+	scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg recall", ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(scratch);
+	can = plan_dead_letter(upkeep, message, &route);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return can;
+}
+
+/*
+ * Makes deferred and delayed messages ready, so that they are forwarded too.  A dead
+ * letter that cannot leave stays as its receiver has left it.  Returns false if it
+ * must be called again.
+ */
+bool
+sbmsg_drain_recall_set_aside(Upkeep *upkeep, Subqueue subqueue)
+{
+	Store *store = upkeep->store;
+	IndexCursor cursor;
+	Message message;
+	bool complete = true;
+
+	sbmsg_message_cursor_open(&cursor, store, sbmsg_latest_snapshot(), MailboxOf(upkeep->entity->id, subqueue), 0);
+	while (sbmsg_message_next(&cursor, &message))
+	{
+		Message ready = message;
+
+		if ((!message.deferred && message.available_at == NEVER) || !can_leave(upkeep, &message))
+			continue;
+		ready.deferred = false;
+		sbmsg_lease_clear(&ready);
+		if (sbmsg_message_is_locked(&message, store->now) ||
+			!sbmsg_message_update(store, upkeep->entity, &message, &ready, ON_CONFLICT_SKIP))
+			complete = false;
+	}
+	sbmsg_cursor_close(&cursor);
+	return complete;
+}

@@ -1,0 +1,144 @@
+/*
+ * mend.c
+ *		Purging messages, and sending dead letters round again.
+ *
+ * Both take what is there when they begin, and skip a row that somebody else is
+ * changing, so they never wait for traffic.
+ */
+#include "postgres.h"
+
+#include "utils/datum.h"
+#include "utils/memutils.h"
+
+#include "delivery/mend.h"
+#include "message/browse.h"
+#include "message/dead_letter_reason.h"
+#include "order.h"
+#include "routing/route.h"
+#include "session/ticket.h"
+#include "shmem/transaction.h"
+#include "storage/message.h"
+
+/* Is given the row and the message as it now stands.  Returns false to leave it. */
+typedef bool (*Treatment)(Store *store, const Entity *entity, const Message *row, Message *message, const Entity *destination);
+
+static bool
+is_selected(const Selection *selection, const Message *message, TimestampTz now)
+{
+	const text *reason = message->failures.dead_letter_reason;
+
+	return (selection->states & (1 << sbmsg_message_state(message, now))) != 0 &&
+		   message->enqueued_at < selection->before &&
+		   (selection->reason == NULL ||
+			(reason != NULL && datum_image_eq(PointerGetDatum(reason), PointerGetDatum(selection->reason), false, -1))) &&
+		   (selection->numbers == NULL ||
+			bsearch(&message->sequence_number, selection->numbers, selection->number_count, sizeof(int64), sbmsg_compare_int64) != NULL);
+}
+
+static int64
+treat_selected(Store *store, const Selection *selection, Treatment treat, const Entity *destination)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg mend", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller;
+	Browser browser = {store, selection->source, 0, selection->session_id};
+	int64 last_number = PG_INT64_MAX;
+	int64 treated = 0;
+	const Message *row;
+	Message message;
+
+	if (selection->numbers != NULL && selection->number_count > 0)
+	{
+		browser.from_number = selection->numbers[0];
+		last_number = selection->numbers[selection->number_count - 1];
+	}
+	sbmsg_browser_open(&browser, sbmsg_latest_snapshot());
+	caller = MemoryContextSwitchTo(scratch);
+	while (treated < selection->max_messages && (row = sbmsg_browser_next(&browser, &message)) != NULL &&
+		   row->sequence_number <= last_number)
+	{
+		/* Whoever ends a lapsed session lock would have to wait for us. */
+		message.lease = row->lease;
+		if (is_selected(selection, &message, store->now) && treat(store, selection->source.entity, row, &message, destination))
+			treated++;
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	sbmsg_browser_close(&browser);
+	MemoryContextDelete(scratch);
+	return treated;
+}
+
+static bool
+purge_one(Store *store, const Entity *entity, const Message *row, Message *message, const Entity *unused)
+{
+	if (!sbmsg_message_delete(store, entity, row, ON_CONFLICT_SKIP))
+		return false;
+
+	/* The session's ticket may have been put off for this message's retry delay. */
+	if (sbmsg_message_is_in_session(row) && sbmsg_message_state(message, store->now) == MESSAGE_SCHEDULED)
+		sbmsg_ticket_insert((Session){store, entity, sbmsg_message_session_id(row)}, NEVER);
+	return true;
+}
+
+int64
+sbmsg_mend_purge(Store *store, const Selection *selection)
+{
+	/* The worker clears away the tickets of sessions that are now empty. */
+	if (sbmsg_address_has_sessions(selection->source))
+		sbmsg_pending_note_reconfigured(selection->source.entity->id);
+	return treat_selected(store, selection, purge_one, NULL);
+}
+
+static bool
+delivers_alive(const Route *route)
+{
+	ListCell *cell;
+
+	foreach(cell, route->deliveries)
+	{
+		const Delivery *delivery = lfirst(cell);
+
+		/* A copy that dies on the way loses the mark.  One that is scheduled in a topic may yet go unrouted. */
+		if (delivery->copy.failures.was_redriven && delivery->copy.trail->entity->kind != KIND_TOPIC)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Its own entity takes it back whatever its status or size, since it never left.
+ *
+ * A dead letter is safe where it lies, and a redrive must not cost it that.  Yet its
+ * time to live may end before we even commit, and it may wait in a forwarding source
+ * for a drain that would drop it.  So its copies are marked, and are dead-lettered
+ * again wherever another message would be deleted unreceived.
+ */
+static bool
+redrive_one(Store *store, const Entity *entity, const Message *row, Message *message, const Entity *destination)
+{
+	Route route;
+	Copy copy;
+
+	message->scheduled_at = NEVER;
+	message->hop_count = 0;
+	sbmsg_route_resume(&route, &copy, store, entity, message);
+	sbmsg_dead_letter_reason_clear(&copy.content, &copy.failures, &copy.size);
+	copy.failures.was_redriven = route.ignores_duplicates = true;
+
+	if (destination == NULL || destination == entity)
+		sbmsg_route_onward(&route, copy);
+	else if (copy.size <= destination->max_message_bytes && sbmsg_route_admission(&route, destination, &copy) == ADMITTED)
+		sbmsg_route_enter(&route, destination, copy);
+
+	if (!delivers_alive(&route) || !sbmsg_message_delete(store, entity, row, ON_CONFLICT_SKIP))
+		return false;
+	sbmsg_route_store(&route);
+	return true;
+}
+
+/* The destination is NULL for the entity whose dead letters they are. */
+int64
+sbmsg_mend_redrive(Store *store, const Selection *selection, const Entity *destination)
+{
+	return treat_selected(store, selection, redrive_one, destination);
+}

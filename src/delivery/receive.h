@@ -1,0 +1,45 @@
+/*
+ * receive.h
+ *		Handing messages to a receiver.
+ */
+#ifndef SBMSG_DELIVERY_RECEIVE_H
+#define SBMSG_DELIVERY_RECEIVE_H
+
+#include "delivery/timers.h"
+#include "session/lock.h"
+
+#define MAX_RECEIVE_MESSAGES 10000
+
+typedef enum ReceiveMode
+{
+	MODE_PEEK_LOCK,
+	MODE_RECEIVE_AND_DELETE
+} ReceiveMode;
+
+typedef struct Receiver Receiver;
+
+struct Receiver
+{
+	Store *store;
+	Address source;
+	SessionLock *session_lock; /* NULL if the source has no sessions */
+	ReceiveMode mode;
+	Duration lock_duration; /* zero for the entity's */
+	int max_messages;
+	int64 max_bytes; /* zero for no limit */
+
+	/* Is given each message as it now stands, with its body. */
+	void (*emit)(Receiver *receiver, const Message *message);
+	int received;
+	int64 received_bytes;
+};
+
+extern void sbmsg_receive_next(Receiver *receiver, NextWakeup *wakeup);
+extern void sbmsg_receive_numbered(Receiver *receiver, const int64 *numbers, int count);
+extern void sbmsg_receive_peek(Receiver *receiver, int64 from_number, text *session_id);
+extern bool sbmsg_receive_probe(Upkeep *upkeep, Subqueue subqueue);
+extern bool sbmsg_receive_probe_held(Upkeep *upkeep, const SessionLock *lock);
+extern bool sbmsg_has_receivable(Store *store, Address source, NextWakeup *wakeup);
+extern bool sbmsg_session_has_receivable(const SessionLock *lock, NextWakeup *wakeup);
+
+#endif

@@ -1,0 +1,78 @@
+/*
+ * retire.c
+ *		Dead-lettering and expiry of stored messages.
+ *
+ * Each move takes the row as it was read, and the message as it should be from
+ * now on.  It returns false if another transaction got to the row first.
+ */
+#include "postgres.h"
+
+#include "delivery/retire.h"
+#include "message/dead_letter_reason.h"
+#include "message/lease.h"
+#include "routing/route.h"
+#include "stats/counts.h"
+#include "storage/message.h"
+
+/* Azure expires a deferred message only when somebody asks for it, but then forgotten ones fill the quota. */
+Retirement
+sbmsg_retirement(const Entity *entity, const Message *message, TimestampTz now)
+{
+	if (sbmsg_message_subqueue(message) != SUBQUEUE_MAIN)
+		return RETIRE_NOT;
+	if (message->delivery_count >= entity->max_delivery_count)
+		return RETIRE_EXHAUSTED;
+	return message->expires_at <= now ? RETIRE_EXPIRED : RETIRE_NOT;
+}
+
+static bool
+counted(bool is_done, const Entity *entity, Counter total)
+{
+	if (is_done)
+		sbmsg_counts_add(entity->id, total, 1);
+	return is_done;
+}
+
+bool
+sbmsg_move_to_dead_letters(Store *store, const Entity *entity, const Message *old, Message changed,
+						   const char *reason, const char *description, OnConflict on_conflict)
+{
+	sbmsg_message_detoast(&changed);
+	sbmsg_dead_letter_reason_set(&changed.content, &changed.failures, &changed.size, reason, description);
+
+	if (entity->forward_dead_letters_to != NULL)
+	{
+		Route route;
+		Copy copy;
+
+		sbmsg_route_resume(&route, &copy, store, entity, &changed);
+		if (sbmsg_route_forward_dead_letter(&route, copy) && !sbmsg_duplicates_would_wait(store, route.checks))
+		{
+			if (!sbmsg_message_delete(store, entity, old, on_conflict))
+				return false;
+			sbmsg_route_store(&route);
+			return counted(true, entity, TOTAL_DEAD_LETTERED);
+		}
+	}
+
+	sbmsg_lease_clear(&changed);
+	changed.deferred = changed.has_session = false;
+	changed.mailbox = MailboxOf(entity->id, SUBQUEUE_DEAD);
+	return counted(sbmsg_message_update(store, entity, old, &changed, on_conflict), entity, TOTAL_DEAD_LETTERED);
+}
+
+bool
+sbmsg_retire(Store *store, const Entity *entity, const Message *old, Message changed,
+			 Retirement retirement, OnConflict on_conflict)
+{
+	if (retirement == RETIRE_EXHAUSTED)
+		return sbmsg_move_to_dead_letters(
+			store, entity, old, changed, "MaxDeliveryCountExceeded",
+			psprintf("Message could not be consumed after %d delivery attempts.", entity->max_delivery_count),
+			on_conflict);
+	return counted(entity->dead_letter_on_expiry || changed.failures.was_redriven
+					   ? sbmsg_move_to_dead_letters(store, entity, old, changed, "TTLExpiredException",
+													"The message expired and was dead lettered.", on_conflict)
+					   : sbmsg_message_delete(store, entity, old, on_conflict),
+				   entity, TOTAL_EXPIRED);
+}

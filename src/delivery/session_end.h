@@ -1,0 +1,15 @@
+/*
+ * session_end.h
+ *		Ending a session's lock, and taking back what was leased under it.
+ */
+#ifndef SBMSG_DELIVERY_SESSION_END_H
+#define SBMSG_DELIVERY_SESSION_END_H
+
+#include "delivery/timers.h"
+#include "session/lock.h"
+
+extern void sbmsg_session_close(const SessionLock *lock);
+extern bool sbmsg_session_end_lapsed(Session session, const Message *lock);
+extern void sbmsg_sessions_end_lapsed(Upkeep *upkeep);
+
+#endif

@@ -1,0 +1,186 @@
+/*
+ * timers.c
+ *		What happens to messages as time passes.
+ *
+ * A lapsed lease or a finished retry delay costs no write: the row is only
+ * pointed out to its ready lane, and so comes back in its place in the order.
+ */
+#include "postgres.h"
+
+#include "delivery/retire.h"
+#include "delivery/timers.h"
+#include "entity/lifetime.h"
+#include "message/state.h"
+#include "routing/route.h"
+#include "session/ticket.h"
+#include "storage/message.h"
+
+#define WORKER_HEAD_START SECONDS(1)
+
+/* The verdict on a row that we have tried to write. */
+Verdict
+sbmsg_upkeep_spend(Upkeep *upkeep, bool written)
+{
+	if (!written)
+		return VERDICT_KEEP;
+	upkeep->budget--;
+
+	/* One message may make thousands of copies. */
+	if (upkeep->store->insert_limit != 0 && upkeep->store->inserted >= upkeep->store->insert_limit)
+		upkeep->budget = 0;
+	return VERDICT_TAKEN;
+}
+
+/* Returns true, with a verdict, if the message must never be delivered again. */
+bool
+sbmsg_retire_if_spent(Upkeep *upkeep, const Message *row, const Message *recalled, Verdict *verdict)
+{
+	Retirement retirement = sbmsg_retirement(upkeep->entity, recalled, upkeep->store->now);
+
+	if (retirement == RETIRE_NOT)
+		return false;
+	*verdict = upkeep->budget <= 0
+				   ? VERDICT_STOP
+				   : sbmsg_upkeep_spend(upkeep, sbmsg_retire(upkeep->store, upkeep->entity, row, *recalled, retirement, ON_CONFLICT_SKIP));
+	return true;
+}
+
+/* The same, and also if it may not be delivered yet. */
+bool
+sbmsg_is_undeliverable(Upkeep *upkeep, Sweep *sweep, const Message *row, const Message *recalled, Verdict *verdict)
+{
+	if (sbmsg_retire_if_spent(upkeep, row, recalled, verdict))
+		return true;
+	if (recalled->available_at == NEVER || recalled->available_at <= upkeep->store->now)
+		return false;
+	sweep->keep_until = recalled->available_at;
+	if (sbmsg_message_is_in_session(row))
+		sweep->keep_until = Min(sweep->keep_until, row->expires_at);
+	*verdict = VERDICT_KEEP_UNTIL;
+	return true;
+}
+
+/*
+ * The visitor finds the Upkeep in sweep->state.  A call that may sleep gives the
+ * worker a head start in a session entity: what it moved there would often be
+ * another's to receive, and stay out of reach until the wait was over.
+ */
+bool
+sbmsg_upkeep_sweep(Upkeep *upkeep, LaneId lane, SweepVisitor visit)
+{
+	bool defers = upkeep->store->may_sleep && upkeep->entity->requires_session && upkeep->session_id == NULL &&
+				  (lane == TIMER_LANE(SUBQUEUE_SCHEDULED) || lane == TIMER_LANE(SUBQUEUE_SESSION_LOCK));
+
+	return sbmsg_sweep(&(Sweep){upkeep->store, upkeep->entity, lane, visit, upkeep, upkeep->wakeup,
+								.lag = defers ? WORKER_HEAD_START : 0});
+}
+
+static Verdict
+fire_timer(Sweep *sweep, Message *message)
+{
+	Verdict verdict;
+
+	if (sbmsg_retire_if_spent(sweep->state, message, message, &verdict))
+		return verdict;
+	return message->deferred ? VERDICT_FORGET : VERDICT_READY;
+}
+
+/* Deals with lapsed leases and finished retry delays. */
+void
+sbmsg_timers_fire(Upkeep *upkeep, Subqueue subqueue)
+{
+	sbmsg_upkeep_sweep(upkeep, TIMER_LANE(subqueue), fire_timer);
+}
+
+/* A locked message that has expired is retired when it is unlocked. */
+static Verdict
+expire_message(Sweep *sweep, Message *message)
+{
+	Message recalled = *message;
+	Verdict verdict = VERDICT_FORGET;
+	LedgerEntry seen;
+
+	if (!sbmsg_message_is_locked(message, sweep->store->now))
+	{
+		sbmsg_state_add_rollbacks(sweep->entity, &recalled, &seen);
+		sbmsg_retire_if_spent(sweep->state, message, &recalled, &verdict);
+	}
+	return verdict;
+}
+
+void
+sbmsg_timers_expire(Upkeep *upkeep)
+{
+	sbmsg_upkeep_sweep(upkeep, EXPIRY_LANE, expire_message);
+}
+
+/*
+ * The message becomes active, and its time to live begins.
+ *
+ * One that its sender scheduled joins the tail under a new number.  Should a
+ * receiver activate it and roll back, the ledger still knows it by the number
+ * that it was sent under.  A copy that an action delayed shares that number with
+ * the other copies, so it keeps its own, and with it its place in the order.
+ */
+static bool
+activate_in_place(Store *store, const Entity *entity, const Message *message)
+{
+	Message active = *message;
+
+	active.mailbox = MailboxOf(entity->id, SUBQUEUE_MAIN);
+	if (message->sequence_number == message->enqueued_sequence_number)
+		active.sequence_number = sbmsg_store_next_number();
+	active.enqueued_at = store->now;
+	active.available_at = NEVER;
+	if (message->expires_at != NEVER)
+		active.expires_at = store->now + (message->expires_at - message->scheduled_at);
+	if (!sbmsg_message_update(store, entity, message, &active, ON_CONFLICT_SKIP))
+		return false;
+	sbmsg_ledger_renumber(sbmsg_message_identity(entity, &active), active.sequence_number);
+	sbmsg_ticket_after_arrival(store, entity, &active);
+	return true;
+}
+
+static bool
+activate_and_route(Store *store, const Entity *entity, const Message *message)
+{
+	Route route;
+	Copy copy;
+
+	sbmsg_route_resume(&route, &copy, store, entity, message);
+	sbmsg_route_onward(&route, copy);
+	if (entity->kind != KIND_TOPIC)
+		sbmsg_route_keep_if_unrouted(&route, copy);
+	if (sbmsg_duplicates_would_wait(store, route.checks) || !sbmsg_message_delete(store, entity, message, ON_CONFLICT_SKIP))
+		return false;
+	sbmsg_route_store(&route);
+	return true;
+}
+
+static Verdict
+activate(Sweep *sweep, Message *message)
+{
+	Upkeep *upkeep = sweep->state;
+	const Entity *entity = sweep->entity;
+
+	if (upkeep->budget <= 0)
+		return VERDICT_STOP;
+	if (upkeep->session_id != NULL && !sbmsg_message_has_session_id(message, upkeep->session_id))
+		return VERDICT_KEEP;
+
+	/* The entity has been in use for as long as it held this message. */
+	sbmsg_lifetime_note_use(sweep->store, entity);
+	if (entity->kind != KIND_TOPIC && entity->forward_to == NULL)
+		return sbmsg_upkeep_spend(upkeep, activate_in_place(sweep->store, entity, message));
+	return sbmsg_upkeep_spend(upkeep, activate_and_route(sweep->store, entity, message));
+}
+
+/* A disabled topic holds its scheduled messages until it is enabled. */
+void
+sbmsg_timers_activate_scheduled(Upkeep *upkeep)
+{
+	const Entity *entity = upkeep->entity;
+
+	if (entity->kind != KIND_TOPIC || !entity->send_disabled)
+		sbmsg_upkeep_sweep(upkeep, TIMER_LANE(SUBQUEUE_SCHEDULED), activate);
+}

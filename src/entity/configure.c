@@ -1,0 +1,122 @@
+/*
+ * configure.c
+ *		Works out an entity's new settings, and refuses those that do not fit.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/formatting.h"
+
+#include "entity/configure.h"
+#include "entity/resolve.h"
+#include "errors.h"
+
+static Datum
+checked_status(const EntityRow *row, Datum given)
+{
+	char *status = TextDatumGetCString(given);
+
+	status = asc_tolower(status, strlen(status));
+	if (strcmp(status, "active") != 0 && strcmp(status, "disabled") != 0 &&
+		(strcmp(status, "send_disabled") != 0 || row->kind == KIND_SUBSCRIPTION) &&
+		(strcmp(status, "receive_disabled") != 0 || row->kind == KIND_TOPIC))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("invalid status \"%s\" for a %s", status, sbmsg_entity_kind_name(row->kind)),
+				 errhint("Use \"active\", %s%sor \"disabled\".",
+						 row->kind != KIND_SUBSCRIPTION ? "\"send_disabled\", " : "",
+						 row->kind != KIND_TOPIC ? "\"receive_disabled\", " : "")));
+	return CStringGetTextDatum(status);
+}
+
+/* Stored as a path, so that a destination that is made again can be found again, and as an id. */
+static Datum
+checked_forward(Store *store, EntityRow *row, SettingId id, Datum given)
+{
+	char *path = TextDatumGetCString(given);
+	const Entity *destination;
+	Subqueue subqueue;
+
+	if (strcmp(sbmsg_path_parse(path, &subqueue), row->path) == 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("%s \"%s\" cannot forward to itself", sbmsg_entity_kind_name(row->kind), row->path),
+				 errhint("Name another queue or topic in %s.", sbmsg_settings[id].name)));
+	destination = sbmsg_resolve_destination(store, path, RIGHT_MANAGE);
+	row->forward_ids[id == SETTING_FORWARD_TO ? SUBQUEUE_MAIN : SUBQUEUE_DEAD] = destination->id;
+	return CStringGetTextDatum(destination->path);
+}
+
+static Datum
+checked_value(Store *store, EntityRow *row, SettingId id, Datum given)
+{
+	if ((sbmsg_settings[id].kinds & row->kind) == 0)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("%s \"%s\" has no setting %s", sbmsg_entity_kind_name(row->kind), row->path, sbmsg_settings[id].name),
+				 errhint("Set it on %s.", row->kind == KIND_SUBSCRIPTION ? "the topic" : "a subscription")));
+	sbmsg_setting_check(id, given);
+
+	if (id == SETTING_STATUS)
+		return checked_status(row, given);
+	if (id == SETTING_FORWARD_TO || id == SETTING_FORWARD_DEAD_LETTERS_TO)
+		return checked_forward(store, row, id, given);
+	return given;
+}
+
+/* Puts the "reset" settings back to their defaults, then applies those given. */
+void
+sbmsg_configure(Store *store, EntityRow *row, const Settings *given, const bool *reset)
+{
+	Settings *settings = &row->settings;
+	Duration retry_delay_max;
+
+	for (int id = 0; id < NUM_SETTINGS; id++)
+	{
+		if (!given->values[id].isnull)
+			settings->values[id] = (NullableDatum){checked_value(store, row, id, given->values[id].value)};
+		else if (reset[id])
+			settings->values[id] = sbmsg_setting_default(id, row->kind);
+	}
+	for (int subqueue = 0; subqueue < NUM_FORWARDS; subqueue++)
+	{
+		if (settings->values[sbmsg_forward_setting(subqueue)].isnull)
+			row->forward_ids[subqueue] = 0;
+	}
+
+	if (sbmsg_setting_number(settings, SETTING_EXPRESS) && sbmsg_setting_number(settings, SETTING_DUPLICATE_WINDOW))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("an express %s cannot detect duplicates", sbmsg_entity_kind_name(row->kind)),
+				 errhint("Use express or duplicate_window, not both.")));
+
+	if (sbmsg_setting_number(settings, SETTING_REQUIRES_SESSION) && !settings->values[SETTING_FORWARD_TO].isnull)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("a %s that requires sessions cannot forward", sbmsg_entity_kind_name(row->kind)),
+				 errhint("Forwarding keeps the session id, so set requires_session on the destination instead.")));
+
+	/* A forwarding source is never idle. */
+	if (!settings->values[SETTING_FORWARD_TO].isnull)
+		settings->values[SETTING_AUTO_DELETE_ON_IDLE] = (NullableDatum){.isnull = true};
+
+	retry_delay_max = sbmsg_setting_number(settings, SETTING_RETRY_DELAY_MAX);
+	if (retry_delay_max != 0 && retry_delay_max < sbmsg_setting_number(settings, SETTING_RETRY_DELAY))
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("retry_delay_max must not be less than retry_delay"),
+				 errhint("Give both in one call to change them together.")));
+}
+
+void
+sbmsg_configure_check_fixed(const EntityRow *row, const Settings *before)
+{
+	for (int id = 0; id < NUM_SETTINGS; id++)
+	{
+		if (sbmsg_settings[id].is_fixed && sbmsg_setting_number(before, id) != sbmsg_setting_number(&row->settings, id))
+			ereport(ERROR,
+					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					 errmsg("cannot change %s of %s \"%s\"", sbmsg_settings[id].name, sbmsg_entity_kind_name(row->kind), row->path),
+					 errhint("It is fixed at creation; drop the %s and create it again.", sbmsg_entity_kind_name(row->kind))));
+	}
+}

@@ -1,0 +1,13 @@
+/*
+ * configure.h
+ *		Works out an entity's new settings, and refuses those that do not fit.
+ */
+#ifndef SBMSG_ENTITY_CONFIGURE_H
+#define SBMSG_ENTITY_CONFIGURE_H
+
+#include "storage/entity.h"
+
+extern void sbmsg_configure(Store *store, EntityRow *row, const Settings *given, const bool *reset);
+extern void sbmsg_configure_check_fixed(const EntityRow *row, const Settings *before);
+
+#endif

@@ -1,0 +1,202 @@
+/*
+ * consumers.c
+ *		The connections that an entity belongs to.
+ *
+ * Only temporary entities, and subscriptions that are unshared or not durable,
+ * count them.  A crash resets the counts, and ends the connections too.
+ */
+#include "postgres.h"
+
+#include "storage/ipc.h"
+#include "storage/lwlock.h"
+#include "utils/hsearch.h"
+
+#include "entity/consumers.h"
+#include "schedule/entity.h"
+#include "shmem/transaction.h"
+
+#define MIN_PRUNE_SIZE 64
+
+/* Our part of a transaction's changes to an entity. */
+typedef enum Change
+{
+	UNCHANGED,
+	STARTED,
+	STOPPED
+} Change;
+
+/* Our part of an entity's shared entry is the number of its consumers. */
+static Subject subject;
+
+/* True once this transaction has detached from anything. */
+static bool has_detached;
+
+/* The SharedKeys of the entities that count this connection. */
+static HTAB *joined;
+static long prune_at = MIN_PRUNE_SIZE;
+
+static int *
+count_of(SharedEntity *shared)
+{
+	return sbmsg_shared_part(shared, &subject);
+}
+
+bool
+sbmsg_consumer_is_us(EntityId entity)
+{
+	SharedKey key = sbmsg_shared_key(entity);
+
+	return joined != NULL && hash_search(joined, &key, HASH_FIND, NULL) != NULL;
+}
+
+int
+sbmsg_consumer_count(EntityId entity)
+{
+	SharedEntity *shared = sbmsg_shared_lock(entity);
+	int count = *count_of(shared);
+
+	sbmsg_shared_unlock(shared);
+	return count;
+}
+
+/* Never allocates, so transaction callbacks can use it. */
+static void
+leave(const SharedKey *entity)
+{
+	SharedKey key = *entity;
+	SharedEntity *shared;
+
+	if (joined == NULL || hash_search(joined, &key, HASH_REMOVE, NULL) == NULL ||
+		(shared = sbmsg_shared_lock_existing(&key)) == NULL)
+		return;
+	*count_of(shared) = Max(*count_of(shared) - 1, 0);
+	if (*count_of(shared) == 0)
+		sbmsg_schedule_entity_locked(shared, DT_NOBEGIN);
+	sbmsg_shared_unlock(shared);
+}
+
+/* Stops this connection being a consumer of anything, at once. */
+void
+sbmsg_consumer_leave_all(void)
+{
+	HASH_SEQ_STATUS scan;
+	const SharedKey *key;
+
+	if (joined == NULL)
+		return;
+	hash_seq_init(&scan, joined);
+	while ((key = hash_seq_search(&scan)) != NULL)
+		leave(key);
+}
+
+static void
+leave_at_exit(int code, Datum argument)
+{
+	LWLockReleaseAll();
+	sbmsg_consumer_leave_all();
+}
+
+/* Forgets the entities that have been dropped. */
+static void
+prune(void)
+{
+	HASH_SEQ_STATUS scan;
+	const SharedKey *key;
+
+	hash_seq_init(&scan, joined);
+	while ((key = hash_seq_search(&scan)) != NULL)
+	{
+		SharedEntity *shared = sbmsg_shared_lock_existing(key);
+
+		if (shared != NULL)
+			sbmsg_shared_unlock(shared);
+		else
+			hash_search(joined, key, HASH_REMOVE, NULL);
+	}
+	prune_at = Max(hash_get_num_entries(joined) * 2, MIN_PRUNE_SIZE);
+}
+
+/* Counts this connection, once, if the number of others is within the bounds. */
+bool
+sbmsg_consumer_join(EntityId entity, int min_others, int max_others)
+{
+	SharedEntity *shared;
+	bool admitted;
+
+	if (sbmsg_consumer_is_us(entity))
+		return true;
+	if (joined == NULL)
+	{
+		HASHCTL options = {.keysize = sizeof(SharedKey), .entrysize = sizeof(SharedKey)};
+
+		joined = hash_create("sbmsg consumers", MIN_PRUNE_SIZE, &options, HASH_ELEM | HASH_BLOBS);
+		before_shmem_exit(leave_at_exit, 0);
+	}
+	if (hash_get_num_entries(joined) >= prune_at)
+		prune();
+
+	shared = sbmsg_shared_lock(entity);
+	admitted = *count_of(shared) >= min_others && *count_of(shared) <= max_others;
+	if (admitted)
+	{
+		hash_search(joined, &shared->key, HASH_ENTER, NULL);
+		++*count_of(shared);
+	}
+	sbmsg_shared_unlock(shared);
+	return admitted;
+}
+
+/* Has this connection leave at commit, or cancels that because it has become a consumer again. */
+void
+sbmsg_consumer_detach(EntityId entity, bool is_leaving)
+{
+	has_detached |= is_leaving;
+	if (has_detached)
+		*(Change *) sbmsg_pending_part(sbmsg_pending_for(entity), &subject) = is_leaving ? STOPPED : STARTED;
+}
+
+static void
+merge(void *outer, const void *inner)
+{
+	if (*(const Change *) inner != UNCHANGED)
+		*(Change *) outer = *(const Change *) inner;
+}
+
+static void
+at_transaction_event(XactEvent event)
+{
+	for (Pending *pending = sbmsg_pending_newest(); has_detached && pending != NULL; pending = pending->older)
+	{
+		if (*(Change *) sbmsg_pending_part(pending, &subject) != STOPPED)
+			continue;
+		if (event == XACT_EVENT_PRE_PREPARE)
+			ereport(ERROR,
+					(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					 errmsg("cannot PREPARE a transaction that has called sb.detach()"),
+					 errhint("Detach in a transaction of its own.")));
+		if (event == XACT_EVENT_COMMIT)
+			leave(&pending->key);
+	}
+	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_PREPARE || event == XACT_EVENT_ABORT)
+		has_detached = false;
+}
+
+/* The drop of the extension may yet roll back, and the count cannot be learned again. */
+static bool
+still_needs(SharedEntity *shared, Dropped dropped)
+{
+	return dropped == DROPPED_EXTENSION && *count_of(shared) > 0;
+}
+
+/* Registers the subject. */
+void
+sbmsg_consumers_init(void)
+{
+	subject = (Subject){
+		.shared_size = sizeof(int),
+		.still_needs = still_needs,
+		.pending_size = sizeof(Change),
+		.merge = merge,
+		.at_transaction_event = at_transaction_event};
+	sbmsg_subject_register(&subject);
+}

@@ -1,0 +1,17 @@
+/*
+ * consumers.h
+ *		The connections that an entity belongs to.
+ */
+#ifndef SBMSG_ENTITY_CONSUMERS_H
+#define SBMSG_ENTITY_CONSUMERS_H
+
+#include "model/ids.h"
+
+extern void sbmsg_consumers_init(void);
+extern void sbmsg_consumer_detach(EntityId entity, bool is_leaving);
+extern bool sbmsg_consumer_is_us(EntityId entity);
+extern int sbmsg_consumer_count(EntityId entity);
+extern bool sbmsg_consumer_join(EntityId entity, int min_others, int max_others);
+extern void sbmsg_consumer_leave_all(void);
+
+#endif

@@ -1,0 +1,133 @@
+/*
+ * lifetime.c
+ *		Entities that last only as long as their connections, or their use.
+ *
+ * The worker drops them; see entity/idle.c.  Until it has, callers treat one
+ * whose end is certain as gone, so that nothing is sent into it in between.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "storage/procarray.h"
+
+#include "auth/caller.h"
+#include "entity/consumers.h"
+#include "entity/last_use.h"
+#include "entity/lifetime.h"
+#include "errors.h"
+#include "storage/cache.h"
+
+/* NULL if a subscription's topic has just been dropped. */
+static const Entity *
+root_of(Store *store, const Entity *entity)
+{
+	return entity->kind == KIND_SUBSCRIPTION ? sbmsg_entity_by_id(store, entity->root) : entity;
+}
+
+/* Once true, it stays true.  A replica cannot tell, and says no. */
+bool
+sbmsg_lifetime_is_over(Store *store, const Entity *entity)
+{
+	const Entity *root = root_of(store, entity);
+	bool in_temporary = root != NULL && root->temporary;
+
+	if ((!entity->non_durable && !in_temporary) || sbmsg_is_replica())
+		return false;
+	return (entity->non_durable && sbmsg_consumer_count(entity->id) == 0) ||
+		   (in_temporary && sbmsg_consumer_count(root->id) == 0);
+}
+
+static bool
+touch(const Entity *entity)
+{
+	TransactionId reaper;
+
+	if (entity == NULL || entity->auto_delete_on_idle == 0 || sbmsg_is_replica())
+		return true;
+	reaper = sbmsg_last_use_touch(entity->id);
+	return !TransactionIdIsValid(reaper) || !(TransactionIdIsInProgress(reaper) || TransactionIdDidCommit(reaper));
+}
+
+/* Returns false if it is too late: the worker is deleting the entity, or its topic, as idle. */
+bool
+sbmsg_lifetime_note_use(Store *store, const Entity *entity)
+{
+	return touch(entity) && (entity->kind != KIND_SUBSCRIPTION || touch(root_of(store, entity)));
+}
+
+/* A token's holder is not the connection, which serves others too and outlives it. */
+static void
+refuse_token(const Entity *entity)
+{
+	if (sbmsg_caller_has_token())
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot tie %s \"%s\" to this connection under an access token",
+						sbmsg_entity_kind_name(entity->kind), entity->path),
+				 errdetail("Temporary entities, and subscriptions that are unshared or not durable, belong to database connections."),
+				 errhint("Use auto_delete_on_idle instead.")));
+}
+
+/* Returns false if its last consumer has left since the caller found it. */
+static bool
+join_subscription(const Entity *subscription, bool is_new)
+{
+	int min_others = subscription->non_durable && !is_new ? 1 : 0;
+
+	refuse_token(subscription);
+	if (sbmsg_consumer_join(subscription->id, min_others, subscription->unshared ? 0 : PG_INT32_MAX))
+	{
+		sbmsg_consumer_detach(subscription->id, false);
+		return true;
+	}
+	if (subscription->non_durable && sbmsg_consumer_count(subscription->id) == 0)
+		return false;
+	ereport(ERROR,
+			(errcode(ERRCODE_SBMSG_UNSUITABLE),
+			 errmsg("subscription \"%s\" is not shared, and has another consumer", subscription->path),
+			 errhint("That connection must end, or call sb.detach().")));
+}
+
+/*
+ * For whoever defines an entity.  Defining a durable one again, as a deploy does,
+ * is no claim to it.  Returns false if an existing one has just been abandoned.
+ */
+bool
+sbmsg_lifetime_adopt(Store *store, const Entity *entity, bool is_new)
+{
+	if (entity->temporary && is_new)
+	{
+		refuse_token(entity);
+		sbmsg_consumer_join(entity->id, 0, 0);
+	}
+	else if (entity->temporary)
+		sbmsg_lifetime_require_ownership(store, entity);
+	else if (entity->non_durable || (entity->unshared && is_new))
+		return join_subscription(entity, is_new);
+	return true;
+}
+
+/* What is temporary, and what hangs on it, is for its own connection to read. */
+void
+sbmsg_lifetime_require_ownership(Store *store, const Entity *entity)
+{
+	const Entity *root = root_of(store, entity);
+
+	if (root != NULL && root->temporary && !sbmsg_consumer_is_us(root->id))
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("temporary %s \"%s\" belongs to another connection", sbmsg_entity_kind_name(root->kind), root->path),
+				 errhint("Others can only send to it.")));
+}
+
+/* Reading the dead letters makes nobody a consumer. */
+void
+sbmsg_lifetime_become_consumer(Store *store, const Entity *entity, Subqueue subqueue)
+{
+	sbmsg_lifetime_require_ownership(store, entity);
+	if ((entity->non_durable || entity->unshared) && subqueue == SUBQUEUE_MAIN && !join_subscription(entity, false))
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_NOT_FOUND),
+				 errmsg("subscription \"%s\" has just ended with its last consumer", entity->path),
+				 errhint("Create it again.")));
+}

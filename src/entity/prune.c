@@ -1,0 +1,203 @@
+/*
+ * prune.c
+ *		Drops an entity, provided that it holds no message.
+ *
+ * Senders take no lock on an entity, and go on using it until its drop commits.
+ * So uncommitted messages count, and the check is repeated before the commit.
+ *
+ * That leaves the commit itself, which takes a while.  So we mark a queue or topic
+ * before the last check, and a sender looks for the mark after it has stored its
+ * message: at least one of the two sees the other, and fails.  A subscription needs
+ * no mark, since a send just after its drop would succeed without it too.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "auth/rights.h"
+#include "entity/define.h"
+#include "entity/prune.h"
+#include "errors.h"
+#include "shmem/entry.h"
+#include "shmem/xid.h"
+#include "storage/message.h"
+
+/* Our part of an entity's shared entry is the mark: the deploy that is committing its drop, or zero. */
+static Subject subject;
+
+/* What this transaction has pruned: EntityRows, with only an id, kind and path. */
+static List *pruned;
+
+static uint64 *
+mark_of(SharedEntity *shared)
+{
+	return sbmsg_shared_part(shared, &subject);
+}
+
+static bool
+sees_message(Store *store, EntityId entity, Snapshot snapshot)
+{
+	const Subqueue subqueues[] = {SUBQUEUE_MAIN, SUBQUEUE_DEAD, SUBQUEUE_TRANSFER_DEAD, SUBQUEUE_SCHEDULED};
+	IndexCursor cursor;
+	bool found = false;
+
+	sbmsg_cursor_open(&cursor, store, INDEX_MESSAGE_NUMBER, snapshot);
+	for (size_t i = 0; i < lengthof(subqueues) && !found; i++)
+	{
+		sbmsg_cursor_restart(&cursor);
+		sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, MailboxOf(entity, subqueues[i]));
+		found = sbmsg_cursor_next(&cursor);
+	}
+	sbmsg_cursor_close(&cursor);
+	return found;
+}
+
+static void
+require_empty(Store *store, const EntityRow *row)
+{
+	SnapshotData dirty;
+
+	/* A dirty scan alone can miss a row that is being updated. */
+	InitDirtySnapshot(dirty);
+	if (sees_message(store, row->id, &dirty) || sees_message(store, row->id, sbmsg_latest_snapshot()))
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot prune %s \"%s\" because it holds messages", sbmsg_entity_kind_name(row->kind), row->path),
+				 errdetail("Locked, scheduled, deferred, dead-lettered and uncommitted messages count too."),
+				 errhint("Empty it, list it in the document, or discard it with sb.drop_entity().")));
+}
+
+static void
+check_again(void)
+{
+	Store *store = sbmsg_store_open(AccessShareLock);
+	ListCell *cell;
+
+	foreach(cell, pruned)
+	{
+		const EntityRow *row = lfirst(cell);
+		EntityRow restored;
+
+		/* A savepoint may have undone the drop. */
+		if (sbmsg_entity_row_by_id(store, row->id, &restored))
+			continue;
+		if (row->kind != KIND_SUBSCRIPTION)
+		{
+			uint64 xid = U64FromFullTransactionId(GetTopFullTransactionId());
+			SharedEntity *shared = sbmsg_shared_lock(row->id);
+
+			*mark_of(shared) = xid;
+			sbmsg_shared_unlock(shared);
+		}
+		require_empty(store, row);
+	}
+	sbmsg_store_close(store);
+}
+
+static void
+at_transaction_event(XactEvent event)
+{
+	if ((event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) &&
+		pruned != NIL && sbmsg_catalog_if_installed() != NULL)
+	{
+		/* Reading a toasted setting needs an active snapshot. */
+		PushActiveSnapshot(GetLatestSnapshot());
+		check_again();
+		PopActiveSnapshot();
+	}
+	pruned = NIL;
+}
+
+static void
+require_empty_until_commit(Store *store, const EntityRow *row)
+{
+	MemoryContext caller;
+	EntityRow *copy;
+
+	require_empty(store, row);
+
+	caller = MemoryContextSwitchTo(TopTransactionContext);
+	copy = palloc(sizeof(EntityRow));
+	*copy = (EntityRow){.id = row->id, .kind = row->kind, .path = pstrdup(row->path)};
+	pruned = lappend(pruned, copy);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+drop_if_empty(Store *store, const EntityRow *row)
+{
+	List *subscriptions = sbmsg_entity_subscription_ids(store, row->id);
+	ListCell *cell;
+
+	require_empty_until_commit(store, row);
+	foreach(cell, subscriptions)
+	{
+		EntityRow subscription;
+
+		CHECK_FOR_INTERRUPTS();
+		if (sbmsg_entity_row_by_id(store, *(EntityId *) lfirst(cell), &subscription))
+			require_empty_until_commit(store, &subscription);
+	}
+
+	/* Not by path: while the drop waits, that may pass to an entity that we have not checked. */
+	sbmsg_define_drop_by_id(store, row->id);
+}
+
+/* The path is as stored.  An entity that is gone already is no error. */
+void
+sbmsg_prune(Store *store, const char *path)
+{
+	EntityRow row;
+
+	while (sbmsg_entity_row_by_path(store, path, &row))
+	{
+		sbmsg_require_right_on_row(RIGHT_MANAGE, &row);
+
+		/* Writing a topic's row keeps new subscriptions out. */
+		if (row.kind != KIND_TOPIC || sbmsg_entity_update(store, &row))
+			drop_if_empty(store, &row);
+	}
+}
+
+/* Follows an insert, which a deploy that is pruning the entity may have come too early to see. */
+static void
+check_not_pruned(Store *store, const Entity *entity)
+{
+	SharedEntity *shared;
+	EntityRow row;
+	uint64 pruner;
+
+	if (entity->kind == KIND_SUBSCRIPTION)
+		return;
+	shared = sbmsg_shared_lock(entity->id);
+	pruner = *mark_of(shared);
+	sbmsg_shared_unlock(shared);
+	if (pruner == 0)
+		return;
+
+	if (sbmsg_xid_is_running(pruner) || !sbmsg_entity_row_by_id(store, entity->id, &row))
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_NOT_FOUND),
+				 errmsg("%s \"%s\" is being pruned", sbmsg_entity_kind_name(entity->kind), entity->path),
+				 errhint("A deploy no longer lists it; see sb.apply_topology().")));
+
+	/* The deploy has rolled back. */
+	shared = sbmsg_shared_lock(entity->id);
+	if (*mark_of(shared) == pruner)
+		*mark_of(shared) = 0;
+	sbmsg_shared_unlock(shared);
+}
+
+/* Registers the subject, and has senders look for the mark. */
+void
+sbmsg_prune_init(void)
+{
+	static MessageObserver observer = {.inserted = check_not_pruned};
+
+	subject = (Subject){.shared_size = sizeof(uint64), .at_transaction_event = at_transaction_event};
+	sbmsg_subject_register(&subject);
+	sbmsg_message_observe(&observer);
+}

@@ -1,0 +1,129 @@
+/*
+ * resolve.c
+ *		Finds the entity that a path or token leads to, if the caller may use it.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
+#include "utils/formatting.h"
+
+#include "auth/caller.h"
+#include "auth/rights.h"
+#include "entity/lifetime.h"
+#include "entity/resolve.h"
+#include "errors.h"
+#include "storage/cache.h"
+
+/* Call before looking a path up, so that a token's holder cannot tell what exists outside its scope. */
+void
+sbmsg_resolve_require_in_scope(const char *path)
+{
+	if (!sbmsg_scope_reaches_into(path))
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("permission denied for \"%.*s\"", sbmsg_path_quoted_length(path), path),
+				 errdetail("The scope of the access token does not cover it."),
+				 errhint("Sign a token for that path.")));
+}
+
+Address
+sbmsg_resolve(Store *store, const char *given)
+{
+	Address address;
+	char *path = sbmsg_path_parse(given, &address.subqueue);
+
+	sbmsg_resolve_require_in_scope(path);
+	address.entity = sbmsg_entity_by_path(store, path);
+	if (address.entity == NULL || sbmsg_lifetime_is_over(store, address.entity))
+		sbmsg_path_report_missing(path);
+	return address;
+}
+
+void
+sbmsg_resolve_require_right(Right right, Address address)
+{
+	sbmsg_require_right_for(right, address.entity, address.entity->path, sbmsg_path_suffix(address.subqueue));
+}
+
+/* A queue or topic: something that can be sent to. */
+const Entity *
+sbmsg_resolve_destination(Store *store, const char *given, Right needed)
+{
+	Address address = sbmsg_resolve(store, given);
+
+	sbmsg_resolve_require_right(needed, address);
+	if (address.subqueue != SUBQUEUE_MAIN || address.entity->kind == KIND_SUBSCRIPTION)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot send to %s \"%s\"",
+						address.subqueue != SUBQUEUE_MAIN ? "dead-letter queue" : "subscription",
+						sbmsg_path_of(address)),
+				 errhint("Only queues and topics take messages.")));
+	return address.entity;
+}
+
+static Address
+resolve_to_read(Store *store, const char *given, bool allow_topic)
+{
+	Address address = sbmsg_resolve(store, given);
+
+	sbmsg_resolve_require_right(RIGHT_LISTEN, address);
+	if (address.entity->kind == KIND_TOPIC && !(allow_topic && address.subqueue == SUBQUEUE_MAIN))
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot receive from topic \"%s\"", address.entity->path),
+				 errhint("Receive from one of its subscriptions: \"%s/subscriptions/NAME\".", address.entity->path)));
+
+	/* A dead-letter queue that forwards stays open, for the dead letters that cannot leave. */
+	if (address.subqueue == SUBQUEUE_MAIN && address.entity->forward_to != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot receive from \"%s\" because it forwards its messages", sbmsg_path_of(address)),
+				 errhint("They go to \"%s\".", address.entity->forward_to)));
+	if (!sbmsg_lifetime_note_use(store, address.entity))
+		sbmsg_path_report_missing(address.entity->path);
+	return address;
+}
+
+/* Something that can be received from, when it is enabled. */
+Address
+sbmsg_resolve_source(Store *store, const char *given)
+{
+	return resolve_to_read(store, given, false);
+}
+
+/*
+ * Something that can be peeked at: a source, or a topic, in which scheduled messages wait.
+ * That takes Listen on the topic, whose holder could read them all once they are due.
+ */
+Address
+sbmsg_resolve_to_peek(Store *store, const char *given)
+{
+	return resolve_to_read(store, given, true);
+}
+
+void
+sbmsg_resolve_check_receive_enabled(const Entity *entity)
+{
+	if (entity->receive_disabled)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_DISABLED),
+				 errmsg("%s \"%s\" is disabled for receiving", sbmsg_entity_kind_name(entity->kind), entity->path),
+				 errhint("Enable it with sb.alter_entity('%s', status => 'active').", entity->path)));
+}
+
+/* NULL if it is gone.  An error does not name it, or made-up tokens would list them all. */
+const Entity *
+sbmsg_resolve_token(Store *store, LockToken token, const char *action)
+{
+	const Entity *entity = sbmsg_entity_by_id(store, MailboxEntity(token.mailbox));
+
+	if (entity != NULL && !sbmsg_caller_holds(RIGHT_LISTEN, entity, sbmsg_path_suffix(MailboxSubqueue(token.mailbox))))
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("permission denied to %s", action),
+				 errhint("That takes the right \"listen\" on the entity that it came from.")));
+	return entity != NULL && !sbmsg_lifetime_is_over(store, entity) && sbmsg_lifetime_note_use(store, entity) ? entity : NULL;
+}

@@ -1,0 +1,17 @@
+/*
+ * sweeper.h
+ *		The one sweep of a lane at a time that may narrow it.
+ *
+ * Private to this folder.
+ */
+#ifndef SBMSG_LANE_SWEEPER_H
+#define SBMSG_LANE_SWEEPER_H
+
+#include "lane/lane.h"
+#include "shmem/area.h"
+
+extern void sbmsg_sweeper_init(void);
+extern bool sbmsg_lane_begin_sweep(Lane *lane, const SharedKey *owner, LaneId id, LaneKey limit, LaneView *view);
+extern void sbmsg_lane_publish(const LaneView *view);
+
+#endif

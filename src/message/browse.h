@@ -1,0 +1,40 @@
+/*
+ * browse.h
+ *		Walking through a path's messages in order, without changing them.
+ */
+#ifndef SBMSG_MESSAGE_BROWSE_H
+#define SBMSG_MESSAGE_BROWSE_H
+
+#include "model/message.h"
+#include "model/path.h"
+#include "storage/table.h"
+
+/* A session's waiting, leased and scheduled messages. */
+#define MAX_BROWSE_SCANS 3
+
+/* A scan in order of sequence number. */
+typedef struct BrowseScan
+{
+	IndexCursor cursor;
+	Message head;
+	bool has_head;
+	bool must_advance;
+} BrowseScan;
+
+/* Set the first four fields, then open it. */
+typedef struct Browser
+{
+	Store *store;
+	Address source;
+	int64 from_number;
+	text *session_id; /* or NULL for all */
+
+	BrowseScan scans[MAX_BROWSE_SCANS];
+	int scan_count;
+} Browser;
+
+extern void sbmsg_browser_open(Browser *browser, Snapshot snapshot);
+extern const Message *sbmsg_browser_next(Browser *browser, Message *current);
+extern void sbmsg_browser_close(Browser *browser);
+
+#endif

@@ -1,0 +1,12 @@
+/*
+ * conflict.h
+ *		Notices when a transaction fails only because of another transaction.
+ */
+#ifndef SBMSG_MESSAGE_CONFLICT_H
+#define SBMSG_MESSAGE_CONFLICT_H
+
+extern void sbmsg_conflict_init(void);
+extern void sbmsg_conflict_watch(void);
+extern bool sbmsg_conflict_was_last_error(void);
+
+#endif

@@ -1,0 +1,59 @@
+/*
+ * dead_letter_reason.c
+ *		What a dead letter says of its cause.
+ *
+ * That stands in the dead-letter columns and, for rules to see, in two properties.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "message/dead_letter_reason.h"
+#include "rules/json.h"
+#include "rules/properties.h"
+
+#define REASON_PROPERTY "DeadLetterReason"
+#define DESCRIPTION_PROPERTY "DeadLetterErrorDescription"
+
+static JsonbValue
+as_json(const char *string)
+{
+	return json_string(string, (int) strlen(string));
+}
+
+static void
+set_properties(Content *content, int32 *size, Properties properties)
+{
+	*size = Max(*size + (int32) sbmsg_properties_bytes(properties) - (int32) sbmsg_properties_bytes(content->properties), 0);
+	content->properties = properties;
+}
+
+/* Where a column is null, the property of that name is the sender's own. */
+void
+sbmsg_dead_letter_reason_clear(Content *content, Failures *failures, int32 *size)
+{
+	if (failures->dead_letter_reason != NULL)
+		set_properties(content, size, sbmsg_properties_remove(content->properties, REASON_PROPERTY));
+	if (failures->dead_letter_description != NULL)
+		set_properties(content, size, sbmsg_properties_remove(content->properties, DESCRIPTION_PROPERTY));
+	*failures = (Failures){.last_error = failures->last_error};
+}
+
+void
+sbmsg_dead_letter_reason_set(Content *content, Failures *failures, int32 *size, const char *reason, const char *description)
+{
+	JsonbParseState *added = NULL;
+
+	sbmsg_dead_letter_reason_clear(content, failures, size);
+	if (reason != NULL)
+	{
+		sbmsg_json_add_member(&added, as_json(REASON_PROPERTY), as_json(reason));
+		failures->dead_letter_reason = cstring_to_text(reason);
+	}
+	if (description != NULL)
+	{
+		sbmsg_json_add_member(&added, as_json(DESCRIPTION_PROPERTY), as_json(description));
+		failures->dead_letter_description = cstring_to_text(description);
+	}
+	set_properties(content, size, sbmsg_properties_merge(content->properties, (Properties){sbmsg_json_finish_object(added)}));
+}

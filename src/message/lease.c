@@ -1,0 +1,119 @@
+/*
+ * lease.c
+ *		Leases, their tokens, and the delay before a retry.
+ *
+ * A token is 44 bits of nonce, 36 of mailbox and 48 of sequence number; the
+ * sequences' limits keep the last two in range.  The nonce is random because
+ * counts, xids and TIDs all repeat after a crash or a table rewrite.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "common/pg_prng.h"
+#include "miscadmin.h"
+#include "port/pg_bswap.h"
+
+#include "message/lease.h"
+
+#define NONCE_BITS 44
+#define NUMBER_BITS 48
+#define MAILBOX_LOW_BITS (64 - NUMBER_BITS)
+#define MAILBOX_HIGH_BITS (64 - NONCE_BITS)
+#define LOW_BITS(value, bits) ((value) & ((UINT64CONST(1) << (bits)) - 1))
+
+/* A delay is stretched by up to this share. */
+#define JITTER 0.2
+
+/* Where doubling ends if retry_delay_max is unset. */
+#define RETRY_DELAY_CEILING (365 * USECS_PER_DAY)
+
+pg_uuid_t *
+sbmsg_lease_token_encode(LockToken token)
+{
+	uint64 mailbox = token.mailbox;
+	uint64 halves[] = {
+		pg_hton64((uint64) token.nonce << MAILBOX_HIGH_BITS | mailbox >> MAILBOX_LOW_BITS),
+		pg_hton64(mailbox << NUMBER_BITS | (uint64) token.sequence_number)};
+
+	return memcpy(palloc(sizeof(pg_uuid_t)), halves, UUID_LEN);
+}
+
+LockToken
+sbmsg_lease_token_decode(const pg_uuid_t *uuid)
+{
+	uint64 halves[2];
+	uint64 high;
+	uint64 low;
+
+	memcpy(halves, uuid->data, UUID_LEN);
+	high = pg_ntoh64(halves[0]);
+	low = pg_ntoh64(halves[1]);
+	return (LockToken){
+		.mailbox = (MailboxId) (LOW_BITS(high, MAILBOX_HIGH_BITS) << MAILBOX_LOW_BITS | low >> NUMBER_BITS),
+		.sequence_number = (int64) LOW_BITS(low, NUMBER_BITS),
+		.nonce = (int64) (high >> MAILBOX_HIGH_BITS)};
+}
+
+/* The wait after a failed delivery.  Equal seeds give equal jitter. */
+Duration
+sbmsg_lease_retry_delay(const Entity *entity, int32 delivery_count, uint64 jitter_seed)
+{
+	Duration ceiling = entity->retry_delay_max;
+	pg_prng_state jitter;
+	double delay;
+
+	if (entity->retry_delay == 0)
+		return 0;
+	if (ceiling == 0)
+		ceiling = Max(entity->retry_delay, RETRY_DELAY_CEILING);
+	pg_prng_seed(&jitter, jitter_seed);
+	delay = ldexp((double) entity->retry_delay, Min(delivery_count - 1, 64)) * (1 + JITTER * pg_prng_double(&jitter));
+	return delay < (double) ceiling ? (Duration) delay : ceiling;
+}
+
+/* The retry delay is fixed now, so that a lapse needs no write. */
+void
+sbmsg_lease_extend(const Entity *entity, Message *message, TimestampTz now, Duration duration)
+{
+	message->lease.is_unindexed = false;
+	message->available_at = message->lease.until = now + duration;
+	if (sbmsg_message_subqueue(message) == SUBQUEUE_MAIN && !message->deferred &&
+		message->delivery_count < entity->max_delivery_count && message->lease.until < message->expires_at)
+		message->available_at += sbmsg_lease_retry_delay(entity, message->delivery_count, message->lease.nonce);
+}
+
+static int64
+new_nonce(void)
+{
+	return (int64) pg_prng_uint64_range(&pg_global_prng_state, 1, LOW_BITS(PG_UINT64_MAX, NONCE_BITS));
+}
+
+/* Such a lease has no timer.  "until" is only what its receiver was told. */
+void
+sbmsg_lease_begin_in_session(Message *message, int64 session_lock, TimestampTz until)
+{
+	message->lease = (Lease){.nonce = new_nonce(), .until = until, .session_lock = session_lock, .pid = MyProcPid};
+	message->available_at = NEVER;
+}
+
+void
+sbmsg_lease_begin(const Entity *entity, Message *message, TimestampTz now, Duration duration)
+{
+	message->lease.nonce = new_nonce();
+	message->lease.duration = duration;
+	message->lease.pid = MyProcPid;
+	sbmsg_lease_extend(entity, message, now, duration);
+
+	/* A first lease needs no timer, unless its lapse would retire the message. */
+	message->lease.is_unindexed = sbmsg_message_subqueue(message) == SUBQUEUE_MAIN &&
+								  message->delivery_count == 1 && entity->max_delivery_count > 1 &&
+								  !message->deferred && message->available_at < message->expires_at;
+}
+
+void
+sbmsg_lease_clear(Message *message)
+{
+	message->lease = (Lease){0};
+	message->available_at = NEVER;
+}

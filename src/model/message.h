@@ -1,0 +1,109 @@
+/*
+ * message.h
+ *		One copy of a message, as its row describes it.
+ */
+#ifndef SBMSG_MODEL_MESSAGE_H
+#define SBMSG_MODEL_MESSAGE_H
+
+#include "storage/itemptr.h"
+
+#include "model/content.h"
+#include "model/entity.h"
+
+typedef struct Lease
+{
+	int64 nonce;	   /* zero if the message is not leased */
+	TimestampTz until; /* a lapsed lease stays in the row */
+	Duration duration;
+	int64 session_lock; /* if not zero, the number of the lock that it lasts as long as */
+	int32 pid;
+	bool is_unindexed; /* see lane/reminders.c */
+} Lease;
+
+/* What has gone wrong with a message so far; each text may be NULL. */
+typedef struct Failures
+{
+	text *last_error;
+	text *dead_letter_reason;
+	text *dead_letter_description;
+	text *dead_letter_source;
+	bool was_redriven; /* since it was last a dead letter; see delivery/mend.c */
+} Failures;
+
+/*
+ * As read from a row, the pointers lead into a pinned buffer, and may be
+ * toasted: see sbmsg_message_detoast().  Times that are unset are NEVER.
+ */
+typedef struct Message
+{
+	MailboxId mailbox;
+	int64 sequence_number;
+	int64 enqueued_sequence_number;
+	TimestampTz enqueued_at;
+	TimestampTz available_at; /* the end of a lease, retry delay or schedule */
+	TimestampTz expires_at;
+	TimestampTz scheduled_at;
+	int32 revision; /* rises with each update */
+	int32 delivery_count;
+	int32 size;
+	int16 hop_count;
+	bool deferred;
+	bool has_session; /* the row is in the session index */
+	Lease lease;
+	Failures failures;
+	Content content;
+	int64 body_id; /* if not zero, the body is shared and not in the row */
+
+	ItemPointerData tid;
+	bool is_own; /* this transaction wrote the row */
+} Message;
+
+static inline Subqueue
+sbmsg_message_subqueue(const Message *message)
+{
+	return MailboxSubqueue(message->mailbox);
+}
+
+/* Such a message is in its session's lane, and in no ready or timer lane. */
+static inline bool
+sbmsg_message_is_in_session(const Message *message)
+{
+	return message->has_session && sbmsg_message_subqueue(message) == SUBQUEUE_MAIN;
+}
+
+/*
+ * A lease cannot lapse while the transaction that wrote it is open.  One under a
+ * session's lock is cleared when that is ended.
+ */
+static inline bool
+sbmsg_message_is_locked(const Message *message, TimestampTz now)
+{
+	return message->lease.nonce != 0 && (message->is_own || message->lease.session_lock != 0 || now < message->lease.until);
+}
+
+/* Is the row in the timer index? */
+static inline bool
+sbmsg_message_has_timer(const Message *message)
+{
+	return message->available_at != NEVER && !message->lease.is_unindexed && !sbmsg_message_is_in_session(message);
+}
+
+typedef enum MessageState
+{
+	MESSAGE_ACTIVE,
+	MESSAGE_LOCKED,
+	MESSAGE_SCHEDULED,
+	MESSAGE_DEFERRED
+} MessageState;
+
+#define NUM_MESSAGE_STATES (MESSAGE_DEFERRED + 1)
+
+extern const char *const sbmsg_message_state_names[NUM_MESSAGE_STATES];
+
+extern MessageState sbmsg_message_state(const Message *message, TimestampTz now);
+extern int64 sbmsg_message_identity(const Entity *entity, const Message *message);
+extern void sbmsg_message_detoast(Message *message);
+extern text *sbmsg_message_session_id(const Message *message);
+extern bool sbmsg_message_has_session_id(const Message *message, const text *session_id);
+
+#endif

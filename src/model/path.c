@@ -1,0 +1,148 @@
+/*
+ * path.c
+ *		Entity names and paths.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
+#include "utils/formatting.h"
+
+#include "errors.h"
+#include "model/path.h"
+
+#define MAX_QUOTED_LENGTH 400
+
+#define LETTERS_AND_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
+static const char *const suffixes[NUM_RECEIVABLE_SUBQUEUES] = {
+	[SUBQUEUE_MAIN] = "",
+	[SUBQUEUE_DEAD] = "/$deadletterqueue",
+	[SUBQUEUE_TRANSFER_DEAD] = "/$transfer/$deadletterqueue"};
+
+/* How many bytes of a name or path an error message shows. */
+int
+sbmsg_path_quoted_length(const char *string)
+{
+	return pg_mbcliplen(string, (int) strlen(string), MAX_QUOTED_LENGTH);
+}
+
+static char *
+normalized(const char *given)
+{
+	given += given[0] == '/';
+	return asc_tolower(given, strlen(given));
+}
+
+/* Splits a path into its entity's, as stored, and a subqueue. */
+char *
+sbmsg_path_parse(const char *given, Subqueue *subqueue)
+{
+	char *path = normalized(given);
+	char *suffix = strstr(path, "/$");
+
+	if (path[0] == '\0')
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("entity path must not be empty"),
+				 errhint("Give a path such as \"orders\" or \"events/subscriptions/audit\".")));
+
+	*subqueue = SUBQUEUE_MAIN;
+	for (int dead = SUBQUEUE_DEAD; suffix != NULL && dead < NUM_RECEIVABLE_SUBQUEUES; dead++)
+	{
+		if (strcmp(suffix, suffixes[dead]) == 0)
+		{
+			*subqueue = dead;
+			*suffix = '\0';
+		}
+	}
+	return path;
+}
+
+/* What follows the entity's path.  Schedules and sessions go under the entity's own. */
+const char *
+sbmsg_path_suffix(Subqueue subqueue)
+{
+	return suffixes[sbmsg_subqueue_receivable(subqueue)];
+}
+
+char *
+sbmsg_path_of(Address address)
+{
+	return psprintf("%s%s", address.entity->path, suffixes[address.subqueue]);
+}
+
+/*
+ * Azure's manual says that a name also ends with a letter or digit, but the
+ * service does not insist: MassTransit's names for generic types end in "--".
+ */
+static void
+check_name(const char *name, const char *noun, bool is_short)
+{
+	size_t max_length = is_short ? MAX_SHORT_NAME_LENGTH : MAX_NAME_LENGTH;
+	size_t length = strlen(name);
+
+	if (length == 0 || length > max_length ||
+		strspn(name, is_short ? LETTERS_AND_DIGITS ".-_" : LETTERS_AND_DIGITS ".-_/") != length ||
+		strchr(LETTERS_AND_DIGITS, name[0]) == NULL ||
+		strchr("./", name[length - 1]) != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("invalid %s name \"%.*s\"", noun, sbmsg_path_quoted_length(name), name),
+				 errhint("Use 1 to %zu ASCII letters, digits, %s. Begin with a letter or digit, and do not end with %s.",
+						 max_length, is_short ? "\".\", \"-\" and \"_\"" : "\".\", \"-\", \"_\" and \"/\"",
+						 is_short ? "\".\"" : "\".\" or \"/\"")));
+}
+
+char *
+sbmsg_path_for_new(const char *name, EntityKind kind)
+{
+	char *path = normalized(name);
+
+	check_name(path, sbmsg_entity_kind_name(kind), false);
+	if (strstr(psprintf("/%s/", path), "/subscriptions/") != NULL)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("invalid %s name \"%s\"", sbmsg_entity_kind_name(kind), path),
+				 errdetail("The segment \"subscriptions\" is reserved."),
+				 errhint("Use sb.create_subscription() to make a subscription.")));
+	return path;
+}
+
+char *
+sbmsg_path_generate(void)
+{
+	char *uuid = DatumGetCString(DirectFunctionCall1(uuid_out, OidFunctionCall0(F_GEN_RANDOM_UUID)));
+
+	return psprintf("temporary/%s", uuid);
+}
+
+char *
+sbmsg_path_for_new_subscription(const char *topic_path, const char *name)
+{
+	check_name(name, "subscription", true);
+	return psprintf("%s/subscriptions/%s", topic_path, normalized(name));
+}
+
+void
+sbmsg_path_check_rule_name(const char *name)
+{
+	if (pg_strcasecmp(name, DEFAULT_RULE_NAME) != 0)
+		check_name(name, "rule", true);
+}
+
+void
+sbmsg_path_check_key_name(const char *name)
+{
+	check_name(name, "access key", true);
+}
+
+void
+sbmsg_path_report_missing(const char *path)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_SBMSG_NOT_FOUND),
+			 errmsg("entity \"%.*s\" does not exist", sbmsg_path_quoted_length(path), path),
+			 errhint("The view sb.entities lists those that do.")));
+}

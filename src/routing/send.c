@@ -1,0 +1,309 @@
+/*
+ * send.c
+ *		Sending a message, and cancelling a scheduled one.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "auth/rights.h"
+#include "entity/lifetime.h"
+#include "entity/resolve.h"
+#include "errors.h"
+#include "routing/message_id.h"
+#include "routing/reservation.h"
+#include "routing/route.h"
+#include "routing/send.h"
+#include "stats/quota.h"
+#include "storage/lookup.h"
+#include "storage/message.h"
+
+/* How much may be kept for the sake of inserting several messages at once. */
+#define MAX_BATCH_SCRATCH ((Size) 64 * 1024)
+
+static void
+report_disabled(const Entity *entity)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_SBMSG_DISABLED),
+			 errmsg("%s \"%s\" is disabled for sending", sbmsg_entity_kind_name(entity->kind), entity->path),
+			 errhint("Enable it with sb.alter_entity('%s', status => 'active').", entity->path)));
+}
+
+const Entity *
+sbmsg_send_resolve_via(Store *store, const char *given)
+{
+	Address address = sbmsg_resolve(store, given);
+
+	sbmsg_require_right(RIGHT_SEND, address.entity);
+	if (address.subqueue != SUBQUEUE_MAIN)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot send via dead-letter queue \"%s\"", sbmsg_path_of(address)),
+				 errhint("Send via \"%s\" itself.", address.entity->path)));
+	if (address.entity->send_disabled)
+		report_disabled(address.entity);
+	return address.entity;
+}
+
+/* A send via another entity is dead-lettered there instead, but a topic has no place for that. */
+void
+sbmsg_send_check_enabled(const Outgoing *outgoing)
+{
+	if (outgoing->destination->send_disabled && (outgoing->via == NULL || outgoing->via->kind == KIND_TOPIC))
+		report_disabled(outgoing->destination);
+}
+
+/* The limit applies to what the sender gave, not to the fields that we fill in. */
+static Copy
+first_copy(const Outgoing *outgoing)
+{
+	const Entity *entity = outgoing->destination;
+	Copy copy = {.content = outgoing->content, .ttl = outgoing->ttl, .size = sbmsg_content_size(&outgoing->content)};
+	text **fields = copy.content.fields;
+
+	if (copy.size > entity->max_message_bytes)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_TOO_LARGE),
+				 errmsg("message is too large for %s \"%s\"", sbmsg_entity_kind_name(entity->kind), entity->path),
+				 errdetail("It has %d bytes, properties included, and max_message_bytes is %d.",
+						   copy.size, entity->max_message_bytes),
+				 errhint("Store the data in a table, and send its key.")));
+
+	if (!sbmsg_message_id_is_set(fields[FIELD_MESSAGE_ID]))
+		copy.size += GENERATED_ID_LENGTH;
+	if (fields[FIELD_CONTENT_TYPE] == NULL && outgoing->body_is_json)
+		fields[FIELD_CONTENT_TYPE] = cstring_to_text("application/json");
+	return copy;
+}
+
+static void
+require_admission(Route *route, const Outgoing *outgoing, const Copy *copy)
+{
+	const Entity *entity = outgoing->destination;
+	const Entity *via = outgoing->via;
+	Admission admission = sbmsg_route_admission(route, entity, copy);
+
+	if (admission == REFUSED_MISSING)
+		sbmsg_path_report_missing(entity->path);
+	if (via != NULL && !route->is_dry_run && !sbmsg_lifetime_note_use(route->store, via))
+		sbmsg_path_report_missing(via->path);
+
+	sbmsg_send_check_enabled(outgoing);
+	if (admission == REFUSED_FULL)
+		sbmsg_quota_report_full(entity);
+	if (admission == REFUSED_NO_SESSION)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot send a message without a session_id to queue \"%s\"", entity->path),
+				 errdetail("The queue requires sessions."),
+				 errhint("Pass session_id => '...'.")));
+}
+
+/* Plans the message's way, and returns its id.  A real route that has no number yet gets one. */
+static text *
+plan(Route *route, const Outgoing *outgoing)
+{
+	const Entity *entity = outgoing->destination;
+	const Entity *via = outgoing->via;
+	Copy copy = first_copy(outgoing);
+
+	require_admission(route, outgoing, &copy);
+	if (route->enqueued_sequence_number == 0 && !route->is_dry_run)
+		route->enqueued_sequence_number = sbmsg_store_next_number();
+	if (!sbmsg_message_id_is_set(copy.content.fields[FIELD_MESSAGE_ID]))
+		copy.content.fields[FIELD_MESSAGE_ID] = sbmsg_message_id_generate(route->enqueued_sequence_number);
+	route->scheduled_at = outgoing->scheduled_at;
+	if (entity->send_disabled)
+	{
+		sbmsg_route_fail_transfer(route, via, entity, copy);
+		return copy.content.fields[FIELD_MESSAGE_ID];
+	}
+
+	if (via != NULL)
+	{
+		Trail *trail = palloc0(sizeof(Trail));
+
+		trail->entity = via;
+		copy.trail = trail;
+		copy.hops = 1;
+	}
+	if (outgoing->scheduled_at != NEVER && outgoing->scheduled_at > route->store->now)
+		sbmsg_route_schedule(route, entity, copy);
+	else
+		sbmsg_route_enter(route, entity, copy);
+	return copy.content.fields[FIELD_MESSAGE_ID];
+}
+
+static Sent
+carry_out(Route *route, const Outgoing *outgoing, text *message_id)
+{
+	Sent sent = {route->enqueued_sequence_number, message_id};
+	const DuplicateCheck *check = route->checks ? linitial(route->checks) : NULL;
+
+	route->gathers |= list_length(route->deliveries) > 1;
+	sent.copies = sbmsg_route_store(route);
+
+	/* Only the destination's own verdict is the sender's business. */
+	if (sbmsg_duplicate_was_found(check) && check->entity == outgoing->destination)
+	{
+		sent.sequence_number = check->duplicate_of;
+		sent.is_duplicate = true;
+	}
+	route->store->must_flush |= !outgoing->destination->express;
+	return sent;
+}
+
+/*
+ * Adds the ids that a planned message may have to wait for, in memory that lasts
+ * for the call.  Nobody else can have an id that we have just generated.
+ */
+static List *
+add_wanted_ids(List *wanted, const Route *route)
+{
+	MemoryContext caller = MemoryContextSwitchTo(route->store->context);
+	ListCell *cell;
+
+	foreach(cell, route->checks)
+	{
+		const DuplicateCheck *check = lfirst(cell);
+
+		if (!check->is_generated)
+			wanted = sbmsg_reservations_add(wanted, check->entity, check->message_id, route->enqueued_sequence_number);
+	}
+	MemoryContextSwitchTo(caller);
+	return wanted;
+}
+
+/* Call sbmsg_message_write_gathered() before freeing the message, or the current memory context. */
+Sent
+sbmsg_send_message(Store *store, const Outgoing *outgoing)
+{
+	Route route = {.store = store, .entered = outgoing->destination};
+	text *message_id = plan(&route, outgoing);
+	Sent sent;
+
+	if (list_length(route.checks) > 1)
+		route.reservations = sbmsg_reservations_take(store, add_wanted_ids(NIL, &route));
+	sent = carry_out(&route, outgoing, message_id);
+	sbmsg_reservations_release(store, route.reservations);
+	return sent;
+}
+
+/*
+ * Reserves the ids that are wanted already, and all that the messages from "first"
+ * on may need.  That takes their numbers, which are left in "numbers".
+ */
+static List *
+reserve_for_rest(Store *store, const Batch *batch, int first, int64 *numbers, List *wanted)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg survey", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	List *taken;
+
+	for (int i = first; i < batch->count; i++)
+	{
+		Outgoing outgoing = batch->compose(batch, i);
+		Route route = {.store = store, .is_dry_run = true, .is_survey = true};
+
+		CHECK_FOR_INTERRUPTS();
+		route.enqueued_sequence_number = numbers[i] = sbmsg_store_next_number();
+		plan(&route, &outgoing);
+		wanted = add_wanted_ids(wanted, &route);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(store->context);
+	taken = sbmsg_reservations_take(store, wanted);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return taken;
+}
+
+/*
+ * Sends the messages of a batch in order, and reports on each.
+ *
+ * Reserving ids means planning each message twice, and most batches meet no
+ * duplicate detection.  So it is put off until the first message that does.
+ */
+void
+sbmsg_send_messages(Store *store, const Batch *batch)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg send", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	List *reservations = NIL;
+	int64 *numbers = NULL; /* once there are reservations */
+
+	for (int i = 0; i < batch->count; i++)
+	{
+		Outgoing outgoing = batch->compose(batch, i);
+		Route route = {
+			.store = store,
+			.entered = outgoing.destination,
+			.enqueued_sequence_number = numbers != NULL ? numbers[i] : 0,
+			.gathers = batch->count > 1,
+			.reservations = reservations};
+		text *message_id;
+		List *wanted;
+
+		message_id = plan(&route, &outgoing);
+		wanted = numbers == NULL ? add_wanted_ids(NIL, &route) : NIL;
+		if (wanted != NIL)
+		{
+			numbers = MemoryContextAlloc(caller, batch->count * sizeof(int64));
+			route.reservations = reservations = reserve_for_rest(store, batch, i + 1, numbers, wanted);
+		}
+		batch->report(batch, carry_out(&route, &outgoing, message_id));
+
+		if (store->gathered == NIL || MemoryContextMemAllocated(scratch, true) > MAX_BATCH_SCRATCH)
+		{
+			sbmsg_message_write_gathered(store);
+			MemoryContextReset(scratch);
+		}
+	}
+	sbmsg_message_write_gathered(store);
+	sbmsg_reservations_release(store, reservations);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}
+
+/* The Deliveries that a send would make. */
+List *
+sbmsg_send_dry_run(Store *store, const Outgoing *outgoing)
+{
+	Route route = {.store = store, .is_dry_run = true};
+
+	plan(&route, outgoing);
+	sbmsg_duplicates_dry_run(store, route.checks);
+	return route.deliveries;
+}
+
+/* Deletes a scheduled message and frees its id, so that it can be scheduled anew. */
+void
+sbmsg_send_cancel(Store *store, const Entity *entity, int64 sequence_number)
+{
+	MessageLookup lookup;
+	Message message;
+	const text *message_id;
+
+	sbmsg_require_granted_right(RIGHT_SEND, entity);
+
+	/* Once it is due, a receiver may be activating it in a long transaction. */
+	sbmsg_lookup_open(&lookup, store);
+	if (!sbmsg_lookup_find(&lookup, MailboxOf(entity->id, SUBQUEUE_SCHEDULED), sequence_number, &message) ||
+		!sbmsg_message_delete(store, entity, &message,
+							  message.available_at <= store->now ? ON_CONFLICT_SKIP : ON_CONFLICT_WAIT))
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_MESSAGE_NOT_FOUND),
+				 errmsg("%s \"%s\" has no scheduled message %lld",
+						sbmsg_entity_kind_name(entity->kind), entity->path, (long long) sequence_number),
+				 errhint("A message cannot be cancelled once it has become active.")));
+
+	sbmsg_message_detoast(&message);
+	message_id = message.content.fields[FIELD_MESSAGE_ID];
+	if (entity->duplicate_window != 0 && message_id != NULL)
+		sbmsg_accepted_id_forget(store, entity, message_id, message.enqueued_sequence_number);
+	sbmsg_lookup_close(&lookup);
+	sbmsg_lifetime_note_use(store, entity);
+}

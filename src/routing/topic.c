@@ -1,0 +1,58 @@
+/*
+ * topic.c
+ *		A topic's compiled rules.
+ *
+ * They are attached to the cached topic.  Every change to its subscriptions or
+ * rules updates the topic's row, and so discards them in every backend.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "routing/topic.h"
+#include "storage/cache.h"
+#include "storage/rule.h"
+
+static RuleIndex *
+compile_rules(Store *store, const Entity *topic)
+{
+	/* Both die with the call if a rule fails to compile. */
+	MemoryContext compiled = AllocSetContextCreate(CurrentMemoryContext, "sbmsg rules", ALLOCSET_START_SMALL_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg rule row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller;
+	IndexCursor cursor;
+	RuleDefinition definition;
+	EntityId subscription;
+	RuleIndex *index;
+
+	sbmsg_rule_cursor_open(&cursor, store, topic->id, ALL_SUBSCRIPTIONS);
+	caller = MemoryContextSwitchTo(compiled);
+	index = sbmsg_rule_index_create();
+	MemoryContextSwitchTo(scratch);
+	while (sbmsg_rule_next(&cursor, &subscription, &definition))
+	{
+		SubscriptionRule *owner;
+
+		MemoryContextSwitchTo(compiled);
+		owner = palloc(sizeof(SubscriptionRule));
+		*owner = (SubscriptionRule){subscription, sbmsg_rule_compile(&definition)};
+		sbmsg_rule_index_add(index, owner->rule, owner);
+		MemoryContextSwitchTo(scratch);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	sbmsg_cursor_close(&cursor);
+
+	sbmsg_cache_attach(topic, compiled, index);
+	return index;
+}
+
+/* The SubscriptionRules that may concern a message, by subscription and name. */
+List *
+sbmsg_topic_candidates(Store *store, const Entity *topic, RuleInput *input)
+{
+	RuleIndex *index = sbmsg_cache_attachment(topic);
+
+	return sbmsg_rule_index_candidates(index ? index : compile_rules(store, topic), input);
+}

@@ -1,0 +1,118 @@
+/*
+ * state.c
+ *		The value that a session's holders keep between them.
+ *
+ * Each value is a new row under a new number, so that finding it does not mean
+ * passing all the earlier ones.
+ */
+#include "postgres.h"
+
+#include "storage/lmgr.h"
+
+#include "errors.h"
+#include "session/state.h"
+#include "stats/quota.h"
+#include "storage/cache.h"
+#include "storage/message.h"
+#include "storage/message_scan.h"
+
+static bytea *
+copy_state(const Message *row)
+{
+	return DatumGetByteaPCopy(PointerGetDatum(row->content.body));
+}
+
+/* For when a write is in progress, under the same token on another connection. */
+static bytea *
+read_committed(Session session)
+{
+	IndexCursor cursor;
+	Message row;
+	bytea *state;
+
+	sbmsg_session_cursor_open(&cursor, session, SUBQUEUE_SESSION_STATE, sbmsg_latest_snapshot());
+	cursor.direction = BackwardScanDirection;
+	state = sbmsg_message_next(&cursor, &row) ? copy_state(&row) : NULL;
+	sbmsg_cursor_close(&cursor);
+	return state;
+}
+
+/* The latest, whatever the caller's snapshot. */
+bytea *
+sbmsg_session_state_read(const SessionLock *lock)
+{
+	LOCKTAG key = sbmsg_session_key_lock(lock->session);
+	SessionRow latest;
+	bytea *state = NULL;
+
+	sbmsg_session_row_open(&latest, lock->session, SUBQUEUE_SESSION_STATE);
+	sbmsg_key_unlock(&key);
+	if (TransactionIdIsValid(latest.in_progress_xid))
+		state = read_committed(lock->session);
+	else if (latest.exists)
+		state = copy_state(&latest.row);
+	sbmsg_session_row_close(&latest);
+	return state;
+}
+
+/* A subscription's limits are its topic's. */
+static void
+check_limits(Session session, int32 size, int32 old_size)
+{
+	const Entity *root = sbmsg_entity_by_id(session.store, session.entity->root);
+
+	if (root == NULL)
+		sbmsg_session_report_lost();
+	if (size > root->max_message_bytes)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_TOO_LARGE),
+				 errmsg("session state is too large for %s \"%s\"", sbmsg_entity_kind_name(root->kind), root->path),
+				 errdetail("It has %d bytes, and max_message_bytes is %d.", size, root->max_message_bytes),
+				 errhint("Store the data in a table, and keep its key as the state.")));
+	if (size > old_size && !sbmsg_quota_admits(session.store, root, size - old_size))
+		sbmsg_quota_report_full(root);
+}
+
+static void
+replace(Session session, const SessionRow *old, bytea *state)
+{
+	int32 size = state ? (int32) VARSIZE_ANY_EXHDR(state) : 0;
+
+	check_limits(session, size, old->exists ? old->row.size : 0);
+
+	/* The row can have gone only with its entity. */
+	if (old->exists && !sbmsg_message_delete(session.store, session.entity, &old->row, ON_CONFLICT_SKIP))
+		sbmsg_session_report_lost();
+	if (state != NULL)
+	{
+		Message row = sbmsg_session_row_new(session, SUBQUEUE_SESSION_STATE);
+
+		row.content.body = state;
+		row.content.body_is_binary = true;
+		row.size = size;
+		sbmsg_message_insert(session.store, session.entity, &row);
+	}
+}
+
+/* Waits only for another write under the same token. */
+void
+sbmsg_session_state_write(const SessionLock *lock, bytea *state)
+{
+	Session session = lock->session;
+	SessionRow old;
+
+	if (!sbmsg_session_lock_pin(session.store, session.entity, lock->token.sequence_number))
+		sbmsg_session_report_lost();
+	do
+	{
+		LOCKTAG key = sbmsg_session_key_lock(session);
+
+		sbmsg_session_row_open(&old, session, SUBQUEUE_SESSION_STATE);
+		if (!TransactionIdIsValid(old.in_progress_xid))
+			replace(session, &old, state);
+		sbmsg_session_row_close(&old);
+		sbmsg_key_unlock(&key);
+		if (TransactionIdIsValid(old.in_progress_xid))
+			XactLockTableWait(old.in_progress_xid, NULL, NULL, XLTW_None);
+	} while (TransactionIdIsValid(old.in_progress_xid));
+}

@@ -1,0 +1,142 @@
+/*
+ * ticket.c
+ *		Keeps each session that has messages in the line of those to be accepted.
+ *
+ * The invariant: a session with a message that is not deferred is "attended",
+ * meaning that it has a ticket or a lock.  A sender stores its message, and then
+ * adds a ticket unless it sees such a row that nobody is deleting.  Whoever
+ * deletes such a row does that first, and then looks for messages, committed or
+ * not.  So of any two, at least one sees what the other did, and neither waits.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/builtins.h"
+#include "access/xact.h"
+#include "utils/memutils.h"
+
+#include "lane/sweep.h"
+#include "session/ticket.h"
+#include "storage/message.h"
+#include "storage/message_scan.h"
+#include "storage/row_state.h"
+
+static bool
+has_undisputed_row(Session session, Subqueue subqueue)
+{
+	SessionRow latest;
+
+	sbmsg_session_row_open(&latest, session, subqueue);
+	sbmsg_session_row_close(&latest);
+
+	/* The finder does not tell whether somebody is deleting the row. */
+	return latest.exists && !TransactionIdIsValid(latest.in_progress_xid) && !latest.lookup_is_open;
+}
+
+static bool
+is_attended(Session session)
+{
+	return has_undisputed_row(session, SUBQUEUE_TICKET) || has_undisputed_row(session, SUBQUEUE_SESSION_LOCK);
+}
+
+/* "not_before" is NEVER for a ticket that is good at once. */
+void
+sbmsg_ticket_insert(Session session, TimestampTz not_before)
+{
+	Message ticket = sbmsg_session_row_new(session, SUBQUEUE_TICKET);
+
+	ticket.available_at = not_before;
+	sbmsg_message_insert(session.store, session.entity, &ticket);
+}
+
+/* Deletes the tickets since the last dead one.  The caller must restore the invariant. */
+void
+sbmsg_tickets_remove(Session session)
+{
+	SnapshotData any_state;
+	IndexCursor cursor;
+	Message ticket;
+
+	sbmsg_session_cursor_open(&cursor, session, SUBQUEUE_TICKET, sbmsg_any_state_snapshot(session.store, &any_state));
+	cursor.direction = BackwardScanDirection;
+	while (sbmsg_message_next(&cursor, &ticket))
+	{
+		RowState state = sbmsg_row_state(cursor.row);
+
+		if (state.fate == HEAPTUPLE_RECENTLY_DEAD || TransactionIdIsCurrentTransactionId(state.deleter))
+			break;
+		if (state.fate == HEAPTUPLE_LIVE || (state.fate == HEAPTUPLE_INSERT_IN_PROGRESS && ticket.is_own))
+			sbmsg_message_delete(session.store, session.entity, &ticket, ON_CONFLICT_SKIP);
+	}
+	sbmsg_cursor_close(&cursor);
+}
+
+/* Call after putting any message into a main subqueue. */
+void
+sbmsg_ticket_after_arrival(Store *store, const Entity *entity, const Message *message)
+{
+	Session session = {store, entity};
+
+	if (!sbmsg_message_is_in_session(message))
+		return;
+	session.id = sbmsg_message_session_id(message);
+	if (!is_attended(session))
+		sbmsg_ticket_insert(session, NEVER);
+}
+
+/* Call after deleting a ticket or a lock. */
+void
+sbmsg_ticket_after_removal(Session session)
+{
+	NextWakeup wakeup = NO_WAKEUP;
+	Sweep sweep = {session.store, session.entity, SESSION_LANE, sbmsg_sweep_stop_at_first, .wakeup = &wakeup, .session_id = session.id};
+
+	if (!is_attended(session) && (sbmsg_sweep(&sweep) || wakeup.blocked))
+		sbmsg_ticket_insert(session, NEVER);
+}
+
+static bool
+snapshot_has_row(Session session, Subqueue subqueue, Snapshot snapshot)
+{
+	IndexCursor cursor;
+	bool found;
+
+	sbmsg_session_cursor_open(&cursor, session, subqueue, snapshot);
+	cursor.direction = BackwardScanDirection;
+	found = sbmsg_cursor_next(&cursor);
+	sbmsg_cursor_close(&cursor);
+	return found;
+}
+
+/* Any one snapshot shows a ticket or a lock for each session that has messages. */
+int64
+sbmsg_tickets_audit(Store *store, const Entity *entity)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg audit session", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller;
+	Session session = {store, entity};
+	IndexCursor cursor;
+	Message message;
+	int64 forgotten = 0;
+
+	sbmsg_cursor_open(&cursor, store, INDEX_MESSAGE_SESSION, sbmsg_latest_snapshot());
+	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, MailboxOf(entity->id, SUBQUEUE_MAIN));
+	caller = MemoryContextSwitchTo(scratch);
+	while (sbmsg_message_next(&cursor, &message))
+	{
+		if (message.deferred || (session.id != NULL && sbmsg_message_has_session_id(&message, session.id)))
+			continue;
+		MemoryContextReset(scratch);
+		session.id = sbmsg_message_session_id(&message);
+		if (snapshot_has_row(session, SUBQUEUE_TICKET, cursor.snapshot) ||
+			snapshot_has_row(session, SUBQUEUE_SESSION_LOCK, cursor.snapshot))
+			continue;
+		forgotten++;
+		if (!XactReadOnly)
+			sbmsg_ticket_insert(session, NEVER);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	sbmsg_cursor_close(&cursor);
+	return forgotten;
+}

@@ -1,0 +1,16 @@
+/*
+ * ticket.h
+ *		Keeps each session that has messages in the line of those to be accepted.
+ */
+#ifndef SBMSG_SESSION_TICKET_H
+#define SBMSG_SESSION_TICKET_H
+
+#include "storage/session_row.h"
+
+extern void sbmsg_ticket_insert(Session session, TimestampTz not_before);
+extern void sbmsg_tickets_remove(Session session);
+extern void sbmsg_ticket_after_arrival(Store *store, const Entity *entity, const Message *message);
+extern void sbmsg_ticket_after_removal(Session session);
+extern int64 sbmsg_tickets_audit(Store *store, const Entity *entity);
+
+#endif

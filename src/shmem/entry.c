@@ -1,0 +1,182 @@
+/*
+ * entry.c
+ *		What shared memory remembers about each entity.
+ *
+ * Nobody keeps a pointer to an entry beyond its lock, so an entry can be removed at
+ * any time.  A new one knows nothing, and each subject learns its part again.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+
+#include "shmem/entry.h"
+
+#ifdef USE_ASSERT_CHECKING
+/* The entry that this process locked last, until it unlocks it. */
+const SharedEntity *sbmsg_shared_locked;
+#endif
+
+static SharedEntity *
+note_locked(SharedEntity *shared)
+{
+#ifdef USE_ASSERT_CHECKING
+	sbmsg_shared_locked = shared;
+#endif
+	return shared;
+}
+
+static Size
+entry_size(void)
+{
+	return MAXALIGN(sizeof(SharedEntity)) + sbmsg_subjects.shared_size;
+}
+
+static dshash_table *
+entries(void)
+{
+	return sbmsg_shared_table(SHARED_ENTITIES, sizeof(SharedKey), entry_size());
+}
+
+/* Locks an entity's entry, and makes it if there is none.  Lock only one at a time. */
+SharedEntity *
+sbmsg_shared_lock(EntityId entity)
+{
+	SharedKey key = sbmsg_shared_key(entity);
+	bool found;
+	SharedEntity *shared = note_locked(dshash_find_or_insert(entries(), &key, &found));
+
+	if (!found)
+	{
+		memset(shared, 0, entry_size());
+		shared->key = key;
+		CALL_SUBJECTS(create, shared);
+		sbmsg_shared_reset(shared);
+	}
+	return shared;
+}
+
+/* Locks an entry, or returns NULL.  It never allocates, so transaction callbacks can use it. */
+SharedEntity *
+sbmsg_shared_lock_existing(const SharedKey *key)
+{
+	return note_locked(dshash_find(entries(), key, true));
+}
+
+/* Locks an entry.  On a standby it returns NULL rather than make one, which nothing there would free. */
+SharedEntity *
+sbmsg_shared_lock_to_read(EntityId entity)
+{
+	SharedKey key = sbmsg_shared_key(entity);
+
+	return RecoveryInProgress() ? sbmsg_shared_lock_existing(&key) : sbmsg_shared_lock(entity);
+}
+
+/* Unlocks an entry.  No pointer into it is good afterwards. */
+void
+sbmsg_shared_unlock(SharedEntity *shared)
+{
+	Assert(shared == sbmsg_shared_locked);
+	note_locked(NULL);
+	dshash_release_lock(entries(), shared);
+}
+
+/*
+ * Shows the visitor each entry of this installation, locked.  That passes the
+ * entries of the whole server, so it is for rare events.
+ */
+void
+sbmsg_shared_for_each(SharedEntityVisitor visit, void *argument)
+{
+	dshash_seq_status scan;
+	SharedEntity *shared;
+
+	dshash_seq_init(&scan, entries(), true);
+	while ((shared = note_locked(dshash_seq_next(&scan))) != NULL)
+	{
+		if (sbmsg_shared_key_is_ours(&shared->key))
+			visit(shared, argument);
+	}
+	dshash_seq_term(&scan);
+}
+
+/* Has every subject forget what it has learned of a locked entry's entity from the tables. */
+void
+sbmsg_shared_reset(SharedEntity *shared)
+{
+	CALL_SUBJECTS(reset, shared);
+}
+
+/* Tells every subject that a locked entry's entity has been altered or dropped. */
+void
+sbmsg_shared_reconfigured(SharedEntity *shared)
+{
+	CALL_SUBJECTS(reconfigured, shared);
+}
+
+/* Resets every entry of this database. */
+void
+sbmsg_shared_reset_database(void)
+{
+	dshash_seq_status scan;
+	SharedEntity *shared;
+
+	dshash_seq_init(&scan, entries(), true);
+	while ((shared = note_locked(dshash_seq_next(&scan))) != NULL)
+	{
+		if (shared->key.database == MyDatabaseId)
+			sbmsg_shared_reset(shared);
+	}
+	dshash_seq_term(&scan);
+}
+
+/* Frees what an entry points to and returns true, unless a subject still needs it. */
+static bool
+release_unless_needed(SharedEntity *shared, Dropped dropped)
+{
+	for (const Subject *subject = sbmsg_subjects.first; subject != NULL; subject = subject->next)
+	{
+		if (subject->still_needs != NULL && subject->still_needs(shared, dropped))
+			return false;
+	}
+	CALL_SUBJECTS(release, shared);
+	return true;
+}
+
+/* Removes a dropped entity's entry.  A subject that still needs it calls this again when it is done. */
+void
+sbmsg_shared_forget_entity(SharedKey key)
+{
+	SharedEntity *shared = sbmsg_shared_lock_existing(&key);
+
+	if (shared == NULL)
+		return;
+	shared->is_dropped = true;
+	if (release_unless_needed(shared, DROPPED_ENTITY))
+	{
+		note_locked(NULL);
+		dshash_delete_entry(entries(), shared);
+	}
+	else
+		sbmsg_shared_unlock(shared);
+}
+
+/*
+ * Removes all that is known of a dropped database, or of the dropped installations of
+ * the extension in one.  The spared installation may be InvalidOid.
+ */
+void
+sbmsg_shared_forget_database(Oid database, Oid spared_installation)
+{
+	dshash_seq_status scan;
+	SharedEntity *shared;
+
+	dshash_seq_init(&scan, entries(), true);
+	while ((shared = note_locked(dshash_seq_next(&scan))) != NULL)
+	{
+		if (shared->key.database == database && shared->key.installation != spared_installation &&
+			release_unless_needed(shared, DROPPED_EXTENSION))
+			dshash_delete_current(&scan);
+	}
+	dshash_seq_term(&scan);
+	CALL_SUBJECTS(forget_database, database, spared_installation);
+}

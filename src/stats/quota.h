@@ -1,0 +1,18 @@
+/*
+ * quota.h
+ *		Enforces max_size_bytes.
+ */
+#ifndef SBMSG_STATS_QUOTA_H
+#define SBMSG_STATS_QUOTA_H
+
+#include "compat.h"
+#include "model/entity.h"
+#include "shmem/entry.h"
+#include "storage/table.h"
+
+extern void sbmsg_quota_init(void);
+extern void sbmsg_quota_doubt(SharedEntity *shared);
+extern bool sbmsg_quota_admits(Store *store, const Entity *entity, int64 bytes);
+SBMSG_NORETURN extern void sbmsg_quota_report_full(const Entity *entity);
+
+#endif

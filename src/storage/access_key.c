@@ -1,0 +1,184 @@
+/*
+ * access_key.c
+ *		The rows of the access key table.
+ *
+ * Roles are kept by oid, as for grants.  The key of a dropped role counts as
+ * gone, though its row stays until the worker or a new key of that name comes.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "errors.h"
+#include "storage/access_key.h"
+#include "storage/grant.h"
+
+static AccessKey
+make_key(Datum role, Datum stored_digest, ItemPointerData tid)
+{
+	AccessKey key = {.role = DatumGetObjectId(role), .tid = tid};
+	const bytea *digest = DatumGetByteaPP(stored_digest);
+
+	if (VARSIZE_ANY_EXHDR(digest) != sizeof(key.digest))
+		elog(ERROR, "stored access key has a digest of the wrong length");
+	memcpy(key.digest, VARDATA_ANY(digest), sizeof(key.digest));
+	return key;
+}
+
+static bool
+find_row(Store *store, const char *name, Snapshot snapshot, AccessKey *key)
+{
+	IndexCursor cursor;
+	bool found;
+
+	sbmsg_cursor_open(&cursor, store, INDEX_ACCESS_KEY, snapshot);
+	sbmsg_cursor_where_text(&cursor, 1, name);
+	found = sbmsg_cursor_next(&cursor);
+	if (found)
+		*key = make_key(cursor.row->tts_values[COL_KEY_ROLE], cursor.row->tts_values[COL_KEY_DIGEST],
+						cursor.row->tts_tid);
+	sbmsg_cursor_close(&cursor);
+	return found;
+}
+
+/* Finds the latest committed key of a role that exists. */
+bool
+sbmsg_access_key_find(Store *store, const char *name, AccessKey *key)
+{
+	return find_row(store, name, sbmsg_latest_snapshot(), key) && sbmsg_role_exists(key->role, sbmsg_latest_snapshot());
+}
+
+static bool
+insert_key(Store *store, const char *name, const AccessKey *key, TimestampTz created_at)
+{
+	bytea *digest = (bytea *) cstring_to_text_with_len((const char *) key->digest, sizeof(key->digest));
+	Datum values[NUM_KEY_COLUMNS] = {[COL_KEY_NAME] = CStringGetTextDatum(name),
+									 [COL_KEY_ROLE] = ObjectIdGetDatum(key->role),
+									 [COL_KEY_CREATED_AT] = TimestampTzGetDatum(created_at),
+									 [COL_KEY_DIGEST] = PointerGetDatum(digest)};
+	bool nulls[NUM_KEY_COLUMNS] = {false};
+
+	for (;;)
+	{
+		LOCKTAG lock = sbmsg_key_lock(store, TABLE_ACCESS_KEY, 0, name);
+		SnapshotData dirty;
+		AccessKey existing;
+		bool exists;
+
+		InitDirtySnapshot(dirty);
+		exists = find_row(store, name, &dirty, &existing);
+		if (!exists)
+			sbmsg_table_insert(store, TABLE_ACCESS_KEY, values, nulls);
+		sbmsg_key_unlock(&lock);
+		if (!exists)
+			break;
+		if (TransactionIdIsValid(sbmsg_dirty_in_progress_xid(&dirty)))
+			XactLockTableWait(sbmsg_dirty_in_progress_xid(&dirty), NULL, NULL, XLTW_None);
+		else if (sbmsg_role_exists(existing.role, sbmsg_latest_snapshot()))
+			return false;
+		else
+			sbmsg_access_key_delete(store, &existing);
+	}
+	sbmsg_catalog_announce_change();
+	return true;
+}
+
+/* Returns false if the name is taken.  Waits for others who are adding or dropping it. */
+bool
+sbmsg_access_key_insert(Store *store, const char *name, const AccessKey *key)
+{
+	return insert_key(store, name, key, store->now);
+}
+
+/* Returns false if another transaction got there first. */
+bool
+sbmsg_access_key_delete(Store *store, const AccessKey *key)
+{
+	bool deleted = sbmsg_table_delete(store, TABLE_ACCESS_KEY, key->tid, ON_CONFLICT_WAIT);
+
+	sbmsg_catalog_announce_change();
+	return deleted;
+}
+
+/* The row is of the table that dumps use, whose columns are never null. */
+static Datum
+restored_value(TupleTableSlot *row, const char *column)
+{
+	AttrNumber number = get_attnum(row->tts_tableOid, column);
+	bool is_null;
+
+	if (number == InvalidAttrNumber)
+		elog(ERROR, "table of dumped access keys has no column \"%s\"", column);
+	return slot_getattr(row, number, &is_null);
+}
+
+static void
+store_restored_key(Store *store, TupleTableSlot *row)
+{
+	char *name = TextDatumGetCString(restored_value(row, "name"));
+	AccessKey key = make_key(restored_value(row, "role"), restored_value(row, "digest"), row->tts_tid);
+
+	if (!insert_key(store, name, &key, DatumGetTimestampTz(restored_value(row, "created_at"))))
+		ereport(WARNING,
+				(errcode(ERRCODE_SBMSG_ALREADY_EXISTS),
+				 errmsg("could not restore access key \"%s\": a key of that name exists", name)));
+}
+
+/*
+ * A dump has its keys in a table of their own, whose trigger sends them on to ours; see
+ * sql/install/17_key_backup.sql.  A restore with triggers disabled leaves them there,
+ * where they do not work and row security does not guard them.
+ */
+static void
+move_restored_keys(Store *store)
+{
+	Oid schema = RelationGetNamespace(sbmsg_store_table(store, TABLE_ACCESS_KEY));
+	Oid table_id = get_relname_relid("dumped_access_key", schema);
+	Relation table;
+	Snapshot snapshot;
+	TableScanDesc scan;
+	TupleTableSlot *row;
+
+	/* Waiting could deadlock with DROP EXTENSION.  A restore that holds the lock has sb.reset_hints() yet to come. */
+	if (!OidIsValid(table_id) || !ConditionalLockRelationOid(table_id, RowExclusiveLock))
+		return;
+	table = table_open(table_id, NoLock);
+	snapshot = RegisterSnapshot(sbmsg_latest_snapshot());
+	scan = table_beginscan(table, snapshot, 0, NULL);
+	row = table_slot_create(table, NULL);
+	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
+	{
+		store_restored_key(store, row);
+		simple_table_tuple_delete(table, &row->tts_tid, snapshot);
+	}
+	ExecDropSingleTupleTableSlot(row);
+	table_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	table_close(table, NoLock);
+}
+
+/*
+ * Removes the keys of roles that are gone, before their oids can come round.  First
+ * takes in any keys that a restore has left outside our table.
+ */
+void
+sbmsg_access_key_tidy(Store *store)
+{
+	IndexCursor cursor;
+
+	move_restored_keys(store);
+	sbmsg_cursor_open(&cursor, store, INDEX_ACCESS_KEY, sbmsg_latest_snapshot());
+	while (sbmsg_cursor_next(&cursor))
+	{
+		if (!sbmsg_role_exists(DatumGetObjectId(cursor.row->tts_values[COL_KEY_ROLE]), cursor.snapshot))
+			sbmsg_table_delete(store, TABLE_ACCESS_KEY, cursor.row->tts_tid, ON_CONFLICT_SKIP);
+	}
+	sbmsg_cursor_close(&cursor);
+}

@@ -1,0 +1,16 @@
+/*
+ * body.h
+ *		Large bodies, stored once for all the copies of a message.
+ */
+#ifndef SBMSG_STORAGE_BODY_H
+#define SBMSG_STORAGE_BODY_H
+
+#include "model/content.h"
+#include "storage/table.h"
+
+extern int64 sbmsg_body_share(Store *store, const Content *content);
+extern void sbmsg_body_load(Store *store, int64 body_id, Content *content);
+extern void sbmsg_body_release(Store *store, int64 body_id, int64 sequence_number);
+extern bool sbmsg_body_collect(Store *store, int budget);
+
+#endif

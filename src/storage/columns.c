@@ -1,0 +1,244 @@
+/*
+ * columns.c
+ *		The columns that the library knows of each table, and where they really are.
+ *
+ * The rest of the library sees a row as an array in the order of columns.h.  An
+ * upgrade can add a column only at the end, and a dropped one leaves a gap, so a
+ * table may differ from that.  We find each column by name, and rearrange rows as
+ * they are read and written.  A column that we do not know is always written as null.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/rel.h"
+
+#include "compat.h"
+#include "storage/columns.h"
+#include "version.h"
+
+typedef struct ColumnDefinition
+{
+	const char *name;
+	Oid type; /* InvalidOid for one of our own, which has no fixed oid */
+} ColumnDefinition;
+
+static const ColumnDefinition message_columns[NUM_MESSAGE_COLUMNS] = {
+	[COL_MESSAGE_MAILBOX] = {"mailbox", INT8OID},
+	[COL_MESSAGE_SEQUENCE_NUMBER] = {"sequence_number", INT8OID},
+	[COL_MESSAGE_ENQUEUED_SEQUENCE_NUMBER] = {"enqueued_sequence_number", INT8OID},
+	[COL_MESSAGE_ENQUEUED_AT] = {"enqueued_at", TIMESTAMPTZOID},
+	[COL_MESSAGE_REVISION] = {"revision", INT4OID},
+	[COL_MESSAGE_DELIVERY_COUNT] = {"delivery_count", INT4OID},
+	[COL_MESSAGE_AVAILABLE_AT] = {"available_at", TIMESTAMPTZOID},
+	[COL_MESSAGE_LOCK_NONCE] = {"lock_nonce", INT8OID},
+	[COL_MESSAGE_LOCKED_UNTIL] = {"locked_until", TIMESTAMPTZOID},
+	[COL_MESSAGE_LOCK_MICROSECONDS] = {"lock_microseconds", INT8OID},
+	[COL_MESSAGE_LOCKED_BY] = {"locked_by", INT4OID},
+	[COL_MESSAGE_SIZE] = {"size", INT4OID},
+	[COL_MESSAGE_HOP_COUNT] = {"hop_count", INT2OID},
+	[COL_MESSAGE_DEFERRED] = {"deferred", BOOLOID},
+	[COL_MESSAGE_MESSAGE_ID] = {"message_id", TEXTOID},
+	[COL_MESSAGE_BODY] = {"body", TEXTOID},
+	[COL_MESSAGE_CONTENT_TYPE] = {"content_type", TEXTOID},
+	[COL_MESSAGE_PROPERTIES] = {"properties", JSONBOID},
+	[COL_MESSAGE_SUBJECT] = {"subject", TEXTOID},
+	[COL_MESSAGE_CORRELATION_ID] = {"correlation_id", TEXTOID},
+	[COL_MESSAGE_BODY_BYTES] = {"body_bytes", BYTEAOID},
+	[COL_MESSAGE_EXPIRES_AT] = {"expires_at", TIMESTAMPTZOID},
+	[COL_MESSAGE_TIMER_AT] = {"timer_at", TIMESTAMPTZOID},
+	[COL_MESSAGE_BODY_ID] = {"body_id", INT8OID},
+	[COL_MESSAGE_SESSION_ID] = {"session_id", TEXTOID},
+	[COL_MESSAGE_SESSION_LOCK] = {"session_lock", INT8OID},
+	[COL_MESSAGE_REPLY_TO] = {"reply_to", TEXTOID},
+	[COL_MESSAGE_SCHEDULED_AT] = {"scheduled_at", TIMESTAMPTZOID},
+	[COL_MESSAGE_ENVELOPE] = {"envelope", BYTEAOID},
+	[COL_MESSAGE_PROPERTY_TYPES] = {"property_types", JSONBOID},
+	[COL_MESSAGE_TO_ADDRESS] = {"to_address", TEXTOID},
+	[COL_MESSAGE_REPLY_TO_SESSION_ID] = {"reply_to_session_id", TEXTOID},
+	[COL_MESSAGE_PARTITION_KEY] = {"partition_key", TEXTOID},
+	[COL_MESSAGE_LAST_ERROR] = {"last_error", TEXTOID},
+	[COL_MESSAGE_DEAD_LETTER_REASON] = {"dead_letter_reason", TEXTOID},
+	[COL_MESSAGE_DEAD_LETTER_DESCRIPTION] = {"dead_letter_description", TEXTOID},
+	[COL_MESSAGE_DEAD_LETTER_SOURCE] = {"dead_letter_source", TEXTOID},
+	[COL_MESSAGE_REDRIVEN] = {"redriven", BOOLOID}};
+
+/* The settings are defined in settings.c. */
+static const ColumnDefinition entity_columns[NUM_ENTITY_COLUMNS] = {
+	[COL_ENTITY_ID] = {"id", INT8OID},
+	[COL_ENTITY_TOPIC_ID] = {"topic_id", INT8OID},
+	[COL_ENTITY_CREATED_AT] = {"created_at", TIMESTAMPTZOID},
+	[COL_ENTITY_UPDATED_AT] = {"updated_at", TIMESTAMPTZOID},
+	[COL_ENTITY_PATH] = {"path", TEXTOID},
+	[COL_ENTITY_KIND] = {"kind", TEXTOID},
+	[COL_ENTITY_FORWARD_TO_ID] = {"forward_to_id", INT8OID},
+	[COL_ENTITY_FORWARD_DEAD_LETTERS_TO_ID] = {"forward_dead_letters_to_id", INT8OID},
+	[COL_ENTITY_AZURE_OPTIONS] = {"azure_options", JSONBOID},
+	[COL_ENTITY_AUTHORIZATION_RULES] = {"authorization_rules", JSONBOID}};
+
+static const ColumnDefinition rule_columns[NUM_RULE_COLUMNS] = {
+	[COL_RULE_TOPIC_ID] = {"topic_id", INT8OID},
+	[COL_RULE_SUBSCRIPTION_ID] = {"subscription_id", INT8OID},
+	[COL_RULE_FOLDED_NAME] = {"folded_name", TEXTOID},
+	[COL_RULE_NAME] = {"name", TEXTOID},
+	[COL_RULE_FILTER] = {"filter", TEXTOID},
+	[COL_RULE_CORRELATION] = {"correlation", JSONBOID},
+	[COL_RULE_BODY_FILTER] = {"body_filter", JSONPATHOID},
+	[COL_RULE_ACTION] = {"action", TEXTOID},
+	[COL_RULE_PARAMETERS] = {"parameters", JSONBOID},
+	[COL_RULE_PROPERTY_TYPES] = {"property_types", JSONBOID}};
+
+static const ColumnDefinition grant_columns[NUM_GRANT_COLUMNS] = {
+	[COL_GRANT_SCOPE] = {"scope", INT8OID},
+	[COL_GRANT_GRANTEE] = {"grantee", REGROLEOID},
+	[COL_GRANT_RIGHT_NAME] = {"right_name", TEXTOID}};
+
+static const ColumnDefinition key_columns[NUM_KEY_COLUMNS] = {
+	[COL_KEY_NAME] = {"name", TEXTOID},
+	[COL_KEY_ROLE] = {"role", REGROLEOID},
+	[COL_KEY_CREATED_AT] = {"created_at", TIMESTAMPTZOID},
+	[COL_KEY_DIGEST] = {"digest", InvalidOid}};
+
+static const ColumnDefinition history_columns[NUM_ACCEPTED_COLUMNS] = {
+	[COL_ACCEPTED_ENTITY_ID] = {"entity_id", INT8OID},
+	[COL_ACCEPTED_SEQUENCE_NUMBER] = {"sequence_number", INT8OID},
+	[COL_ACCEPTED_AT] = {"accepted_at", TIMESTAMPTZOID},
+	[COL_ACCEPTED_MESSAGE_ID] = {"message_id", TEXTOID}};
+
+static const ColumnDefinition tombstone_columns[NUM_TOMBSTONE_COLUMNS] = {
+	[COL_TOMBSTONE_ID] = {"id", INT8OID},
+	[COL_TOMBSTONE_SEALED] = {"sealed", BOOLOID}};
+
+static const ColumnDefinition body_columns[NUM_BODY_COLUMNS] = {
+	[COL_BODY_ID] = {"id", INT8OID},
+	[COL_BODY_BODY] = {"body", TEXTOID},
+	[COL_BODY_BODY_BYTES] = {"body_bytes", BYTEAOID}};
+
+static const ColumnDefinition release_columns[NUM_RELEASE_COLUMNS] = {
+	[COL_RELEASE_BODY_ID] = {"body_id", INT8OID},
+	[COL_RELEASE_SEQUENCE_NUMBER] = {"sequence_number", INT8OID}};
+
+static const struct
+{
+	const ColumnDefinition *columns;
+	int count;
+} tables[NUM_TABLES] = {
+	[TABLE_MESSAGE] = {message_columns, NUM_MESSAGE_COLUMNS},
+	[TABLE_ENTITY] = {entity_columns, NUM_ENTITY_COLUMNS},
+	[TABLE_RULE] = {rule_columns, NUM_RULE_COLUMNS},
+	[TABLE_GRANT] = {grant_columns, NUM_GRANT_COLUMNS},
+	[TABLE_ACCESS_KEY] = {key_columns, NUM_KEY_COLUMNS},
+	[TABLE_ACCEPTED_ID] = {history_columns, NUM_ACCEPTED_COLUMNS},
+	[TABLE_TOMBSTONE] = {tombstone_columns, NUM_TOMBSTONE_COLUMNS},
+	[TABLE_BODY] = {body_columns, NUM_BODY_COLUMNS},
+	[TABLE_BODY_RELEASE] = {release_columns, NUM_RELEASE_COLUMNS}};
+
+StaticAssertDecl((int) NUM_ENTITY_COLUMNS <= (int) MAX_COLUMNS, "MAX_COLUMNS is too small");
+
+static ColumnDefinition
+definition_of(TableId id, int column)
+{
+	int setting = column - COL_ENTITY_FIRST_SETTING;
+
+	if (id == TABLE_ENTITY && setting >= 0 && setting < NUM_SETTINGS)
+		return (ColumnDefinition){sbmsg_settings[setting].name, sbmsg_settings[setting].type};
+	return tables[id].columns[column];
+}
+
+SBMSG_NORETURN static void
+report_mismatch(Relation table, const char *column, const char *problem)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("table \"%s\" does not match the sbmsg library", RelationGetRelationName(table)),
+			 errdetail("Column \"%s\" %s.", column, problem),
+			 errhint("Undo any change to the table.  " SBMSG_UPDATE_HINT)));
+}
+
+static int
+position_of(Relation table, ColumnDefinition wanted)
+{
+	for (int position = 0; position < RelationGetNumberOfAttributes(table); position++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(table), position);
+
+		if (strcmp(NameStr(attribute->attname), wanted.name) != 0)
+			continue;
+		if (OidIsValid(wanted.type) ? attribute->atttypid != wanted.type : attribute->attlen != -1)
+			report_mismatch(table, wanted.name, "has another type");
+		return position;
+	}
+	report_mismatch(table, wanted.name, "is missing");
+}
+
+static ColumnMap
+find_columns(TableId id, Relation table)
+{
+	ColumnMap map = {tables[id].count, tables[id].count == RelationGetNumberOfAttributes(table)};
+	Bitmapset *known = NULL;
+
+	for (int column = 0; column < map.count; column++)
+	{
+		map.positions[column] = position_of(table, definition_of(id, column));
+		map.is_identity &= map.positions[column] == column;
+		known = bms_add_member(known, map.positions[column]);
+	}
+	for (int position = 0; position < RelationGetNumberOfAttributes(table); position++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(table), position);
+
+		if (attribute->attnotnull && !bms_is_member(position, known))
+			report_mismatch(table, NameStr(attribute->attname), "is unknown, and may not be null");
+	}
+	return map;
+}
+
+/* The map stays true while the table is locked.  It is an error if the table cannot hold our rows. */
+const ColumnMap *
+sbmsg_column_map(TableId id, Relation table)
+{
+	static ColumnMap maps[NUM_TABLES];
+	static uint64 versions[NUM_TABLES];
+
+	if (unlikely(versions[id] != sbmsg_catalog_version()))
+	{
+		maps[id] = find_columns(id, table);
+		versions[id] = sbmsg_catalog_version();
+	}
+	return &maps[id];
+}
+
+/* Unpacks a row that has just been fetched, leaving the slot's arrays in the library's order. */
+void
+sbmsg_columns_read(const ColumnMap *map, TupleTableSlot *row)
+{
+	Datum values[MAX_COLUMNS];
+	bool nulls[MAX_COLUMNS];
+
+	Assert(row->tts_nvalid == 0);
+	slot_getallattrs(row);
+	if (likely(map->is_identity))
+		return;
+	for (int column = 0; column < map->count; column++)
+	{
+		values[column] = row->tts_values[map->positions[column]];
+		nulls[column] = row->tts_isnull[map->positions[column]];
+	}
+	memcpy(row->tts_values, values, map->count * sizeof(Datum));
+	memcpy(row->tts_isnull, nulls, map->count * sizeof(bool));
+}
+
+/* Puts a row that is to be written in the table's order, in the current memory context if it must. */
+RowImage
+sbmsg_columns_arrange(const ColumnMap *map, Relation table, RowImage row)
+{
+	int width = RelationGetNumberOfAttributes(table);
+	RowImage arranged;
+
+	if (likely(map->is_identity))
+		return row;
+	arranged = (RowImage){palloc0(width * sizeof(Datum)), palloc(width * sizeof(bool))};
+	memset(arranged.nulls, true, width * sizeof(bool));
+	for (int column = 0; column < map->count; column++)
+		sbmsg_row_set(arranged, map->positions[column], row.values[column], !row.nulls[column]);
+	return arranged;
+}

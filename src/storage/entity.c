@@ -1,0 +1,338 @@
+/*
+ * entity.c
+ *		The rows of the entity table.
+ *
+ * Reads see the latest state, whatever the caller's snapshot.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "storage/entity.h"
+#include "storage/sequence.h"
+
+static const int forward_columns[NUM_FORWARDS] = {
+	[SUBQUEUE_MAIN] = COL_ENTITY_FORWARD_TO_ID,
+	[SUBQUEUE_DEAD] = COL_ENTITY_FORWARD_DEAD_LETTERS_TO_ID};
+
+static EntityKind
+kind_named(const char *name)
+{
+	if (strcmp(name, sbmsg_entity_kind_name(KIND_QUEUE)) == 0)
+		return KIND_QUEUE;
+	return strcmp(name, sbmsg_entity_kind_name(KIND_TOPIC)) == 0 ? KIND_TOPIC : KIND_SUBSCRIPTION;
+}
+
+static Jsonb *
+copy_jsonb(const TupleTableSlot *slot, int column)
+{
+	return slot->tts_isnull[column] ? NULL : DatumGetJsonbPCopy(slot->tts_values[column]);
+}
+
+static void
+copy_row(TupleTableSlot *slot, EntityRow *row)
+{
+	const Datum *values = slot->tts_values;
+
+	row->id = DatumGetInt64(values[COL_ENTITY_ID]);
+	row->root = slot->tts_isnull[COL_ENTITY_TOPIC_ID] ? row->id : DatumGetInt64(values[COL_ENTITY_TOPIC_ID]);
+	row->created_at = DatumGetTimestampTz(values[COL_ENTITY_CREATED_AT]);
+	row->updated_at = DatumGetTimestampTz(values[COL_ENTITY_UPDATED_AT]);
+	row->path = TextDatumGetCString(values[COL_ENTITY_PATH]);
+	row->kind = kind_named(TextDatumGetCString(values[COL_ENTITY_KIND]));
+	for (int id = 0; id < NUM_SETTINGS; id++)
+	{
+		int column = COL_ENTITY_FIRST_SETTING + id;
+		NullableDatum *setting = &row->settings.values[id];
+		int16 length;
+		bool by_value;
+
+		get_typlenbyval(sbmsg_settings[id].type, &length, &by_value);
+		setting->isnull = slot->tts_isnull[column];
+		setting->value = setting->isnull ? 0 : datumCopy(values[column], by_value, length);
+	}
+	for (int subqueue = 0; subqueue < NUM_FORWARDS; subqueue++)
+	{
+		int column = forward_columns[subqueue];
+
+		row->forward_ids[subqueue] = slot->tts_isnull[column] ? 0 : DatumGetInt64(values[column]);
+	}
+	row->azure_options = copy_jsonb(slot, COL_ENTITY_AZURE_OPTIONS);
+	row->authorization_rules = copy_jsonb(slot, COL_ENTITY_AUTHORIZATION_RULES);
+	row->tid = slot->tts_tid;
+
+	/* Frozen rows all have one xmin, but keep their own underneath. */
+	row->xmin = HeapTupleHeaderGetRawXmin(ExecFetchSlotHeapTuple(slot, false, NULL)->t_data);
+}
+
+static bool
+fetch_one(IndexCursor *cursor, EntityRow *row)
+{
+	bool found = sbmsg_cursor_next(cursor);
+
+	if (found)
+		copy_row(cursor->row, row);
+	sbmsg_cursor_close(cursor);
+	return found;
+}
+
+bool
+sbmsg_entity_row_by_id(Store *store, EntityId id, EntityRow *row)
+{
+	IndexCursor cursor;
+
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_ID, sbmsg_latest_snapshot());
+	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, id);
+	return fetch_one(&cursor, row);
+}
+
+bool
+sbmsg_entity_row_by_path(Store *store, const char *path, EntityRow *row)
+{
+	IndexCursor cursor;
+
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_PATH, sbmsg_latest_snapshot());
+	sbmsg_cursor_where_text(&cursor, 1, path);
+	return fetch_one(&cursor, row);
+}
+
+static EntityId *
+copy_id(const TupleTableSlot *row)
+{
+	EntityId *id = palloc(sizeof(EntityId));
+
+	*id = DatumGetInt64(row->tts_values[COL_ENTITY_ID]);
+	return id;
+}
+
+static List *
+fetch_ids(IndexCursor *cursor)
+{
+	List *ids = NIL;
+
+	while (sbmsg_cursor_next(cursor))
+		ids = lappend(ids, copy_id(cursor->row));
+	sbmsg_cursor_close(cursor);
+	return ids;
+}
+
+/* Lists pointers to ids, with those that a prepared transaction has yet to commit. */
+List *
+sbmsg_entity_all_ids(Store *store)
+{
+	SnapshotData dirty;
+	IndexCursor cursor;
+	List *ids;
+
+	/* A dirty scan alone can miss a row that is being updated. */
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_ID, sbmsg_latest_snapshot());
+	ids = fetch_ids(&cursor);
+
+	InitDirtySnapshot(dirty);
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_ID, &dirty);
+	while (sbmsg_cursor_next(&cursor))
+	{
+		if (TransactionIdIsValid(dirty.xmin))
+			ids = lappend(ids, copy_id(cursor.row));
+	}
+	sbmsg_cursor_close(&cursor);
+	return ids;
+}
+
+/* Lists pointers to ids, oldest first. */
+List *
+sbmsg_entity_subscription_ids(Store *store, EntityId topic)
+{
+	IndexCursor cursor;
+
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_TOPIC, sbmsg_latest_snapshot());
+	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, topic);
+	return fetch_ids(&cursor);
+}
+
+/* Lists pointers to the ids of the entities that forward one subqueue to a path; NULL is any. */
+List *
+sbmsg_entity_source_ids(Store *store, Subqueue subqueue, const char *destination)
+{
+	IndexId index = subqueue == SUBQUEUE_MAIN ? INDEX_ENTITY_FORWARD : INDEX_ENTITY_DEAD_FORWARD;
+	IndexCursor cursor;
+
+	sbmsg_cursor_open(&cursor, store, index, sbmsg_latest_snapshot());
+	if (destination != NULL)
+		sbmsg_cursor_where_text(&cursor, 1, destination);
+	return fetch_ids(&cursor);
+}
+
+/* The entity's strings are allocated anew. */
+void
+sbmsg_entity_decode(const EntityRow *row, Entity *entity)
+{
+	const Settings *settings = &row->settings;
+	char *status = sbmsg_setting_text(settings, SETTING_STATUS);
+	bool disabled = strcmp(status, "disabled") == 0;
+
+	*entity = (Entity){
+		.id = row->id,
+		.root = row->root,
+		.kind = row->kind,
+		.path = pstrdup(row->path),
+		.lock_duration = sbmsg_setting_number(settings, SETTING_LOCK_DURATION),
+		.retry_delay = sbmsg_setting_number(settings, SETTING_RETRY_DELAY),
+		.retry_delay_max = sbmsg_setting_number(settings, SETTING_RETRY_DELAY_MAX),
+		.default_ttl = sbmsg_setting_number(settings, SETTING_DEFAULT_TTL),
+		.duplicate_window = sbmsg_setting_number(settings, SETTING_DUPLICATE_WINDOW),
+		.auto_delete_on_idle = sbmsg_setting_number(settings, SETTING_AUTO_DELETE_ON_IDLE),
+		.requires_session = sbmsg_setting_number(settings, SETTING_REQUIRES_SESSION) != 0,
+		.temporary = sbmsg_setting_number(settings, SETTING_TEMPORARY) != 0,
+		.non_durable = row->kind == KIND_SUBSCRIPTION && sbmsg_setting_number(settings, SETTING_DURABLE) == 0,
+		.unshared = row->kind == KIND_SUBSCRIPTION && sbmsg_setting_number(settings, SETTING_SHARED) == 0,
+		.express = sbmsg_setting_number(settings, SETTING_EXPRESS) != 0,
+		.max_size_bytes = sbmsg_setting_number(settings, SETTING_MAX_SIZE_BYTES),
+		.max_message_bytes = (int32) sbmsg_setting_number(settings, SETTING_MAX_MESSAGE_BYTES),
+		.max_delivery_count = (int32) sbmsg_setting_number(settings, SETTING_MAX_DELIVERY_COUNT),
+		.dead_letter_on_expiry = sbmsg_setting_number(settings, SETTING_DEAD_LETTER_ON_EXPIRY) != 0,
+		.dead_letter_on_filter_error = sbmsg_setting_number(settings, SETTING_DEAD_LETTER_ON_FILTER_ERROR) != 0,
+		.send_disabled = disabled || strcmp(status, "send_disabled") == 0,
+		.receive_disabled = disabled || strcmp(status, "receive_disabled") == 0,
+		.forward_to = sbmsg_setting_text(settings, SETTING_FORWARD_TO),
+		.forward_dead_letters_to = sbmsg_setting_text(settings, SETTING_FORWARD_DEAD_LETTERS_TO)};
+	memcpy(entity->forward_ids, row->forward_ids, sizeof(entity->forward_ids));
+	pfree(status);
+}
+
+static void
+encode_row(const EntityRow *row, Datum *values, bool *nulls)
+{
+	memset(nulls, 0, NUM_ENTITY_COLUMNS * sizeof(bool));
+	values[COL_ENTITY_ID] = Int64GetDatum(row->id);
+	values[COL_ENTITY_TOPIC_ID] = Int64GetDatum(row->root);
+	nulls[COL_ENTITY_TOPIC_ID] = row->kind != KIND_SUBSCRIPTION;
+	values[COL_ENTITY_CREATED_AT] = TimestampTzGetDatum(row->created_at);
+	values[COL_ENTITY_UPDATED_AT] = TimestampTzGetDatum(row->updated_at);
+	values[COL_ENTITY_PATH] = CStringGetTextDatum(row->path);
+	values[COL_ENTITY_KIND] = CStringGetTextDatum(sbmsg_entity_kind_name(row->kind));
+	for (int id = 0; id < NUM_SETTINGS; id++)
+	{
+		values[COL_ENTITY_FIRST_SETTING + id] = row->settings.values[id].value;
+		nulls[COL_ENTITY_FIRST_SETTING + id] = row->settings.values[id].isnull;
+	}
+	for (int subqueue = 0; subqueue < NUM_FORWARDS; subqueue++)
+	{
+		EntityId id = row->forward_ids[subqueue];
+
+		sbmsg_row_set((RowImage){values, nulls}, forward_columns[subqueue], Int64GetDatum(id), id != 0);
+	}
+	values[COL_ENTITY_AZURE_OPTIONS] = PointerGetDatum(row->azure_options);
+	nulls[COL_ENTITY_AZURE_OPTIONS] = row->azure_options == NULL;
+	values[COL_ENTITY_AUTHORIZATION_RULES] = PointerGetDatum(row->authorization_rules);
+	nulls[COL_ENTITY_AUTHORIZATION_RULES] = row->authorization_rules == NULL;
+}
+
+/* Finds a row, committed or not, and the open transaction that decides over it. */
+static bool
+find_dirty(IndexCursor *cursor, TransactionId *in_progress_xid)
+{
+	bool found = sbmsg_cursor_next(cursor);
+
+	*in_progress_xid = found ? sbmsg_dirty_in_progress_xid(cursor->snapshot) : InvalidTransactionId;
+	sbmsg_cursor_close(cursor);
+	return found;
+}
+
+static bool
+path_is_taken(Store *store, const char *path, TransactionId *in_progress_xid)
+{
+	SnapshotData dirty;
+	IndexCursor cursor;
+
+	InitDirtySnapshot(dirty);
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_PATH, &dirty);
+	sbmsg_cursor_where_text(&cursor, 1, path);
+	return find_dirty(&cursor, in_progress_xid);
+}
+
+bool
+sbmsg_entity_is_being_changed(Store *store, EntityId id)
+{
+	SnapshotData dirty;
+	IndexCursor cursor;
+	TransactionId in_progress_xid;
+
+	InitDirtySnapshot(dirty);
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_ID, &dirty);
+	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, id);
+	find_dirty(&cursor, &in_progress_xid);
+	return TransactionIdIsValid(in_progress_xid);
+}
+
+/* A dropped entity's id is in use until its messages have been purged. */
+static int64
+highest_stored_id(void)
+{
+	Store *store = sbmsg_store_open(AccessShareLock);
+	int64 live = sbmsg_index_highest(store, INDEX_ENTITY_ID, COL_ENTITY_ID);
+	int64 dropped = sbmsg_index_highest(store, INDEX_TOMBSTONE, COL_TOMBSTONE_ID);
+
+	sbmsg_store_close(store);
+	return Max(live, dropped);
+}
+
+/*
+ * Gives the row an id and inserts it.  Returns false if the path was taken,
+ * after waiting for whoever took it; the caller should look again.
+ */
+bool
+sbmsg_entity_insert(Store *store, EntityRow *row)
+{
+	LOCKTAG key = sbmsg_key_lock(store, TABLE_ENTITY, 0, row->path);
+	TransactionId in_progress_xid;
+	bool taken = path_is_taken(store, row->path, &in_progress_xid);
+
+	if (!taken)
+	{
+		Datum values[NUM_ENTITY_COLUMNS];
+		bool nulls[NUM_ENTITY_COLUMNS];
+
+		row->id = sbmsg_sequence_next(sbmsg_catalog()->entity_ids, highest_stored_id);
+		if (row->kind != KIND_SUBSCRIPTION)
+			row->root = row->id;
+		encode_row(row, values, nulls);
+		sbmsg_table_insert(store, TABLE_ENTITY, values, nulls);
+	}
+	sbmsg_key_unlock(&key);
+
+	if (TransactionIdIsValid(in_progress_xid))
+		XactLockTableWait(in_progress_xid, NULL, NULL, XLTW_None);
+	if (!taken)
+		sbmsg_catalog_announce_change();
+	return !taken;
+}
+
+/* These two wait for other writers, and return false if one of them committed. */
+bool
+sbmsg_entity_update(Store *store, const EntityRow *row)
+{
+	Datum values[NUM_ENTITY_COLUMNS];
+	bool nulls[NUM_ENTITY_COLUMNS];
+
+	encode_row(row, values, nulls);
+	if (!sbmsg_table_update(store, TABLE_ENTITY, row->tid, values, nulls, ON_CONFLICT_WAIT))
+		return false;
+	sbmsg_catalog_announce_change();
+	return true;
+}
+
+bool
+sbmsg_entity_delete(Store *store, const EntityRow *row)
+{
+	if (!sbmsg_table_delete(store, TABLE_ENTITY, row->tid, ON_CONFLICT_WAIT))
+		return false;
+	sbmsg_catalog_announce_change();
+	return true;
+}

@@ -1,0 +1,269 @@
+/*
+ * grant.c
+ *		The rows of the grant table.
+ *
+ * Roles are kept by oid, so a grant follows a rename, and a new role with a
+ * dropped one's name gets nothing.  The role that set a forward is kept here too,
+ * for the same reason, in a row that is named for the setting and gives no right.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/pg_authid.h"
+#include "storage/lmgr.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "storage/grant.h"
+
+const char *
+sbmsg_right_name(Right right)
+{
+	switch (right)
+	{
+		case RIGHT_SEND:
+			return "send";
+		case RIGHT_LISTEN:
+			return "listen";
+		case RIGHT_MANAGE:
+			return "manage";
+		default:
+			return "create";
+	}
+}
+
+/* Zero if there is no such right. */
+int
+sbmsg_right_named(const char *name)
+{
+	for (int right = 1; right <= ALL_RIGHTS; right <<= 1)
+	{
+		if (pg_strcasecmp(name, sbmsg_right_name(right)) == 0)
+			return right;
+	}
+	return 0;
+}
+
+static void
+open_scope(IndexCursor *cursor, Store *store, EntityId scope, Snapshot snapshot)
+{
+	sbmsg_cursor_open(cursor, store, INDEX_GRANT, snapshot);
+	if (scope != ANY_SCOPE)
+		sbmsg_cursor_where(cursor, 1, BTEqualStrategyNumber, scope);
+}
+
+static Oid
+grantee_of(const TupleTableSlot *row)
+{
+	return DatumGetObjectId(row->tts_values[COL_GRANT_GRANTEE]);
+}
+
+static int
+right_of(const TupleTableSlot *row)
+{
+	return sbmsg_right_named(TextDatumGetCString(row->tts_values[COL_GRANT_RIGHT_NAME]));
+}
+
+/* The rights granted on exactly this scope to a role, to its roles or to PUBLIC. */
+int
+sbmsg_grants_held(Store *store, EntityId scope, Oid role)
+{
+	IndexCursor cursor;
+	int rights = 0;
+
+	open_scope(&cursor, store, scope, sbmsg_latest_snapshot());
+
+	/* Of ANY_SCOPE, callers ask only whether there is a right at all. */
+	while (!(scope == ANY_SCOPE && rights != 0) && sbmsg_cursor_next(&cursor))
+	{
+		Oid grantee = grantee_of(cursor.row);
+
+		/* A dropped role can still be connected, and has its own privileges. */
+		if (grantee == ACL_ID_PUBLIC ||
+			(has_privs_of_role(role, grantee) && SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(grantee))))
+			rights |= right_of(cursor.row);
+	}
+	sbmsg_cursor_close(&cursor);
+	return rights;
+}
+
+/* Finds which of a role's rights are there, committed or not, and who decides. */
+static int
+granted_already(Store *store, EntityId scope, Oid role, TransactionId *in_progress_xid)
+{
+	SnapshotData dirty;
+	IndexCursor cursor;
+	int rights = 0;
+
+	*in_progress_xid = InvalidTransactionId;
+	InitDirtySnapshot(dirty);
+	open_scope(&cursor, store, scope, &dirty);
+	while (!TransactionIdIsValid(*in_progress_xid) && sbmsg_cursor_next(&cursor))
+	{
+		if (grantee_of(cursor.row) == role)
+		{
+			rights |= right_of(cursor.row);
+			*in_progress_xid = sbmsg_dirty_in_progress_xid(&dirty);
+		}
+	}
+	sbmsg_cursor_close(&cursor);
+	return rights;
+}
+
+/* Waits for others who are changing the same role's rights on this scope. */
+void
+sbmsg_grant_insert(Store *store, EntityId scope, Oid role, int rights)
+{
+	TransactionId in_progress_xid;
+
+	do
+	{
+		LOCKTAG key = sbmsg_key_lock(store, TABLE_GRANT, scope, "");
+		int missing = rights & ~granted_already(store, scope, role, &in_progress_xid);
+
+		for (int right = 1; right <= ALL_RIGHTS && !TransactionIdIsValid(in_progress_xid); right <<= 1)
+		{
+			Datum values[NUM_GRANT_COLUMNS] = {Int64GetDatum(scope), ObjectIdGetDatum(role), CStringGetTextDatum(sbmsg_right_name(right))};
+			bool nulls[NUM_GRANT_COLUMNS] = {false};
+
+			if (missing & right)
+				sbmsg_table_insert(store, TABLE_GRANT, values, nulls);
+		}
+		sbmsg_key_unlock(&key);
+		if (TransactionIdIsValid(in_progress_xid))
+			XactLockTableWait(in_progress_xid, NULL, NULL, XLTW_None);
+	} while (TransactionIdIsValid(in_progress_xid));
+	sbmsg_catalog_announce_change();
+}
+
+void
+sbmsg_grant_delete(Store *store, EntityId scope, Oid role, int rights)
+{
+	IndexCursor cursor;
+
+	open_scope(&cursor, store, scope, sbmsg_latest_snapshot());
+	while (sbmsg_cursor_next(&cursor))
+	{
+		if (grantee_of(cursor.row) == role && (right_of(cursor.row) & rights) != 0)
+			sbmsg_table_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_WAIT);
+	}
+	sbmsg_cursor_close(&cursor);
+	sbmsg_catalog_announce_change();
+}
+
+/* The roles that were granted a right on exactly this scope. */
+List *
+sbmsg_grantees(Store *store, EntityId scope, Right right)
+{
+	IndexCursor cursor;
+	List *roles = NIL;
+
+	open_scope(&cursor, store, scope, sbmsg_latest_snapshot());
+	while (sbmsg_cursor_next(&cursor))
+	{
+		if (right_of(cursor.row) == (int) right)
+			roles = lappend_oid(roles, grantee_of(cursor.row));
+	}
+	sbmsg_cursor_close(&cursor);
+	return roles;
+}
+
+static bool
+seek_setter(IndexCursor *cursor, Store *store, EntityId source, SettingId setting)
+{
+	open_scope(cursor, store, source, sbmsg_latest_snapshot());
+	while (sbmsg_cursor_next(cursor))
+	{
+		if (strcmp(TextDatumGetCString(cursor->row->tts_values[COL_GRANT_RIGHT_NAME]), sbmsg_settings[setting].name) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* The role that set a forward; InvalidOid if that is not known, or it has been dropped. */
+Oid
+sbmsg_setter_find(Store *store, EntityId source, SettingId setting)
+{
+	IndexCursor cursor;
+	Oid role = seek_setter(&cursor, store, source, setting) ? grantee_of(cursor.row) : InvalidOid;
+
+	sbmsg_cursor_close(&cursor);
+	return OidIsValid(role) && sbmsg_role_exists(role, sbmsg_latest_snapshot()) ? role : InvalidOid;
+}
+
+/* InvalidOid forgets the setter.  The caller has written the source's row, and so meets no other writer. */
+void
+sbmsg_setter_replace(Store *store, EntityId source, SettingId setting, Oid role)
+{
+	Datum values[NUM_GRANT_COLUMNS] = {
+		Int64GetDatum(source), ObjectIdGetDatum(role), CStringGetTextDatum(sbmsg_settings[setting].name)};
+	bool nulls[NUM_GRANT_COLUMNS] = {false};
+	IndexCursor cursor;
+
+	if (seek_setter(&cursor, store, source, setting))
+		sbmsg_table_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_WAIT);
+	sbmsg_cursor_close(&cursor);
+	if (OidIsValid(role))
+		sbmsg_table_insert(store, TABLE_GRANT, values, nulls);
+}
+
+/* For a dropped entity.  Returns false if some row is in another's hands. */
+bool
+sbmsg_grant_delete_all(Store *store, EntityId scope)
+{
+	SnapshotData dirty;
+	IndexCursor cursor;
+	bool complete = true;
+	bool found = false;
+
+	InitDirtySnapshot(dirty);
+	open_scope(&cursor, store, scope, &dirty);
+	while (sbmsg_cursor_next(&cursor))
+	{
+		found = true;
+		complete &= !TransactionIdIsValid(dirty.xmin) && sbmsg_table_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_SKIP);
+	}
+	sbmsg_cursor_close(&cursor);
+	if (found)
+		sbmsg_catalog_announce_change();
+	return complete;
+}
+
+/* Not from the system cache, which may lag the snapshot that showed the grant. */
+bool
+sbmsg_role_exists(Oid role, Snapshot snapshot)
+{
+	Relation roles = table_open(AuthIdRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	bool exists;
+
+	snapshot = RegisterSnapshot(snapshot);
+	ScanKeyInit(&key, Anum_pg_authid_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(role));
+	scan = systable_beginscan(roles, AuthIdOidIndexId, true, snapshot, 1, &key);
+	exists = HeapTupleIsValid(systable_getnext(scan));
+	systable_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	table_close(roles, AccessShareLock);
+	return exists;
+}
+
+/* Removes the grants of roles that are gone, before their oids can come round. */
+void
+sbmsg_grant_delete_orphans(Store *store)
+{
+	IndexCursor cursor;
+
+	open_scope(&cursor, store, ANY_SCOPE, sbmsg_latest_snapshot());
+	while (sbmsg_cursor_next(&cursor))
+	{
+		Oid grantee = grantee_of(cursor.row);
+
+		if (grantee != ACL_ID_PUBLIC && !sbmsg_role_exists(grantee, cursor.snapshot))
+			sbmsg_table_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_SKIP);
+	}
+	sbmsg_cursor_close(&cursor);
+}

@@ -1,0 +1,39 @@
+/*
+ * grant.h
+ *		The rows of the grant table.
+ */
+#ifndef SBMSG_STORAGE_GRANT_H
+#define SBMSG_STORAGE_GRANT_H
+
+#include "model/ids.h"
+#include "storage/table.h"
+
+typedef enum Right
+{
+	RIGHT_SEND = 1 << 0,
+	RIGHT_LISTEN = 1 << 1,
+	RIGHT_MANAGE = 1 << 2,
+	RIGHT_CREATE = 1 << 3
+} Right;
+
+#define ALL_RIGHTS (RIGHT_SEND | RIGHT_LISTEN | RIGHT_MANAGE | RIGHT_CREATE)
+
+/* A scope is an entity's id, or one of these. */
+#define NAMESPACE_SCOPE 0
+#define ANY_SCOPE (-1)
+
+extern const char *sbmsg_right_name(Right right);
+extern int sbmsg_right_named(const char *name);
+
+extern bool sbmsg_role_exists(Oid role, Snapshot snapshot);
+
+extern int sbmsg_grants_held(Store *store, EntityId scope, Oid role);
+extern void sbmsg_grant_insert(Store *store, EntityId scope, Oid role, int rights);
+extern void sbmsg_grant_delete(Store *store, EntityId scope, Oid role, int rights);
+extern List *sbmsg_grantees(Store *store, EntityId scope, Right right);
+extern Oid sbmsg_setter_find(Store *store, EntityId source, SettingId setting);
+extern void sbmsg_setter_replace(Store *store, EntityId source, SettingId setting, Oid role);
+extern bool sbmsg_grant_delete_all(Store *store, EntityId scope);
+extern void sbmsg_grant_delete_orphans(Store *store);
+
+#endif

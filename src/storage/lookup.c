@@ -1,0 +1,160 @@
+/*
+ * lookup.c
+ *		Looks messages up by number, in their latest state.
+ *
+ * A message is usually settled by the backend that leased it, so each backend
+ * remembers where its latest leases lie.  That is only a hint: the row found
+ * there must be live and have the right key, or else the index is asked.
+ */
+#include "postgres.h"
+
+#include "access/tableam.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "utils/snapmgr.h"
+
+#include "storage/lookup.h"
+#include "storage/message_row.h"
+#include "storage/message_scan.h"
+
+/* Bounds the dead rows that one step through a series may have to pass. */
+#define SERIES_REACH 128
+
+#define NUM_PLACES 4096
+
+typedef struct Place
+{
+	int64 sequence_number;
+	ItemPointerData tid;
+} Place;
+
+static Place places[NUM_PLACES];
+
+static Place *
+place_of(int64 sequence_number)
+{
+	return &places[(uint64) sequence_number % NUM_PLACES];
+}
+
+void
+sbmsg_lookup_remember(int64 number, ItemPointerData tid)
+{
+	*place_of(number) = (Place){number, tid};
+}
+
+void
+sbmsg_lookup_open(MessageLookup *lookup, Store *store)
+{
+	lookup->store = store;
+	lookup->direct = table_slot_create(sbmsg_store_table(store, TABLE_MESSAGE), NULL);
+	lookup->table_size = InvalidBlockNumber;
+	lookup->quick_is_open = lookup->careful_is_open = false;
+	lookup->last_wanted = 0;
+	lookup->at_mailbox = 0;
+}
+
+/* Reads the row at some place in the table, if there is one that the snapshot shows. */
+bool
+sbmsg_lookup_fetch(MessageLookup *lookup, ItemPointerData tid, Snapshot snapshot, Message *message)
+{
+	Relation table = sbmsg_store_table(lookup->store, TABLE_MESSAGE);
+
+	if (!ItemPointerIsValid(&tid))
+		return false;
+
+	/* The table may have been truncated or rewritten since the place was noted. */
+	if (lookup->table_size == InvalidBlockNumber)
+		lookup->table_size = RelationGetNumberOfBlocks(table);
+	if (ItemPointerGetBlockNumber(&tid) >= lookup->table_size ||
+		!table_tuple_fetch_row_version(table, &tid, snapshot, lookup->direct))
+		return false;
+	sbmsg_columns_read(lookup->store->tables[TABLE_MESSAGE].columns, lookup->direct);
+	sbmsg_message_read(lookup->direct, message);
+	return true;
+}
+
+static bool
+find_in_place(MessageLookup *lookup, MailboxId mailbox, int64 number, Message *message)
+{
+	const Place *place = place_of(number);
+
+	return place->sequence_number == number && sbmsg_lookup_fetch(lookup, place->tid, SnapshotSelf, message) &&
+		   message->mailbox == mailbox && message->sequence_number == number;
+}
+
+/* Callers reset contexts between look-ups. */
+static void
+open_cursor(MessageLookup *lookup, IndexCursor *cursor, Snapshot snapshot)
+{
+	MemoryContext caller = MemoryContextSwitchTo(lookup->direct->tts_mcxt);
+
+	sbmsg_cursor_open(cursor, lookup->store, INDEX_MESSAGE_NUMBER, snapshot);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Backward, since later versions tend to lie later in the table. */
+static bool
+find_with(IndexCursor *cursor, MailboxId mailbox, int64 number, Message *message)
+{
+	sbmsg_cursor_restart(cursor);
+	cursor->direction = BackwardScanDirection;
+	sbmsg_cursor_where(cursor, 1, BTEqualStrategyNumber, mailbox);
+	sbmsg_cursor_where(cursor, 2, BTEqualStrategyNumber, number);
+	return sbmsg_message_next(cursor, message);
+}
+
+/* In a series, the next message is usually the next row of the same scan. */
+static bool
+find_in_series(MessageLookup *lookup, MailboxId mailbox, int64 number, Message *message)
+{
+	IndexCursor *cursor = &lookup->quick;
+	bool found = lookup->at_mailbox == mailbox && lookup->at_number < number &&
+				 sbmsg_message_next(cursor, message) && message->sequence_number == number;
+
+	if (!found)
+	{
+		sbmsg_cursor_restart(cursor);
+		sbmsg_cursor_where(cursor, 1, BTEqualStrategyNumber, mailbox);
+		sbmsg_cursor_where(cursor, 2, BTGreaterEqualStrategyNumber, number);
+		sbmsg_cursor_where(cursor, 2, BTLessEqualStrategyNumber, Max(number, Min(lookup->last_wanted, number + SERIES_REACH)));
+		found = sbmsg_message_next(cursor, message) && message->sequence_number == number;
+	}
+	lookup->at_mailbox = found ? mailbox : 0;
+	lookup->at_number = number;
+	return found;
+}
+
+/*
+ * SnapshotSelf shows the latest state, and costs nothing to take.  But it can miss
+ * both versions of a row whose update commits during the scan, so a miss is
+ * checked under a real snapshot.
+ */
+bool
+sbmsg_lookup_find(MessageLookup *lookup, MailboxId mailbox, int64 number, Message *message)
+{
+	CHECK_FOR_INTERRUPTS();
+	if (find_in_place(lookup, mailbox, number, message))
+		return true;
+
+	if (!lookup->quick_is_open)
+		open_cursor(lookup, &lookup->quick, SnapshotSelf);
+	lookup->quick_is_open = true;
+	if (lookup->last_wanted != 0 ? find_in_series(lookup, mailbox, number, message) : find_with(&lookup->quick, mailbox, number, message))
+		return true;
+
+	if (lookup->careful_is_open)
+		sbmsg_cursor_close(&lookup->careful);
+	open_cursor(lookup, &lookup->careful, sbmsg_latest_snapshot());
+	lookup->careful_is_open = true;
+	return find_with(&lookup->careful, mailbox, number, message);
+}
+
+void
+sbmsg_lookup_close(MessageLookup *lookup)
+{
+	if (lookup->careful_is_open)
+		sbmsg_cursor_close(&lookup->careful);
+	if (lookup->quick_is_open)
+		sbmsg_cursor_close(&lookup->quick);
+	ExecDropSingleTupleTableSlot(lookup->direct);
+}

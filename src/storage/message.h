@@ -1,0 +1,39 @@
+/*
+ * message.h
+ *		The rows of the message table: one for each delivered copy.
+ */
+#ifndef SBMSG_STORAGE_MESSAGE_H
+#define SBMSG_STORAGE_MESSAGE_H
+
+#include "model/message.h"
+#include "storage/table.h"
+
+/* Hears of each write to the message table.  Any callback may be NULL. */
+typedef struct MessageObserver
+{
+	/* An insert or update has made a row version, whose index entries exist. */
+	void (*version_added)(Store *store, const Message *message);
+
+	/* An update or delete has ended one.  The rows of a dropped entity go unreported. */
+	void (*version_removed)(Store *store, const Message *message);
+
+	/* One or more rows have been inserted into the entity.  An error refuses them. */
+	void (*inserted)(Store *store, const Entity *entity);
+
+	/* The entity's messages have grown by this many bytes, rows yet to be written included. */
+	void (*resized)(const Entity *entity, int64 bytes);
+
+	struct MessageObserver *next;
+} MessageObserver;
+
+extern void sbmsg_message_observe(MessageObserver *observer);
+
+extern void sbmsg_message_insert(Store *store, const Entity *entity, const Message *message);
+extern void sbmsg_message_gather(Store *store, const Entity *entity, const Message *message);
+extern void sbmsg_message_write_gathered(Store *store);
+extern bool sbmsg_message_update(Store *store, const Entity *entity, const Message *old,
+								 Message *changed, OnConflict on_conflict);
+extern bool sbmsg_message_delete(Store *store, const Entity *entity, const Message *message,
+								 OnConflict on_conflict);
+
+#endif

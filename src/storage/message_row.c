@@ -1,0 +1,123 @@
+/*
+ * message_row.c
+ *		A message to and from the columns of its row.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+
+#include "storage/message_row.h"
+#include "storage/table.h"
+
+static const int field_columns[NUM_TEXT_FIELDS] = {
+	[FIELD_MESSAGE_ID] = COL_MESSAGE_MESSAGE_ID,
+	[FIELD_CORRELATION_ID] = COL_MESSAGE_CORRELATION_ID,
+	[FIELD_SESSION_ID] = COL_MESSAGE_SESSION_ID,
+	[FIELD_SUBJECT] = COL_MESSAGE_SUBJECT,
+	[FIELD_CONTENT_TYPE] = COL_MESSAGE_CONTENT_TYPE,
+	[FIELD_TO_ADDRESS] = COL_MESSAGE_TO_ADDRESS,
+	[FIELD_REPLY_TO] = COL_MESSAGE_REPLY_TO,
+	[FIELD_REPLY_TO_SESSION_ID] = COL_MESSAGE_REPLY_TO_SESSION_ID,
+	[FIELD_PARTITION_KEY] = COL_MESSAGE_PARTITION_KEY};
+
+static int64
+number_or(const TupleTableSlot *row, int column, int64 if_null)
+{
+	return row->tts_isnull[column] ? if_null : DatumGetInt64(row->tts_values[column]);
+}
+
+static void *
+pointer_or_null(const TupleTableSlot *row, int column)
+{
+	return row->tts_isnull[column] ? NULL : DatumGetPointer(row->tts_values[column]);
+}
+
+void
+sbmsg_message_read(TupleTableSlot *row, Message *message)
+{
+	const Datum *values = row->tts_values;
+	Content *content = &message->content;
+
+	message->mailbox = DatumGetInt64(values[COL_MESSAGE_MAILBOX]);
+	message->sequence_number = DatumGetInt64(values[COL_MESSAGE_SEQUENCE_NUMBER]);
+	message->enqueued_sequence_number = DatumGetInt64(values[COL_MESSAGE_ENQUEUED_SEQUENCE_NUMBER]);
+	message->enqueued_at = DatumGetTimestampTz(values[COL_MESSAGE_ENQUEUED_AT]);
+	message->revision = DatumGetInt32(values[COL_MESSAGE_REVISION]);
+	message->delivery_count = DatumGetInt32(values[COL_MESSAGE_DELIVERY_COUNT]);
+	message->size = DatumGetInt32(values[COL_MESSAGE_SIZE]);
+	message->hop_count = DatumGetInt16(values[COL_MESSAGE_HOP_COUNT]);
+	message->deferred = DatumGetBool(values[COL_MESSAGE_DEFERRED]);
+	message->available_at = number_or(row, COL_MESSAGE_AVAILABLE_AT, NEVER);
+	message->expires_at = number_or(row, COL_MESSAGE_EXPIRES_AT, NEVER);
+	message->scheduled_at = number_or(row, COL_MESSAGE_SCHEDULED_AT, NEVER);
+	message->body_id = number_or(row, COL_MESSAGE_BODY_ID, 0);
+	message->has_session = !row->tts_isnull[COL_MESSAGE_SESSION_LOCK];
+
+	message->lease = (Lease){0};
+	if (!row->tts_isnull[COL_MESSAGE_LOCK_NONCE])
+		message->lease = (Lease){
+			.nonce = DatumGetInt64(values[COL_MESSAGE_LOCK_NONCE]),
+			.until = DatumGetTimestampTz(values[COL_MESSAGE_LOCKED_UNTIL]),
+			.duration = DatumGetInt64(values[COL_MESSAGE_LOCK_MICROSECONDS]),
+			.session_lock = number_or(row, COL_MESSAGE_SESSION_LOCK, 0),
+			.pid = DatumGetInt32(values[COL_MESSAGE_LOCKED_BY]),
+			.is_unindexed = row->tts_isnull[COL_MESSAGE_TIMER_AT] && !message->has_session};
+
+	message->failures = (Failures){
+		.last_error = pointer_or_null(row, COL_MESSAGE_LAST_ERROR),
+		.dead_letter_reason = pointer_or_null(row, COL_MESSAGE_DEAD_LETTER_REASON),
+		.dead_letter_description = pointer_or_null(row, COL_MESSAGE_DEAD_LETTER_DESCRIPTION),
+		.dead_letter_source = pointer_or_null(row, COL_MESSAGE_DEAD_LETTER_SOURCE),
+		.was_redriven = !row->tts_isnull[COL_MESSAGE_REDRIVEN]};
+
+	for (int field = 0; field < NUM_TEXT_FIELDS; field++)
+		content->fields[field] = pointer_or_null(row, field_columns[field]);
+	content->properties.values = pointer_or_null(row, COL_MESSAGE_PROPERTIES);
+	content->properties.types = pointer_or_null(row, COL_MESSAGE_PROPERTY_TYPES);
+	content->envelope = pointer_or_null(row, COL_MESSAGE_ENVELOPE);
+	content->body_is_binary = !row->tts_isnull[COL_MESSAGE_BODY_BYTES];
+	content->body = pointer_or_null(row, content->body_is_binary ? COL_MESSAGE_BODY_BYTES : COL_MESSAGE_BODY);
+
+	message->tid = row->tts_tid;
+	message->is_own = TransactionIdIsCurrentTransactionId(sbmsg_row_xmin(row));
+}
+
+void
+sbmsg_message_encode(const Message *message, RowImage row)
+{
+	const Content *content = &message->content;
+	const struct varlena *body = message->body_id == 0 ? content->body : NULL;
+	bool leased = message->lease.nonce != 0;
+
+	sbmsg_row_set(row, COL_MESSAGE_MAILBOX, Int64GetDatum(message->mailbox), true);
+	sbmsg_row_set(row, COL_MESSAGE_SEQUENCE_NUMBER, Int64GetDatum(message->sequence_number), true);
+	sbmsg_row_set(row, COL_MESSAGE_ENQUEUED_SEQUENCE_NUMBER, Int64GetDatum(message->enqueued_sequence_number), true);
+	sbmsg_row_set_time(row, COL_MESSAGE_ENQUEUED_AT, message->enqueued_at);
+	sbmsg_row_set(row, COL_MESSAGE_REVISION, Int32GetDatum(message->revision), true);
+	sbmsg_row_set(row, COL_MESSAGE_DELIVERY_COUNT, Int32GetDatum(message->delivery_count), true);
+	sbmsg_row_set(row, COL_MESSAGE_SIZE, Int32GetDatum(message->size), true);
+	sbmsg_row_set(row, COL_MESSAGE_HOP_COUNT, Int16GetDatum(message->hop_count), true);
+	sbmsg_row_set(row, COL_MESSAGE_DEFERRED, BoolGetDatum(message->deferred), true);
+	sbmsg_row_set_time(row, COL_MESSAGE_AVAILABLE_AT, message->available_at);
+	sbmsg_row_set_time(row, COL_MESSAGE_TIMER_AT, sbmsg_message_has_timer(message) ? message->available_at : NEVER);
+	sbmsg_row_set_time(row, COL_MESSAGE_EXPIRES_AT, message->expires_at);
+	sbmsg_row_set_time(row, COL_MESSAGE_SCHEDULED_AT, message->scheduled_at);
+	sbmsg_row_set(row, COL_MESSAGE_BODY_ID, Int64GetDatum(message->body_id), message->body_id != 0);
+	sbmsg_row_set(row, COL_MESSAGE_SESSION_LOCK, Int64GetDatum(message->lease.session_lock), message->has_session);
+	sbmsg_row_set(row, COL_MESSAGE_LOCK_NONCE, Int64GetDatum(message->lease.nonce), leased);
+	sbmsg_row_set(row, COL_MESSAGE_LOCKED_UNTIL, TimestampTzGetDatum(message->lease.until), leased);
+	sbmsg_row_set(row, COL_MESSAGE_LOCK_MICROSECONDS, Int64GetDatum(message->lease.duration), leased);
+	sbmsg_row_set(row, COL_MESSAGE_LOCKED_BY, Int32GetDatum(message->lease.pid), leased);
+	sbmsg_row_set_pointer(row, COL_MESSAGE_LAST_ERROR, message->failures.last_error);
+	sbmsg_row_set_pointer(row, COL_MESSAGE_DEAD_LETTER_REASON, message->failures.dead_letter_reason);
+	sbmsg_row_set_pointer(row, COL_MESSAGE_DEAD_LETTER_DESCRIPTION, message->failures.dead_letter_description);
+	sbmsg_row_set_pointer(row, COL_MESSAGE_DEAD_LETTER_SOURCE, message->failures.dead_letter_source);
+	sbmsg_row_set(row, COL_MESSAGE_REDRIVEN, BoolGetDatum(true), message->failures.was_redriven);
+	for (int field = 0; field < NUM_TEXT_FIELDS; field++)
+		sbmsg_row_set_pointer(row, field_columns[field], content->fields[field]);
+	sbmsg_row_set_pointer(row, COL_MESSAGE_PROPERTIES, content->properties.values);
+	sbmsg_row_set_pointer(row, COL_MESSAGE_PROPERTY_TYPES, content->properties.types);
+	sbmsg_row_set_pointer(row, COL_MESSAGE_ENVELOPE, content->envelope);
+	sbmsg_row_set_pointer(row, COL_MESSAGE_BODY, content->body_is_binary ? NULL : body);
+	sbmsg_row_set_pointer(row, COL_MESSAGE_BODY_BYTES, content->body_is_binary ? body : NULL);
+}

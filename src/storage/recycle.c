@@ -1,0 +1,99 @@
+/*
+ * recycle.c
+ *		Hands the pages of finished messages back to senders, ahead of vacuum.
+ *
+ * Only vacuum tells the free space map of room, so a busy table would grow by a
+ * minute's traffic, and a checkpoint would write all of it.  So a backend returns
+ * to the pages where it deleted rows a while ago, has them pruned as any scan
+ * would, and records what is free.  This is all a matter of hints: a wrong block
+ * number costs a look, and what we miss is left to vacuum.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "storage/bufmgr.h"
+#include "storage/freespace.h"
+#include "storage/smgr.h"
+#include "utils/rel.h"
+
+#include "storage/recycle.h"
+
+/* When the list is full, its older half has had time to fall behind all snapshots. */
+#define MAX_NOTED 128
+
+/* Each message leaves a line pointer until vacuum, and each costs a prune some time. */
+#define MAX_LINE_POINTERS 160
+
+static BlockNumber noted[MAX_NOTED];
+static int noted_count;
+
+/* A row of the message table was deleted from this block. */
+void
+sbmsg_recycle_note(BlockNumber block)
+{
+	for (int i = noted_count - 1; i >= Max(noted_count - 8, 0); i--)
+	{
+		if (noted[i] == block)
+			return;
+	}
+	if (noted_count < MAX_NOTED)
+		noted[noted_count++] = block;
+}
+
+/* Returns the room on the page if it is as good as empty, and otherwise zero. */
+static Size
+prune(Relation table, BlockNumber block)
+{
+	Buffer buffer = ReadBuffer(table, block);
+	Page page = BufferGetPage(buffer);
+	Size room = 0;
+
+	/* Without this hint, only a page that is filled past the fillfactor is pruned. */
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	if (!PageIsNew(page))
+		PageSetFull(page);
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+
+	heap_page_prune_opt(table, buffer);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	if (!PageIsNew(page) && PageGetMaxOffsetNumber(page) <= MAX_LINE_POINTERS)
+		room = PageGetHeapFreeSpace(page);
+	UnlockReleaseBuffer(buffer);
+	return room >= BLCKSZ * 3 / 4 ? room : 0;
+}
+
+/* Call with none of the table's pages pinned, or those cannot be pruned. */
+void
+sbmsg_recycle_pages(Relation table)
+{
+	const int count = MAX_NOTED / 2;
+	BlockNumber blocks[MAX_NOTED / 2];
+	BlockNumber lowest = InvalidBlockNumber;
+	BlockNumber highest = 0;
+	BlockNumber table_size;
+
+	if (noted_count < MAX_NOTED)
+		return;
+	memcpy(blocks, noted, sizeof(blocks));
+	memcpy(noted, noted + count, sizeof(blocks));
+	noted_count = count;
+
+	/* A rewritten table has no map, and making one could fail a settlement on a full disk. */
+	if (!smgrexists(RelationGetSmgr(table), FSM_FORKNUM))
+		return;
+
+	/* The table may have been truncated or rewritten since. */
+	table_size = RelationGetNumberOfBlocks(table);
+	for (int i = 0; i < count; i++)
+	{
+		Size room = blocks[i] < table_size ? prune(table, blocks[i]) : 0;
+
+		if (room == 0)
+			continue;
+		RecordPageWithFreeSpace(table, blocks[i], room);
+		lowest = Min(lowest, blocks[i]);
+		highest = Max(highest, blocks[i]);
+	}
+	if (lowest <= highest)
+		FreeSpaceMapVacuumRange(table, lowest, highest + 1);
+}

@@ -1,0 +1,16 @@
+/*
+ * restore.h
+ *		Copes with rows that arrive by plain SQL, as from pg_restore.
+ */
+#ifndef SBMSG_STORAGE_RESTORE_H
+#define SBMSG_STORAGE_RESTORE_H
+
+#include "storage/table.h"
+
+extern void sbmsg_restore_check_load(Relation table);
+extern void sbmsg_restore_note_load(Relation table);
+extern void sbmsg_tables_changed(bool is_loading);
+extern TimestampTz sbmsg_restore_pause(Store *store);
+extern TimestampTz sbmsg_restore_paused_until(void);
+
+#endif

@@ -1,0 +1,99 @@
+/*
+ * row_state.c
+ *		What has really become of a row, whatever any snapshot says.
+ *
+ * All of this is about the message table.
+ */
+#include "postgres.h"
+
+#include "access/multixact.h"
+#include "access/xact.h"
+#include "storage/bufmgr.h"
+#include "utils/snapmgr.h"
+
+#include "storage/row_state.h"
+
+/* Shows every row that vacuum could not remove. */
+Snapshot
+sbmsg_any_state_snapshot(Store *store, SnapshotData *snapshot)
+{
+	InitNonVacuumableSnapshot(*snapshot, GlobalVisTestFor(sbmsg_store_table(store, TABLE_MESSAGE)));
+	return snapshot;
+}
+
+RowState
+sbmsg_row_state(TupleTableSlot *row)
+{
+	BufferHeapTupleTableSlot *slot = (BufferHeapTupleTableSlot *) row;
+	HeapTuple tuple = slot->base.tuple;
+	TransactionId dead_after;
+	RowState state = {0};
+
+	LockBuffer(slot->buffer, BUFFER_LOCK_SHARE);
+	state.fate = HeapTupleSatisfiesVacuumHorizon(tuple, slot->buffer, &dead_after);
+	state.xmin = HeapTupleHeaderGetRawXmin(tuple->t_data);
+	if (state.fate == HEAPTUPLE_DELETE_IN_PROGRESS)
+		state.deleter = HeapTupleHeaderGetUpdateXid(tuple->t_data);
+	else if (state.fate == HEAPTUPLE_LIVE)
+		state.visible = HeapTupleSatisfiesVisibility(tuple, GetActiveSnapshot(), slot->buffer);
+	else
+		state.was_updated = !ItemPointerEquals(&tuple->t_self, &tuple->t_data->t_ctid);
+	LockBuffer(slot->buffer, BUFFER_LOCK_UNLOCK);
+	return state;
+}
+
+/*
+ * FOR KEY SHARE: others may update the row, but not delete it, until we end.
+ * Waits for one who is deleting it, and returns false if the row has gone.
+ */
+bool
+sbmsg_row_pin(Store *store, ItemPointerData tid)
+{
+	Relation table = sbmsg_store_table(store, TABLE_MESSAGE);
+	TupleTableSlot *slot = table_slot_create(table, NULL);
+	TM_FailureData failure;
+	TM_Result result;
+
+	/* The row may be our own command's. */
+	CommandCounterIncrement();
+	store->tables[TABLE_MESSAGE].written = true;
+	result = table_tuple_lock(table, &tid, SnapshotAny, slot, GetCurrentCommandId(true), LockTupleKeyShare,
+							  LockWaitBlock, TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS, &failure);
+	ExecDropSingleTupleTableSlot(slot);
+	return result == TM_Ok;
+}
+
+static bool
+has_locker(TransactionId xmax, uint16 infomask, bool (*is_sought)(TransactionId))
+{
+	MultiXactMember *members;
+	int count;
+
+	if ((infomask & HEAP_XMAX_IS_MULTI) == 0)
+		return is_sought(xmax);
+	count = GetMultiXactIdMembers(xmax, &members, false, HEAP_XMAX_IS_LOCKED_ONLY(infomask));
+	for (int i = 0; i < count; i++)
+	{
+		if (is_sought(members[i].xid))
+			return true;
+	}
+	return false;
+}
+
+/* The caller must have the row's page pinned, by a cursor that stands on it. */
+bool
+sbmsg_row_is_pinned(Store *store, ItemPointerData tid, bool (*is_sought)(TransactionId))
+{
+	HeapTupleData tuple = {.t_self = tid};
+	Buffer buffer;
+	TransactionId xmax;
+	uint16 infomask;
+
+	if (!heap_fetch(sbmsg_store_table(store, TABLE_MESSAGE), SnapshotAny, &tuple, &buffer, false))
+		return false;
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	xmax = HeapTupleHeaderGetRawXmax(tuple.t_data);
+	infomask = tuple.t_data->t_infomask;
+	UnlockReleaseBuffer(buffer);
+	return (infomask & HEAP_XMAX_INVALID) == 0 && has_locker(xmax, infomask, is_sought);
+}

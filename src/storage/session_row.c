@@ -1,0 +1,103 @@
+/*
+ * session_row.c
+ *		The rows that stand for a session: its tickets, its lock and its state.
+ *
+ * They live in the message table, in subqueues of their own, so lanes, waiters,
+ * quotas, dumps and drops treat them like messages.  A ticket is the session's
+ * place in the line of those to be accepted.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "utils/builtins.h"
+
+#include "storage/message_scan.h"
+#include "storage/row_state.h"
+#include "storage/session_row.h"
+
+/* More conditions may follow, on the session lock and the sequence number. */
+void
+sbmsg_session_cursor_open(IndexCursor *cursor, Session session, Subqueue subqueue, Snapshot snapshot)
+{
+	sbmsg_cursor_open(cursor, session.store, INDEX_MESSAGE_SESSION, snapshot);
+	sbmsg_cursor_where(cursor, 1, BTEqualStrategyNumber, MailboxOf(session.entity->id, subqueue));
+	sbmsg_cursor_where_text(cursor, 2, text_to_cstring(session.id));
+}
+
+/* A renewal that commits during a scan can hide both versions of its row. */
+static void
+look_for_successor(SessionRow *latest, Session session, MailboxId mailbox, int64 number)
+{
+	sbmsg_lookup_open(&latest->lookup, session.store);
+	latest->lookup_is_open = true;
+	latest->exists = sbmsg_lookup_find(&latest->lookup, mailbox, number, &latest->row);
+}
+
+/*
+ * Each new lock or state has a higher number than the last, so we scan backward,
+ * and stop at the first number that was ever committed.  The dead rows of all
+ * earlier ones cost nothing.  An older ticket may be overlooked, harmlessly.
+ */
+void
+sbmsg_session_row_open(SessionRow *latest, Session session, Subqueue subqueue)
+{
+	Message *row = &latest->row;
+	int64 dead_number = 0;
+	bool was_deleted = false;
+
+	*latest = (SessionRow){0};
+	sbmsg_session_cursor_open(&latest->cursor, session, subqueue, sbmsg_any_state_snapshot(session.store, &latest->any_state));
+	latest->cursor.direction = BackwardScanDirection;
+	while (sbmsg_message_next(&latest->cursor, row) && row->sequence_number >= dead_number)
+	{
+		RowState state = sbmsg_row_state(latest->cursor.row);
+
+		/* Senders side by side each look for a ticket of their own. */
+		if (state.fate == HEAPTUPLE_DEAD ||
+			(subqueue == SUBQUEUE_TICKET && state.fate == HEAPTUPLE_INSERT_IN_PROGRESS && !row->is_own))
+			continue;
+		if (state.fate == HEAPTUPLE_RECENTLY_DEAD || TransactionIdIsCurrentTransactionId(state.deleter))
+		{
+			dead_number = row->sequence_number;
+			was_deleted |= !state.was_updated;
+			continue;
+		}
+		latest->exists = true;
+		latest->in_progress_xid = state.fate == HEAPTUPLE_INSERT_IN_PROGRESS && !row->is_own ? state.xmin : state.deleter;
+		return;
+	}
+	if (dead_number != 0 && !was_deleted)
+		look_for_successor(latest, session, MailboxOf(session.entity->id, subqueue), dead_number);
+}
+
+void
+sbmsg_session_row_close(SessionRow *latest)
+{
+	if (latest->lookup_is_open)
+		sbmsg_lookup_close(&latest->lookup);
+	sbmsg_cursor_close(&latest->cursor);
+}
+
+Message
+sbmsg_session_row_new(Session session, Subqueue subqueue)
+{
+	int64 number = sbmsg_store_next_number();
+
+	return (Message){
+		.mailbox = MailboxOf(session.entity->id, subqueue),
+		.sequence_number = number,
+		.enqueued_sequence_number = number,
+		.enqueued_at = session.store->now,
+		.available_at = NEVER,
+		.expires_at = NEVER,
+		.scheduled_at = NEVER,
+		.has_session = true,
+		.content = {.fields[FIELD_SESSION_ID] = session.id, .body = cstring_to_text("")}};
+}
+
+/* Held from looking for a lock or state until the new one is numbered and inserted. */
+LOCKTAG
+sbmsg_session_key_lock(Session session)
+{
+	return sbmsg_key_lock(session.store, TABLE_MESSAGE, session.entity->id, text_to_cstring(session.id));
+}

@@ -1,0 +1,142 @@
+/*
+ * announce.c
+ *		Telling listeners, and waiters that were passed over, what they can receive.
+ */
+#include "postgres.h"
+
+#include "commands/async.h"
+#include "utils/snapmgr.h"
+
+#include "delivery/receive.h"
+#include "delivery/wait.h"
+#include "notify/listeners.h"
+#include "notify/waiters.h"
+#include "worker/announce.h"
+
+static void
+notify_channel(Channel channel, const char *entity_path)
+{
+	Async_Notify(sbmsg_channel_name(channel), psprintf("%s%s", entity_path, sbmsg_path_suffix(MailboxSubqueue(channel.mailbox))));
+}
+
+/* Tells listeners, and a waiter that others' wake-ups left asleep, of messages. */
+void
+sbmsg_announce_messages(Upkeep *upkeep, Subqueue subqueue)
+{
+	Address address = {upkeep->entity, subqueue};
+	bool reminders_due = subqueue == SUBQUEUE_MAIN && sbmsg_sweep_next_reminder(address.entity->id) <= upkeep->store->now;
+	SharedEntity *shared = sbmsg_shared_lock(address.entity->id);
+	bool notify = sbmsg_listeners_take_owed(shared, subqueue);
+	bool anyone = notify || sbmsg_waiters_asleep(shared, subqueue);
+	bool receivable;
+
+	sbmsg_shared_unlock(shared);
+
+	/* Checking on old leases is no receiver's business, if we get there first. */
+	if (!reminders_due && (!anyone || address.entity->receive_disabled))
+		return;
+
+	/* A fresh snapshot shows every commit that had asked for an announcement. */
+	PushActiveSnapshot(sbmsg_latest_snapshot());
+	receivable = sbmsg_receive_probe(upkeep, subqueue);
+	PopActiveSnapshot();
+	if (receivable && notify && !address.entity->receive_disabled)
+		notify_channel((Channel){sbmsg_address_mailbox(address)}, address.entity->path);
+
+	shared = sbmsg_shared_lock(address.entity->id);
+	if (receivable)
+		sbmsg_waiters_wake(shared, subqueue, 1);
+	else if (notify)
+		sbmsg_listeners_still_owed(shared, subqueue);
+	sbmsg_shared_unlock(shared);
+}
+
+static bool
+lock_is_at_rest(const SessionLock *lock)
+{
+	SessionRow latest;
+
+	sbmsg_session_row_open(&latest, lock->session, SUBQUEUE_SESSION_LOCK);
+	sbmsg_session_row_close(&latest);
+	return latest.exists && latest.row.sequence_number == lock->token.sequence_number && !TransactionIdIsValid(latest.in_progress_xid);
+}
+
+/* Returns when to look again unasked.  The end of a transaction that is in the way calls us. */
+static TimestampTz
+notify_holder(Upkeep *upkeep, MessageLookup *lookup, Channel channel)
+{
+	const Entity *entity = upkeep->entity;
+	NextWakeup wakeup = NO_WAKEUP;
+	Upkeep probing = {upkeep->store, entity, upkeep->budget, &wakeup};
+	SessionLock lock;
+	Message row;
+
+	/* The holder's next receive tells it that its lock is lost. */
+	if (!sbmsg_lookup_find(lookup, MailboxOf(entity->id, SUBQUEUE_SESSION_LOCK), channel.session_lock, &row))
+	{
+		notify_channel(channel, entity->path);
+		sbmsg_listeners_end_hold(channel);
+		return NEVER;
+	}
+	lock = (SessionLock){{upkeep->store, entity, sbmsg_message_session_id(&row)}, sbmsg_lease_token(&row), NEVER};
+	if (sbmsg_receive_probe_held(&probing, &lock))
+		notify_channel(channel, entity->path);
+	else if (!lock_is_at_rest(&lock))
+		wakeup.prepared = true; /* whoever is ending it may be, and would not call us */
+	upkeep->budget = probing.budget;
+	return sbmsg_wakeup_time(&wakeup, upkeep->store->now);
+}
+
+/* Tells those who listen to a session that they hold. */
+void
+sbmsg_announce_to_holders(Upkeep *upkeep)
+{
+	List *channels;
+	MessageLookup lookup;
+	ListCell *cell;
+
+	if (upkeep->entity->receive_disabled)
+		return;
+	channels = sbmsg_listeners_take_holds(upkeep->entity->id, upkeep->store->now, &upkeep->wakeup->due);
+	if (channels == NIL)
+		return;
+
+	PushActiveSnapshot(sbmsg_latest_snapshot());
+	sbmsg_lookup_open(&lookup, upkeep->store);
+	foreach(cell, channels)
+	{
+		const Channel *channel = lfirst(cell);
+		TimestampTz due = notify_holder(upkeep, &lookup, *channel);
+
+		if (due != NEVER)
+			sbmsg_listeners_plan_hold(*channel, due);
+		upkeep->wakeup->due = Min(upkeep->wakeup->due, due);
+	}
+	sbmsg_lookup_close(&lookup);
+	PopActiveSnapshot();
+}
+
+/* Wakes the listeners whose receives would now be refused.  The entity is NULL if it is gone. */
+void
+sbmsg_announce_refusal(EntityId id, const Entity *entity)
+{
+	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
+	{
+		List *channels;
+		ListCell *cell;
+
+		if (entity != NULL && !entity->receive_disabled && (subqueue != SUBQUEUE_MAIN || entity->forward_to == NULL))
+			continue;
+		channels = sbmsg_listeners_take_untold(MailboxOf(id, subqueue), entity == NULL ? REFUSAL_DROP : REFUSAL_SETTINGS);
+		foreach(cell, channels)
+		{
+			const Channel *channel = lfirst(cell);
+
+			/* A receive would not tell of the drop if another entity has taken the path. */
+			if (entity == NULL)
+				Async_Notify(sbmsg_channel_name(*channel), "");
+			else
+				notify_channel(*channel, entity->path);
+		}
+	}
+}
