@@ -44,7 +44,7 @@ register_subjects(void)
 	/* These wake waiters, listeners and the worker. */
 	sbmsg_notify_init();
 	sbmsg_lanes_init();
-	sbmsg_consumers_init();
+	sbmsg_consumer_init();
 	sbmsg_schedule_init();
 
 	/* These wake nobody, and share the lock under which the others do. */

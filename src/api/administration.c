@@ -32,23 +32,23 @@ find_listed(FunctionCallInfo fcinfo, EntityRow *row)
 	Subqueue subqueue;
 	bool found;
 
-	sbmsg_enter();
+	sbmsg_api_enter();
 	store = sbmsg_call_begin(AccessShareLock);
-	found = sbmsg_entity_row_by_path(store, sbmsg_path_parse(sbmsg_required_string(fcinfo, "entity"), &subqueue), row);
+	found = sbmsg_entity_row_by_path(store, sbmsg_path_parse(sbmsg_arg_required_string(fcinfo, "entity"), &subqueue), row);
 	sbmsg_call_end(store);
 	if (!found || subqueue != SUBQUEUE_MAIN)
 		return false;
 	sbmsg_entity_decode(row, &entity);
-	return sbmsg_may_list(&entity);
+	return sbmsg_rights_may_list(&entity);
 }
 
 static void
 revise_entity(FunctionCallInfo fcinfo, void (*revise)(EntityRow *row, Jsonb *given), const char *argument)
 {
 	Store *store = sbmsg_call_begin(RowExclusiveLock);
-	char *path = sbmsg_required_string(fcinfo, "entity");
+	char *path = sbmsg_arg_required_string(fcinfo, "entity");
 
-	sbmsg_define_revise(store, path, revise, DatumGetJsonbP(sbmsg_required(fcinfo, argument)));
+	sbmsg_define_revise(store, path, revise, DatumGetJsonbP(sbmsg_arg_required(fcinfo, argument)));
 	sbmsg_call_end(store);
 }
 
@@ -76,7 +76,7 @@ replace_options(EntityRow *row, Jsonb *options)
 Datum
 sbmsg_set_azure_options(PG_FUNCTION_ARGS)
 {
-	sbmsg_enter_writing("sb.set_azure_options()");
+	sbmsg_api_enter_writing("sb.set_azure_options()");
 	revise_entity(fcinfo, replace_options, "options");
 	PG_RETURN_VOID();
 }
@@ -94,7 +94,7 @@ sbmsg_authorization_rules(PG_FUNCTION_ARGS)
 Datum
 sbmsg_set_authorization_rules(PG_FUNCTION_ARGS)
 {
-	sbmsg_enter_writing("sb.set_authorization_rules()");
+	sbmsg_api_enter_writing("sb.set_authorization_rules()");
 	revise_entity(fcinfo, sbmsg_authorization_replace, "rules");
 	PG_RETURN_VOID();
 }
@@ -106,7 +106,7 @@ sbmsg_new_key_mask(PG_FUNCTION_ARGS)
 	Subqueue subqueue;
 	char *path;
 
-	sbmsg_enter_reading();
-	path = sbmsg_path_parse(sbmsg_required_string(fcinfo, "entity"), &subqueue);
+	sbmsg_api_enter_reading();
+	path = sbmsg_path_parse(sbmsg_arg_required_string(fcinfo, "entity"), &subqueue);
 	PG_RETURN_BYTEA_P(sbmsg_authorization_new_mask(path));
 }

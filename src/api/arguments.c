@@ -123,7 +123,7 @@ position_of(FunctionCallInfo fcinfo, const char *name)
 
 /* An argument's value, which is null if the function has no such argument. */
 NullableDatum
-sbmsg_argument(FunctionCallInfo fcinfo, const char *name)
+sbmsg_arg(FunctionCallInfo fcinfo, const char *name)
 {
 	int position = position_of(fcinfo, name);
 
@@ -132,14 +132,14 @@ sbmsg_argument(FunctionCallInfo fcinfo, const char *name)
 
 /* The type that the caller gave a polymorphic argument, which must exist. */
 Oid
-sbmsg_argument_type(FunctionCallInfo fcinfo, const char *name)
+sbmsg_arg_type(FunctionCallInfo fcinfo, const char *name)
 {
 	return get_fn_expr_argtype(fcinfo->flinfo, position_of(fcinfo, name));
 }
 
 /* An argument's value.  It is an error if that is null. */
 Datum
-sbmsg_required(FunctionCallInfo fcinfo, const char *name)
+sbmsg_arg_required(FunctionCallInfo fcinfo, const char *name)
 {
 	int position = position_of(fcinfo, name);
 
@@ -160,44 +160,44 @@ sbmsg_required(FunctionCallInfo fcinfo, const char *name)
 }
 
 char *
-sbmsg_required_string(FunctionCallInfo fcinfo, const char *name)
+sbmsg_arg_required_string(FunctionCallInfo fcinfo, const char *name)
 {
-	return TextDatumGetCString(sbmsg_required(fcinfo, name));
+	return TextDatumGetCString(sbmsg_arg_required(fcinfo, name));
 }
 
 /* These two return NULL for an argument that is null. */
 char *
-sbmsg_optional_string(FunctionCallInfo fcinfo, const char *name)
+sbmsg_arg_optional_string(FunctionCallInfo fcinfo, const char *name)
 {
-	NullableDatum argument = sbmsg_argument(fcinfo, name);
+	NullableDatum argument = sbmsg_arg(fcinfo, name);
 
 	return argument.isnull ? NULL : TextDatumGetCString(argument.value);
 }
 
 void *
-sbmsg_optional_varlena(FunctionCallInfo fcinfo, const char *name)
+sbmsg_arg_optional_varlena(FunctionCallInfo fcinfo, const char *name)
 {
-	NullableDatum argument = sbmsg_argument(fcinfo, name);
+	NullableDatum argument = sbmsg_arg(fcinfo, name);
 
 	return argument.isnull ? NULL : PG_DETOAST_DATUM(argument.value);
 }
 
 /* Reads "lock_duration".  Returns zero if it is not given. */
 Duration
-sbmsg_lock_duration_argument(FunctionCallInfo fcinfo)
+sbmsg_arg_lock_duration(FunctionCallInfo fcinfo)
 {
-	NullableDatum argument = sbmsg_argument(fcinfo, "lock_duration");
+	NullableDatum argument = sbmsg_arg(fcinfo, "lock_duration");
 
 	if (argument.isnull)
 		return 0;
-	return sbmsg_duration_checked("lock_duration", argument.value, MIN_LOCK_DURATION, MAX_LOCK_DURATION);
+	return sbmsg_duration_from_interval("lock_duration", argument.value, MIN_LOCK_DURATION, MAX_LOCK_DURATION);
 }
 
 /* Reads "wait", and refuses it where waiting could never succeed. */
 Duration
-sbmsg_wait_argument(FunctionCallInfo fcinfo, const char *function)
+sbmsg_arg_wait(FunctionCallInfo fcinfo, const char *function)
 {
-	Duration wait = sbmsg_duration_checked("wait", sbmsg_required(fcinfo, "wait"), 0, MAX_DURATION);
+	Duration wait = sbmsg_duration_from_interval("wait", sbmsg_arg_required(fcinfo, "wait"), 0, MAX_DURATION);
 
 	if (wait > 0 && IsolationUsesXactSnapshot())
 		ereport(ERROR,
@@ -210,15 +210,15 @@ sbmsg_wait_argument(FunctionCallInfo fcinfo, const char *function)
 
 /* Reads "properties" and "property_types". */
 Properties
-sbmsg_properties_arguments(FunctionCallInfo fcinfo)
+sbmsg_arg_properties(FunctionCallInfo fcinfo)
 {
-	return sbmsg_properties_make(sbmsg_optional_varlena(fcinfo, "properties"),
-								 sbmsg_optional_varlena(fcinfo, "property_types"));
+	return sbmsg_properties_make(sbmsg_arg_optional_varlena(fcinfo, "properties"),
+								 sbmsg_arg_optional_varlena(fcinfo, "property_types"));
 }
 
 /* Unpacks a list.  If "nulls" is NULL, null elements are refused. */
 int
-sbmsg_array_elements(ArrayType *array, const char *name, Datum **elements, bool **nulls)
+sbmsg_arg_array_elements(ArrayType *array, const char *name, Datum **elements, bool **nulls)
 {
 	int16 length;
 	bool by_value;
@@ -242,10 +242,10 @@ sbmsg_array_elements(ArrayType *array, const char *name, Datum **elements, bool 
 
 /* Unpacks "sequence_numbers", without repeats. */
 int
-sbmsg_sorted_numbers(ArrayType *array, int64 **numbers)
+sbmsg_arg_sorted_numbers(ArrayType *array, int64 **numbers)
 {
 	Datum *elements;
-	int count = sbmsg_array_elements(array, "sequence_numbers", &elements, NULL);
+	int count = sbmsg_arg_array_elements(array, "sequence_numbers", &elements, NULL);
 
 	*numbers = palloc(count * sizeof(int64));
 	for (int i = 0; i < count; i++)
@@ -255,7 +255,7 @@ sbmsg_sorted_numbers(ArrayType *array, int64 **numbers)
 }
 
 void
-sbmsg_report_both_given(const char *one, const char *other)
+sbmsg_arg_report_both_given(const char *one, const char *other)
 {
 	ereport(ERROR,
 			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -32,7 +32,7 @@ PG_FUNCTION_INFO_V1(sbmsg_drop_rule);
 static bool
 flag_argument(FunctionCallInfo fcinfo, const char *name)
 {
-	return DatumGetBool(sbmsg_required(fcinfo, name));
+	return DatumGetBool(sbmsg_arg_required(fcinfo, name));
 }
 
 static Settings
@@ -41,7 +41,7 @@ settings_arguments(FunctionCallInfo fcinfo)
 	Settings given;
 
 	for (int id = 0; id < NUM_SETTINGS; id++)
-		given.values[id] = sbmsg_argument(fcinfo, sbmsg_settings[id].name);
+		given.values[id] = sbmsg_arg(fcinfo, sbmsg_settings[id].name);
 	return given;
 }
 
@@ -52,7 +52,7 @@ if_exists_arguments(FunctionCallInfo fcinfo)
 	bool replace = flag_argument(fcinfo, "or_replace");
 
 	if (keep && replace)
-		sbmsg_report_both_given("if_not_exists", "or_replace");
+		sbmsg_arg_report_both_given("if_not_exists", "or_replace");
 	if (replace)
 		return IF_EXISTS_REPLACE;
 	return keep ? IF_EXISTS_KEEP : IF_EXISTS_FAIL;
@@ -63,18 +63,18 @@ rule_arguments(FunctionCallInfo fcinfo, const char *name)
 {
 	return (RuleDefinition){
 		.name = name,
-		.filter = sbmsg_optional_string(fcinfo, "filter"),
-		.correlation = sbmsg_optional_varlena(fcinfo, "correlation"),
-		.body_filter = sbmsg_optional_varlena(fcinfo, "body_filter"),
-		.action = sbmsg_optional_string(fcinfo, "action"),
-		.parameters = sbmsg_optional_varlena(fcinfo, "parameters"),
-		.property_types = sbmsg_optional_varlena(fcinfo, "property_types")};
+		.filter = sbmsg_arg_optional_string(fcinfo, "filter"),
+		.correlation = sbmsg_arg_optional_varlena(fcinfo, "correlation"),
+		.body_filter = sbmsg_arg_optional_varlena(fcinfo, "body_filter"),
+		.action = sbmsg_arg_optional_string(fcinfo, "action"),
+		.parameters = sbmsg_arg_optional_varlena(fcinfo, "parameters"),
+		.property_types = sbmsg_arg_optional_varlena(fcinfo, "property_types")};
 }
 
 static Store *
 begin(const char *function)
 {
-	sbmsg_enter_writing(function);
+	sbmsg_api_enter_writing(function);
 	return sbmsg_call_begin(RowExclusiveLock);
 }
 
@@ -84,8 +84,8 @@ create_destination(FunctionCallInfo fcinfo, const char *function, EntityKind kin
 	Store *store = begin(function);
 	Settings given = settings_arguments(fcinfo);
 	bool is_temporary = sbmsg_setting_number(&given, SETTING_TEMPORARY) != 0;
-	bool is_nameless = is_temporary && sbmsg_argument(fcinfo, "name").isnull;
-	char *name = is_nameless ? sbmsg_path_generate() : sbmsg_required_string(fcinfo, "name");
+	bool is_nameless = is_temporary && sbmsg_arg(fcinfo, "name").isnull;
+	char *name = is_nameless ? sbmsg_path_generate() : sbmsg_arg_required_string(fcinfo, "name");
 	char *path = sbmsg_define_destination(store, kind, name, &given, if_exists_arguments(fcinfo));
 
 	sbmsg_call_end(store);
@@ -108,8 +108,8 @@ Datum
 sbmsg_create_subscription(PG_FUNCTION_ARGS)
 {
 	Store *store = begin("sb.create_subscription()");
-	char *topic = sbmsg_required_string(fcinfo, "topic");
-	char *name = sbmsg_required_string(fcinfo, "name");
+	char *topic = sbmsg_arg_required_string(fcinfo, "topic");
+	char *name = sbmsg_arg_required_string(fcinfo, "name");
 	Settings given = settings_arguments(fcinfo);
 	RuleDefinition first_rule = rule_arguments(fcinfo, DEFAULT_RULE_NAME);
 	char *path = sbmsg_define_subscription(store, topic, name, &given, &first_rule, if_exists_arguments(fcinfo));
@@ -136,19 +136,19 @@ Datum
 sbmsg_alter_entity(PG_FUNCTION_ARGS)
 {
 	Store *store = begin("sb.alter_entity()");
-	char *path = sbmsg_required_string(fcinfo, "entity");
+	char *path = sbmsg_arg_required_string(fcinfo, "entity");
 	Settings given = settings_arguments(fcinfo);
-	ArrayType *names = sbmsg_optional_varlena(fcinfo, "reset");
+	ArrayType *names = sbmsg_arg_optional_varlena(fcinfo, "reset");
 	bool reset[NUM_SETTINGS] = {false};
 	Datum *elements;
-	int count = names ? sbmsg_array_elements(names, "reset", &elements, NULL) : 0;
+	int count = names ? sbmsg_arg_array_elements(names, "reset", &elements, NULL) : 0;
 
 	for (int i = 0; i < count; i++)
 	{
 		SettingId id = setting_named(TextDatumGetCString(elements[i]));
 
 		if (!given.values[id].isnull)
-			sbmsg_report_both_given(sbmsg_settings[id].name, "a reset of it");
+			sbmsg_arg_report_both_given(sbmsg_settings[id].name, "a reset of it");
 		reset[id] = true;
 	}
 	sbmsg_define_alter(store, path, &given, reset);
@@ -160,7 +160,7 @@ Datum
 sbmsg_drop_entity(PG_FUNCTION_ARGS)
 {
 	Store *store = begin("sb.drop_entity()");
-	char *path = sbmsg_required_string(fcinfo, "entity");
+	char *path = sbmsg_arg_required_string(fcinfo, "entity");
 
 	sbmsg_define_drop(store, path, flag_argument(fcinfo, "if_exists"));
 	sbmsg_call_end(store);
@@ -171,9 +171,9 @@ Datum
 sbmsg_detach(PG_FUNCTION_ARGS)
 {
 	Store *store = begin("sb.detach()");
-	Address address = sbmsg_resolve(store, sbmsg_required_string(fcinfo, "subscription"));
+	Address address = sbmsg_resolve_path(store, sbmsg_arg_required_string(fcinfo, "subscription"));
 
-	sbmsg_require_right(RIGHT_LISTEN, address.entity);
+	sbmsg_rights_require(RIGHT_LISTEN, address.entity);
 	if (address.entity->kind != KIND_SUBSCRIPTION || address.subqueue != SUBQUEUE_MAIN)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
@@ -194,10 +194,10 @@ sbmsg_max_message_bytes(PG_FUNCTION_ARGS)
 	const Entity *root;
 	int32 limit;
 
-	sbmsg_enter_reading();
+	sbmsg_api_enter_reading();
 	store = sbmsg_call_begin(AccessShareLock);
-	address = sbmsg_resolve(store, sbmsg_required_string(fcinfo, "entity"));
-	if (!sbmsg_caller_holds(RIGHT_SEND, address.entity, sbmsg_path_suffix(address.subqueue)))
+	address = sbmsg_resolve_path(store, sbmsg_arg_required_string(fcinfo, "entity"));
+	if (!sbmsg_rights_caller_holds(RIGHT_SEND, address.entity, sbmsg_path_suffix(address.subqueue)))
 		sbmsg_resolve_require_right(RIGHT_LISTEN, address);
 	root = sbmsg_entity_by_id(store, address.entity->root);
 	if (root == NULL)
@@ -211,8 +211,8 @@ Datum
 sbmsg_create_rule(PG_FUNCTION_ARGS)
 {
 	Store *store = begin("sb.create_rule()");
-	char *subscription = sbmsg_required_string(fcinfo, "subscription");
-	RuleDefinition rule = rule_arguments(fcinfo, sbmsg_required_string(fcinfo, "name"));
+	char *subscription = sbmsg_arg_required_string(fcinfo, "subscription");
+	RuleDefinition rule = rule_arguments(fcinfo, sbmsg_arg_required_string(fcinfo, "name"));
 
 	sbmsg_define_rule(store, subscription, &rule, flag_argument(fcinfo, "or_replace"));
 	sbmsg_call_end(store);
@@ -223,8 +223,8 @@ Datum
 sbmsg_drop_rule(PG_FUNCTION_ARGS)
 {
 	Store *store = begin("sb.drop_rule()");
-	char *subscription = sbmsg_required_string(fcinfo, "subscription");
-	char *name = sbmsg_required_string(fcinfo, "name");
+	char *subscription = sbmsg_arg_required_string(fcinfo, "subscription");
+	char *name = sbmsg_arg_required_string(fcinfo, "name");
 
 	sbmsg_define_drop_rule(store, subscription, name, flag_argument(fcinfo, "if_exists"));
 	sbmsg_call_end(store);

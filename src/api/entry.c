@@ -13,7 +13,7 @@
 
 /* Refuses a database whose SQL is not of this library's version.  For a call that takes no right. */
 void
-sbmsg_enter(void)
+sbmsg_api_enter(void)
 {
 	AcceptInvalidationMessages();
 	sbmsg_catalog();
@@ -21,18 +21,18 @@ sbmsg_enter(void)
 
 /* Also refuses a caller with no right at all.  The right that a call needs is checked where it finds its entity. */
 void
-sbmsg_enter_reading(void)
+sbmsg_api_enter_reading(void)
 {
-	sbmsg_enter();
-	sbmsg_require_some_right();
+	sbmsg_api_enter();
+	sbmsg_rights_require_some();
 	sbmsg_launcher_ensure();
 }
 
 /* The access methods would write even in a read-only transaction. */
 void
-sbmsg_enter_writing(const char *function)
+sbmsg_api_enter_writing(const char *function)
 {
-	sbmsg_enter_reading();
+	sbmsg_api_enter_reading();
 	PreventCommandIfReadOnly(function);
 	PreventCommandIfParallelMode(function);
 }

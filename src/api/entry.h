@@ -5,8 +5,8 @@
 #ifndef SBMSG_API_ENTRY_H
 #define SBMSG_API_ENTRY_H
 
-extern void sbmsg_enter(void);
-extern void sbmsg_enter_reading(void);
-extern void sbmsg_enter_writing(const char *function);
+extern void sbmsg_api_enter(void);
+extern void sbmsg_api_enter_reading(void);
+extern void sbmsg_api_enter_writing(const char *function);
 
 #endif

@@ -46,8 +46,8 @@ begin(FunctionCallInfo fcinfo)
 {
 	Store *store = sbmsg_call_begin(AccessShareLock);
 
-	if (!sbmsg_may_monitor(NULL))
-		sbmsg_require_right(RIGHT_MANAGE, NULL);
+	if (!sbmsg_rights_may_monitor(NULL))
+		sbmsg_rights_require(RIGHT_MANAGE, NULL);
 	InitMaterializedSRF(fcinfo, 0);
 	return store;
 }

@@ -33,11 +33,11 @@ sbmsg_create_access_key(PG_FUNCTION_ARGS)
 	char *name;
 	char *key;
 
-	sbmsg_enter_writing("sb.create_access_key()");
-	sbmsg_prevent_under_token("create an access key");
-	name = sbmsg_required_string(fcinfo, "name");
+	sbmsg_api_enter_writing("sb.create_access_key()");
+	sbmsg_rights_prevent_under_token("create an access key");
+	name = sbmsg_arg_required_string(fcinfo, "name");
 	store = sbmsg_call_begin(RowExclusiveLock);
-	key = sbmsg_key_create(store, name, get_role_oid(sbmsg_required_string(fcinfo, "role"), false));
+	key = sbmsg_keys_create(store, name, get_role_oid(sbmsg_arg_required_string(fcinfo, "role"), false));
 	sbmsg_call_end(store);
 	PG_RETURN_TEXT_P(cstring_to_text(key));
 }
@@ -49,13 +49,13 @@ sbmsg_drop_access_key(PG_FUNCTION_ARGS)
 	Store *store;
 	char *name;
 
-	sbmsg_enter();
+	sbmsg_api_enter();
 	PreventCommandIfReadOnly("sb.drop_access_key()");
 	PreventCommandIfParallelMode("sb.drop_access_key()");
-	sbmsg_prevent_under_token("drop an access key");
-	name = sbmsg_required_string(fcinfo, "name");
+	sbmsg_rights_prevent_under_token("drop an access key");
+	name = sbmsg_arg_required_string(fcinfo, "name");
 	store = sbmsg_call_begin(RowExclusiveLock);
-	sbmsg_key_drop(store, name, DatumGetBool(sbmsg_required(fcinfo, "if_exists")));
+	sbmsg_keys_drop(store, name, DatumGetBool(sbmsg_arg_required(fcinfo, "if_exists")));
 	sbmsg_call_end(store);
 	PG_RETURN_VOID();
 }
@@ -63,7 +63,7 @@ sbmsg_drop_access_key(PG_FUNCTION_ARGS)
 Datum
 sbmsg_new_token_challenge(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_TEXT_P(cstring_to_text(sbmsg_challenge_renew()));
+	PG_RETURN_TEXT_P(cstring_to_text(sbmsg_token_renew_challenge()));
 }
 
 /* Appends the elements of "also" that are not null.  Returns how many there were. */
@@ -80,7 +80,7 @@ further_tokens(ArrayType *also, Datum *tokens)
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("also must not have more than %d elements", MAX_FURTHER_TOKENS),
 				 errhint("Use one token with a wider scope.")));
-	length = sbmsg_array_elements(also, "also", &elements, &nulls);
+	length = sbmsg_arg_array_elements(also, "also", &elements, &nulls);
 	for (int i = 0; i < length; i++)
 	{
 		if (!nulls[i])
@@ -99,16 +99,16 @@ sbmsg_use_access_token(PG_FUNCTION_ARGS)
 
 	/* First, so that no error leaves the earlier rights in force. */
 	sbmsg_caller_suspend();
-	sbmsg_enter();
-	if (sbmsg_argument(fcinfo, "token").isnull)
+	sbmsg_api_enter();
+	if (sbmsg_arg(fcinfo, "token").isnull)
 	{
 		sbmsg_caller_resume();
 		PG_RETURN_NULL();
 	}
 	get_call_result_type(fcinfo, NULL, &descriptor);
-	tokens[0] = sbmsg_required(fcinfo, "token");
-	also = sbmsg_optional_varlena(fcinfo, "also");
-	accepted = sbmsg_tokens_accept(tokens, 1 + (also ? further_tokens(also, tokens + 1) : 0));
+	tokens[0] = sbmsg_arg_required(fcinfo, "token");
+	also = sbmsg_arg_optional_varlena(fcinfo, "also");
+	accepted = sbmsg_token_accept(tokens, 1 + (also ? further_tokens(also, tokens + 1) : 0));
 	return HeapTupleGetDatum(heap_form_tuple(descriptor,
 											 (Datum[]){CStringGetTextDatum(accepted.scope), TimestampTzGetDatum(accepted.expires_at)},
 											 (bool[]){false, false}));
@@ -118,6 +118,6 @@ sbmsg_use_access_token(PG_FUNCTION_ARGS)
 Datum
 sbmsg_caller_may_drop_keys(PG_FUNCTION_ARGS)
 {
-	sbmsg_enter();
-	PG_RETURN_BOOL(sbmsg_may_drop_keys_of(DatumGetObjectId(sbmsg_required(fcinfo, "role"))));
+	sbmsg_api_enter();
+	PG_RETURN_BOOL(sbmsg_keys_may_drop(DatumGetObjectId(sbmsg_arg_required(fcinfo, "role"))));
 }

@@ -35,7 +35,7 @@ check_may_listen(const char *function)
 static Store *
 begin(const char *function)
 {
-	sbmsg_enter_reading();
+	sbmsg_api_enter_reading();
 	check_may_listen(function);
 
 	/* Notifications come from the worker, which runs only where the tables can be written. */
@@ -46,9 +46,9 @@ Datum
 sbmsg_listen(PG_FUNCTION_ARGS)
 {
 	Store *store = begin("sb.listen()");
-	Address source = sbmsg_resolve_source(store, sbmsg_required_string(fcinfo, "entity"));
+	Address source = sbmsg_resolve_source(store, sbmsg_arg_required_string(fcinfo, "entity"));
 	Channel channel = {sbmsg_address_mailbox(source)};
-	NullableDatum session_token = sbmsg_argument(fcinfo, "session_token");
+	NullableDatum session_token = sbmsg_arg(fcinfo, "session_token");
 	const text *session_id = NULL;
 	char *name;
 
@@ -72,9 +72,9 @@ Datum
 sbmsg_unlisten(PG_FUNCTION_ARGS)
 {
 	Store *store = begin("sb.unlisten()");
-	Address source = sbmsg_resolve(store, sbmsg_required_string(fcinfo, "entity"));
+	Address source = sbmsg_resolve_path(store, sbmsg_arg_required_string(fcinfo, "entity"));
 	Channel channel = {sbmsg_address_mailbox(source)};
-	NullableDatum session_token = sbmsg_argument(fcinfo, "session_token");
+	NullableDatum session_token = sbmsg_arg(fcinfo, "session_token");
 	char *name;
 
 	sbmsg_resolve_require_right(RIGHT_LISTEN, source);
@@ -104,8 +104,8 @@ sbmsg_unlisten_channel(PG_FUNCTION_ARGS)
 	Channel channel;
 	char *name;
 
-	sbmsg_enter();
-	name = sbmsg_required_string(fcinfo, "channel");
+	sbmsg_api_enter();
+	name = sbmsg_arg_required_string(fcinfo, "channel");
 	check_may_listen("sb.unlisten_channel()");
 	if (sbmsg_channel_parse(name, &channel))
 	{
@@ -123,9 +123,9 @@ sbmsg_report_waiters(PG_FUNCTION_ARGS)
 	char *name;
 	int waiters;
 
-	sbmsg_enter();
-	name = sbmsg_required_string(fcinfo, "channel");
-	waiters = DatumGetInt32(sbmsg_required(fcinfo, "waiters"));
+	sbmsg_api_enter();
+	name = sbmsg_arg_required_string(fcinfo, "channel");
+	waiters = DatumGetInt32(sbmsg_arg_required(fcinfo, "waiters"));
 	if (waiters < 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),

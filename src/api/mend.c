@@ -21,7 +21,7 @@ PG_FUNCTION_INFO_V1(sbmsg_redrive);
 static Selection
 select_all_of(Store *store, const char *path, NullableDatum max_messages)
 {
-	Selection selection = {sbmsg_resolve(store, path), PG_INT64_MAX, ALL_STATES_BUT_LOCKED, NEVER};
+	Selection selection = {sbmsg_resolve_path(store, path), PG_INT64_MAX, ALL_STATES_BUT_LOCKED, NEVER};
 	const Entity *entity = selection.source.entity;
 
 	sbmsg_resolve_require_right(RIGHT_MANAGE, selection.source);
@@ -60,7 +60,7 @@ static int
 states_in(ArrayType *names)
 {
 	Datum *elements;
-	int count = sbmsg_array_elements(names, "states", &elements, NULL);
+	int count = sbmsg_arg_array_elements(names, "states", &elements, NULL);
 	int states = 0;
 
 	for (int i = 0; i < count; i++)
@@ -71,21 +71,21 @@ states_in(ArrayType *names)
 Datum
 sbmsg_purge(PG_FUNCTION_ARGS)
 {
-	NullableDatum before = sbmsg_argument(fcinfo, "before");
-	ArrayType *states = sbmsg_optional_varlena(fcinfo, "states");
+	NullableDatum before = sbmsg_arg(fcinfo, "before");
+	ArrayType *states = sbmsg_arg_optional_varlena(fcinfo, "states");
 	Selection selection;
 	Store *store;
 	int64 purged;
 
-	sbmsg_enter_writing("sb.purge()");
+	sbmsg_api_enter_writing("sb.purge()");
 	store = sbmsg_call_begin(RowExclusiveLock);
-	selection = select_all_of(store, sbmsg_required_string(fcinfo, "entity"),
-							  sbmsg_argument(fcinfo, "max_messages"));
+	selection = select_all_of(store, sbmsg_arg_required_string(fcinfo, "entity"),
+							  sbmsg_arg(fcinfo, "max_messages"));
 	if (!before.isnull)
 		selection.before = DatumGetTimestampTz(before.value);
 	if (states != NULL)
 		selection.states = states_in(states);
-	selection.session_id = sbmsg_optional_varlena(fcinfo, "session_id");
+	selection.session_id = sbmsg_arg_optional_varlena(fcinfo, "session_id");
 	purged = sbmsg_mend_purge(store, &selection);
 	sbmsg_call_end(store);
 	PG_RETURN_INT64(purged);
@@ -110,25 +110,25 @@ check_redrive_source(Address source, bool has_destination)
 Datum
 sbmsg_redrive(PG_FUNCTION_ARGS)
 {
-	ArrayType *numbers = sbmsg_optional_varlena(fcinfo, "sequence_numbers");
-	char *destination_path = sbmsg_optional_string(fcinfo, "destination");
+	ArrayType *numbers = sbmsg_arg_optional_varlena(fcinfo, "sequence_numbers");
+	char *destination_path = sbmsg_arg_optional_string(fcinfo, "destination");
 	const Entity *destination = NULL;
 	Selection selection;
 	Store *store;
 	int64 moved;
 
-	sbmsg_enter_writing("sb.redrive()");
+	sbmsg_api_enter_writing("sb.redrive()");
 	store = sbmsg_call_begin(RowExclusiveLock);
-	selection = select_all_of(store, sbmsg_required_string(fcinfo, "dead_letter_path"),
-							  sbmsg_argument(fcinfo, "max_messages"));
+	selection = select_all_of(store, sbmsg_arg_required_string(fcinfo, "dead_letter_path"),
+							  sbmsg_arg(fcinfo, "max_messages"));
 	check_redrive_source(selection.source, destination_path != NULL);
 	if (numbers != NULL)
-		selection.number_count = sbmsg_sorted_numbers(numbers, &selection.numbers);
-	selection.reason = sbmsg_optional_varlena(fcinfo, "with_reason");
+		selection.number_count = sbmsg_arg_sorted_numbers(numbers, &selection.numbers);
+	selection.reason = sbmsg_arg_optional_varlena(fcinfo, "with_reason");
 	if (destination_path != NULL)
 		destination = sbmsg_resolve_destination(store, destination_path, RIGHT_SEND);
 	else
-		sbmsg_require_right(RIGHT_MANAGE, selection.source.entity);
+		sbmsg_rights_require(RIGHT_MANAGE, selection.source.entity);
 	moved = sbmsg_mend_redrive(store, &selection, destination);
 	sbmsg_call_end(store);
 	PG_RETURN_INT64(moved);

@@ -67,7 +67,7 @@ blank(char *start, const char *end)
 
 /* Works in place, on UTF-8. */
 void
-sbmsg_make_json_plain(char *json)
+sbmsg_document_make_plain(char *json)
 {
 	char *trailing_comma = NULL; /* the last token, if it is a comma after a value */
 	bool after_value = false;

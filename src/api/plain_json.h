@@ -5,6 +5,6 @@
 #ifndef SBMSG_API_PLAIN_JSON_H
 #define SBMSG_API_PLAIN_JSON_H
 
-extern void sbmsg_make_json_plain(char *json);
+extern void sbmsg_document_make_plain(char *json);
 
 #endif

@@ -45,14 +45,14 @@ checked_count(const char *name, int count, int min)
 static int
 max_messages_argument(FunctionCallInfo fcinfo)
 {
-	return checked_count("max_messages", DatumGetInt32(sbmsg_required(fcinfo, "max_messages")), 1);
+	return checked_count("max_messages", DatumGetInt32(sbmsg_arg_required(fcinfo, "max_messages")), 1);
 }
 
 /* Zero if it is not given. */
 static int64
 max_bytes_argument(FunctionCallInfo fcinfo)
 {
-	NullableDatum argument = sbmsg_argument(fcinfo, "max_bytes");
+	NullableDatum argument = sbmsg_arg(fcinfo, "max_bytes");
 
 	if (argument.isnull)
 		return 0;
@@ -67,7 +67,7 @@ max_bytes_argument(FunctionCallInfo fcinfo)
 static ReceiveMode
 mode_argument(FunctionCallInfo fcinfo)
 {
-	char *mode = sbmsg_required_string(fcinfo, "mode");
+	char *mode = sbmsg_arg_required_string(fcinfo, "mode");
 
 	if (pg_strcasecmp(mode, "peek_lock") == 0)
 		return MODE_PEEK_LOCK;
@@ -98,7 +98,7 @@ attach_to_receive(Receiver *receiver, Store *store, const char *path, NullableDa
 	if (session_token.isnull)
 		return;
 	if (has_sessions && receiver->lock_duration != 0)
-		sbmsg_report_both_given("lock_duration", "session_token");
+		sbmsg_arg_report_both_given("lock_duration", "session_token");
 
 	receiver->session_lock = palloc(sizeof(SessionLock));
 	*receiver->session_lock = sbmsg_session_lock_at(store, receiver->source, sbmsg_lease_token_decode(DatumGetUUIDP(session_token.value)));
@@ -126,20 +126,20 @@ try_receive(Waiting *waiting, Store *store, NextWakeup *wakeup)
 Datum
 sbmsg_receive(PG_FUNCTION_ARGS)
 {
-	NullableDatum session_token = sbmsg_argument(fcinfo, "session_token");
+	NullableDatum session_token = sbmsg_arg(fcinfo, "session_token");
 	ResultSet result;
 	Receiver *receiver = &result.receiver;
 	char *path;
 	Duration wait;
 	TimestampTz deadline;
 
-	sbmsg_enter_writing("sb.receive()");
+	sbmsg_api_enter_writing("sb.receive()");
 	sbmsg_result_begin(&result, fcinfo);
-	path = sbmsg_required_string(fcinfo, "entity");
+	path = sbmsg_arg_required_string(fcinfo, "entity");
 	receiver->max_messages = max_messages_argument(fcinfo);
-	wait = sbmsg_wait_argument(fcinfo, "sb.receive()");
+	wait = sbmsg_arg_wait(fcinfo, "sb.receive()");
 	receiver->mode = mode_argument(fcinfo);
-	receiver->lock_duration = sbmsg_lock_duration_argument(fcinfo);
+	receiver->lock_duration = sbmsg_arg_lock_duration(fcinfo);
 	receiver->max_bytes = max_bytes_argument(fcinfo);
 	if (receiver->mode == MODE_RECEIVE_AND_DELETE)
 		sbmsg_refuse_discarding_query(fcinfo, receiver->max_messages);
@@ -179,16 +179,16 @@ sbmsg_receive_deferred(PG_FUNCTION_ARGS)
 	int64 *numbers;
 	int count;
 
-	sbmsg_enter_writing("sb.receive_deferred()");
+	sbmsg_api_enter_writing("sb.receive_deferred()");
 	sbmsg_result_begin(&result, fcinfo);
 	result.receiver.mode = mode_argument(fcinfo);
-	count = sbmsg_sorted_numbers(DatumGetArrayTypeP(sbmsg_required(fcinfo, "sequence_numbers")), &numbers);
+	count = sbmsg_arg_sorted_numbers(DatumGetArrayTypeP(sbmsg_arg_required(fcinfo, "sequence_numbers")), &numbers);
 	checked_count("the number of sequence_numbers", count, 0);
 	if (result.receiver.mode == MODE_RECEIVE_AND_DELETE && count > 0)
 		sbmsg_refuse_discarding_query(fcinfo, count);
 
-	attach_to_receive(&result.receiver, sbmsg_call_begin(RowExclusiveLock), sbmsg_required_string(fcinfo, "entity"),
-					  sbmsg_argument(fcinfo, "session_token"));
+	attach_to_receive(&result.receiver, sbmsg_call_begin(RowExclusiveLock), sbmsg_arg_required_string(fcinfo, "entity"),
+					  sbmsg_arg(fcinfo, "session_token"));
 	sbmsg_receive_numbered(&result.receiver, numbers, count);
 	sbmsg_call_end(result.receiver.store);
 	return (Datum) 0;
@@ -200,12 +200,12 @@ sbmsg_peek(PG_FUNCTION_ARGS)
 	ResultSet result;
 	int64 from_number;
 
-	sbmsg_enter_reading();
+	sbmsg_api_enter_reading();
 	sbmsg_result_begin(&result, fcinfo);
 	result.is_peek = true;
 	result.receiver.max_messages = max_messages_argument(fcinfo);
 	result.receiver.max_bytes = max_bytes_argument(fcinfo);
-	from_number = DatumGetInt64(sbmsg_required(fcinfo, "from_sequence_number"));
+	from_number = DatumGetInt64(sbmsg_arg_required(fcinfo, "from_sequence_number"));
 	if (from_number < 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -213,9 +213,9 @@ sbmsg_peek(PG_FUNCTION_ARGS)
 				 errhint("Give 0 to start at the oldest message.")));
 
 	result.receiver.store = sbmsg_call_begin(AccessShareLock);
-	result.receiver.source = sbmsg_resolve_to_peek(result.receiver.store, sbmsg_required_string(fcinfo, "entity"));
+	result.receiver.source = sbmsg_resolve_to_peek(result.receiver.store, sbmsg_arg_required_string(fcinfo, "entity"));
 	sbmsg_resolve_check_receive_enabled(result.receiver.source.entity);
-	sbmsg_receive_peek(&result.receiver, from_number, sbmsg_optional_varlena(fcinfo, "session_id"));
+	sbmsg_receive_peek(&result.receiver, from_number, sbmsg_arg_optional_varlena(fcinfo, "session_id"));
 	sbmsg_call_end(result.receiver.store);
 	return (Datum) 0;
 }

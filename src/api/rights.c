@@ -59,7 +59,7 @@ rights_in_list(const char *list)
 static Oid
 role_argument(FunctionCallInfo fcinfo)
 {
-	return get_role_oid_or_public(sbmsg_required_string(fcinfo, "role"));
+	return get_role_oid_or_public(sbmsg_arg_required_string(fcinfo, "role"));
 }
 
 static void
@@ -86,14 +86,14 @@ static void
 change_grants(FunctionCallInfo fcinfo, void (*change)(Store *, EntityId, Oid, int))
 {
 	Store *store = sbmsg_call_begin(RowExclusiveLock);
-	char *path = sbmsg_optional_string(fcinfo, "entity");
+	char *path = sbmsg_arg_optional_string(fcinfo, "entity");
 	Address address = {NULL};
 	int rights;
 
 	if (path != NULL)
-		address = sbmsg_resolve(store, path);
-	sbmsg_require_right(RIGHT_MANAGE, address.entity);
-	rights = rights_in_list(sbmsg_required_string(fcinfo, "rights"));
+		address = sbmsg_resolve_path(store, path);
+	sbmsg_rights_require(RIGHT_MANAGE, address.entity);
+	rights = rights_in_list(sbmsg_arg_required_string(fcinfo, "rights"));
 	if (address.entity != NULL)
 		check_scope_fits(address, rights);
 	change(store, address.entity ? address.entity->id : NAMESPACE_SCOPE, role_argument(fcinfo), rights);
@@ -103,8 +103,8 @@ change_grants(FunctionCallInfo fcinfo, void (*change)(Store *, EntityId, Oid, in
 Datum
 sbmsg_grant(PG_FUNCTION_ARGS)
 {
-	sbmsg_enter_writing("sb.grant()");
-	sbmsg_prevent_under_token("grant rights");
+	sbmsg_api_enter_writing("sb.grant()");
+	sbmsg_rights_prevent_under_token("grant rights");
 	change_grants(fcinfo, sbmsg_grant_insert);
 	PG_RETURN_VOID();
 }
@@ -112,8 +112,8 @@ sbmsg_grant(PG_FUNCTION_ARGS)
 Datum
 sbmsg_revoke(PG_FUNCTION_ARGS)
 {
-	sbmsg_enter_writing("sb.revoke()");
-	sbmsg_prevent_under_token("revoke rights");
+	sbmsg_api_enter_writing("sb.revoke()");
+	sbmsg_rights_prevent_under_token("revoke rights");
 	change_grants(fcinfo, sbmsg_grant_delete);
 	PG_RETURN_VOID();
 }
@@ -123,10 +123,10 @@ Datum
 sbmsg_has_right(PG_FUNCTION_ARGS)
 {
 	Store *store = sbmsg_call_begin(AccessShareLock);
-	Right right = checked_right(sbmsg_required_string(fcinfo, "right_name"));
-	char *path = sbmsg_optional_string(fcinfo, "entity");
+	Right right = checked_right(sbmsg_arg_required_string(fcinfo, "right_name"));
+	char *path = sbmsg_arg_optional_string(fcinfo, "entity");
 	Oid role = role_argument(fcinfo);
-	bool ignores_scope = DatumGetBool(sbmsg_required(fcinfo, "ignore_scope"));
+	bool ignores_scope = DatumGetBool(sbmsg_arg_required(fcinfo, "ignore_scope"));
 	const Entity *entity = NULL;
 	Subqueue subqueue = SUBQUEUE_MAIN;
 	bool exists = true;
@@ -138,13 +138,13 @@ sbmsg_has_right(PG_FUNCTION_ARGS)
 		exists = entity != NULL;
 	}
 	if (role != ACL_ID_PUBLIC && !has_privs_of_role(sbmsg_caller_role(), role) &&
-		!sbmsg_caller_holds(RIGHT_MANAGE, entity, ""))
+		!sbmsg_rights_caller_holds(RIGHT_MANAGE, entity, ""))
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("permission denied to see the rights of role \"%s\"", GetUserNameFromId(role, false)),
 				 errhint("That takes the right \"manage\", or the privileges of that role.")));
-	holds = exists && sbmsg_holds_right(role, right, entity) && sbmsg_credential_allows(right, entity) &&
-			(ignores_scope || sbmsg_scope_covers(entity ? entity->path : "", sbmsg_path_suffix(subqueue)));
+	holds = exists && sbmsg_rights_role_holds(role, right, entity) && sbmsg_rights_credential_allows(right, entity) &&
+			(ignores_scope || sbmsg_caller_scope_covers(entity ? entity->path : "", sbmsg_path_suffix(subqueue)));
 	sbmsg_call_end(store);
 	PG_RETURN_BOOL(holds);
 }
@@ -168,7 +168,7 @@ static const Entity *
 entity_argument(FunctionCallInfo fcinfo, const char *name)
 {
 	Store *store = sbmsg_call_begin(AccessShareLock);
-	const Entity *entity = sbmsg_entity_by_id(store, DatumGetInt64(sbmsg_required(fcinfo, name)));
+	const Entity *entity = sbmsg_entity_by_id(store, DatumGetInt64(sbmsg_arg_required(fcinfo, name)));
 
 	sbmsg_call_end(store);
 	return entity;
@@ -177,14 +177,14 @@ entity_argument(FunctionCallInfo fcinfo, const char *name)
 Datum
 sbmsg_caller_may(PG_FUNCTION_ARGS)
 {
-	Right right = checked_right(sbmsg_required_string(fcinfo, "right_name"));
+	Right right = checked_right(sbmsg_arg_required_string(fcinfo, "right_name"));
 	const Entity *entity;
 
-	sbmsg_enter();
-	if (sbmsg_caller_holds(right, NULL, ""))
+	sbmsg_api_enter();
+	if (sbmsg_rights_caller_holds(right, NULL, ""))
 		PG_RETURN_BOOL(true);
 	entity = entity_argument(fcinfo, "scope");
-	PG_RETURN_BOOL(entity != NULL && sbmsg_caller_holds_in_part(right, entity));
+	PG_RETURN_BOOL(entity != NULL && sbmsg_rights_caller_holds_in_part(right, entity));
 }
 
 Datum
@@ -192,15 +192,15 @@ sbmsg_caller_may_list(PG_FUNCTION_ARGS)
 {
 	const Entity *entity;
 
-	sbmsg_enter();
-	if (sbmsg_may_list(NULL))
+	sbmsg_api_enter();
+	if (sbmsg_rights_may_list(NULL))
 		PG_RETURN_BOOL(true);
 	entity = entity_argument(fcinfo, "entity_id");
-	PG_RETURN_BOOL(entity != NULL && sbmsg_may_list(entity));
+	PG_RETURN_BOOL(entity != NULL && sbmsg_rights_may_list(entity));
 }
 
 Datum
 sbmsg_in_scope(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(sbmsg_scope_covers(sbmsg_required_string(fcinfo, "path"), ""));
+	PG_RETURN_BOOL(sbmsg_caller_scope_covers(sbmsg_arg_required_string(fcinfo, "path"), ""));
 }

@@ -38,15 +38,15 @@ static const char *const field_arguments[NUM_TEXT_FIELDS] = {
 static TimestampTz
 schedule_arguments(FunctionCallInfo fcinfo, TimestampTz now)
 {
-	NullableDatum delay = sbmsg_argument(fcinfo, "delay");
-	NullableDatum scheduled_at = sbmsg_argument(fcinfo, "scheduled_at");
+	NullableDatum delay = sbmsg_arg(fcinfo, "delay");
+	NullableDatum scheduled_at = sbmsg_arg(fcinfo, "scheduled_at");
 	TimestampTz time;
 
 	if (!delay.isnull)
 	{
 		if (!scheduled_at.isnull)
-			sbmsg_report_both_given("scheduled_at", "delay");
-		return now + sbmsg_duration_checked("delay", delay.value, 0, MAX_DURATION);
+			sbmsg_arg_report_both_given("scheduled_at", "delay");
+		return now + sbmsg_duration_from_interval("delay", delay.value, 0, MAX_DURATION);
 	}
 	if (scheduled_at.isnull)
 		return NEVER;
@@ -64,18 +64,18 @@ schedule_arguments(FunctionCallInfo fcinfo, TimestampTz now)
 static Outgoing
 common_arguments(FunctionCallInfo fcinfo, Store *store, Right needed)
 {
-	NullableDatum ttl = sbmsg_argument(fcinfo, "ttl");
-	char *via = sbmsg_optional_string(fcinfo, "via");
+	NullableDatum ttl = sbmsg_arg(fcinfo, "ttl");
+	char *via = sbmsg_arg_optional_string(fcinfo, "via");
 	Outgoing outgoing = {
-		.destination = sbmsg_resolve_destination(store, sbmsg_required_string(fcinfo, "entity"), needed),
-		.content.properties = sbmsg_properties_arguments(fcinfo),
-		.content.envelope = sbmsg_optional_varlena(fcinfo, "envelope"),
+		.destination = sbmsg_resolve_destination(store, sbmsg_arg_required_string(fcinfo, "entity"), needed),
+		.content.properties = sbmsg_arg_properties(fcinfo),
+		.content.envelope = sbmsg_arg_optional_varlena(fcinfo, "envelope"),
 		.scheduled_at = schedule_arguments(fcinfo, store->now)};
 
 	for (int field = 0; field < NUM_TEXT_FIELDS; field++)
-		outgoing.content.fields[field] = sbmsg_optional_varlena(fcinfo, field_arguments[field]);
+		outgoing.content.fields[field] = sbmsg_arg_optional_varlena(fcinfo, field_arguments[field]);
 	if (!ttl.isnull)
-		outgoing.ttl = sbmsg_duration_checked("ttl", ttl.value, 1, MAX_DURATION);
+		outgoing.ttl = sbmsg_duration_from_interval("ttl", ttl.value, 1, MAX_DURATION);
 	if (via != NULL)
 		outgoing.via = sbmsg_send_resolve_via(store, via);
 	return outgoing;
@@ -93,18 +93,18 @@ set_body(Outgoing *outgoing, const BodyConverter *converter, struct varlena *bod
 static Store *
 begin_single(FunctionCallInfo fcinfo, LOCKMODE lock_mode, Right needed, Outgoing *outgoing)
 {
-	bool has_bytes = !sbmsg_argument(fcinfo, "body_bytes").isnull;
+	bool has_bytes = !sbmsg_arg(fcinfo, "body_bytes").isnull;
 	const char *name = has_bytes ? "body_bytes" : "body";
-	NullableDatum given = sbmsg_argument(fcinfo, name);
+	NullableDatum given = sbmsg_arg(fcinfo, name);
 	const BodyConverter *converter = NULL;
 	struct varlena *body = NULL;
 	Store *store;
 
-	if (has_bytes && !sbmsg_argument(fcinfo, "body").isnull)
-		sbmsg_report_both_given("body", "body_bytes");
+	if (has_bytes && !sbmsg_arg(fcinfo, "body").isnull)
+		sbmsg_arg_report_both_given("body", "body_bytes");
 	if (!given.isnull)
 	{
-		converter = sbmsg_body_converter(fcinfo, sbmsg_argument_type(fcinfo, name));
+		converter = sbmsg_body_converter(fcinfo, sbmsg_arg_type(fcinfo, name));
 		body = sbmsg_body_convert(converter, given.value);
 	}
 
@@ -121,7 +121,7 @@ sbmsg_send(PG_FUNCTION_ARGS)
 	Store *store;
 	Sent sent;
 
-	sbmsg_enter_writing("sb.send()");
+	sbmsg_api_enter_writing("sb.send()");
 	store = begin_single(fcinfo, RowExclusiveLock, RIGHT_SEND, &outgoing);
 	sent = sbmsg_send_message(store, &outgoing);
 	sbmsg_call_end(store);
@@ -164,15 +164,15 @@ report_sent(const Batch *batch, Sent sent)
 static void
 batch_arguments(FunctionCallInfo fcinfo, BatchCall *call)
 {
-	ArrayType *bodies = sbmsg_optional_varlena(fcinfo, "bodies");
-	ArrayType *ids = sbmsg_optional_varlena(fcinfo, "message_ids");
+	ArrayType *bodies = sbmsg_arg_optional_varlena(fcinfo, "bodies");
+	ArrayType *ids = sbmsg_arg_optional_varlena(fcinfo, "message_ids");
 	Datum *elements;
 	bool *nulls;
 	int count;
 
 	if (bodies == NULL)
 		return;
-	call->batch.count = count = sbmsg_array_elements(bodies, "bodies", &elements, &nulls);
+	call->batch.count = count = sbmsg_arg_array_elements(bodies, "bodies", &elements, &nulls);
 	call->converter = sbmsg_body_converter(fcinfo, ARR_ELEMTYPE(bodies));
 	call->bodies = palloc0(count * sizeof(struct varlena *));
 	call->message_ids = palloc0(count * sizeof(text *));
@@ -183,7 +183,7 @@ batch_arguments(FunctionCallInfo fcinfo, BatchCall *call)
 			call->bodies[i] = sbmsg_body_convert(call->converter, elements[i]);
 	}
 
-	if (ids != NULL && sbmsg_array_elements(ids, "message_ids", &elements, &nulls) != count)
+	if (ids != NULL && sbmsg_arg_array_elements(ids, "message_ids", &elements, &nulls) != count)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("message_ids must have as many elements as bodies"),
@@ -198,7 +198,7 @@ sbmsg_send_batch(PG_FUNCTION_ARGS)
 	BatchCall call = {{.compose = compose_message, .report = report_sent}};
 	Store *store;
 
-	sbmsg_enter_writing("sb.send_batch()");
+	sbmsg_api_enter_writing("sb.send_batch()");
 	InitMaterializedSRF(fcinfo, 0);
 	call.result = (ReturnSetInfo *) fcinfo->resultinfo;
 	batch_arguments(fcinfo, &call);
@@ -238,7 +238,7 @@ first_unmanaged(const Trail *trail, const Entity *via)
 	{
 		bool is_via = trail->previous == NULL && trail->entity == via;
 
-		if (!is_via && !sbmsg_caller_holds(RIGHT_MANAGE, trail->entity, ""))
+		if (!is_via && !sbmsg_rights_caller_holds(RIGHT_MANAGE, trail->entity, ""))
 			first = trail;
 	}
 	return first;
@@ -291,7 +291,7 @@ sbmsg_explain_route(PG_FUNCTION_ARGS)
 	const Trail *last_handover = NULL;
 	ListCell *cell;
 
-	sbmsg_enter_reading();
+	sbmsg_api_enter_reading();
 	InitMaterializedSRF(fcinfo, 0);
 	store = begin_single(fcinfo, AccessShareLock, RIGHT_MANAGE, &outgoing);
 	deliveries = sbmsg_send_dry_run(store, &outgoing);
@@ -317,10 +317,10 @@ sbmsg_cancel_scheduled(PG_FUNCTION_ARGS)
 	const Entity *entity;
 	Store *store;
 
-	sbmsg_enter_writing("sb.cancel_scheduled()");
+	sbmsg_api_enter_writing("sb.cancel_scheduled()");
 	store = sbmsg_call_begin(RowExclusiveLock);
-	entity = sbmsg_resolve_destination(store, sbmsg_required_string(fcinfo, "entity"), RIGHT_SEND);
-	sbmsg_send_cancel(store, entity, DatumGetInt64(sbmsg_required(fcinfo, "sequence_number")));
+	entity = sbmsg_resolve_destination(store, sbmsg_arg_required_string(fcinfo, "entity"), RIGHT_SEND);
+	sbmsg_send_cancel(store, entity, DatumGetInt64(sbmsg_arg_required(fcinfo, "sequence_number")));
 	sbmsg_call_end(store);
 	PG_RETURN_VOID();
 }

@@ -72,7 +72,7 @@ try_accept(Waiting *waiting, Store *store, NextWakeup *wakeup)
 static text *
 session_id_argument(FunctionCallInfo fcinfo)
 {
-	text *id = sbmsg_optional_varlena(fcinfo, "session_id");
+	text *id = sbmsg_arg_optional_varlena(fcinfo, "session_id");
 
 	if (id != NULL && DatumGetInt32(DirectFunctionCall1(textlen, PointerGetDatum(id))) > MAX_ID_CHARACTERS)
 		ereport(ERROR,
@@ -91,12 +91,12 @@ sbmsg_accept_session(PG_FUNCTION_ARGS)
 	Store *store;
 	text *id;
 
-	sbmsg_enter_writing("sb.accept_session()");
+	sbmsg_api_enter_writing("sb.accept_session()");
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-	accept.path = sbmsg_required_string(fcinfo, "entity");
+	accept.path = sbmsg_arg_required_string(fcinfo, "entity");
 	id = session_id_argument(fcinfo);
-	wait = sbmsg_wait_argument(fcinfo, "sb.accept_session()");
-	accept.lock_duration = sbmsg_lock_duration_argument(fcinfo);
+	wait = sbmsg_arg_wait(fcinfo, "sb.accept_session()");
+	accept.lock_duration = sbmsg_arg_lock_duration(fcinfo);
 
 	store = sbmsg_call_begin(RowExclusiveLock);
 	accept.waiting.deadline = store->now + wait;
@@ -128,8 +128,8 @@ begin_with_token(FunctionCallInfo fcinfo, const char *function)
 {
 	LockToken token;
 
-	sbmsg_enter_writing(function);
-	token = sbmsg_lease_token_decode(DatumGetUUIDP(sbmsg_required(fcinfo, "session_token")));
+	sbmsg_api_enter_writing(function);
+	token = sbmsg_lease_token_decode(DatumGetUUIDP(sbmsg_arg_required(fcinfo, "session_token")));
 	return sbmsg_session_lock_find(sbmsg_call_begin(RowExclusiveLock), token);
 }
 
@@ -137,7 +137,7 @@ Datum
 sbmsg_renew_session(PG_FUNCTION_ARGS)
 {
 	SessionLock lock = begin_with_token(fcinfo, "sb.renew_session()");
-	TimestampTz until = sbmsg_session_renew(&lock, sbmsg_lock_duration_argument(fcinfo));
+	TimestampTz until = sbmsg_session_renew(&lock, sbmsg_arg_lock_duration(fcinfo));
 
 	sbmsg_call_end(lock.session.store);
 	PG_RETURN_TIMESTAMPTZ(until);
@@ -170,7 +170,7 @@ sbmsg_set_session_state(PG_FUNCTION_ARGS)
 {
 	SessionLock lock = begin_with_token(fcinfo, "sb.set_session_state()");
 
-	sbmsg_session_state_write(&lock, sbmsg_optional_varlena(fcinfo, "state"));
+	sbmsg_session_state_write(&lock, sbmsg_arg_optional_varlena(fcinfo, "state"));
 	sbmsg_call_end(lock.session.store);
 	PG_RETURN_VOID();
 }

@@ -34,7 +34,7 @@ typedef struct BatchItem
 static int64
 settle(FunctionCallInfo fcinfo, Settlement *settlement)
 {
-	LockToken token = sbmsg_lease_token_decode(DatumGetUUIDP(sbmsg_required(fcinfo, "lock_token")));
+	LockToken token = sbmsg_lease_token_decode(DatumGetUUIDP(sbmsg_arg_required(fcinfo, "lock_token")));
 	Store *store = sbmsg_call_begin(RowExclusiveLock);
 
 	sbmsg_settle(store, token, settlement);
@@ -45,7 +45,7 @@ settle(FunctionCallInfo fcinfo, Settlement *settlement)
 static char *
 note_argument(FunctionCallInfo fcinfo, const char *name)
 {
-	char *note = sbmsg_optional_string(fcinfo, name);
+	char *note = sbmsg_arg_optional_string(fcinfo, name);
 
 	if (note != NULL && pg_mbstrlen(note) > MAX_NOTE_CHARACTERS)
 		ereport(ERROR,
@@ -58,7 +58,7 @@ note_argument(FunctionCallInfo fcinfo, const char *name)
 Datum
 sbmsg_complete(PG_FUNCTION_ARGS)
 {
-	sbmsg_enter_writing("sb.complete()");
+	sbmsg_api_enter_writing("sb.complete()");
 	settle(fcinfo, &(Settlement){SETTLE_COMPLETE});
 	PG_RETURN_VOID();
 }
@@ -107,15 +107,15 @@ complete_all(const Datum *tokens, int count)
 Datum
 sbmsg_complete_batch(PG_FUNCTION_ARGS)
 {
-	ArrayType *given = sbmsg_optional_varlena(fcinfo, "lock_tokens");
+	ArrayType *given = sbmsg_arg_optional_varlena(fcinfo, "lock_tokens");
 	Datum *tokens = NULL;
 	int count = 0;
 	int lost_count = 0;
 	bool *lost;
 
-	sbmsg_enter_writing("sb.complete_batch()");
+	sbmsg_api_enter_writing("sb.complete_batch()");
 	if (given != NULL)
-		count = sbmsg_array_elements(given, "lock_tokens", &tokens, NULL);
+		count = sbmsg_arg_array_elements(given, "lock_tokens", &tokens, NULL);
 	lost = complete_all(tokens, count);
 	for (int i = 0; i < count; i++)
 	{
@@ -128,19 +128,19 @@ sbmsg_complete_batch(PG_FUNCTION_ARGS)
 Datum
 sbmsg_abandon(PG_FUNCTION_ARGS)
 {
-	NullableDatum delay = sbmsg_argument(fcinfo, "delay");
+	NullableDatum delay = sbmsg_arg(fcinfo, "delay");
 	Settlement settlement = {SETTLE_ABANDON, .has_duration = !delay.isnull};
 	char *error;
 
-	sbmsg_enter_writing("sb.abandon()");
+	sbmsg_api_enter_writing("sb.abandon()");
 	if (settlement.has_duration)
-		settlement.duration = sbmsg_duration_checked("delay", delay.value, 0, MAX_DURATION);
+		settlement.duration = sbmsg_duration_from_interval("delay", delay.value, 0, MAX_DURATION);
 
 	/* A long stack trace is cut short rather than allowed to fail the abandon. */
-	error = sbmsg_optional_string(fcinfo, "error");
+	error = sbmsg_arg_optional_string(fcinfo, "error");
 	if (error != NULL)
 		settlement.error = cstring_to_text_with_len(error, pg_mbcharcliplen(error, (int) strlen(error), MAX_NOTE_CHARACTERS));
-	settlement.changes = sbmsg_properties_arguments(fcinfo);
+	settlement.changes = sbmsg_arg_properties(fcinfo);
 	settle(fcinfo, &settlement);
 	PG_RETURN_VOID();
 }
@@ -148,7 +148,7 @@ sbmsg_abandon(PG_FUNCTION_ARGS)
 Datum
 sbmsg_release(PG_FUNCTION_ARGS)
 {
-	sbmsg_enter_writing("sb.release()");
+	sbmsg_api_enter_writing("sb.release()");
 	settle(fcinfo, &(Settlement){SETTLE_RELEASE});
 	PG_RETURN_VOID();
 }
@@ -158,10 +158,10 @@ sbmsg_dead_letter(PG_FUNCTION_ARGS)
 {
 	Settlement settlement = {SETTLE_DEAD_LETTER};
 
-	sbmsg_enter_writing("sb.dead_letter()");
+	sbmsg_api_enter_writing("sb.dead_letter()");
 	settlement.reason = note_argument(fcinfo, "reason");
 	settlement.description = note_argument(fcinfo, "description");
-	settlement.changes = sbmsg_properties_arguments(fcinfo);
+	settlement.changes = sbmsg_arg_properties(fcinfo);
 	settle(fcinfo, &settlement);
 	PG_RETURN_VOID();
 }
@@ -171,8 +171,8 @@ sbmsg_defer(PG_FUNCTION_ARGS)
 {
 	Settlement settlement = {SETTLE_DEFER};
 
-	sbmsg_enter_writing("sb.defer()");
-	settlement.changes = sbmsg_properties_arguments(fcinfo);
+	sbmsg_api_enter_writing("sb.defer()");
+	settlement.changes = sbmsg_arg_properties(fcinfo);
 	PG_RETURN_INT64(settle(fcinfo, &settlement));
 }
 
@@ -181,8 +181,8 @@ sbmsg_renew_lock(PG_FUNCTION_ARGS)
 {
 	Settlement settlement = {SETTLE_RENEW};
 
-	sbmsg_enter_writing("sb.renew_lock()");
-	settlement.duration = sbmsg_lock_duration_argument(fcinfo);
+	sbmsg_api_enter_writing("sb.renew_lock()");
+	settlement.duration = sbmsg_arg_lock_duration(fcinfo);
 	settlement.has_duration = settlement.duration != 0;
 	settle(fcinfo, &settlement);
 	PG_RETURN_TIMESTAMPTZ(settlement.renewed_until);

@@ -122,10 +122,10 @@ Datum
 sbmsg_stats(PG_FUNCTION_ARGS)
 {
 	Store *store = sbmsg_call_begin(AccessShareLock);
-	const Entity *entity = sbmsg_entity_by_id(store, DatumGetInt64(sbmsg_required(fcinfo, "entity_id")));
+	const Entity *entity = sbmsg_entity_by_id(store, DatumGetInt64(sbmsg_arg_required(fcinfo, "entity_id")));
 	Datum row = 0;
 
-	fcinfo->isnull = entity == NULL || !sbmsg_may_monitor(entity) || sbmsg_lifetime_is_over(store, entity);
+	fcinfo->isnull = entity == NULL || !sbmsg_rights_may_monitor(entity) || sbmsg_lifetime_is_over(store, entity);
 	if (!fcinfo->isnull)
 	{
 		sbmsg_launcher_ensure();

@@ -40,8 +40,8 @@ sbmsg_audit(PG_FUNCTION_ARGS)
 	Store *store;
 	int64 repairs;
 
-	sbmsg_enter_reading();
-	sbmsg_require_right(RIGHT_MANAGE, NULL);
+	sbmsg_api_enter_reading();
+	sbmsg_rights_require(RIGHT_MANAGE, NULL);
 	PreventCommandDuringRecovery("sb.audit()");
 	store = sbmsg_call_begin(RowExclusiveLock);
 	repairs = sbmsg_audit_hints(store);
@@ -52,8 +52,8 @@ sbmsg_audit(PG_FUNCTION_ARGS)
 Datum
 sbmsg_reset_hints(PG_FUNCTION_ARGS)
 {
-	sbmsg_enter_writing("sb.reset_hints()");
-	sbmsg_require_right(RIGHT_MANAGE, NULL);
+	sbmsg_api_enter_writing("sb.reset_hints()");
+	sbmsg_rights_require(RIGHT_MANAGE, NULL);
 	sbmsg_tables_changed(false);
 	PG_RETURN_VOID();
 }
@@ -65,7 +65,7 @@ sbmsg_reset_hints(PG_FUNCTION_ARGS)
 static void
 check_may_write_directly(Relation table)
 {
-	if (!sbmsg_is_administrator(GetUserId()) && !has_privs_of_role(GetUserId(), table->rd_rel->relowner))
+	if (!sbmsg_rights_is_administrator(GetUserId()) && !has_privs_of_role(GetUserId(), table->rd_rel->relowner))
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("permission denied to change table \"%s\" directly", RelationGetRelationName(table)),

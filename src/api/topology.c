@@ -36,7 +36,7 @@ PG_FUNCTION_INFO_V1(sbmsg_prune_entity);
 Datum
 sbmsg_check_some_right(PG_FUNCTION_ARGS)
 {
-	sbmsg_enter_reading();
+	sbmsg_api_enter_reading();
 	PG_RETURN_VOID();
 }
 
@@ -69,7 +69,7 @@ sbmsg_list_settings(PG_FUNCTION_ARGS)
 Datum
 sbmsg_plain_json(PG_FUNCTION_ARGS)
 {
-	bytea *document = DatumGetByteaPP(sbmsg_required(fcinfo, "document"));
+	bytea *document = DatumGetByteaPP(sbmsg_arg_required(fcinfo, "document"));
 	int length = (int) VARSIZE_ANY_EXHDR(document);
 	char *json;
 
@@ -84,7 +84,7 @@ sbmsg_plain_json(PG_FUNCTION_ARGS)
 	memcpy(json, VARDATA_ANY(document), length);
 	json[length] = '\0';
 	if (strlen(json) == (size_t) length)
-		sbmsg_make_json_plain(json);
+		sbmsg_document_make_plain(json);
 	PG_RETURN_TEXT_P(cstring_to_text(pg_any_to_server(json, length, PG_UTF8)));
 }
 
@@ -100,7 +100,7 @@ sbmsg_lock_topology(PG_FUNCTION_ARGS)
 	Datum topology;
 	bool is_null;
 
-	sbmsg_enter_writing("sb.apply_topology()");
+	sbmsg_api_enter_writing("sb.apply_topology()");
 	store = sbmsg_call_begin(AccessShareLock);
 	(void) sbmsg_key_lock(store, TABLE_ENTITY, 0, TOPOLOGY_LOCK_PATH);
 	sbmsg_call_end(store);
@@ -122,11 +122,11 @@ sbmsg_forward_is_suspended(PG_FUNCTION_ARGS)
 	const Entity *source;
 	Store *store;
 
-	sbmsg_enter_reading();
+	sbmsg_api_enter_reading();
 	store = sbmsg_call_begin(AccessShareLock);
-	source = sbmsg_entity_by_path(store, sbmsg_required_string(fcinfo, "entity"));
-	if (source != NULL && sbmsg_holds_right(sbmsg_caller_role(), RIGHT_MANAGE, source) &&
-		sbmsg_credential_allows(RIGHT_MANAGE, source))
+	source = sbmsg_entity_by_path(store, sbmsg_arg_required_string(fcinfo, "entity"));
+	if (source != NULL && sbmsg_rights_role_holds(sbmsg_caller_role(), RIGHT_MANAGE, source) &&
+		sbmsg_rights_credential_allows(RIGHT_MANAGE, source))
 	{
 		for (int subqueue = 0; subqueue < NUM_FORWARDS && !is_suspended; subqueue++)
 		{
@@ -143,9 +143,9 @@ sbmsg_prune_entity(PG_FUNCTION_ARGS)
 {
 	Store *store;
 
-	sbmsg_enter_writing("sb.apply_topology()");
+	sbmsg_api_enter_writing("sb.apply_topology()");
 	store = sbmsg_call_begin(RowExclusiveLock);
-	sbmsg_prune(store, sbmsg_required_string(fcinfo, "entity"));
+	sbmsg_prune(store, sbmsg_arg_required_string(fcinfo, "entity"));
 	sbmsg_call_end(store);
 	PG_RETURN_VOID();
 }

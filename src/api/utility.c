@@ -31,7 +31,7 @@ process_utility(PlannedStmt *statement, const char *query_text, bool is_read_onl
 	if (discards_all)
 	{
 		sbmsg_consumer_leave_all();
-		sbmsg_challenge_forget();
+		sbmsg_token_forget_challenge();
 	}
 	if (discards_all || unlistens_all)
 		sbmsg_listen_end_all();

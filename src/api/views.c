@@ -82,8 +82,8 @@ status_row(FunctionCallInfo fcinfo, const Message *message, TimestampTz now)
 Datum
 sbmsg_message_status(PG_FUNCTION_ARGS)
 {
-	ItemPointer tid = (ItemPointer) DatumGetPointer(sbmsg_required(fcinfo, "row_id"));
-	TimestampTz now = DatumGetTimestampTz(sbmsg_required(fcinfo, "as_of"));
+	ItemPointer tid = (ItemPointer) DatumGetPointer(sbmsg_arg_required(fcinfo, "row_id"));
+	TimestampTz now = DatumGetTimestampTz(sbmsg_arg_required(fcinfo, "as_of"));
 	Store *store = sbmsg_call_begin(AccessShareLock);
 	const Entity *entity = NULL;
 	MessageLookup lookup;
@@ -94,7 +94,7 @@ sbmsg_message_status(PG_FUNCTION_ARGS)
 	sbmsg_lookup_open(&lookup, store);
 	if (sbmsg_lookup_fetch(&lookup, *tid, SnapshotAny, &message))
 		entity = sbmsg_entity_by_id(store, MailboxEntity(message.mailbox));
-	fcinfo->isnull = entity == NULL || !sbmsg_caller_holds_in_part(RIGHT_LISTEN, entity);
+	fcinfo->isnull = entity == NULL || !sbmsg_rights_caller_holds_in_part(RIGHT_LISTEN, entity);
 	if (!fcinfo->isnull)
 	{
 		/* A session's lock is held for exactly as long as the leases under it are. */
@@ -119,9 +119,9 @@ Datum
 sbmsg_has_ended(PG_FUNCTION_ARGS)
 {
 	Store *store = sbmsg_call_begin(AccessShareLock);
-	const Entity *entity = sbmsg_entity_by_id(store, DatumGetInt64(sbmsg_required(fcinfo, "entity_id")));
-	bool has_ended = entity != NULL && sbmsg_holds_right(sbmsg_caller_role(), RIGHT_LISTEN, entity) &&
-					 sbmsg_credential_allows(RIGHT_LISTEN, entity) &&
+	const Entity *entity = sbmsg_entity_by_id(store, DatumGetInt64(sbmsg_arg_required(fcinfo, "entity_id")));
+	bool has_ended = entity != NULL && sbmsg_rights_role_holds(sbmsg_caller_role(), RIGHT_LISTEN, entity) &&
+					 sbmsg_rights_credential_allows(RIGHT_LISTEN, entity) &&
 					 sbmsg_lifetime_is_over(store, entity);
 
 	if (has_ended)

@@ -105,7 +105,7 @@ static List *
 paths_argument(FunctionCallInfo fcinfo, bool may_be_empty)
 {
 	Datum *elements;
-	int count = sbmsg_array_elements(DatumGetArrayTypeP(sbmsg_required(fcinfo, "entities")), "entities", &elements, NULL);
+	int count = sbmsg_arg_array_elements(DatumGetArrayTypeP(sbmsg_arg_required(fcinfo, "entities")), "entities", &elements, NULL);
 	List *paths = NIL;
 
 	if (count == 0 && !may_be_empty)
@@ -142,10 +142,10 @@ Datum
 sbmsg_wait(PG_FUNCTION_ARGS)
 {
 	WaitingCall call = {{.arm = arm_all, .look = find_ready, .before_sleep = SPI_commit}};
-	NullableDatum tokens = sbmsg_argument(fcinfo, "session_tokens");
+	NullableDatum tokens = sbmsg_arg(fcinfo, "session_tokens");
 	Datum result;
 
-	sbmsg_enter_writing("sb.wait()");
+	sbmsg_api_enter_writing("sb.wait()");
 	if (fcinfo->context == NULL || !IsA(fcinfo->context, CallContext) || castNode(CallContext, fcinfo->context)->atomic)
 		ereport(ERROR,
 				(errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
@@ -160,10 +160,10 @@ sbmsg_wait(PG_FUNCTION_ARGS)
 
 	SPI_connect_ext(SPI_OPT_NONATOMIC);
 	if (!tokens.isnull)
-		call.token_count = sbmsg_array_elements(DatumGetArrayTypePCopy(tokens.value), "session_tokens",
-												&call.session_tokens, NULL);
+		call.token_count = sbmsg_arg_array_elements(DatumGetArrayTypePCopy(tokens.value), "session_tokens",
+													&call.session_tokens, NULL);
 	call.paths = paths_argument(fcinfo, call.token_count > 0);
-	call.waiting.deadline = sbmsg_now() + sbmsg_duration_checked("timeout", sbmsg_required(fcinfo, "timeout"), 0, MAX_DURATION);
+	call.waiting.deadline = sbmsg_now() + sbmsg_duration_from_interval("timeout", sbmsg_arg_required(fcinfo, "timeout"), 0, MAX_DURATION);
 	SPI_commit();
 	sbmsg_wait_for(&call.waiting);
 	result = ready_result(fcinfo, call.ready);

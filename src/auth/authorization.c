@@ -187,7 +187,7 @@ fingerprint_of(const AccessKey *issuer)
 {
 	uint8 mac[PG_SHA256_DIGEST_LENGTH];
 
-	sbmsg_hmac(issuer->digest, sizeof(issuer->digest), "fingerprint", mac);
+	sbmsg_signature_hmac(issuer->digest, sizeof(issuer->digest), "fingerprint", mac);
 	return in_hex(mac, sizeof(mac));
 }
 
@@ -216,7 +216,7 @@ apply_mask(MaskedKey *key, const AccessKey *issuer, const char *path)
 	for (size_t i = 0; i < KEY_LENGTH; i++)
 	{
 		if (i % sizeof(mask) == 0)
-			sbmsg_hmac(issuer->digest, sizeof(issuer->digest), psprintf("%s mask %zu %s", path, i, nonce), mask);
+			sbmsg_signature_hmac(issuer->digest, sizeof(issuer->digest), psprintf("%s mask %zu %s", path, i, nonce), mask);
 		key->text[i] = (char) (key->text[i] ^ mask[i % sizeof(mask)]);
 	}
 }
@@ -257,7 +257,7 @@ new_masked_key(const AccessKey *issuer, const char *path)
 static bool
 scope_covers_whole(const char *path)
 {
-	return sbmsg_scope_covers(path, "") && sbmsg_scope_covers(path, "/subscriptions");
+	return sbmsg_caller_scope_covers(path, "") && sbmsg_caller_scope_covers(path, "/subscriptions");
 }
 
 /*

@@ -168,7 +168,7 @@ sbmsg_caller_has_token(void)
 
 /* Is "inner" the path "outer", or one below it? */
 bool
-sbmsg_scope_contains(const char *outer, const char *inner)
+sbmsg_path_contains(const char *outer, const char *inner)
 {
 	size_t length = strlen(outer);
 
@@ -183,12 +183,12 @@ covers(const Scope *scope, const char *path, const char *suffix)
 
 	if (scope->is_exact)
 		return rest != NULL && strcmp(rest, suffix) == 0;
-	return sbmsg_scope_contains(scope->path, path) || (rest != NULL && sbmsg_scope_contains(rest, suffix));
+	return sbmsg_path_contains(scope->path, path) || (rest != NULL && sbmsg_path_contains(rest, suffix));
 }
 
 /* The path is given in two parts, in lower case.  That of the namespace is empty. */
 bool
-sbmsg_scope_covers(const char *path, const char *suffix)
+sbmsg_caller_scope_covers(const char *path, const char *suffix)
 {
 	const Caller *token = token_in_force();
 	ListCell *cell;
@@ -205,7 +205,7 @@ sbmsg_scope_covers(const char *path, const char *suffix)
 
 /* Does it cover the path, or anything below it? */
 bool
-sbmsg_scope_reaches_into(const char *path)
+sbmsg_caller_scope_reaches_into(const char *path)
 {
 	const Caller *token = token_in_force();
 	ListCell *cell;
@@ -216,7 +216,7 @@ sbmsg_scope_reaches_into(const char *path)
 	{
 		const Scope *scope = lfirst(cell);
 
-		if (covers(scope, path, "") || sbmsg_scope_contains(path, scope->path))
+		if (covers(scope, path, "") || sbmsg_path_contains(path, scope->path))
 			return true;
 	}
 	return false;

@@ -29,8 +29,8 @@ extern void sbmsg_caller_resume(void);
 extern Oid sbmsg_caller_role(void);
 extern const Credential *sbmsg_caller_credential(void);
 extern bool sbmsg_caller_has_token(void);
-extern bool sbmsg_scope_contains(const char *outer, const char *inner);
-extern bool sbmsg_scope_covers(const char *path, const char *suffix);
-extern bool sbmsg_scope_reaches_into(const char *path);
+extern bool sbmsg_path_contains(const char *outer, const char *inner);
+extern bool sbmsg_caller_scope_covers(const char *path, const char *suffix);
+extern bool sbmsg_caller_scope_reaches_into(const char *path);
 
 #endif

@@ -44,9 +44,9 @@ static uint64 remembered_at;
 static char challenge[CHALLENGE_BYTES * 2 + 1];
 
 bool
-sbmsg_may_drop_keys_of(Oid role)
+sbmsg_keys_may_drop(Oid role)
 {
-	return !sbmsg_caller_has_token() && (sbmsg_is_administrator(GetUserId()) || member_can_set_role(GetUserId(), role));
+	return !sbmsg_caller_has_token() && (sbmsg_rights_is_administrator(GetUserId()) || member_can_set_role(GetUserId(), role));
 }
 
 /* Writes twice as many hex digits as it takes random bytes, and no terminator. */
@@ -63,7 +63,7 @@ write_random_hex(char *digits, size_t bytes)
 
 /* Returns the key, of which only a digest is kept. */
 char *
-sbmsg_key_create(Store *store, const char *name, Oid role)
+sbmsg_keys_create(Store *store, const char *name, Oid role)
 {
 	AccessKey key = {role};
 	char *secret = palloc0(KEY_BYTES * 2 + 1);
@@ -89,14 +89,14 @@ sbmsg_key_create(Store *store, const char *name, Oid role)
 }
 
 void
-sbmsg_key_drop(Store *store, const char *name, bool if_exists)
+sbmsg_keys_drop(Store *store, const char *name, bool if_exists)
 {
 	AccessKey key;
 
 	sbmsg_path_check_key_name(name);
 	while (sbmsg_access_key_find(store, name, &key))
 	{
-		if (!sbmsg_may_drop_keys_of(key.role))
+		if (!sbmsg_keys_may_drop(key.role))
 			ereport(ERROR,
 					(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 					 errmsg("permission denied to drop access key \"%s\"", name),
@@ -144,7 +144,7 @@ look_up(const char *name)
 
 /* Returns this connection's new challenge.  Proofs that were made from the last one are refused from now on. */
 const char *
-sbmsg_challenge_renew(void)
+sbmsg_token_renew_challenge(void)
 {
 	write_random_hex(challenge, CHALLENGE_BYTES);
 	return challenge;
@@ -152,7 +152,7 @@ sbmsg_challenge_renew(void)
 
 /* The connection's next client must not be able to use a proof of the last one's. */
 void
-sbmsg_challenge_forget(void)
+sbmsg_token_forget_challenge(void)
 {
 	challenge[0] = '\0';
 }
@@ -265,7 +265,7 @@ is_good_for(const Credential *credential, const char *scope)
 		return true;
 	store = sbmsg_call_begin(AccessShareLock);
 	entity = sbmsg_entity_by_id(store, credential->entity);
-	is_good = entity != NULL && sbmsg_scope_contains(entity->path, scope);
+	is_good = entity != NULL && sbmsg_path_contains(entity->path, scope);
 	sbmsg_call_end(store);
 	return is_good;
 }
@@ -275,7 +275,7 @@ is_good_for(const Credential *credential, const char *scope)
  * Raises an error unless all are valid.
  */
 AcceptedTokens
-sbmsg_tokens_accept(const Datum *tokens, int count)
+sbmsg_token_accept(const Datum *tokens, int count)
 {
 	Signature first = parsed(tokens[0]);
 	Resource first_resource = resource_of(&first, NULL);

@@ -13,11 +13,11 @@ typedef struct AcceptedTokens
 	TimestampTz expires_at; /* the earliest */
 } AcceptedTokens;
 
-extern bool sbmsg_may_drop_keys_of(Oid role);
-extern char *sbmsg_key_create(Store *store, const char *name, Oid role);
-extern void sbmsg_key_drop(Store *store, const char *name, bool if_exists);
-extern const char *sbmsg_challenge_renew(void);
-extern void sbmsg_challenge_forget(void);
-extern AcceptedTokens sbmsg_tokens_accept(const Datum *tokens, int count);
+extern bool sbmsg_keys_may_drop(Oid role);
+extern char *sbmsg_keys_create(Store *store, const char *name, Oid role);
+extern void sbmsg_keys_drop(Store *store, const char *name, bool if_exists);
+extern const char *sbmsg_token_renew_challenge(void);
+extern void sbmsg_token_forget_challenge(void);
+extern AcceptedTokens sbmsg_token_accept(const Datum *tokens, int count);
 
 #endif

@@ -32,7 +32,7 @@ static const char *const harmless_parameters[] = {"api-version=", "enrich=", "$s
 
 /* Decodes in place.  Returns false for a broken escape, or a result that is not text. */
 bool
-sbmsg_percent_decode(char *string)
+sbmsg_resource_percent_decode(char *string)
 {
 	char *out = string;
 
@@ -71,7 +71,7 @@ is_harmless_query(char *query)
 
 	for (char *item = strtok_r(query, "&", &rest); item != NULL; item = strtok_r(NULL, "&", &rest))
 	{
-		if (!sbmsg_percent_decode(item) || !is_harmless_parameter(item))
+		if (!sbmsg_resource_percent_decode(item) || !is_harmless_parameter(item))
 			return false;
 	}
 	return true;
@@ -167,7 +167,7 @@ sbmsg_resource_parse(const char *given, const char *known_host, Resource *resour
 
 	/* An HTTP client signs the URL as it sends it.  Decoding comes last, so that it cannot empty the path. */
 	path = without_outer_slashes(path);
-	if (!sbmsg_percent_decode(path))
+	if (!sbmsg_resource_percent_decode(path))
 		return "Its resource has a broken escape.";
 	if (has_dot_segment(path))
 		return "Its resource has a segment \".\" or \"..\".";

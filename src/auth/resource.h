@@ -11,7 +11,7 @@ typedef struct Resource
 	char *scope; /* a path in lower case; that of the namespace is empty */
 } Resource;
 
-extern bool sbmsg_percent_decode(char *string);
+extern bool sbmsg_resource_percent_decode(char *string);
 extern const char *sbmsg_resource_parse(const char *given, const char *known_host, Resource *resource);
 
 #endif

@@ -88,7 +88,7 @@ granted_on(EntityId scope, Oid role)
 }
 
 bool
-sbmsg_is_administrator(Oid role)
+sbmsg_rights_is_administrator(Oid role)
 {
 	return role != ACL_ID_PUBLIC && has_privs_of_role(role, ROLE_PG_DATABASE_OWNER);
 }
@@ -99,7 +99,7 @@ sbmsg_rights_by_id(Oid role, EntityId id, EntityId root)
 {
 	int rights;
 
-	if (sbmsg_is_administrator(role))
+	if (sbmsg_rights_is_administrator(role))
 		return ALL_RIGHTS;
 	rights = granted_on(NAMESPACE_SCOPE, role);
 	if (rights & RIGHT_MANAGE)
@@ -141,7 +141,7 @@ leads_elsewhere(const Entity *entity)
  * right will do for that.  Not if it forwards: that would open its destination to all.
  */
 bool
-sbmsg_holds_right(Oid role, Right right, const Entity *entity)
+sbmsg_rights_role_holds(Oid role, Right right, const Entity *entity)
 {
 	if (entity == NULL)
 		return (sbmsg_rights_by_id(role, NAMESPACE_SCOPE, NAMESPACE_SCOPE) & right) != 0;
@@ -152,7 +152,7 @@ sbmsg_holds_right(Oid role, Right right, const Entity *entity)
 
 /* False if the caller's token is that of an authorization rule, and the rule does not give this. */
 bool
-sbmsg_credential_allows(Right right, const Entity *entity)
+sbmsg_rights_credential_allows(Right right, const Entity *entity)
 {
 	const Credential *credential = sbmsg_caller_credential();
 
@@ -164,7 +164,7 @@ sbmsg_credential_allows(Right right, const Entity *entity)
 static bool
 caller_has(Right right, const Entity *entity)
 {
-	return sbmsg_holds_right(sbmsg_caller_role(), right, entity) && sbmsg_credential_allows(right, entity);
+	return sbmsg_rights_role_holds(sbmsg_caller_role(), right, entity) && sbmsg_rights_credential_allows(right, entity);
 }
 
 static const char *
@@ -175,47 +175,47 @@ path_of(const Entity *entity)
 
 /* The suffix, such as that of a dead-letter queue, matters only to a token's scope. */
 bool
-sbmsg_caller_holds(Right right, const Entity *entity, const char *suffix)
+sbmsg_rights_caller_holds(Right right, const Entity *entity, const char *suffix)
 {
-	return caller_has(right, entity) && sbmsg_scope_covers(path_of(entity), suffix);
+	return caller_has(right, entity) && sbmsg_caller_scope_covers(path_of(entity), suffix);
 }
 
 /* For the views, which go on to test each row's own path. */
 bool
-sbmsg_caller_holds_in_part(Right right, const Entity *entity)
+sbmsg_rights_caller_holds_in_part(Right right, const Entity *entity)
 {
-	return caller_has(right, entity) && sbmsg_scope_reaches_into(entity->path);
+	return caller_has(right, entity) && sbmsg_caller_scope_reaches_into(entity->path);
 }
 
 /* These two scopes are what an administration client signs to list entities. */
 static bool
 scope_lists(const Entity *entity)
 {
-	return sbmsg_scope_covers(path_of(entity), "") ||
-		   (entity != NULL && sbmsg_scope_covers(entity->kind == KIND_QUEUE ? "$resources/queues" : "$resources/topics", ""));
+	return sbmsg_caller_scope_covers(path_of(entity), "") ||
+		   (entity != NULL && sbmsg_caller_scope_covers(entity->kind == KIND_QUEUE ? "$resources/queues" : "$resources/topics", ""));
 }
 
 bool
-sbmsg_may_list(const Entity *entity)
+sbmsg_rights_may_list(const Entity *entity)
 {
 	return caller_has(RIGHT_MANAGE, entity) && scope_lists(entity);
 }
 
 /* PostgreSQL's own role for monitoring sees figures and checks, but no message. */
 bool
-sbmsg_may_monitor(const Entity *entity)
+sbmsg_rights_may_monitor(const Entity *entity)
 {
-	return sbmsg_may_list(entity) || (has_privs_of_role(sbmsg_caller_role(), ROLE_PG_READ_ALL_STATS) &&
-									  sbmsg_credential_allows(RIGHT_MANAGE, entity) && scope_lists(entity));
+	return sbmsg_rights_may_list(entity) || (has_privs_of_role(sbmsg_caller_role(), ROLE_PG_READ_ALL_STATS) &&
+											 sbmsg_rights_credential_allows(RIGHT_MANAGE, entity) && scope_lists(entity));
 }
 
 /* Takes the right on an entity, and a scope that covers the path, which is given in two parts. */
 void
-sbmsg_require_right_for(Right right, const Entity *entity, const char *path, const char *suffix)
+sbmsg_rights_require_at(Right right, const Entity *entity, const char *path, const char *suffix)
 {
 	bool is_held = caller_has(right, entity);
 
-	if (is_held && sbmsg_scope_covers(path, suffix))
+	if (is_held && sbmsg_caller_scope_covers(path, suffix))
 		return;
 	ereport(ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -228,32 +228,32 @@ sbmsg_require_right_for(Right right, const Entity *entity, const char *path, con
 }
 
 void
-sbmsg_require_right(Right right, const Entity *entity)
+sbmsg_rights_require(Right right, const Entity *entity)
 {
-	sbmsg_require_right_for(right, entity, path_of(entity), "");
+	sbmsg_rights_require_at(right, entity, path_of(entity), "");
 }
 
 /* Leaves out what everybody may do to a temporary entity. */
 void
-sbmsg_require_granted_right(Right right, const Entity *entity)
+sbmsg_rights_require_granted(Right right, const Entity *entity)
 {
 	Entity lasting = *entity;
 
 	lasting.temporary = false;
-	sbmsg_require_right(right, &lasting);
+	sbmsg_rights_require(right, &lasting);
 }
 
 void
-sbmsg_require_right_on_row(Right right, const EntityRow *row)
+sbmsg_rights_require_on_row(Right right, const EntityRow *row)
 {
-	sbmsg_require_right(right, &(Entity){.id = row->id, .root = row->root, .kind = row->kind, .path = row->path});
+	sbmsg_rights_require(right, &(Entity){.id = row->id, .root = row->root, .kind = row->kind, .path = row->path});
 }
 
 /* Keeps a role with no rights at all from learning which paths exist. */
 void
-sbmsg_require_some_right(void)
+sbmsg_rights_require_some(void)
 {
-	if (!sbmsg_is_administrator(sbmsg_caller_role()) && granted_on(ANY_SCOPE, sbmsg_caller_role()) == 0)
+	if (!sbmsg_rights_is_administrator(sbmsg_caller_role()) && granted_on(ANY_SCOPE, sbmsg_caller_role()) == 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("permission denied for sbmsg"),
@@ -262,7 +262,7 @@ sbmsg_require_some_right(void)
 
 /* For what would let the holder of a token keep rights beyond its end. */
 void
-sbmsg_prevent_under_token(const char *action)
+sbmsg_rights_prevent_under_token(const char *action)
 {
 	if (sbmsg_caller_has_token())
 		ereport(ERROR,

@@ -81,13 +81,13 @@ sbmsg_signature_parse(char *token, Signature *signature)
 	signature->mac = fields[signature->is_proof ? FIELD_PROOF : FIELD_MAC];
 	seconds = strtoi64(fields[FIELD_EXPIRY], NULL, 10);
 	signature->expires_at = time_t_to_timestamptz(Min(seconds, LATEST_EXPIRY));
-	return sbmsg_percent_decode(signature->resource) && sbmsg_percent_decode(signature->key_name) &&
-		   sbmsg_percent_decode(signature->mac) && strlen(signature->mac) == MAC_BASE64_LENGTH;
+	return sbmsg_resource_percent_decode(signature->resource) && sbmsg_resource_percent_decode(signature->key_name) &&
+		   sbmsg_resource_percent_decode(signature->mac) && strlen(signature->mac) == MAC_BASE64_LENGTH;
 }
 
 /* Writes the PG_SHA256_DIGEST_LENGTH bytes of an HMAC-SHA256. */
 void
-sbmsg_hmac(const void *key, size_t key_length, const char *text, uint8 *mac)
+sbmsg_signature_hmac(const void *key, size_t key_length, const char *text, uint8 *mac)
 {
 	pg_hmac_ctx *hmac = pg_hmac_create(PG_SHA256);
 
@@ -104,7 +104,7 @@ hmac_in_base64(const void *key, size_t key_length, const char *text, char *resul
 {
 	uint8 mac[PG_SHA256_DIGEST_LENGTH];
 
-	sbmsg_hmac(key, key_length, text, mac);
+	sbmsg_signature_hmac(key, key_length, text, mac);
 	if (pg_b64_encode((const void *) mac, sizeof(mac), result, MAC_BASE64_LENGTH) != MAC_BASE64_LENGTH)
 		elog(ERROR, "could not encode HMAC");
 }

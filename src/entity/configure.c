@@ -66,7 +66,7 @@ checked_value(Store *store, EntityRow *row, SettingId id, Datum given)
 
 /* Puts the "reset" settings back to their defaults, then applies those given. */
 void
-sbmsg_configure(Store *store, EntityRow *row, const Settings *given, const bool *reset)
+sbmsg_configure_entity(Store *store, EntityRow *row, const Settings *given, const bool *reset)
 {
 	Settings *settings = &row->settings;
 	Duration retry_delay_max;

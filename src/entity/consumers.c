@@ -190,7 +190,7 @@ still_needs(SharedEntity *shared, Dropped dropped)
 
 /* Registers the subject. */
 void
-sbmsg_consumers_init(void)
+sbmsg_consumer_init(void)
 {
 	subject = (Subject){
 		.shared_size = sizeof(int),

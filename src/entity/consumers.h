@@ -7,7 +7,7 @@
 
 #include "model/ids.h"
 
-extern void sbmsg_consumers_init(void);
+extern void sbmsg_consumer_init(void);
 extern void sbmsg_consumer_detach(EntityId entity, bool is_leaving);
 extern bool sbmsg_consumer_is_us(EntityId entity);
 extern int sbmsg_consumer_count(EntityId entity);

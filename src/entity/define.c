@@ -57,7 +57,7 @@ find_row(Store *store, const char *given, Right needed, const char *below, Entit
 			sbmsg_path_report_missing(path);
 		return false;
 	}
-	sbmsg_require_right_for(needed, decoded(row), path, below);
+	sbmsg_rights_require_at(needed, decoded(row), path, below);
 	if (subqueue != SUBQUEUE_MAIN)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
@@ -105,7 +105,7 @@ reconfigure(Store *store, EntityRow *row, const Settings *given, const bool *res
 {
 	EntityRow before = *row;
 
-	sbmsg_configure(store, row, given, reset);
+	sbmsg_configure_entity(store, row, given, reset);
 	sbmsg_configure_check_fixed(row, &before.settings);
 	sbmsg_last_use_touch(row->id);
 	if (!sbmsg_settings_equal(&before.settings, &row->settings))
@@ -131,10 +131,10 @@ check_may_define(const EntityRow *row, const EntityRow *existing, IfExists if_ex
 {
 	if (row->kind == KIND_SUBSCRIPTION)
 		return;
-	if (existing != NULL && (if_exists == IF_EXISTS_REPLACE || !sbmsg_holds_right(sbmsg_caller_role(), RIGHT_CREATE, NULL)))
-		sbmsg_require_right_on_row(RIGHT_MANAGE, existing);
+	if (existing != NULL && (if_exists == IF_EXISTS_REPLACE || !sbmsg_rights_role_holds(sbmsg_caller_role(), RIGHT_CREATE, NULL)))
+		sbmsg_rights_require_on_row(RIGHT_MANAGE, existing);
 	else
-		sbmsg_require_right_for(RIGHT_CREATE, NULL, row->path, "");
+		sbmsg_rights_require_at(RIGHT_CREATE, NULL, row->path, "");
 }
 
 static void
@@ -172,7 +172,7 @@ define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_e
 			continue;
 		}
 		memset(reset, true, sizeof(reset));
-		sbmsg_configure(store, row, given, reset);
+		sbmsg_configure_entity(store, row, given, reset);
 		if (!exists)
 		{
 			row->created_at = row->updated_at = store->now;
@@ -208,7 +208,7 @@ sbmsg_define_destination(Store *store, EntityKind kind, const char *name, const 
 	sbmsg_resolve_require_in_scope(row.path);
 	if (!define_entity(store, &row, given, if_exists))
 		return row.path;
-	if (!sbmsg_holds_right(sbmsg_caller_role(), RIGHT_MANAGE, NULL))
+	if (!sbmsg_rights_role_holds(sbmsg_caller_role(), RIGHT_MANAGE, NULL))
 		sbmsg_grant_insert(store, row.id, sbmsg_caller_role(), RIGHT_MANAGE);
 	sbmsg_forward_adopt_sources(store, &row);
 	return row.path;

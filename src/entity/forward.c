@@ -59,7 +59,7 @@ sbmsg_forward_destination(Store *store, const Entity *source, Subqueue subqueue,
 static Oid
 calling_setter(void)
 {
-	return sbmsg_is_administrator(sbmsg_caller_role()) ? ROLE_PG_DATABASE_OWNER : sbmsg_caller_role();
+	return sbmsg_rights_is_administrator(sbmsg_caller_role()) ? ROLE_PG_DATABASE_OWNER : sbmsg_caller_role();
 }
 
 /* Does the caller give a forward that somebody else was the last to set? */

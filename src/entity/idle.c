@@ -68,7 +68,7 @@ is_in_use(Store *store, const Entity *entity, TimestampTz *last_used)
 	ListCell *cell;
 
 	foreach(cell, subscriptions)
-		*last_used = Max(*last_used, sbmsg_last_use(*(EntityId *) lfirst(cell)));
+		*last_used = Max(*last_used, sbmsg_last_use_get(*(EntityId *) lfirst(cell)));
 	if (*last_used + entity->auto_delete_on_idle > store->now)
 		return false;
 	foreach(cell, subscriptions)
@@ -83,7 +83,7 @@ is_in_use(Store *store, const Entity *entity, TimestampTz *last_used)
 static TimestampTz
 idle_deadline(Store *store, const Entity *entity)
 {
-	TimestampTz last_used = sbmsg_last_use(entity->id);
+	TimestampTz last_used = sbmsg_last_use_get(entity->id);
 	bool in_use;
 
 	if (last_used + entity->auto_delete_on_idle > store->now)

@@ -56,7 +56,7 @@ sbmsg_last_use_touch(EntityId entity)
 
 /* Returns the time of the latest use that has been noted. */
 TimestampTz
-sbmsg_last_use(EntityId entity)
+sbmsg_last_use_get(EntityId entity)
 {
 	SharedEntity *shared = sbmsg_shared_lock(entity);
 	TimestampTz at = latest_use(shared);

@@ -154,7 +154,7 @@ sbmsg_prune(Store *store, const char *path)
 
 	while (sbmsg_entity_row_by_path(store, path, &row))
 	{
-		sbmsg_require_right_on_row(RIGHT_MANAGE, &row);
+		sbmsg_rights_require_on_row(RIGHT_MANAGE, &row);
 
 		/* Writing a topic's row keeps new subscriptions out. */
 		if (row.kind != KIND_TOPIC || sbmsg_entity_update(store, &row))

@@ -20,7 +20,7 @@
 void
 sbmsg_resolve_require_in_scope(const char *path)
 {
-	if (!sbmsg_scope_reaches_into(path))
+	if (!sbmsg_caller_scope_reaches_into(path))
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("permission denied for \"%.*s\"", sbmsg_path_quoted_length(path), path),
@@ -29,7 +29,7 @@ sbmsg_resolve_require_in_scope(const char *path)
 }
 
 Address
-sbmsg_resolve(Store *store, const char *given)
+sbmsg_resolve_path(Store *store, const char *given)
 {
 	Address address;
 	char *path = sbmsg_path_parse(given, &address.subqueue);
@@ -44,14 +44,14 @@ sbmsg_resolve(Store *store, const char *given)
 void
 sbmsg_resolve_require_right(Right right, Address address)
 {
-	sbmsg_require_right_for(right, address.entity, address.entity->path, sbmsg_path_suffix(address.subqueue));
+	sbmsg_rights_require_at(right, address.entity, address.entity->path, sbmsg_path_suffix(address.subqueue));
 }
 
 /* A queue or topic: something that can be sent to. */
 const Entity *
 sbmsg_resolve_destination(Store *store, const char *given, Right needed)
 {
-	Address address = sbmsg_resolve(store, given);
+	Address address = sbmsg_resolve_path(store, given);
 
 	sbmsg_resolve_require_right(needed, address);
 	if (address.subqueue != SUBQUEUE_MAIN || address.entity->kind == KIND_SUBSCRIPTION)
@@ -67,7 +67,7 @@ sbmsg_resolve_destination(Store *store, const char *given, Right needed)
 static Address
 resolve_to_read(Store *store, const char *given, bool allow_topic)
 {
-	Address address = sbmsg_resolve(store, given);
+	Address address = sbmsg_resolve_path(store, given);
 
 	sbmsg_resolve_require_right(RIGHT_LISTEN, address);
 	if (address.entity->kind == KIND_TOPIC && !(allow_topic && address.subqueue == SUBQUEUE_MAIN))
@@ -120,7 +120,7 @@ sbmsg_resolve_token(Store *store, LockToken token, const char *action)
 {
 	const Entity *entity = sbmsg_entity_by_id(store, MailboxEntity(token.mailbox));
 
-	if (entity != NULL && !sbmsg_caller_holds(RIGHT_LISTEN, entity, sbmsg_path_suffix(MailboxSubqueue(token.mailbox))))
+	if (entity != NULL && !sbmsg_rights_caller_holds(RIGHT_LISTEN, entity, sbmsg_path_suffix(MailboxSubqueue(token.mailbox))))
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("permission denied to %s", action),

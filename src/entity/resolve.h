@@ -10,7 +10,7 @@
 #include "storage/grant.h"
 
 extern void sbmsg_resolve_require_in_scope(const char *path);
-extern Address sbmsg_resolve(Store *store, const char *given);
+extern Address sbmsg_resolve_path(Store *store, const char *given);
 extern void sbmsg_resolve_require_right(Right right, Address address);
 extern const Entity *sbmsg_resolve_destination(Store *store, const char *given, Right needed);
 extern Address sbmsg_resolve_source(Store *store, const char *given);

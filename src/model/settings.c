@@ -78,7 +78,7 @@ interval_text(Datum interval)
 }
 
 Duration
-sbmsg_duration_checked(const char *name, Datum interval, Duration min, Duration max)
+sbmsg_duration_from_interval(const char *name, Datum interval, Duration min, Duration max)
 {
 	Duration duration;
 
@@ -103,7 +103,7 @@ sbmsg_setting_check(SettingId id, Datum value)
 	const SettingDefinition *setting = &sbmsg_settings[id];
 
 	if (setting->type == INTERVALOID)
-		sbmsg_duration_checked(setting->name, value, setting->min, setting->max);
+		sbmsg_duration_from_interval(setting->name, value, setting->min, setting->max);
 	else if (setting->type == TEXTOID)
 	{
 		if (DatumGetInt32(DirectFunctionCall1(textlen, value)) > setting->max)
@@ -153,7 +153,7 @@ sbmsg_setting_number(const Settings *settings, SettingId id)
 	switch (setting->type)
 	{
 		case INTERVALOID:
-			return sbmsg_duration_checked(setting->name, value, setting->min, setting->max);
+			return sbmsg_duration_from_interval(setting->name, value, setting->min, setting->max);
 		case BOOLOID:
 			return DatumGetBool(value);
 		case INT4OID:

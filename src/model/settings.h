@@ -69,6 +69,6 @@ extern void sbmsg_setting_check(SettingId id, Datum value);
 extern bool sbmsg_settings_equal(const Settings *a, const Settings *b);
 extern int64 sbmsg_setting_number(const Settings *settings, SettingId id);
 extern char *sbmsg_setting_text(const Settings *settings, SettingId id);
-extern Duration sbmsg_duration_checked(const char *name, Datum interval, Duration min, Duration max);
+extern Duration sbmsg_duration_from_interval(const char *name, Datum interval, Duration min, Duration max);
 
 #endif

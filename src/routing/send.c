@@ -35,9 +35,9 @@ report_disabled(const Entity *entity)
 const Entity *
 sbmsg_send_resolve_via(Store *store, const char *given)
 {
-	Address address = sbmsg_resolve(store, given);
+	Address address = sbmsg_resolve_path(store, given);
 
-	sbmsg_require_right(RIGHT_SEND, address.entity);
+	sbmsg_rights_require(RIGHT_SEND, address.entity);
 	if (address.subqueue != SUBQUEUE_MAIN)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
@@ -287,7 +287,7 @@ sbmsg_send_cancel(Store *store, const Entity *entity, int64 sequence_number)
 	Message message;
 	const text *message_id;
 
-	sbmsg_require_granted_right(RIGHT_SEND, entity);
+	sbmsg_rights_require_granted(RIGHT_SEND, entity);
 
 	/* Once it is due, a receiver may be activating it in a long transaction. */
 	sbmsg_lookup_open(&lookup, store);
