@@ -16,7 +16,7 @@
 #include "entity/forward.h"
 #include "entity/lifetime.h"
 #include "message/ledger.h"
-#include "routing/route.h"
+#include "routing/admission.h"
 #include "schedule/database.h"
 #include "shmem/xid.h"
 #include "stats/quota.h"

@@ -15,7 +15,7 @@
 #include "api/entry.h"
 #include "auth/rights.h"
 #include "entity/resolve.h"
-#include "routing/route.h"
+#include "routing/plan.h"
 #include "routing/send.h"
 #include "storage/call.h"
 
@@ -212,16 +212,16 @@ sbmsg_send_batch(PG_FUNCTION_ARGS)
 }
 
 static Datum
-trail_array(const Trail *trail)
+path_array(const RouteStep *last)
 {
 	int length = 0;
 	Datum *paths;
 
-	for (const Trail *step = trail; step != NULL; step = step->previous)
+	for (const RouteStep *step = last; step != NULL; step = step->previous)
 		length++;
 	paths = palloc(length * sizeof(Datum));
-	for (int i = length - 1; i >= 0; i--, trail = trail->previous)
-		paths[i] = CStringGetTextDatum(trail->entity->path);
+	for (int i = length - 1; i >= 0; i--, last = last->previous)
+		paths[i] = CStringGetTextDatum(last->entity->path);
 	return PointerGetDatum(construct_array(paths, length, TEXTOID, -1, false, TYPALIGN_INT));
 }
 
@@ -229,26 +229,26 @@ trail_array(const Trail *trail)
  * The first entity on a copy's way that the caller does not manage, or NULL.  What
  * happens from there on would tell of others' rules and forwards.
  */
-static const Trail *
-first_unmanaged(const Trail *trail, const Entity *via)
+static const RouteStep *
+first_unmanaged(const RouteStep *step, const Entity *via)
 {
-	const Trail *first = NULL;
+	const RouteStep *first = NULL;
 
-	for (; trail != NULL; trail = trail->previous)
+	for (; step != NULL; step = step->previous)
 	{
-		bool is_via = trail->previous == NULL && trail->entity == via;
+		bool is_via = step->previous == NULL && step->entity == via;
 
-		if (!is_via && !sbmsg_rights_caller_holds(RIGHT_MANAGE, trail->entity, ""))
-			first = trail;
+		if (!is_via && !sbmsg_rights_caller_holds(RIGHT_MANAGE, step->entity, ""))
+			first = step;
 	}
 	return first;
 }
 
 static void
-explain_handover(ReturnSetInfo *result, const Trail *trail)
+explain_handover(ReturnSetInfo *result, const RouteStep *step)
 {
 	tuplestore_putvalues(result->setResult, result->setDesc,
-						 (Datum[]){CStringGetTextDatum(trail->entity->path), trail_array(trail), 0,
+						 (Datum[]){CStringGetTextDatum(step->entity->path), path_array(step), 0,
 								   CStringGetTextDatum("forwarded"), 0, 0},
 						 (bool[]){false, false, true, false, true, true});
 }
@@ -257,7 +257,7 @@ static void
 explain_delivery(ReturnSetInfo *result, const Delivery *delivery)
 {
 	const Copy *copy = &delivery->copy;
-	Address address = {copy->trail->entity, delivery->subqueue};
+	Address address = {copy->step->entity, delivery->subqueue};
 	const char *outcome = address.subqueue == SUBQUEUE_MAIN ? "delivered" : "dead_lettered";
 	bool is_unrouted = address.subqueue == SUBQUEUE_MAIN && address.entity->kind == KIND_TOPIC;
 
@@ -272,7 +272,7 @@ explain_delivery(ReturnSetInfo *result, const Delivery *delivery)
 		outcome = "duplicate";
 	tuplestore_putvalues(result->setResult, result->setDesc,
 						 (Datum[]){CStringGetTextDatum(sbmsg_path_of(address)),
-								   trail_array(copy->trail),
+								   path_array(copy->step),
 								   CStringGetTextDatum(copy->rule ? copy->rule : ""),
 								   CStringGetTextDatum(outcome),
 								   PointerGetDatum(copy->failures.dead_letter_reason),
@@ -288,7 +288,7 @@ sbmsg_explain_route(PG_FUNCTION_ARGS)
 	Outgoing outgoing;
 	Store *store;
 	List *deliveries;
-	const Trail *last_handover = NULL;
+	const RouteStep *last_handover = NULL;
 	ListCell *cell;
 
 	sbmsg_api_enter_reading();
@@ -298,7 +298,7 @@ sbmsg_explain_route(PG_FUNCTION_ARGS)
 	foreach(cell, deliveries)
 	{
 		const Delivery *delivery = lfirst(cell);
-		const Trail *handover = first_unmanaged(delivery->copy.trail, outgoing.via);
+		const RouteStep *handover = first_unmanaged(delivery->copy.step, outgoing.via);
 
 		/* Routes are planned depth first, so the copies beyond one handover come together. */
 		if (handover == NULL)

@@ -12,6 +12,8 @@
 #include "delivery/drain.h"
 #include "entity/forward.h"
 #include "message/lease.h"
+#include "routing/admission.h"
+#include "routing/carry_out.h"
 #include "routing/route.h"
 #include "stats/quota.h"
 #include "storage/message.h"
@@ -47,14 +49,9 @@ typedef struct Rest
 static Verdict
 move_on(Upkeep *upkeep, const Message *message, Route *route)
 {
-	bool taken;
+	MoveResult result = sbmsg_carry_out_move(route, upkeep->entity, message, ON_CONFLICT_SKIP);
 
-	if (sbmsg_duplicates_would_wait(upkeep->store, route->checks))
-		return VERDICT_STOP;
-	taken = sbmsg_message_delete(upkeep->store, upkeep->entity, message, ON_CONFLICT_SKIP);
-	if (taken)
-		sbmsg_route_store(route);
-	return sbmsg_upkeep_spend(upkeep, taken);
+	return result == MOVE_WOULD_WAIT ? VERDICT_STOP : sbmsg_upkeep_spend(upkeep, result == MOVE_DONE);
 }
 
 static Verdict
@@ -69,7 +66,7 @@ forward_message(Sweep *sweep, Message *message)
 		return VERDICT_STOP;
 	if (sbmsg_retire_if_spent(upkeep, message, message, &verdict))
 		return verdict;
-	sbmsg_route_resume(&route, &copy, sweep->store, sweep->entity, message);
+	sbmsg_plan_resume(&route, &copy, sweep->store, sweep->entity, message);
 	sbmsg_route_forward(&route, copy);
 	sbmsg_route_keep_if_unrouted(&route, copy);
 	return move_on(upkeep, message, &route);
@@ -90,7 +87,7 @@ plan_dead_letter(Upkeep *upkeep, const Message *message, Route *route)
 {
 	Copy copy;
 
-	sbmsg_route_resume(route, &copy, upkeep->store, upkeep->entity, message);
+	sbmsg_plan_resume(route, &copy, upkeep->store, upkeep->entity, message);
 	return sbmsg_route_forward_dead_letter(route, copy);
 }
 
@@ -110,7 +107,7 @@ forward_dead_letter(Sweep *sweep, Message *message)
 	Pass *pass = sweep->state;
 	Route route;
 
-	if (sbmsg_route_dead_letter_may_hop(message->hop_count))
+	if (sbmsg_admission_dead_letter_may_hop(message->hop_count))
 	{
 		pass->must_retry = true;
 		if (pass->upkeep->budget <= 0 || pass->destination == NULL || pass->destination->send_disabled)

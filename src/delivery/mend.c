@@ -14,6 +14,8 @@
 #include "message/browse.h"
 #include "message/dead_letter_reason.h"
 #include "order.h"
+#include "routing/admission.h"
+#include "routing/carry_out.h"
 #include "routing/route.h"
 #include "session/ticket.h"
 #include "shmem/transaction.h"
@@ -99,7 +101,7 @@ delivers_alive(const Route *route)
 		const Delivery *delivery = lfirst(cell);
 
 		/* A copy that dies on the way loses the mark.  One that is scheduled in a topic may yet go unrouted. */
-		if (delivery->copy.failures.was_redriven && delivery->copy.trail->entity->kind != KIND_TOPIC)
+		if (delivery->copy.failures.was_redriven && delivery->copy.step->entity->kind != KIND_TOPIC)
 			return true;
 	}
 	return false;
@@ -121,19 +123,16 @@ redrive_one(Store *store, const Entity *entity, const Message *row, Message *mes
 
 	message->scheduled_at = NEVER;
 	message->hop_count = 0;
-	sbmsg_route_resume(&route, &copy, store, entity, message);
+	sbmsg_plan_resume(&route, &copy, store, entity, message);
 	sbmsg_dead_letter_reason_clear(&copy.content, &copy.failures, &copy.size);
 	copy.failures.was_redriven = route.ignores_duplicates = true;
 
 	if (destination == NULL || destination == entity)
 		sbmsg_route_onward(&route, copy);
-	else if (copy.size <= destination->max_message_bytes && sbmsg_route_admission(&route, destination, &copy) == ADMITTED)
+	else if (copy.size <= destination->max_message_bytes && sbmsg_admission_decide(&route, destination, &copy) == ADMITTED)
 		sbmsg_route_enter(&route, destination, copy);
 
-	if (!delivers_alive(&route) || !sbmsg_message_delete(store, entity, row, ON_CONFLICT_SKIP))
-		return false;
-	sbmsg_route_store(&route);
-	return true;
+	return delivers_alive(&route) && sbmsg_carry_out_move(&route, entity, row, ON_CONFLICT_SKIP) == MOVE_DONE;
 }
 
 /* The destination is NULL for the entity whose dead letters they are. */

@@ -10,6 +10,7 @@
 #include "delivery/retire.h"
 #include "message/dead_letter_reason.h"
 #include "message/lease.h"
+#include "routing/carry_out.h"
 #include "routing/route.h"
 #include "stats/counts.h"
 #include "storage/message.h"
@@ -45,13 +46,13 @@ sbmsg_move_to_dead_letters(Store *store, const Entity *entity, const Message *ol
 		Route route;
 		Copy copy;
 
-		sbmsg_route_resume(&route, &copy, store, entity, &changed);
-		if (sbmsg_route_forward_dead_letter(&route, copy) && !sbmsg_duplicates_would_wait(store, route.checks))
+		sbmsg_plan_resume(&route, &copy, store, entity, &changed);
+		if (sbmsg_route_forward_dead_letter(&route, copy))
 		{
-			if (!sbmsg_message_delete(store, entity, old, on_conflict))
-				return false;
-			sbmsg_route_store(&route);
-			return counted(true, entity, TOTAL_DEAD_LETTERED);
+			MoveResult result = sbmsg_carry_out_move(&route, entity, old, on_conflict);
+
+			if (result != MOVE_WOULD_WAIT)
+				return counted(result == MOVE_DONE, entity, TOTAL_DEAD_LETTERED);
 		}
 	}
 

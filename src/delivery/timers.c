@@ -11,6 +11,7 @@
 #include "delivery/timers.h"
 #include "entity/lifetime.h"
 #include "message/state.h"
+#include "routing/carry_out.h"
 #include "routing/route.h"
 #include "session/ticket.h"
 #include "storage/message.h"
@@ -147,14 +148,11 @@ activate_and_route(Store *store, const Entity *entity, const Message *message)
 	Route route;
 	Copy copy;
 
-	sbmsg_route_resume(&route, &copy, store, entity, message);
+	sbmsg_plan_resume(&route, &copy, store, entity, message);
 	sbmsg_route_onward(&route, copy);
 	if (entity->kind != KIND_TOPIC)
 		sbmsg_route_keep_if_unrouted(&route, copy);
-	if (sbmsg_duplicates_would_wait(store, route.checks) || !sbmsg_message_delete(store, entity, message, ON_CONFLICT_SKIP))
-		return false;
-	sbmsg_route_store(&route);
-	return true;
+	return sbmsg_carry_out_move(&route, entity, message, ON_CONFLICT_SKIP) == MOVE_DONE;
 }
 
 static Verdict

@@ -2,8 +2,8 @@
  * duplicates.c
  *		Duplicate detection along a planned route.
  *
- * It is no part of planning, since a plan may be given up, and an id recorded
- * for it would shut out a message that was never stored.
+ * Planning only notes where ids must be checked.  A plan may be given up, and if its id had been
+ * recorded by then, the next attempt to move the message would be dropped as a duplicate.
  */
 #include "postgres.h"
 
@@ -13,10 +13,10 @@
 #include "routing/reservation.h"
 
 /* Stands for the number of a message that is not being sent. */
-#define REHEARSAL_NUMBER (-1)
+#define DRY_RUN_NUMBER (-1)
 
 static bool
-has_twin(List *passed, const DuplicateCheck *check)
+same_id_has_passed(List *passed, const DuplicateCheck *check)
 {
 	ListCell *cell;
 
@@ -47,18 +47,19 @@ decide(Store *store, List *checks, int64 own_number, List *reservations)
 		DuplicateCheck *check = lfirst(cell);
 		int64 earlier;
 
+		Assert(check->entity->duplicate_window != 0);
 		if (sbmsg_duplicate_was_found(check->previous))
 			earlier = check->previous->duplicate_of;
-		else if (own_number == REHEARSAL_NUMBER)
+		else if (own_number == DRY_RUN_NUMBER)
 		{
 			earlier = sbmsg_accepted_id_lookup(store, check->entity, check->message_id);
-			if (earlier == NO_EARLIER_MESSAGE && !check->is_return && has_twin(passed, check))
+			if (earlier == NO_EARLIER_MESSAGE && !check->is_return && same_id_has_passed(passed, check))
 				earlier = own_number;
 		}
 		else
 		{
 			earlier = sbmsg_reservations_record(store, reservations, check->entity, check->message_id, own_number);
-			if (earlier == own_number && (check->is_return || !has_twin(passed, check)))
+			if (earlier == own_number && (check->is_return || !same_id_has_passed(passed, check)))
 				earlier = NO_EARLIER_MESSAGE;
 		}
 
@@ -70,20 +71,25 @@ decide(Store *store, List *checks, int64 own_number, List *reservations)
 	}
 }
 
-/* Records the ids, and shuts the gates at which they are duplicates. */
+/*
+ * Records the ids for the message that was sent under this number, and sets "duplicate_of" in each
+ * check.  It waits for open transactions that have recorded an id that is not among the
+ * reservations.
+ */
 void
 sbmsg_duplicates_check(Store *store, List *checks, int64 own_number, List *reservations)
 {
 	decide(store, checks, own_number, reservations);
 }
 
+/* Sets "duplicate_of" in each check as a send would, but records nothing and never waits. */
 void
 sbmsg_duplicates_dry_run(Store *store, List *checks)
 {
-	decide(store, checks, REHEARSAL_NUMBER, NIL);
+	decide(store, checks, DRY_RUN_NUMBER, NIL);
 }
 
-/* Lets those who must not wait for a sender, as the worker, put a move off. */
+/* Has an open transaction recorded one of the ids, so that checking them would wait for it? */
 bool
 sbmsg_duplicates_would_wait(Store *store, List *checks)
 {

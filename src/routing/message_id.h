@@ -1,6 +1,8 @@
 /*
  * message_id.h
  *		The ids of messages whose senders gave none.
+ *
+ * Private to this folder.
  */
 #ifndef SBMSG_ROUTING_MESSAGE_ID_H
 #define SBMSG_ROUTING_MESSAGE_ID_H

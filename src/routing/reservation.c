@@ -24,7 +24,7 @@ typedef struct Reservation
 {
 	const Entity *entity;
 	const text *message_id;
-	int64 number;	/* of the message that has the id in the history, or is expected to */
+	int64 number;	/* of the message that has the id recorded, or is expected to */
 	bool is_unused; /* we have recorded the id, and no message has come for it yet */
 } Reservation;
 

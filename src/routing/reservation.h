@@ -1,6 +1,8 @@
 /*
  * reservation.h
  *		Message ids that a send takes ahead of its messages, to avoid deadlocks.
+ *
+ * Private to this folder.
  */
 #ifndef SBMSG_ROUTING_RESERVATION_H
 #define SBMSG_ROUTING_RESERVATION_H

@@ -12,10 +12,13 @@
 #include "entity/lifetime.h"
 #include "entity/resolve.h"
 #include "errors.h"
+#include "routing/admission.h"
+#include "routing/carry_out.h"
 #include "routing/message_id.h"
 #include "routing/reservation.h"
 #include "routing/route.h"
 #include "routing/send.h"
+#include "routing/size.h"
 #include "stats/quota.h"
 #include "storage/lookup.h"
 #include "storage/message.h"
@@ -32,6 +35,7 @@ report_disabled(const Entity *entity)
 			 errhint("Enable it with sb.alter_entity('%s', status => 'active').", entity->path)));
 }
 
+/* Returns the entity that a send names as "via", or raises an error if the caller cannot use it. */
 const Entity *
 sbmsg_send_resolve_via(Store *store, const char *given)
 {
@@ -48,7 +52,10 @@ sbmsg_send_resolve_via(Store *store, const char *given)
 	return address.entity;
 }
 
-/* A send via another entity is dead-lettered there instead, but a topic has no place for that. */
+/*
+ * Raises an error if the destination is disabled for sending.  A send via a queue or subscription
+ * passes, since it is dead-lettered there instead; a topic has no place for dead letters.
+ */
 void
 sbmsg_send_check_enabled(const Outgoing *outgoing)
 {
@@ -56,12 +63,15 @@ sbmsg_send_check_enabled(const Outgoing *outgoing)
 		report_disabled(outgoing->destination);
 }
 
-/* The limit applies to what the sender gave, not to the fields that we fill in. */
+/*
+ * Checks a message's size, and makes the copy that sets out.  The limit applies to what the sender
+ * gave, and not to the fields that we fill in.
+ */
 static Copy
 first_copy(const Outgoing *outgoing)
 {
 	const Entity *entity = outgoing->destination;
-	Copy copy = {.content = outgoing->content, .ttl = outgoing->ttl, .size = sbmsg_content_size(&outgoing->content)};
+	Copy copy = {.content = outgoing->content, .ttl = outgoing->ttl, .size = sbmsg_size_of_content(&outgoing->content)};
 	text **fields = copy.content.fields;
 
 	if (copy.size > entity->max_message_bytes)
@@ -84,7 +94,7 @@ require_admission(Route *route, const Outgoing *outgoing, const Copy *copy)
 {
 	const Entity *entity = outgoing->destination;
 	const Entity *via = outgoing->via;
-	Admission admission = sbmsg_route_admission(route, entity, copy);
+	Admission admission = sbmsg_admission_decide(route, entity, copy);
 
 	if (admission == REFUSED_MISSING)
 		sbmsg_path_report_missing(entity->path);
@@ -124,10 +134,10 @@ plan(Route *route, const Outgoing *outgoing)
 
 	if (via != NULL)
 	{
-		Trail *trail = palloc0(sizeof(Trail));
+		RouteStep *step = palloc0(sizeof(RouteStep));
 
-		trail->entity = via;
-		copy.trail = trail;
+		step->entity = via;
+		copy.step = step;
 		copy.hops = 1;
 	}
 	if (outgoing->scheduled_at != NEVER && outgoing->scheduled_at > route->store->now)
@@ -138,15 +148,15 @@ plan(Route *route, const Outgoing *outgoing)
 }
 
 static Sent
-carry_out(Route *route, const Outgoing *outgoing, text *message_id)
+store_copies(Route *route, const Outgoing *outgoing, text *message_id)
 {
 	Sent sent = {route->enqueued_sequence_number, message_id};
 	const DuplicateCheck *check = route->checks ? linitial(route->checks) : NULL;
 
 	route->gathers |= list_length(route->deliveries) > 1;
-	sent.copies = sbmsg_route_store(route);
+	sent.copies = sbmsg_carry_out(route);
 
-	/* Only the destination's own verdict is the sender's business. */
+	/* The sender may have no right to know what lies beyond its destination, so only that is reported. */
 	if (sbmsg_duplicate_was_found(check) && check->entity == outgoing->destination)
 	{
 		sent.sequence_number = check->duplicate_of;
@@ -177,7 +187,11 @@ add_wanted_ids(List *wanted, const Route *route)
 	return wanted;
 }
 
-/* Call sbmsg_message_write_gathered() before freeing the message, or the current memory context. */
+/*
+ * Sends one message to a destination that the caller may send to, or raises an error.  Its rows may
+ * be written only when the call ends, so keep the message and the current memory context until
+ * then.
+ */
 Sent
 sbmsg_send_message(Store *store, const Outgoing *outgoing)
 {
@@ -187,7 +201,7 @@ sbmsg_send_message(Store *store, const Outgoing *outgoing)
 
 	if (list_length(route.checks) > 1)
 		route.reservations = sbmsg_reservations_take(store, add_wanted_ids(NIL, &route));
-	sent = carry_out(&route, outgoing, message_id);
+	sent = store_copies(&route, outgoing, message_id);
 	sbmsg_reservations_release(store, route.reservations);
 	return sent;
 }
@@ -199,14 +213,14 @@ sbmsg_send_message(Store *store, const Outgoing *outgoing)
 static List *
 reserve_for_rest(Store *store, const Batch *batch, int first, int64 *numbers, List *wanted)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg survey", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg reservations", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	List *taken;
 
 	for (int i = first; i < batch->count; i++)
 	{
 		Outgoing outgoing = batch->compose(batch, i);
-		Route route = {.store = store, .is_dry_run = true, .is_survey = true};
+		Route route = {.store = store, .is_dry_run = true, .ignores_quotas = true};
 
 		CHECK_FOR_INTERRUPTS();
 		route.enqueued_sequence_number = numbers[i] = sbmsg_store_next_number();
@@ -254,7 +268,7 @@ sbmsg_send_messages(Store *store, const Batch *batch)
 			numbers = MemoryContextAlloc(caller, batch->count * sizeof(int64));
 			route.reservations = reservations = reserve_for_rest(store, batch, i + 1, numbers, wanted);
 		}
-		batch->report(batch, carry_out(&route, &outgoing, message_id));
+		batch->report(batch, store_copies(&route, &outgoing, message_id));
 
 		if (store->gathered == NIL || MemoryContextMemAllocated(scratch, true) > MAX_BATCH_SCRATCH)
 		{
@@ -268,7 +282,7 @@ sbmsg_send_messages(Store *store, const Batch *batch)
 	MemoryContextDelete(scratch);
 }
 
-/* The Deliveries that a send would make. */
+/* Returns the Deliveries that a send would make, and raises the errors that it would. */
 List *
 sbmsg_send_dry_run(Store *store, const Outgoing *outgoing)
 {
@@ -279,7 +293,10 @@ sbmsg_send_dry_run(Store *store, const Outgoing *outgoing)
 	return route.deliveries;
 }
 
-/* Deletes a scheduled message and frees its id, so that it can be scheduled anew. */
+/*
+ * Deletes a scheduled message and frees its id, so that it can be scheduled anew.  Raises an error
+ * if there is no such message, or if it is being activated.
+ */
 void
 sbmsg_send_cancel(Store *store, const Entity *entity, int64 sequence_number)
 {
@@ -289,7 +306,7 @@ sbmsg_send_cancel(Store *store, const Entity *entity, int64 sequence_number)
 
 	sbmsg_rights_require_granted(RIGHT_SEND, entity);
 
-	/* Once it is due, a receiver may be activating it in a long transaction. */
+	/* Once it is due, a receiver may be activating it in a long transaction, so we do not wait. */
 	sbmsg_lookup_open(&lookup, store);
 	if (!sbmsg_lookup_find(&lookup, MailboxOf(entity->id, SUBQUEUE_SCHEDULED), sequence_number, &message) ||
 		!sbmsg_message_delete(store, entity, &message,

@@ -10,6 +10,7 @@
 #include "utils/memutils.h"
 
 #include "routing/topic.h"
+#include "rules/rule.h"
 #include "storage/cache.h"
 #include "storage/rule.h"
 
@@ -48,7 +49,10 @@ compile_rules(Store *store, const Entity *topic)
 	return index;
 }
 
-/* The SubscriptionRules that may concern a message, by subscription and name. */
+/*
+ * Returns the SubscriptionRules that may select a message or fail on it, in the order of their
+ * subscriptions and names.  They stay valid until the call ends.
+ */
 List *
 sbmsg_topic_candidates(Store *store, const Entity *topic, RuleInput *input)
 {
