@@ -201,12 +201,12 @@ bool
 sbmsg_drain_recall_set_aside(Upkeep *upkeep, Subqueue subqueue)
 {
 	Store *store = upkeep->store;
-	IndexCursor cursor;
+	MessageScan scan;
 	Message message;
 	bool complete = true;
 
-	sbmsg_message_cursor_open(&cursor, store, sbmsg_latest_snapshot(), MailboxOf(upkeep->entity->id, subqueue), 0);
-	while (sbmsg_message_next(&cursor, &message))
+	sbmsg_message_scan_mailbox(&scan, store, sbmsg_latest_snapshot(), MailboxOf(upkeep->entity->id, subqueue), 0);
+	while (sbmsg_message_scan_next(&scan, &message))
 	{
 		Message ready = message;
 
@@ -218,6 +218,6 @@ sbmsg_drain_recall_set_aside(Upkeep *upkeep, Subqueue subqueue)
 			!sbmsg_message_update(store, upkeep->entity, &message, &ready, ON_CONFLICT_SKIP))
 			complete = false;
 	}
-	sbmsg_cursor_close(&cursor);
+	sbmsg_message_scan_close(&scan);
 	return complete;
 }

@@ -45,20 +45,19 @@ let_go(Session session, int64 lock_number, TimestampTz lapsed_at)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg session", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
-	IndexCursor unsettled;
+	MessageScan unsettled;
 	Message row;
 
-	sbmsg_session_cursor_open(&unsettled, session, SUBQUEUE_MAIN, sbmsg_latest_snapshot());
-	sbmsg_cursor_where(&unsettled, 3, BTEqualStrategyNumber, lock_number);
+	sbmsg_message_scan_session_lock(&unsettled, session.store, sbmsg_latest_snapshot(), MailboxOf(session.entity->id, SUBQUEUE_MAIN), session.id, lock_number);
 	caller = MemoryContextSwitchTo(scratch);
-	while (sbmsg_message_next(&unsettled, &row))
+	while (sbmsg_message_scan_next(&unsettled, &row))
 	{
 		take_back(session, &row, lapsed_at);
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
-	sbmsg_cursor_close(&unsettled);
+	sbmsg_message_scan_close(&unsettled);
 
 	sbmsg_tickets_remove(session);
 	sbmsg_ticket_after_removal(session);

@@ -409,12 +409,12 @@ lock_subscription(Store *store, const char *path, const char *rule_name, Entity 
 static void
 notice_if_pointless(Store *store, const Entity *subscription, const char *new_rule)
 {
-	IndexCursor cursor;
+	RuleScan scan;
 	RuleDefinition other;
 	EntityId owner;
 
-	sbmsg_rule_cursor_open(&cursor, store, subscription->root, subscription->id);
-	for (int i = 0; i < MAX_RULES_EXAMINED && sbmsg_rule_next(&cursor, &owner, &other); i++)
+	sbmsg_rule_scan_open(&scan, store, subscription->root, subscription->id);
+	for (int i = 0; i < MAX_RULES_EXAMINED && sbmsg_rule_scan_next(&scan, &owner, &other); i++)
 	{
 		if (other.action == NULL && other.correlation == NULL && sbmsg_rule_matches_all(sbmsg_rule_compile(&other)))
 		{
@@ -424,7 +424,7 @@ notice_if_pointless(Store *store, const Entity *subscription, const char *new_ru
 			break;
 		}
 	}
-	sbmsg_cursor_close(&cursor);
+	sbmsg_rule_scan_close(&scan);
 }
 
 void

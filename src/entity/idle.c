@@ -23,17 +23,13 @@ static bool
 has_rows_in_use(Store *store, EntityId entity, bool arrivals_count, TimestampTz *last_used)
 {
 	SnapshotData dirty;
-	IndexCursor cursor;
+	MessageScan scan;
 	Message message;
 	bool in_use = false;
 
 	InitDirtySnapshot(dirty);
-	sbmsg_cursor_open(&cursor, store, INDEX_MESSAGE_NUMBER, &dirty);
-	sbmsg_message_where_entity(&cursor, entity);
-
-	/* Scheduled messages and session locks come last, and the newest before the rest. */
-	cursor.direction = BackwardScanDirection;
-	while (!in_use && sbmsg_message_next(&cursor, &message))
+	sbmsg_message_scan_entity(&scan, store, &dirty, entity, FIRST_MESSAGE);
+	while (!in_use && sbmsg_message_scan_next(&scan, &message))
 	{
 		Subqueue subqueue = sbmsg_message_subqueue(&message);
 
@@ -46,7 +42,7 @@ has_rows_in_use(Store *store, EntityId entity, bool arrivals_count, TimestampTz 
 		if (!in_use && message.available_at != NEVER)
 			*last_used = Max(*last_used, message.available_at);
 	}
-	sbmsg_cursor_close(&cursor);
+	sbmsg_message_scan_close(&scan);
 	return in_use;
 }
 

@@ -24,6 +24,7 @@
 #include "shmem/entry.h"
 #include "shmem/xid.h"
 #include "storage/message.h"
+#include "storage/message_scan.h"
 
 /* Our part of an entity's shared entry is the mark: the deploy that is committing its drop, or zero. */
 static Subject subject;
@@ -41,17 +42,10 @@ static bool
 sees_message(Store *store, EntityId entity, Snapshot snapshot)
 {
 	const Subqueue subqueues[] = {SUBQUEUE_MAIN, SUBQUEUE_DEAD, SUBQUEUE_TRANSFER_DEAD, SUBQUEUE_SCHEDULED};
-	IndexCursor cursor;
 	bool found = false;
 
-	sbmsg_cursor_open(&cursor, store, INDEX_MESSAGE_NUMBER, snapshot);
 	for (size_t i = 0; i < lengthof(subqueues) && !found; i++)
-	{
-		sbmsg_cursor_restart(&cursor);
-		sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, MailboxOf(entity, subqueues[i]));
-		found = sbmsg_cursor_next(&cursor);
-	}
-	sbmsg_cursor_close(&cursor);
+		found = sbmsg_message_scan_finds_any(store, snapshot, MailboxOf(entity, subqueues[i]));
 	return found;
 }
 

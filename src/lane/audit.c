@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/tableam.h"
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
@@ -72,14 +71,13 @@ will_be_found(const Lanes *lanes, const Message *message)
 int64
 sbmsg_lanes_audit(Store *store, const Entity *entity)
 {
-	IndexCursor cursor;
+	MessageScan scan;
 	SharedEntity *shared;
 	Message message;
 	Lanes lanes;
 	int64 stranded = 0;
 
-	sbmsg_cursor_open(&cursor, store, INDEX_MESSAGE_NUMBER, sbmsg_latest_snapshot());
-	sbmsg_message_where_entity(&cursor, entity->id);
+	sbmsg_message_scan_entity(&scan, store, sbmsg_latest_snapshot(), entity->id, FIRST_MESSAGE);
 
 	shared = sbmsg_shared_lock(entity->id);
 	for (LaneId lane = 0; lane < NUM_LANES; lane++)
@@ -87,11 +85,11 @@ sbmsg_lanes_audit(Store *store, const Entity *entity)
 	lanes.reminders = sbmsg_shared_holes_copy(&sbmsg_entity_lanes(shared)->reminders);
 	sbmsg_shared_unlock(shared);
 
-	while (sbmsg_message_next(&cursor, &message))
+	while (sbmsg_message_scan_next(&scan, &message))
 	{
-		if (!will_be_found(&lanes, &message) && table_tuple_satisfies_snapshot(cursor.table, cursor.row, SnapshotSelf))
+		if (!will_be_found(&lanes, &message) && sbmsg_message_scan_row_is_visible(&scan, SnapshotSelf))
 			stranded++;
 	}
-	sbmsg_cursor_close(&cursor);
+	sbmsg_message_scan_close(&scan);
 	return stranded;
 }

@@ -9,9 +9,8 @@
 #include "message/browse.h"
 #include "message/state.h"
 #include "storage/message_scan.h"
-#include "storage/session_row.h"
 
-static IndexCursor *
+static MessageScan *
 add_scan(Browser *browser)
 {
 	BrowseScan *scan = &browser->scans[browser->scan_count++];
@@ -24,11 +23,12 @@ add_scan(Browser *browser)
 static void
 add_session_scan(Browser *browser, Subqueue subqueue, bool is_leased, Snapshot snapshot)
 {
-	IndexCursor *cursor = add_scan(browser);
+	MailboxId mailbox = MailboxOf(browser->source.entity->id, subqueue);
 
-	sbmsg_session_cursor_open(cursor, (Session){browser->store, browser->source.entity, browser->session_id}, subqueue, snapshot);
-	sbmsg_cursor_where(cursor, 3, is_leased ? BTGreaterStrategyNumber : BTEqualStrategyNumber, 0);
-	sbmsg_cursor_where(cursor, 4, BTGreaterEqualStrategyNumber, browser->from_number);
+	if (is_leased)
+		sbmsg_message_scan_session_leased(add_scan(browser), browser->store, snapshot, mailbox, browser->session_id, browser->from_number);
+	else
+		sbmsg_message_scan_session_unleased(add_scan(browser), browser->store, snapshot, mailbox, browser->session_id, browser->from_number);
 }
 
 void
@@ -44,10 +44,10 @@ sbmsg_browser_open(Browser *browser, Snapshot snapshot)
 		add_session_scan(browser, SUBQUEUE_SCHEDULED, false, snapshot);
 		return;
 	}
-	sbmsg_message_cursor_open(add_scan(browser), browser->store, snapshot, sbmsg_address_mailbox(source), browser->from_number);
+	sbmsg_message_scan_mailbox(add_scan(browser), browser->store, snapshot, sbmsg_address_mailbox(source), browser->from_number);
 	if (source.subqueue == SUBQUEUE_MAIN)
-		sbmsg_message_cursor_open(add_scan(browser), browser->store, snapshot,
-								  MailboxOf(source.entity->id, SUBQUEUE_SCHEDULED), browser->from_number);
+		sbmsg_message_scan_mailbox(add_scan(browser), browser->store, snapshot,
+								   MailboxOf(source.entity->id, SUBQUEUE_SCHEDULED), browser->from_number);
 }
 
 static bool
@@ -66,7 +66,7 @@ sbmsg_browser_next(Browser *browser, Message *current)
 	{
 		while (scan->must_advance)
 		{
-			scan->has_head = sbmsg_message_next(&scan->cursor, &scan->head);
+			scan->has_head = sbmsg_message_scan_next(&scan->cursor, &scan->head);
 			scan->must_advance = scan->has_head && !is_wanted(browser, &scan->head);
 		}
 		if (scan->has_head && (earliest == NULL || scan->head.sequence_number < earliest->head.sequence_number))
@@ -84,5 +84,5 @@ void
 sbmsg_browser_close(Browser *browser)
 {
 	for (int i = 0; i < browser->scan_count; i++)
-		sbmsg_cursor_close(&browser->scans[i].cursor);
+		sbmsg_message_scan_close(&browser->scans[i].cursor);
 }

@@ -7,7 +7,7 @@
 
 #include "model/message.h"
 #include "model/path.h"
-#include "storage/table.h"
+#include "storage/message_scan.h"
 
 /* A session's waiting, leased and scheduled messages. */
 #define MAX_BROWSE_SCANS 3
@@ -15,7 +15,7 @@
 /* A scan in order of sequence number. */
 typedef struct BrowseScan
 {
-	IndexCursor cursor;
+	MessageScan cursor;
 	Message head;
 	bool has_head;
 	bool must_advance;

@@ -21,16 +21,16 @@ compile_rules(Store *store, const Entity *topic)
 	MemoryContext compiled = AllocSetContextCreate(CurrentMemoryContext, "sbmsg rules", ALLOCSET_START_SMALL_SIZES);
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg rule row", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
-	IndexCursor cursor;
+	RuleScan scan;
 	RuleDefinition definition;
 	EntityId subscription;
 	RuleIndex *index;
 
-	sbmsg_rule_cursor_open(&cursor, store, topic->id, ALL_SUBSCRIPTIONS);
+	sbmsg_rule_scan_open(&scan, store, topic->id, ALL_SUBSCRIPTIONS);
 	caller = MemoryContextSwitchTo(compiled);
 	index = sbmsg_rule_index_create();
 	MemoryContextSwitchTo(scratch);
-	while (sbmsg_rule_next(&cursor, &subscription, &definition))
+	while (sbmsg_rule_scan_next(&scan, &subscription, &definition))
 	{
 		SubscriptionRule *owner;
 
@@ -43,7 +43,7 @@ compile_rules(Store *store, const Entity *topic)
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
-	sbmsg_cursor_close(&cursor);
+	sbmsg_rule_scan_close(&scan);
 
 	sbmsg_cache_attach(topic, compiled, index);
 	return index;

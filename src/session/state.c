@@ -26,14 +26,13 @@ copy_state(const Message *row)
 static bytea *
 read_committed(Session session)
 {
-	IndexCursor cursor;
+	MessageScan scan;
 	Message row;
 	bytea *state;
 
-	sbmsg_session_cursor_open(&cursor, session, SUBQUEUE_SESSION_STATE, sbmsg_latest_snapshot());
-	cursor.direction = BackwardScanDirection;
-	state = sbmsg_message_next(&cursor, &row) ? copy_state(&row) : NULL;
-	sbmsg_cursor_close(&cursor);
+	sbmsg_session_row_scan(&scan, session, SUBQUEUE_SESSION_STATE, sbmsg_latest_snapshot());
+	state = sbmsg_message_scan_next(&scan, &row) ? copy_state(&row) : NULL;
+	sbmsg_message_scan_close(&scan);
 	return state;
 }
 

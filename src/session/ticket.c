@@ -54,21 +54,20 @@ void
 sbmsg_tickets_remove(Session session)
 {
 	SnapshotData any_state;
-	IndexCursor cursor;
+	MessageScan scan;
 	Message ticket;
 
-	sbmsg_session_cursor_open(&cursor, session, SUBQUEUE_TICKET, sbmsg_any_state_snapshot(session.store, &any_state));
-	cursor.direction = BackwardScanDirection;
-	while (sbmsg_message_next(&cursor, &ticket))
+	sbmsg_session_row_scan(&scan, session, SUBQUEUE_TICKET, sbmsg_any_state_snapshot(session.store, &any_state));
+	while (sbmsg_message_scan_next(&scan, &ticket))
 	{
-		RowState state = sbmsg_row_state(cursor.row);
+		RowState state = sbmsg_message_scan_row_state(&scan);
 
 		if (state.fate == HEAPTUPLE_RECENTLY_DEAD || TransactionIdIsCurrentTransactionId(state.deleter))
 			break;
 		if (state.fate == HEAPTUPLE_LIVE || (state.fate == HEAPTUPLE_INSERT_IN_PROGRESS && ticket.is_own))
 			sbmsg_message_delete(session.store, session.entity, &ticket, ON_CONFLICT_SKIP);
 	}
-	sbmsg_cursor_close(&cursor);
+	sbmsg_message_scan_close(&scan);
 }
 
 /* Call after putting any message into a main subqueue. */
@@ -98,13 +97,13 @@ sbmsg_ticket_after_removal(Session session)
 static bool
 snapshot_has_row(Session session, Subqueue subqueue, Snapshot snapshot)
 {
-	IndexCursor cursor;
+	MessageScan scan;
+	Message row;
 	bool found;
 
-	sbmsg_session_cursor_open(&cursor, session, subqueue, snapshot);
-	cursor.direction = BackwardScanDirection;
-	found = sbmsg_cursor_next(&cursor);
-	sbmsg_cursor_close(&cursor);
+	sbmsg_session_row_scan(&scan, session, subqueue, snapshot);
+	found = sbmsg_message_scan_next(&scan, &row);
+	sbmsg_message_scan_close(&scan);
 	return found;
 }
 
@@ -115,21 +114,20 @@ sbmsg_tickets_audit(Store *store, const Entity *entity)
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg audit session", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
 	Session session = {store, entity};
-	IndexCursor cursor;
+	MessageScan scan;
 	Message message;
 	int64 forgotten = 0;
 
-	sbmsg_cursor_open(&cursor, store, INDEX_MESSAGE_SESSION, sbmsg_latest_snapshot());
-	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, MailboxOf(entity->id, SUBQUEUE_MAIN));
+	sbmsg_message_scan_sessions(&scan, store, sbmsg_latest_snapshot(), MailboxOf(entity->id, SUBQUEUE_MAIN), NULL);
 	caller = MemoryContextSwitchTo(scratch);
-	while (sbmsg_message_next(&cursor, &message))
+	while (sbmsg_message_scan_next(&scan, &message))
 	{
 		if (message.deferred || (session.id != NULL && sbmsg_message_has_session_id(&message, session.id)))
 			continue;
 		MemoryContextReset(scratch);
 		session.id = sbmsg_message_session_id(&message);
-		if (snapshot_has_row(session, SUBQUEUE_TICKET, cursor.snapshot) ||
-			snapshot_has_row(session, SUBQUEUE_SESSION_LOCK, cursor.snapshot))
+		if (snapshot_has_row(session, SUBQUEUE_TICKET, sbmsg_message_scan_snapshot(&scan)) ||
+			snapshot_has_row(session, SUBQUEUE_SESSION_LOCK, sbmsg_message_scan_snapshot(&scan)))
 			continue;
 		forgotten++;
 		if (!XactReadOnly)
@@ -137,6 +135,6 @@ sbmsg_tickets_audit(Store *store, const Entity *entity)
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
-	sbmsg_cursor_close(&cursor);
+	sbmsg_message_scan_close(&scan);
 	return forgotten;
 }

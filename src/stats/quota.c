@@ -70,15 +70,16 @@ own_bytes(EntityId entity)
 }
 
 static int64
-count_entity(IndexCursor *cursor, EntityId entity)
+count_entity(Store *store, Snapshot snapshot, EntityId entity)
 {
+	MessageScan scan;
 	Message message;
 	int64 bytes = 0;
 
-	sbmsg_cursor_restart(cursor);
-	sbmsg_message_where_entity(cursor, entity);
-	while (sbmsg_message_next(cursor, &message))
+	sbmsg_message_scan_entity(&scan, store, snapshot, entity, FIRST_MESSAGE);
+	while (sbmsg_message_scan_next(&scan, &message))
 		bytes += message.size;
+	sbmsg_message_scan_close(&scan);
 	return bytes;
 }
 
@@ -86,21 +87,21 @@ count_entity(IndexCursor *cursor, EntityId entity)
 static int64
 count(Store *store, const Entity *entity)
 {
-	IndexCursor cursor;
+	Snapshot snapshot;
 	ListCell *cell;
 	int64 bytes;
 
 	sbmsg_message_write_gathered(store);
-	sbmsg_cursor_open(&cursor, store, INDEX_MESSAGE_NUMBER, sbmsg_latest_snapshot());
-	bytes = count_entity(&cursor, entity->id);
+	snapshot = RegisterSnapshot(sbmsg_latest_snapshot());
+	bytes = count_entity(store, snapshot, entity->id);
 	if (entity->kind == KIND_TOPIC)
 	{
 		List *subscriptions = sbmsg_entity_subscription_ids(store, entity->id);
 
 		foreach(cell, subscriptions)
-			bytes += count_entity(&cursor, *(EntityId *) lfirst(cell));
+			bytes += count_entity(store, snapshot, *(EntityId *) lfirst(cell));
 	}
-	sbmsg_cursor_close(&cursor);
+	UnregisterSnapshot(snapshot);
 	return bytes;
 }
 

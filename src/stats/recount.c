@@ -58,16 +58,16 @@ enumerate(Recount *recount, Store *store, const Entity *entity, Message *message
 
 /* COMMIT PREPARED tells nobody, so a count that meets an open transaction does not keep. */
 static bool
-is_counted(Recount *recount, const IndexCursor *cursor)
+is_counted(Recount *recount, const MessageScan *scan)
 {
-	RowState state = sbmsg_row_state(cursor->row);
+	RowState state = sbmsg_message_scan_row_state(scan);
 
 	if (state.fate == HEAPTUPLE_LIVE && state.visible)
 		return true;
-	if (sbmsg_row_is_dead(state) && !table_tuple_satisfies_snapshot(cursor->table, cursor->row, GetActiveSnapshot()))
+	if (sbmsg_row_is_dead(state) && !sbmsg_message_scan_row_is_visible(scan, GetActiveSnapshot()))
 		return false;
 	recount->valid_until = DT_NOBEGIN;
-	return table_tuple_satisfies_snapshot(cursor->table, cursor->row, GetActiveSnapshot());
+	return sbmsg_message_scan_row_is_visible(scan, GetActiveSnapshot());
 }
 
 /* Reads dead rows too, in order to know their cost.  Returns false if it gave up. */
@@ -76,19 +76,18 @@ count_rows(Store *store, const Entity *entity, int64 max_rows, Recount *recount)
 {
 	bool is_replica = sbmsg_is_replica();
 	SnapshotData any_state;
-	IndexCursor cursor;
+	MessageScan scan;
 	Message message;
 
 	*recount = (Recount){.oldest_at = NEVER, .valid_until = NEVER};
 	PushActiveSnapshot(sbmsg_latest_snapshot());
-	sbmsg_cursor_open(&cursor, store, INDEX_MESSAGE_NUMBER, is_replica ? GetActiveSnapshot() : sbmsg_any_state_snapshot(store, &any_state));
-	sbmsg_message_where_entity(&cursor, entity->id);
-	while (sbmsg_message_next(&cursor, &message) && ++recount->rows_read <= max_rows)
+	sbmsg_message_scan_entity(&scan, store, is_replica ? GetActiveSnapshot() : sbmsg_any_state_snapshot(store, &any_state), entity->id, FIRST_MESSAGE);
+	while (sbmsg_message_scan_next(&scan, &message) && ++recount->rows_read <= max_rows)
 	{
-		if (is_replica || is_counted(recount, &cursor))
+		if (is_replica || is_counted(recount, &scan))
 			enumerate(recount, store, entity, &message);
 	}
-	sbmsg_cursor_close(&cursor);
+	sbmsg_message_scan_close(&scan);
 	PopActiveSnapshot();
 	return recount->rows_read <= max_rows;
 }

@@ -1,29 +1,98 @@
 /*
  * message_scan.c
- *		Scans of the message table.
+ *		The named scans of the message table.
+ *
+ * The primary key is (mailbox, sequence_number).  The session index is (mailbox, session_id,
+ * session_lock, sequence_number), where session_lock is zero unless the message is leased.
  */
 #include "postgres.h"
+
+#include "access/tableam.h"
+#include "utils/builtins.h"
 
 #include "storage/message_row.h"
 #include "storage/message_scan.h"
 
-/* Scans a mailbox in order of sequence number. */
-void
-sbmsg_message_cursor_open(IndexCursor *cursor, Store *store, Snapshot snapshot, MailboxId mailbox, int64 from_number)
+static void
+open_mailbox(MessageScan *scan, Store *store, IndexId index, Snapshot snapshot, MailboxId mailbox)
 {
-	sbmsg_cursor_open(cursor, store, INDEX_MESSAGE_NUMBER, snapshot);
-	sbmsg_cursor_where(cursor, 1, BTEqualStrategyNumber, mailbox);
-	sbmsg_cursor_where(cursor, 2, BTGreaterEqualStrategyNumber, from_number);
+	scan->has_later_mailboxes = false;
+	scan->first_mailbox = mailbox;
+	sbmsg_cursor_open(&scan->cursor, store, index, snapshot);
+	sbmsg_cursor_where(&scan->cursor, 1, BTEqualStrategyNumber, mailbox);
 }
 
-/* Limits a scan of the primary key to all the mailboxes of one entity. */
-void
-sbmsg_message_where_entity(IndexCursor *cursor, EntityId entity)
+static void
+open_session(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, const text *id)
 {
-	sbmsg_cursor_where(cursor, 1, BTGreaterEqualStrategyNumber, MailboxOf(entity, 0));
-	sbmsg_cursor_where(cursor, 1, BTLessStrategyNumber, MailboxOf(entity + 1, 0));
+	open_mailbox(scan, store, INDEX_MESSAGE_SESSION, snapshot, mailbox);
+	sbmsg_cursor_where_text(&scan->cursor, 2, text_to_cstring(id));
 }
 
+/* Begins a scan of one mailbox in order of sequence number, from that number on. */
+void
+sbmsg_message_scan_mailbox(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, int64 from_number)
+{
+	open_mailbox(scan, store, INDEX_MESSAGE_NUMBER, snapshot, mailbox);
+	sbmsg_cursor_where(&scan->cursor, 2, BTGreaterEqualStrategyNumber, from_number);
+}
+
+/* Begins a scan of all of an entity's rows, by mailbox and then by number, from that position on. */
+void
+sbmsg_message_scan_entity(MessageScan *scan, Store *store, Snapshot snapshot, EntityId entity, MessagePosition from)
+{
+	Assert(from.mailbox == 0 || MailboxEntity(from.mailbox) == entity);
+	sbmsg_message_scan_mailbox(scan, store, snapshot, Max(from.mailbox, MailboxOf(entity, 0)), from.sequence_number);
+	scan->has_later_mailboxes = true;
+}
+
+/*
+ * Begins a scan of those rows of a mailbox that belong to sessions, in byte order of session id.
+ * It starts with the first session after "after_id", or with the first of all if that is NULL.
+ */
+void
+sbmsg_message_scan_sessions(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, const char *after_id)
+{
+	open_mailbox(scan, store, INDEX_MESSAGE_SESSION, snapshot, mailbox);
+	if (after_id != NULL)
+		sbmsg_cursor_where_text_after(&scan->cursor, 2, after_id);
+}
+
+/* Begins a scan of one session's rows in a mailbox: the leased ones first, each kind newest first. */
+void
+sbmsg_message_scan_session_backward(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, const text *id)
+{
+	open_session(scan, store, snapshot, mailbox, id);
+	scan->cursor.direction = BackwardScanDirection;
+}
+
+/* Begins a scan of a session's rows that are not leased, in order of number, from that number on. */
+void
+sbmsg_message_scan_session_unleased(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, const text *id, int64 from_number)
+{
+	open_session(scan, store, snapshot, mailbox, id);
+	sbmsg_cursor_where(&scan->cursor, 3, BTEqualStrategyNumber, 0);
+	sbmsg_cursor_where(&scan->cursor, 4, BTGreaterEqualStrategyNumber, from_number);
+}
+
+/* Begins a scan of a session's leased rows from that number on, by session lock and then by number. */
+void
+sbmsg_message_scan_session_leased(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, const text *id, int64 from_number)
+{
+	open_session(scan, store, snapshot, mailbox, id);
+	sbmsg_cursor_where(&scan->cursor, 3, BTGreaterStrategyNumber, 0);
+	sbmsg_cursor_where(&scan->cursor, 4, BTGreaterEqualStrategyNumber, from_number);
+}
+
+/* Begins a scan of the rows that were leased under one session lock, in order of number. */
+void
+sbmsg_message_scan_session_lock(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, const text *id, int64 lock_number)
+{
+	open_session(scan, store, snapshot, mailbox, id);
+	sbmsg_cursor_where(&scan->cursor, 3, BTEqualStrategyNumber, lock_number);
+}
+
+/* As sbmsg_message_scan_next(), for a bare cursor on any index of the message table. */
 bool
 sbmsg_message_next(IndexCursor *cursor, Message *message)
 {
@@ -31,4 +100,67 @@ sbmsg_message_next(IndexCursor *cursor, Message *message)
 		return false;
 	sbmsg_message_read(cursor->row, message);
 	return true;
+}
+
+/*
+ * Fetches the next row, or returns false at the end.  The message points into a buffer, which stays
+ * pinned until the next fetch.
+ */
+bool
+sbmsg_message_scan_next(MessageScan *scan, Message *message)
+{
+	IndexCursor *cursor = &scan->cursor;
+
+	if (sbmsg_message_next(cursor, message))
+		return true;
+	if (!scan->has_later_mailboxes)
+		return false;
+
+	/* The number that the scan started from applies only to its first mailbox. */
+	scan->has_later_mailboxes = false;
+	sbmsg_cursor_restart(cursor);
+	sbmsg_cursor_where(cursor, 1, BTGreaterStrategyNumber, scan->first_mailbox);
+	sbmsg_cursor_where(cursor, 1, BTLessStrategyNumber, MailboxOf(MailboxEntity(scan->first_mailbox) + 1, 0));
+	return sbmsg_message_next(cursor, message);
+}
+
+/* Returns what has really become of the row just fetched.  There must be an active snapshot. */
+RowState
+sbmsg_message_scan_row_state(const MessageScan *scan)
+{
+	return sbmsg_row_state(scan->cursor.row);
+}
+
+/* Does another snapshot than the scan's show the row just fetched? */
+bool
+sbmsg_message_scan_row_is_visible(const MessageScan *scan, Snapshot snapshot)
+{
+	return table_tuple_satisfies_snapshot(scan->cursor.table, scan->cursor.row, snapshot);
+}
+
+/* Returns the scan's snapshot, which other scans can share until this one is closed. */
+Snapshot
+sbmsg_message_scan_snapshot(const MessageScan *scan)
+{
+	return scan->cursor.snapshot;
+}
+
+/* Ends a scan.  The last message that it fetched is not good afterwards. */
+void
+sbmsg_message_scan_close(MessageScan *scan)
+{
+	sbmsg_cursor_close(&scan->cursor);
+}
+
+/* Does the snapshot show any row in the mailbox? */
+bool
+sbmsg_message_scan_finds_any(Store *store, Snapshot snapshot, MailboxId mailbox)
+{
+	MessageScan scan;
+	bool found;
+
+	open_mailbox(&scan, store, INDEX_MESSAGE_NUMBER, snapshot, mailbox);
+	found = sbmsg_cursor_next(&scan.cursor);
+	sbmsg_message_scan_close(&scan);
+	return found;
 }

@@ -57,12 +57,8 @@ static bool
 has_committed_rows(IndexId index)
 {
 	Store *store = sbmsg_store_open(AccessShareLock);
-	IndexCursor cursor;
-	bool found;
+	bool found = sbmsg_index_has_rows(store, index, sbmsg_latest_snapshot());
 
-	sbmsg_cursor_open(&cursor, store, index, sbmsg_latest_snapshot());
-	found = sbmsg_cursor_next(&cursor);
-	sbmsg_cursor_close(&cursor);
 	sbmsg_store_close(store);
 	return found;
 }
@@ -184,6 +180,7 @@ static bool
 restore_has_yet_to_set_sequence(Store *store)
 {
 	LOCAL_FCINFO(call, 1);
+	SnapshotData dirty;
 	DatabaseState *database = sbmsg_database_state_lock();
 	bool has_loaded_messages = database->loaders[TABLE_MESSAGE] != 0;
 
@@ -193,7 +190,8 @@ restore_has_yet_to_set_sequence(Store *store)
 	InitFunctionCallInfoData(*call, NULL, 1, InvalidOid, NULL, NULL);
 	call->args[0] = (NullableDatum){ObjectIdGetDatum(sbmsg_catalog()->sequence_numbers)};
 	pg_sequence_last_value(call);
-	return call->isnull && sbmsg_index_has_rows(store, INDEX_MESSAGE_NUMBER);
+	InitDirtySnapshot(dirty);
+	return call->isnull && sbmsg_index_has_rows(store, INDEX_MESSAGE_NUMBER, &dirty);
 }
 
 /* The time until which the worker must keep its hands off; often long past. */

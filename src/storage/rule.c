@@ -11,19 +11,19 @@
 
 /* Scans rules under one snapshot, by subscription and then by name. */
 void
-sbmsg_rule_cursor_open(IndexCursor *cursor, Store *store, EntityId topic, EntityId subscription)
+sbmsg_rule_scan_open(RuleScan *scan, Store *store, EntityId topic, EntityId subscription)
 {
-	sbmsg_cursor_open(cursor, store, INDEX_RULE, sbmsg_latest_snapshot());
-	sbmsg_cursor_where(cursor, 1, BTEqualStrategyNumber, topic);
+	sbmsg_cursor_open(&scan->cursor, store, INDEX_RULE, sbmsg_latest_snapshot());
+	sbmsg_cursor_where(&scan->cursor, 1, BTEqualStrategyNumber, topic);
 	if (subscription != ALL_SUBSCRIPTIONS)
-		sbmsg_cursor_where(cursor, 2, BTEqualStrategyNumber, subscription);
+		sbmsg_cursor_where(&scan->cursor, 2, BTEqualStrategyNumber, subscription);
 }
 
 static void
-open_by_name(IndexCursor *cursor, Store *store, const Entity *subscription, const char *name)
+open_by_name(RuleScan *scan, Store *store, const Entity *subscription, const char *name)
 {
-	sbmsg_rule_cursor_open(cursor, store, subscription->root, subscription->id);
-	sbmsg_cursor_where_text(cursor, 3, asc_tolower(name, strlen(name)));
+	sbmsg_rule_scan_open(scan, store, subscription->root, subscription->id);
+	sbmsg_cursor_where_text(&scan->cursor, 3, asc_tolower(name, strlen(name)));
 }
 
 static char *
@@ -39,11 +39,11 @@ binary_column(const TupleTableSlot *row, int column)
 }
 
 bool
-sbmsg_rule_next(IndexCursor *cursor, EntityId *subscription, RuleDefinition *definition)
+sbmsg_rule_scan_next(RuleScan *scan, EntityId *subscription, RuleDefinition *definition)
 {
-	const TupleTableSlot *row = cursor->row;
+	const TupleTableSlot *row = scan->cursor.row;
 
-	if (!sbmsg_cursor_next(cursor))
+	if (!sbmsg_cursor_next(&scan->cursor))
 		return false;
 	*subscription = DatumGetInt64(row->tts_values[COL_RULE_SUBSCRIPTION_ID]);
 	*definition = (RuleDefinition){
@@ -58,16 +58,23 @@ sbmsg_rule_next(IndexCursor *cursor, EntityId *subscription, RuleDefinition *def
 	return true;
 }
 
+/* Ends a scan. */
+void
+sbmsg_rule_scan_close(RuleScan *scan)
+{
+	sbmsg_cursor_close(&scan->cursor);
+}
+
 bool
 sbmsg_rule_find(Store *store, const Entity *subscription, const char *name, RuleDefinition *definition)
 {
-	IndexCursor cursor;
+	RuleScan scan;
 	EntityId owner;
 	bool found;
 
-	open_by_name(&cursor, store, subscription, name);
-	found = sbmsg_rule_next(&cursor, &owner, definition);
-	sbmsg_cursor_close(&cursor);
+	open_by_name(&scan, store, subscription, name);
+	found = sbmsg_rule_scan_next(&scan, &owner, definition);
+	sbmsg_rule_scan_close(&scan);
 	return found;
 }
 
@@ -99,30 +106,30 @@ sbmsg_rule_insert(Store *store, const Entity *subscription, const RuleDefinition
 }
 
 static bool
-delete_scanned(IndexCursor *cursor)
+delete_scanned(RuleScan *scan)
 {
 	bool found = false;
 
-	while (sbmsg_cursor_next(cursor))
-		found |= sbmsg_table_delete(cursor->store, TABLE_RULE, cursor->row->tts_tid, ON_CONFLICT_WAIT);
-	sbmsg_cursor_close(cursor);
+	while (sbmsg_cursor_next(&scan->cursor))
+		found |= sbmsg_table_delete(scan->cursor.store, TABLE_RULE, scan->cursor.row->tts_tid, ON_CONFLICT_WAIT);
+	sbmsg_cursor_close(&scan->cursor);
 	return found;
 }
 
 bool
 sbmsg_rule_delete(Store *store, const Entity *subscription, const char *name)
 {
-	IndexCursor cursor;
+	RuleScan scan;
 
-	open_by_name(&cursor, store, subscription, name);
-	return delete_scanned(&cursor);
+	open_by_name(&scan, store, subscription, name);
+	return delete_scanned(&scan);
 }
 
 void
 sbmsg_rule_delete_all(Store *store, EntityId topic, EntityId subscription)
 {
-	IndexCursor cursor;
+	RuleScan scan;
 
-	sbmsg_rule_cursor_open(&cursor, store, topic, subscription);
-	delete_scanned(&cursor);
+	sbmsg_rule_scan_open(&scan, store, topic, subscription);
+	delete_scanned(&scan);
 }

@@ -15,13 +15,11 @@
 #include "storage/row_state.h"
 #include "storage/session_row.h"
 
-/* More conditions may follow, on the session lock and the sequence number. */
+/* Begins a scan of a session's tickets, locks or states, newest first. */
 void
-sbmsg_session_cursor_open(IndexCursor *cursor, Session session, Subqueue subqueue, Snapshot snapshot)
+sbmsg_session_row_scan(MessageScan *scan, Session session, Subqueue subqueue, Snapshot snapshot)
 {
-	sbmsg_cursor_open(cursor, session.store, INDEX_MESSAGE_SESSION, snapshot);
-	sbmsg_cursor_where(cursor, 1, BTEqualStrategyNumber, MailboxOf(session.entity->id, subqueue));
-	sbmsg_cursor_where_text(cursor, 2, text_to_cstring(session.id));
+	sbmsg_message_scan_session_backward(scan, session.store, snapshot, MailboxOf(session.entity->id, subqueue), session.id);
 }
 
 /* A renewal that commits during a scan can hide both versions of its row. */
@@ -46,11 +44,10 @@ sbmsg_session_row_open(SessionRow *latest, Session session, Subqueue subqueue)
 	bool was_deleted = false;
 
 	*latest = (SessionRow){0};
-	sbmsg_session_cursor_open(&latest->cursor, session, subqueue, sbmsg_any_state_snapshot(session.store, &latest->any_state));
-	latest->cursor.direction = BackwardScanDirection;
-	while (sbmsg_message_next(&latest->cursor, row) && row->sequence_number >= dead_number)
+	sbmsg_session_row_scan(&latest->scan, session, subqueue, sbmsg_any_state_snapshot(session.store, &latest->any_state));
+	while (sbmsg_message_scan_next(&latest->scan, row) && row->sequence_number >= dead_number)
 	{
-		RowState state = sbmsg_row_state(latest->cursor.row);
+		RowState state = sbmsg_message_scan_row_state(&latest->scan);
 
 		/* Senders side by side each look for a ticket of their own. */
 		if (state.fate == HEAPTUPLE_DEAD ||
@@ -75,7 +72,7 @@ sbmsg_session_row_close(SessionRow *latest)
 {
 	if (latest->lookup_is_open)
 		sbmsg_lookup_close(&latest->lookup);
-	sbmsg_cursor_close(&latest->cursor);
+	sbmsg_message_scan_close(&latest->scan);
 }
 
 Message

@@ -6,6 +6,7 @@
 #define SBMSG_STORAGE_SESSION_ROW_H
 
 #include "storage/lookup.h"
+#include "storage/message_scan.h"
 
 /* One session of one entity, which need not have any row. */
 typedef struct Session
@@ -22,7 +23,7 @@ typedef struct SessionRow
 	TransactionId in_progress_xid; /* another transaction that is writing it, if any */
 	Message row;
 
-	IndexCursor cursor;
+	MessageScan scan;
 	SnapshotData any_state;
 	MessageLookup lookup;
 	bool lookup_is_open;
@@ -32,6 +33,6 @@ extern void sbmsg_session_row_open(SessionRow *latest, Session session, Subqueue
 extern void sbmsg_session_row_close(SessionRow *latest);
 extern Message sbmsg_session_row_new(Session session, Subqueue subqueue);
 extern LOCKTAG sbmsg_session_key_lock(Session session);
-extern void sbmsg_session_cursor_open(IndexCursor *cursor, Session session, Subqueue subqueue, Snapshot snapshot);
+extern void sbmsg_session_row_scan(MessageScan *scan, Session session, Subqueue subqueue, Snapshot snapshot);
 
 #endif

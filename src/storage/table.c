@@ -407,6 +407,13 @@ sbmsg_cursor_where_text(IndexCursor *cursor, AttrNumber column, const char *valu
 	ScanKeyInit(&cursor->keys[cursor->key_count++], column, BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(value));
 }
 
+/* The same, for the values that sort after this one. */
+void
+sbmsg_cursor_where_text_after(IndexCursor *cursor, AttrNumber column, const char *value)
+{
+	ScanKeyInit(&cursor->keys[cursor->key_count++], column, BTGreaterStrategyNumber, F_TEXT_GT, CStringGetTextDatum(value));
+}
+
 /* Starts the scan.  Only those who read cursor->scan directly need call this. */
 void
 sbmsg_cursor_position(IndexCursor *cursor)
@@ -491,19 +498,27 @@ sbmsg_dirty_in_progress_xid(Snapshot dirty)
 	return TransactionIdIsValid(dirty->xmin) ? dirty->xmin : dirty->xmax;
 }
 
-/* Counts uncommitted rows too, since COMMIT PREPARED will not tell of them. */
+/* Does the snapshot show any row of the index? */
 bool
-sbmsg_index_has_rows(Store *store, IndexId index)
+sbmsg_index_has_rows(Store *store, IndexId index, Snapshot snapshot)
 {
-	SnapshotData dirty;
 	IndexCursor cursor;
 	bool found;
 
-	InitDirtySnapshot(dirty);
-	sbmsg_cursor_open(&cursor, store, index, &dirty);
+	sbmsg_cursor_open(&cursor, store, index, snapshot);
 	found = sbmsg_cursor_next(&cursor);
 	sbmsg_cursor_close(&cursor);
 	return found;
+}
+
+/* Is there a tombstone or a release note?  Uncommitted ones count, since COMMIT PREPARED will not tell of them. */
+bool
+sbmsg_store_needs_clean_up(Store *store)
+{
+	SnapshotData dirty;
+
+	InitDirtySnapshot(dirty);
+	return sbmsg_index_has_rows(store, INDEX_TOMBSTONE, &dirty) || sbmsg_index_has_rows(store, INDEX_BODY_RELEASE, &dirty);
 }
 
 /* All that is committed, and all that this transaction has written. */

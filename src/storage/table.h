@@ -93,6 +93,7 @@ extern void sbmsg_cursor_open(IndexCursor *cursor, Store *store, IndexId index, 
 extern void sbmsg_cursor_restart(IndexCursor *cursor);
 extern void sbmsg_cursor_where(IndexCursor *cursor, AttrNumber column, StrategyNumber strategy, int64 value);
 extern void sbmsg_cursor_where_text(IndexCursor *cursor, AttrNumber column, const char *value);
+extern void sbmsg_cursor_where_text_after(IndexCursor *cursor, AttrNumber column, const char *value);
 extern void sbmsg_cursor_position(IndexCursor *cursor);
 extern bool sbmsg_cursor_next(IndexCursor *cursor);
 extern void sbmsg_cursor_close(IndexCursor *cursor);
@@ -102,7 +103,8 @@ extern void sbmsg_key_unlock(const LOCKTAG *key);
 extern TransactionId sbmsg_dirty_in_progress_xid(Snapshot dirty);
 
 extern int64 sbmsg_index_highest(Store *store, IndexId index, int column);
-extern bool sbmsg_index_has_rows(Store *store, IndexId index);
+extern bool sbmsg_index_has_rows(Store *store, IndexId index, Snapshot snapshot);
+extern bool sbmsg_store_needs_clean_up(Store *store);
 extern Snapshot sbmsg_latest_snapshot(void);
 extern TransactionId sbmsg_row_xmin(TupleTableSlot *row);
 

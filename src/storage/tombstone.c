@@ -51,21 +51,20 @@ static bool
 purge_messages(Store *store, EntityId entity, int *budget)
 {
 	SnapshotData dirty;
-	IndexCursor cursor;
+	MessageScan scan;
 	Message message;
 	bool complete = true;
 
 	InitDirtySnapshot(dirty);
-	sbmsg_cursor_open(&cursor, store, INDEX_MESSAGE_NUMBER, &dirty);
-	sbmsg_message_where_entity(&cursor, entity);
-	while (*budget > 0 && sbmsg_message_next(&cursor, &message))
+	sbmsg_message_scan_entity(&scan, store, &dirty, entity, FIRST_MESSAGE);
+	while (*budget > 0 && sbmsg_message_scan_next(&scan, &message))
 	{
 		if (!TransactionIdIsValid(dirty.xmin) && sbmsg_message_delete(store, NULL, &message, ON_CONFLICT_SKIP))
 			(*budget)--;
 		else
 			complete = false;
 	}
-	sbmsg_cursor_close(&cursor);
+	sbmsg_message_scan_close(&scan);
 	return complete && *budget > 0;
 }
 

@@ -318,7 +318,7 @@ sbmsg_task_clean_up(Store *store, EntityId unused)
 
 	if (sbmsg_body_collect(store, CLEAN_UP_BUDGET) || purge_was_cut_short)
 		return store->now;
-	if (sbmsg_index_has_rows(store, INDEX_TOMBSTONE) || sbmsg_index_has_rows(store, INDEX_BODY_RELEASE))
+	if (sbmsg_store_needs_clean_up(store))
 		return store->now + BLOCKED_DELAY;
 	return NEVER;
 }
