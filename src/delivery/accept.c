@@ -49,23 +49,23 @@ typedef struct Choosing
 	bool is_done;
 } Choosing;
 
-static Verdict
+static SweepAction
 inspect_message(Sweep *sweep, Message *row)
 {
 	Inspection *inspection = sweep->state;
 	Message message = *row;
 	LedgerEntry seen;
-	Verdict verdict;
+	SweepAction action;
 
 	sbmsg_state_add_rollbacks(sweep->entity, &message, &seen);
-	if (sbmsg_is_undeliverable(inspection->upkeep, sweep, row, &message, &verdict))
+	if (sbmsg_is_undeliverable(inspection->upkeep, sweep, row, &message, &action))
 	{
-		if (verdict == VERDICT_KEEP_UNTIL)
+		if (action == SWEEP_KEEP_UNTIL)
 			inspection->prospect = PROSPECT_DELAYED;
-		return verdict;
+		return action;
 	}
 	inspection->prospect = PROSPECT_READY;
-	return VERDICT_STOP;
+	return SWEEP_STOP;
 }
 
 /* Retires the spent messages at the head of a session, and judges the next. */
@@ -96,13 +96,13 @@ has_lock_row(Session session, bool *is_undecided)
 	return lock.exists;
 }
 
-static Verdict
+static SweepAction
 discard(Choosing *choosing, Session session, const Message *ticket, TimestampTz replace_at)
 {
 	if (choosing->upkeep->budget <= 0)
-		return VERDICT_STOP;
+		return SWEEP_STOP;
 	if (!sbmsg_message_delete(session.store, session.entity, ticket, ON_CONFLICT_SKIP))
-		return VERDICT_KEEP;
+		return SWEEP_KEEP;
 	if (replace_at != NEVER)
 		sbmsg_ticket_insert(session, replace_at);
 	else
@@ -110,7 +110,7 @@ discard(Choosing *choosing, Session session, const Message *ticket, TimestampTz 
 	return sbmsg_upkeep_spend(choosing->upkeep, true);
 }
 
-static Verdict
+static SweepAction
 redeem(Choosing *choosing, Session session, const Message *ticket)
 {
 	LOCKTAG key = sbmsg_session_key_lock(session);
@@ -129,10 +129,10 @@ redeem(Choosing *choosing, Session session, const Message *ticket)
 	sbmsg_key_unlock(&key);
 	if (choosing->is_done)
 		sbmsg_tickets_remove(session);
-	return choosing->is_done ? VERDICT_TAKEN : VERDICT_KEEP;
+	return choosing->is_done ? SWEEP_TAKEN : SWEEP_KEEP;
 }
 
-static Verdict
+static SweepAction
 try_ticket(Sweep *sweep, Message *ticket)
 {
 	Choosing *choosing = sweep->state;
@@ -141,9 +141,9 @@ try_ticket(Sweep *sweep, Message *ticket)
 	bool is_undecided;
 
 	if (choosing->is_done)
-		return VERDICT_STOP;
+		return SWEEP_STOP;
 	if (has_lock_row(session, &is_undecided))
-		return is_undecided ? VERDICT_KEEP : discard(choosing, session, ticket, NEVER);
+		return is_undecided ? SWEEP_KEEP : discard(choosing, session, ticket, NEVER);
 
 	switch (inspect(choosing->upkeep, session, &delayed_until))
 	{
@@ -153,18 +153,18 @@ try_ticket(Sweep *sweep, Message *ticket)
 			/* A new ticket would be ours alone for as long as we slept. */
 			sweep->keep_until = delayed_until;
 			if (sweep->store->may_sleep)
-				return VERDICT_KEEP_UNTIL;
+				return SWEEP_KEEP_UNTIL;
 			sweep->wakeup->due = Min(sweep->wakeup->due, delayed_until);
 			return discard(choosing, session, ticket, delayed_until);
 		case PROSPECT_UNDECIDED:
-			return choosing->upkeep->budget > 0 ? VERDICT_KEEP : VERDICT_STOP;
+			return choosing->upkeep->budget > 0 ? SWEEP_KEEP : SWEEP_STOP;
 		case PROSPECT_READY:
 			break;
 	}
 	if (choosing->lock != NULL)
 		return redeem(choosing, session, ticket);
 	choosing->is_done = true;
-	return VERDICT_STOP;
+	return SWEEP_STOP;
 }
 
 /*

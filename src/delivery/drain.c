@@ -46,26 +46,26 @@ typedef struct Rest
 	TimestampTz until;
 } Rest;
 
-static Verdict
+static SweepAction
 move_on(Upkeep *upkeep, const Message *message, Route *route)
 {
 	MoveResult result = sbmsg_carry_out_move(route, upkeep->entity, message, ON_CONFLICT_SKIP);
 
-	return result == MOVE_WOULD_WAIT ? VERDICT_STOP : sbmsg_upkeep_spend(upkeep, result == MOVE_DONE);
+	return result == MOVE_WOULD_WAIT ? SWEEP_STOP : sbmsg_upkeep_spend(upkeep, result == MOVE_DONE);
 }
 
-static Verdict
+static SweepAction
 forward_message(Sweep *sweep, Message *message)
 {
 	Upkeep *upkeep = sweep->state;
-	Verdict verdict;
+	SweepAction action;
 	Route route;
 	Copy copy;
 
 	if (upkeep->budget <= 0)
-		return VERDICT_STOP;
-	if (sbmsg_retire_if_spent(upkeep, message, message, &verdict))
-		return verdict;
+		return SWEEP_STOP;
+	if (sbmsg_retire_if_spent(upkeep, message, message, &action))
+		return action;
 	sbmsg_plan_resume(&route, &copy, sweep->store, sweep->entity, message);
 	sbmsg_route_forward(&route, copy);
 	sbmsg_route_keep_if_unrouted(&route, copy);
@@ -101,7 +101,7 @@ has_room(Pass *pass, const Message *message)
 }
 
 /* One that cannot leave is passed, but kept in the lane, which receivers use too. */
-static Verdict
+static SweepAction
 forward_dead_letter(Sweep *sweep, Message *message)
 {
 	Pass *pass = sweep->state;
@@ -111,17 +111,17 @@ forward_dead_letter(Sweep *sweep, Message *message)
 	{
 		pass->must_retry = true;
 		if (pass->upkeep->budget <= 0 || pass->destination == NULL || pass->destination->send_disabled)
-			return VERDICT_STOP;
+			return SWEEP_STOP;
 		if (has_room(pass, message))
 		{
 			if (plan_dead_letter(pass->upkeep, message, &route))
 				return move_on(pass->upkeep, message, &route);
 		}
 		else if (message->size <= pass->destination->max_size_bytes)
-			return ++pass->overtaken > MAX_OVERTAKEN ? VERDICT_STOP : VERDICT_KEEP;
+			return ++pass->overtaken > MAX_OVERTAKEN ? SWEEP_STOP : SWEEP_KEEP;
 	}
 	pass->stuck++;
-	return VERDICT_KEEP;
+	return SWEEP_KEEP;
 }
 
 /* The entities that this worker leaves alone for a while.  A new worker only looks a little early. */

@@ -110,36 +110,36 @@ claim(Receiver *receiver, const Message *row, Message delivered, const LedgerEnt
 	return true;
 }
 
-static Verdict
+static SweepAction
 take_message(Sweep *sweep, Message *row)
 {
 	Claiming *claiming = sweep->state;
 	Receiver *receiver = claiming->receiver;
 	Message message = *row;
 	LedgerEntry seen;
-	Verdict verdict;
+	SweepAction action;
 	bool rolled_back;
 
 	if (claiming->is_full)
-		return VERDICT_STOP;
+		return SWEEP_STOP;
 	rolled_back = sbmsg_state_add_rollbacks(sweep->entity, &message, &seen);
-	if (sbmsg_is_undeliverable(&claiming->upkeep, sweep, row, &message, &verdict))
-		return verdict;
+	if (sbmsg_is_undeliverable(&claiming->upkeep, sweep, row, &message, &action))
+		return action;
 	if (receiver == NULL)
 	{
 		claiming->is_full = true;
-		return VERDICT_STOP;
+		return SWEEP_STOP;
 	}
 
 	/* What was rolled back comes alone, so that poison takes no others with it. */
 	if (rolled_back && receiver->received > 0)
-		return VERDICT_STOP;
+		return SWEEP_STOP;
 	if (receiver->received == 0)
 		claiming->leased_at = sbmsg_now();
 	if (!claim(receiver, row, message, &seen, claiming->leased_at))
-		return VERDICT_KEEP;
+		return SWEEP_KEEP;
 	claiming->is_full = rolled_back || has_enough(receiver);
-	return VERDICT_TAKEN;
+	return SWEEP_TAKEN;
 }
 
 /* The lock is NULL if the subqueue has no sessions. */

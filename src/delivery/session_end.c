@@ -96,14 +96,14 @@ sbmsg_session_end_lapsed(Session session, const Message *lock)
 	return true;
 }
 
-static Verdict
+static SweepAction
 end_lapsed(Sweep *sweep, Message *lock)
 {
 	Upkeep *upkeep = sweep->state;
 	Session session = {sweep->store, sweep->entity, sbmsg_message_session_id(lock)};
 
 	if (upkeep->budget <= 0)
-		return VERDICT_STOP;
+		return SWEEP_STOP;
 	return sbmsg_upkeep_spend(upkeep, sbmsg_session_end_lapsed(session, lock));
 }
 

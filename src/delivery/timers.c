@@ -18,46 +18,46 @@
 
 #define WORKER_HEAD_START SECONDS(1)
 
-/* The verdict on a row that we have tried to write. */
-Verdict
+/* What to tell the sweep of a row that we have tried to write. */
+SweepAction
 sbmsg_upkeep_spend(Upkeep *upkeep, bool written)
 {
 	if (!written)
-		return VERDICT_KEEP;
+		return SWEEP_KEEP;
 	upkeep->budget--;
 
 	/* One message may make thousands of copies. */
 	if (upkeep->store->insert_limit != 0 && upkeep->store->inserted >= upkeep->store->insert_limit)
 		upkeep->budget = 0;
-	return VERDICT_TAKEN;
+	return SWEEP_TAKEN;
 }
 
-/* Returns true, with a verdict, if the message must never be delivered again. */
+/* Returns true, with an action, if the message must never be delivered again. */
 bool
-sbmsg_retire_if_spent(Upkeep *upkeep, const Message *row, const Message *recalled, Verdict *verdict)
+sbmsg_retire_if_spent(Upkeep *upkeep, const Message *row, const Message *recalled, SweepAction *action)
 {
 	Retirement retirement = sbmsg_retirement(upkeep->entity, recalled, upkeep->store->now);
 
 	if (retirement == RETIRE_NOT)
 		return false;
-	*verdict = upkeep->budget <= 0
-				   ? VERDICT_STOP
-				   : sbmsg_upkeep_spend(upkeep, sbmsg_retire(upkeep->store, upkeep->entity, row, *recalled, retirement, ON_CONFLICT_SKIP));
+	*action = upkeep->budget <= 0
+				  ? SWEEP_STOP
+				  : sbmsg_upkeep_spend(upkeep, sbmsg_retire(upkeep->store, upkeep->entity, row, *recalled, retirement, ON_CONFLICT_SKIP));
 	return true;
 }
 
 /* The same, and also if it may not be delivered yet. */
 bool
-sbmsg_is_undeliverable(Upkeep *upkeep, Sweep *sweep, const Message *row, const Message *recalled, Verdict *verdict)
+sbmsg_is_undeliverable(Upkeep *upkeep, Sweep *sweep, const Message *row, const Message *recalled, SweepAction *action)
 {
-	if (sbmsg_retire_if_spent(upkeep, row, recalled, verdict))
+	if (sbmsg_retire_if_spent(upkeep, row, recalled, action))
 		return true;
 	if (recalled->available_at == NEVER || recalled->available_at <= upkeep->store->now)
 		return false;
 	sweep->keep_until = recalled->available_at;
 	if (sbmsg_message_is_in_session(row))
 		sweep->keep_until = Min(sweep->keep_until, row->expires_at);
-	*verdict = VERDICT_KEEP_UNTIL;
+	*action = SWEEP_KEEP_UNTIL;
 	return true;
 }
 
@@ -76,14 +76,14 @@ sbmsg_upkeep_sweep(Upkeep *upkeep, LaneId lane, SweepVisitor visit)
 								.lag = defers ? WORKER_HEAD_START : 0});
 }
 
-static Verdict
+static SweepAction
 fire_timer(Sweep *sweep, Message *message)
 {
-	Verdict verdict;
+	SweepAction action;
 
-	if (sbmsg_retire_if_spent(sweep->state, message, message, &verdict))
-		return verdict;
-	return message->deferred ? VERDICT_FORGET : VERDICT_READY;
+	if (sbmsg_retire_if_spent(sweep->state, message, message, &action))
+		return action;
+	return message->deferred ? SWEEP_FORGET : SWEEP_MAKE_READY;
 }
 
 /* Deals with lapsed leases and finished retry delays. */
@@ -94,19 +94,19 @@ sbmsg_timers_fire(Upkeep *upkeep, Subqueue subqueue)
 }
 
 /* A locked message that has expired is retired when it is unlocked. */
-static Verdict
+static SweepAction
 expire_message(Sweep *sweep, Message *message)
 {
 	Message recalled = *message;
-	Verdict verdict = VERDICT_FORGET;
+	SweepAction action = SWEEP_FORGET;
 	LedgerEntry seen;
 
 	if (!sbmsg_message_is_locked(message, sweep->store->now))
 	{
 		sbmsg_state_add_rollbacks(sweep->entity, &recalled, &seen);
-		sbmsg_retire_if_spent(sweep->state, message, &recalled, &verdict);
+		sbmsg_retire_if_spent(sweep->state, message, &recalled, &action);
 	}
-	return verdict;
+	return action;
 }
 
 void
@@ -155,16 +155,16 @@ activate_and_route(Store *store, const Entity *entity, const Message *message)
 	return sbmsg_carry_out_move(&route, entity, message, ON_CONFLICT_SKIP) == MOVE_DONE;
 }
 
-static Verdict
+static SweepAction
 activate(Sweep *sweep, Message *message)
 {
 	Upkeep *upkeep = sweep->state;
 	const Entity *entity = sweep->entity;
 
 	if (upkeep->budget <= 0)
-		return VERDICT_STOP;
+		return SWEEP_STOP;
 	if (upkeep->session_id != NULL && !sbmsg_message_has_session_id(message, upkeep->session_id))
-		return VERDICT_KEEP;
+		return SWEEP_KEEP;
 
 	/* The entity has been in use for as long as it held this message. */
 	sbmsg_lifetime_note_use(sweep->store, entity);

@@ -26,9 +26,9 @@ extern void sbmsg_timers_fire(Upkeep *upkeep, Subqueue subqueue);
 extern void sbmsg_timers_activate_scheduled(Upkeep *upkeep);
 extern void sbmsg_timers_expire(Upkeep *upkeep);
 
-extern bool sbmsg_retire_if_spent(Upkeep *upkeep, const Message *row, const Message *recalled, Verdict *verdict);
-extern bool sbmsg_is_undeliverable(Upkeep *upkeep, Sweep *sweep, const Message *row, const Message *recalled, Verdict *verdict);
-extern Verdict sbmsg_upkeep_spend(Upkeep *upkeep, bool written);
+extern bool sbmsg_retire_if_spent(Upkeep *upkeep, const Message *row, const Message *recalled, SweepAction *action);
+extern bool sbmsg_is_undeliverable(Upkeep *upkeep, Sweep *sweep, const Message *row, const Message *recalled, SweepAction *action);
+extern SweepAction sbmsg_upkeep_spend(Upkeep *upkeep, bool written);
 extern bool sbmsg_upkeep_sweep(Upkeep *upkeep, LaneId lane, SweepVisitor visit);
 
 #endif

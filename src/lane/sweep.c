@@ -156,30 +156,30 @@ static void
 visit(Walk *walk, LaneKey key, Message *message)
 {
 	MemoryContext caller = MemoryContextSwitchTo(walk->scratch);
-	Verdict verdict = walk->sweep->visit(walk->sweep, message);
+	SweepAction action = walk->sweep->visit(walk->sweep, message);
 	LaneKey ready_key = {0, message->sequence_number};
 
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(walk->scratch);
-	switch (verdict)
+	switch (action)
 	{
-		case VERDICT_TAKEN:
+		case SWEEP_TAKEN:
 			/* All that can follow in the HOT chain is what we just wrote. */
 			walk->cursor.scan->xs_heap_continue = false;
 			keep_for_transaction(walk, key, HOLE_AWAITS_DELETE, GetTopTransactionId());
 			break;
-		case VERDICT_FORGET:
+		case SWEEP_FORGET:
 			break;
-		case VERDICT_KEEP:
+		case SWEEP_KEEP:
 			keep_open(walk, key, message);
 			break;
-		case VERDICT_KEEP_UNTIL:
+		case SWEEP_KEEP_UNTIL:
 			keep_until(walk, key, walk->sweep->keep_until);
 			break;
-		case VERDICT_READY:
+		case SWEEP_MAKE_READY:
 			sbmsg_holes_add_local(&walk->readied, &(Hole){ready_key, ready_key});
 			break;
-		case VERDICT_STOP:
+		case SWEEP_STOP:
 			walk->stopped = true;
 			break;
 	}
@@ -500,10 +500,10 @@ begin_walk(Walk *walk)
 	return has_work;
 }
 
-Verdict
+SweepAction
 sbmsg_sweep_stop_at_first(Sweep *sweep, Message *message)
 {
-	return VERDICT_STOP;
+	return SWEEP_STOP;
 }
 
 /* Returns true if it stopped short of the end of what is due. */

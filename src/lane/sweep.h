@@ -1,6 +1,6 @@
 /*
  * sweep.h
- *		Walks the part of a lane that may hold something to do.
+ *		Scans the part of a lane that may hold something to do.
  */
 #ifndef SBMSG_LANE_SWEEP_H
 #define SBMSG_LANE_SWEEP_H
@@ -10,41 +10,48 @@
 #include "model/wakeup.h"
 #include "storage/table.h"
 
-typedef enum Verdict
+/* What a visitor tells the sweep to do about the row that it was shown. */
+typedef enum SweepAction
 {
-	VERDICT_TAKEN,		/* the visitor updated or deleted the row */
-	VERDICT_FORGET,		/* this lane need never show the row again */
-	VERDICT_KEEP,		/* not now */
-	VERDICT_KEEP_UNTIL, /* not before sweep->keep_until */
-	VERDICT_READY,		/* hand the row over to its ready lane */
-	VERDICT_STOP		/* keep this row and all after it */
-} Verdict;
+	SWEEP_TAKEN,	  /* the visitor has updated or deleted it */
+	SWEEP_FORGET,	  /* this lane need never show this version of it again */
+	SWEEP_KEEP,		  /* go on, and show it to the next sweep */
+	SWEEP_KEEP_UNTIL, /* go on, and show it again at sweep->keep_until */
+	SWEEP_MAKE_READY, /* its timer has fired: hand it over to its ready lane */
+	SWEEP_STOP		  /* end the sweep, and keep this row and all after it */
+} SweepAction;
 
 typedef struct Sweep Sweep;
 
 /*
- * Is shown, in key order, each row that is due, that the active snapshot or
- * this transaction sees, and that nobody is changing.  What it allocates is
- * freed when it returns.
+ * A visitor is shown, in key order, each row that is due, that the active snapshot sees or this
+ * transaction wrote, and that nobody is changing.  No shared entry is locked meanwhile, so it may
+ * write rows and sweep other lanes.  The message and all that the visitor allocates are freed when
+ * it returns.
  */
-typedef Verdict (*SweepVisitor)(Sweep *sweep, Message *message);
+typedef SweepAction (*SweepVisitor)(Sweep *sweep, Message *message);
 
+/* The arguments and results of sbmsg_sweep().  Fields that do not apply are left zero. */
 struct Sweep
 {
 	Store *store;
 	const Entity *entity;
 	LaneId lane;
 	SweepVisitor visit;
-	void *state;		/* the visitor's */
-	NextWakeup *wakeup; /* lowered by the sweep; may be NULL */
-	text *session_id;	/* for SESSION_LANE */
-	Duration lag;		/* in a lane of times, how long overdue a row must be */
+	void *state;		/* for the visitor's own use */
+	NextWakeup *wakeup; /* if not NULL, is lowered to when the lane next deserves a sweep */
+	text *session_id;	/* whose lane SESSION_LANE is */
+	Duration lag;		/* in a lane ordered by time, how long overdue a row must be */
+
+	/* The visitor sets this before it returns SWEEP_KEEP_UNTIL. */
 	TimestampTz keep_until;
-	bool passed_committed; /* a row that is too new to see, or that another is taking */
+
+	/* The sweep sets this if it passed a row that is too new to see, or that another is taking. */
+	bool passed_committed;
 };
 
 extern bool sbmsg_sweep(Sweep *sweep);
-extern Verdict sbmsg_sweep_stop_at_first(Sweep *sweep, Message *message);
+extern SweepAction sbmsg_sweep_stop_at_first(Sweep *sweep, Message *message);
 extern TimestampTz sbmsg_sweep_next_reminder(EntityId entity);
 
 #endif

@@ -159,11 +159,11 @@ sbmsg_recount_if_wanted(Store *store, const Entity *entity)
 	return NEVER;
 }
 
-static Verdict
+static SweepAction
 note_age(Sweep *sweep, Message *message)
 {
 	*(TimestampTz *) sweep->state = message->enqueued_at;
-	return VERDICT_STOP;
+	return SWEEP_STOP;
 }
 
 static bool
