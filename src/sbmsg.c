@@ -17,6 +17,7 @@
 #include "message/ledger.h"
 #include "notify/notify.h"
 #include "schedule/entity.h"
+#include "session/ticket.h"
 #include "shmem/transaction.h"
 #include "stats/counts.h"
 #include "stats/quota.h"
@@ -76,6 +77,7 @@ _PG_init(void)
 	MarkGUCPrefixReserved("sbmsg");
 
 	register_subjects();
+	sbmsg_ticket_init();
 	sbmsg_catalog_init();
 	sbmsg_rights_init();
 	sbmsg_utility_init();

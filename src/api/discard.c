@@ -333,7 +333,7 @@ find_discarding_clause(Tracing *tracing)
 
 /* For a set-returning call that is about to delete, and return, up to so many messages. */
 void
-sbmsg_refuse_discarding_query(FunctionCallInfo fcinfo, int max_messages)
+sbmsg_discard_refuse_query(FunctionCallInfo fcinfo, int max_messages)
 {
 	ExprContext *context = castNode(ReturnSetInfo, fcinfo->resultinfo)->econtext;
 	Tracing tracing = {(const Expr *) fcinfo->flinfo->fn_expr, max_messages, context};

@@ -7,6 +7,6 @@
 
 #include "fmgr.h"
 
-extern void sbmsg_refuse_discarding_query(FunctionCallInfo fcinfo, int max_messages);
+extern void sbmsg_discard_refuse_query(FunctionCallInfo fcinfo, int max_messages);
 
 #endif

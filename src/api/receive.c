@@ -23,14 +23,6 @@ PG_FUNCTION_INFO_V1(sbmsg_receive);
 PG_FUNCTION_INFO_V1(sbmsg_receive_deferred);
 PG_FUNCTION_INFO_V1(sbmsg_peek);
 
-typedef struct WaitingReceive
-{
-	Waiting waiting; /* first, since the broker hands it back */
-	Receiver *receiver;
-	const char *path;
-	NullableDatum session_token;
-} WaitingReceive;
-
 static int
 checked_count(const char *name, int count, int min)
 {
@@ -104,22 +96,19 @@ attach_to_receive(Receiver *receiver, Store *store, const char *path, NullableDa
 	*receiver->session_lock = sbmsg_session_lock_at(store, receiver->source, sbmsg_lease_token_decode(DatumGetUUIDP(session_token.value)));
 }
 
-static void
-arm_receive(Waiting *waiting, Store *store)
-{
-	WaitingReceive *receive = (WaitingReceive *) waiting;
-	Receiver *receiver = receive->receiver;
-
-	attach_to_receive(receiver, store, receive->path, receive->session_token);
-	sbmsg_waiter_arm(sbmsg_address_mailbox(receiver->source), receiver->session_lock ? receiver->session_lock->session.id : NULL);
-}
-
+/* One look of a wait.  Returns true if it has received something. */
 static bool
-try_receive(Waiting *waiting, Store *store, NextWakeup *wakeup)
+arm_and_receive(Receiver *receiver, const char *path, NullableDatum session_token, NextWakeup *wakeup)
 {
-	Receiver *receiver = ((WaitingReceive *) waiting)->receiver;
+	Store *store = sbmsg_call_begin(RowExclusiveLock);
 
+	store->may_sleep = true;
+	attach_to_receive(receiver, store, path, session_token);
+	sbmsg_waiter_arm(sbmsg_address_mailbox(receiver->source), receiver->session_lock ? receiver->session_lock->session.id : NULL);
+	PushActiveSnapshot(sbmsg_latest_snapshot());
 	sbmsg_receive_next(receiver, wakeup);
+	PopActiveSnapshot();
+	sbmsg_call_end(store);
 	return receiver->received > 0;
 }
 
@@ -130,30 +119,30 @@ sbmsg_receive(PG_FUNCTION_ARGS)
 	ResultSet result;
 	Receiver *receiver = &result.receiver;
 	char *path;
-	Duration wait;
+	Duration timeout;
 	TimestampTz deadline;
 
 	sbmsg_api_enter_writing("sb.receive()");
 	sbmsg_result_begin(&result, fcinfo);
 	path = sbmsg_arg_required_string(fcinfo, "entity");
 	receiver->max_messages = max_messages_argument(fcinfo);
-	wait = sbmsg_arg_wait(fcinfo, "sb.receive()");
+	timeout = sbmsg_arg_wait(fcinfo, "sb.receive()");
 	receiver->mode = mode_argument(fcinfo);
 	receiver->lock_duration = sbmsg_arg_lock_duration(fcinfo);
 	receiver->max_bytes = max_bytes_argument(fcinfo);
 	if (receiver->mode == MODE_RECEIVE_AND_DELETE)
-		sbmsg_refuse_discarding_query(fcinfo, receiver->max_messages);
+		sbmsg_discard_refuse_query(fcinfo, receiver->max_messages);
 
 	attach_to_receive(receiver, sbmsg_call_begin(RowExclusiveLock), path, session_token);
 
 	/* A call without a wait may still have waited, for a lock or behind another statement. */
 	if (receiver->mode == MODE_RECEIVE_AND_DELETE)
 		sbmsg_client_check();
-	deadline = receiver->store->now + wait;
-	receiver->store->may_sleep = wait > 0;
+	deadline = receiver->store->now + timeout;
+	receiver->store->may_sleep = timeout > 0;
 
 	/* A session that this statement waited for has messages that its snapshot lacks. */
-	if (receiver->session_lock != NULL && sbmsg_statement_has_waited() && !IsolationUsesXactSnapshot())
+	if (receiver->session_lock != NULL && sbmsg_wait_occurred_in_statement() && !IsolationUsesXactSnapshot())
 	{
 		PushActiveSnapshot(sbmsg_latest_snapshot());
 		sbmsg_receive_next(receiver, NULL);
@@ -163,11 +152,14 @@ sbmsg_receive(PG_FUNCTION_ARGS)
 		sbmsg_receive_next(receiver, NULL);
 	sbmsg_call_end(receiver->store);
 
-	if (receiver->received == 0 && wait > 0)
+	if (receiver->received == 0 && timeout > 0)
 	{
-		WaitingReceive receive = {{deadline, arm_receive, try_receive}, receiver, path, session_token};
+		Wait wait;
 
-		sbmsg_wait_for(&receive.waiting);
+		sbmsg_wait_begin(&wait, deadline);
+		while (!arm_and_receive(receiver, path, session_token, &wait.wakeup) && !sbmsg_wait_is_over(&wait))
+			sbmsg_wait_sleep(&wait);
+		sbmsg_wait_end(&wait);
 	}
 	return (Datum) 0;
 }
@@ -185,7 +177,7 @@ sbmsg_receive_deferred(PG_FUNCTION_ARGS)
 	count = sbmsg_arg_sorted_numbers(DatumGetArrayTypeP(sbmsg_arg_required(fcinfo, "sequence_numbers")), &numbers);
 	checked_count("the number of sequence_numbers", count, 0);
 	if (result.receiver.mode == MODE_RECEIVE_AND_DELETE && count > 0)
-		sbmsg_refuse_discarding_query(fcinfo, count);
+		sbmsg_discard_refuse_query(fcinfo, count);
 
 	attach_to_receive(&result.receiver, sbmsg_call_begin(RowExclusiveLock), sbmsg_arg_required_string(fcinfo, "entity"),
 					  sbmsg_arg(fcinfo, "session_token"));

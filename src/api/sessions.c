@@ -6,17 +6,18 @@
 
 #include "funcapi.h"
 #include "utils/builtins.h"
+#include "utils/snapmgr.h"
 
 #include "api/arguments.h"
 #include "api/entry.h"
-#include "delivery/accept.h"
-#include "delivery/session_end.h"
 #include "delivery/wait.h"
 #include "entity/lifetime.h"
 #include "entity/resolve.h"
 #include "errors.h"
 #include "notify/waiters.h"
 #include "rules/properties.h"
+#include "session/accept.h"
+#include "session/end.h"
 #include "session/state.h"
 #include "storage/call.h"
 
@@ -25,16 +26,6 @@ PG_FUNCTION_INFO_V1(sbmsg_renew_session);
 PG_FUNCTION_INFO_V1(sbmsg_close_session);
 PG_FUNCTION_INFO_V1(sbmsg_get_session_state);
 PG_FUNCTION_INFO_V1(sbmsg_set_session_state);
-
-typedef struct WaitingAccept
-{
-	Waiting waiting; /* first, since the broker hands it back */
-	const char *path;
-	Duration lock_duration;
-	const Entity *entity; /* of the latest round */
-	SessionLock lock;
-	bool accepted;
-} WaitingAccept;
 
 static const Entity *
 resolve_session_entity(Store *store, const char *path)
@@ -51,22 +42,22 @@ resolve_session_entity(Store *store, const char *path)
 	return source.entity;
 }
 
-static void
-arm_accept(Waiting *waiting, Store *store)
-{
-	WaitingAccept *accept = (WaitingAccept *) waiting;
-
-	accept->entity = resolve_session_entity(store, accept->path);
-	sbmsg_waiter_arm(MailboxOf(accept->entity->id, SUBQUEUE_MAIN), NULL);
-}
-
+/* One look of a wait.  Returns true if it has accepted a session. */
 static bool
-try_accept(Waiting *waiting, Store *store, NextWakeup *wakeup)
+arm_and_accept(const char *path, Duration lock_duration, SessionLock *lock, NextWakeup *wakeup)
 {
-	WaitingAccept *accept = (WaitingAccept *) waiting;
+	Store *store = sbmsg_call_begin(RowExclusiveLock);
+	const Entity *entity;
+	bool accepted;
 
-	accept->accepted = sbmsg_accept_next(&(Upkeep){store, accept->entity, UNLIMITED, wakeup}, accept->lock_duration, &accept->lock);
-	return accept->accepted;
+	store->may_sleep = true;
+	entity = resolve_session_entity(store, path);
+	sbmsg_waiter_arm(MailboxOf(entity->id, SUBQUEUE_MAIN), NULL);
+	PushActiveSnapshot(sbmsg_latest_snapshot());
+	accepted = sbmsg_accept_next(&(Maintenance){store, entity, UNLIMITED, wakeup}, lock_duration, lock);
+	PopActiveSnapshot();
+	sbmsg_call_end(store);
+	return accepted;
 }
 
 static text *
@@ -86,38 +77,47 @@ Datum
 sbmsg_accept_session(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	WaitingAccept accept = {{.arm = arm_accept, .look = try_accept}};
-	Duration wait;
+	const Entity *entity;
+	const char *path;
+	Duration lock_duration;
+	TimestampTz deadline;
+	SessionLock lock;
+	bool accepted = true;
+	Duration timeout;
 	Store *store;
 	text *id;
 
 	sbmsg_api_enter_writing("sb.accept_session()");
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-	accept.path = sbmsg_arg_required_string(fcinfo, "entity");
+	path = sbmsg_arg_required_string(fcinfo, "entity");
 	id = session_id_argument(fcinfo);
-	wait = sbmsg_arg_wait(fcinfo, "sb.accept_session()");
-	accept.lock_duration = sbmsg_arg_lock_duration(fcinfo);
+	timeout = sbmsg_arg_wait(fcinfo, "sb.accept_session()");
+	lock_duration = sbmsg_arg_lock_duration(fcinfo);
 
 	store = sbmsg_call_begin(RowExclusiveLock);
-	accept.waiting.deadline = store->now + wait;
-	store->may_sleep = wait > 0;
-	accept.entity = resolve_session_entity(store, accept.path);
+	deadline = store->now + timeout;
+	store->may_sleep = timeout > 0;
+	entity = resolve_session_entity(store, path);
 	if (id != NULL)
-	{
-		accept.lock = sbmsg_accept_named((Session){store, accept.entity, id}, accept.lock_duration);
-		accept.accepted = true;
-	}
+		lock = sbmsg_accept_named((Session){store, entity, id}, lock_duration);
 	else
-		try_accept(&accept.waiting, store, NULL);
+		accepted = sbmsg_accept_next(&(Maintenance){store, entity, UNLIMITED}, lock_duration, &lock);
 	sbmsg_call_end(store);
 
-	if (!accept.accepted && wait > 0)
-		sbmsg_wait_for(&accept.waiting);
-	if (accept.accepted)
+	if (!accepted && timeout > 0)
+	{
+		Wait wait;
+
+		sbmsg_wait_begin(&wait, deadline);
+		while (!(accepted = arm_and_accept(path, lock_duration, &lock, &wait.wakeup)) && !sbmsg_wait_is_over(&wait))
+			sbmsg_wait_sleep(&wait);
+		sbmsg_wait_end(&wait);
+	}
+	if (accepted)
 		tuplestore_putvalues(result->setResult, result->setDesc,
-							 (Datum[]){PointerGetDatum(accept.lock.session.id),
-									   UUIDPGetDatum(sbmsg_lease_token_encode(accept.lock.token)),
-									   TimestampTzGetDatum(accept.lock.until)},
+							 (Datum[]){PointerGetDatum(lock.session.id),
+									   UUIDPGetDatum(sbmsg_lease_token_encode(lock.token)),
+									   TimestampTzGetDatum(lock.until)},
 							 (bool[]){false, false, false});
 	return (Datum) 0;
 }

@@ -37,7 +37,7 @@ settle(FunctionCallInfo fcinfo, Settlement *settlement)
 	LockToken token = sbmsg_lease_token_decode(DatumGetUUIDP(sbmsg_arg_required(fcinfo, "lock_token")));
 	Store *store = sbmsg_call_begin(RowExclusiveLock);
 
-	sbmsg_settle(store, token, settlement);
+	sbmsg_settle_message(store, token, settlement);
 	sbmsg_call_end(store);
 	return token.sequence_number;
 }

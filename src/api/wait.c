@@ -9,6 +9,7 @@
 #include "executor/spi.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
+#include "utils/snapmgr.h"
 
 #include "api/arguments.h"
 #include "api/entry.h"
@@ -18,12 +19,12 @@
 #include "entity/lifetime.h"
 #include "entity/resolve.h"
 #include "notify/waiters.h"
+#include "storage/call.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_wait);
 
 typedef struct WaitingCall
 {
-	Waiting waiting; /* first, since the broker hands it back */
 	List *paths;
 	Datum *session_tokens;
 	int token_count;
@@ -49,9 +50,8 @@ holds_session_of(const WaitingCall *call, Address source)
 
 /* Giving a token narrows the wait on its entity to the sessions that are held. */
 static void
-arm_all(Waiting *waiting, Store *store)
+arm_all(WaitingCall *call, Store *store)
 {
-	WaitingCall *call = (WaitingCall *) waiting;
 	ListCell *cell;
 
 	call->sources = call->session_locks = NIL;
@@ -78,9 +78,8 @@ arm_all(Waiting *waiting, Store *store)
 }
 
 static bool
-find_ready(Waiting *waiting, Store *store, NextWakeup *wakeup)
+find_ready(WaitingCall *call, Store *store, NextWakeup *wakeup)
 {
-	WaitingCall *call = (WaitingCall *) waiting;
 	ListCell *cell;
 
 	call->ready = NIL;
@@ -88,17 +87,32 @@ find_ready(Waiting *waiting, Store *store, NextWakeup *wakeup)
 	{
 		const Address *source = lfirst(cell);
 
-		if (sbmsg_has_receivable(store, *source, wakeup))
+		if (sbmsg_receive_look(store, *source, wakeup))
 			call->ready = list_append_unique(call->ready, makeString(sbmsg_path_of(*source)));
 	}
 	foreach(cell, call->session_locks)
 	{
 		const SessionLock *lock = lfirst(cell);
 
-		if (sbmsg_session_has_receivable(lock, wakeup))
+		if (sbmsg_receive_look_held(lock, wakeup))
 			call->ready = list_append_unique(call->ready, makeString(pstrdup(lock->session.entity->path)));
 	}
 	return call->ready != NIL;
+}
+
+/* One look of the wait.  Returns true if something is ready. */
+static bool
+arm_and_look(WaitingCall *call, NextWakeup *wakeup)
+{
+	Store *store = sbmsg_call_begin(RowExclusiveLock);
+	bool found;
+
+	arm_all(call, store);
+	PushActiveSnapshot(sbmsg_latest_snapshot());
+	found = find_ready(call, store, wakeup);
+	PopActiveSnapshot();
+	sbmsg_call_end(store);
+	return found;
 }
 
 static List *
@@ -141,7 +155,9 @@ ready_result(FunctionCallInfo fcinfo, List *ready)
 Datum
 sbmsg_wait(PG_FUNCTION_ARGS)
 {
-	WaitingCall call = {{.arm = arm_all, .look = find_ready, .before_sleep = SPI_commit}};
+	WaitingCall call = {0};
+	TimestampTz deadline;
+	Wait wait;
 	NullableDatum tokens = sbmsg_arg(fcinfo, "session_tokens");
 	Datum result;
 
@@ -163,9 +179,15 @@ sbmsg_wait(PG_FUNCTION_ARGS)
 		call.token_count = sbmsg_arg_array_elements(DatumGetArrayTypePCopy(tokens.value), "session_tokens",
 													&call.session_tokens, NULL);
 	call.paths = paths_argument(fcinfo, call.token_count > 0);
-	call.waiting.deadline = sbmsg_now() + sbmsg_duration_from_interval("timeout", sbmsg_arg_required(fcinfo, "timeout"), 0, MAX_DURATION);
+	deadline = sbmsg_now() + sbmsg_duration_from_interval("timeout", sbmsg_arg_required(fcinfo, "timeout"), 0, MAX_DURATION);
 	SPI_commit();
-	sbmsg_wait_for(&call.waiting);
+	sbmsg_wait_begin(&wait, deadline);
+	while (!arm_and_look(&call, &wait.wakeup) && !sbmsg_wait_is_over(&wait))
+	{
+		SPI_commit();
+		sbmsg_wait_sleep(&wait);
+	}
+	sbmsg_wait_end(&wait);
 	result = ready_result(fcinfo, call.ready);
 	SPI_finish();
 	return result;

@@ -53,9 +53,9 @@ treat_selected(Store *store, const Selection *selection, Treatment treat, const 
 		browser.from_number = selection->numbers[0];
 		last_number = selection->numbers[selection->number_count - 1];
 	}
-	sbmsg_browser_open(&browser, sbmsg_latest_snapshot());
+	sbmsg_browse_open(&browser, sbmsg_latest_snapshot());
 	caller = MemoryContextSwitchTo(scratch);
-	while (treated < selection->max_messages && (row = sbmsg_browser_next(&browser, &message)) != NULL &&
+	while (treated < selection->max_messages && (row = sbmsg_browse_next(&browser, &message)) != NULL &&
 		   row->sequence_number <= last_number)
 	{
 		/* Whoever ends a lapsed session lock would have to wait for us. */
@@ -65,7 +65,7 @@ treat_selected(Store *store, const Selection *selection, Treatment treat, const 
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);
-	sbmsg_browser_close(&browser);
+	sbmsg_browse_close(&browser);
 	MemoryContextDelete(scratch);
 	return treated;
 }

@@ -8,14 +8,14 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "delivery/accept.h"
 #include "delivery/receive.h"
-#include "delivery/retire.h"
-#include "delivery/session_end.h"
 #include "errors.h"
+#include "maintenance/retire.h"
 #include "message/browse.h"
 #include "message/state.h"
 #include "notify/listeners.h"
+#include "session/accept.h"
+#include "session/end.h"
 #include "stats/counts.h"
 #include "storage/body.h"
 #include "storage/call.h"
@@ -23,7 +23,7 @@
 
 typedef struct Claiming
 {
-	Upkeep upkeep;
+	Maintenance maintenance;
 	Receiver *receiver; /* NULL when only probing */
 	TimestampTz leased_at;
 	bool is_full;
@@ -123,7 +123,7 @@ take_message(Sweep *sweep, Message *row)
 	if (claiming->is_full)
 		return SWEEP_STOP;
 	rolled_back = sbmsg_state_add_rollbacks(sweep->entity, &message, &seen);
-	if (sbmsg_is_undeliverable(&claiming->upkeep, sweep, row, &message, &action))
+	if (sbmsg_maintenance_withhold(&claiming->maintenance, sweep, row, &message, &action))
 		return action;
 	if (receiver == NULL)
 	{
@@ -146,43 +146,43 @@ take_message(Sweep *sweep, Message *row)
 static bool
 sweep_ready(Claiming *claiming, Subqueue subqueue, const SessionLock *lock)
 {
-	Upkeep *upkeep = &claiming->upkeep;
+	Maintenance *maintenance = &claiming->maintenance;
 
 	/* A waiter must hear that its lock is lost. */
-	if (lock != NULL && upkeep->wakeup != NULL && lock->until > upkeep->store->now)
-		upkeep->wakeup->due = Min(upkeep->wakeup->due, lock->until);
-	return sbmsg_sweep(&(Sweep){upkeep->store, upkeep->entity, lock ? SESSION_LANE : READY_LANE(subqueue),
-								take_message, claiming, upkeep->wakeup, lock ? lock->session.id : NULL});
+	if (lock != NULL && maintenance->wakeup != NULL && lock->until > maintenance->store->now)
+		maintenance->wakeup->due = Min(maintenance->wakeup->due, lock->until);
+	return sbmsg_sweep(&(Sweep){maintenance->store, maintenance->entity, lock ? SESSION_LANE : READY_LANE(subqueue),
+								take_message, claiming, maintenance->wakeup, lock ? lock->session.id : NULL});
 }
 
 /* Finding a message leaves the outlook alone: it is no reason to look again. */
 static bool
-probe(Upkeep *upkeep, Subqueue subqueue, const SessionLock *lock)
+probe(Maintenance *maintenance, Subqueue subqueue, const SessionLock *lock)
 {
-	Claiming claiming = {*upkeep};
-	NextWakeup before = upkeep->wakeup ? *upkeep->wakeup : NO_WAKEUP;
+	Claiming claiming = {*maintenance};
+	NextWakeup before = maintenance->wakeup ? *maintenance->wakeup : NO_WAKEUP;
 
 	sweep_ready(&claiming, subqueue, lock);
-	if (claiming.is_full && upkeep->wakeup != NULL)
-		*upkeep->wakeup = before;
-	upkeep->budget = claiming.upkeep.budget;
+	if (claiming.is_full && maintenance->wakeup != NULL)
+		*maintenance->wakeup = before;
+	maintenance->budget = claiming.maintenance.budget;
 	return claiming.is_full;
 }
 
 /* Is there a message to receive, or a session to accept?  Retires what is spent ahead of it. */
 bool
-sbmsg_receive_probe(Upkeep *upkeep, Subqueue subqueue)
+sbmsg_receive_probe(Maintenance *maintenance, Subqueue subqueue)
 {
-	if (sbmsg_address_has_sessions((Address){upkeep->entity, subqueue}))
-		return sbmsg_accept_probe(upkeep);
-	return probe(upkeep, subqueue, NULL);
+	if (sbmsg_address_has_sessions((Address){maintenance->entity, subqueue}))
+		return sbmsg_accept_probe(maintenance);
+	return probe(maintenance, subqueue, NULL);
 }
 
 /* The same for a message in a session that is held. */
 bool
-sbmsg_receive_probe_held(Upkeep *upkeep, const SessionLock *lock)
+sbmsg_receive_probe_held(Maintenance *maintenance, const SessionLock *lock)
 {
-	return probe(upkeep, SUBQUEUE_MAIN, lock);
+	return probe(maintenance, SUBQUEUE_MAIN, lock);
 }
 
 /*
@@ -193,45 +193,45 @@ sbmsg_receive_probe_held(Upkeep *upkeep, const SessionLock *lock)
 static bool
 catch_up(Store *store, Address source, const SessionLock *lock, int wanted, NextWakeup *wakeup)
 {
-	Upkeep upkeep = {store, source.entity, UNLIMITED, wakeup, lock ? lock->session.id : NULL};
+	Maintenance maintenance = {store, source.entity, UNLIMITED, wakeup, lock ? lock->session.id : NULL};
 
-	sbmsg_timers_fire(&upkeep, source.subqueue);
-	upkeep.budget = wanted;
+	sbmsg_timers_fire(&maintenance, source.subqueue);
+	maintenance.budget = wanted;
 	if (source.subqueue == SUBQUEUE_MAIN)
 	{
-		sbmsg_timers_activate_scheduled(&upkeep);
-		return upkeep.budget == 0;
+		sbmsg_timers_activate_scheduled(&maintenance);
+		return maintenance.budget == 0;
 	}
 	if (source.subqueue != SUBQUEUE_DEAD)
 		return false;
 
-	sbmsg_timers_fire(&upkeep, SUBQUEUE_MAIN);
-	sbmsg_timers_expire(&upkeep);
+	sbmsg_timers_fire(&maintenance, SUBQUEUE_MAIN);
+	sbmsg_timers_expire(&maintenance);
 	if (source.entity->requires_session)
 	{
 		/* One who sleeps on dead letters must not take live sessions along. */
 		if (store->may_sleep)
 			return false;
-		sbmsg_sessions_end_lapsed(&upkeep);
+		sbmsg_session_end_lapsed_locks(&maintenance);
 	}
-	sbmsg_receive_probe(&upkeep, SUBQUEUE_MAIN);
+	sbmsg_receive_probe(&maintenance, SUBQUEUE_MAIN);
 	return false;
 }
 
 bool
-sbmsg_has_receivable(Store *store, Address source, NextWakeup *wakeup)
+sbmsg_receive_look(Store *store, Address source, NextWakeup *wakeup)
 {
 	catch_up(store, source, NULL, PROBE_BUDGET, wakeup);
-	return sbmsg_receive_probe(&(Upkeep){store, source.entity, UNLIMITED, wakeup}, source.subqueue);
+	return sbmsg_receive_probe(&(Maintenance){store, source.entity, UNLIMITED, wakeup}, source.subqueue);
 }
 
 bool
-sbmsg_session_has_receivable(const SessionLock *lock, NextWakeup *wakeup)
+sbmsg_receive_look_held(const SessionLock *lock, NextWakeup *wakeup)
 {
 	Session session = lock->session;
 
 	catch_up(session.store, (Address){session.entity, SUBQUEUE_MAIN}, lock, PROBE_BUDGET, wakeup);
-	return probe(&(Upkeep){session.store, session.entity, UNLIMITED, wakeup}, SUBQUEUE_MAIN, lock);
+	return probe(&(Maintenance){session.store, session.entity, UNLIMITED, wakeup}, SUBQUEUE_MAIN, lock);
 }
 
 /* Delivers the oldest receivable messages that the active snapshot sees. */
@@ -283,7 +283,7 @@ find_deferred(Receiver *receiver, MessageLookup *lookup, int64 number, Message *
 
 	*recalled = *row;
 	sbmsg_state_add_rollbacks(source.entity, recalled, seen);
-	if (sbmsg_retirement(source.entity, recalled, now) != RETIRE_NOT)
+	if (sbmsg_retire_cause(source.entity, recalled, now) != RETIRE_NOT)
 	{
 		/* The error would undo our own write, so the worker retires it. */
 		sbmsg_ledger_report(&(LedgerEntry){seen->key, row->mailbox, number, .revision = -1});
@@ -332,9 +332,9 @@ sbmsg_receive_peek(Receiver *receiver, int64 from_number, text *session_id)
 	CommandCounterIncrement();
 	PushCopiedSnapshot(GetActiveSnapshot());
 	UpdateActiveSnapshotCommandId();
-	sbmsg_browser_open(&browser, GetActiveSnapshot());
-	while (!has_enough(receiver) && sbmsg_browser_next(&browser, &message) != NULL)
+	sbmsg_browse_open(&browser, GetActiveSnapshot());
+	while (!has_enough(receiver) && sbmsg_browse_next(&browser, &message) != NULL)
 		emit(receiver, &message);
-	sbmsg_browser_close(&browser);
+	sbmsg_browse_close(&browser);
 	PopActiveSnapshot();
 }

@@ -5,7 +5,7 @@
 #ifndef SBMSG_DELIVERY_RECEIVE_H
 #define SBMSG_DELIVERY_RECEIVE_H
 
-#include "delivery/timers.h"
+#include "maintenance/timers.h"
 #include "session/lock.h"
 
 #define MAX_RECEIVE_MESSAGES 10000
@@ -37,9 +37,9 @@ struct Receiver
 extern void sbmsg_receive_next(Receiver *receiver, NextWakeup *wakeup);
 extern void sbmsg_receive_numbered(Receiver *receiver, const int64 *numbers, int count);
 extern void sbmsg_receive_peek(Receiver *receiver, int64 from_number, text *session_id);
-extern bool sbmsg_receive_probe(Upkeep *upkeep, Subqueue subqueue);
-extern bool sbmsg_receive_probe_held(Upkeep *upkeep, const SessionLock *lock);
-extern bool sbmsg_has_receivable(Store *store, Address source, NextWakeup *wakeup);
-extern bool sbmsg_session_has_receivable(const SessionLock *lock, NextWakeup *wakeup);
+extern bool sbmsg_receive_probe(Maintenance *maintenance, Subqueue subqueue);
+extern bool sbmsg_receive_probe_held(Maintenance *maintenance, const SessionLock *lock);
+extern bool sbmsg_receive_look(Store *store, Address source, NextWakeup *wakeup);
+extern bool sbmsg_receive_look_held(const SessionLock *lock, NextWakeup *wakeup);
 
 #endif

@@ -8,10 +8,10 @@
  */
 #include "postgres.h"
 
-#include "delivery/retire.h"
 #include "delivery/settle.h"
 #include "entity/resolve.h"
 #include "errors.h"
+#include "maintenance/retire.h"
 #include "rules/properties.h"
 #include "session/lock.h"
 #include "stats/counts.h"
@@ -55,9 +55,9 @@ unlock(Store *store, const Entity *entity, const Message *row, Message message, 
 		message.delivery_count--;
 	message.deferred |= settlement->action == SETTLE_DEFER;
 
-	retirement = sbmsg_retirement(entity, &message, store->now);
+	retirement = sbmsg_retire_cause(entity, &message, store->now);
 	if (retirement != RETIRE_NOT)
-		return sbmsg_retire(store, entity, row, message, retirement, ON_CONFLICT_WAIT);
+		return sbmsg_retire_message(store, entity, row, message, retirement, ON_CONFLICT_WAIT);
 
 	/* In a forwarding source, nobody could ask for a message that is set aside. */
 	if (subqueue == SUBQUEUE_MAIN && entity->forward_to != NULL)
@@ -104,7 +104,7 @@ write_settlement(Store *store, const Entity *entity, const Message *row, Settlem
 				 errmsg("cannot dead-letter a message in dead-letter queue \"%s\"",
 						sbmsg_path_of((Address){entity, sbmsg_message_subqueue(row)})),
 				 errhint("Complete the message to remove it, or abandon it to leave it there.")));
-	return sbmsg_move_to_dead_letters(store, entity, row, message, settlement->reason, settlement->description, ON_CONFLICT_WAIT);
+	return sbmsg_retire_to_dead_letters(store, entity, row, message, settlement->reason, settlement->description, ON_CONFLICT_WAIT);
 }
 
 SettleResult
@@ -143,7 +143,7 @@ sbmsg_settle_try(MessageLookup *lookup, LockToken token, Settlement *settlement)
 }
 
 void
-sbmsg_settle(Store *store, LockToken token, Settlement *settlement)
+sbmsg_settle_message(Store *store, LockToken token, Settlement *settlement)
 {
 	MessageLookup lookup;
 	SettleResult result;

@@ -40,6 +40,6 @@ typedef enum SettleResult
 } SettleResult;
 
 extern SettleResult sbmsg_settle_try(MessageLookup *lookup, LockToken token, Settlement *settlement);
-extern void sbmsg_settle(Store *store, LockToken token, Settlement *settlement);
+extern void sbmsg_settle_message(Store *store, LockToken token, Settlement *settlement);
 
 #endif

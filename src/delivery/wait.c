@@ -1,6 +1,17 @@
 /*
  * wait.c
  *		Sleeping until there is something to receive.
+ *
+ * A call that waits has this loop:
+ *
+ *		sbmsg_wait_begin(&wait, deadline);
+ *		while (!look(..., &wait.wakeup) && !sbmsg_wait_is_over(&wait))
+ *			sbmsg_wait_sleep(&wait);
+ *		sbmsg_wait_end(&wait);
+ *
+ * Each look opens the store, resolves its paths afresh, calls sbmsg_waiter_arm() for each mailbox,
+ * and only then takes a new snapshot.  A commit that the snapshot misses therefore finds the waiter
+ * armed, and sets its latch.  The look closes the store again, so no table is locked in a sleep.
  */
 #include "postgres.h"
 
@@ -8,14 +19,12 @@
 #include "miscadmin.h"
 #include "storage/latch.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 #include "utils/wait_event.h"
 
 #include "compat.h"
 #include "delivery/client.h"
 #include "delivery/wait.h"
 #include "notify/waiters.h"
-#include "storage/call.h"
 
 /* COMMIT PREPARED wakes nobody. */
 #define PREPARED_POLL_INTERVAL MILLISECONDS(100)
@@ -25,8 +34,9 @@
 
 static TimestampTz latest_waiting_statement;
 
+/* Has the current statement, or an earlier one of the same query string, begun a wait? */
 bool
-sbmsg_statement_has_waited(void)
+sbmsg_wait_occurred_in_statement(void)
 {
 	return latest_waiting_statement == GetCurrentStatementStartTimestamp();
 }
@@ -37,64 +47,50 @@ sbmsg_wakeup_time(const NextWakeup *wakeup, TimestampTz now)
 	return wakeup->prepared ? Min(wakeup->due, now + PREPARED_POLL_INTERVAL) : wakeup->due;
 }
 
-/* The snapshot comes after arming, so a commit is either seen or wakes us. */
-static bool
-arm_and_look(Waiting *waiting, NextWakeup *wakeup)
+/* The latch is reset ahead of the look, so a wake-up that comes during it is not lost. */
+static void
+prepare_look(Wait *wait)
 {
-	Store *store = sbmsg_call_begin(RowExclusiveLock);
-	bool found;
-
-	store->may_sleep = waiting->before_sleep == NULL;
-	waiting->arm(waiting, store);
-	PushActiveSnapshot(sbmsg_latest_snapshot());
-	found = waiting->look(waiting, store, wakeup);
-	PopActiveSnapshot();
-	sbmsg_call_end(store);
-	return found;
+	ResetLatch(MyLatch);
+	sbmsg_client_check();
+	MemoryContextSwitchTo(wait->look_context);
+	MemoryContextReset(wait->look_context);
+	wait->wakeup = NO_WAKEUP;
 }
 
-static void
-wait_in_rounds(Waiting *waiting, MemoryContext round_context)
+/* Begins a wait, and switches to a memory context that each sleep resets. */
+void
+sbmsg_wait_begin(Wait *wait, TimestampTz deadline)
 {
-	uint32 wait_event = WaitEventExtensionNew("SbmsgReceive");
-
-	for (;;)
-	{
-		NextWakeup wakeup = NO_WAKEUP;
-		TimestampTz now;
-		TimestampTz wake_at;
-
-		ResetLatch(MyLatch);
-		sbmsg_client_check();
-		MemoryContextSwitchTo(round_context);
-		MemoryContextReset(round_context);
-		if (arm_and_look(waiting, &wakeup))
-			return;
-
-		now = sbmsg_now();
-		if (now >= waiting->deadline)
-			return;
-		if (waiting->before_sleep != NULL)
-			waiting->before_sleep();
-		wake_at = Min(waiting->deadline, now + LONGEST_SLEEP);
-		wake_at = sbmsg_waiter_plan(Min(wake_at, sbmsg_wakeup_time(&wakeup, now)));
-		CHECK_FOR_INTERRUPTS();
-		sbmsg_client_sleep(sbmsg_milliseconds_until(wake_at), wait_event);
-	}
+	*wait = (Wait){.deadline = deadline, .caller_context = CurrentMemoryContext};
+	wait->look_context = AllocSetContextCreate(CurrentMemoryContext, "sbmsg wait", ALLOCSET_DEFAULT_SIZES);
+	latest_waiting_statement = GetCurrentStatementStartTimestamp();
+	prepare_look(wait);
 }
 
 /*
- * What the last "look" allocates lasts as long as the caller's memory context.
- * After an error, the abort callback signs us off.
+ * Sleeps until another look may be of use, or until the deadline.  The caller must have closed its
+ * store.  Frees what the last look allocated.
  */
 void
-sbmsg_wait_for(Waiting *waiting)
+sbmsg_wait_sleep(Wait *wait)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext round_context = AllocSetContextCreate(caller, "sbmsg wait", ALLOCSET_DEFAULT_SIZES);
+	TimestampTz now = sbmsg_now();
+	TimestampTz wake_at = Min(wait->deadline, now + LONGEST_SLEEP);
 
-	latest_waiting_statement = GetCurrentStatementStartTimestamp();
-	wait_in_rounds(waiting, round_context);
+	wake_at = sbmsg_waiter_plan(Min(wake_at, sbmsg_wakeup_time(&wait->wakeup, now)));
+	CHECK_FOR_INTERRUPTS();
+	sbmsg_client_sleep(sbmsg_milliseconds_until(wake_at), WaitEventExtensionNew("SbmsgReceive"));
+	prepare_look(wait);
+}
+
+/*
+ * Signs the waiter off, as the abort callback does after an error.  What the last look allocated
+ * lasts as long as the caller's memory context, which becomes the current one again.
+ */
+void
+sbmsg_wait_end(Wait *wait)
+{
 	sbmsg_waiter_leave();
-	MemoryContextSwitchTo(caller);
+	MemoryContextSwitchTo(wait->caller_context);
 }

@@ -6,26 +6,27 @@
 #define SBMSG_DELIVERY_WAIT_H
 
 #include "model/wakeup.h"
-#include "storage/table.h"
 
-typedef struct Waiting Waiting;
-
-struct Waiting
+/* One call's wait.  wait.c shows the loop that it is used in. */
+typedef struct Wait
 {
 	TimestampTz deadline;
+	NextWakeup wakeup; /* each look lowers this to when it expects the next to be of use */
+	MemoryContext caller_context;
+	MemoryContext look_context;
+} Wait;
 
-	/* Resolves the paths, and calls sbmsg_waiter_arm() for each. */
-	void (*arm)(Waiting *waiting, Store *store);
-
-	/* Returns true to end the wait.  Runs under a fresh snapshot. */
-	bool (*look)(Waiting *waiting, Store *store, NextWakeup *wakeup);
-
-	/* Runs before each sleep, with the tables closed; may be NULL. */
-	void (*before_sleep)(void);
-};
-
-extern void sbmsg_wait_for(Waiting *waiting);
-extern bool sbmsg_statement_has_waited(void);
+extern void sbmsg_wait_begin(Wait *wait, TimestampTz deadline);
+extern void sbmsg_wait_sleep(Wait *wait);
+extern void sbmsg_wait_end(Wait *wait);
+extern bool sbmsg_wait_occurred_in_statement(void);
 extern TimestampTz sbmsg_wakeup_time(const NextWakeup *wakeup, TimestampTz now);
+
+/* Has the deadline passed? */
+static inline bool
+sbmsg_wait_is_over(const Wait *wait)
+{
+	return sbmsg_now() >= wait->deadline;
+}
 
 #endif

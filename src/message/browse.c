@@ -32,7 +32,7 @@ add_session_scan(Browser *browser, Subqueue subqueue, bool is_leased, Snapshot s
 }
 
 void
-sbmsg_browser_open(Browser *browser, Snapshot snapshot)
+sbmsg_browse_open(Browser *browser, Snapshot snapshot)
 {
 	Address source = browser->source;
 
@@ -58,7 +58,7 @@ is_wanted(const Browser *browser, const Message *message)
 
 /* Returns the next row, or NULL, and fills in the message as it now stands. */
 const Message *
-sbmsg_browser_next(Browser *browser, Message *current)
+sbmsg_browse_next(Browser *browser, Message *current)
 {
 	BrowseScan *earliest = NULL;
 
@@ -81,7 +81,7 @@ sbmsg_browser_next(Browser *browser, Message *current)
 }
 
 void
-sbmsg_browser_close(Browser *browser)
+sbmsg_browse_close(Browser *browser)
 {
 	for (int i = 0; i < browser->scan_count; i++)
 		sbmsg_message_scan_close(&browser->scans[i].cursor);

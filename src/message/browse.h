@@ -33,8 +33,8 @@ typedef struct Browser
 	int scan_count;
 } Browser;
 
-extern void sbmsg_browser_open(Browser *browser, Snapshot snapshot);
-extern const Message *sbmsg_browser_next(Browser *browser, Message *current);
-extern void sbmsg_browser_close(Browser *browser);
+extern void sbmsg_browse_open(Browser *browser, Snapshot snapshot);
+extern const Message *sbmsg_browse_next(Browser *browser, Message *current);
+extern void sbmsg_browse_close(Browser *browser);
 
 #endif

@@ -8,7 +8,6 @@
 
 #include "compat.h"
 #include "routing/carry_out.h"
-#include "session/ticket.h"
 #include "stats/counts.h"
 #include "storage/body.h"
 #include "storage/message.h"
@@ -46,7 +45,6 @@ store_delivery(Route *route, const Delivery *delivery)
 		sbmsg_message_gather(route->store, entity, &message);
 	else
 		sbmsg_message_insert(route->store, entity, &message);
-	sbmsg_ticket_after_arrival(route->store, entity, &message);
 }
 
 static void

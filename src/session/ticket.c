@@ -51,7 +51,7 @@ sbmsg_ticket_insert(Session session, TimestampTz not_before)
 
 /* Deletes the tickets since the last dead one.  The caller must restore the invariant. */
 void
-sbmsg_tickets_remove(Session session)
+sbmsg_ticket_remove_all(Session session)
 {
 	SnapshotData any_state;
 	MessageScan scan;
@@ -70,17 +70,23 @@ sbmsg_tickets_remove(Session session)
 	sbmsg_message_scan_close(&scan);
 }
 
-/* Call after putting any message into a main subqueue. */
-void
-sbmsg_ticket_after_arrival(Store *store, const Entity *entity, const Message *message)
+/* The sender's half of the invariant. */
+static void
+ensure_ticket(Store *store, const Entity *entity, const Message *message)
 {
-	Session session = {store, entity};
+	Session session = {store, entity, sbmsg_message_session_id(message)};
 
-	if (!sbmsg_message_is_in_session(message))
-		return;
-	session.id = sbmsg_message_session_id(message);
 	if (!is_attended(session))
 		sbmsg_ticket_insert(session, NEVER);
+}
+
+/* Has the tickets follow the message table.  Call while the library is being loaded. */
+void
+sbmsg_ticket_init(void)
+{
+	static MessageObserver observer = {.joined_session = ensure_ticket};
+
+	sbmsg_message_observe(&observer);
 }
 
 /* Call after deleting a ticket or a lock. */
@@ -109,7 +115,7 @@ snapshot_has_row(Session session, Subqueue subqueue, Snapshot snapshot)
 
 /* Any one snapshot shows a ticket or a lock for each session that has messages. */
 int64
-sbmsg_tickets_audit(Store *store, const Entity *entity)
+sbmsg_ticket_audit(Store *store, const Entity *entity)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg audit session", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;

@@ -7,10 +7,10 @@
 
 #include "storage/session_row.h"
 
+extern void sbmsg_ticket_init(void);
 extern void sbmsg_ticket_insert(Session session, TimestampTz not_before);
-extern void sbmsg_tickets_remove(Session session);
-extern void sbmsg_ticket_after_arrival(Store *store, const Entity *entity, const Message *message);
+extern void sbmsg_ticket_remove_all(Session session);
 extern void sbmsg_ticket_after_removal(Session session);
-extern int64 sbmsg_tickets_audit(Store *store, const Entity *entity);
+extern int64 sbmsg_ticket_audit(Store *store, const Entity *entity);
 
 #endif

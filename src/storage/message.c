@@ -79,6 +79,8 @@ sbmsg_message_insert(Store *store, const Entity *entity, const Message *message)
 	record_new_version(store, entity, message);
 	TELL_OBSERVERS(inserted, store, entity);
 	TELL_OBSERVERS(resized, entity, message->size);
+	if (sbmsg_message_is_in_session(message))
+		TELL_OBSERVERS(joined_session, store, entity, message);
 }
 
 void
@@ -159,6 +161,8 @@ sbmsg_message_update(Store *store, const Entity *entity, const Message *old,
 		sbmsg_lookup_remember(changed->sequence_number, store->tables[TABLE_MESSAGE].last_updated);
 	if (changed->size != old->size)
 		TELL_OBSERVERS(resized, entity, changed->size - old->size);
+	if (sbmsg_message_is_in_session(changed) && !sbmsg_message_is_in_session(old))
+		TELL_OBSERVERS(joined_session, store, entity, changed);
 	return true;
 }
 

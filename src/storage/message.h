@@ -23,6 +23,12 @@ typedef struct MessageObserver
 	/* The entity's messages have grown by this many bytes, rows yet to be written included. */
 	void (*resized)(const Entity *entity, int64 bytes);
 
+	/*
+	 * A message has joined a session, by an insert or by a move from another subqueue.  This is
+	 * the last step of that write, so the callback may itself write.
+	 */
+	void (*joined_session)(Store *store, const Entity *entity, const Message *message);
+
 	struct MessageObserver *next;
 } MessageObserver;
 

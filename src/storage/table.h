@@ -45,7 +45,7 @@ typedef struct Store
 	bool must_flush; /* the commit must wait for the disk; see storage/call.c */
 	bool may_sleep;	 /* the call may go on to wait, with its writes uncommitted */
 	int64 inserted;
-	int64 insert_limit; /* past which upkeep is put off; zero for none */
+	int64 insert_limit; /* past which maintenance is put off; zero for none */
 	List *recounted;	/* the entities whose size this call has counted */
 	OpenTable tables[NUM_TABLES];
 	EState *executor;

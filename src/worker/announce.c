@@ -21,10 +21,10 @@ notify_channel(Channel channel, const char *entity_path)
 
 /* Tells listeners, and a waiter that others' wake-ups left asleep, of messages. */
 void
-sbmsg_announce_messages(Upkeep *upkeep, Subqueue subqueue)
+sbmsg_announce_messages(Maintenance *maintenance, Subqueue subqueue)
 {
-	Address address = {upkeep->entity, subqueue};
-	bool reminders_due = subqueue == SUBQUEUE_MAIN && sbmsg_sweep_next_reminder(address.entity->id) <= upkeep->store->now;
+	Address address = {maintenance->entity, subqueue};
+	bool reminders_due = subqueue == SUBQUEUE_MAIN && sbmsg_sweep_next_reminder(address.entity->id) <= maintenance->store->now;
 	SharedEntity *shared = sbmsg_shared_lock(address.entity->id);
 	bool notify = sbmsg_listeners_take_owed(shared, subqueue);
 	bool anyone = notify || sbmsg_waiters_asleep(shared, subqueue);
@@ -38,7 +38,7 @@ sbmsg_announce_messages(Upkeep *upkeep, Subqueue subqueue)
 
 	/* A fresh snapshot shows every commit that had asked for an announcement. */
 	PushActiveSnapshot(sbmsg_latest_snapshot());
-	receivable = sbmsg_receive_probe(upkeep, subqueue);
+	receivable = sbmsg_receive_probe(maintenance, subqueue);
 	PopActiveSnapshot();
 	if (receivable && notify && !address.entity->receive_disabled)
 		notify_channel((Channel){sbmsg_address_mailbox(address)}, address.entity->path);
@@ -63,11 +63,11 @@ lock_is_at_rest(const SessionLock *lock)
 
 /* Returns when to look again unasked.  The end of a transaction that is in the way calls us. */
 static TimestampTz
-notify_holder(Upkeep *upkeep, MessageLookup *lookup, Channel channel)
+notify_holder(Maintenance *maintenance, MessageLookup *lookup, Channel channel)
 {
-	const Entity *entity = upkeep->entity;
+	const Entity *entity = maintenance->entity;
 	NextWakeup wakeup = NO_WAKEUP;
-	Upkeep probing = {upkeep->store, entity, upkeep->budget, &wakeup};
+	Maintenance probing = {maintenance->store, entity, maintenance->budget, &wakeup};
 	SessionLock lock;
 	Message row;
 
@@ -78,39 +78,39 @@ notify_holder(Upkeep *upkeep, MessageLookup *lookup, Channel channel)
 		sbmsg_listeners_end_hold(channel);
 		return NEVER;
 	}
-	lock = (SessionLock){{upkeep->store, entity, sbmsg_message_session_id(&row)}, sbmsg_lease_token(&row), NEVER};
+	lock = (SessionLock){{maintenance->store, entity, sbmsg_message_session_id(&row)}, sbmsg_lease_token(&row), NEVER};
 	if (sbmsg_receive_probe_held(&probing, &lock))
 		notify_channel(channel, entity->path);
 	else if (!lock_is_at_rest(&lock))
 		wakeup.prepared = true; /* whoever is ending it may be, and would not call us */
-	upkeep->budget = probing.budget;
-	return sbmsg_wakeup_time(&wakeup, upkeep->store->now);
+	maintenance->budget = probing.budget;
+	return sbmsg_wakeup_time(&wakeup, maintenance->store->now);
 }
 
 /* Tells those who listen to a session that they hold. */
 void
-sbmsg_announce_to_holders(Upkeep *upkeep)
+sbmsg_announce_to_holders(Maintenance *maintenance)
 {
 	List *channels;
 	MessageLookup lookup;
 	ListCell *cell;
 
-	if (upkeep->entity->receive_disabled)
+	if (maintenance->entity->receive_disabled)
 		return;
-	channels = sbmsg_listeners_take_holds(upkeep->entity->id, upkeep->store->now, &upkeep->wakeup->due);
+	channels = sbmsg_listeners_take_holds(maintenance->entity->id, maintenance->store->now, &maintenance->wakeup->due);
 	if (channels == NIL)
 		return;
 
 	PushActiveSnapshot(sbmsg_latest_snapshot());
-	sbmsg_lookup_open(&lookup, upkeep->store);
+	sbmsg_lookup_open(&lookup, maintenance->store);
 	foreach(cell, channels)
 	{
 		const Channel *channel = lfirst(cell);
-		TimestampTz due = notify_holder(upkeep, &lookup, *channel);
+		TimestampTz due = notify_holder(maintenance, &lookup, *channel);
 
 		if (due != NEVER)
 			sbmsg_listeners_plan_hold(*channel, due);
-		upkeep->wakeup->due = Min(upkeep->wakeup->due, due);
+		maintenance->wakeup->due = Min(maintenance->wakeup->due, due);
 	}
 	sbmsg_lookup_close(&lookup);
 	PopActiveSnapshot();

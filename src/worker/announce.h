@@ -5,10 +5,10 @@
 #ifndef SBMSG_WORKER_ANNOUNCE_H
 #define SBMSG_WORKER_ANNOUNCE_H
 
-#include "delivery/timers.h"
+#include "maintenance/timers.h"
 
-extern void sbmsg_announce_messages(Upkeep *upkeep, Subqueue subqueue);
-extern void sbmsg_announce_to_holders(Upkeep *upkeep);
+extern void sbmsg_announce_messages(Maintenance *maintenance, Subqueue subqueue);
+extern void sbmsg_announce_to_holders(Maintenance *maintenance);
 extern void sbmsg_announce_refusal(EntityId id, const Entity *entity);
 
 #endif

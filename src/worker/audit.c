@@ -27,7 +27,7 @@ audit_entity(Store *store, EntityId id)
 	SharedEntity *shared;
 
 	if (entity != NULL && entity->requires_session)
-		stranded += sbmsg_tickets_audit(store, entity);
+		stranded += sbmsg_ticket_audit(store, entity);
 
 	/* A recount can miss a prepared transaction's sends. */
 	shared = sbmsg_shared_lock(id);

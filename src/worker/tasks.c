@@ -9,15 +9,15 @@
 #include "miscadmin.h"
 #include "utils/snapmgr.h"
 
-#include "delivery/drain.h"
 #include "delivery/receive.h"
-#include "delivery/retire.h"
-#include "delivery/session_end.h"
 #include "delivery/wait.h"
 #include "entity/idle.h"
+#include "maintenance/drain.h"
+#include "maintenance/retire.h"
 #include "message/state.h"
 #include "notify/listeners.h"
 #include "schedule/entity.h"
+#include "session/end.h"
 #include "shmem/xid.h"
 #include "stats/recount.h"
 #include "storage/accepted_id.h"
@@ -65,32 +65,32 @@ sbmsg_task_back_off(EntityId id, TimestampTz retry_at)
 }
 
 static void
-drain_subqueue(Upkeep *upkeep, Subqueue subqueue, bool reconfigured)
+drain_subqueue(Maintenance *maintenance, Subqueue subqueue, bool reconfigured)
 {
-	if (reconfigured && !sbmsg_drain_recall_set_aside(upkeep, subqueue))
+	if (reconfigured && !sbmsg_drain_make_ready(maintenance, subqueue))
 	{
-		sbmsg_task_redo(upkeep->entity->id);
-		upkeep->wakeup->blocked = true;
+		sbmsg_task_redo(maintenance->entity->id);
+		maintenance->wakeup->blocked = true;
 	}
 	if (subqueue == SUBQUEUE_MAIN)
-		sbmsg_drain(upkeep);
+		sbmsg_drain_messages(maintenance);
 	else
-		sbmsg_drain_dead_letters(upkeep);
+		sbmsg_drain_dead_letters(maintenance);
 }
 
 /* A dead-letter queue that forwards is both drained and received from. */
 static void
-serve_subqueue(Upkeep *upkeep, Subqueue subqueue, bool reconfigured)
+serve_subqueue(Maintenance *maintenance, Subqueue subqueue, bool reconfigured)
 {
-	if (sbmsg_forward_target(upkeep->entity, subqueue) != NULL)
-		drain_subqueue(upkeep, subqueue, reconfigured);
-	if (subqueue != SUBQUEUE_MAIN || upkeep->entity->forward_to == NULL)
+	if (sbmsg_forward_target(maintenance->entity, subqueue) != NULL)
+		drain_subqueue(maintenance, subqueue, reconfigured);
+	if (subqueue != SUBQUEUE_MAIN || maintenance->entity->forward_to == NULL)
 	{
-		bool was_blocked = upkeep->wakeup->blocked;
+		bool was_blocked = maintenance->wakeup->blocked;
 
 		/* The end of a transaction calls us, so there is no need to poll for it. */
-		sbmsg_announce_messages(upkeep, subqueue);
-		upkeep->wakeup->blocked = was_blocked;
+		sbmsg_announce_messages(maintenance, subqueue);
+		maintenance->wakeup->blocked = was_blocked;
 	}
 }
 
@@ -106,69 +106,69 @@ watch_for_change(Store *store, EntityId id)
 
 /* Trims in batches a while apart, rather than as each id leaves the window. */
 static void
-trim_history(Upkeep *upkeep, bool reconfigured)
+trim_history(Maintenance *maintenance, bool reconfigured)
 {
-	const Entity *entity = upkeep->entity;
-	TimestampTz now = upkeep->store->now;
+	const Entity *entity = maintenance->entity;
+	TimestampTz now = maintenance->store->now;
 	TimestampTz due;
 
 	if (sbmsg_schedule_take_trim(entity->id, now, reconfigured, &due))
 	{
 		int budget = TRIM_BUDGET;
-		TimestampTz oldest = sbmsg_accepted_id_trim(upkeep->store, entity->id, now - entity->duplicate_window, &budget);
+		TimestampTz oldest = sbmsg_accepted_id_trim(maintenance->store, entity->id, now - entity->duplicate_window, &budget);
 
 		due = oldest == NEVER ? NEVER : Max(oldest + entity->duplicate_window, now + TRIM_INTERVAL);
 		due = sbmsg_schedule_next_trim(entity->id, budget == 0 ? now : due, now + TRIM_INTERVAL);
 	}
-	upkeep->wakeup->due = Min(upkeep->wakeup->due, due);
+	maintenance->wakeup->due = Min(maintenance->wakeup->due, due);
 }
 
 /* The probe clears away the tickets of sessions that have emptied. */
 static void
-tend_sessions(Upkeep *upkeep)
+tend_sessions(Maintenance *maintenance)
 {
-	upkeep->budget = VISIT_BUDGET;
-	sbmsg_sessions_end_lapsed(upkeep);
-	sbmsg_timers_fire(upkeep, SUBQUEUE_TICKET);
-	upkeep->budget = VISIT_BUDGET;
-	sbmsg_receive_probe(upkeep, SUBQUEUE_MAIN);
-	upkeep->budget = VISIT_BUDGET;
-	sbmsg_announce_to_holders(upkeep);
+	maintenance->budget = VISIT_BUDGET;
+	sbmsg_session_end_lapsed_locks(maintenance);
+	sbmsg_timers_fire(maintenance, SUBQUEUE_TICKET);
+	maintenance->budget = VISIT_BUDGET;
+	sbmsg_receive_probe(maintenance, SUBQUEUE_MAIN);
+	maintenance->budget = VISIT_BUDGET;
+	sbmsg_announce_to_holders(maintenance);
 }
 
 static void
-do_upkeep(Upkeep *upkeep, bool reconfigured)
+do_upkeep(Maintenance *maintenance, bool reconfigured)
 {
 	TimestampTz recount_due;
 	TimestampTz reminder_due;
 
-	sbmsg_announce_refusal(upkeep->entity->id, upkeep->entity);
+	sbmsg_announce_refusal(maintenance->entity->id, maintenance->entity);
 
 	/* This comes before we write anything, and may take a while. */
-	recount_due = sbmsg_recount_if_wanted(upkeep->store, upkeep->entity);
-	upkeep->wakeup->due = Min(upkeep->wakeup->due, recount_due);
-	upkeep->store->now = sbmsg_now();
-	if (upkeep->entity->kind != KIND_SUBSCRIPTION)
-		trim_history(upkeep, reconfigured);
-	sbmsg_timers_activate_scheduled(upkeep);
-	if (upkeep->entity->kind == KIND_TOPIC)
+	recount_due = sbmsg_recount_if_wanted(maintenance->store, maintenance->entity);
+	maintenance->wakeup->due = Min(maintenance->wakeup->due, recount_due);
+	maintenance->store->now = sbmsg_now();
+	if (maintenance->entity->kind != KIND_SUBSCRIPTION)
+		trim_history(maintenance, reconfigured);
+	sbmsg_timers_activate_scheduled(maintenance);
+	if (maintenance->entity->kind == KIND_TOPIC)
 		return;
 
 	/* Each kind of work has its own budget, so that none starves another. */
-	upkeep->budget = VISIT_BUDGET;
-	sbmsg_timers_expire(upkeep);
+	maintenance->budget = VISIT_BUDGET;
+	sbmsg_timers_expire(maintenance);
 	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
 	{
-		upkeep->budget = VISIT_BUDGET;
-		sbmsg_timers_fire(upkeep, subqueue);
-		serve_subqueue(upkeep, subqueue, reconfigured);
+		maintenance->budget = VISIT_BUDGET;
+		sbmsg_timers_fire(maintenance, subqueue);
+		serve_subqueue(maintenance, subqueue, reconfigured);
 	}
 
-	if (upkeep->entity->requires_session)
-		tend_sessions(upkeep);
+	if (maintenance->entity->requires_session)
+		tend_sessions(maintenance);
 
-	reminder_due = sbmsg_sweep_next_reminder(upkeep->entity->id);
-	upkeep->wakeup->due = Min(upkeep->wakeup->due, reminder_due);
+	reminder_due = sbmsg_sweep_next_reminder(maintenance->entity->id);
+	maintenance->wakeup->due = Min(maintenance->wakeup->due, reminder_due);
 }
 
 /*
@@ -188,26 +188,26 @@ TimestampTz
 sbmsg_task_visit(Store *store, EntityId id)
 {
 	NextWakeup wakeup = {.due = NEVER, .blocked = watch_for_change(store, id)};
-	Upkeep upkeep = {store, sbmsg_entity_by_id(store, id), VISIT_BUDGET, &wakeup};
+	Maintenance maintenance = {store, sbmsg_entity_by_id(store, id), VISIT_BUDGET, &wakeup};
 
 	/* One that an open transaction is creating is not gone. */
-	if (upkeep.entity == NULL && !wakeup.blocked)
+	if (maintenance.entity == NULL && !wakeup.blocked)
 		visit_missing(store, id);
-	else if (upkeep.entity != NULL)
+	else if (maintenance.entity != NULL)
 	{
-		bool reconfigured = sbmsg_schedule_take_reconfigured(upkeep.entity);
+		bool reconfigured = sbmsg_schedule_take_reconfigured(maintenance.entity);
 
 		store->insert_limit = VISIT_INSERT_LIMIT;
 
 		/* Old settings must not be applied to messages that came after new ones. */
 		PushActiveSnapshot(sbmsg_latest_snapshot());
-		if (!sbmsg_cache_confirm(store, upkeep.entity))
+		if (!sbmsg_cache_confirm(store, maintenance.entity))
 		{
 			sbmsg_task_redo(id);
 			wakeup.due = store->now;
 		}
-		else if (!sbmsg_idle_delete_if_due(store, upkeep.entity, &wakeup))
-			do_upkeep(&upkeep, reconfigured);
+		else if (!sbmsg_idle_delete_if_due(store, maintenance.entity, &wakeup))
+			do_upkeep(&maintenance, reconfigured);
 		PopActiveSnapshot();
 	}
 
@@ -263,12 +263,12 @@ review_entry(MessageLookup *lookup, const LedgerEntry *entry)
 
 	recalled = row;
 	counts = sbmsg_state_add_rollbacks(entity, &recalled, &seen);
-	retirement = sbmsg_message_is_locked(&row, store->now) ? RETIRE_NOT : sbmsg_retirement(entity, &recalled, store->now);
+	retirement = sbmsg_message_is_locked(&row, store->now) ? RETIRE_NOT : sbmsg_retire_cause(entity, &recalled, store->now);
 
 	/* The entry outlives the move, which may yet fail; the next review ends it. */
 	if (retirement != RETIRE_NOT)
 	{
-		sbmsg_retire(store, entity, &row, recalled, retirement, ON_CONFLICT_SKIP);
+		sbmsg_retire_message(store, entity, &row, recalled, retirement, ON_CONFLICT_SKIP);
 		return false;
 	}
 	if (!counts)

@@ -13,12 +13,12 @@
 #include "storage/procarray.h"
 #include "utils/builtins.h"
 
-#include "delivery/accept.h"
-#include "delivery/session_end.h"
 #include "errors.h"
 #include "message/state.h"
 #include "notify/listeners.h"
 #include "schedule/database.h"
+#include "session/accept.h"
+#include "session/end.h"
 #include "session/ticket.h"
 #include "shmem/transaction.h"
 #include "storage/message.h"
@@ -36,13 +36,13 @@ typedef enum Prospect
 
 typedef struct Inspection
 {
-	Upkeep *upkeep;
+	Maintenance *maintenance;
 	Prospect prospect;
 } Inspection;
 
 typedef struct Choosing
 {
-	Upkeep *upkeep;
+	Maintenance *maintenance;
 	Duration duration;
 	SessionLock *lock; /* NULL when only probing */
 	MemoryContext context;
@@ -58,7 +58,7 @@ inspect_message(Sweep *sweep, Message *row)
 	SweepAction action;
 
 	sbmsg_state_add_rollbacks(sweep->entity, &message, &seen);
-	if (sbmsg_is_undeliverable(inspection->upkeep, sweep, row, &message, &action))
+	if (sbmsg_maintenance_withhold(inspection->maintenance, sweep, row, &message, &action))
 	{
 		if (action == SWEEP_KEEP_UNTIL)
 			inspection->prospect = PROSPECT_DELAYED;
@@ -70,9 +70,9 @@ inspect_message(Sweep *sweep, Message *row)
 
 /* Retires the spent messages at the head of a session, and judges the next. */
 static Prospect
-inspect(Upkeep *upkeep, Session session, TimestampTz *delayed_until)
+inspect(Maintenance *maintenance, Session session, TimestampTz *delayed_until)
 {
-	Inspection inspection = {upkeep, PROSPECT_NONE};
+	Inspection inspection = {maintenance, PROSPECT_NONE};
 	NextWakeup wakeup = NO_WAKEUP;
 	Sweep sweep = {session.store, session.entity, SESSION_LANE, inspect_message, &inspection, &wakeup, session.id};
 	bool stopped = sbmsg_sweep(&sweep);
@@ -99,7 +99,7 @@ has_lock_row(Session session, bool *is_undecided)
 static SweepAction
 discard(Choosing *choosing, Session session, const Message *ticket, TimestampTz replace_at)
 {
-	if (choosing->upkeep->budget <= 0)
+	if (choosing->maintenance->budget <= 0)
 		return SWEEP_STOP;
 	if (!sbmsg_message_delete(session.store, session.entity, ticket, ON_CONFLICT_SKIP))
 		return SWEEP_KEEP;
@@ -107,7 +107,7 @@ discard(Choosing *choosing, Session session, const Message *ticket, TimestampTz 
 		sbmsg_ticket_insert(session, replace_at);
 	else
 		sbmsg_ticket_after_removal(session);
-	return sbmsg_upkeep_spend(choosing->upkeep, true);
+	return sbmsg_maintenance_spend(choosing->maintenance, true);
 }
 
 static SweepAction
@@ -128,7 +128,7 @@ redeem(Choosing *choosing, Session session, const Message *ticket)
 	}
 	sbmsg_key_unlock(&key);
 	if (choosing->is_done)
-		sbmsg_tickets_remove(session);
+		sbmsg_ticket_remove_all(session);
 	return choosing->is_done ? SWEEP_TAKEN : SWEEP_KEEP;
 }
 
@@ -145,7 +145,7 @@ try_ticket(Sweep *sweep, Message *ticket)
 	if (has_lock_row(session, &is_undecided))
 		return is_undecided ? SWEEP_KEEP : discard(choosing, session, ticket, NEVER);
 
-	switch (inspect(choosing->upkeep, session, &delayed_until))
+	switch (inspect(choosing->maintenance, session, &delayed_until))
 	{
 		case PROSPECT_NONE:
 			return discard(choosing, session, ticket, NEVER);
@@ -157,7 +157,7 @@ try_ticket(Sweep *sweep, Message *ticket)
 			sweep->wakeup->due = Min(sweep->wakeup->due, delayed_until);
 			return discard(choosing, session, ticket, delayed_until);
 		case PROSPECT_UNDECIDED:
-			return choosing->upkeep->budget > 0 ? SWEEP_KEEP : SWEEP_STOP;
+			return choosing->maintenance->budget > 0 ? SWEEP_KEEP : SWEEP_STOP;
 		case PROSPECT_READY:
 			break;
 	}
@@ -174,9 +174,9 @@ try_ticket(Sweep *sweep, Message *ticket)
 static bool
 choose(Choosing *choosing)
 {
-	Upkeep *upkeep = choosing->upkeep;
-	NextWakeup before = upkeep->wakeup ? *upkeep->wakeup : NO_WAKEUP;
-	Upkeep one_lock = *upkeep;
+	Maintenance *maintenance = choosing->maintenance;
+	NextWakeup before = maintenance->wakeup ? *maintenance->wakeup : NO_WAKEUP;
+	Maintenance one_lock = *maintenance;
 	NextWakeup wakeup;
 	bool has_more;
 
@@ -185,40 +185,40 @@ choose(Choosing *choosing)
 		wakeup = before;
 		one_lock.wakeup = &wakeup;
 		one_lock.budget = 1;
-		sbmsg_sessions_end_lapsed(&one_lock);
+		sbmsg_session_end_lapsed_locks(&one_lock);
 		sbmsg_timers_fire(&one_lock, SUBQUEUE_TICKET);
-		has_more = sbmsg_sweep(&(Sweep){upkeep->store, upkeep->entity, READY_LANE(SUBQUEUE_TICKET), try_ticket, choosing, &wakeup});
-	} while (!choosing->is_done && one_lock.budget == 0 && --upkeep->budget > 0);
+		has_more = sbmsg_sweep(&(Sweep){maintenance->store, maintenance->entity, READY_LANE(SUBQUEUE_TICKET), try_ticket, choosing, &wakeup});
+	} while (!choosing->is_done && one_lock.budget == 0 && --maintenance->budget > 0);
 
 	/* Finding a session is no reason to look again. */
-	if (upkeep->wakeup != NULL && !choosing->is_done)
-		*upkeep->wakeup = wakeup;
+	if (maintenance->wakeup != NULL && !choosing->is_done)
+		*maintenance->wakeup = wakeup;
 	return has_more;
 }
 
 /* Is there a session to accept? */
 bool
-sbmsg_accept_probe(Upkeep *upkeep)
+sbmsg_accept_probe(Maintenance *maintenance)
 {
-	Choosing choosing = {upkeep};
+	Choosing choosing = {maintenance};
 
 	choose(&choosing);
 	return choosing.is_done;
 }
 
 bool
-sbmsg_accept_next(Upkeep *upkeep, Duration duration, SessionLock *lock)
+sbmsg_accept_next(Maintenance *maintenance, Duration duration, SessionLock *lock)
 {
-	Choosing choosing = {upkeep, duration, lock, CurrentMemoryContext};
+	Choosing choosing = {maintenance, duration, lock, CurrentMemoryContext};
 	bool has_more;
 
-	sbmsg_timers_activate_scheduled(&(Upkeep){upkeep->store, upkeep->entity, PROBE_BUDGET, upkeep->wakeup});
+	sbmsg_timers_activate_scheduled(&(Maintenance){maintenance->store, maintenance->entity, PROBE_BUDGET, maintenance->wakeup});
 	has_more = choose(&choosing);
 
 	/* Nobody else can have a session whose rows we have written, nor will wake us for it. */
-	if (upkeep->wakeup != NULL && sbmsg_pending_exists(upkeep->entity->id))
-		upkeep->wakeup->due = Min(upkeep->wakeup->due, upkeep->store->now + OWN_WRITES_POLL_INTERVAL);
-	sbmsg_listeners_report_backlog(MailboxOf(upkeep->entity->id, SUBQUEUE_MAIN), has_more);
+	if (maintenance->wakeup != NULL && sbmsg_pending_exists(maintenance->entity->id))
+		maintenance->wakeup->due = Min(maintenance->wakeup->due, maintenance->store->now + OWN_WRITES_POLL_INTERVAL);
+	sbmsg_listeners_report_backlog(MailboxOf(maintenance->entity->id, SUBQUEUE_MAIN), has_more);
 	return choosing.is_done;
 }
 
@@ -241,7 +241,7 @@ make_room(Session session, SessionRow *holder)
 {
 	bool has_lapsed = holder->row.lease.until <= session.store->now;
 
-	if (TransactionIdIsValid(holder->in_progress_xid) ? waited_for_worker(holder->in_progress_xid) : sbmsg_session_end_lapsed(session, &holder->row))
+	if (TransactionIdIsValid(holder->in_progress_xid) ? waited_for_worker(holder->in_progress_xid) : sbmsg_session_end_if_lapsed(session, &holder->row))
 		return;
 
 	/* The worker may have got to the lapsed lock since we looked. */
@@ -276,7 +276,7 @@ sbmsg_accept_named(Session session, Duration duration)
 			sbmsg_session_row_close(&holder);
 			lock = sbmsg_session_lock_insert(session, duration);
 			sbmsg_key_unlock(&key);
-			sbmsg_tickets_remove(session);
+			sbmsg_ticket_remove_all(session);
 			return lock;
 		}
 		sbmsg_key_unlock(&key);

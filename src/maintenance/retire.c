@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "delivery/retire.h"
+#include "maintenance/retire.h"
 #include "message/dead_letter_reason.h"
 #include "message/lease.h"
 #include "routing/carry_out.h"
@@ -17,7 +17,7 @@
 
 /* Azure expires a deferred message only when somebody asks for it, but then forgotten ones fill the quota. */
 Retirement
-sbmsg_retirement(const Entity *entity, const Message *message, TimestampTz now)
+sbmsg_retire_cause(const Entity *entity, const Message *message, TimestampTz now)
 {
 	if (sbmsg_message_subqueue(message) != SUBQUEUE_MAIN)
 		return RETIRE_NOT;
@@ -35,8 +35,8 @@ counted(bool is_done, const Entity *entity, Counter total)
 }
 
 bool
-sbmsg_move_to_dead_letters(Store *store, const Entity *entity, const Message *old, Message changed,
-						   const char *reason, const char *description, OnConflict on_conflict)
+sbmsg_retire_to_dead_letters(Store *store, const Entity *entity, const Message *old, Message changed,
+							 const char *reason, const char *description, OnConflict on_conflict)
 {
 	sbmsg_message_detoast(&changed);
 	sbmsg_dead_letter_reason_set(&changed.content, &changed.failures, &changed.size, reason, description);
@@ -63,17 +63,17 @@ sbmsg_move_to_dead_letters(Store *store, const Entity *entity, const Message *ol
 }
 
 bool
-sbmsg_retire(Store *store, const Entity *entity, const Message *old, Message changed,
-			 Retirement retirement, OnConflict on_conflict)
+sbmsg_retire_message(Store *store, const Entity *entity, const Message *old, Message changed,
+					 Retirement retirement, OnConflict on_conflict)
 {
 	if (retirement == RETIRE_EXHAUSTED)
-		return sbmsg_move_to_dead_letters(
+		return sbmsg_retire_to_dead_letters(
 			store, entity, old, changed, "MaxDeliveryCountExceeded",
 			psprintf("Message could not be consumed after %d delivery attempts.", entity->max_delivery_count),
 			on_conflict);
 	return counted(entity->dead_letter_on_expiry || changed.failures.was_redriven
-					   ? sbmsg_move_to_dead_letters(store, entity, old, changed, "TTLExpiredException",
-													"The message expired and was dead lettered.", on_conflict)
+					   ? sbmsg_retire_to_dead_letters(store, entity, old, changed, "TTLExpiredException",
+													  "The message expired and was dead lettered.", on_conflict)
 					   : sbmsg_message_delete(store, entity, old, on_conflict),
 				   entity, TOTAL_EXPIRED);
 }

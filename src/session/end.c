@@ -1,5 +1,5 @@
 /*
- * session_end.c
+ * end.c
  *		Ending a session's lock, and taking back what was leased under it.
  */
 #include "postgres.h"
@@ -9,10 +9,10 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "delivery/retire.h"
-#include "delivery/session_end.h"
 #include "entity/lifetime.h"
+#include "maintenance/retire.h"
 #include "message/state.h"
+#include "session/end.h"
 #include "session/ticket.h"
 #include "storage/message.h"
 #include "storage/message_scan.h"
@@ -32,9 +32,9 @@ take_back(Session session, const Message *row, TimestampTz lapsed_at)
 		message.available_at = lapsed_at + sbmsg_lease_retry_delay(session.entity, message.delivery_count, row->lease.nonce);
 
 	/* Only a purge can be in the way, and if that commits there is nothing to do. */
-	retirement = sbmsg_retirement(session.entity, &message, session.store->now);
+	retirement = sbmsg_retire_cause(session.entity, &message, session.store->now);
 	if (retirement != RETIRE_NOT)
-		sbmsg_retire(session.store, session.entity, row, message, retirement, ON_CONFLICT_WAIT);
+		sbmsg_retire_message(session.store, session.entity, row, message, retirement, ON_CONFLICT_WAIT);
 	else
 		sbmsg_message_update(session.store, session.entity, row, &message, ON_CONFLICT_WAIT);
 }
@@ -59,7 +59,7 @@ let_go(Session session, int64 lock_number, TimestampTz lapsed_at)
 	MemoryContextDelete(scratch);
 	sbmsg_message_scan_close(&unsettled);
 
-	sbmsg_tickets_remove(session);
+	sbmsg_ticket_remove_all(session);
 	sbmsg_ticket_after_removal(session);
 }
 
@@ -82,7 +82,7 @@ sbmsg_session_close(const SessionLock *lock)
 
 /* Returns false if a transaction still has the lock, this one included. */
 bool
-sbmsg_session_end_lapsed(Session session, const Message *lock)
+sbmsg_session_end_if_lapsed(Session session, const Message *lock)
 {
 	/* The deletion would fail on a pin too, but only after taking a transaction id. */
 	if (sbmsg_message_is_locked(lock, session.store->now) ||
@@ -99,16 +99,16 @@ sbmsg_session_end_lapsed(Session session, const Message *lock)
 static SweepAction
 end_lapsed(Sweep *sweep, Message *lock)
 {
-	Upkeep *upkeep = sweep->state;
+	Maintenance *maintenance = sweep->state;
 	Session session = {sweep->store, sweep->entity, sbmsg_message_session_id(lock)};
 
-	if (upkeep->budget <= 0)
+	if (maintenance->budget <= 0)
 		return SWEEP_STOP;
-	return sbmsg_upkeep_spend(upkeep, sbmsg_session_end_lapsed(session, lock));
+	return sbmsg_maintenance_spend(maintenance, sbmsg_session_end_if_lapsed(session, lock));
 }
 
 void
-sbmsg_sessions_end_lapsed(Upkeep *upkeep)
+sbmsg_session_end_lapsed_locks(Maintenance *maintenance)
 {
-	sbmsg_upkeep_sweep(upkeep, TIMER_LANE(SUBQUEUE_SESSION_LOCK), end_lapsed);
+	sbmsg_maintenance_sweep(maintenance, TIMER_LANE(SUBQUEUE_SESSION_LOCK), end_lapsed);
 }

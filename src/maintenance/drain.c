@@ -9,8 +9,8 @@
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
-#include "delivery/drain.h"
 #include "entity/forward.h"
+#include "maintenance/drain.h"
 #include "message/lease.h"
 #include "routing/admission.h"
 #include "routing/carry_out.h"
@@ -32,7 +32,7 @@
 /* One look through the dead letters of an entity. */
 typedef struct Pass
 {
-	Upkeep *upkeep;
+	Maintenance *maintenance;
 	const Entity *destination; /* NULL if there is none */
 	int64 refused_size;		   /* the least that the destination has had no room for */
 	int overtaken;			   /* how many wait for room */
@@ -47,47 +47,47 @@ typedef struct Rest
 } Rest;
 
 static SweepAction
-move_on(Upkeep *upkeep, const Message *message, Route *route)
+move_on(Maintenance *maintenance, const Message *message, Route *route)
 {
-	MoveResult result = sbmsg_carry_out_move(route, upkeep->entity, message, ON_CONFLICT_SKIP);
+	MoveResult result = sbmsg_carry_out_move(route, maintenance->entity, message, ON_CONFLICT_SKIP);
 
-	return result == MOVE_WOULD_WAIT ? SWEEP_STOP : sbmsg_upkeep_spend(upkeep, result == MOVE_DONE);
+	return result == MOVE_WOULD_WAIT ? SWEEP_STOP : sbmsg_maintenance_spend(maintenance, result == MOVE_DONE);
 }
 
 static SweepAction
 forward_message(Sweep *sweep, Message *message)
 {
-	Upkeep *upkeep = sweep->state;
+	Maintenance *maintenance = sweep->state;
 	SweepAction action;
 	Route route;
 	Copy copy;
 
-	if (upkeep->budget <= 0)
+	if (maintenance->budget <= 0)
 		return SWEEP_STOP;
-	if (sbmsg_retire_if_spent(upkeep, message, message, &action))
+	if (sbmsg_maintenance_retire(maintenance, message, message, &action))
 		return action;
 	sbmsg_plan_resume(&route, &copy, sweep->store, sweep->entity, message);
 	sbmsg_route_forward(&route, copy);
 	sbmsg_route_keep_if_unrouted(&route, copy);
-	return move_on(upkeep, message, &route);
+	return move_on(maintenance, message, &route);
 }
 
 void
-sbmsg_drain(Upkeep *upkeep)
+sbmsg_drain_messages(Maintenance *maintenance)
 {
-	NextWakeup *wakeup = upkeep->wakeup;
+	NextWakeup *wakeup = maintenance->wakeup;
 	TimestampTz due_before = wakeup->due;
 
-	if (sbmsg_upkeep_sweep(upkeep, READY_LANE(SUBQUEUE_MAIN), forward_message) && upkeep->budget > 0)
-		wakeup->due = Min(due_before, upkeep->store->now + OBSTACLE_RETRY_DELAY);
+	if (sbmsg_maintenance_sweep(maintenance, READY_LANE(SUBQUEUE_MAIN), forward_message) && maintenance->budget > 0)
+		wakeup->due = Min(due_before, maintenance->store->now + OBSTACLE_RETRY_DELAY);
 }
 
 static bool
-plan_dead_letter(Upkeep *upkeep, const Message *message, Route *route)
+plan_dead_letter(Maintenance *maintenance, const Message *message, Route *route)
 {
 	Copy copy;
 
-	sbmsg_plan_resume(route, &copy, upkeep->store, upkeep->entity, message);
+	sbmsg_plan_resume(route, &copy, maintenance->store, maintenance->entity, message);
 	return sbmsg_route_forward_dead_letter(route, copy);
 }
 
@@ -95,7 +95,7 @@ plan_dead_letter(Upkeep *upkeep, const Message *message, Route *route)
 static bool
 has_room(Pass *pass, const Message *message)
 {
-	if (message->size < pass->refused_size && !sbmsg_quota_admits(pass->upkeep->store, pass->destination, message->size))
+	if (message->size < pass->refused_size && !sbmsg_quota_admits(pass->maintenance->store, pass->destination, message->size))
 		pass->refused_size = message->size;
 	return message->size < pass->refused_size;
 }
@@ -110,12 +110,12 @@ forward_dead_letter(Sweep *sweep, Message *message)
 	if (sbmsg_admission_dead_letter_may_hop(message->hop_count))
 	{
 		pass->must_retry = true;
-		if (pass->upkeep->budget <= 0 || pass->destination == NULL || pass->destination->send_disabled)
+		if (pass->maintenance->budget <= 0 || pass->destination == NULL || pass->destination->send_disabled)
 			return SWEEP_STOP;
 		if (has_room(pass, message))
 		{
-			if (plan_dead_letter(pass->upkeep, message, &route))
-				return move_on(pass->upkeep, message, &route);
+			if (plan_dead_letter(pass->maintenance, message, &route))
+				return move_on(pass->maintenance, message, &route);
 		}
 		else if (message->size <= pass->destination->max_size_bytes)
 			return ++pass->overtaken > MAX_OVERTAKEN ? SWEEP_STOP : SWEEP_KEEP;
@@ -142,13 +142,13 @@ rests(void)
  * are many, it rests between passes.
  */
 void
-sbmsg_drain_dead_letters(Upkeep *upkeep)
+sbmsg_drain_dead_letters(Maintenance *maintenance)
 {
-	Store *store = upkeep->store;
-	const Entity *entity = upkeep->entity;
-	NextWakeup *wakeup = upkeep->wakeup;
+	Store *store = maintenance->store;
+	const Entity *entity = maintenance->entity;
+	NextWakeup *wakeup = maintenance->wakeup;
 	TimestampTz due_before = wakeup->due;
-	Pass pass = {upkeep, sbmsg_forward_destination(store, entity, SUBQUEUE_DEAD, NULL), PG_INT64_MAX};
+	Pass pass = {maintenance, sbmsg_forward_destination(store, entity, SUBQUEUE_DEAD, NULL), PG_INT64_MAX};
 	Rest *rest = hash_search(rests(), &entity->id, HASH_FIND, NULL);
 
 	if (rest != NULL && rest->until > store->now)
@@ -159,7 +159,7 @@ sbmsg_drain_dead_letters(Upkeep *upkeep)
 	hash_search(rests(), &entity->id, HASH_REMOVE, NULL);
 
 	sbmsg_sweep(&(Sweep){store, entity, READY_LANE(SUBQUEUE_DEAD), forward_dead_letter, &pass, wakeup});
-	if (upkeep->budget <= 0)
+	if (maintenance->budget <= 0)
 		return;
 
 	/* The sweep expects what is kept to be free in a moment, and we know better. */
@@ -175,7 +175,7 @@ sbmsg_drain_dead_letters(Upkeep *upkeep)
 }
 
 static bool
-can_leave(Upkeep *upkeep, const Message *message)
+can_leave(Maintenance *maintenance, const Message *message)
 {
 	MemoryContext scratch;
 	MemoryContext caller;
@@ -186,7 +186,7 @@ can_leave(Upkeep *upkeep, const Message *message)
 		return true;
 	scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg recall", ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(scratch);
-	can = plan_dead_letter(upkeep, message, &route);
+	can = plan_dead_letter(maintenance, message, &route);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	return can;
@@ -198,24 +198,24 @@ can_leave(Upkeep *upkeep, const Message *message)
  * must be called again.
  */
 bool
-sbmsg_drain_recall_set_aside(Upkeep *upkeep, Subqueue subqueue)
+sbmsg_drain_make_ready(Maintenance *maintenance, Subqueue subqueue)
 {
-	Store *store = upkeep->store;
+	Store *store = maintenance->store;
 	MessageScan scan;
 	Message message;
 	bool complete = true;
 
-	sbmsg_message_scan_mailbox(&scan, store, sbmsg_latest_snapshot(), MailboxOf(upkeep->entity->id, subqueue), 0);
+	sbmsg_message_scan_mailbox(&scan, store, sbmsg_latest_snapshot(), MailboxOf(maintenance->entity->id, subqueue), 0);
 	while (sbmsg_message_scan_next(&scan, &message))
 	{
 		Message ready = message;
 
-		if ((!message.deferred && message.available_at == NEVER) || !can_leave(upkeep, &message))
+		if ((!message.deferred && message.available_at == NEVER) || !can_leave(maintenance, &message))
 			continue;
 		ready.deferred = false;
 		sbmsg_lease_clear(&ready);
 		if (sbmsg_message_is_locked(&message, store->now) ||
-			!sbmsg_message_update(store, upkeep->entity, &message, &ready, ON_CONFLICT_SKIP))
+			!sbmsg_message_update(store, maintenance->entity, &message, &ready, ON_CONFLICT_SKIP))
 			complete = false;
 	}
 	sbmsg_message_scan_close(&scan);

@@ -7,52 +7,51 @@
  */
 #include "postgres.h"
 
-#include "delivery/retire.h"
-#include "delivery/timers.h"
 #include "entity/lifetime.h"
+#include "maintenance/retire.h"
+#include "maintenance/timers.h"
 #include "message/state.h"
 #include "routing/carry_out.h"
 #include "routing/route.h"
-#include "session/ticket.h"
 #include "storage/message.h"
 
 #define WORKER_HEAD_START SECONDS(1)
 
 /* What to tell the sweep of a row that we have tried to write. */
 SweepAction
-sbmsg_upkeep_spend(Upkeep *upkeep, bool written)
+sbmsg_maintenance_spend(Maintenance *maintenance, bool written)
 {
 	if (!written)
 		return SWEEP_KEEP;
-	upkeep->budget--;
+	maintenance->budget--;
 
 	/* One message may make thousands of copies. */
-	if (upkeep->store->insert_limit != 0 && upkeep->store->inserted >= upkeep->store->insert_limit)
-		upkeep->budget = 0;
+	if (maintenance->store->insert_limit != 0 && maintenance->store->inserted >= maintenance->store->insert_limit)
+		maintenance->budget = 0;
 	return SWEEP_TAKEN;
 }
 
 /* Returns true, with an action, if the message must never be delivered again. */
 bool
-sbmsg_retire_if_spent(Upkeep *upkeep, const Message *row, const Message *recalled, SweepAction *action)
+sbmsg_maintenance_retire(Maintenance *maintenance, const Message *row, const Message *recalled, SweepAction *action)
 {
-	Retirement retirement = sbmsg_retirement(upkeep->entity, recalled, upkeep->store->now);
+	Retirement retirement = sbmsg_retire_cause(maintenance->entity, recalled, maintenance->store->now);
 
 	if (retirement == RETIRE_NOT)
 		return false;
-	*action = upkeep->budget <= 0
+	*action = maintenance->budget <= 0
 				  ? SWEEP_STOP
-				  : sbmsg_upkeep_spend(upkeep, sbmsg_retire(upkeep->store, upkeep->entity, row, *recalled, retirement, ON_CONFLICT_SKIP));
+				  : sbmsg_maintenance_spend(maintenance, sbmsg_retire_message(maintenance->store, maintenance->entity, row, *recalled, retirement, ON_CONFLICT_SKIP));
 	return true;
 }
 
 /* The same, and also if it may not be delivered yet. */
 bool
-sbmsg_is_undeliverable(Upkeep *upkeep, Sweep *sweep, const Message *row, const Message *recalled, SweepAction *action)
+sbmsg_maintenance_withhold(Maintenance *maintenance, Sweep *sweep, const Message *row, const Message *recalled, SweepAction *action)
 {
-	if (sbmsg_retire_if_spent(upkeep, row, recalled, action))
+	if (sbmsg_maintenance_retire(maintenance, row, recalled, action))
 		return true;
-	if (recalled->available_at == NEVER || recalled->available_at <= upkeep->store->now)
+	if (recalled->available_at == NEVER || recalled->available_at <= maintenance->store->now)
 		return false;
 	sweep->keep_until = recalled->available_at;
 	if (sbmsg_message_is_in_session(row))
@@ -62,17 +61,17 @@ sbmsg_is_undeliverable(Upkeep *upkeep, Sweep *sweep, const Message *row, const M
 }
 
 /*
- * The visitor finds the Upkeep in sweep->state.  A call that may sleep gives the
+ * The visitor finds the Maintenance in sweep->state.  A call that may sleep gives the
  * worker a head start in a session entity: what it moved there would often be
  * another's to receive, and stay out of reach until the wait was over.
  */
 bool
-sbmsg_upkeep_sweep(Upkeep *upkeep, LaneId lane, SweepVisitor visit)
+sbmsg_maintenance_sweep(Maintenance *maintenance, LaneId lane, SweepVisitor visit)
 {
-	bool defers = upkeep->store->may_sleep && upkeep->entity->requires_session && upkeep->session_id == NULL &&
+	bool defers = maintenance->store->may_sleep && maintenance->entity->requires_session && maintenance->session_id == NULL &&
 				  (lane == TIMER_LANE(SUBQUEUE_SCHEDULED) || lane == TIMER_LANE(SUBQUEUE_SESSION_LOCK));
 
-	return sbmsg_sweep(&(Sweep){upkeep->store, upkeep->entity, lane, visit, upkeep, upkeep->wakeup,
+	return sbmsg_sweep(&(Sweep){maintenance->store, maintenance->entity, lane, visit, maintenance, maintenance->wakeup,
 								.lag = defers ? WORKER_HEAD_START : 0});
 }
 
@@ -81,16 +80,16 @@ fire_timer(Sweep *sweep, Message *message)
 {
 	SweepAction action;
 
-	if (sbmsg_retire_if_spent(sweep->state, message, message, &action))
+	if (sbmsg_maintenance_retire(sweep->state, message, message, &action))
 		return action;
 	return message->deferred ? SWEEP_FORGET : SWEEP_MAKE_READY;
 }
 
 /* Deals with lapsed leases and finished retry delays. */
 void
-sbmsg_timers_fire(Upkeep *upkeep, Subqueue subqueue)
+sbmsg_timers_fire(Maintenance *maintenance, Subqueue subqueue)
 {
-	sbmsg_upkeep_sweep(upkeep, TIMER_LANE(subqueue), fire_timer);
+	sbmsg_maintenance_sweep(maintenance, TIMER_LANE(subqueue), fire_timer);
 }
 
 /* A locked message that has expired is retired when it is unlocked. */
@@ -104,15 +103,15 @@ expire_message(Sweep *sweep, Message *message)
 	if (!sbmsg_message_is_locked(message, sweep->store->now))
 	{
 		sbmsg_state_add_rollbacks(sweep->entity, &recalled, &seen);
-		sbmsg_retire_if_spent(sweep->state, message, &recalled, &action);
+		sbmsg_maintenance_retire(sweep->state, message, &recalled, &action);
 	}
 	return action;
 }
 
 void
-sbmsg_timers_expire(Upkeep *upkeep)
+sbmsg_timers_expire(Maintenance *maintenance)
 {
-	sbmsg_upkeep_sweep(upkeep, EXPIRY_LANE, expire_message);
+	sbmsg_maintenance_sweep(maintenance, EXPIRY_LANE, expire_message);
 }
 
 /*
@@ -138,7 +137,6 @@ activate_in_place(Store *store, const Entity *entity, const Message *message)
 	if (!sbmsg_message_update(store, entity, message, &active, ON_CONFLICT_SKIP))
 		return false;
 	sbmsg_ledger_renumber(sbmsg_message_identity(entity, &active), active.sequence_number);
-	sbmsg_ticket_after_arrival(store, entity, &active);
 	return true;
 }
 
@@ -158,27 +156,27 @@ activate_and_route(Store *store, const Entity *entity, const Message *message)
 static SweepAction
 activate(Sweep *sweep, Message *message)
 {
-	Upkeep *upkeep = sweep->state;
+	Maintenance *maintenance = sweep->state;
 	const Entity *entity = sweep->entity;
 
-	if (upkeep->budget <= 0)
+	if (maintenance->budget <= 0)
 		return SWEEP_STOP;
-	if (upkeep->session_id != NULL && !sbmsg_message_has_session_id(message, upkeep->session_id))
+	if (maintenance->session_id != NULL && !sbmsg_message_has_session_id(message, maintenance->session_id))
 		return SWEEP_KEEP;
 
 	/* The entity has been in use for as long as it held this message. */
 	sbmsg_lifetime_note_use(sweep->store, entity);
 	if (entity->kind != KIND_TOPIC && entity->forward_to == NULL)
-		return sbmsg_upkeep_spend(upkeep, activate_in_place(sweep->store, entity, message));
-	return sbmsg_upkeep_spend(upkeep, activate_and_route(sweep->store, entity, message));
+		return sbmsg_maintenance_spend(maintenance, activate_in_place(sweep->store, entity, message));
+	return sbmsg_maintenance_spend(maintenance, activate_and_route(sweep->store, entity, message));
 }
 
 /* A disabled topic holds its scheduled messages until it is enabled. */
 void
-sbmsg_timers_activate_scheduled(Upkeep *upkeep)
+sbmsg_timers_activate_scheduled(Maintenance *maintenance)
 {
-	const Entity *entity = upkeep->entity;
+	const Entity *entity = maintenance->entity;
 
 	if (entity->kind != KIND_TOPIC || !entity->send_disabled)
-		sbmsg_upkeep_sweep(upkeep, TIMER_LANE(SUBQUEUE_SCHEDULED), activate);
+		sbmsg_maintenance_sweep(maintenance, TIMER_LANE(SUBQUEUE_SCHEDULED), activate);
 }

@@ -1,0 +1,14 @@
+/*
+ * drain.h
+ *		Forwards the messages that have come to rest in a forwarding source.
+ */
+#ifndef SBMSG_MAINTENANCE_DRAIN_H
+#define SBMSG_MAINTENANCE_DRAIN_H
+
+#include "maintenance/timers.h"
+
+extern void sbmsg_drain_messages(Maintenance *maintenance);
+extern void sbmsg_drain_dead_letters(Maintenance *maintenance);
+extern bool sbmsg_drain_make_ready(Maintenance *maintenance, Subqueue subqueue);
+
+#endif
