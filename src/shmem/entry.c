@@ -42,9 +42,13 @@ SharedEntity *
 sbmsg_shared_lock(EntityId entity)
 {
 	SharedKey key = sbmsg_shared_key(entity);
+	SharedEntity *shared = sbmsg_shared_lock_existing(&key);
 	bool found;
-	SharedEntity *shared = note_locked(dshash_find_or_insert(entries(), &key, &found));
 
+	if (likely(shared != NULL))
+		return shared;
+	CALL_SUBJECTS(reserve, &key);
+	shared = note_locked(dshash_find_or_insert(entries(), &key, &found));
 	if (!found)
 	{
 		memset(shared, 0, entry_size());

@@ -12,6 +12,8 @@
 
 #include "access/xact.h"
 
+#include "shmem/area.h"
+
 /* An entity's entry in shared memory; see entry.h. */
 typedef struct SharedEntity SharedEntity;
 
@@ -33,6 +35,9 @@ typedef struct Subject
 {
 	/* The size of its part of each SharedEntity, which starts zeroed. */
 	Size shared_size;
+
+	/* Allocates what "create" will need, which may not follow.  It runs unlocked, and may fail. */
+	void (*reserve)(const SharedKey *key);
 
 	/* Prepares the part of a new entry.  "reset" follows. */
 	void (*create)(SharedEntity *shared);
