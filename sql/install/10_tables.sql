@@ -128,6 +128,9 @@ COMMENT ON INDEX sb.accepted_id_time IS 'Internal: accepted ids by age';
 -- timer_at repeats available_at for the index, except under a first lease: that
 -- changes no indexed column, and the fillfactor leaves room for its HOT update.
 --
+-- rolled_back is true from when the worker has counted a rolled-back delivery in
+-- the row until the next delivery, and otherwise null.
+--
 -- redriven is true from a redrive until the message is a dead letter again, and
 -- otherwise null.
 --
@@ -178,6 +181,7 @@ CREATE TABLE sb.stored_message (
     dead_letter_description text,
     dead_letter_source text,
     redriven boolean,
+    rolled_back boolean,
     PRIMARY KEY (mailbox, sequence_number) WITH (deduplicate_items = off),
     CONSTRAINT one_body CHECK (pg_catalog.num_nonnulls(body, body_bytes, body_id) = 1)
 ) USING heap WITH (

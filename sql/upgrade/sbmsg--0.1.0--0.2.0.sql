@@ -5,7 +5,7 @@
 
 -- Tables
 
-ALTER TABLE sb.stored_message ADD redriven boolean;
+ALTER TABLE sb.stored_message ADD redriven boolean, ADD rolled_back boolean;
 ALTER TABLE sb.stored_entity ADD forward_to_id bigint, ADD forward_dead_letters_to_id bigint,
     ADD azure_options jsonb, ADD authorization_rules jsonb;
 

@@ -79,20 +79,8 @@ claim(Receiver *receiver, const Message *row, Message delivered, const LedgerEnt
 		!sbmsg_session_lock_pin(receiver->store, lock->session.entity, lock->token.sequence_number))
 		sbmsg_session_report_lost();
 
-	if (is_counted)
-	{
-		int32 count = ++delivered.delivery_count;
-		LedgerEntry entry = {
-			.mailbox = row->mailbox,
-			.sequence_number = row->sequence_number,
-			.revision = row->revision,
-			.delivery_count = count,
-			.pause = sbmsg_lease_retry_delay(receiver->source.entity, count, (uint64) (now + row->sequence_number)),
-			.needs_worker = count >= receiver->source.entity->max_delivery_count};
-
-		if (!sbmsg_ledger_claim(seen, &entry))
-			return false;
-	}
+	if (is_counted && !sbmsg_ledger_claim(receiver->source.entity, row, seen, ++delivered.delivery_count))
+		return false;
 	if (!write_claim(receiver, row, &delivered, now))
 	{
 		if (is_counted)
@@ -286,7 +274,7 @@ find_deferred(Receiver *receiver, MessageLookup *lookup, int64 number, Message *
 	if (sbmsg_retire_cause(source.entity, recalled, now) != RETIRE_NOT)
 	{
 		/* The error would undo our own write, so the worker retires it. */
-		sbmsg_ledger_report(&(LedgerEntry){seen->key, row->mailbox, number, .revision = -1});
+		sbmsg_ledger_request_retirement(source.entity, row);
 		report_not_deferred(source, number,
 							row->expires_at <= now ? "The message has expired." : "The message has no deliveries left.");
 	}

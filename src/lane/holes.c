@@ -184,7 +184,7 @@ sbmsg_holes_cover(const HoleSet *set, LaneKey key)
 HoleSet
 sbmsg_shared_holes(const SharedHoles *shared)
 {
-	return (HoleSet){dsa_get_address(sbmsg_area(), shared->holes), shared->count, shared->capacity};
+	return (HoleSet){sbmsg_area_address(shared->holes), shared->count, shared->capacity};
 }
 
 HoleSet
@@ -225,5 +225,5 @@ void
 sbmsg_shared_holes_free(const SharedHoles *shared)
 {
 	if (DsaPointerIsValid(shared->holes))
-		dsa_free(sbmsg_area(), shared->holes);
+		sbmsg_area_free(shared->holes);
 }

@@ -136,7 +136,7 @@ activate_in_place(Store *store, const Entity *entity, const Message *message)
 		active.expires_at = store->now + (message->expires_at - message->scheduled_at);
 	if (!sbmsg_message_update(store, entity, message, &active, ON_CONFLICT_SKIP))
 		return false;
-	sbmsg_ledger_renumber(sbmsg_message_identity(entity, &active), active.sequence_number);
+	sbmsg_ledger_renumber(entity, &active);
 	return true;
 }
 

@@ -101,6 +101,7 @@ void
 sbmsg_lease_begin(const Entity *entity, Message *message, TimestampTz now, Duration duration)
 {
 	message->lease.nonce = new_nonce();
+	message->lease.was_rolled_back = false;
 	message->lease.duration = duration;
 	message->lease.pid = MyProcPid;
 	sbmsg_lease_extend(entity, message, now, duration);

@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 
 #include "message/conflict.h"
+#include "message/lease.h"
 #include "message/ledger.h"
 #include "order.h"
 #include "schedule/database.h"
@@ -60,9 +61,9 @@ unchanged(const LedgerEntry *entry, const LedgerEntry *seen)
  * none.  Returns true if it tells of deliveries that this revision lacks.
  */
 bool
-sbmsg_ledger_read(int64 identity, int32 revision, LedgerEntry *entry)
+sbmsg_ledger_read(const Entity *entity, const Message *row, LedgerEntry *entry)
 {
-	SharedKey key = sbmsg_shared_key(identity);
+	SharedKey key = sbmsg_shared_key(sbmsg_message_identity(entity, row));
 	LedgerEntry *found = dshash_find(ledger_table(), &key, true);
 
 	if (found == NULL)
@@ -76,7 +77,7 @@ sbmsg_ledger_read(int64 identity, int32 revision, LedgerEntry *entry)
 		found->returned_at = sbmsg_now();
 	*entry = *found;
 	dshash_release_lock(ledger_table(), found);
-	return entry->revision >= revision && entry->returned_at != NEVER;
+	return entry->revision >= row->revision && entry->returned_at != NEVER;
 }
 
 /*
@@ -84,8 +85,15 @@ sbmsg_ledger_read(int64 identity, int32 revision, LedgerEntry *entry)
  * as seen, or if another transaction is claiming the message.
  */
 bool
-sbmsg_ledger_claim(const LedgerEntry *seen, LedgerEntry *claim)
+sbmsg_ledger_claim(const Entity *entity, const Message *row, const LedgerEntry *seen, int32 delivery_count)
 {
+	LedgerEntry *claim = &(LedgerEntry){
+		.mailbox = row->mailbox,
+		.sequence_number = row->sequence_number,
+		.revision = row->revision,
+		.delivery_count = delivery_count,
+		.pause = sbmsg_lease_retry_delay(entity, delivery_count, (uint64) (sbmsg_now() + row->sequence_number)),
+		.needs_worker = delivery_count >= entity->max_delivery_count};
 	LedgerEntry *replaced = NULL;
 	LedgerEntry *entry;
 	bool found;
@@ -163,8 +171,10 @@ sbmsg_ledger_unclaim(void)
 
 /* Asks the worker to look at a message, on behalf of a call that will fail. */
 void
-sbmsg_ledger_report(const LedgerEntry *report)
+sbmsg_ledger_request_retirement(const Entity *entity, const Message *row)
 {
+	const LedgerEntry *report = &(LedgerEntry){
+		sbmsg_shared_key(sbmsg_message_identity(entity, row)), row->mailbox, row->sequence_number, .revision = -1};
 	bool found;
 	LedgerEntry *entry = dshash_find_or_insert(ledger_table(), &report->key, &found);
 
@@ -177,14 +187,14 @@ sbmsg_ledger_report(const LedgerEntry *report)
 
 /* Follows a scheduled message whose activation is being done over. */
 void
-sbmsg_ledger_renumber(int64 identity, int64 sequence_number)
+sbmsg_ledger_renumber(const Entity *entity, const Message *activated)
 {
-	SharedKey key = sbmsg_shared_key(identity);
+	SharedKey key = sbmsg_shared_key(sbmsg_message_identity(entity, activated));
 	LedgerEntry *entry = dshash_find(ledger_table(), &key, true);
 
 	if (entry != NULL)
 	{
-		entry->sequence_number = sequence_number;
+		entry->sequence_number = activated->sequence_number;
 		dshash_release_lock(ledger_table(), entry);
 	}
 }

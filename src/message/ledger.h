@@ -8,7 +8,7 @@
 #include "nodes/pg_list.h"
 
 #include "clock.h"
-#include "model/ids.h"
+#include "model/message.h"
 #include "shmem/area.h"
 
 /* Guarded by the entry's dshash partition lock. */
@@ -26,12 +26,13 @@ typedef struct LedgerEntry
 } LedgerEntry;
 
 extern void sbmsg_ledger_init(void);
-extern bool sbmsg_ledger_read(int64 identity, int32 revision, LedgerEntry *entry);
-extern bool sbmsg_ledger_claim(const LedgerEntry *seen, LedgerEntry *claim);
+extern bool sbmsg_ledger_read(const Entity *entity, const Message *row, LedgerEntry *entry);
+extern bool sbmsg_ledger_claim(const Entity *entity, const Message *row, const LedgerEntry *seen,
+							   int32 delivery_count);
 extern void sbmsg_ledger_confirm(void);
 extern void sbmsg_ledger_unclaim(void);
-extern void sbmsg_ledger_report(const LedgerEntry *report);
-extern void sbmsg_ledger_renumber(int64 identity, int64 sequence_number);
+extern void sbmsg_ledger_request_retirement(const Entity *entity, const Message *row);
+extern void sbmsg_ledger_renumber(const Entity *entity, const Message *activated);
 
 extern List *sbmsg_ledger_list(bool only_needing_worker);
 extern List *sbmsg_ledger_reported_entities(void);

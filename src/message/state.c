@@ -24,9 +24,10 @@ sbmsg_state_retry_time(const LedgerEntry *entry)
 bool
 sbmsg_state_add_rollbacks(const Entity *entity, Message *message, LedgerEntry *seen)
 {
-	if (sbmsg_message_subqueue(message) != SUBQUEUE_MAIN ||
-		!sbmsg_ledger_read(sbmsg_message_identity(entity, message), message->revision, seen))
+	if (sbmsg_message_subqueue(message) != SUBQUEUE_MAIN)
 		return false;
+	if (!sbmsg_ledger_read(entity, message, seen))
+		return message->lease.was_rolled_back;
 	message->delivery_count = Max(message->delivery_count, seen->delivery_count);
 
 	/* A rollback may have restored an earlier lease, whose own retry delay must end too. */

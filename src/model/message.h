@@ -18,6 +18,9 @@ typedef struct Lease
 	int64 session_lock; /* if not zero, the number of the lock that it lasts as long as */
 	int32 pid;
 	bool is_unindexed; /* see lane/reminders.c */
+
+	/* There is no lease because the latest was rolled back, and the worker has counted it. */
+	bool was_rolled_back;
 } Lease;
 
 /* What has gone wrong with a message so far; each text may be NULL. */

@@ -96,7 +96,7 @@ sbmsg_listeners_exist(SharedEntity *shared)
 static Hold *
 holds_of(SharedEntity *shared)
 {
-	return dsa_get_address(sbmsg_area(), listeners_of(shared)->holds);
+	return sbmsg_area_address(listeners_of(shared)->holds);
 }
 
 /* Where the hold is, or would belong. */
@@ -590,7 +590,7 @@ static void
 release(SharedEntity *shared)
 {
 	if (DsaPointerIsValid(listeners_of(shared)->holds))
-		dsa_free(sbmsg_area(), listeners_of(shared)->holds);
+		sbmsg_area_free(listeners_of(shared)->holds);
 }
 
 /* Registers the subject. */

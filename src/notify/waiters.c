@@ -66,7 +66,7 @@ list_of(SharedEntity *shared)
 static Waiter *
 waiters_of(SharedEntity *shared)
 {
-	return dsa_get_address(sbmsg_area(), list_of(shared)->waiters);
+	return sbmsg_area_address(list_of(shared)->waiters);
 }
 
 static int
@@ -303,7 +303,7 @@ static void
 release(SharedEntity *shared)
 {
 	if (DsaPointerIsValid(list_of(shared)->waiters))
-		dsa_free(sbmsg_area(), list_of(shared)->waiters);
+		sbmsg_area_free(list_of(shared)->waiters);
 }
 
 static void

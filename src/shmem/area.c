@@ -89,8 +89,8 @@ attach_header(void)
 	LWLockRegisterTranche(header->lock.tranche, "sbmsg");
 }
 
-dsa_area *
-sbmsg_area(void)
+static dsa_area *
+attached_area(void)
 {
 	MemoryContext caller;
 	dsa_area *attached;
@@ -123,7 +123,7 @@ sbmsg_area(void)
 const uint8 *
 sbmsg_area_secret(void)
 {
-	sbmsg_area();
+	attached_area();
 	return header->secret;
 }
 
@@ -146,7 +146,7 @@ attach_table(SharedTableId id, Size key_size, Size entry_size)
 
 	if (key_size == sizeof(SharedKey))
 		parameters.hash_function = hash_shared_key;
-	sbmsg_area();
+	attached_area();
 	parameters.tranche_id = header->lock.tranche;
 	caller = MemoryContextSwitchTo(TopMemoryContext);
 	LWLockAcquire(&header->lock, LW_EXCLUSIVE);
@@ -169,16 +169,38 @@ sbmsg_shared_table(SharedTableId id, Size key_size, Size entry_size)
 	return tables[id];
 }
 
-/* Moves an array to a larger allocation.  On error it stays as it was. */
-void
-sbmsg_area_grow_array(dsa_pointer *array, Size old_size, Size new_size)
+/* Allocates memory that is not zeroed, or raises an error.  Free it with sbmsg_area_free(). */
+dsa_pointer
+sbmsg_area_allocate(Size size)
 {
-	dsa_pointer grown = dsa_allocate(sbmsg_area(), new_size);
+	return dsa_allocate(attached_area(), size);
+}
 
+/* Moves an array, which may not exist yet, to a larger allocation.  On error it stays as it was. */
+void
+sbmsg_area_grow_array(dsa_pointer *array, Size used_size, Size new_size)
+{
+	dsa_pointer grown = sbmsg_area_allocate(new_size);
+
+	Assert(used_size <= new_size);
 	if (DsaPointerIsValid(*array))
 	{
-		memcpy(dsa_get_address(area, grown), dsa_get_address(area, *array), old_size);
-		dsa_free(area, *array);
+		memcpy(sbmsg_area_address(grown), sbmsg_area_address(*array), used_size);
+		sbmsg_area_free(*array);
 	}
 	*array = grown;
+}
+
+/* Returns where an allocation lies in this process, or NULL for an invalid pointer. */
+void *
+sbmsg_area_address(dsa_pointer pointer)
+{
+	return dsa_get_address(attached_area(), pointer);
+}
+
+/* Frees an allocation.  Transaction callbacks may do that. */
+void
+sbmsg_area_free(dsa_pointer pointer)
+{
+	dsa_free(attached_area(), pointer);
 }

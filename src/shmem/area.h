@@ -49,9 +49,16 @@ sbmsg_shared_key_is_ours(const SharedKey *key)
 
 #define AREA_SECRET_BYTES 32
 
-extern dsa_area *sbmsg_area(void);
+/* What sbmsg_area_allocate() adds to each request. */
+#define AREA_ALLOCATION_OVERHEAD MAXALIGN(sizeof(Size))
+
 extern const uint8 *sbmsg_area_secret(void);
+
+extern dsa_pointer sbmsg_area_allocate(Size size);
+extern void sbmsg_area_grow_array(dsa_pointer *array, Size used_size, Size new_size);
+extern void *sbmsg_area_address(dsa_pointer pointer);
+extern void sbmsg_area_free(dsa_pointer pointer);
+
 extern dshash_table *sbmsg_shared_table(SharedTableId id, Size key_size, Size entry_size);
-extern void sbmsg_area_grow_array(dsa_pointer *array, Size old_size, Size new_size);
 
 #endif

@@ -60,7 +60,8 @@ static const ColumnDefinition message_columns[NUM_MESSAGE_COLUMNS] = {
 	[COL_MESSAGE_DEAD_LETTER_REASON] = {"dead_letter_reason", TEXTOID},
 	[COL_MESSAGE_DEAD_LETTER_DESCRIPTION] = {"dead_letter_description", TEXTOID},
 	[COL_MESSAGE_DEAD_LETTER_SOURCE] = {"dead_letter_source", TEXTOID},
-	[COL_MESSAGE_REDRIVEN] = {"redriven", BOOLOID}};
+	[COL_MESSAGE_REDRIVEN] = {"redriven", BOOLOID},
+	[COL_MESSAGE_ROLLED_BACK] = {"rolled_back", BOOLOID}};
 
 /* The settings are defined in settings.c. */
 static const ColumnDefinition entity_columns[NUM_ENTITY_COLUMNS] = {

@@ -53,7 +53,7 @@ sbmsg_message_read(TupleTableSlot *row, Message *message)
 	message->body_id = number_or(row, COL_MESSAGE_BODY_ID, 0);
 	message->has_session = !row->tts_isnull[COL_MESSAGE_SESSION_LOCK];
 
-	message->lease = (Lease){0};
+	message->lease = (Lease){.was_rolled_back = !row->tts_isnull[COL_MESSAGE_ROLLED_BACK]};
 	if (!row->tts_isnull[COL_MESSAGE_LOCK_NONCE])
 		message->lease = (Lease){
 			.nonce = DatumGetInt64(values[COL_MESSAGE_LOCK_NONCE]),
@@ -113,6 +113,7 @@ sbmsg_message_encode(const Message *message, RowImage row)
 	sbmsg_row_set_pointer(row, COL_MESSAGE_DEAD_LETTER_DESCRIPTION, message->failures.dead_letter_description);
 	sbmsg_row_set_pointer(row, COL_MESSAGE_DEAD_LETTER_SOURCE, message->failures.dead_letter_source);
 	sbmsg_row_set(row, COL_MESSAGE_REDRIVEN, BoolGetDatum(true), message->failures.was_redriven);
+	sbmsg_row_set(row, COL_MESSAGE_ROLLED_BACK, BoolGetDatum(true), message->lease.was_rolled_back);
 	for (int field = 0; field < NUM_TEXT_FIELDS; field++)
 		sbmsg_row_set_pointer(row, field_columns[field], content->fields[field]);
 	sbmsg_row_set_pointer(row, COL_MESSAGE_PROPERTIES, content->properties.values);
