@@ -79,6 +79,12 @@ unicode_locale(void)
 #define pg_u_isalnum(code, posix) (iswalnum_l(code, unicode_locale()) != 0)
 #endif
 
+#if PG_VERSION_NUM >= 170000
+#define LockHeldByMeCompat(tag, mode) LockHeldByMe(tag, mode, false)
+#else
+#define LockHeldByMeCompat(tag, mode) LockHeldByMe(tag, mode)
+#endif
+
 /* Private to aset.c, and needed only by the sanitized build's allocator. */
 #if PG_VERSION_NUM >= 170000
 #define AllocSetSize uint32

@@ -22,6 +22,7 @@
 #include "stats/counts.h"
 #include "stats/quota.h"
 #include "storage/call.h"
+#include "storage/message.h"
 #include "worker/launcher.h"
 #include "worker/worker.h"
 

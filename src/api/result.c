@@ -11,6 +11,7 @@
 #include "utils/builtins.h"
 
 #include "api/result.h"
+#include "row_image.h"
 
 enum
 {

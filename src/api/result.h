@@ -6,6 +6,7 @@
 #define SBMSG_API_RESULT_H
 
 #include "fmgr.h"
+#include "nodes/execnodes.h"
 
 #include "delivery/receive.h"
 

@@ -14,6 +14,7 @@
 #include "entity/lifetime.h"
 #include "notify/listeners.h"
 #include "notify/waiters.h"
+#include "row_image.h"
 #include "stats/recount.h"
 #include "storage/cache.h"
 #include "storage/call.h"

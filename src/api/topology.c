@@ -20,6 +20,7 @@
 #include "entity/prune.h"
 #include "storage/cache.h"
 #include "storage/call.h"
+#include "storage/key_lock.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_check_some_right);
 PG_FUNCTION_INFO_V1(sbmsg_list_settings);
@@ -102,7 +103,7 @@ sbmsg_lock_topology(PG_FUNCTION_ARGS)
 
 	sbmsg_api_enter_writing("sb.apply_topology()");
 	store = sbmsg_call_begin(AccessShareLock);
-	(void) sbmsg_key_lock(store, TABLE_ENTITY, 0, TOPOLOGY_LOCK_PATH);
+	(void) sbmsg_key_lock(store, (RowKey){TABLE_ENTITY, 0, TOPOLOGY_LOCK_PATH});
 	sbmsg_call_end(store);
 
 	SPI_connect();

@@ -13,6 +13,7 @@
 #include "auth/rights.h"
 #include "entity/lifetime.h"
 #include "message/state.h"
+#include "row_image.h"
 #include "storage/cache.h"
 #include "storage/call.h"
 #include "worker/launcher.h"

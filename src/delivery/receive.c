@@ -50,8 +50,6 @@ write_claim(Receiver *receiver, const Message *row, Message *delivered, Timestam
 {
 	Store *store = receiver->store;
 	const Entity *entity = receiver->source.entity;
-	bool must_flush = store->must_flush;
-	bool claimed;
 
 	if (receiver->mode == MODE_RECEIVE_AND_DELETE)
 	{
@@ -62,9 +60,7 @@ write_claim(Receiver *receiver, const Message *row, Message *delivered, Timestam
 		sbmsg_lease_begin_in_session(delivered, receiver->session_lock->token.sequence_number, receiver->session_lock->until);
 	else
 		sbmsg_lease_begin(entity, delivered, now, receiver->lock_duration ? receiver->lock_duration : entity->lock_duration);
-	claimed = sbmsg_message_update(store, entity, row, delivered, ON_CONFLICT_SKIP);
-	store->must_flush = must_flush || sbmsg_durable_leases;
-	return claimed;
+	return sbmsg_message_take_lease(store, entity, row, delivered);
 }
 
 /* Begins a delivery.  "delivered" and "seen" are as sbmsg_state_add_rollbacks() left them. */

@@ -29,6 +29,7 @@
 #include "notify/notify.h"
 #include "shmem/transaction.h"
 #include "shmem/xid.h"
+#include "storage/cursor.h"
 #include "storage/message.h"
 #include "storage/message_scan.h"
 #include "storage/row_state.h"

@@ -14,6 +14,7 @@
 #include "routing/carry_out.h"
 #include "routing/route.h"
 #include "storage/message.h"
+#include "storage/sequence.h"
 
 #define WORKER_HEAD_START SECONDS(1)
 
@@ -129,7 +130,7 @@ activate_in_place(Store *store, const Entity *entity, const Message *message)
 
 	active.mailbox = MailboxOf(entity->id, SUBQUEUE_MAIN);
 	if (message->sequence_number == message->enqueued_sequence_number)
-		active.sequence_number = sbmsg_store_next_number();
+		active.sequence_number = sbmsg_sequence_next_number();
 	active.enqueued_at = store->now;
 	active.available_at = NEVER;
 	if (message->expires_at != NEVER)

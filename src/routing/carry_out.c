@@ -11,6 +11,7 @@
 #include "stats/counts.h"
 #include "storage/body.h"
 #include "storage/message.h"
+#include "storage/sequence.h"
 
 /* A body that is smaller than this fits in the row, where it is cheaper to read and to free. */
 #define MIN_SHARED_BODY 1024
@@ -26,7 +27,7 @@ store_delivery(Route *route, const Delivery *delivery)
 	TimestampTz ttl_start = is_scheduled ? scheduled_at : route->store->now;
 	Message message = {
 		.mailbox = MailboxOf(entity->id, delivery->subqueue),
-		.sequence_number = keeps_number ? route->enqueued_sequence_number : sbmsg_store_next_number(),
+		.sequence_number = keeps_number ? route->enqueued_sequence_number : sbmsg_sequence_next_number(),
 		.enqueued_sequence_number = route->enqueued_sequence_number,
 		.enqueued_at = route->store->now,
 		.available_at = is_scheduled ? scheduled_at : NEVER,

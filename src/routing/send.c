@@ -22,6 +22,7 @@
 #include "stats/quota.h"
 #include "storage/lookup.h"
 #include "storage/message.h"
+#include "storage/sequence.h"
 
 /* How much may be kept for the sake of inserting several messages at once. */
 #define MAX_BATCH_SCRATCH ((Size) 64 * 1024)
@@ -122,7 +123,7 @@ plan(Route *route, const Outgoing *outgoing)
 
 	require_admission(route, outgoing, &copy);
 	if (route->enqueued_sequence_number == 0 && !route->is_dry_run)
-		route->enqueued_sequence_number = sbmsg_store_next_number();
+		route->enqueued_sequence_number = sbmsg_sequence_next_number();
 	if (!sbmsg_message_id_is_set(copy.content.fields[FIELD_MESSAGE_ID]))
 		copy.content.fields[FIELD_MESSAGE_ID] = sbmsg_message_id_generate(route->enqueued_sequence_number);
 	route->scheduled_at = outgoing->scheduled_at;
@@ -162,7 +163,8 @@ store_copies(Route *route, const Outgoing *outgoing, text *message_id)
 		sent.sequence_number = check->duplicate_of;
 		sent.is_duplicate = true;
 	}
-	route->store->must_flush |= !outgoing->destination->express;
+	if (!outgoing->destination->express)
+		sbmsg_store_require_flush(route->store);
 	return sent;
 }
 
@@ -223,7 +225,7 @@ reserve_for_rest(Store *store, const Batch *batch, int first, int64 *numbers, Li
 		Route route = {.store = store, .is_dry_run = true, .ignores_quotas = true};
 
 		CHECK_FOR_INTERRUPTS();
-		route.enqueued_sequence_number = numbers[i] = sbmsg_store_next_number();
+		route.enqueued_sequence_number = numbers[i] = sbmsg_sequence_next_number();
 		plan(&route, &outgoing);
 		wanted = add_wanted_ids(wanted, &route);
 		MemoryContextReset(scratch);

@@ -18,7 +18,6 @@
 #include "errors.h"
 #include "message/state.h"
 #include "session/lock.h"
-#include "storage/call.h"
 #include "storage/message.h"
 #include "storage/row_state.h"
 
@@ -98,12 +97,9 @@ SessionLock
 sbmsg_session_lock_insert(Session session, Duration duration)
 {
 	Message row = sbmsg_session_row_new(session, SUBQUEUE_SESSION_LOCK);
-	bool must_flush = session.store->must_flush;
 
-	/* Like any lease, it need not survive a crash. */
 	sbmsg_lease_begin(session.entity, &row, sbmsg_now(), duration ? duration : session.entity->lock_duration);
-	sbmsg_message_insert(session.store, session.entity, &row);
-	session.store->must_flush = must_flush || sbmsg_durable_leases;
+	sbmsg_message_insert_lease(session.store, session.entity, &row);
 	return (SessionLock){session, sbmsg_lease_token(&row), row.lease.until};
 }
 

@@ -7,8 +7,6 @@
  */
 #include "postgres.h"
 
-#include "storage/lmgr.h"
-
 #include "errors.h"
 #include "session/state.h"
 #include "stats/quota.h"
@@ -93,25 +91,34 @@ replace(Session session, const SessionRow *old, bytea *state)
 	}
 }
 
+typedef struct StateWrite
+{
+	Session session;
+	bytea *state;
+} StateWrite;
+
+/* A KeyedWrite, of a StateWrite. */
+static TransactionId
+replace_unless_busy(Store *store, void *argument)
+{
+	const StateWrite *write = argument;
+	SessionRow old;
+
+	sbmsg_session_row_open(&old, write->session, SUBQUEUE_SESSION_STATE);
+	if (!TransactionIdIsValid(old.in_progress_xid))
+		replace(write->session, &old, write->state);
+	sbmsg_session_row_close(&old);
+	return old.in_progress_xid;
+}
+
 /* Waits only for another write under the same token. */
 void
 sbmsg_session_state_write(const SessionLock *lock, bytea *state)
 {
 	Session session = lock->session;
-	SessionRow old;
+	StateWrite write = {session, state};
 
 	if (!sbmsg_session_lock_pin(session.store, session.entity, lock->token.sequence_number))
 		sbmsg_session_report_lost();
-	do
-	{
-		LOCKTAG key = sbmsg_session_key_lock(session);
-
-		sbmsg_session_row_open(&old, session, SUBQUEUE_SESSION_STATE);
-		if (!TransactionIdIsValid(old.in_progress_xid))
-			replace(session, &old, state);
-		sbmsg_session_row_close(&old);
-		sbmsg_key_unlock(&key);
-		if (TransactionIdIsValid(old.in_progress_xid))
-			XactLockTableWait(old.in_progress_xid, NULL, NULL, XLTW_None);
-	} while (TransactionIdIsValid(old.in_progress_xid));
+	sbmsg_key_write(session.store, sbmsg_session_key(session), replace_unless_busy, &write);
 }

@@ -91,6 +91,7 @@ count(Store *store, const Entity *entity)
 	ListCell *cell;
 	int64 bytes;
 
+	/* A registered snapshot is a copy, so it would not show rows that the scan inserts on opening. */
 	sbmsg_message_write_gathered(store);
 	snapshot = RegisterSnapshot(sbmsg_latest_snapshot());
 	bytes = count_entity(store, snapshot, entity->id);

@@ -9,12 +9,15 @@
 
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
 #include "schedule/entity.h"
 #include "storage/accepted_id.h"
+#include "storage/cursor.h"
+#include "storage/key_lock.h"
+#include "storage/row.h"
+#include "storage/row_state.h"
 
 static TimestampTz
 accepted_at(const TupleTableSlot *row)
@@ -67,67 +70,66 @@ sbmsg_accepted_id_is_contested(Store *store, const Entity *entity, const text *m
 	return contested;
 }
 
-/*
- * One attempt, under the key's lock.  Returns false if it must be repeated, once
- * the decider has ended if there is one.
- */
-static bool
-try_to_record(Store *store, const Entity *entity, const char *message_id, int64 sequence_number,
-			  int64 *earlier, TransactionId *in_progress_xid)
+/* A request to record an id, and its answer. */
+typedef struct Recording
 {
-	Datum values[NUM_ACCEPTED_COLUMNS] = {Int64GetDatum(entity->id), Int64GetDatum(sequence_number),
-										  TimestampTzGetDatum(store->now), CStringGetTextDatum(message_id)};
+	const Entity *entity;
+	const char *message_id;
+	int64 sequence_number;
+	int64 earlier; /* the number of the message that has the id, or NO_EARLIER_MESSAGE */
+} Recording;
+
+/* A KeyedWrite.  It takes over the id's row if that has left the window. */
+static TransactionId
+record_unless_taken(Store *store, void *argument)
+{
+	Recording *recording = argument;
+	const Entity *entity = recording->entity;
+	Datum values[NUM_ACCEPTED_COLUMNS] = {Int64GetDatum(entity->id), Int64GetDatum(recording->sequence_number),
+										  TimestampTzGetDatum(store->now), CStringGetTextDatum(recording->message_id)};
 	bool nulls[NUM_ACCEPTED_COLUMNS] = {false};
 	SnapshotData dirty;
 	IndexCursor cursor;
-	bool done = true;
 
-	*earlier = NO_EARLIER_MESSAGE;
-	*in_progress_xid = InvalidTransactionId;
 	InitDirtySnapshot(dirty);
-	if (seek(&cursor, store, &dirty, entity, message_id))
+	while (seek(&cursor, store, &dirty, entity, recording->message_id))
 	{
-		*in_progress_xid = sbmsg_dirty_in_progress_xid(&dirty);
-		*earlier = number_if_in_window(cursor.row, entity, store->now);
-		if (TransactionIdIsValid(*in_progress_xid))
-			done = false;
-		else if (*earlier == NO_EARLIER_MESSAGE)
+		TransactionId in_progress_xid = sbmsg_dirty_in_progress_xid(&dirty);
+		ItemPointerData tid = cursor.row->tts_tid;
+		bool is_decided;
+
+		recording->earlier = number_if_in_window(cursor.row, entity, store->now);
+		is_decided = TransactionIdIsValid(in_progress_xid) || recording->earlier != NO_EARLIER_MESSAGE;
+
+		/* The worker trims without the key's lock, so the update can fail.  Then we look again. */
+		if (!is_decided)
 		{
 			CommandCounterIncrement();
-			done = sbmsg_table_update(store, TABLE_ACCEPTED_ID, cursor.row->tts_tid, values, nulls, ON_CONFLICT_SKIP);
+			is_decided = sbmsg_row_update(store, TABLE_ACCEPTED_ID, &tid, (RowImage){values, nulls}, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT);
 		}
+		sbmsg_cursor_close(&cursor);
+		if (is_decided)
+			return in_progress_xid;
 	}
-	else
-		sbmsg_table_insert(store, TABLE_ACCEPTED_ID, values, nulls);
 	sbmsg_cursor_close(&cursor);
-	return done;
+	recording->earlier = NO_EARLIER_MESSAGE;
+	sbmsg_row_insert(store, TABLE_ACCEPTED_ID, (RowImage){values, nulls}, FLUSH_AT_COMMIT);
+	return InvalidTransactionId;
 }
 
 /*
- * Accepts an id, or returns the number of the earlier message that has it.
- * Waits for an open transaction that has sent the same id, which may roll back.
+ * Accepts an id and returns NO_EARLIER_MESSAGE, or returns the number of the earlier message that has
+ * it.  Waits for an open transaction that has sent the same id, since that may roll back.
  */
 int64
 sbmsg_accepted_id_record(Store *store, const Entity *entity, const text *message_id, int64 sequence_number)
 {
-	char *id = text_to_cstring(message_id);
-	TransactionId in_progress_xid;
-	int64 earlier;
+	Recording recording = {entity, text_to_cstring(message_id), sequence_number};
 
-	for (;;)
-	{
-		LOCKTAG key = sbmsg_key_lock(store, TABLE_ACCEPTED_ID, entity->id, id);
-		bool done = try_to_record(store, entity, id, sequence_number, &earlier, &in_progress_xid);
-
-		sbmsg_key_unlock(&key);
-		if (done)
-			break;
-		if (TransactionIdIsValid(in_progress_xid))
-			XactLockTableWait(in_progress_xid, NULL, NULL, XLTW_None);
-	}
-	if (earlier == NO_EARLIER_MESSAGE)
+	sbmsg_key_write(store, (RowKey){TABLE_ACCEPTED_ID, entity->id, recording.message_id}, record_unless_taken, &recording);
+	if (recording.earlier == NO_EARLIER_MESSAGE)
 		sbmsg_schedule_trim(entity->id, store->now + entity->duplicate_window);
-	return earlier;
+	return recording.earlier;
 }
 
 /*
@@ -144,7 +146,7 @@ sbmsg_accepted_id_forget(Store *store, const Entity *entity, const text *message
 	CommandCounterIncrement();
 	if (seek(&cursor, store, SnapshotSelf, entity, text_to_cstring(message_id)) &&
 		DatumGetInt64(cursor.row->tts_values[COL_ACCEPTED_SEQUENCE_NUMBER]) == sequence_number)
-		sbmsg_table_delete(store, TABLE_ACCEPTED_ID, cursor.row->tts_tid, ON_CONFLICT_SKIP);
+		sbmsg_row_delete(store, TABLE_ACCEPTED_ID, cursor.row->tts_tid, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT);
 	sbmsg_cursor_close(&cursor);
 }
 
@@ -167,7 +169,7 @@ sbmsg_accepted_id_clear(Store *store, EntityId entity)
 	sbmsg_cursor_open(&cursor, store, INDEX_ACCEPTED_TIME, sbmsg_latest_snapshot());
 	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, entity);
 	while (sbmsg_cursor_next(&cursor))
-		sbmsg_table_delete(store, TABLE_ACCEPTED_ID, cursor.row->tts_tid, ON_CONFLICT_WAIT);
+		sbmsg_row_delete(store, TABLE_ACCEPTED_ID, cursor.row->tts_tid, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT);
 	sbmsg_cursor_close(&cursor);
 }
 
@@ -191,7 +193,7 @@ sbmsg_accepted_id_trim(Store *store, EntityId entity, TimestampTz cutoff, int *b
 
 		if (is_due && !TransactionIdIsValid(sbmsg_dirty_in_progress_xid(&dirty)) &&
 			table_tuple_satisfies_snapshot(cursor.table, cursor.row, GetActiveSnapshot()) &&
-			sbmsg_table_delete(store, TABLE_ACCEPTED_ID, cursor.row->tts_tid, ON_CONFLICT_SKIP))
+			sbmsg_row_delete(store, TABLE_ACCEPTED_ID, cursor.row->tts_tid, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT))
 			(*budget)--;
 		else
 			oldest = Min(oldest, accepted_at(cursor.row));

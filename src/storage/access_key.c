@@ -18,7 +18,11 @@
 #include "compat.h"
 #include "errors.h"
 #include "storage/access_key.h"
+#include "storage/cursor.h"
 #include "storage/grant.h"
+#include "storage/key_lock.h"
+#include "storage/row.h"
+#include "storage/row_state.h"
 
 static AccessKey
 make_key(Datum role, Datum stored_digest, ItemPointerData tid)
@@ -55,6 +59,31 @@ sbmsg_access_key_find(Store *store, const char *name, AccessKey *key)
 	return find_row(store, name, sbmsg_latest_snapshot(), key) && sbmsg_role_exists(key->role, sbmsg_latest_snapshot());
 }
 
+/* A request to add a key, and what it met. */
+typedef struct KeyInsertion
+{
+	const char *name;
+	RowImage row;
+	bool is_taken;
+	AccessKey existing; /* if the name is taken */
+} KeyInsertion;
+
+/* A KeyedWrite. */
+static TransactionId
+insert_unless_taken(Store *store, void *argument)
+{
+	KeyInsertion *insertion = argument;
+	SnapshotData dirty;
+
+	InitDirtySnapshot(dirty);
+	insertion->is_taken = find_row(store, insertion->name, &dirty, &insertion->existing);
+	if (insertion->is_taken)
+		return sbmsg_dirty_in_progress_xid(&dirty);
+	sbmsg_row_insert(store, TABLE_ACCESS_KEY, insertion->row, FLUSH_AT_COMMIT);
+	sbmsg_catalog_announce_change();
+	return InvalidTransactionId;
+}
+
 static bool
 insert_key(Store *store, const char *name, const AccessKey *key, TimestampTz created_at)
 {
@@ -64,30 +93,19 @@ insert_key(Store *store, const char *name, const AccessKey *key, TimestampTz cre
 									 [COL_KEY_CREATED_AT] = TimestampTzGetDatum(created_at),
 									 [COL_KEY_DIGEST] = PointerGetDatum(digest)};
 	bool nulls[NUM_KEY_COLUMNS] = {false};
+	KeyInsertion insertion = {name, {values, nulls}};
 
 	for (;;)
 	{
-		LOCKTAG lock = sbmsg_key_lock(store, TABLE_ACCESS_KEY, 0, name);
-		SnapshotData dirty;
-		AccessKey existing;
-		bool exists;
-
-		InitDirtySnapshot(dirty);
-		exists = find_row(store, name, &dirty, &existing);
-		if (!exists)
-			sbmsg_table_insert(store, TABLE_ACCESS_KEY, values, nulls);
-		sbmsg_key_unlock(&lock);
-		if (!exists)
-			break;
-		if (TransactionIdIsValid(sbmsg_dirty_in_progress_xid(&dirty)))
-			XactLockTableWait(sbmsg_dirty_in_progress_xid(&dirty), NULL, NULL, XLTW_None);
-		else if (sbmsg_role_exists(existing.role, sbmsg_latest_snapshot()))
+		sbmsg_key_write(store, (RowKey){TABLE_ACCESS_KEY, 0, name}, insert_unless_taken, &insertion);
+		if (!insertion.is_taken)
+			return true;
+		if (sbmsg_role_exists(insertion.existing.role, sbmsg_latest_snapshot()))
 			return false;
-		else
-			sbmsg_access_key_delete(store, &existing);
+
+		/* The name is held by the key of a dropped role, which counts as gone. */
+		sbmsg_access_key_delete(store, &insertion.existing);
 	}
-	sbmsg_catalog_announce_change();
-	return true;
 }
 
 /* Returns false if the name is taken.  Waits for others who are adding or dropping it. */
@@ -101,7 +119,7 @@ sbmsg_access_key_insert(Store *store, const char *name, const AccessKey *key)
 bool
 sbmsg_access_key_delete(Store *store, const AccessKey *key)
 {
-	bool deleted = sbmsg_table_delete(store, TABLE_ACCESS_KEY, key->tid, ON_CONFLICT_WAIT);
+	bool deleted = sbmsg_row_delete(store, TABLE_ACCESS_KEY, key->tid, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT);
 
 	sbmsg_catalog_announce_change();
 	return deleted;
@@ -178,7 +196,7 @@ sbmsg_access_key_tidy(Store *store)
 	while (sbmsg_cursor_next(&cursor))
 	{
 		if (!sbmsg_role_exists(DatumGetObjectId(cursor.row->tts_values[COL_KEY_ROLE]), cursor.snapshot))
-			sbmsg_table_delete(store, TABLE_ACCESS_KEY, cursor.row->tts_tid, ON_CONFLICT_SKIP);
+			sbmsg_row_delete(store, TABLE_ACCESS_KEY, cursor.row->tts_tid, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT);
 	}
 	sbmsg_cursor_close(&cursor);
 }

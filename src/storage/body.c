@@ -16,18 +16,19 @@
 #include "schedule/database.h"
 #include "schedule/entity.h"
 #include "storage/body.h"
+#include "storage/cursor.h"
+#include "storage/row.h"
+#include "storage/sequence.h"
 
 int64
 sbmsg_body_share(Store *store, const Content *content)
 {
-	int64 id = sbmsg_store_next_number();
+	int64 id = sbmsg_sequence_next_number();
 	Datum values[] = {Int64GetDatum(id), PointerGetDatum(content->body), PointerGetDatum(content->body)};
 	bool nulls[] = {false, content->body_is_binary, !content->body_is_binary};
-	bool must_flush = store->must_flush;
 
-	/* The copies decide how durable the body is. */
-	sbmsg_table_insert(store, TABLE_BODY, values, nulls);
-	store->must_flush = must_flush;
+	/* The copies that refer to the body are written in this transaction, and decide on the flush. */
+	sbmsg_row_insert(store, TABLE_BODY, (RowImage){values, nulls}, MAY_SKIP_FLUSH);
 	return id;
 }
 
@@ -67,7 +68,8 @@ sbmsg_body_release(Store *store, int64 body_id, int64 sequence_number)
 	Datum values[] = {Int64GetDatum(body_id), Int64GetDatum(sequence_number)};
 	bool nulls[] = {false, false};
 
-	sbmsg_table_insert(store, TABLE_BODY_RELEASE, values, nulls);
+	/* The deletion of the copy is in this transaction, and decides on the flush. */
+	sbmsg_row_insert(store, TABLE_BODY_RELEASE, (RowImage){values, nulls}, MAY_SKIP_FLUSH);
 	sbmsg_schedule_tasks_at_commit(CHORE_CLEAN_UP);
 }
 
@@ -88,8 +90,8 @@ sbmsg_body_collect(Store *store, int budget)
 		int64 id = DatumGetInt64(notes.row->tts_values[COL_RELEASE_BODY_ID]);
 
 		if (id != previous && !seek(&references, id) && seek(&bodies, id))
-			sbmsg_table_delete(store, TABLE_BODY, bodies.row->tts_tid, ON_CONFLICT_WAIT);
-		sbmsg_table_delete(store, TABLE_BODY_RELEASE, notes.row->tts_tid, ON_CONFLICT_WAIT);
+			sbmsg_row_delete(store, TABLE_BODY, bodies.row->tts_tid, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT);
+		sbmsg_row_delete(store, TABLE_BODY_RELEASE, notes.row->tts_tid, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT);
 		previous = id;
 	}
 	sbmsg_cursor_close(&bodies);

@@ -20,8 +20,6 @@
 #include "storage/call.h"
 #include "storage/message.h"
 
-bool sbmsg_durable_leases = false;
-
 static bool flush_is_optional;
 static XLogRecPtr wal_end_after_call;
 

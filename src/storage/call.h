@@ -7,9 +7,6 @@
 
 #include "storage/table.h"
 
-/* The setting sbmsg.durable_leases. */
-extern bool sbmsg_durable_leases;
-
 extern void sbmsg_call_init(void);
 extern Store *sbmsg_call_begin(LOCKMODE lock_mode);
 extern void sbmsg_call_end(Store *store);

@@ -30,6 +30,7 @@
 #include "shmem/entry.h"
 #include "storage/catalog.h"
 #include "storage/database_state.h"
+#include "storage/relations.h"
 #include "version.h"
 
 static const char *const table_names[NUM_TABLES] = {
@@ -199,7 +200,10 @@ load_catalog(void)
 	for (int table = 0; table < NUM_TABLES; table++)
 		catalog.tables[table] = find_relation(schema, table_names[table], &complete);
 	for (int index = 0; index < NUM_INDEXES; index++)
+	{
 		catalog.indexes[index] = find_relation(schema, index_definitions[index].name, &complete);
+		catalog.index_tables[index] = index_definitions[index].table;
+	}
 	catalog.entity_ids = find_relation(schema, "entity_id_seq", &complete);
 	catalog.sequence_numbers = find_relation(schema, "sequence_number_seq", &complete);
 	catalog.entities_view = find_relation(schema, "entities", &complete);
@@ -324,12 +328,6 @@ uint64
 sbmsg_catalog_version(void)
 {
 	return catalog_invalidations;
-}
-
-TableId
-sbmsg_index_table(IndexId index)
-{
-	return index_definitions[index].table;
 }
 
 /* Makes every backend check each cached entity and right before its next use. */

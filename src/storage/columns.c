@@ -13,6 +13,7 @@
 #include "utils/rel.h"
 
 #include "compat.h"
+#include "storage/catalog.h"
 #include "storage/columns.h"
 #include "version.h"
 
@@ -99,7 +100,7 @@ static const ColumnDefinition key_columns[NUM_KEY_COLUMNS] = {
 	[COL_KEY_CREATED_AT] = {"created_at", TIMESTAMPTZOID},
 	[COL_KEY_DIGEST] = {"digest", InvalidOid}};
 
-static const ColumnDefinition history_columns[NUM_ACCEPTED_COLUMNS] = {
+static const ColumnDefinition accepted_id_columns[NUM_ACCEPTED_COLUMNS] = {
 	[COL_ACCEPTED_ENTITY_ID] = {"entity_id", INT8OID},
 	[COL_ACCEPTED_SEQUENCE_NUMBER] = {"sequence_number", INT8OID},
 	[COL_ACCEPTED_AT] = {"accepted_at", TIMESTAMPTZOID},
@@ -128,7 +129,7 @@ static const struct
 	[TABLE_RULE] = {rule_columns, NUM_RULE_COLUMNS},
 	[TABLE_GRANT] = {grant_columns, NUM_GRANT_COLUMNS},
 	[TABLE_ACCESS_KEY] = {key_columns, NUM_KEY_COLUMNS},
-	[TABLE_ACCEPTED_ID] = {history_columns, NUM_ACCEPTED_COLUMNS},
+	[TABLE_ACCEPTED_ID] = {accepted_id_columns, NUM_ACCEPTED_COLUMNS},
 	[TABLE_TOMBSTONE] = {tombstone_columns, NUM_TOMBSTONE_COLUMNS},
 	[TABLE_BODY] = {body_columns, NUM_BODY_COLUMNS},
 	[TABLE_BODY_RELEASE] = {release_columns, NUM_RELEASE_COLUMNS}};
@@ -195,7 +196,7 @@ find_columns(TableId id, Relation table)
 
 /* The map stays true while the table is locked.  It is an error if the table cannot hold our rows. */
 const ColumnMap *
-sbmsg_column_map(TableId id, Relation table)
+sbmsg_columns_map(TableId id, Relation table)
 {
 	static ColumnMap maps[NUM_TABLES];
 	static uint64 versions[NUM_TABLES];

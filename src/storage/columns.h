@@ -10,7 +10,7 @@
 
 #include "model/settings.h"
 #include "row_image.h"
-#include "storage/catalog.h"
+#include "storage/table_id.h"
 
 enum
 {
@@ -145,7 +145,7 @@ typedef struct ColumnMap
 	int positions[MAX_COLUMNS];
 } ColumnMap;
 
-extern const ColumnMap *sbmsg_column_map(TableId id, Relation table);
+extern const ColumnMap *sbmsg_columns_map(TableId id, Relation table);
 extern void sbmsg_columns_read(const ColumnMap *map, TupleTableSlot *row);
 extern RowImage sbmsg_columns_arrange(const ColumnMap *map, Relation table, RowImage row);
 

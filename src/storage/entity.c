@@ -8,13 +8,16 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "storage/cursor.h"
 #include "storage/entity.h"
+#include "storage/key_lock.h"
+#include "storage/row.h"
+#include "storage/row_state.h"
 #include "storage/sequence.h"
 
 static const int forward_columns[NUM_FORWARDS] = {
@@ -271,47 +274,37 @@ sbmsg_entity_is_being_changed(Store *store, EntityId id)
 	return TransactionIdIsValid(in_progress_xid);
 }
 
-/* A dropped entity's id is in use until its messages have been purged. */
-static int64
-highest_stored_id(void)
+/* A KeyedWrite.  It gives the EntityRow an id and inserts it, or leaves its id zero if the path is taken. */
+static TransactionId
+insert_unless_taken(Store *store, void *argument)
 {
-	Store *store = sbmsg_store_open(AccessShareLock);
-	int64 live = sbmsg_index_highest(store, INDEX_ENTITY_ID, COL_ENTITY_ID);
-	int64 dropped = sbmsg_index_highest(store, INDEX_TOMBSTONE, COL_TOMBSTONE_ID);
+	EntityRow *row = argument;
+	Datum values[NUM_ENTITY_COLUMNS];
+	bool nulls[NUM_ENTITY_COLUMNS];
+	TransactionId in_progress_xid;
 
-	sbmsg_store_close(store);
-	return Max(live, dropped);
+	if (path_is_taken(store, row->path, &in_progress_xid))
+		return in_progress_xid;
+	row->id = sbmsg_sequence_next_entity_id();
+	if (row->kind != KIND_SUBSCRIPTION)
+		row->root = row->id;
+	encode_row(row, values, nulls);
+	sbmsg_row_insert(store, TABLE_ENTITY, (RowImage){values, nulls}, FLUSH_AT_COMMIT);
+	return InvalidTransactionId;
 }
 
 /*
- * Gives the row an id and inserts it.  Returns false if the path was taken,
- * after waiting for whoever took it; the caller should look again.
+ * Gives the row an id, inserts it, and announces the change.  Returns false if the path was taken,
+ * after waiting for the transaction that took it.  The caller should then look again.
  */
 bool
 sbmsg_entity_insert(Store *store, EntityRow *row)
 {
-	LOCKTAG key = sbmsg_key_lock(store, TABLE_ENTITY, 0, row->path);
-	TransactionId in_progress_xid;
-	bool taken = path_is_taken(store, row->path, &in_progress_xid);
-
-	if (!taken)
-	{
-		Datum values[NUM_ENTITY_COLUMNS];
-		bool nulls[NUM_ENTITY_COLUMNS];
-
-		row->id = sbmsg_sequence_next(sbmsg_catalog()->entity_ids, highest_stored_id);
-		if (row->kind != KIND_SUBSCRIPTION)
-			row->root = row->id;
-		encode_row(row, values, nulls);
-		sbmsg_table_insert(store, TABLE_ENTITY, values, nulls);
-	}
-	sbmsg_key_unlock(&key);
-
-	if (TransactionIdIsValid(in_progress_xid))
-		XactLockTableWait(in_progress_xid, NULL, NULL, XLTW_None);
-	if (!taken)
-		sbmsg_catalog_announce_change();
-	return !taken;
+	row->id = 0;
+	if (!sbmsg_key_try_write(store, (RowKey){TABLE_ENTITY, 0, row->path}, insert_unless_taken, row) || row->id == 0)
+		return false;
+	sbmsg_catalog_announce_change();
+	return true;
 }
 
 /* These two wait for other writers, and return false if one of them committed. */
@@ -320,9 +313,10 @@ sbmsg_entity_update(Store *store, const EntityRow *row)
 {
 	Datum values[NUM_ENTITY_COLUMNS];
 	bool nulls[NUM_ENTITY_COLUMNS];
+	ItemPointerData tid = row->tid;
 
 	encode_row(row, values, nulls);
-	if (!sbmsg_table_update(store, TABLE_ENTITY, row->tid, values, nulls, ON_CONFLICT_WAIT))
+	if (!sbmsg_row_update(store, TABLE_ENTITY, &tid, (RowImage){values, nulls}, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT))
 		return false;
 	sbmsg_catalog_announce_change();
 	return true;
@@ -331,7 +325,7 @@ sbmsg_entity_update(Store *store, const EntityRow *row)
 bool
 sbmsg_entity_delete(Store *store, const EntityRow *row)
 {
-	if (!sbmsg_table_delete(store, TABLE_ENTITY, row->tid, ON_CONFLICT_WAIT))
+	if (!sbmsg_row_delete(store, TABLE_ENTITY, row->tid, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT))
 		return false;
 	sbmsg_catalog_announce_change();
 	return true;

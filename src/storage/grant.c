@@ -10,14 +10,17 @@
 
 #include "access/table.h"
 #include "catalog/pg_authid.h"
-#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "storage/cursor.h"
 #include "storage/grant.h"
+#include "storage/key_lock.h"
+#include "storage/row.h"
+#include "storage/row_state.h"
 
 const char *
 sbmsg_right_name(Right right)
@@ -113,32 +116,46 @@ granted_already(Store *store, EntityId scope, Oid role, TransactionId *in_progre
 	return rights;
 }
 
-/* Waits for others who are changing the same role's rights on this scope. */
+typedef struct Grant
+{
+	EntityId scope;
+	Oid role;
+	int rights;
+} Grant;
+
+/* A KeyedWrite.  It inserts those rights of a Grant that the role lacks. */
+static TransactionId
+insert_missing_rights(Store *store, void *argument)
+{
+	const Grant *grant = argument;
+	TransactionId in_progress_xid;
+	int missing = grant->rights & ~granted_already(store, grant->scope, grant->role, &in_progress_xid);
+
+	if (TransactionIdIsValid(in_progress_xid))
+		return in_progress_xid;
+	for (int right = 1; right <= ALL_RIGHTS; right <<= 1)
+	{
+		Datum values[NUM_GRANT_COLUMNS] = {Int64GetDatum(grant->scope), ObjectIdGetDatum(grant->role), CStringGetTextDatum(sbmsg_right_name(right))};
+		bool nulls[NUM_GRANT_COLUMNS] = {false};
+
+		if (missing & right)
+			sbmsg_row_insert(store, TABLE_GRANT, (RowImage){values, nulls}, FLUSH_AT_COMMIT);
+	}
+	return InvalidTransactionId;
+}
+
+/* Grants a mask of rights.  Waits for others who are changing the same role's rights on this scope. */
 void
 sbmsg_grant_insert(Store *store, EntityId scope, Oid role, int rights)
 {
-	TransactionId in_progress_xid;
+	Grant grant = {scope, role, rights};
 
-	do
-	{
-		LOCKTAG key = sbmsg_key_lock(store, TABLE_GRANT, scope, "");
-		int missing = rights & ~granted_already(store, scope, role, &in_progress_xid);
-
-		for (int right = 1; right <= ALL_RIGHTS && !TransactionIdIsValid(in_progress_xid); right <<= 1)
-		{
-			Datum values[NUM_GRANT_COLUMNS] = {Int64GetDatum(scope), ObjectIdGetDatum(role), CStringGetTextDatum(sbmsg_right_name(right))};
-			bool nulls[NUM_GRANT_COLUMNS] = {false};
-
-			if (missing & right)
-				sbmsg_table_insert(store, TABLE_GRANT, values, nulls);
-		}
-		sbmsg_key_unlock(&key);
-		if (TransactionIdIsValid(in_progress_xid))
-			XactLockTableWait(in_progress_xid, NULL, NULL, XLTW_None);
-	} while (TransactionIdIsValid(in_progress_xid));
+	Assert(scope != ANY_SCOPE && (rights & ~ALL_RIGHTS) == 0);
+	sbmsg_key_write(store, (RowKey){TABLE_GRANT, scope, ""}, insert_missing_rights, &grant);
 	sbmsg_catalog_announce_change();
 }
 
+/* Revokes a mask of rights.  Waits for others who are revoking the same. */
 void
 sbmsg_grant_delete(Store *store, EntityId scope, Oid role, int rights)
 {
@@ -148,7 +165,7 @@ sbmsg_grant_delete(Store *store, EntityId scope, Oid role, int rights)
 	while (sbmsg_cursor_next(&cursor))
 	{
 		if (grantee_of(cursor.row) == role && (right_of(cursor.row) & rights) != 0)
-			sbmsg_table_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_WAIT);
+			sbmsg_row_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT);
 	}
 	sbmsg_cursor_close(&cursor);
 	sbmsg_catalog_announce_change();
@@ -204,10 +221,10 @@ sbmsg_setter_replace(Store *store, EntityId source, SettingId setting, Oid role)
 	IndexCursor cursor;
 
 	if (seek_setter(&cursor, store, source, setting))
-		sbmsg_table_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_WAIT);
+		sbmsg_row_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT);
 	sbmsg_cursor_close(&cursor);
 	if (OidIsValid(role))
-		sbmsg_table_insert(store, TABLE_GRANT, values, nulls);
+		sbmsg_row_insert(store, TABLE_GRANT, (RowImage){values, nulls}, FLUSH_AT_COMMIT);
 }
 
 /* For a dropped entity.  Returns false if some row is in another's hands. */
@@ -224,7 +241,7 @@ sbmsg_grant_delete_all(Store *store, EntityId scope)
 	while (sbmsg_cursor_next(&cursor))
 	{
 		found = true;
-		complete &= !TransactionIdIsValid(dirty.xmin) && sbmsg_table_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_SKIP);
+		complete &= !TransactionIdIsValid(dirty.xmin) && sbmsg_row_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT);
 	}
 	sbmsg_cursor_close(&cursor);
 	if (found)
@@ -263,7 +280,7 @@ sbmsg_grant_delete_orphans(Store *store)
 		Oid grantee = grantee_of(cursor.row);
 
 		if (grantee != ACL_ID_PUBLIC && !sbmsg_role_exists(grantee, cursor.snapshot))
-			sbmsg_table_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_SKIP);
+			sbmsg_row_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT);
 	}
 	sbmsg_cursor_close(&cursor);
 }

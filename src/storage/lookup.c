@@ -13,6 +13,7 @@
 #include "storage/bufmgr.h"
 #include "utils/snapmgr.h"
 
+#include "storage/cursor.h"
 #include "storage/lookup.h"
 #include "storage/message_row.h"
 #include "storage/message_scan.h"
@@ -133,6 +134,10 @@ bool
 sbmsg_lookup_find(MessageLookup *lookup, MailboxId mailbox, int64 number, Message *message)
 {
 	CHECK_FOR_INTERRUPTS();
+
+	/* Opening a cursor does this too, but ours may have been opened before the rows were gathered. */
+	if (lookup->store->gathered != NIL)
+		lookup->store->write_gathered(lookup->store);
 	if (find_in_place(lookup, mailbox, number, message))
 		return true;
 

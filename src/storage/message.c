@@ -14,15 +14,21 @@
 #include "schedule/entity.h"
 #include "storage/body.h"
 #include "storage/cache.h"
+#include "storage/columns.h"
 #include "storage/lookup.h"
 #include "storage/message.h"
 #include "storage/message_row.h"
+#include "storage/row.h"
 
+/* A row that has yet to be inserted. */
 typedef struct Gathered
 {
 	const Entity *entity;
 	Message message;
+	Durability durability;
 } Gathered;
+
+bool sbmsg_durable_leases = false;
 
 static MessageObserver *observers;
 
@@ -55,34 +61,61 @@ record_new_version(Store *store, const Entity *entity, const Message *message)
 		sbmsg_schedule_drain(message->mailbox);
 }
 
-/* A subscription is as express as its topic.  A ticket is as durable as its cause. */
-static bool
-must_flush_after_write(Store *store, const Entity *entity, const Message *message)
+/* Returns the durability of an ordinary write of this row.  The entity is NULL if it has been dropped. */
+static Durability
+durability_of(Store *store, const Entity *entity, const Message *message)
 {
+	/* A ticket is written because of another row, whose own write decides. */
 	if (sbmsg_message_subqueue(message) == SUBQUEUE_TICKET)
-		return store->must_flush;
-	if (!store->must_flush && entity != NULL && entity->kind == KIND_SUBSCRIPTION)
+		return MAY_SKIP_FLUSH;
+
+	/* Once the commit must flush, the answer changes nothing, so we spare ourselves the lookup. */
+	if (store->must_flush || entity == NULL)
+		return FLUSH_AT_COMMIT;
+
+	/* A subscription has no "express" setting of its own, and follows its topic's. */
+	if (entity->kind == KIND_SUBSCRIPTION)
 		entity = sbmsg_entity_by_id(store, entity->root);
-	return store->must_flush || entity == NULL || !entity->express;
+	return entity != NULL && entity->express ? MAY_SKIP_FLUSH : FLUSH_AT_COMMIT;
 }
 
-void
-sbmsg_message_insert(Store *store, const Entity *entity, const Message *message)
+/* A lease that a crash undoes costs only another delivery, so by default it is not flushed. */
+static Durability
+durability_of_lease(void)
+{
+	return sbmsg_durable_leases ? FLUSH_AT_COMMIT : MAY_SKIP_FLUSH;
+}
+
+static void
+insert_row(Store *store, const Entity *entity, const Message *message, Durability durability)
 {
 	Datum values[NUM_MESSAGE_COLUMNS];
 	bool nulls[NUM_MESSAGE_COLUMNS];
-	bool must_flush = must_flush_after_write(store, entity, message);
 
 	sbmsg_message_encode(message, (RowImage){values, nulls});
-	sbmsg_table_insert(store, TABLE_MESSAGE, values, nulls);
-	store->must_flush = must_flush;
+	sbmsg_row_insert(store, TABLE_MESSAGE, (RowImage){values, nulls}, durability);
 	record_new_version(store, entity, message);
 	TELL_OBSERVERS(inserted, store, entity);
 	TELL_OBSERVERS(resized, entity, message->size);
-	if (sbmsg_message_is_in_session(message))
-		TELL_OBSERVERS(joined_session, store, entity, message);
 }
 
+/* Inserts a row into one of the entity's mailboxes.  An observer may refuse it with an error. */
+void
+sbmsg_message_insert(Store *store, const Entity *entity, const Message *message)
+{
+	Assert(MailboxEntity(message->mailbox) == entity->id);
+	insert_row(store, entity, message, durability_of(store, entity, message));
+}
+
+/* Inserts the row of a session's lock.  Like any lease, that need not survive a crash. */
+void
+sbmsg_message_insert_lease(Store *store, const Entity *entity, const Message *lock)
+{
+	Assert(lock->mailbox == MailboxOf(entity->id, SUBQUEUE_SESSION_LOCK) && lock->lease.nonce != 0);
+	insert_row(store, entity, lock, durability_of_lease());
+}
+
+/* Inserts the rows that sbmsg_message_gather() has put aside, if there are any. */
 void
 sbmsg_message_write_gathered(Store *store)
 {
@@ -90,7 +123,7 @@ sbmsg_message_write_gathered(Store *store)
 	Datum values[MAX_ROWS_AT_ONCE][NUM_MESSAGE_COLUMNS];
 	bool nulls[MAX_ROWS_AT_ONCE][NUM_MESSAGE_COLUMNS];
 	RowImage images[MAX_ROWS_AT_ONCE];
-	bool must_flush = store->must_flush;
+	Durability durability = MAY_SKIP_FLUSH;
 
 	if (gathered == NIL)
 		return;
@@ -98,9 +131,14 @@ sbmsg_message_write_gathered(Store *store)
 	for (int i = 0; i < MAX_ROWS_AT_ONCE; i++)
 		images[i] = (RowImage){values[i], nulls[i]};
 	for (int i = 0; i < list_length(gathered); i++)
-		sbmsg_message_encode(&((const Gathered *) list_nth(gathered, i))->message, images[i]);
-	sbmsg_table_insert_many(store, TABLE_MESSAGE, images, list_length(gathered));
-	store->must_flush = must_flush;
+	{
+		const Gathered *row = list_nth(gathered, i);
+
+		sbmsg_message_encode(&row->message, images[i]);
+		if (row->durability == FLUSH_AT_COMMIT)
+			durability = FLUSH_AT_COMMIT;
+	}
+	sbmsg_row_insert_many(store, TABLE_MESSAGE, images, list_length(gathered), durability);
 	for (int i = 0; i < list_length(gathered); i++)
 	{
 		const Gathered *row = list_nth(gathered, i);
@@ -113,16 +151,17 @@ sbmsg_message_write_gathered(Store *store)
 }
 
 /*
- * Inserts a message, perhaps only later together with others.  Call
- * sbmsg_message_write_gathered() before the table is read, and before the current memory
- * context or anything that the message points to is freed.
+ * As sbmsg_message_insert(), but the row may be put aside, to be inserted together with others.  A
+ * scan or lookup of the message table, or the end of the call, inserts it first.  The row is not
+ * copied deeply, so call sbmsg_message_write_gathered() before freeing what the message points to,
+ * or the current memory context.
  */
 void
 sbmsg_message_gather(Store *store, const Entity *entity, const Message *message)
 {
 	Gathered *row;
 
-	/* A session is looked at next, and large rows would only take memory. */
+	/* A session's rows are scanned right after an arrival, and large rows share no page. */
 	if (message->has_session || message->size > (int32) TOAST_TUPLE_THRESHOLD)
 	{
 		sbmsg_message_write_gathered(store);
@@ -130,55 +169,71 @@ sbmsg_message_gather(Store *store, const Entity *entity, const Message *message)
 		return;
 	}
 	row = palloc(sizeof(Gathered));
-	*row = (Gathered){entity, *message};
+	*row = (Gathered){entity, *message, durability_of(store, entity, message)};
 	store->gathered = lappend(store->gathered, row);
-	store->must_flush = must_flush_after_write(store, entity, message);
+	store->write_gathered = sbmsg_message_write_gathered;
 	TELL_OBSERVERS(resized, entity, message->size);
 	if (list_length(store->gathered) == MAX_ROWS_AT_ONCE)
 		sbmsg_message_write_gathered(store);
 }
 
-/* Updating and deleting return false if another transaction got there first. */
-bool
-sbmsg_message_update(Store *store, const Entity *entity, const Message *old,
-					 Message *changed, OnConflict on_conflict)
+static bool
+update_row(Store *store, const Entity *entity, const Message *old, Message *changed, OnConflict on_conflict, Durability durability)
 {
 	Datum values[NUM_MESSAGE_COLUMNS];
 	bool nulls[NUM_MESSAGE_COLUMNS];
-	bool must_flush = must_flush_after_write(store, entity, old);
+	ItemPointerData tid = old->tid;
 
+	Assert(MailboxEntity(old->mailbox) == entity->id && MailboxEntity(changed->mailbox) == entity->id);
 	changed->revision = old->revision + 1;
 	changed->is_own = true;
 	sbmsg_message_encode(changed, (RowImage){values, nulls});
 	if (old->is_own)
 		CommandCounterIncrement();
-	if (!sbmsg_table_update(store, TABLE_MESSAGE, old->tid, values, nulls, on_conflict))
+	if (!sbmsg_row_update(store, TABLE_MESSAGE, &tid, (RowImage){values, nulls}, on_conflict, durability))
 		return false;
-	store->must_flush = must_flush;
 	TELL_OBSERVERS(version_removed, store, old);
 	record_new_version(store, entity, changed);
 	if (changed->lease.nonce != 0)
-		sbmsg_lookup_remember(changed->sequence_number, store->tables[TABLE_MESSAGE].last_updated);
+		sbmsg_lookup_remember(changed->sequence_number, tid);
 	if (changed->size != old->size)
 		TELL_OBSERVERS(resized, entity, changed->size - old->size);
-	if (sbmsg_message_is_in_session(changed) && !sbmsg_message_is_in_session(old))
-		TELL_OBSERVERS(joined_session, store, entity, changed);
 	return true;
 }
 
-/* The entity is NULL if it has been dropped. */
+/*
+ * Replaces a row that has been read with a new version in the same entity, and advances that
+ * version's revision.  Returns false if another transaction got there first.
+ */
+bool
+sbmsg_message_update(Store *store, const Entity *entity, const Message *old,
+					 Message *changed, OnConflict on_conflict)
+{
+	return update_row(store, entity, old, changed, on_conflict, durability_of(store, entity, old));
+}
+
+/* As sbmsg_message_update(), for taking a lease, which need not survive a crash.  It never waits. */
+bool
+sbmsg_message_take_lease(Store *store, const Entity *entity, const Message *old, Message *leased)
+{
+	Assert(leased->lease.nonce != 0);
+	return update_row(store, entity, old, leased, ON_CONFLICT_SKIP, durability_of_lease());
+}
+
+/*
+ * Deletes a row that has been read, and releases its shared body.  The entity is NULL if it has been
+ * dropped.  Returns false if another transaction got there first.
+ */
 bool
 sbmsg_message_delete(Store *store, const Entity *entity, const Message *message, OnConflict on_conflict)
 {
-	bool must_flush = must_flush_after_write(store, entity, message);
-
+	Assert(entity == NULL || MailboxEntity(message->mailbox) == entity->id);
 	if (message->is_own)
 		CommandCounterIncrement();
-	if (!sbmsg_table_delete(store, TABLE_MESSAGE, message->tid, on_conflict))
+	if (!sbmsg_row_delete(store, TABLE_MESSAGE, message->tid, on_conflict, durability_of(store, entity, message)))
 		return false;
 	if (message->body_id != 0)
 		sbmsg_body_release(store, message->body_id, message->sequence_number);
-	store->must_flush = must_flush;
 	if (entity != NULL)
 	{
 		TELL_OBSERVERS(version_removed, store, message);

@@ -32,13 +32,18 @@ typedef struct MessageObserver
 	struct MessageObserver *next;
 } MessageObserver;
 
+/* The setting sbmsg.durable_leases. */
+extern bool sbmsg_durable_leases;
+
 extern void sbmsg_message_observe(MessageObserver *observer);
 
 extern void sbmsg_message_insert(Store *store, const Entity *entity, const Message *message);
+extern void sbmsg_message_insert_lease(Store *store, const Entity *entity, const Message *lock);
 extern void sbmsg_message_gather(Store *store, const Entity *entity, const Message *message);
 extern void sbmsg_message_write_gathered(Store *store);
 extern bool sbmsg_message_update(Store *store, const Entity *entity, const Message *old,
 								 Message *changed, OnConflict on_conflict);
+extern bool sbmsg_message_take_lease(Store *store, const Entity *entity, const Message *old, Message *leased);
 extern bool sbmsg_message_delete(Store *store, const Entity *entity, const Message *message,
 								 OnConflict on_conflict);
 

@@ -6,8 +6,9 @@
 
 #include "access/xact.h"
 
+#include "storage/columns.h"
 #include "storage/message_row.h"
-#include "storage/table.h"
+#include "storage/row_state.h"
 
 static const int field_columns[NUM_TEXT_FIELDS] = {
 	[FIELD_MESSAGE_ID] = COL_MESSAGE_MESSAGE_ID,

@@ -1,6 +1,8 @@
 /*
  * message_row.h
  *		A message to and from the columns of its row.
+ *
+ * Private to this folder.
  */
 #ifndef SBMSG_STORAGE_MESSAGE_ROW_H
 #define SBMSG_STORAGE_MESSAGE_ROW_H

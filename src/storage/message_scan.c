@@ -10,6 +10,7 @@
 #include "access/tableam.h"
 #include "utils/builtins.h"
 
+#include "storage/cursor.h"
 #include "storage/message_row.h"
 #include "storage/message_scan.h"
 

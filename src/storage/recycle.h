@@ -1,6 +1,8 @@
 /*
  * recycle.h
  *		Hands the pages of finished messages back to senders, ahead of vacuum.
+ *
+ * Private to this folder.
  */
 #ifndef SBMSG_STORAGE_RECYCLE_H
 #define SBMSG_STORAGE_RECYCLE_H

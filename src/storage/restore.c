@@ -26,6 +26,7 @@
 
 #include "schedule/database.h"
 #include "schedule/entity.h"
+#include "storage/cursor.h"
 #include "storage/database_state.h"
 #include "storage/restore.h"
 #include "storage/sequence.h"
@@ -57,7 +58,7 @@ static bool
 has_committed_rows(IndexId index)
 {
 	Store *store = sbmsg_store_open(AccessShareLock);
-	bool found = sbmsg_index_has_rows(store, index, sbmsg_latest_snapshot());
+	bool found = sbmsg_cursor_finds_any(store, index, sbmsg_latest_snapshot());
 
 	sbmsg_store_close(store);
 	return found;
@@ -87,7 +88,7 @@ has_rows_of_its_own(IndexId index)
 	if (!has_committed_rows(index))
 		return false;
 	InvalidateCatalogSnapshot();
-	state = sbmsg_subscription_state(sbmsg_catalog()->tables[sbmsg_index_table(index)]);
+	state = sbmsg_subscription_state(sbmsg_catalog()->tables[sbmsg_catalog()->index_tables[index]]);
 	return state == SUBREL_STATE_UNKNOWN || state == SUBREL_STATE_INIT || state == SUBREL_STATE_DATASYNC;
 }
 
@@ -106,8 +107,7 @@ sbmsg_restore_check_load(Relation table)
 		return;
 
 	/* The restore will go on to set the sequences, which nothing can refuse. */
-	sbmsg_sequence_hold(sbmsg_catalog()->entity_ids);
-	sbmsg_sequence_hold(sbmsg_catalog()->sequence_numbers);
+	sbmsg_sequence_hold_all();
 	ereport(ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			 errmsg("cannot restore table \"%s\" into a database that already has queues or topics",
@@ -191,7 +191,7 @@ restore_has_yet_to_set_sequence(Store *store)
 	call->args[0] = (NullableDatum){ObjectIdGetDatum(sbmsg_catalog()->sequence_numbers)};
 	pg_sequence_last_value(call);
 	InitDirtySnapshot(dirty);
-	return call->isnull && sbmsg_index_has_rows(store, INDEX_MESSAGE_NUMBER, &dirty);
+	return call->isnull && sbmsg_cursor_finds_any(store, INDEX_MESSAGE_NUMBER, &dirty);
 }
 
 /* The time until which the worker must keep its hands off; often long past. */

@@ -13,6 +13,13 @@
 
 #include "storage/row_state.h"
 
+/* Returns the transaction that inserted a row, or FrozenTransactionId. */
+TransactionId
+sbmsg_row_xmin(TupleTableSlot *row)
+{
+	return HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(row, false, NULL)->t_data);
+}
+
 /* Shows every row that vacuum could not remove. */
 Snapshot
 sbmsg_any_state_snapshot(Store *store, SnapshotData *snapshot)

@@ -24,6 +24,14 @@ sbmsg_row_is_dead(RowState state)
 	return state.fate == HEAPTUPLE_DEAD || state.fate == HEAPTUPLE_RECENTLY_DEAD;
 }
 
+/* Returns the open transaction, if any, that is inserting or deleting the row that a dirty snapshot has just shown. */
+static inline TransactionId
+sbmsg_dirty_in_progress_xid(Snapshot dirty)
+{
+	return TransactionIdIsValid(dirty->xmin) ? dirty->xmin : dirty->xmax;
+}
+
+extern TransactionId sbmsg_row_xmin(TupleTableSlot *row);
 extern Snapshot sbmsg_any_state_snapshot(Store *store, SnapshotData *snapshot);
 extern RowState sbmsg_row_state(TupleTableSlot *row);
 

@@ -7,6 +7,8 @@
 #include "utils/builtins.h"
 #include "utils/formatting.h"
 
+#include "storage/cursor.h"
+#include "storage/row.h"
 #include "storage/rule.h"
 
 /* Scans rules under one snapshot, by subscription and then by name. */
@@ -102,7 +104,7 @@ sbmsg_rule_insert(Store *store, const Entity *subscription, const RuleDefinition
 
 	for (int column = COL_RULE_FILTER; column < NUM_RULE_COLUMNS; column++)
 		nulls[column] = DatumGetPointer(values[column]) == NULL;
-	sbmsg_table_insert(store, TABLE_RULE, values, nulls);
+	sbmsg_row_insert(store, TABLE_RULE, (RowImage){values, nulls}, FLUSH_AT_COMMIT);
 }
 
 static bool
@@ -111,7 +113,7 @@ delete_scanned(RuleScan *scan)
 	bool found = false;
 
 	while (sbmsg_cursor_next(&scan->cursor))
-		found |= sbmsg_table_delete(scan->cursor.store, TABLE_RULE, scan->cursor.row->tts_tid, ON_CONFLICT_WAIT);
+		found |= sbmsg_row_delete(scan->cursor.store, TABLE_RULE, scan->cursor.row->tts_tid, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT);
 	sbmsg_cursor_close(&scan->cursor);
 	return found;
 }

@@ -26,14 +26,18 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "storage/catalog.h"
+#include "storage/cursor.h"
 #include "storage/database_state.h"
 #include "storage/sequence.h"
 
 /* How many values one WAL record covers, and so how many a crash may skip. */
 #define VALUES_PER_RECORD 32
+
+/* Returns the highest value of a sequence that the tables hold, or zero. */
+typedef int64 (*HighestStored)(void);
 
 static int64
 max_value_of(Oid sequence)
@@ -127,9 +131,8 @@ mark_in_step(int position)
 	sbmsg_database_state_unlock(database);
 }
 
-/* Keeps a later setval() from having the values that have been issued so far issued again. */
-void
-sbmsg_sequence_hold(Oid sequence_oid)
+static void
+hold(Oid sequence_oid)
 {
 	int position = position_of(sequence_oid);
 	Relation sequence = relation_open(sequence_oid, AccessShareLock);
@@ -144,9 +147,17 @@ sbmsg_sequence_hold(Oid sequence_oid)
 	sbmsg_database_state_unlock(database);
 }
 
+/* Remembers how far both sequences have got, so that no later setval() can have a value issued twice. */
+void
+sbmsg_sequence_hold_all(void)
+{
+	hold(sbmsg_catalog()->entity_ids);
+	hold(sbmsg_catalog()->sequence_numbers);
+}
+
 /* Returns the next value of one of our sequences, which count upward in steps of one. */
-int64
-sbmsg_sequence_next(Oid sequence_oid, HighestStored highest_stored)
+static int64
+next_value(Oid sequence_oid, HighestStored highest_stored)
 {
 	/* Whatever brings rows from elsewhere also has every backend reload, so we need not ask each time. */
 	static uint64 checked_at[NUM_SEQUENCES];
@@ -187,4 +198,67 @@ sbmsg_sequence_next(Oid sequence_oid, HighestStored highest_stored)
 		mark_in_step(position);
 	checked_at[position] = reloads;
 	return last + 1;
+}
+
+/* Returns the highest value, committed or not, of the column that an index begins with, or zero. */
+static int64
+highest_in(Store *store, IndexId index, int column)
+{
+	IndexCursor cursor;
+	int64 highest;
+
+	sbmsg_cursor_open(&cursor, store, index, SnapshotAny);
+	cursor.direction = BackwardScanDirection;
+	highest = sbmsg_cursor_next(&cursor) ? DatumGetInt64(cursor.row->tts_values[column]) : 0;
+	sbmsg_cursor_close(&cursor);
+	return highest;
+}
+
+/* Looks at the last row of each mailbox, and at the last shared body. */
+static int64
+highest_stored_number(void)
+{
+	Store *store = sbmsg_store_open(AccessShareLock);
+	int64 highest = highest_in(store, INDEX_BODY, COL_BODY_ID);
+	IndexCursor cursor;
+
+	sbmsg_cursor_open(&cursor, store, INDEX_MESSAGE_NUMBER, SnapshotAny);
+	cursor.direction = BackwardScanDirection;
+	while (sbmsg_cursor_next(&cursor))
+	{
+		int64 mailbox = DatumGetInt64(cursor.row->tts_values[COL_MESSAGE_MAILBOX]);
+
+		highest = Max(highest, DatumGetInt64(cursor.row->tts_values[COL_MESSAGE_SEQUENCE_NUMBER]));
+		sbmsg_cursor_restart(&cursor);
+		sbmsg_cursor_where(&cursor, 1, BTLessStrategyNumber, mailbox);
+	}
+	sbmsg_cursor_close(&cursor);
+	sbmsg_store_close(store);
+	return highest;
+}
+
+/* A dropped entity's id is in use until its messages have been purged. */
+static int64
+highest_stored_id(void)
+{
+	Store *store = sbmsg_store_open(AccessShareLock);
+	int64 live = highest_in(store, INDEX_ENTITY_ID, COL_ENTITY_ID);
+	int64 dropped = highest_in(store, INDEX_TOMBSTONE, COL_TOMBSTONE_ID);
+
+	sbmsg_store_close(store);
+	return Max(live, dropped);
+}
+
+/* Returns a new sequence number.  One sequence numbers the messages of all entities, and the shared bodies. */
+int64
+sbmsg_sequence_next_number(void)
+{
+	return next_value(sbmsg_catalog()->sequence_numbers, highest_stored_number);
+}
+
+/* Returns an id that no entity has had. */
+EntityId
+sbmsg_sequence_next_entity_id(void)
+{
+	return next_value(sbmsg_catalog()->entity_ids, highest_stored_id);
 }

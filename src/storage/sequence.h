@@ -5,10 +5,10 @@
 #ifndef SBMSG_STORAGE_SEQUENCE_H
 #define SBMSG_STORAGE_SEQUENCE_H
 
-/* Returns the highest value of a sequence that the tables hold, or zero. */
-typedef int64 (*HighestStored)(void);
+#include "model/ids.h"
 
-extern int64 sbmsg_sequence_next(Oid sequence, HighestStored highest_stored);
-extern void sbmsg_sequence_hold(Oid sequence);
+extern int64 sbmsg_sequence_next_number(void);
+extern EntityId sbmsg_sequence_next_entity_id(void);
+extern void sbmsg_sequence_hold_all(void);
 
 #endif

@@ -13,6 +13,7 @@
 
 #include "storage/message_scan.h"
 #include "storage/row_state.h"
+#include "storage/sequence.h"
 #include "storage/session_row.h"
 
 /* Begins a scan of a session's tickets, locks or states, newest first. */
@@ -75,11 +76,23 @@ sbmsg_session_row_close(SessionRow *latest)
 	sbmsg_message_scan_close(&latest->scan);
 }
 
+/* Returns the key under whose lock a session's lock and state are written; see key_lock.h. */
+RowKey
+sbmsg_session_key(Session session)
+{
+	return (RowKey){TABLE_MESSAGE, session.entity->id, text_to_cstring(session.id)};
+}
+
+/*
+ * Returns a new ticket, lock or state for the caller to fill in and insert.  For a lock or state the
+ * caller must hold the session's key lock, so that the order of their numbers is that of their lives.
+ */
 Message
 sbmsg_session_row_new(Session session, Subqueue subqueue)
 {
-	int64 number = sbmsg_store_next_number();
+	int64 number = sbmsg_sequence_next_number();
 
+	Assert(subqueue == SUBQUEUE_TICKET || sbmsg_key_is_locked(session.store, sbmsg_session_key(session)));
 	return (Message){
 		.mailbox = MailboxOf(session.entity->id, subqueue),
 		.sequence_number = number,
@@ -92,9 +105,9 @@ sbmsg_session_row_new(Session session, Subqueue subqueue)
 		.content = {.fields[FIELD_SESSION_ID] = session.id, .body = cstring_to_text("")}};
 }
 
-/* Held from looking for a lock or state until the new one is numbered and inserted. */
+/* Locks a session's key.  Hold it from looking for a lock or state until the new one is inserted. */
 LOCKTAG
 sbmsg_session_key_lock(Session session)
 {
-	return sbmsg_key_lock(session.store, TABLE_MESSAGE, session.entity->id, text_to_cstring(session.id));
+	return sbmsg_key_lock(session.store, sbmsg_session_key(session));
 }

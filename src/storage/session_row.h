@@ -5,6 +5,7 @@
 #ifndef SBMSG_STORAGE_SESSION_ROW_H
 #define SBMSG_STORAGE_SESSION_ROW_H
 
+#include "storage/key_lock.h"
 #include "storage/lookup.h"
 #include "storage/message_scan.h"
 
@@ -32,6 +33,7 @@ typedef struct SessionRow
 extern void sbmsg_session_row_open(SessionRow *latest, Session session, Subqueue subqueue);
 extern void sbmsg_session_row_close(SessionRow *latest);
 extern Message sbmsg_session_row_new(Session session, Subqueue subqueue);
+extern RowKey sbmsg_session_key(Session session);
 extern LOCKTAG sbmsg_session_key_lock(Session session);
 extern void sbmsg_session_row_scan(MessageScan *scan, Session session, Subqueue subqueue, Snapshot snapshot);
 

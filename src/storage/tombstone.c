@@ -18,9 +18,11 @@
 #include "schedule/database.h"
 #include "schedule/entity.h"
 #include "storage/accepted_id.h"
+#include "storage/cursor.h"
 #include "storage/grant.h"
 #include "storage/message.h"
 #include "storage/message_scan.h"
+#include "storage/row.h"
 #include "storage/tombstone.h"
 
 void
@@ -29,7 +31,7 @@ sbmsg_tombstone_insert(Store *store, EntityId entity)
 	Datum values[] = {Int64GetDatum(entity), BoolGetDatum(false)};
 	bool nulls[] = {false, false};
 
-	sbmsg_table_insert(store, TABLE_TOMBSTONE, values, nulls);
+	sbmsg_row_insert(store, TABLE_TOMBSTONE, (RowImage){values, nulls}, FLUSH_AT_COMMIT);
 	sbmsg_schedule_tasks_at_commit(CHORE_CLEAN_UP);
 }
 
@@ -81,6 +83,7 @@ advance(IndexCursor *tombstones, TransactionId horizon, int *budget)
 	Store *store = tombstones->store;
 	TupleTableSlot *row = tombstones->row;
 	EntityId entity = DatumGetInt64(row->tts_values[COL_TOMBSTONE_ID]);
+	ItemPointerData tid = row->tts_tid;
 	TransactionId xmin = sbmsg_row_xmin(row);
 
 	if (!DatumGetBool(row->tts_values[COL_TOMBSTONE_SEALED]))
@@ -91,12 +94,12 @@ advance(IndexCursor *tombstones, TransactionId horizon, int *budget)
 		/* The dropper unlocks its xid only after invalidating others' caches. */
 		if ((!TransactionIdIsNormal(xmin) || ConditionalXactLockTableWaitCompat(xmin)) &&
 			purge(store, entity, budget))
-			sbmsg_table_update(store, TABLE_TOMBSTONE, row->tts_tid, values, nulls, ON_CONFLICT_SKIP);
+			sbmsg_row_update(store, TABLE_TOMBSTONE, &tid, (RowImage){values, nulls}, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT);
 	}
 	else if (TransactionIdPrecedes(xmin, horizon) && purge(store, entity, budget))
 	{
 		sbmsg_shared_forget_entity(sbmsg_shared_key(entity));
-		sbmsg_table_delete(store, TABLE_TOMBSTONE, row->tts_tid, ON_CONFLICT_SKIP);
+		sbmsg_row_delete(store, TABLE_TOMBSTONE, row->tts_tid, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT);
 	}
 }
 
@@ -112,4 +115,14 @@ sbmsg_tombstones_purge(Store *store, int budget)
 		advance(&tombstones, horizon, &budget);
 	sbmsg_cursor_close(&tombstones);
 	return budget == 0;
+}
+
+/* Is there a tombstone or a release note?  Uncommitted ones count, since COMMIT PREPARED will not tell of them. */
+bool
+sbmsg_store_needs_clean_up(Store *store)
+{
+	SnapshotData dirty;
+
+	InitDirtySnapshot(dirty);
+	return sbmsg_cursor_finds_any(store, INDEX_TOMBSTONE, &dirty) || sbmsg_cursor_finds_any(store, INDEX_BODY_RELEASE, &dirty);
 }

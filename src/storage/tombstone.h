@@ -10,6 +10,7 @@
 
 extern void sbmsg_tombstone_insert(Store *store, EntityId entity);
 extern bool sbmsg_tombstone_exists(Store *store, EntityId entity);
+extern bool sbmsg_store_needs_clean_up(Store *store);
 extern bool sbmsg_tombstones_purge(Store *store, int budget);
 
 #endif

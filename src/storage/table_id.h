@@ -1,0 +1,23 @@
+/*
+ * table_id.h
+ *		The extension's tables.
+ */
+#ifndef SBMSG_STORAGE_TABLE_ID_H
+#define SBMSG_STORAGE_TABLE_ID_H
+
+typedef enum TableId
+{
+	TABLE_MESSAGE,
+	TABLE_ENTITY,
+	TABLE_RULE,
+	TABLE_GRANT,
+	TABLE_ACCESS_KEY,
+	TABLE_ACCEPTED_ID,
+	TABLE_TOMBSTONE,
+	TABLE_BODY,
+	TABLE_BODY_RELEASE
+} TableId;
+
+#define NUM_TABLES (TABLE_BODY_RELEASE + 1)
+
+#endif
