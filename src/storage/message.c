@@ -97,6 +97,8 @@ insert_row(Store *store, const Entity *entity, const Message *message, Durabilit
 	record_new_version(store, entity, message);
 	TELL_OBSERVERS(inserted, store, entity);
 	TELL_OBSERVERS(resized, entity, message->size);
+	if (sbmsg_message_is_in_session(message))
+		TELL_OBSERVERS(joined_session, store, entity, message);
 }
 
 /* Inserts a row into one of the entity's mailboxes.  An observer may refuse it with an error. */
@@ -198,6 +200,8 @@ update_row(Store *store, const Entity *entity, const Message *old, Message *chan
 		sbmsg_lookup_remember(changed->sequence_number, tid);
 	if (changed->size != old->size)
 		TELL_OBSERVERS(resized, entity, changed->size - old->size);
+	if (sbmsg_message_is_in_session(changed) && !sbmsg_message_is_in_session(old))
+		TELL_OBSERVERS(joined_session, store, entity, changed);
 	return true;
 }
 
