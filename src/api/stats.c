@@ -15,7 +15,7 @@
 #include "notify/listeners.h"
 #include "notify/waiters.h"
 #include "row_image.h"
-#include "stats/recount.h"
+#include "stats/stats.h"
 #include "storage/cache.h"
 #include "storage/call.h"
 #include "worker/launcher.h"
@@ -77,7 +77,7 @@ add_subscription_sizes(Store *store, const Entity *topic, Stats *stats, int64 *r
 
 		if (subscription != NULL)
 		{
-			Stats part = sbmsg_recount_stats(store, subscription, row_budget);
+			Stats part = sbmsg_stats_read(store, subscription, row_budget);
 
 			stats->counts[GAUGE_BYTES] += part.counts[GAUGE_BYTES];
 			stats->is_exact &= part.is_exact;
@@ -98,7 +98,7 @@ pid_array(const List *pids)
 static Datum
 stats_row(Store *store, const Entity *entity, StatsQuery *query)
 {
-	Stats stats = sbmsg_recount_stats(store, entity, &query->row_budget);
+	Stats stats = sbmsg_stats_read(store, entity, &query->row_budget);
 	bool has_oldest = stats.oldest_at != NEVER;
 	List *pids = sbmsg_waiter_pids(entity->id);
 	int64 waiters = list_length(pids) + sbmsg_listeners_reported_waiters(entity->id);

@@ -6,6 +6,7 @@
 
 #include "shmem/transaction.h"
 #include "stats/counts.h"
+#include "stats/quota.h"
 #include "stats/shared_counts.h"
 #include "storage/message.h"
 
@@ -19,12 +20,28 @@ sbmsg_shared_counts(SharedEntity *shared)
 	return sbmsg_shared_part(shared, &subject);
 }
 
+/* Returns a copy of an entity's counts. */
+SharedCounts
+sbmsg_counts_read(EntityId entity)
+{
+	SharedEntity *shared = sbmsg_shared_lock_to_read(entity);
+	SharedCounts counts = {.last_received_at = NEVER};
+
+	if (shared != NULL)
+	{
+		counts = *sbmsg_shared_counts(shared);
+		sbmsg_shared_unlock(shared);
+	}
+	return counts;
+}
+
 /* Adds to one of an entity's counters when this transaction commits. */
 void
 sbmsg_counts_add(EntityId entity, Counter counter, int64 change)
 {
 	int64 *changes = sbmsg_pending_part(sbmsg_pending_for(entity), &subject);
 
+	Assert(counter < NUM_GAUGES || change >= 0);
 	changes[counter] += change;
 }
 
@@ -39,7 +56,7 @@ sbmsg_counts_own_change(EntityId entity, Counter counter)
 	return sum;
 }
 
-/* Spares a new entity its first recount. */
+/* Notes that an entity has just been made, and so needs no first recount. */
 void
 sbmsg_counts_note_empty(EntityId entity)
 {
@@ -47,11 +64,15 @@ sbmsg_counts_note_empty(EntityId entity)
 	SharedCounts *counts = sbmsg_shared_counts(shared);
 
 	counts->has_recount = true;
-	counts->recount = (Recount){.oldest_at = NEVER, .valid_until = NEVER};
+	counts->recount = (Recount){.oldest_at = NEVER, .valid_until = NEVER, .changes_before = counts->changes};
+	sbmsg_quota_note_empty(shared);
 	sbmsg_shared_unlock(shared);
 }
 
-/* A row counts in the state that it was written in, whatever time has done since. */
+/*
+ * A row counts in the state that it was written in.  Time may have changed that since, as when a
+ * lease has lapsed, but its removal must take away from the gauge that its writing added to.
+ */
 static void
 count_version(const Message *message, int sign)
 {
@@ -87,7 +108,8 @@ reset(SharedEntity *shared)
 	SharedCounts *counts = sbmsg_shared_counts(shared);
 
 	counts->has_recount = false;
-	counts->changes_at_recount = ++counts->changes;
+	counts->recount_is_running = false;
+	counts->resets++;
 }
 
 static void

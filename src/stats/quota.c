@@ -2,12 +2,9 @@
  * quota.c
  *		Enforces max_size_bytes.
  *
- * The shared counter holds committed bytes, and a sender adds its own, so only
- * other transactions in flight can overshoot the limit.
- *
- * The counter errs on the high side: when a commit races with a recount, an increase
- * is applied anyway and a decrease is dropped.  So we recount before we believe that
- * an entity is full.
+ * Shared memory has the committed size of each queue, and of each topic with its subscriptions.  A
+ * sender adds what its own transaction has written, so it needs to read no rows.  They are counted
+ * only when the size is in doubt, and before it refuses a send.  README.md says why that suffices.
  */
 #include "postgres.h"
 
@@ -15,26 +12,59 @@
 #include "utils/snapmgr.h"
 
 #include "errors.h"
+#include "order.h"
+#include "schedule/entity.h"
+#include "schedule/task.h"
 #include "shmem/transaction.h"
 #include "stats/quota.h"
+#include "stats/tally.h"
 #include "storage/entity.h"
 #include "storage/message.h"
-#include "storage/message_scan.h"
 
-/* Senders to a full entity spend at most one part in this on recounting. */
-#define RECOUNT_TIME_SHARE 10
+/* The rows, dead ones included, that a sender reads at most.  An entity with more is large. */
+#define MAX_ROWS_FOR_SENDER 2000
 
-/* A recount this quick is simply done by every call that is refused. */
-#define CHEAP_RECOUNT MILLISECONDS(2)
+/* Senders to a large entity, and the worker for them, spend at most one part in this on counting it. */
+#define COUNT_TIME_SHARE 10
+
+/* When a count has stood still for this long, the worker is taken to be absent. */
+#define WORKER_PATIENCE SECONDS(1)
+
+/* A count in slices is done again if more than one part in this has come and gone during it. */
+#define MAX_TURNOVER 16
+
+/* How far the size can be relied on. */
+typedef enum SizeQuality
+{
+	SIZE_UNKNOWN,	/* it has not been counted since the entry was made or reset */
+	SIZE_DOUBTFUL,	/* it may be wrong either way, and is counted at the next send */
+	SIZE_ESTIMATED, /* it may be somewhat off, and is counted again at a refusal */
+	SIZE_KNOWN
+} SizeQuality;
+
+/* A count of a large entity, which is done a slice at a time. */
+typedef struct RunningCount
+{
+	MessagePosition next;
+	int64 bytes; /* so far */
+	int64 added; /* by commits since it began */
+	int64 removed;
+	TimestampTz started_at;
+	TimestampTz worker_seen_at;
+	Duration time_spent;
+	bool met_open_transaction;
+} RunningCount;
 
 /* Our part of the shared entry of a queue, or of a topic with its subscriptions. */
 typedef struct Usage
 {
 	int64 bytes;
 	int64 added;	   /* the sum of all increases so far */
-	uint32 generation; /* changes whenever "bytes" is replaced */
-	bool known;
-	TimestampTz trusted_until;
+	uint32 generation; /* changes whenever "bytes" is replaced or a count begins */
+	SizeQuality quality;
+	TimestampTz next_count_at;
+	bool is_counting;
+	RunningCount running;
 } Usage;
 
 /* Our part of a transaction's changes. */
@@ -58,6 +88,16 @@ change_of(Pending *pending)
 	return sbmsg_pending_part(pending, &subject);
 }
 
+static Usage
+read_usage(EntityId entity)
+{
+	SharedEntity *shared = sbmsg_shared_lock(entity);
+	Usage usage = *usage_of(shared);
+
+	sbmsg_shared_unlock(shared);
+	return usage;
+}
+
 /* The bytes that this transaction has added to an entity, or removed. */
 static int64
 own_bytes(EntityId entity)
@@ -69,93 +109,216 @@ own_bytes(EntityId entity)
 	return bytes;
 }
 
-static int64
-count_entity(Store *store, Snapshot snapshot, EntityId entity)
+static void
+add_bytes(Tally *tally, Message *message)
 {
-	MessageScan scan;
-	Message message;
+	*(int64 *) tally->sums += message->size;
+}
+
+static int
+compare_ids(const ListCell *a, const ListCell *b)
+{
+	return sbmsg_compare_int64(lfirst(a), lfirst(b));
+}
+
+/*
+ * Adds to "bytes" the committed rows of a queue, or of a topic and its subscriptions, from the tally's
+ * position on.  Returns false if its budget ran out.
+ */
+static bool
+count_bytes(Tally *tally, const Entity *entity, int64 *bytes)
+{
+	List *ids = entity->kind == KIND_TOPIC ? sbmsg_entity_subscription_ids(tally->store, entity->id) : NIL;
+	bool is_complete = true;
+	ListCell *cell;
+
+	/* A position includes the entity's id, so in this order one position serves for them all. */
+	ids = lappend(ids, unconstify(EntityId *, &entity->id));
+	list_sort(ids, compare_ids);
+	tally->count = add_bytes;
+	tally->sums = bytes;
+
+	/* As of its first command, this transaction has changed nothing. */
+	PushCopiedSnapshot(sbmsg_latest_snapshot());
+	GetActiveSnapshot()->curcid = FirstCommandId;
+	foreach(cell, ids)
+	{
+		EntityId id = *(const EntityId *) lfirst(cell);
+
+		if (id < MailboxEntity(tally->next.mailbox))
+			continue;
+		if (id > MailboxEntity(tally->next.mailbox))
+			tally->next = (MessagePosition){MailboxOf(id, 0), 0};
+		is_complete = tally->budget > 0 && sbmsg_tally_entity(tally, id);
+		if (!is_complete)
+			break;
+		tally->budget--; /* for the look at an entity, which may be empty */
+	}
+	PopActiveSnapshot();
+	return is_complete;
+}
+
+static void
+begin_count(SharedEntity *shared, TimestampTz now)
+{
+	Usage *usage = usage_of(shared);
+
+	Assert(!usage->is_counting);
+	usage->is_counting = true;
+	usage->generation++;
+	usage->running = (RunningCount){.next = FIRST_MESSAGE, .started_at = now, .worker_seen_at = now};
+	sbmsg_schedule_entity_locked(shared, AT_ONCE);
+}
+
+static void
+finish_count(Usage *usage)
+{
+	const RunningCount *running = &usage->running;
+	int64 turnover = running->added + running->removed;
+
+	usage->bytes = Max(running->bytes + running->added - running->removed, 0);
+	if (turnover > usage->bytes / MAX_TURNOVER)
+		usage->quality = SIZE_DOUBTFUL;
+	else
+		usage->quality = turnover > 0 || running->met_open_transaction ? SIZE_ESTIMATED : SIZE_KNOWN;
+	usage->next_count_at = sbmsg_now() + running->time_spent * COUNT_TIME_SHARE;
+	usage->is_counting = false;
+}
+
+/* Does a slice of the count that was running when "before" was read.  Others may do the same slice. */
+static void
+continue_count(Store *store, const Entity *entity, const Usage *before, int *budget, bool is_worker)
+{
+	const RunningCount *from = &before->running;
+	TimestampTz started = sbmsg_now();
 	int64 bytes = 0;
 
-	sbmsg_message_scan_entity(&scan, store, snapshot, entity, FIRST_MESSAGE);
-	while (sbmsg_message_scan_next(&scan, &message))
-		bytes += message.size;
-	sbmsg_message_scan_close(&scan);
-	return bytes;
-}
+	/* What is sent during the count is in "added", so counting it here would count it twice. */
+	Tally tally = {store, from->next, Max(*budget, 1), from->added == 0 ? NEVER : from->started_at};
+	bool is_complete = count_bytes(&tally, entity, &bytes);
+	SharedEntity *shared = sbmsg_shared_lock(entity->id);
+	Usage *usage = usage_of(shared);
+	RunningCount *running = &usage->running;
 
-/* Includes this transaction's own changes. */
-static int64
-count(Store *store, const Entity *entity)
-{
-	Snapshot snapshot;
-	ListCell *cell;
-	int64 bytes;
-
-	/* A registered snapshot is a copy, so it would not show rows that the scan inserts on opening. */
-	sbmsg_message_write_gathered(store);
-	snapshot = RegisterSnapshot(sbmsg_latest_snapshot());
-	bytes = count_entity(store, snapshot, entity->id);
-	if (entity->kind == KIND_TOPIC)
+	Assert(before->is_counting);
+	if (usage->is_counting && usage->generation == before->generation &&
+		running->next.mailbox == from->next.mailbox && running->next.sequence_number == from->next.sequence_number)
 	{
-		List *subscriptions = sbmsg_entity_subscription_ids(store, entity->id);
-
-		foreach(cell, subscriptions)
-			bytes += count_entity(store, snapshot, *(EntityId *) lfirst(cell));
-	}
-	UnregisterSnapshot(snapshot);
-	return bytes;
-}
-
-static int64
-recount(Store *store, const Entity *entity, const Usage *before)
-{
-	TimestampTz started = GetCurrentTimestamp();
-	int64 bytes = count(store, entity);
-	TimestampTz ended = GetCurrentTimestamp();
-	MemoryContext caller = MemoryContextSwitchTo(store->context);
-	SharedEntity *shared;
-	Usage *usage;
-
-	store->recounted = lappend(store->recounted, unconstify(Entity *, entity));
-	MemoryContextSwitchTo(caller);
-
-	shared = sbmsg_shared_lock(entity->id);
-	usage = usage_of(shared);
-	if (usage->generation == before->generation)
-	{
-		usage->bytes = bytes - own_bytes(entity->id) + (usage->added - before->added);
-		usage->generation++;
-		usage->known = true;
-		usage->trusted_until = ended - started < CHEAP_RECOUNT ? DT_NOBEGIN : ended + (ended - started) * RECOUNT_TIME_SHARE;
+		running->next = tally.next;
+		running->bytes += bytes;
+		running->met_open_transaction |= tally.met_open_transaction;
+		running->time_spent += sbmsg_now() - started;
+		if (is_worker)
+			running->worker_seen_at = started;
+		if (is_complete)
+			finish_count(usage);
 	}
 	sbmsg_shared_unlock(shared);
-	return bytes;
+	*budget = (int) tally.budget;
 }
 
-/* Is there room in a queue or topic for this many bytes more? */
+/*
+ * Counts a small entity under one snapshot and returns true, with its size.  For a large one it has the
+ * worker count, if that could tell us more than we know, and returns false.
+ */
+static bool
+count_if_small(Store *store, const Entity *entity, const Usage *before, int64 *bytes)
+{
+	TimestampTz started = sbmsg_now();
+	Tally tally = {store, FIRST_MESSAGE, MAX_ROWS_FOR_SENDER, NEVER};
+	bool is_small = count_bytes(&tally, entity, bytes);
+	SharedEntity *shared = sbmsg_shared_lock(entity->id);
+	Usage *usage = usage_of(shared);
+
+	if (!is_small)
+	{
+		TimestampTz ended = sbmsg_now();
+
+		usage->next_count_at = ended + (ended - started) * COUNT_TIME_SHARE;
+		if (usage->quality != SIZE_KNOWN && !usage->is_counting)
+			begin_count(shared, ended);
+	}
+	else if (usage->generation == before->generation)
+	{
+		usage->bytes = *bytes + (usage->added - before->added);
+		usage->generation++;
+		usage->quality = tally.met_open_transaction ? SIZE_ESTIMATED : SIZE_KNOWN;
+		usage->next_count_at = DT_NOBEGIN;
+		usage->is_counting = false;
+	}
+	sbmsg_shared_unlock(shared);
+	return is_small;
+}
+
+/* Until a first count is complete, all that we know is that the entity holds what it has found so far. */
+static int64
+best_size(const Usage *usage)
+{
+	const RunningCount *running = &usage->running;
+
+	if (usage->quality != SIZE_UNKNOWN)
+		return usage->bytes;
+	return usage->is_counting ? Max(running->bytes + running->added - running->removed, 0) : 0;
+}
+
+/* Returns true the first time that it is asked about an entity in a call, which may send many messages. */
+static bool
+take_turn_to_count(Store *store, const Entity *entity)
+{
+	MemoryContext caller;
+
+	if (list_member_ptr(store->recounted, entity))
+		return false;
+	caller = MemoryContextSwitchTo(store->context);
+	store->recounted = lappend(store->recounted, unconstify(Entity *, entity));
+	MemoryContextSwitchTo(caller);
+	return true;
+}
+
+/*
+ * Is there room in a queue or topic for this many bytes more, beside what is committed and what this
+ * transaction has added?  A sender reads at most a few thousand rows to find out.
+ */
 bool
 sbmsg_quota_admits(Store *store, const Entity *entity, int64 bytes)
 {
-	int64 allowed = entity->max_size_bytes - bytes;
-	SharedEntity *shared;
+	int64 counted = 0;
+	int64 room;
 	Usage usage;
+	bool is_in_doubt;
 
+	Assert(entity->kind != KIND_SUBSCRIPTION);
 	if (entity->max_size_bytes == 0)
 		return true;
+	room = entity->max_size_bytes - bytes - own_bytes(entity->id);
+
+	/* A standby hears of no commit, and is asked only by dry runs. */
 	if (RecoveryInProgress())
-		return count(store, entity) <= allowed;
+	{
+		count_bytes(&(Tally){store, FIRST_MESSAGE, PG_INT64_MAX, NEVER}, entity, &counted);
+		return counted <= room;
+	}
 
-	shared = sbmsg_shared_lock(entity->id);
-	usage = *usage_of(shared);
-	sbmsg_shared_unlock(shared);
+	usage = read_usage(entity->id);
+	is_in_doubt = usage.quality <= SIZE_DOUBTFUL && !usage.is_counting;
+	if ((is_in_doubt || best_size(&usage) > room) && store->now >= usage.next_count_at && take_turn_to_count(store, entity))
+	{
+		if (count_if_small(store, entity, &usage, &counted))
+			return counted <= room;
+		usage = read_usage(entity->id);
+	}
 
-	if (usage.known && usage.bytes + own_bytes(entity->id) <= allowed)
-		return true;
-	if (usage.known && (store->now < usage.trusted_until || list_member_ptr(store->recounted, entity)))
-		return false;
-	return recount(store, entity, &usage) <= allowed;
+	/* A quota must hold without a worker too, so then each call does one slice in its place. */
+	if (usage.is_counting && store->now > usage.running.worker_seen_at + WORKER_PATIENCE && !store->has_counted_slice)
+	{
+		store->has_counted_slice = true;
+		continue_count(store, entity, &usage, &(int){MAX_ROWS_FOR_SENDER}, false);
+		usage = read_usage(entity->id);
+	}
+	return Max(best_size(&usage), counted) <= room;
 }
 
+/* Raises the error for a send that does not fit. */
 void
 sbmsg_quota_report_full(const Entity *entity)
 {
@@ -166,24 +329,71 @@ sbmsg_quota_report_full(const Entity *entity)
 			 errhint("Receive some messages, dead letters included, or raise the limit.")));
 }
 
-/* Has the entity's size counted again before it is next relied on. */
+/*
+ * For the worker: does a slice of the count of an entity's size, if one is running.  It begins one if
+ * the size under a quota is unknown, as after a restart.  Returns false if there is more to do.
+ */
+bool
+sbmsg_quota_count_slice(Store *store, const Entity *entity, int *budget)
+{
+	Usage usage;
+	int64 counted = 0;
+
+	if (entity->max_size_bytes == 0)
+		return true;
+	usage = read_usage(entity->id);
+	if (usage.is_counting)
+		continue_count(store, entity, &usage, budget, true);
+	else if (usage.quality == SIZE_UNKNOWN)
+		count_if_small(store, entity, &usage, &counted);
+	else
+		return true;
+	return !read_usage(entity->id).is_counting;
+}
+
+/* Has the entity's size counted again at the next send, because something may have escaped it. */
 void
 sbmsg_quota_doubt(SharedEntity *shared)
 {
-	usage_of(shared)->known = false;
+	Usage *usage = usage_of(shared);
+
+	usage->quality = Min(usage->quality, SIZE_DOUBTFUL);
+	usage->next_count_at = DT_NOBEGIN;
+}
+
+/* Notes that the entity has just been made. */
+void
+sbmsg_quota_note_empty(SharedEntity *shared)
+{
+	usage_of(shared)->quality = SIZE_KNOWN;
+}
+
+/* A count that has passed a subscription which is now dropped must start over. */
+static void
+reconfigured(SharedEntity *shared)
+{
+	Usage *usage = usage_of(shared);
+
+	sbmsg_quota_doubt(shared);
+	if (usage->is_counting)
+	{
+		usage->is_counting = false;
+		begin_count(shared, sbmsg_now());
+	}
+}
+
+static void
+reset(SharedEntity *shared)
+{
+	Usage *usage = usage_of(shared);
+
+	*usage = (Usage){.generation = usage->generation + 1, .quality = SIZE_UNKNOWN, .next_count_at = DT_NOBEGIN};
 }
 
 static void
 resized(const Entity *entity, int64 bytes)
 {
 	change_of(sbmsg_pending_for(entity->root))->bytes += bytes;
-}
-
-static void
-reset(SharedEntity *shared)
-{
-	sbmsg_quota_doubt(shared);
-	usage_of(shared)->generation++;
 }
 
 static void
@@ -200,17 +410,28 @@ apply(SharedEntity *shared, Pending *pending, XactEvent event)
 
 	if (event == XACT_EVENT_ABORT)
 	{
-		/* A recount may have left out a subscription that we were dropping. */
+		/* A count of ours may have left out a subscription that we were dropping. */
 		if (pending->reconfigured)
-			usage->known = false;
+			reconfigured(shared);
 		return;
 	}
-	if (event == XACT_EVENT_PREPARE)
-		usage->trusted_until = DT_NOBEGIN;
+
+	/* Nobody hears how a prepared transaction ends, so we assume whichever leaves the size higher. */
+	if (event == XACT_EVENT_PREPARE && change->bytes != 0)
+		usage->quality = Min(usage->quality, SIZE_ESTIMATED);
 	if (change->bytes > 0)
-		usage->added += change->bytes;
-	if (change->bytes > 0 || (event == XACT_EVENT_COMMIT && change->generation == usage->generation))
+	{
 		usage->bytes += change->bytes;
+		usage->added += change->bytes;
+		usage->running.added += change->bytes;
+	}
+	else if (event == XACT_EVENT_COMMIT && change->generation == usage->generation)
+	{
+		usage->bytes += change->bytes;
+		usage->running.removed -= change->bytes;
+	}
+	else if (change->bytes < 0)
+		usage->quality = Min(usage->quality, SIZE_ESTIMATED);
 }
 
 static void
@@ -239,7 +460,7 @@ sbmsg_quota_init(void)
 	subject = (Subject){
 		.shared_size = sizeof(Usage),
 		.reset = reset,
-		.reconfigured = sbmsg_quota_doubt,
+		.reconfigured = reconfigured,
 		.pending_size = sizeof(UsageChange),
 		.merge = merge,
 		.apply = apply,

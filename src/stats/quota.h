@@ -11,8 +11,12 @@
 #include "storage/table.h"
 
 extern void sbmsg_quota_init(void);
-extern void sbmsg_quota_doubt(SharedEntity *shared);
 extern bool sbmsg_quota_admits(Store *store, const Entity *entity, int64 bytes);
 SBMSG_NORETURN extern void sbmsg_quota_report_full(const Entity *entity);
+extern bool sbmsg_quota_count_slice(Store *store, const Entity *entity, int *budget);
+
+/* These take an entry that the caller has locked. */
+extern void sbmsg_quota_doubt(SharedEntity *shared);
+extern void sbmsg_quota_note_empty(SharedEntity *shared);
 
 #endif

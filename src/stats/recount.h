@@ -1,25 +1,27 @@
 /*
  * recount.h
- *		How many messages an entity holds, cheaply.
+ *		Counts an entity's messages by reading them.
+ *
+ * Private to this folder.
  */
 #ifndef SBMSG_STATS_RECOUNT_H
 #define SBMSG_STATS_RECOUNT_H
 
-#include "stats/counter.h"
-#include "storage/table.h"
+#include "schedule/task.h"
+#include "stats/shared_counts.h"
 
-typedef struct Stats
+/* A message that a receive will come to in time, and by which oldest_age is measured. */
+static inline bool
+sbmsg_recount_waits_its_turn(const Message *message)
 {
-	int64 counts[NUM_COUNTERS];
-	TimestampTz oldest_at; /* these two are NEVER if there is none */
-	TimestampTz last_received_at;
-	bool is_exact;
-} Stats;
+	return sbmsg_message_subqueue(message) == SUBQUEUE_MAIN && !message->deferred;
+}
 
-/* The rows that one query may read, before it makes do with estimates. */
-#define STATS_ROW_BUDGET 200000
+extern bool sbmsg_recount_now(Store *store, const Entity *entity, int64 max_rows, Recount *recount);
+extern void sbmsg_recount_request(Store *store, EntityId entity, int64 rows_read);
+extern TaskResult sbmsg_recount_slice(Store *store, const Entity *entity, int *budget);
 
-extern Stats sbmsg_recount_stats(Store *store, const Entity *entity, int64 *row_budget);
-extern TimestampTz sbmsg_recount_if_wanted(Store *store, const Entity *entity);
+/* The rows, dead ones included, that a caller of sb.stats reads of one entity. */
+#define MAX_ROWS_RECOUNTED 20000
 
 #endif

@@ -43,8 +43,18 @@ void
 sbmsg_message_scan_entity(MessageScan *scan, Store *store, Snapshot snapshot, EntityId entity, MessagePosition from)
 {
 	Assert(from.mailbox == 0 || MailboxEntity(from.mailbox) == entity);
-	sbmsg_message_scan_mailbox(scan, store, snapshot, Max(from.mailbox, MailboxOf(entity, 0)), from.sequence_number);
-	scan->has_later_mailboxes = true;
+	if (from.sequence_number != 0)
+	{
+		sbmsg_message_scan_mailbox(scan, store, snapshot, from.mailbox, from.sequence_number);
+		scan->has_later_mailboxes = true;
+		return;
+	}
+
+	/* From the start of a mailbox, one descent of the index serves for all that follow. */
+	*scan = (MessageScan){0};
+	sbmsg_cursor_open(&scan->cursor, store, INDEX_MESSAGE_NUMBER, snapshot);
+	sbmsg_cursor_where(&scan->cursor, 1, BTGreaterEqualStrategyNumber, Max(from.mailbox, MailboxOf(entity, 0)));
+	sbmsg_cursor_where(&scan->cursor, 1, BTLessStrategyNumber, MailboxOf(entity + 1, 0));
 }
 
 /*

@@ -37,6 +37,7 @@ typedef struct Store
 	int64 inserted;
 	int64 insert_limit; /* past which maintenance is put off; zero for none */
 	List *recounted;	/* the entities whose size this call has counted */
+	bool has_counted_slice; /* of a large one; see stats/quota.c */
 	List *gathered;		/* rows that have yet to be inserted; see sbmsg_message_gather() */
 
 	/* The rest is for this folder alone. */

@@ -19,7 +19,7 @@
 #include "schedule/entity.h"
 #include "session/end.h"
 #include "shmem/xid.h"
-#include "stats/recount.h"
+#include "stats/stats.h"
 #include "storage/accepted_id.h"
 #include "storage/access_key.h"
 #include "storage/body.h"
@@ -144,8 +144,8 @@ do_upkeep(Maintenance *maintenance, bool reconfigured)
 
 	sbmsg_announce_refusal(maintenance->entity->id, maintenance->entity);
 
-	/* This comes before we write anything, and may take a while. */
-	recount_due = sbmsg_recount_if_wanted(maintenance->store, maintenance->entity);
+	/* This comes before we write anything, so that its result serves others. */
+	recount_due = sbmsg_stats_recount(maintenance->store, maintenance->entity, &(int){TASK_BUDGET}).due;
 	maintenance->wakeup->due = Min(maintenance->wakeup->due, recount_due);
 	maintenance->store->now = sbmsg_now();
 	if (maintenance->entity->kind != KIND_SUBSCRIPTION)
