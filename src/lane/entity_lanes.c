@@ -17,20 +17,14 @@ sbmsg_entity_lanes(SharedEntity *shared)
 	return sbmsg_shared_part(shared, &subject);
 }
 
-/* Has every lane start at the start, and disowns the running sweeps. */
+/* Has every lane swept again from its start.  The new seed does that for the sessions' lanes. */
 static void
 reset(SharedEntity *shared)
 {
 	EntityLanes *entity = sbmsg_entity_lanes(shared);
 
 	for (LaneId id = 0; id < NUM_LANES; id++)
-	{
-		Lane *lane = &entity->lanes[id];
-
-		lane->cursor = lane->first = LANE_START;
-		lane->sweep = 0;
-		lane->holes.count = 0;
-	}
+		sbmsg_lane_reset(&entity->lanes[id]);
 	entity->timers_fired_until = DT_NOBEGIN;
 	entity->reminders.count = 0;
 	entity->reminders_due = NEVER;
@@ -43,8 +37,8 @@ release(SharedEntity *shared)
 	EntityLanes *entity = sbmsg_entity_lanes(shared);
 
 	for (LaneId id = 0; id < NUM_LANES; id++)
-		sbmsg_shared_holes_free(&entity->lanes[id].holes);
-	sbmsg_shared_holes_free(&entity->reminders);
+		sbmsg_holes_free_shared(&entity->lanes[id].holes);
+	sbmsg_holes_free_shared(&entity->reminders);
 }
 
 /* Registers the subject. */

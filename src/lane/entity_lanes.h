@@ -10,13 +10,14 @@
 #include "lane/lane.h"
 #include "shmem/entry.h"
 
+/* Guarded by the lock on the entity's shared entry. */
 typedef struct EntityLanes
 {
 	Lane lanes[NUM_LANES];
-	TimestampTz timers_fired_until; /* guards against a clock set back */
+	TimestampTz timers_fired_until; /* the latest time as of which a sweep has fired timers */
 	SharedHoles reminders;			/* see reminders.c */
-	TimestampTz reminders_due;
-	uint64 session_seed; /* see session_lanes.c */
+	TimestampTz reminders_due;		/* no reminder is due sooner */
+	uint64 session_seed;			/* see session_lanes.c */
 } EntityLanes;
 
 extern void sbmsg_entity_lanes_init(void);

@@ -1,15 +1,14 @@
 /*
  * holes.c
- *		Sets of key ranges that a lane's cursor has passed but must not forget.
+ *		Sets of key ranges that lie before a lane's tail, and must be looked at again.
  *
- * Widening a hole, or making it open, is always safe: it only costs a rescan.
+ * A sweep decides about each row by the row's own state, so it is harmless to scan a key that needs
+ * no attention, or to scan one too soon.  A hole may therefore be widened or opened at any time, and
+ * that is how a set stays within its room.
  */
 #include "postgres.h"
 
 #include <math.h>
-
-#include "access/xact.h"
-#include "storage/procarray.h"
 
 #include "lane/holes.h"
 #include "order.h"
@@ -18,7 +17,7 @@
 /* Rescanning this many rows is cheaper than keeping another hole. */
 #define NEAR_ENOUGH 16
 
-/* How many of the latest holes a new one may join; writers interleave. */
+/* Concurrent writers add their holes in turns, so a new one may join any of the latest so many. */
 #define RECENT_HOLES 8
 
 static bool
@@ -27,7 +26,7 @@ same_wait(const Hole *a, const Hole *b)
 	return a->kind == b->kind && a->awaited == b->awaited && a->late == b->late;
 }
 
-/* A rough measure of the rows between two keys. */
+/* Returns a rough measure of the rows between two keys, or zero if they are not in order. */
 static double
 distance(LaneKey from, LaneKey to)
 {
@@ -36,15 +35,22 @@ distance(LaneKey from, LaneKey to)
 	return ((double) to.time - (double) from.time) + fabs((double) to.number - (double) from.number);
 }
 
+/*
+ * Returns the distance between two holes.  Postponed holes count as touching, since sweeps skip
+ * nearly all of them, and pass each part of their range only once.
+ */
 static double
 gap(const Hole *a, const Hole *b)
 {
+	if (a->kind == HOLE_POSTPONED && b->kind == HOLE_POSTPONED)
+		return 0;
 	return distance(sbmsg_key_min(a->hi, b->hi), sbmsg_key_max(a->lo, b->lo));
 }
 
 /*
- * The rows that merging two holes would have us scan in vain.  Holes that wait
- * for different times are scanned whole at the earlier one.
+ * Returns a measure of the rows that merging two holes would have us scan in vain.  Holes that wait
+ * for different times would be scanned whole at the earlier one.  Holes that wait for different
+ * things would become open, and be scanned by every sweep, so that is the last resort.
  */
 static double
 merge_cost(const Hole *a, const Hole *b)
@@ -56,6 +62,7 @@ merge_cost(const Hole *a, const Hole *b)
 	return gap(a, b) + (a->kind == b->kind && a->awaited == b->awaited ? 0 : different_wait);
 }
 
+/* Widens a hole to cover another, and has it wait no longer than either did. */
 static void
 absorb(Hole *into, const Hole *other)
 {
@@ -100,8 +107,8 @@ compare_doubles(const void *a, const void *b)
 }
 
 /*
- * Frees half of a full set by merging the nearest holes, preferring those that
- * wait for the same thing, since these can still be skipped afterwards.
+ * Frees half of a full set by merging the nearest holes.  It prefers those that wait for the same
+ * thing, since sweeps can still skip the result.
  */
 static void
 compact(HoleSet *set)
@@ -112,6 +119,7 @@ compact(HoleSet *set)
 	int merges = set->count / 2;
 	int kept = 0;
 
+	Assert(set->count >= 2 && set->count <= MAX_HOLES);
 	qsort(set->holes, set->count, sizeof(Hole), compare_wait);
 	for (int i = 0; i < pairs; i++)
 		costs[i] = ranked[i] = merge_cost(&set->holes[i], &set->holes[i + 1]);
@@ -128,12 +136,20 @@ compact(HoleSet *set)
 			set->holes[++kept] = set->holes[i + 1];
 	}
 	set->count = kept + 1;
+	Assert(set->count < set->capacity);
 }
 
-/* Never allocates.  The set must have room for two holes or more. */
+/*
+ * Makes a set cover one more hole.  This never allocates: if the set is full, it merges holes.  The
+ * set's capacity must therefore be two or more.
+ */
 void
 sbmsg_holes_add(HoleSet *set, const Hole *hole)
 {
+	Assert(set->capacity >= 2 && set->count <= set->capacity);
+	Assert(!sbmsg_key_precedes(hole->hi, hole->lo));
+	Assert((hole->kind != HOLE_OPEN && hole->kind != HOLE_POSTPONED) || hole->awaited == 0);
+
 	for (int i = set->count - 1; i >= Max(0, set->count - RECENT_HOLES); i--)
 	{
 		if (same_wait(&set->holes[i], hole) && gap(&set->holes[i], hole) <= NEAR_ENOUGH)
@@ -147,7 +163,7 @@ sbmsg_holes_add(HoleSet *set, const Hole *hole)
 	set->holes[set->count++] = *hole;
 }
 
-/* Adds to a set in local memory, which may start zeroed. */
+/* Adds a hole to a set in local memory, which may start zeroed, and grows up to MAX_HOLES. */
 void
 sbmsg_holes_add_local(HoleSet *set, const Hole *hole)
 {
@@ -162,6 +178,16 @@ sbmsg_holes_add_local(HoleSet *set, const Hole *hole)
 	sbmsg_holes_add(set, hole);
 }
 
+/* Empties a set in local memory, and frees its room. */
+void
+sbmsg_holes_free_local(HoleSet *set)
+{
+	if (set->holes != NULL)
+		pfree(set->holes);
+	*set = (HoleSet){0};
+}
+
+/* Puts the holes in order of their first keys. */
 void
 sbmsg_holes_sort(HoleSet *set)
 {
@@ -169,36 +195,43 @@ sbmsg_holes_sort(HoleSet *set)
 		qsort(set->holes, set->count, sizeof(Hole), compare_position);
 }
 
+/* Does any hole of the set include the key? */
 bool
 sbmsg_holes_cover(const HoleSet *set, LaneKey key)
 {
 	for (int i = 0; i < set->count; i++)
 	{
-		if (!sbmsg_key_precedes(key, set->holes[i].lo) && !sbmsg_key_precedes(set->holes[i].hi, key))
+		if (sbmsg_hole_covers(&set->holes[i], key))
 			return true;
 	}
 	return false;
 }
 
-/* The holes themselves, for as long as their entry is locked. */
+/*
+ * Returns the shared holes themselves, which are good for as long as their entry stays locked.  The
+ * count is a copy, so whoever changes it must store it back.  The caller of this function and of all
+ * that follow must hold that lock.
+ */
 HoleSet
-sbmsg_shared_holes(const SharedHoles *shared)
+sbmsg_holes_of_shared(const SharedHoles *shared)
 {
 	return (HoleSet){sbmsg_area_address(shared->holes), shared->count, shared->capacity};
 }
 
+/* Returns a copy of the holes in local memory. */
 HoleSet
-sbmsg_shared_holes_copy(const SharedHoles *shared)
+sbmsg_holes_copy_shared(const SharedHoles *shared)
 {
 	Size size = shared->count * sizeof(Hole);
 
 	if (shared->count == 0)
 		return (HoleSet){0};
-	return (HoleSet){memcpy(palloc(size), sbmsg_shared_holes(shared).holes, size), shared->count, shared->count};
+	return (HoleSet){memcpy(palloc(size), sbmsg_holes_of_shared(shared).holes, size), shared->count, shared->count};
 }
 
+/* Makes room for that many holes in all, up to MAX_HOLES.  On error the set stays as it was. */
 void
-sbmsg_shared_holes_reserve(SharedHoles *shared, int wanted)
+sbmsg_holes_reserve_shared(SharedHoles *shared, int wanted)
 {
 	int capacity = Max(shared->capacity, MIN_HOLES);
 
@@ -211,18 +244,19 @@ sbmsg_shared_holes_reserve(SharedHoles *shared, int wanted)
 	}
 }
 
-/* Never allocates, but some room must have been reserved before. */
+/* Adds a hole without allocating.  Some room must have been reserved before, though it may be full. */
 void
-sbmsg_shared_holes_add(SharedHoles *shared, const Hole *hole)
+sbmsg_holes_add_shared(SharedHoles *shared, const Hole *hole)
 {
-	HoleSet set = sbmsg_shared_holes(shared);
+	HoleSet set = sbmsg_holes_of_shared(shared);
 
 	sbmsg_holes_add(&set, hole);
 	shared->count = set.count;
 }
 
+/* Frees the room of a set whose entry is about to be removed. */
 void
-sbmsg_shared_holes_free(const SharedHoles *shared)
+sbmsg_holes_free_shared(const SharedHoles *shared)
 {
 	if (DsaPointerIsValid(shared->holes))
 		sbmsg_area_free(shared->holes);

@@ -1,6 +1,6 @@
 /*
  * lane.h
- *		The cursor and holes that let a scan skip what it has seen before.
+ *		What shared memory knows of a lane: its tail and its holes.
  *
  * Private to this folder.
  */
@@ -11,38 +11,48 @@
 #include "lane/lane_id.h"
 #include "model/message.h"
 
-/* How a lane's latest numbers were spread.  Only speed depends on it. */
-typedef struct Spread
+/* How far apart a lane's latest numbers are, since all lanes share one sequence.  Only speed depends on it. */
+typedef struct NumberSpread
 {
 	int64 highest;
-	int64 stride; /* a moving average of the steps */
-} Spread;
+	int64 stride; /* a moving average of the differences */
+} NumberSpread;
 
-/* Every row that may still need attention is in a hole, or at or above "first". */
+/*
+ * Every row that may still need attention is in a hole, or at or after "tail".  A lane is guarded by
+ * the lock on its entity's shared entry, or on its bucket of session lanes.
+ */
 typedef struct Lane
 {
-	LaneKey cursor; /* a write below this makes a hole */
-	LaneKey first;	/* the start of the tail; never below the cursor */
-	uint64 sweep;	/* the running sweep's serial number, or zero */
+	LaneKey swept_to;	 /* a write before this makes a hole, and a later one extends the tail */
+	LaneKey tail;		 /* its first key; never before "swept_to" */
+	uint64 running_step; /* the serial number of the sweeper's step, or zero if there is no sweeper */
+	bool is_long_sweep;	 /* that step follows one that mostly passed rows of no use to anybody */
 	SharedHoles holes;
-	Spread spread;
+	NumberSpread spread;
 } Lane;
 
-/* A private copy of a lane. */
+/* A copy of a lane in local memory.  A step of a sweep turns it into its findings. */
 typedef struct LaneView
 {
-	LaneKey cursor;
-	LaneKey first;
+	LaneKey swept_to;
+	LaneKey tail;
+	uint64 running_step; /* of another sweep, when the copy was made */
+	bool is_long_sweep;
 	HoleSet holes;
-	Spread spread;
-	int64 dead_rows; /* that the sweep has passed */
-	bool is_sweeper; /* may publish, and must publish or resign */
+	NumberSpread spread;
+	int64 dead_rows; /* that the step has passed */
+	bool is_sweeper; /* the step must end with sbmsg_sweeper_publish(), or with an error */
 } LaneView;
 
 extern LaneKey sbmsg_lane_key_of(const Message *message, LaneId lane);
-extern void sbmsg_lane_note(Lane *lane, const Hole *hole, bool may_allocate);
+extern void sbmsg_lane_reset(Lane *lane);
+extern void sbmsg_lane_note(Lane *lane, const Hole *hole);
+extern void sbmsg_lane_note_without_allocating(Lane *lane, const Hole *hole);
 extern void sbmsg_lane_drop_deleted(Lane *lane, uint64 xid);
 extern LaneView sbmsg_lane_copy(const Lane *lane);
-extern bool sbmsg_lane_covers(const LaneView *view, LaneKey key);
+extern bool sbmsg_lane_view_covers(const LaneView *view, LaneKey key);
+extern void sbmsg_lane_begin_step(Lane *lane, uint64 serial, bool is_long);
+extern void sbmsg_lane_end_step(Lane *lane, uint64 serial, const LaneView *findings);
 
 #endif

@@ -8,20 +8,14 @@
 #define SBMSG_LANE_SESSION_LANES_H
 
 #include "lane/lane.h"
-#include "shmem/area.h"
+#include "shmem/entry.h"
 
-/* Guarded by the entry's dshash partition lock. */
-typedef struct SessionLane
-{
-	SharedKey key;
-	Lane lane;
-	int worth; /* its sweeps and the dead rows that they passed, fading */
-} SessionLane;
-
+extern void sbmsg_session_lanes_init(void);
 extern SharedKey sbmsg_session_lane_key(EntityId entity, const text *session_id);
-extern SessionLane *sbmsg_session_lane_lock(const SharedKey *key);
-extern SessionLane *sbmsg_session_lane_lock_existing(const SharedKey *key);
-extern void sbmsg_session_lane_credit(SessionLane *entry, int64 worth);
-extern void sbmsg_session_lane_unlock(SessionLane *entry);
+extern SharedKey sbmsg_session_lane_key_locked(SharedEntity *shared, const text *session_id);
+extern Lane *sbmsg_session_lane_lock(const SharedKey *key);
+extern Lane *sbmsg_session_lane_lock_existing(const SharedKey *key);
+extern void sbmsg_session_lane_credit(Lane *lane, int64 worth);
+extern void sbmsg_session_lane_unlock(Lane *lane);
 
 #endif

@@ -1,559 +1,528 @@
 /*
  * sweep.c
- *		Walks the part of a lane that may hold something to do.
+ *		Scans the part of a lane that may hold something to do.
  *
- * The hints serve all backends, so each row is judged by its real state, not by
- * the caller's snapshot.  A row is forgotten only if its inserter aborted, its
- * deleter committed, or its contents put it in another lane.  Every other row
- * that is passed becomes a hole.
+ * This file chooses the key ranges to scan, and sweep_row.c deals with the rows in them.
  *
- * A session's lane is strict: a committed message that cannot be had holds back
- * all that follow it.  Only what is still being sent is passed.
+ * A sweep goes in steps.  Each step copies the lane, scans the holes whose wait is over and then
+ * the tail, and publishes what it has found.  Nearly every sweep has one step.  A long one, as after
+ * a restart, has many, so that a cancel loses little and other sweeps can skip what it has passed.
+ * README.md explains why that keeps the invariant.
  */
 #include "postgres.h"
 
-#include "access/itup.h"
-#include "access/relscan.h"
-#include "access/subtrans.h"
-#include "access/xact.h"
-#include "storage/procarray.h"
-#include "utils/builtins.h"
+#include "miscadmin.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
+#include "utils/wait_event.h"
 
 #include "lane/entity_lanes.h"
 #include "lane/reminders.h"
 #include "lane/session_lanes.h"
 #include "lane/sweep.h"
+#include "lane/sweep_row.h"
 #include "lane/sweeper.h"
 #include "notify/notify.h"
-#include "shmem/transaction.h"
 #include "shmem/xid.h"
-#include "storage/cursor.h"
 #include "storage/message.h"
-#include "storage/message_scan.h"
-#include "storage/row_state.h"
 
-/* Index entries to pass, in search of the next live timer. */
-#define LOOK_AHEAD_LIMIT 256
+/* How many keys a step passes.  That takes some hundreds of microseconds. */
+#define STEP_KEYS 1000
 
-/* Rows newer than the caller's snapshot to pass, before giving up. */
-#define INVISIBLE_LIMIT 10000
+/* How many keys a sweep may pass after the budget has run out, so that no lane starves another. */
+#define MIN_PROGRESS_KEYS 64
+
+/* How often, and how many times before each step, to see whether a long sweep of another has ended. */
+#define POLL_MICROSECONDS 1000
+#define MAX_POLLS 100
+
+/* How many index entries to pass in search of the next timer.  Each settled lease leaves a dead one. */
+#define LOOK_AHEAD_ENTRIES 256
 
 /* About how many rows of a long tail are scanned apart, and how many make it long. */
 #define HEAD_ROWS 16
 #define LONG_TAIL_ROWS 64
 
-/* When to look again at a row that was in someone's way. */
-#define KEEP_DELAY MILLISECONDS(100)
-
-typedef struct Walk
+/* The limit on all the sweeps of this transaction together; see sbmsg_sweep_set_budget(). */
+static struct
 {
-	Sweep *sweep;
-	MailboxId mailbox;
-	LaneView view;
-	LaneKey limit; /* rows after this are not due */
-	TimestampTz reminders_due;
-	TimestampTz timers_fired_until;
-	bool is_strict;
+	bool is_set;
+	int64 keys_left;
+	int sweeps_cut_short;
+	bool has_more; /* one of those made progress, so another try is worthwhile at once */
+} budget;
 
-	IndexCursor cursor;
-	SnapshotData any_state;
-	MemoryContext scratch; /* made with the cursor, on first need */
-
-	HoleSet kept;
-	HoleSet readied;
-	LaneKey resume; /* the first key that has not been dealt with */
-	bool stopped;
-	bool is_held_back; /* stopped at a row that another look would not get past */
-	int invisible;
-	TransactionId known_xid; /* and its top-level transaction */
-	uint64 known_awaited;
-	uint64 reported_blocker;
-} Walk;
-
-static void
-lower_due(Walk *walk, TimestampTz due)
+/*
+ * Limits the keys that the sweeps of this transaction pass, dead or alive, from now on.  A sweep that
+ * runs out keeps its progress in the lane, stops, sets its "ran_out", and lowers its wake-up.
+ *
+ * Such a sweep may have missed a row, so this is for the worker, which comes back.  A receive has no
+ * budget.
+ */
+void
+sbmsg_sweep_set_budget(int keys)
 {
-	if (walk->sweep->wakeup != NULL)
-		walk->sweep->wakeup->due = Min(walk->sweep->wakeup->due, due);
+	memset(&budget, 0, sizeof(budget));
+	budget.is_set = true;
+	budget.keys_left = keys;
 }
 
-/* When a row with this time comes within the sweep's limit. */
-static TimestampTz
-lagged(const Walk *walk, TimestampTz time)
+/* Has the budget cut short a sweep that a new transaction could go on with at once? */
+bool
+sbmsg_sweep_budget_ran_out(void)
 {
-	return time == NEVER ? NEVER : time + walk->sweep->lag;
+	return budget.has_more;
 }
 
-static void
-report_blocker(Walk *walk, HoleKind kind, uint64 awaited)
-{
-	NextWakeup *wakeup = walk->sweep->wakeup;
-
-	if (sbmsg_xid_is_ours(awaited))
-		return;
-	walk->sweep->passed_committed |= kind == HOLE_AWAITS_DELETE;
-	if (wakeup != NULL && awaited != walk->reported_blocker)
-	{
-		walk->reported_blocker = awaited;
-		wakeup->blocked = true;
-		wakeup->prepared = wakeup->prepared || BackendXidGetPid((TransactionId) awaited) == 0;
-	}
-}
-
-static void
-keep(Walk *walk, LaneKey key, HoleKind kind, uint64 awaited)
-{
-	if (walk->is_strict && kind != HOLE_AWAITS_INSERT && !(kind == HOLE_AWAITS_DELETE && sbmsg_xid_is_ours(awaited)))
-		walk->stopped = walk->is_held_back = true;
-	else if (walk->view.is_sweeper)
-		sbmsg_holes_add_local(&walk->kept, &(Hole){key, key, awaited, kind});
-}
-
-static void
-keep_until(Walk *walk, LaneKey key, TimestampTz time)
-{
-	keep(walk, key, HOLE_AWAITS_TIME, (uint64) time);
-	lower_due(walk, time);
-}
-
-static void
-keep_for_transaction(Walk *walk, LaneKey key, HoleKind kind, TransactionId xid)
-{
-	if (xid != walk->known_xid)
-	{
-		walk->known_xid = xid;
-		walk->known_awaited = sbmsg_xid_widen(
-			TransactionIdIsCurrentTransactionId(xid) ? GetTopTransactionId() : SubTransGetTopmostTransaction(xid));
-	}
-	report_blocker(walk, kind, walk->known_awaited);
-	keep(walk, key, kind, walk->known_awaited);
-}
-
-/* Our own inserts are ours to take; what we deleted is not. */
-static void
-keep_open(Walk *walk, LaneKey key, const Message *message)
-{
-	if (message->is_own && !walk->is_strict)
-		keep_for_transaction(walk, key, HOLE_AWAITS_INSERT, GetTopTransactionId());
-	else
-		keep(walk, key, HOLE_OPEN, 0);
-	lower_due(walk, walk->sweep->store->now + KEEP_DELAY);
-}
-
-/* A ready lane's index also holds what is leased, delayed or deferred. */
+/*
+ * A sweep may stop for the budget only where the next one is sure to get further.  That one will
+ * pass again the rows that we leave in open holes, and any that lie between holes that get merged.
+ */
 static bool
-belongs_in_lane(const Walk *walk, const Message *message)
+is_over_budget(const SweepState *state)
 {
-	if (!LaneIsReady(walk->sweep->lane))
-		return true;
-	return !message->deferred &&
-		   (message->available_at == NEVER || message->lease.is_unindexed || walk->is_strict ||
-			message->available_at <= Max(walk->sweep->store->now, walk->timers_fired_until));
+	return budget.is_set && budget.keys_left <= 0 && state->keys_since_open >= MIN_PROGRESS_KEYS &&
+		   state->step.kept.count < MAX_HOLES / 4;
 }
 
+/* Counts a key that the sweep is about to pass, unless the step must end before it. */
 static void
-visit(Walk *walk, LaneKey key, Message *message)
+admit_key(SweepState *state)
 {
-	MemoryContext caller = MemoryContextSwitchTo(walk->scratch);
-	SweepAction action = walk->sweep->visit(walk->sweep, message);
-	LaneKey ready_key = {0, message->sequence_number};
-
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(walk->scratch);
-	switch (action)
-	{
-		case SWEEP_TAKEN:
-			/* All that can follow in the HOT chain is what we just wrote. */
-			walk->cursor.scan->xs_heap_continue = false;
-			keep_for_transaction(walk, key, HOLE_AWAITS_DELETE, GetTopTransactionId());
-			break;
-		case SWEEP_FORGET:
-			break;
-		case SWEEP_KEEP:
-			keep_open(walk, key, message);
-			break;
-		case SWEEP_KEEP_UNTIL:
-			keep_until(walk, key, walk->sweep->keep_until);
-			break;
-		case SWEEP_MAKE_READY:
-			sbmsg_holes_add_local(&walk->readied, &(Hole){ready_key, ready_key});
-			break;
-		case SWEEP_STOP:
-			walk->stopped = true;
-			break;
-	}
-}
-
-/* Leaves a running lease that has no timer to the sleepers. */
-static void
-leave_to_reminder(Walk *walk, LaneKey key, const Message *message)
-{
-	TimestampTz now = walk->sweep->store->now;
-	TimestampTz due = message->lease.until > now ? message->lease.until : message->available_at;
-
-	if (walk->view.is_sweeper)
-	{
-		SharedEntity *shared = sbmsg_shared_lock(walk->sweep->entity->id);
-
-		sbmsg_reminders_add(shared, key, due, now);
-		sbmsg_shared_unlock(shared);
-	}
-	lower_due(walk, due);
-}
-
-static void
-judge(Walk *walk, LaneKey key, Message *message)
-{
-	TimestampTz now = walk->sweep->store->now;
-	RowState state;
-
-	if (!belongs_in_lane(walk, message))
-		return;
-	state = sbmsg_row_state(walk->cursor.row);
-	if (sbmsg_row_is_dead(state))
-	{
-		walk->view.dead_rows++;
-		return;
-	}
-
-	if (LaneIsReady(walk->sweep->lane) && message->lease.is_unindexed && message->available_at > now)
-		leave_to_reminder(walk, key, message);
-	else if (state.fate == HEAPTUPLE_DELETE_IN_PROGRESS)
-		keep_for_transaction(walk, key, HOLE_AWAITS_DELETE, state.deleter);
-	else if (state.fate == HEAPTUPLE_INSERT_IN_PROGRESS && (!message->is_own || message->lease.nonce != 0))
-		keep_for_transaction(walk, key, HOLE_AWAITS_INSERT, state.xmin);
-	else if (!state.visible && !message->is_own)
-	{
-		keep_open(walk, key, message);
-		walk->sweep->passed_committed = true;
-		walk->stopped |= ++walk->invisible > INVISIBLE_LIMIT;
-	}
-	else if (LaneIsReady(walk->sweep->lane) && !walk->is_strict && message->available_at != NEVER && message->available_at > now)
-		keep_until(walk, key, message->available_at);
+	if (is_over_budget(state))
+		state->status = STATUS_OVER_BUDGET;
+	else if (state->step.keys == STEP_KEYS)
+		state->status = STATUS_STEP_FULL;
 	else
-		visit(walk, key, message);
+	{
+		state->step.keys++;
+		state->keys_since_open++;
+		budget.keys_left--;
+	}
 }
 
-static IndexId
-index_of(LaneId lane)
+static LaneOrder
+order_of(LaneId lane)
 {
 	if (lane == SESSION_LANE)
-		return INDEX_MESSAGE_SESSION;
+		return ORDER_BY_NUMBER_IN_SESSION;
 	if (lane == EXPIRY_LANE)
-		return INDEX_MESSAGE_EXPIRY;
-	return LaneIsReady(lane) ? INDEX_MESSAGE_NUMBER : INDEX_MESSAGE_TIMER;
+		return ORDER_BY_EXPIRY;
+	return LaneIsReady(lane) ? ORDER_BY_NUMBER : ORDER_BY_TIMER;
 }
 
-static void
-restart_cursor(Walk *walk)
+/* Many sweeps find only holes that must wait, so the scan is opened on first need. */
+static LaneScan *
+open_scan(SweepState *state)
 {
-	if (walk->scratch == NULL)
+	const Sweep *sweep = state->sweep;
+
+	if (state->scratch == NULL)
 	{
-		Store *store = walk->sweep->store;
-
-		sbmsg_cursor_open(&walk->cursor, store, index_of(walk->sweep->lane), sbmsg_any_state_snapshot(store, &walk->any_state));
-		walk->scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg sweep", ALLOCSET_DEFAULT_SIZES);
+		sbmsg_lane_scan_open(&state->scan, sweep->store, order_of(sweep->lane),
+							 MailboxOf(sweep->entity->id, sbmsg_lane_subqueue(sweep->lane)), sweep->session_id);
+		state->scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg sweep", ALLOCSET_DEFAULT_SIZES);
 	}
-	sbmsg_cursor_restart(&walk->cursor);
-	sbmsg_cursor_where(&walk->cursor, 1, BTEqualStrategyNumber, walk->mailbox);
+	return &state->scan;
 }
 
-static void
-judge_rows(Walk *walk)
+/*
+ * Deals with the rows from "lo" to "hi", and moves state->resume past the last key that it finds.
+ * Returns false if it ends early, with state->resume at the key that it could not pass.
+ */
+static bool
+scan_range(SweepState *state, LaneKey lo, LaneKey hi, bool ends_at_postponed_row)
 {
+	LaneScan *scan = open_scan(state);
+	LaneScanItem item;
+	LaneKey key;
 	Message message;
 
-	while (!walk->stopped && sbmsg_message_next(&walk->cursor, &message))
+	Assert(state->status == STATUS_RUNNING);
+	Assert(!sbmsg_key_precedes(lo, state->resume) && !sbmsg_key_precedes(state->limit, hi));
+
+	sbmsg_lane_scan_seek(scan, lo, hi);
+	while ((item = sbmsg_lane_scan_next(scan, &key, &message)) != LANE_SCAN_END)
 	{
-		LaneKey key = sbmsg_lane_key_of(&message, walk->sweep->lane);
+		int cut_short_before = budget.sweeps_cut_short;
 
-		judge(walk, key, &message);
-		walk->resume = walk->stopped ? key : sbmsg_key_next(key);
-	}
-}
+		/* A key may have many row versions, and a step does not end in the middle of them. */
+		if (!sbmsg_key_precedes(key, state->resume))
+			admit_key(state);
+		if (state->status == STATUS_RUNNING && item == LANE_SCAN_ROW)
+			sbmsg_sweep_row(state, key, &message);
 
-static void
-scan_numbers(Walk *walk, TimestampTz time, int64 from, int64 to)
-{
-	AttrNumber column = 2;
+		/* The visitor may have swept another lane.  If the budget stopped that, it stops us too. */
+		if (state->status == STATUS_RUNNING && budget.sweeps_cut_short != cut_short_before)
+			state->status = STATUS_OVER_BUDGET;
 
-	restart_cursor(walk);
-	if (walk->sweep->lane == SESSION_LANE)
-	{
-		sbmsg_cursor_where_text(&walk->cursor, column++, text_to_cstring(walk->sweep->session_id));
-		sbmsg_cursor_where(&walk->cursor, column++, BTEqualStrategyNumber, 0);
-	}
-	else if (!LaneIsReady(walk->sweep->lane))
-		sbmsg_cursor_where(&walk->cursor, column++, BTEqualStrategyNumber, time);
-	sbmsg_cursor_where(&walk->cursor, column, BTGreaterEqualStrategyNumber, from);
-	sbmsg_cursor_where(&walk->cursor, column, BTLessEqualStrategyNumber, to);
-	judge_rows(walk);
-}
-
-/*
- * Both bounds go to the index, which skips dead entries out of our sight.  A
- * million rows may share one time, so partly covered times are scanned apart.
- */
-static void
-scan_range(Walk *walk, LaneKey lo, LaneKey hi)
-{
-	bool whole_first = lo.number == PG_INT64_MIN;
-	bool whole_last = hi.number == PG_INT64_MAX;
-
-	if (LaneIsReady(walk->sweep->lane) || lo.time == hi.time)
-	{
-		scan_numbers(walk, lo.time, lo.number, hi.number);
-		return;
-	}
-	if (!whole_first)
-		scan_numbers(walk, lo.time, lo.number, PG_INT64_MAX);
-	restart_cursor(walk);
-	sbmsg_cursor_where(&walk->cursor, 2, whole_first ? BTGreaterEqualStrategyNumber : BTGreaterStrategyNumber, lo.time);
-	sbmsg_cursor_where(&walk->cursor, 2, whole_last ? BTLessEqualStrategyNumber : BTLessStrategyNumber, hi.time);
-	judge_rows(walk);
-	if (!whole_last)
-		scan_numbers(walk, hi.time, PG_INT64_MIN, hi.number);
-}
-
-/*
- * A time before which no timer after "now" is due.  Every settled lease leaves
- * a dead entry here, so the search is bounded, and counts killed entries too.
- */
-static TimestampTz
-look_ahead(Walk *walk)
-{
-	IndexCursor *cursor = &walk->cursor;
-	TimestampTz time = NEVER;
-
-	restart_cursor(walk);
-	sbmsg_cursor_where(cursor, 2, BTGreaterStrategyNumber, walk->limit.time);
-	sbmsg_cursor_position(cursor);
-
-	/* The B-tree heeds these when it is positioned again. */
-	cursor->scan->xs_want_itup = true;
-	cursor->scan->ignore_killed_tuples = false;
-	sbmsg_cursor_position(cursor);
-
-	for (int passed = 0; passed < LOOK_AHEAD_LIMIT; passed++)
-	{
-		bool is_null;
-
-		if (index_getnext_tid(cursor->scan, ForwardScanDirection) == NULL)
-			return NEVER;
-		time = DatumGetTimestampTz(index_getattr(cursor->scan->xs_itup, 2, cursor->scan->xs_itupdesc, &is_null));
-		while (index_fetch_heap(cursor->scan, cursor->row))
+		if (state->status != STATUS_RUNNING || (ends_at_postponed_row && state->has_postponed))
 		{
-			if (!sbmsg_row_is_dead(sbmsg_row_state(cursor->row)))
-				return time;
-			if (!cursor->scan->xs_heap_continue)
-				break;
-		}
-	}
-	return time;
-}
-
-static bool
-hole_must_wait(Walk *walk, const Hole *hole)
-{
-	if (hole->kind == HOLE_OPEN)
-		return false;
-	if (hole->kind == HOLE_AWAITS_TIME)
-	{
-		if ((TimestampTz) hole->awaited <= walk->sweep->store->now)
+			state->resume = key;
 			return false;
-		lower_due(walk, (TimestampTz) hole->awaited);
-		return true;
+		}
+		state->resume = sbmsg_key_next(key);
 	}
-
-	/* No savepoint's callback reopens a session's holes. */
-	if (walk->is_strict && hole->kind == HOLE_AWAITS_DELETE)
-		return sbmsg_xid_is_ours(hole->awaited) && !sbmsg_transaction_rolled_back_savepoint();
-	if (sbmsg_xid_is_ours(hole->awaited))
-		return hole->kind == HOLE_AWAITS_DELETE;
-	if (!sbmsg_xid_is_running(hole->awaited))
-		return false;
-	report_blocker(walk, hole->kind, hole->awaited);
 	return true;
 }
 
-/*
- * Scans what is due of a hole, and keeps the rest.  Holes overlap, and the rows
- * of one that was already passed were judged before we knew that its wait was
- * over, so those have made holes of their own.
- */
-static void
-sweep_hole(Walk *walk, Hole hole)
+/* Returns true if a hole need not be scanned now, and then tells the caller what it waits for. */
+static bool
+check_hole_waits(SweepState *state, const Hole *hole)
 {
-	if (!walk->stopped && !hole_must_wait(walk, &hole))
-	{
-		LaneKey lo = sbmsg_key_max(hole.lo, walk->resume);
-		LaneKey hi = sbmsg_key_min(hole.hi, walk->limit);
+	if (state->sweep->only_postponed && hole->kind != HOLE_POSTPONED)
+		return true;
 
-		if (!sbmsg_key_precedes(hi, lo))
-		{
-			scan_range(walk, lo, hi);
-			if (!walk->stopped)
-				walk->resume = sbmsg_key_next(hi);
-		}
-		hole.lo = sbmsg_key_max(hole.lo, walk->resume);
-		if (sbmsg_key_precedes(hole.hi, hole.lo))
-			return;
-		if (!LaneIsReady(walk->sweep->lane))
-			lower_due(walk, lagged(walk, hole.lo.time));
+	switch (hole->kind)
+	{
+		case HOLE_OPEN:
+			return false;
+
+		case HOLE_POSTPONED:
+			return state->has_postponed;
+
+		case HOLE_AWAITS_TIME:
+			if ((TimestampTz) hole->awaited <= state->sweep->store->now)
+				return false;
+			sbmsg_sweep_wake_by(state, (TimestampTz) hole->awaited);
+			return true;
+
+		case HOLE_AWAITS_INSERT:
+			/* A transaction may receive what it has sent. */
+			if (sbmsg_xid_is_ours(hole->awaited))
+				return false;
+			break;
+
+		case HOLE_AWAITS_DELETE:
+			/* If a savepoint undoes a deletion of ours, writes.c gives the row an open hole. */
+			if (sbmsg_xid_is_ours(hole->awaited))
+				return true;
+
+			/* A strict lane must not skip a row that another is taking, but stop at it. */
+			if (state->is_strict)
+				return false;
+			break;
 	}
-	hole.late = false;
-	if (walk->view.is_sweeper)
-		sbmsg_holes_add_local(&walk->kept, &hole);
+	if (!sbmsg_xid_is_running(hole->awaited))
+		return false;
+	sbmsg_sweep_report_blocker(state, hole->kind, hole->awaited);
+	return true;
+}
+
+/* Has the lane keep the part of a hole from "lo" to "hi". */
+static void
+keep_part_of_hole(SweepState *state, const Hole *hole, LaneKey lo, LaneKey hi)
+{
+	if (state->step.view.is_sweeper)
+		sbmsg_holes_add_local(&state->step.kept, &(Hole){lo, hi, hole->awaited, hole->kind});
 }
 
 /*
- * A B-tree scan begins by testing every entry up to its bound or the end of the
- * page, which behind a backlog costs more than taking a message.  So a long tail
- * is scanned in two parts, and the first is often enough.
+ * Keeps what lies before the step's start of a range that this step is about to narrow.  An earlier
+ * step has passed those keys, but it may have published nothing, and a row may have come since.
  */
 static void
-scan_tail(Walk *walk, LaneKey from)
+keep_part_before_step(SweepState *state, const Hole *hole)
 {
-	Spread spread = walk->view.spread;
+	LaneKey start = state->step.start;
 
-	if (LaneIsReady(walk->sweep->lane) && from.number > 0 && spread.highest - from.number > LONG_TAIL_ROWS * spread.stride)
+	if (sbmsg_key_precedes(hole->lo, start))
+		keep_part_of_hole(state, hole, hole->lo, sbmsg_key_min(hole->hi, sbmsg_key_previous(start)));
+}
+
+/*
+ * Scans what is due of a hole, and keeps the rest.
+ *
+ * Holes come in order of their first keys, and may overlap.  If state->resume lies inside this one,
+ * the step has scanned everything between the two for an earlier hole.  Those rows have made new
+ * holes where they need them, so this hole gives up that part.
+ */
+static void
+sweep_hole(SweepState *state, const Hole *hole)
+{
+	LaneKey lo = sbmsg_key_max(hole->lo, state->resume);
+	LaneKey hi = sbmsg_key_min(hole->hi, state->limit);
+	bool is_postponed = hole->kind == HOLE_POSTPONED;
+
+	keep_part_before_step(state, hole);
+	if (sbmsg_key_precedes(hole->hi, lo))
+		return;
+
+	if (state->status == STATUS_RUNNING && !check_hole_waits(state, hole))
+	{
+		if (!sbmsg_key_precedes(hi, lo) && scan_range(state, lo, hi, is_postponed))
+			state->resume = sbmsg_key_next(hi);
+		lo = sbmsg_key_max(lo, state->resume);
+		if (sbmsg_key_precedes(hole->hi, lo))
+			return;
+
+		/* Unless we ended early, what is left of the hole is not due yet. */
+		if (state->status == STATUS_RUNNING && !is_postponed && !LaneIsReady(state->sweep->lane))
+			sbmsg_sweep_wake_by(state, lo.time + state->sweep->lag);
+	}
+	keep_part_of_hole(state, hole, lo, hole->hi);
+}
+
+/*
+ * A B-tree scan begins by testing every entry up to its bound or the end of the page, which behind a
+ * backlog costs more than taking a message.  So a long tail is scanned in two parts, of which the
+ * first is often enough.
+ */
+static void
+scan_tail(SweepState *state)
+{
+	NumberSpread spread = state->step.view.spread;
+	LaneKey from = state->resume;
+
+	if (LaneIsReady(state->sweep->lane) && from.number > 0 && spread.highest - from.number > LONG_TAIL_ROWS * spread.stride)
 	{
 		LaneKey head_end = {from.time, from.number + HEAD_ROWS * spread.stride};
 
-		scan_range(walk, from, head_end);
+		if (!scan_range(state, from, head_end, false))
+			return;
 		from = sbmsg_key_next(head_end);
 	}
-	if (!walk->stopped)
-		scan_range(walk, from, walk->limit);
+	scan_range(state, from, state->limit, false);
 }
 
+/* Scans what is due of the tail, and moves the tail of the step's view past that. */
 static void
-sweep_tail(Walk *walk)
+sweep_tail(SweepState *state)
 {
-	LaneView *view = &walk->view;
-	bool is_ready_lane = LaneIsReady(walk->sweep->lane);
+	LaneView *view = &state->step.view;
 
-	if (walk->stopped || sbmsg_key_precedes(walk->limit, view->first))
+	if (state->status != STATUS_RUNNING || state->sweep->only_postponed || sbmsg_key_precedes(state->limit, view->tail))
 		return;
 
-	walk->resume = sbmsg_key_max(walk->resume, view->first);
-	if (!sbmsg_key_precedes(walk->limit, walk->resume))
-		scan_tail(walk, walk->resume);
+	keep_part_before_step(state, &(Hole){view->tail, LANE_END});
+	state->resume = sbmsg_key_max(state->resume, view->tail);
+	if (!sbmsg_key_precedes(state->limit, state->resume))
+		scan_tail(state);
 
-	if (walk->stopped)
-		view->cursor = view->first = walk->resume;
-	else if (is_ready_lane)
+	if (state->status != STATUS_RUNNING)
+		view->swept_to = view->tail = state->resume;
+	else if (LaneIsReady(state->sweep->lane))
 	{
-		view->cursor = walk->resume;
-		view->first = LANE_END;
+		view->swept_to = state->resume;
+		view->tail = LANE_END;
 	}
 	else
 	{
-		/* The cursor stays in the present, or every new lease would be a hole. */
-		view->cursor = sbmsg_key_next(walk->limit);
-		view->first = (LaneKey){look_ahead(walk), PG_INT64_MIN};
+		/*
+		 * The tail can skip ahead to the next timer.  But a write before "swept_to" makes a hole, so
+		 * that stays in the present, or most new leases would make one.
+		 */
+		view->swept_to = sbmsg_key_next(state->limit);
+		view->tail = (LaneKey){sbmsg_lane_scan_next_time(open_scan(state), state->limit.time, LOOK_AHEAD_ENTRIES), PG_INT64_MIN};
 	}
 }
 
-/* The ready lane must know of the rows before the timer lane forgets them. */
+/* Gives the rows whose timers have fired to their ready lane, and wakes those who wait for them. */
 static void
-hand_over_readied(Walk *walk)
+hand_over_readied(SweepState *state)
 {
-	Subqueue subqueue = MailboxSubqueue(walk->mailbox);
-	SharedEntity *shared = sbmsg_shared_lock(walk->sweep->entity->id);
+	const Sweep *sweep = state->sweep;
+	const HoleSet *readied = &state->step.readied;
+	Subqueue subqueue = sbmsg_lane_subqueue(sweep->lane);
+	SharedEntity *shared = sbmsg_shared_lock(sweep->entity->id);
+	EntityLanes *entity = sbmsg_entity_lanes(shared);
 
-	sbmsg_entity_lanes(shared)->timers_fired_until = Max(sbmsg_entity_lanes(shared)->timers_fired_until, walk->sweep->store->now);
-	for (int i = 0; i < walk->readied.count; i++)
-		sbmsg_lane_note(&sbmsg_entity_lanes(shared)->lanes[READY_LANE(subqueue)], &walk->readied.holes[i], true);
-	sbmsg_notify_arrivals(shared, sbmsg_subqueue_receivable(subqueue), walk->readied.count);
+	entity->timers_fired_until = Max(entity->timers_fired_until, sweep->store->now);
+	for (int i = 0; i < readied->count; i++)
+		sbmsg_lane_note(&entity->lanes[READY_LANE(subqueue)], &readied->holes[i]);
+	sbmsg_notify_arrivals(shared, sbmsg_subqueue_receivable(subqueue), readied->count);
 	sbmsg_shared_unlock(shared);
 }
 
-/* Copies the lane.  Returns false if there is nothing to scan. */
+/*
+ * Copies the lane for a step from "start" on, and becomes its sweeper if nobody else is.  Returns
+ * false if there is nothing to scan.
+ */
 static bool
-begin_walk(Walk *walk)
+begin_step(SweepState *state, LaneKey start, bool is_long)
 {
-	const Sweep *sweep = walk->sweep;
+	const Sweep *sweep = state->sweep;
+	SweepStep *step = &state->step;
 	SharedEntity *shared;
+	EntityLanes *entity;
 	bool has_work;
+
+	sbmsg_holes_free_local(&step->view.holes);
+	sbmsg_holes_free_local(&step->readied);
+	*step = (SweepStep){.start = start, .reminders_due = NEVER};
+	state->status = STATUS_RUNNING;
 
 	if (sweep->lane == SESSION_LANE)
 	{
 		SharedKey key = sbmsg_session_lane_key(sweep->entity->id, sweep->session_id);
-		SessionLane *session = sbmsg_session_lane_lock(&key);
+		Lane *lane = sbmsg_session_lane_lock(&key);
 
-		has_work = sbmsg_lane_begin_sweep(&session->lane, &key, sweep->lane, walk->limit, &walk->view);
-		sbmsg_session_lane_unlock(session);
+		has_work = sbmsg_sweeper_begin(lane, &key, sweep->lane, state->limit, is_long, &step->view);
+		sbmsg_session_lane_unlock(lane);
 		return has_work;
 	}
 
 	shared = sbmsg_shared_lock(sweep->entity->id);
+	entity = sbmsg_entity_lanes(shared);
 	if (sweep->lane == READY_LANE(SUBQUEUE_MAIN))
 	{
 		sbmsg_reminders_fire(shared, sweep->store->now);
-		walk->reminders_due = sbmsg_entity_lanes(shared)->reminders_due;
+		step->reminders_due = entity->reminders_due;
 	}
-	walk->timers_fired_until = sbmsg_entity_lanes(shared)->timers_fired_until;
-	has_work = sbmsg_lane_begin_sweep(&sbmsg_entity_lanes(shared)->lanes[sweep->lane], &shared->key, sweep->lane, walk->limit, &walk->view);
+	step->timers_fired_until = entity->timers_fired_until;
+	has_work = sbmsg_sweeper_begin(&entity->lanes[sweep->lane], &shared->key, sweep->lane, state->limit, is_long, &step->view);
 	sbmsg_shared_unlock(shared);
 	return has_work;
 }
 
+/*
+ * Begins the step that follows a full one.  Returns false if there is nothing left to scan.
+ *
+ * If we are passing rows that nobody wants and so is the sweeper, we would only repeat its work and
+ * take processor time from it.  So we sleep, and then skip what it has published.  The sweeper may
+ * be stuck, even behind a lock of ours, so the sleep is short, and a step that has outlasted one
+ * sleep is not waited for again.
+ */
+static bool
+begin_next_step(SweepState *state, uint64 *stuck_step)
+{
+	const LaneView *view = &state->step.view;
+	bool is_long = state->step.rows_taken_or_open < STEP_KEYS / 2;
+	uint64 step_seen_before = view->running_step;
+	uint64 step_seen_first = 0;
+
+	for (int polls = 0; begin_step(state, state->resume, is_long); polls++)
+	{
+		/* A first step does not know that it is long, but it has lasted as long as ours. */
+		bool sweeper_is_long = view->running_step != 0 && (view->is_long_sweep || view->running_step == step_seen_before);
+
+		if (view->is_sweeper || !is_long || !sweeper_is_long || view->running_step == *stuck_step || budget.is_set)
+			return true;
+		if (polls == 0)
+			step_seen_first = view->running_step;
+		if (polls == MAX_POLLS)
+		{
+			*stuck_step = step_seen_first;
+			return true;
+		}
+
+		/* The latch would not do, since a receive that waits must not have it reset here. */
+		pgstat_report_wait_start(PG_WAIT_EXTENSION);
+		pg_usleep(POLL_MICROSECONDS);
+		pgstat_report_wait_end();
+		CHECK_FOR_INTERRUPTS();
+	}
+	return false;
+}
+
+/* Scans the step's copy of the lane, and publishes the findings if we are the sweeper. */
+static void
+run_step(SweepState *state)
+{
+	SweepStep *step = &state->step;
+	HoleSet *holes = &step->view.holes;
+
+	/* The holes that begin in the tail need no scan of their own, and no keeping. */
+	sbmsg_holes_sort(holes);
+	for (int i = 0; i < holes->count && sbmsg_key_precedes(holes->holes[i].lo, step->view.tail); i++)
+		sweep_hole(state, &holes->holes[i]);
+	sweep_tail(state);
+
+	/* The ready lane must know of these rows before the timer lane forgets them. */
+	if (step->readied.count > 0)
+		hand_over_readied(state);
+
+	sbmsg_holes_free_local(holes);
+	*holes = step->kept;
+	if (step->view.is_sweeper)
+		sbmsg_sweeper_publish(&step->view);
+}
+
+/* Tells the caller why the sweep has ended, and when the lane next deserves one. */
+static void
+report_end(SweepState *state)
+{
+	Sweep *sweep = state->sweep;
+	const LaneView *view = &state->step.view;
+
+	sbmsg_sweep_wake_by(state, state->step.reminders_due);
+	sweep->ran_out = state->status == STATUS_OVER_BUDGET;
+	if (sweep->ran_out)
+	{
+		/* Only the sweeper keeps its progress.  Anybody else had best let it get on. */
+		budget.sweeps_cut_short++;
+		budget.has_more |= view->is_sweeper;
+		sbmsg_sweep_wake_by(state, sweep->store->now + (view->is_sweeper ? 0 : RETRY_DELAY));
+	}
+	else if (state->status == STATUS_STOPPED)
+		sbmsg_sweep_wake_by(state, sweep->store->now);
+	else if (!LaneIsReady(sweep->lane) && view->tail.time != NEVER)
+		sbmsg_sweep_wake_by(state, view->tail.time + sweep->lag);
+}
+
+/*
+ * Shows the visitor the rows of a lane that may need attention.  There must be an active snapshot,
+ * and no shared entry may be locked.  Returns true if the sweep stopped short of the end of what is
+ * due: the visitor or the budget stopped it, a session's row held it back, or too many rows were
+ * newer than the snapshot.
+ */
+bool
+sbmsg_sweep(Sweep *sweep)
+{
+	bool is_ready_lane = LaneIsReady(sweep->lane);
+	SweepState state = {
+		.sweep = sweep,
+		.limit = {is_ready_lane ? 0 : sweep->store->now - sweep->lag, PG_INT64_MAX},
+		.is_strict = sweep->lane == SESSION_LANE,
+		.resume = {is_ready_lane ? 0 : DT_NOBEGIN, PG_INT64_MIN}};
+	uint64 stuck_step = 0;
+	bool has_work;
+
+	Assert(sweep->lane >= SESSION_LANE && sweep->lane < NUM_LANES);
+	Assert((sweep->lane == SESSION_LANE) == (sweep->session_id != NULL));
+	Assert(sweep->lag == 0 || (sweep->lag > 0 && !is_ready_lane));
+
+	/* The lane hears of a gathered row only when that is written. */
+	sbmsg_message_write_gathered(sweep->store);
+
+	has_work = begin_step(&state, LANE_START, false);
+	while (has_work)
+	{
+		run_step(&state);
+		has_work = state.status == STATUS_STEP_FULL && begin_next_step(&state, &stuck_step);
+	}
+	if (state.scratch != NULL)
+	{
+		sbmsg_lane_scan_close(&state.scan);
+		MemoryContextDelete(state.scratch);
+	}
+	report_end(&state);
+	return state.status != STATUS_RUNNING;
+}
+
+/* A visitor for those who only ask whether the lane has a row for them. */
 SweepAction
 sbmsg_sweep_stop_at_first(Sweep *sweep, Message *message)
 {
 	return SWEEP_STOP;
 }
 
-/* Returns true if it stopped short of the end of what is due. */
+/* May a sweep have postponed the row with this number, in one of the entity's own ready lanes? */
 bool
-sbmsg_sweep(Sweep *sweep)
+sbmsg_sweep_is_postponed(EntityId entity, LaneId lane, int64 sequence_number)
 {
-	Walk walk = {
-		.sweep = sweep,
-		.mailbox = MailboxOf(sweep->entity->id, sbmsg_lane_subqueue(sweep->lane)),
-		.limit = {LaneIsReady(sweep->lane) ? 0 : sweep->store->now - sweep->lag, PG_INT64_MAX},
-		.reminders_due = NEVER,
-		.is_strict = sweep->lane == SESSION_LANE,
-		.resume = {LaneIsReady(sweep->lane) ? 0 : DT_NOBEGIN, PG_INT64_MIN}};
+	SharedEntity *shared = sbmsg_shared_lock(entity);
+	bool is_postponed = false;
+	HoleSet set;
 
-	sbmsg_message_write_gathered(sweep->store);
-	if (begin_walk(&walk))
-	{
-		sbmsg_holes_sort(&walk.view.holes);
-		for (int i = 0; i < walk.view.holes.count; i++)
-		{
-			Hole hole = walk.view.holes.holes[i];
-
-			/* What reaches into the tail is scanned with it, in order. */
-			if (!sbmsg_key_precedes(hole.lo, walk.view.first))
-				break;
-			sweep_hole(&walk, hole);
-		}
-		sweep_tail(&walk);
-
-		if (walk.scratch != NULL)
-		{
-			sbmsg_cursor_close(&walk.cursor);
-			MemoryContextDelete(walk.scratch);
-		}
-		if (walk.readied.count > 0)
-			hand_over_readied(&walk);
-		walk.view.holes = walk.kept;
-		sbmsg_lane_publish(&walk.view);
-	}
-
-	lower_due(&walk, walk.reminders_due);
-	if (walk.stopped && !walk.is_held_back)
-		lower_due(&walk, sweep->store->now);
-	else if (!LaneIsReady(sweep->lane))
-		lower_due(&walk, lagged(&walk, walk.view.first.time));
-	return walk.stopped;
+	Assert(LaneIsReady(lane) && lane != SESSION_LANE);
+	set = sbmsg_holes_of_shared(&sbmsg_entity_lanes(shared)->lanes[lane].holes);
+	for (int i = 0; i < set.count && !is_postponed; i++)
+		is_postponed = set.holes[i].kind == HOLE_POSTPONED && sbmsg_hole_covers(&set.holes[i], (LaneKey){0, sequence_number});
+	sbmsg_shared_unlock(shared);
+	return is_postponed;
 }
 
-/* When the earliest of the entity's leases that have no timer may lapse, or NEVER. */
+/* Returns when the earliest of the entity's leases that have no timer may lapse, or NEVER. */
 TimestampTz
 sbmsg_sweep_next_reminder(EntityId entity)
 {
@@ -562,4 +531,20 @@ sbmsg_sweep_next_reminder(EntityId entity)
 
 	sbmsg_shared_unlock(shared);
 	return due;
+}
+
+static void
+end_budget(XactEvent event)
+{
+	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
+		memset(&budget, 0, sizeof(budget));
+}
+
+/* Registers the subject. */
+void
+sbmsg_sweep_init(void)
+{
+	static Subject subject = {.at_transaction_event = end_budget};
+
+	sbmsg_subject_register(&subject);
 }

@@ -1,6 +1,10 @@
 /*
  * sweeper.c
- *		The one sweep of a lane at a time that may narrow it.
+ *		The role of the one sweep of a lane at a time that may narrow it.
+ *
+ * The role is held for one step.  It is no lock: other sweeps scan the lane meanwhile, but publish
+ * nothing.  A lane whose role was never given up would stop narrowing, so each process remembers the
+ * roles that it holds, and gives them up when an error, a cancel or its exit aborts the transaction.
  */
 #include "postgres.h"
 
@@ -10,140 +14,107 @@
 #include "lane/session_lanes.h"
 #include "lane/sweeper.h"
 
-/* A sweep's visitor may sweep other lanes, as when it forwards a message. */
+/* A visitor may sweep other lanes, as when it forwards a message.  Deeper sweeps publish nothing. */
 #define MAX_NESTED_SWEEPS 8
 
-typedef struct HeldSweep
+typedef struct HeldRole
 {
-	SharedKey key;
-	uint64 serial;
+	SharedKey owner; /* of the entity's entry, or of the session's lane */
 	LaneId lane;
+	uint64 serial;
 	SubTransactionId subxact;
-} HeldSweep;
+} HeldRole;
 
-static HeldSweep held[MAX_NESTED_SWEEPS];
+/* The outermost comes first. */
+static HeldRole held[MAX_NESTED_SWEEPS];
 static int held_count;
-static uint32 sweeps_begun;
+
+static uint32 steps_begun;
 
 /*
- * Copies a lane, and becomes its sweeper if nobody else is.  Returns false if
- * there is nothing to scan up to the limit.
+ * Copies a lane that the caller has locked, for a step of a sweep.  Returns false if there is nothing
+ * to scan up to the limit.  Otherwise the caller becomes the sweeper if nobody else is, which
+ * view->is_sweeper tells.
  */
 bool
-sbmsg_lane_begin_sweep(Lane *lane, const SharedKey *owner, LaneId id, LaneKey limit, LaneView *view)
+sbmsg_sweeper_begin(Lane *lane, const SharedKey *owner, LaneId id, LaneKey limit, bool is_long, LaneView *view)
 {
-	bool has_work = lane->holes.count > 0 || !sbmsg_key_precedes(limit, lane->first);
+	bool has_work = lane->holes.count > 0 || !sbmsg_key_precedes(limit, lane->tail);
 
 	*view = sbmsg_lane_copy(lane);
-	if (has_work && lane->sweep == 0 && held_count < MAX_NESTED_SWEEPS)
+	if (has_work && lane->running_step == 0 && held_count < MAX_NESTED_SWEEPS)
 	{
-		HoleSet set;
+		/* The process id makes this differ from the number of any other step that is running. */
+		uint64 serial = (uint64) MyProcPid << 32 | ++steps_begun;
 
-		sbmsg_shared_holes_reserve(&lane->holes, MIN_HOLES);
-		set = sbmsg_shared_holes(&lane->holes);
-		for (int i = 0; i < set.count; i++)
-			set.holes[i].late = false;
-		lane->sweep = (uint64) MyProcPid << 32 | ++sweeps_begun;
-		held[held_count++] = (HeldSweep){*owner, lane->sweep, id, GetCurrentSubTransactionId()};
+		sbmsg_lane_begin_step(lane, serial, is_long);
+		held[held_count++] = (HeldRole){*owner, id, serial, GetCurrentSubTransactionId()};
 		view->is_sweeper = true;
 	}
 	return has_work;
 }
 
+/* The findings are NULL if there are none.  The lane may have been removed since the step began. */
 static void
-replace_hints(Lane *lane, const LaneView *view)
+give_up_innermost_role(const LaneView *findings)
 {
-	HoleSet set;
-	LaneKey first = view->first;
-	int late_count = 0;
+	const HeldRole *role = &held[held_count - 1];
 
-	/* The only step that can fail comes before anything is forgotten. */
-	sbmsg_shared_holes_reserve(&lane->holes, lane->holes.count + view->holes.count);
-
-	set = sbmsg_shared_holes(&lane->holes);
-	for (int i = 0; i < set.count; i++)
+	Assert(held_count > 0);
+	if (role->lane == SESSION_LANE)
 	{
-		Hole hole = set.holes[i];
+		Lane *lane = sbmsg_session_lane_lock_existing(&role->owner);
 
-		if (!hole.late)
-			continue;
-		if (sbmsg_key_precedes(hole.lo, view->cursor))
-			set.holes[late_count++] = hole;
-		else
-			first = sbmsg_key_min(first, hole.lo);
-	}
-	set.count = late_count;
-	for (int i = 0; i < view->holes.count; i++)
-		sbmsg_holes_add(&set, &view->holes.holes[i]);
-
-	lane->holes.count = set.count;
-	lane->cursor = view->cursor;
-	lane->first = first;
-}
-
-static void
-end_sweep_of(Lane *lane, uint64 serial, const LaneView *findings)
-{
-	/* Another serial means that the hints were rewound meanwhile. */
-	if (lane->sweep != serial)
-		return;
-	if (findings != NULL)
-		replace_hints(lane, findings);
-	lane->sweep = 0;
-}
-
-/* Ends the innermost sweep, with its findings if there are any. */
-static void
-end_sweep(const LaneView *findings)
-{
-	const HeldSweep *sweep = &held[held_count - 1];
-	SessionLane *session;
-	SharedEntity *shared;
-
-	if (sweep->lane == SESSION_LANE)
-	{
-		if ((session = sbmsg_session_lane_lock_existing(&sweep->key)) != NULL)
+		if (lane != NULL)
 		{
-			end_sweep_of(&session->lane, sweep->serial, findings);
-			sbmsg_session_lane_credit(session, findings ? 1 + findings->dead_rows : 0);
-			sbmsg_session_lane_unlock(session);
+			sbmsg_lane_end_step(lane, role->serial, findings);
+			if (findings != NULL)
+				sbmsg_session_lane_credit(lane, 1 + findings->dead_rows);
+			sbmsg_session_lane_unlock(lane);
 		}
 	}
-	else if ((shared = sbmsg_shared_lock_existing(&sweep->key)) != NULL)
+	else
 	{
-		end_sweep_of(&sbmsg_entity_lanes(shared)->lanes[sweep->lane], sweep->serial, findings);
-		sbmsg_shared_unlock(shared);
+		SharedEntity *shared = sbmsg_shared_lock_existing(&role->owner);
+
+		if (shared != NULL)
+		{
+			sbmsg_lane_end_step(&sbmsg_entity_lanes(shared)->lanes[role->lane], role->serial, findings);
+			sbmsg_shared_unlock(shared);
+		}
 	}
 	held_count--;
 }
 
+/* Publishes the findings of the innermost step that has the role, and gives that up.  No lane may be locked. */
 void
-sbmsg_lane_publish(const LaneView *view)
+sbmsg_sweeper_publish(const LaneView *findings)
 {
-	if (view->is_sweeper)
-		end_sweep(view);
+	Assert(findings->is_sweeper);
+	Assert(held_count > 0 && held[held_count - 1].subxact == GetCurrentSubTransactionId());
+	give_up_innermost_role(findings);
 }
 
-/* Gives up the sweeps that an error has cut short. */
 static void
-resign_all(SubTransactionId since)
+give_up_roles_since(SubTransactionId subxact)
 {
-	while (held_count > 0 && held[held_count - 1].subxact >= since)
-		end_sweep(NULL);
+	while (held_count > 0 && held[held_count - 1].subxact >= subxact)
+		give_up_innermost_role(NULL);
 }
 
 static void
 at_transaction_event(XactEvent event)
 {
 	if (event == XACT_EVENT_ABORT)
-		resign_all(TopSubTransactionId);
+		give_up_roles_since(TopSubTransactionId);
+	Assert(held_count == 0 || event != XACT_EVENT_COMMIT);
 }
 
 /* Registers the subject. */
 void
 sbmsg_sweeper_init(void)
 {
-	static Subject subject = {.at_transaction_event = at_transaction_event, .at_subtransaction_abort = resign_all};
+	static Subject subject = {.at_transaction_event = at_transaction_event, .at_subtransaction_abort = give_up_roles_since};
 
 	sbmsg_subject_register(&subject);
 }

@@ -1,6 +1,6 @@
 /*
  * sweeper.h
- *		The one sweep of a lane at a time that may narrow it.
+ *		The role of the one sweep of a lane at a time that may narrow it.
  *
  * Private to this folder.
  */
@@ -11,7 +11,7 @@
 #include "shmem/area.h"
 
 extern void sbmsg_sweeper_init(void);
-extern bool sbmsg_lane_begin_sweep(Lane *lane, const SharedKey *owner, LaneId id, LaneKey limit, LaneView *view);
-extern void sbmsg_lane_publish(const LaneView *view);
+extern bool sbmsg_sweeper_begin(Lane *lane, const SharedKey *owner, LaneId id, LaneKey limit, bool is_long, LaneView *view);
+extern void sbmsg_sweeper_publish(const LaneView *findings);
 
 #endif

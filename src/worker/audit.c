@@ -23,9 +23,14 @@ static int64
 audit_entity(Store *store, EntityId id)
 {
 	const Entity *entity = sbmsg_entity_by_id(store, id);
-	int64 stranded = entity ? sbmsg_lanes_audit(store, entity) : 0;
+	LaneAuditPosition position = {0};
+	int budget = TASK_BUDGET;
+	int64 stranded;
 	SharedEntity *shared;
 
+	while (entity != NULL && sbmsg_lanes_audit(store, entity, &position, &budget).outcome == TASK_MORE)
+		budget = TASK_BUDGET;
+	stranded = position.lost;
 	if (entity != NULL && entity->requires_session)
 		stranded += sbmsg_ticket_audit(store, entity);
 
