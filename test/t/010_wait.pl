@@ -143,8 +143,7 @@ is($second->result . $third->result, '{q}{q}', 'two messages wake two');
 is($node->query('SELECT sb.audit()'), 0, 'the audit repaired nothing');
 $_->quit for $other, $waiter, $second, $third;
 
-$node->append_conf('postgresql.conf', 'max_worker_processes = 4');
-$node->restart;
+$node->restart_with('max_worker_processes = 4');
 my @waiters = map { new_waiter() } 1 .. 3;
 $node->take_all('q');
 $_->begin_waiting($call) for @waiters;

@@ -3,46 +3,13 @@
 use strict;
 use warnings FATAL => 'all';
 
-use PostgreSQL::Test::Utils;
+use Sbmsg::Listener;
 use Sbmsg::Node;
 use Test::More;
-use Time::HiRes qw(usleep);
 
 my $node = Sbmsg::Node->start_new('main');
-my $listener = $node->session;
+my $listener = Sbmsg::Listener->new($node);
 my $other = $node->session;
-my $output = '';
-
-sub run
-{
-	my ($sql) = @_;
-	$output .= $listener->query($sql);
-	return;
-}
-
-# psql shows notifications after each statement.
-sub hears
-{
-	my ($path) = @_;
-
-	for (1 .. 100 * $PostgreSQL::Test::Utils::timeout_default)
-	{
-		return 1 if $output =~ /with payload "\Q$path\E"/;
-		usleep(10_000);
-		run('SELECT');
-	}
-	return 0;
-}
-
-# Notifications arrive in order, so a later one shows that none is on its way.
-sub is_silent_about
-{
-	my ($path) = @_;
-	my $marker = new_queue();
-
-	run("SELECT sb.listen('$marker'), sb.send('$marker', 'm')");
-	return hears($marker) && $output !~ /with payload "\Q$path\E"/;
-}
 
 my $queues = 0;
 
@@ -54,21 +21,20 @@ sub new_queue
 my $q = new_queue();
 my $channel = $listener->query("SELECT sb.listen('\U$q\E')");
 is($listener->query('SELECT pg_listening_channels()'), $channel, 'listen returns its channel');
-ok(is_silent_about($q), 'an empty queue is not announced');
+ok($listener->is_silent_about($q), 'an empty queue is not announced');
 $other->query("BEGIN; SELECT sb.send('$q', 'm')");
-ok(is_silent_about($q), 'nor is an uncommitted send');
+ok($listener->is_silent_about($q), 'nor is an uncommitted send');
 $other->query('COMMIT');
-ok(hears($q), 'a commit is');
-like($output, qr/notification "$channel" with payload "$q"/, 'on that channel, with the path');
+ok($listener->hears_of($q), 'a commit is');
+is(($listener->heard($channel))[0], $q, 'on that channel, with the path');
 
 $q = new_queue();
 $other->query("SELECT sb.send_batch('$q', '{a,b}'::text[])");
-run("SELECT sb.listen('$q')");
-ok(hears($q), 'a backlog is announced');
-is_silent_about($q);
-$output = '';
+$listener->query("SELECT sb.listen('$q')");
+ok($listener->hears_of($q), 'a backlog is announced');
+$listener->forget;
 $other->query("SELECT sb.complete(lock_token) FROM sb.receive('$q')");
-ok(hears($q), 'and again after a receive that leaves some of it');
+ok($listener->hears_of($q), 'and again after a receive that leaves some of it');
 
 my $send = q{SELECT sb.send('QUEUE', 'm')};
 my $short_lock = q{SELECT FROM sb.receive('QUEUE', lock_duration => '200 ms')};
@@ -87,16 +53,16 @@ for my $event (
 	my ($cause, $before, $trigger) = map { s/QUEUE/$q/gr } @$event;
 
 	$other->query($before);
-	run("SELECT sb.listen('$q')");
-	ok(is_silent_about($q), "nothing is announced before $cause");
+	$listener->query("SELECT sb.listen('$q')");
+	ok($listener->is_silent_about($q), "nothing is announced before $cause");
 	$other->query($trigger);
-	ok(hears($q), "$cause is announced");
+	ok($listener->hears_of($q), "$cause is announced");
 }
 
 $q = new_queue();
-run("SELECT sb.listen('$q/\$deadletterqueue')");
+$listener->query("SELECT sb.listen('$q/\$deadletterqueue')");
 $other->query("SELECT sb.alter_entity('$q', dead_letter_on_expiry => true); SELECT sb.send('$q', 'm', ttl => '50 ms')");
-ok(hears("$q/\$deadletterqueue"), 'an expiry is announced on the dead-letter queue');
+ok($listener->hears_of("$q/\$deadletterqueue"), 'an expiry is announced on the dead-letter queue');
 
 for my $case (
 	[ 'unlisten', q{SELECT sb.listen('QUEUE'); SELECT sb.unlisten('QUEUE')}, 0 ],
@@ -108,16 +74,16 @@ for my $case (
 	$q = new_queue();
 	my ($name, $sql, $listens) = map { s/QUEUE/$q/gr } @$case;
 
-	run($sql);
+	$listener->query($sql);
 	$other->query("SELECT sb.send('$q', 'm')");
-	ok($listens ? hears($q) : is_silent_about($q), "a send after $name is " . ($listens ? 'heard' : 'not heard'));
+	ok($listens ? $listener->hears_of($q) : $listener->is_silent_about($q), "a send after $name is " . ($listens ? 'heard' : 'not heard'));
 }
 
 $q = new_queue();
-run("SELECT sb.listen('$q')");
+$listener->query("SELECT sb.listen('$q')");
 $node->query("SELECT sb.listen('$q'); SELECT sb.unlisten('$q'); SELECT sb.unlisten('$q'); SELECT sb.listen('$q')");
 $other->query("SELECT sb.send('$q', 'm')");
-ok(hears($q), 'another listener comes and goes without harm');
+ok($listener->hears_of($q), 'another listener comes and goes without harm');
 
 # PostgreSQL lets any role LISTEN, so a channel's name must not follow from anything that a stranger knows.
 my $name_it = q{SELECT sb.listen(sb.create_queue('private', if_not_exists => true))};

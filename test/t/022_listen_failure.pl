@@ -5,8 +5,8 @@ use warnings FATAL => 'all';
 
 use Sbmsg::Listener;
 use Sbmsg::Node;
+use Sbmsg::Poll qw(poll_until);
 use Test::More;
-use Time::HiRes qw(usleep);
 
 my $node = Sbmsg::Node->start_new('main', 'synchronous_commit = local', 'synchronous_standby_names = absent');
 my $listener = Sbmsg::Listener->new($node);
@@ -29,12 +29,8 @@ sub await_failures
 {
 	my $failures = sub { scalar(() = $node->background_trouble =~ /lock timeout/g) };
 
-	for (1 .. 10 * $PostgreSQL::Test::Utils::timeout_default)
-	{
-		return if $failures->() >= keys %events;
-		usleep(100_000);
-	}
-	die 'timed out waiting for the worker to fail';
+	poll_until(sub { $failures->() >= keys %events }) or die 'timed out waiting for the worker to fail';
+	return;
 }
 
 sub terminate_in_commit
@@ -72,7 +68,7 @@ sub try_events
 	$node->wait_until("wait_event = 'SyncRep' $blocked");
 	$other->query('SELECT ' . join ', ', @triggers);
 	$provoke->();
-	$node->query("SELECT pg_cancel_backend(pid) $blocked");
+	$blocker->cancel;
 	$blocker->result;
 
 	ok($listener->hears($channels{$_}), "$_ is announced after the worker's $mishap") for @names;

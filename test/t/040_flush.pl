@@ -4,8 +4,8 @@ use strict;
 use warnings FATAL => 'all';
 
 use Cwd qw(abs_path);
-use Digest::SHA qw(hmac_sha256_base64);
 use Sbmsg::Flush qw(start_without_standby commit_waits);
+use Sbmsg::Token qw(use_token);
 use Test::More;
 
 my ($node, $session) = start_without_standby();
@@ -21,9 +21,7 @@ my $write = 'INSERT INTO work VALUES (1)';
 is(commit_waits($session, $lease), 'no', 'a lease does not wait');
 is(commit_waits($session, "$lease; SELECT FROM sb.peek('q'); $lease"), 'no', 'nor do two, with a read between');
 
-my $signature = hmac_sha256_base64("sb://host\n4102444800",
-	$node->query(q{SELECT sb.create_access_key('k', current_user)}));
-my $use_token = "SELECT sb.use_access_token('SharedAccessSignature sr=sb://host&sig=$signature=&se=4102444800&skn=k')";
+my $use_token = use_token('k', $node->query(q{SELECT sb.create_access_key('k', current_user)}), 'sb://host');
 is(commit_waits($session, "$lease; $use_token; $lease; $use_token"), 'no', 'nor do leases under an access token');
 is($session->query('SHOW synchronous_commit'), 'on', 'the setting is left as it was');
 

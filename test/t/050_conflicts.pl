@@ -61,8 +61,7 @@ sub fails_with
 	my ($state, $sql, $name) = @_;
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	$consumer->begin_query($sql);
-	return like($consumer->error, qr/ERROR:  $state/, $name);
+	return like($consumer->error_of($sql), qr/ERROR:  $state/, $name);
 }
 
 my $receive = q{SELECT FROM sb.receive('q', 2)};

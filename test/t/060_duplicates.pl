@@ -114,8 +114,7 @@ unlike(slurp_file($node->logfile, $log_offset), qr/ERROR/, 'and logs no error');
 $node->take_all('q');
 
 # With no worker, the ids that it would delete are still there at the dump.
-$node->append_conf('postgresql.conf', 'max_worker_processes = 0');
-$node->restart;
+$node->restart_with('max_worker_processes = 0');
 $node->query(<<'SQL');
 SELECT sb.create_topic('brief', duplicate_window => '10 ms'), sb.send('brief', 'x', 'stale');
 SELECT sb.create_topic('dropped', duplicate_window => '1 h'), sb.send('dropped', 'x', 'orphan'), sb.drop_entity('dropped');
@@ -130,8 +129,7 @@ is($node->take_all('q', 'restored'), '', 'so nothing is stored again');
 my $leftovers = q{string_agg(message_id, ',') FROM sb.accepted_id WHERE message_id IN ('stale', 'orphan')};
 is($node->query("SELECT $leftovers", 'restored'), 'stale', "a dropped entity's history is left out");
 
-$node->append_conf('postgresql.conf', "max_worker_processes = 8\nshared_preload_libraries = 'sbmsg'");
-$node->restart;
+$node->restart_with('max_worker_processes = 8', 'shared_preload_libraries = sbmsg');
 ok($node->eventually("(SELECT $leftovers) IS NULL", $_), "$_: the worker deletes old ids after a restart")
   for qw(postgres restored);
 

@@ -4,9 +4,9 @@ use strict;
 use warnings FATAL => 'all';
 
 use PostgreSQL::Test::Utils;
+use Sbmsg::Listener;
 use Sbmsg::Node;
 use Test::More;
-use Time::HiRes qw(usleep);
 
 my $node = Sbmsg::Node->start_new('main');
 
@@ -72,34 +72,20 @@ $node->query('VACUUM FULL sb.stored_message; REINDEX TABLE CONCURRENTLY sb.store
 check_sessions('after a rewrite');
 
 # Notifications
-my $listener = $node->session;
-my $heard = '';
-
-sub hears
-{
-	my ($path) = @_;
-
-	for (1 .. 100 * $PostgreSQL::Test::Utils::timeout_default)
-	{
-		$heard .= $listener->query('SELECT');
-		return 1 if $heard =~ /with payload "$path"/;
-		usleep(10_000);
-	}
-	return 0;
-}
+my $listener = Sbmsg::Listener->new($node);
 
 $node->query(
 	q{SELECT sb.create_queue(name, requires_session => true) FROM unnest('{sent, closed, lapsed, backlog}'::text[]) name;
 	  CREATE TABLE listened AS SELECT name, session_token FROM unnest('{closed, lapsed}'::text[]) name, sb.accept_session(name, 'a');
 	  SELECT sb.send(name, 'm', session_id => 'a') FROM unnest('{closed, lapsed, backlog}'::text[]) name});
-$heard .= $listener->query(q{SELECT sb.listen(name) FROM unnest('{sent, closed, lapsed}'::text[]) name; SELECT sb.listen('backlog')});
-ok(hears('backlog'), 'a listener hears of a session that was already waiting');
-unlike($heard, qr/payload "(?:sent|closed|lapsed)"/, 'but not of those that are held');
+$listener->query(q{SELECT sb.listen(name) FROM unnest('{sent, closed, lapsed}'::text[]) name; SELECT sb.listen('backlog')});
+ok($listener->hears_of('backlog'), 'a listener hears of a session that was already waiting');
+is_deeply([ grep { $listener->heard_of($_) } qw(sent closed lapsed) ], [], 'but not of those that are held');
 $node->query(
 	q{SELECT sb.send('sent', 'm', session_id => 'a');
 	  SELECT sb.close_session(session_token) FROM listened WHERE name = 'closed';
 	  SELECT sb.renew_session(session_token, '10 ms') FROM listened WHERE name = 'lapsed'});
-ok(hears($_), "and of one that is $_") for qw(sent closed lapsed);
+ok($listener->hears_of($_), "and of one that is $_") for qw(sent closed lapsed);
 $listener->quit;
 
 # A crash, with a send and a consumer prepared, and no worker afterwards

@@ -101,8 +101,7 @@ $node->query(q{CREATE EXTENSION sbmsg; SELECT sb.create_queue('q'); VACUUM (FULL
 my $cached = $node->session('frozen');
 $cached->query(q{SELECT sb.send('q', 'x')});
 $node->query(q{SELECT sb.alter_entity('q', status => 'disabled'); VACUUM (FULL, FREEZE) sb.stored_entity}, 'frozen');
-$cached->begin_query(q{SELECT sb.send('q', 'x')});
-like($cached->error, qr/SB003/, 'a changed row is not taken for the cached one once both are frozen');
+like($cached->error_of(q{SELECT sb.send('q', 'x')}), qr/SB003/, 'a changed row is not taken for the cached one once both are frozen');
 $cached->quit;
 
 $node->query('CREATE DATABASE migrated');

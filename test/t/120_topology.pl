@@ -10,14 +10,6 @@ use Test::More;
 my $node = Sbmsg::Node->start_new('topology');
 my $manual = slurp_file('docs/topology.md');
 
-sub new_database
-{
-	my ($name, $options) = @_;
-	$node->query("CREATE DATABASE $name " . ($options // ''));
-	$node->query('CREATE EXTENSION sbmsg', $name);
-	return $name;
-}
-
 sub apply
 {
 	my ($document, $database) = @_;
@@ -36,16 +28,17 @@ is($node->query('SELECT sb.topology_diagram()'), manual_block('mermaid'), "the m
 is(apply(slurp_file('examples/topologies/erp.json')), '', 'erp.json describes the same topology');
 
 my $export = $node->query('SELECT jsonb_pretty(sb.export_topology())');
-apply($export, new_database('copy'));
+$node->create_database($_) for qw(copy manual);
+apply($export, 'copy');
 is($node->query('SELECT jsonb_pretty(sb.export_topology())', 'copy'), $export, 'an export is reproduced in another database');
 like(
-	apply(manual_block('json'), new_database('manual')),
+	apply(manual_block('json'), 'manual'),
 	qr/\Abilling\|created\nsales\|created\nsales\/subscriptions\/large\|created\z/,
 	"the manual's document applies");
 
 # A byte-order mark, a comment that is not UTF-8, and an e with an acute accent that is
 my $bytes = unpack 'H*', qq(\xEF\xBB\xBF/* \xE9 */{"entities": [{"entity": "q", "kind": "queue", "metadata": "\xC3\xA9"}]});
-new_database('latin', "ENCODING 'LATIN1' TEMPLATE template0");
+$node->create_database('latin', "ENCODING 'LATIN1' TEMPLATE template0");
 $node->query("SELECT sb.apply_topology('\\x$bytes'::bytea)", 'latin');
 is($node->query('SELECT ascii(metadata), length(metadata) FROM sb.entities', 'latin'), '233|1', "bytes are converted to the database's encoding");
 
@@ -65,7 +58,7 @@ is($node->error_of("SELECT sb.receive('sales/subscriptions/one')", 'manual'),
 $deployer->quit;
 
 # Deploys of the same entities in random order, half of them with something to prune
-new_database('race');
+$node->create_database('race');
 for my $isolation ('READ COMMITTED', 'REPEATABLE READ', 'SERIALIZABLE')
 {
 	# Each serialization failure is owed to one of the other clients' 30 commits.

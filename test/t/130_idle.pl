@@ -147,7 +147,7 @@ $sender->query('COMMIT');
 $app->query(q{COMMIT PREPARED 'send'; SELECT sb.unlisten('heard')});
 for my $session ($waiter, $receiver)
 {
-	$app->query('SELECT pg_cancel_backend(' . $session->pid . ')');
+	$session->cancel;
 	like($session->error, qr/57014/, 'the wait lasted until it was cancelled');
 	$session->quit;
 }

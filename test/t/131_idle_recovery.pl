@@ -21,7 +21,6 @@ $clock->session->query(
 $clock->quit;
 $node->command_ok([ 'pg_dump', '--format=custom', "--file=$dump", 'postgres' ], 'dump');
 $node->append_conf('postgresql.conf', 'max_worker_processes = 8');
-$node->backup('base');
 
 # The worker judges all entities in the round that starts the time of "brief".
 sub check_survivors
@@ -36,9 +35,7 @@ sub check_survivors
 	return;
 }
 
-my $standby = bless PostgreSQL::Test::Cluster->new('standby'), 'Sbmsg::Node';
-$standby->init_from_backup($node, 'base', has_streaming => 1);
-$standby->start;
+my $standby = $node->start_standby('standby');
 $standby->query(
 	q{SELECT set_clock(now() - interval '1 day');
 	  SELECT sb.peek('q'), sb.peek('t/subscriptions/s'), sb.explain_route('t', 'm'), sb.explain_route('q', 'm');

@@ -11,16 +11,8 @@ my $node = Sbmsg::Node->start_new('main', 'max_worker_processes = 0');
 my $clock = Sbmsg::Clock->new($node, 'postgres');
 my ($app, $gate, $worker) = map { $clock->session } 1 .. 3;
 
-# An index holds up each deletion just before its end, while the gate is shut.
-$node->query(
-	q{CREATE FUNCTION pass_gate(bigint) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT pg_advisory_xact_lock_shared(1)::text';
-	  CREATE INDEX ON sb.dropped_entity (pass_gate(id))});
-
-sub wait_until_blocked
-{
-	my ($session) = @_;
-	return $node->wait_until('pg_blocking_pids(' . $session->pid . ") <> '{}'");
-}
+# The gate holds up each deletion just before its end.
+$node->add_gate('sb.dropped_entity', 'id');
 
 sub begin_deleting
 {
@@ -30,8 +22,7 @@ sub begin_deleting
 	$clock->advance(0);
 	$clock->set_forward(60);
 	$gate->query('SELECT pg_advisory_lock(1)');
-	$worker->begin_query('CALL worker_round()');
-	wait_until_blocked($worker);
+	$worker->begin_blocked('CALL worker_round()');
 	return;
 }
 
@@ -39,8 +30,7 @@ sub refused
 {
 	my ($call) = @_;
 
-	$app->begin_query("SELECT $call");
-	return like($app->error, qr/SB001/, "$call finds it gone");
+	return like($app->error_of("SELECT $call"), qr/SB001/, "$call finds it gone");
 }
 
 begin_deleting(q{sb.create_queue('q', auto_delete_on_idle => '1 h'), sb.send('q', 'old'), sb.create_queue('source', forward_to => 'q')});
@@ -48,8 +38,7 @@ refused($_) for q{sb.send('q', 'm')}, q{sb.receive('q')};
 is($app->query(q{SELECT FROM sb.send('source', 'late'); SELECT body FROM sb.peek('source/$deadletterqueue')}),
 	'late', 'a forward is dead-lettered, not lost');
 $app->query(q{SET client_min_messages = warning});
-$app->begin_query(q{SELECT sb.create_queue('q', if_not_exists => true); SELECT sb.send('q', 'new') > 0});
-wait_until_blocked($app);
+$app->begin_blocked(q{SELECT sb.create_queue('q', if_not_exists => true); SELECT sb.send('q', 'new') > 0});
 $gate->query('SELECT pg_advisory_unlock(1)');
 is($app->result, "q\nt", 'making sure that it exists waits, and creates it again');
 $worker->result;
@@ -57,7 +46,7 @@ is($node->take_all('q'), 'new', 'empty');
 
 begin_deleting(q{sb.create_topic('t', auto_delete_on_idle => '1 h'), sb.create_subscription('t', 's'), sb.send('t', 'kept')});
 refused($_) for q{sb.send('t', 'm')}, q{sb.receive('t/subscriptions/s')};
-$node->query('SELECT pg_cancel_backend(' . $worker->pid . ')');
+$worker->cancel;
 like($worker->error, qr/57014/, 'a deletion can fail');
 is($node->take_all('t/subscriptions/s'), 'kept', 'and the entity then works again, with its messages');
 

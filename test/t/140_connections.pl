@@ -153,16 +153,14 @@ is($node->query("SELECT count(*) FROM sb.$_ WHERE entity <> 't/subscriptions/uns
 # Two connections want the name that has been left.
 my ($winner, $loser) = map { $node->session } 1 .. 2;
 $winner->query(q{BEGIN; SELECT sb.create_queue('tq', temporary => true)});
-$loser->begin_query(q{SELECT sb.create_queue('tq', temporary => true)});
-$node->wait_until('pg_blocking_pids(' . $loser->pid . ") <> '{}'");
+$loser->begin_blocked(q{SELECT sb.create_queue('tq', temporary => true)});
 $winner->query('COMMIT');
 like($loser->error, qr/SB002/, 'one of two gets the name');
 is($winner->query(q{SELECT count(*), sb.has_right('listen', 'tq', 'guest') FROM sb.receive('tq')}),
 	'0|f', 'without the old messages or grants');
 $_->quit for $winner, $loser;
 
-$node->append_conf('postgresql.conf', "max_worker_processes = 8\nshared_preload_libraries = 'sbmsg'");
-$node->restart;
+$node->restart_with('max_worker_processes = 8', 'shared_preload_libraries = sbmsg');
 check_cleared('a worker at last');
 is($node->query('SELECT sb.audit()'), 0, 'the audit repaired nothing');
 

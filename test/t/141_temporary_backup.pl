@@ -42,10 +42,7 @@ $node->command_ok([ 'psql', '--no-psqlrc', '--set=ON_ERROR_STOP=1', "--file=$dum
 is($node->query(q{SELECT body = large('kept') FROM sb.receive('t/subscriptions/unshared', 10)}, 'restored'),
 	't', 'a durable subscription keeps the body that it shared with them, and has no consumer');
 
-$node->backup('base');
-my $standby = bless PostgreSQL::Test::Cluster->new('standby'), 'Sbmsg::Node';
-$standby->init_from_backup($node, 'base', has_streaming => 1);
-$standby->start;
+my $standby = $node->start_standby('standby');
 is($standby->query(q{SELECT count(*) FROM sb.entities WHERE entity LIKE '%fleeting%'}), 6, 'a standby shows them');
 $standby->promote;
 like($standby->error_of(q{SELECT sb.send('fleeting-topic', 'm')}), qr/SB001/, 'until it is promoted');

@@ -9,11 +9,10 @@ use Test::More;
 my $node = Sbmsg::Node->start_new('main');
 my ($leaver, $joiner) = map { $node->session } 1 .. 2;
 
-# An index holds up the joiner after it has found the subscription alive.
-$node->query(
-	q{SELECT sb.create_topic('t');
-	  CREATE FUNCTION pass_gate(text) RETURNS text IMMUTABLE LANGUAGE sql AS 'SELECT pg_advisory_xact_lock_shared(1)::text';
-	  CREATE INDEX ON sb.stored_entity (pass_gate(metadata)) WHERE metadata = 'new'});
+$node->query(q{SELECT sb.create_topic('t')});
+
+# The gate holds up the joiner after it has found the subscription alive.
+$node->add_gate('sb.stored_entity', 'metadata', q{metadata = 'new'});
 
 for my $shared (qw(true false))
 {

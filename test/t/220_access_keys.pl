@@ -3,9 +3,9 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Digest::SHA qw(hmac_sha256_base64);
 use PostgreSQL::Test::Utils;
 use Sbmsg::Node;
+use Sbmsg::Token qw(use_token);
 use Test::More;
 
 my $node = Sbmsg::Node->start_new('main');
@@ -21,20 +21,11 @@ sub create
 	return "SELECT sb.create_access_key('$name', '" . ($role // 'app') . "')";
 }
 
-sub use_token
-{
-	my ($name, $key) = @_;
-	my $signature = hmac_sha256_base64("q\n4102444800", $key);
-
-	return "SELECT scope FROM sb.use_access_token('SharedAccessSignature sr=q&sig=$signature=&se=4102444800&skn=$name')";
-}
-
 sub is_refused
 {
 	my ($sql, $name) = @_;
 
-	$gateway->begin_query("SAVEPOINT s; $sql");
-	like($gateway->error, qr/28000: invalid access token/, $name);
+	like($gateway->error_of("SAVEPOINT s; $sql"), qr/28000: invalid access token/, $name);
 	$gateway->query('ROLLBACK TO s');
 	return;
 }
@@ -42,18 +33,18 @@ sub is_refused
 # An open transaction with an old snapshot sees the latest keys.
 $gateway->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT FROM sb.entities');
 my $key = $one->query('BEGIN; ' . create('k'));
-is_refused(use_token('k', $key), 'a key does not count before its commit');
+is_refused(use_token('k', $key, 'q'), 'a key does not count before its commit');
 $one->query('COMMIT');
-is($gateway->query(use_token('k', $key)), 'q', 'and does at once after it');
+is($gateway->query(use_token('k', $key, 'q')), 'q', 'and does at once after it');
 $one->query(q{BEGIN; SELECT sb.drop_access_key('k')});
-is($gateway->query(use_token('k', $key)), 'q', 'nor does a drop');
+is($gateway->query(use_token('k', $key, 'q')), 'q', 'nor does a drop');
 $one->query(q{PREPARE TRANSACTION 'p'; COMMIT PREPARED 'p'});
-is_refused(use_token('k', $key), 'until it commits');
+is_refused(use_token('k', $key, 'q'), 'until it commits');
 
 $key = $one->query('CREATE ROLE brief; ' . create('brief', 'brief'));
-is($gateway->query(use_token('brief', $key)), 'q', 'the key of another role is good');
+is($gateway->query(use_token('brief', $key, 'q')), 'q', 'the key of another role is good');
 $one->query('DROP ROLE brief');
-is_refused(use_token('brief', $key), 'until that role is dropped');
+is_refused(use_token('brief', $key, 'q'), 'until that role is dropped');
 $gateway->query('COMMIT');
 
 # The second of two waits for the first.
@@ -74,7 +65,7 @@ for my $case (
 }
 
 $key = $node->query(create('kept'));
-my $use = use_token('kept', $key);
+my $use = use_token('kept', $key, 'q');
 like($node->error_of('DO $$ DECLARE ready text[]; BEGIN ' . ($use =~ s/SELECT/PERFORM/r) . q{; CALL sb.wait('{q}', '0', NULL, ready); END $$}),
 	qr/25001: sb.wait\(\) cannot run under an access token/, 'a wait would outlast the token, and is refused');
 is($node->query("BEGIN; $use; PREPARE TRANSACTION 'p'; SELECT sb.has_right('create', NULL); COMMIT PREPARED 'p'"),

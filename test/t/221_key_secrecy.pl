@@ -3,9 +3,10 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Digest::SHA qw(hmac_sha256_base64 sha256_hex);
+use Digest::SHA qw(sha256_hex);
 use PostgreSQL::Test::Utils;
 use Sbmsg::Node;
+use Sbmsg::Token qw(use_token);
 use Test::More;
 
 my $node = Sbmsg::Node->start_new('main', 'wal_level = logical');
@@ -29,9 +30,7 @@ sub dump_as
 sub presenting
 {
 	my ($name, $secret) = @_;
-	my $signature = hmac_sha256_base64("q\n4102444800", $secret);
-
-	return "SELECT FROM sb.use_access_token('SharedAccessSignature sr=q&sig=$signature=&se=4102444800&skn=$name')";
+	return use_token($name, $secret, 'q') =~ s/^SELECT scope/SELECT/r;
 }
 
 is((dump_as('reader'))[1], '', 'without keys, there is nothing to warn of');
@@ -123,7 +122,7 @@ for my $case (['owner'], [ 'owner', '--column-inserts' ], ['trusted'])
 my ($whole) = dump_as('owner', '--format=custom');
 my $untriggered = restored($whole, ['--schema-only'], [ '--data-only', '--disable-triggers' ]);
 $node->query('SELECT sb.reset_hints()', $untriggered);
-$node->poll_query_until($untriggered, 'SELECT count(*) = 0 FROM sb.dumped_access_key');
+$node->wait_until('count(*) = 0 FROM sb.dumped_access_key', $untriggered);
 has_keys($untriggered, 'the worker takes in keys that were restored with triggers disabled');
 
 my ($partial, $complaints) = dump_as('reader', '--format=custom');
@@ -150,19 +149,12 @@ is($node->background_trouble, '', 'the server logged no trouble');
 # pg_upgrade does not run the install script, so it has to carry the guard over itself.
 $subscriber->query('SET client_min_messages = warning; DROP SUBSCRIPTION follower');
 $node->query(join '', q{SELECT sb.drop_access_key('later');}, map { "DROP DATABASE copy$_;" } 1 .. $copies);
-$node->stop;
+
 my $old = $node;
-my $bindir = $old->config_data('--bindir');
-$node = bless PostgreSQL::Test::Cluster->new('upgraded'), 'Sbmsg::Node';
-$node->init(extra => [ '--encoding=UTF8', '--no-locale' ]);
-chdir $node->basedir or die "could not change directory: $!";
-command_ok(
-	[
-		'pg_upgrade', '--no-sync', '--socketdir=' . $node->host,
-		"--old-bindir=$bindir", '--old-datadir=' . $old->data_dir, '--old-port=' . $old->port,
-		"--new-bindir=$bindir", '--new-datadir=' . $node->data_dir, '--new-port=' . $node->port
-	],
-	'pg_upgrade');
+$node = Sbmsg::Node->new('upgraded');
+$node->init_for_upgrade_from($old);
+$old->stop;
+ok($node->upgrade_from($old), 'pg_upgrade');
 $node->start;
 has_keys('postgres', 'it keeps the keys');
 like(slurp_file((dump_as('owner'))[0]), qr/$digest/, "and the owner's dump has them still");

@@ -47,18 +47,14 @@ sub keep_busy
 	return;
 }
 
-sub create_database
-{
-	my ($database) = @_;
-	$node->query("CREATE DATABASE $database");
-	$node->query("CREATE EXTENSION sbmsg; $create_queue", $database);
-	return;
-}
-
 $node->query($create_queue);
 ok(worker_serves('postgres'), 'a worker starts without preloading');
 
-create_database($_) for qw(one two);
+for my $database (qw(one two))
+{
+	$node->create_database($database);
+	$node->query($create_queue, $database);
+}
 send_expiring($_, '100 ms') for qw(one two);
 ok(all_expire($_), "database $_ is served too") for qw(one two);
 is($node->query("SELECT count(*) $launchers"), 1, 'by one launcher');
@@ -110,30 +106,28 @@ ok(worker_serves('two'), 'and so does the worker');
 $veteran->quit;
 
 # Each restart below finds a message that is due.
-sub restart_with
+sub restart_with_work_due
 {
 	my (@settings) = @_;
 
-	$node->append_conf('postgresql.conf', 'max_worker_processes = 0');
-	$node->restart;
+	$node->restart_with('max_worker_processes = 0');
 	send_expiring($_, '20 ms') for qw(postgres two);
-	$node->append_conf('postgresql.conf', $_) for @settings;
-	$node->restart;
+	$node->restart_with(@settings);
 	return;
 }
 
-restart_with('max_worker_processes = 8');
+restart_with_work_due('max_worker_processes = 8');
 is($node->query("SELECT count(*) $launchers"), 0, 'without preloading, nothing starts with the server');
 $node->query(q{SELECT sb.peek('q')});
 ok(all_expire($_), "one call anywhere gets database $_ served") for qw(postgres two);
 
-restart_with('max_worker_processes = 8', 'shared_preload_libraries = sbmsg');
+restart_with_work_due('max_worker_processes = 8', 'shared_preload_libraries = sbmsg');
 ok(all_expire($_), "with preloading, database $_ is served without a call") for qw(postgres two);
 my $pid = $node->query("SELECT pid $launchers");
 $node->query("SELECT pg_terminate_backend($pid)");
 ok($node->eventually("count(*) = 1 $launchers AND pid <> $pid"), 'a preloaded launcher comes back too');
 
-restart_with('max_worker_processes = 2', 'max_logical_replication_workers = 0', 'sbmsg.worker_idle_timeout = 1h');
+restart_with_work_due('max_worker_processes = 2', 'max_logical_replication_workers = 0', 'sbmsg.worker_idle_timeout = 1h');
 ok(all_expire($_), "database $_ gets its turn at a single worker slot") for qw(postgres two);
 
 ok(!$node->log_contains(qr/ERROR|PANIC|WARNING|terminated by signal/), 'the server logged no trouble');

@@ -27,7 +27,7 @@ sub free_slot
 {
 	my ($hog) = @_;
 
-	$node->query('SELECT pg_cancel_backend(' . $hog->pid . ')');
+	$hog->cancel;
 	$hog->error;
 	$hog->quit;
 	return;

@@ -74,10 +74,7 @@ is($node->query('SELECT sum(sent_total + received_total), max(last_received_at) 
 $node->query(q{COMMIT PREPARED 'p'; SELECT sb.purge('large', max_messages => 20000)});
 ok($node->eventually(q{disagreement() = ''}), 'a transaction that was prepared before it is noticed');
 
-$node->backup('base');
-my $standby = bless PostgreSQL::Test::Cluster->new('standby'), 'Sbmsg::Node';
-$standby->init_from_backup($node, 'base', has_streaming => 1);
-$standby->start;
+my $standby = $node->start_standby('standby');
 agrees($standby, 'a standby agrees');
 $node->query(q{SELECT sb.send('empty', 'm'), sb.purge('states') FROM sb.receive('q')});
 $node->wait_for_catchup($standby);
@@ -89,8 +86,7 @@ ok($standby->eventually(q{disagreement() = ''}), 'and goes on after a promotion'
 
 # With no worker, nothing is written when a lock lapses.
 $standby->stop;
-$node->append_conf('postgresql.conf', 'max_worker_processes = 0');
-$node->restart;
+$node->restart_with('max_worker_processes = 0');
 $node->query(
 	q{SELECT sb.create_queue('s', requires_session => true), sb.send('s', 'm', session_id => 'a');
 	  SELECT session_token FROM sb.accept_session('s') \gset

@@ -32,8 +32,7 @@ is(waiters(), 3, 'a report replaces the last');
 
 is(report($second, $channel, 7), 'f', 'a connection that does not listen may not report');
 is(report($first, 'nonsense', 7), 'f', 'nor is there anything to report on an unknown channel');
-$first->begin_query("SELECT sb.report_waiters('$channel', -1)");
-like($first->error, qr/waiters must not be negative/, 'a negative number is refused');
+like($first->error_of("SELECT sb.report_waiters('$channel', -1)"), qr/waiters must not be negative/, 'a negative number is refused');
 is(waiters(), 3, 'none of which changes the count');
 
 my $dead_letters = $second->query(q{SELECT sb.listen('q/$deadletterqueue')});
@@ -49,7 +48,7 @@ $first->query("SELECT sb.unlisten_channel('$channel')");
 is(waiters(), 11, 'a report ends with its listen');
 $second->kill_client;
 $second->wait_for_backend_exit;
-ok($node->poll_query_until('postgres', q{SELECT waiters = 1 FROM sb.stats WHERE entity = 'q'}),
+ok($node->eventually(q{waiters = 1 FROM sb.stats WHERE entity = 'q'}),
 	'and with its connection');
 
 $direct->kill_client;

@@ -35,7 +35,7 @@ for my $case (
 	$session->begin_waiting($call);
 	shows("pid IN (SELECT unnest(waiter_pids) FROM sb.stats WHERE entity = '$entity') AND state = 'active' AND backend_xmin $xmin",
 		'SbmsgReceive', $call);
-	$node->query('SELECT pg_cancel_backend(' . $session->pid . ')');
+	$session->cancel;
 	like($session->error, qr/57014/, 'until it is cancelled');
 }
 $session->quit;

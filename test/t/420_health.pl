@@ -143,12 +143,8 @@ $node->query(q{SELECT sb.create_queue('source' || n, forward_to => 'target') FRO
 like(problem('forwards'), qr/\A(.*\n){10}And 12 more\.\z/, 'a long list is cut short');
 
 # A standby, with a slot and then without.
-$node->backup('base');
-my $standby = bless PostgreSQL::Test::Cluster->new('standby'), 'Sbmsg::Node';
-$standby->init_from_backup($node, 'base', has_streaming => 1);
-$standby->append_conf('postgresql.conf', "primary_slot_name = 'forgotten'\nhot_standby_feedback = on\nwal_receiver_status_interval = 1");
 $node->query(q{SELECT pg_create_physical_replication_slot('forgotten')});
-$standby->start;
+my $standby = $node->start_standby('standby', 'primary_slot_name = forgotten', 'hot_standby_feedback = on', 'wal_receiver_status_interval = 1');
 is($standby->query(q{SELECT string_agg(check_name, ' ') FROM sb.health() WHERE NOT ok}), 'forwards', 'a standby checks what it can');
 $node->wait_until('xmin IS NOT NULL FROM pg_replication_slots');
 $standby->stop;

@@ -7,6 +7,7 @@ use Sbmsg::Node;
 use Test::More;
 
 my $node = Sbmsg::Node->start_new('main');
+$node->add_clock;
 
 # "later" runs the check with its clock ahead, to spare us the wait.
 sub reports
@@ -25,7 +26,6 @@ sub recovers
 
 # An index of the user's own gets in the way of dead-lettering.
 $node->query(<<'SQL');
-CREATE FUNCTION set_clock(timestamptz) RETURNS void LANGUAGE c AS 'sbmsg', 'sbmsg_test_set_clock';
 CREATE FUNCTION obstacle(body text) RETURNS integer LANGUAGE plpgsql IMMUTABLE AS $$
 BEGIN
     PERFORM pg_terminate_backend(pg_backend_pid()) WHERE body = 'exit';
@@ -69,8 +69,7 @@ for my $case ([ 1, 'worker' ], [ 0, 'launcher' ])
 {
 	my ($slots, $process) = @$case;
 
-	$node->append_conf('postgresql.conf', "max_logical_replication_workers = 0\nmax_worker_processes = $slots");
-	$node->restart;
+	$node->restart_with('max_logical_replication_workers = 0', "max_worker_processes = $slots");
 	reports("The $process cannot start.*max_worker_processes", "no slot for the $process", '10 s');
 }
 

@@ -5,11 +5,14 @@ use strict;
 use warnings FATAL => 'all';
 
 use PostgreSQL::Test::Utils;
+use Sbmsg::Cost qw(add_counters);
 use Sbmsg::Node;
+use Sbmsg::Scale qw(short_or_long);
 use Test::More;
 
-my $messages = $ENV{SBMSG_TEST_LONG} ? 1_000_000 : 30_000;
+my $messages = short_or_long(30_000, 1_000_000);
 my $node = Sbmsg::Node->start_new('main', 'autovacuum = off', 'max_wal_size = 1GB', 'log_statement = none');
+add_counters($node);
 
 # Every message is a session of its own, and is dead-lettered on its way in.
 $node->query(
@@ -98,7 +101,7 @@ for my $quota (1_000, 100_000)
 	my ($moved, $buffers) = split /\n/, $node->query(
 		qq{BEGIN; SELECT sb.create_queue('full', max_size_bytes => $quota) \\gset
 		   SELECT sb.redrive('source/\$deadletterqueue', destination => 'full');
-		   SELECT sum(pg_stat_get_xact_blocks_fetched(oid)) FROM pg_class WHERE relnamespace = 'sb'::regnamespace; ROLLBACK});
+		   SELECT buffers FROM reads; ROLLBACK});
 	ok($moved > 0 && $moved < $messages, "a destination of $quota bytes takes some");
 	cmp_ok($buffers, '<', 2 * $messages, 'and refuses the rest cheaply');
 }

@@ -5,10 +5,11 @@ use warnings FATAL => 'all';
 
 use PostgreSQL::Test::Utils;
 use Sbmsg::Node;
+use Sbmsg::Scale qw(seed short_or_long);
 use Test::More;
 
-my $seed = $ENV{SBMSG_TEST_SEED} // 1;
-my $transactions = $ENV{SBMSG_TEST_LONG} ? 10_000 : 300;
+my $seed = seed();
+my $transactions = short_or_long(300, 10_000);
 my $node = Sbmsg::Node->start_new('main', 'log_statement = none', 'jit = off');
 
 $node->query(slurp_file('test/pgtap/include/stats.psql'));

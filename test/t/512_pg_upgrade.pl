@@ -16,14 +16,12 @@ use Test::More;
 # Preloading lets a worker start, if it would, in the servers that pg_upgrade runs.
 my $preload = 'shared_preload_libraries = sbmsg';
 my $old = Sbmsg::Node->start_new('old', $preload);
-my $old_bindir = $old->config_data('--bindir');
 my $new_bindir = $ENV{SBMSG_TEST_NEWER_BINDIR};
-my $new = bless PostgreSQL::Test::Cluster->new('new', install_path => $new_bindir && dirname($new_bindir)), 'Sbmsg::Node';
+my $new = Sbmsg::Node->new('new', install_path => $new_bindir && dirname($new_bindir));
 my $upgrade = sprintf 'from %s to %s', map { $_->pg_version->major } $old, $new;
 my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
 
-my @checksums = $new->pg_version >= 18 && $old->query('SHOW data_checksums') eq 'off' ? '--no-data-checksums' : ();
-$new->init(extra => [ '--encoding=UTF8', '--no-locale', @checksums ]);
+$new->init_for_upgrade_from($old);
 $new->append_conf('postgresql.conf', $preload);
 
 create_states($old, 'postgres');
@@ -48,15 +46,7 @@ $traffic->stop;
 my $checkpoint = sub { (run_command([ 'pg_controldata', $old->data_dir ]))[0] =~ /NextXID: +(\S+)/ and $1 };
 my $next_xid = $checkpoint->();
 
-chdir $new->basedir or die "could not change directory: $!";
-my $upgraded = run_log(
-	[
-		$new->installed_command('pg_upgrade'), '--no-sync',
-		"--old-bindir=$old_bindir", '--old-datadir=' . $old->data_dir, '--old-port=' . $old->port,
-		'--new-bindir=' . ($new_bindir // $old_bindir), '--new-datadir=' . $new->data_dir, '--new-port=' . $new->port,
-		'--socketdir=' . $new->host
-	]);
-ok($upgraded, "pg_upgrade $upgrade")
+ok($new->upgrade_from($old), "pg_upgrade $upgrade")
   or die map { slurp_file($_) =~ /^pg_restore: error:(?s:.*)/mgi } glob $new->data_dir . '/pg_upgrade_output.d/*/log/*.log';
 is($checkpoint->(), $next_xid, 'no worker wrote to the old cluster meanwhile');
 

@@ -74,8 +74,7 @@ $primary->query(
 $primary->wait_for_catchup($standby);
 is($reader->query(q{SELECT body FROM sb.peek('q')}), 'replaced', 'a standby notices that a queue was replaced');
 is($reader->query($route), 'states.topic/subscriptions/all,states.topic/subscriptions/red', 'that a rule was added');
-$reader->begin_query(q{SET ROLE reader; SELECT sb.peek('q'); RESET ROLE});
-like($reader->error, qr/ERROR:  42501/, 'and that a right is gone');
+like($reader->error_of(q{SET ROLE reader; SELECT sb.peek('q'); RESET ROLE}), qr/ERROR:  42501/, 'and that a right is gone');
 $primary->query(q{SELECT sb.drop_rule('states.topic/subscriptions/red', 'late')});
 
 # Bodies are being freed, and their rows vacuumed, while the standby reads them.

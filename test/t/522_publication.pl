@@ -65,8 +65,7 @@ $publisher->query(
 
 # Stop the clients, and then the publisher's worker, so that the tables hold still.
 $traffic->stop;
-$publisher->append_conf('postgresql.conf', 'max_worker_processes = 0');
-$publisher->restart;
+$publisher->restart_with('max_worker_processes = 0');
 $publisher->wait_for_catchup('follower');
 for my $table (split /\n/, $publisher->query(q{SELECT tablename FROM pg_publication_tables WHERE schemaname = 'sb' ORDER BY 1}))
 {

@@ -101,7 +101,7 @@ is($node->take_all('q'), 'meanwhile', 'a send during REINDEX CONCURRENTLY reache
 check_states($node, 'postgres', 'so do messages in every state');
 
 stall_reindex();
-$node->query('SELECT pg_cancel_backend(' . $reindex->pid . ')');
+$reindex->cancel;
 like($reindex->error, qr/ERROR:  57014/, 'a REINDEX CONCURRENTLY is cancelled');
 $blocker->query('COMMIT');
 is($node->take_all('q'), 'meanwhile', 'the indexes that it leaves behind do no harm');
@@ -119,8 +119,7 @@ $node->query(q{SELECT sb.create_queue('q'); VACUUM FULL sb.stored_entity}, 'sing
 my $sender = $node->session('single');
 $sender->query(q{SELECT sb.send('q', 'm')});
 $node->query(q{SELECT sb.alter_entity('q', status => 'disabled'); VACUUM FULL sb.stored_entity}, 'single');
-$sender->begin_query(q{SELECT sb.send('q', 'm')});
-like($sender->error, qr/ERROR:  SB003/, 'VACUUM FULL does not hide a change of settings');
+like($sender->error_of(q{SELECT sb.send('q', 'm')}), qr/ERROR:  SB003/, 'VACUUM FULL does not hide a change of settings');
 
 $_->quit for $veteran, $blocker, $reindex, $sender;
 is($node->background_trouble, '', 'the server logged no trouble');

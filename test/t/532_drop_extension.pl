@@ -18,8 +18,7 @@ sub begin_drop
 {
 	for (1 .. 100)
 	{
-		$dba->begin_query('BEGIN; DROP EXTENSION sbmsg CASCADE');
-		my $error = $dba->error;
+		my $error = $dba->error_of('BEGIN; DROP EXTENSION sbmsg CASCADE');
 
 		return if $error eq '';
 		die $error if $error !~ /ERROR:  40P01/;
@@ -55,7 +54,7 @@ $dba->query('COMMIT');
 like($veteran->error, qr/ERROR:  55000: could not find the tables/, 'a send that waited for a drop is told why it fails');
 ok($node->eventually('count(*) = 0 FROM pg_stat_activity WHERE pid = ' . $waiter->pid . q{ AND state = 'active'}),
 	'a waiter does not sleep on');
-$node->query('SELECT pg_cancel_backend(' . $waiter->pid . ')');
+$waiter->cancel;
 like($waiter->error, qr/ERROR:  55000: could not find the tables/, 'and is told too');
 $traffic->stop;
 ok($node->eventually(q{count(*) = 0 FROM pg_stat_activity WHERE backend_type = 'sbmsg worker'}), 'the worker leaves');
@@ -65,8 +64,7 @@ is($node->query(q{SELECT count(*) FROM pg_depend WHERE refobjid = to_regnamespac
 $node->query('DROP SCHEMA traffic CASCADE; CREATE EXTENSION sbmsg');
 $traffic = Sbmsg::Traffic->new($node)->start->advance;
 create_states($node, 'postgres');
-$veteran->begin_query(q{SELECT sb.peek('old')});
-like($veteran->error, qr/ERROR:  SB001/, 'a new installation has none of the old entities');
+like($veteran->error_of(q{SELECT sb.peek('old')}), qr/ERROR:  SB001/, 'a new installation has none of the old entities');
 like($node->error_of("SELECT sb.complete('$old_token')"), qr/ERROR:  SB004/, 'nor its locks');
 $traffic->stop;
 check_states($node, 'postgres', 'it keeps every state');

@@ -1,7 +1,7 @@
 # Many senders and receivers at once: every committed message is completed
 # exactly once, and the hints never lose track of one.
 #
-# SBMSG_STRESS_SECONDS, SBMSG_STRESS_SEED and SBMSG_STRESS_CLIENTS vary the run.
+# SBMSG_STRESS_SECONDS and SBMSG_STRESS_CLIENTS vary the run.
 # The seed fixes what each client does, but not how the clients interleave.
 
 use strict;
@@ -9,10 +9,11 @@ use warnings FATAL => 'all';
 
 use PostgreSQL::Test::Utils;
 use Sbmsg::Node;
+use Sbmsg::Scale qw(seed);
 use Test::More;
 
 my $seconds = $ENV{SBMSG_STRESS_SECONDS} // 8;
-my $seed = $ENV{SBMSG_STRESS_SEED} // 1;
+my $seed = seed();
 my $clients = $ENV{SBMSG_STRESS_CLIENTS} // 24;
 my %weights = (send => 30, consume => 40, transaction => 15, lease => 12, upkeep => 3);
 
@@ -23,15 +24,16 @@ my $node = Sbmsg::Node->start_new(
 	"max_prepared_transactions = $clients");
 $node->query(slurp_file('test/stress/setup.sql'));
 
-$node->command_checks_all(
-	[
-		'pgbench', '--no-vacuum', '--jobs=2', "--client=$clients", "--time=$seconds", "--random-seed=$seed",
-		(map { "--file=test/stress/$_.sql\@$weights{$_}" } sort keys %weights), 'postgres'
-	],
+
+my %scripts = map { $_ => slurp_file("test/stress/$_.sql") } keys %weights;
+$scripts{$_} .= slurp_file('test/stress/ending.sql') for qw(lease transaction);
+$node->pgbench(
+	"--no-vacuum --jobs=2 --client=$clients --time=$seconds --random-seed=$seed",
 	0,
 	[qr/^number of failed transactions: 0 /m],
 	[qr/\A(?!.*(?:ERROR|lost track))/s],
-	"traffic with seed $seed");
+	"traffic with seed $seed",
+	{ map { ("$_\@$weights{$_}" => $scripts{$_}) } keys %weights });
 
 $node->query('CALL drain()');
 note 'messages sent: ', $node->query('SELECT count(*) FROM sent');

@@ -4,53 +4,26 @@
 use strict;
 use warnings FATAL => 'all';
 
-use PostgreSQL::Test::Cluster;
-use PostgreSQL::Test::Utils;
+use Sbmsg::Node;
 use Test::More;
 
 my $seed = 20260;
 my $senders = 4;
 
-my $node = PostgreSQL::Test::Cluster->new('main');
-$node->init;
-$node->start;
-
-sub query
-{
-	my ($sql) = @_;
-	return $node->safe_psql('postgres', $sql);
-}
-
-sub wait_until
-{
-	my ($condition) = @_;
-	$node->poll_query_until('postgres', "SELECT $condition")
-	  or die "timed out waiting for $condition";
-	return;
-}
+my $node = Sbmsg::Node->start_new('main', 'log_statement = none');
 
 # Each client counts its transactions in :n.
 sub run_clients
 {
 	my ($name, $transactions, $script) = @_;
-	my $file = $node->basedir . "/$name.sql";
 
-	append_to_file($file, "\\set n :n + 1\n$script");
-	$node->command_checks_all(
-		[
-			'pgbench', '--no-vacuum', "--random-seed=$seed", "--client=$senders",
-			"--transactions=$transactions", '--define=n=0', "--file=$file", 'postgres'
-		],
-		0,
-		[qr{processed: (\d+)/\1$}m],
-		[],
-		"$name: every transaction ran");
+	$node->pgbench("--no-vacuum --random-seed=$seed --client=$senders --transactions=$transactions --define=n=0",
+		0, [qr{processed: (\d+)/\1$}m], [], "$name: every transaction ran", { $name => "\\set n :n + 1\n$script" });
 	return;
 }
 
-query(
+$node->query(
 	q{
-	CREATE EXTENSION sbmsg;
 	CREATE TABLE sent (sender int, n int);
 	SELECT sb.create_queue('source'), sb.create_queue('destination');
 	INSERT INTO sent SELECT -1, generate_series(1, 5000);
@@ -77,20 +50,20 @@ run_clients(
 		COMMIT;
 	\endif
 });
-wait_until("NOT EXISTS (SELECT FROM sb.messages WHERE entity = 'source')");
+$node->wait_until("NOT EXISTS (SELECT FROM sb.messages WHERE entity = 'source')");
 
-query(
+$node->query(
 	q{
 	CREATE TABLE arrived AS
 	SELECT subject::int AS sender, body::int AS n, ordinality
 	FROM sb.receive('destination', 10000) WITH ORDINALITY
 });
-is( query(
+is( $node->query(
 		'SELECT * FROM (TABLE sent EXCEPT ALL SELECT sender, n FROM arrived) lost LIMIT 5'),
 	'',
 	'every committed message arrived');
-is(query('SELECT count(*) FROM arrived'), query('SELECT count(*) FROM sent'), 'and no other');
-is( query(
+is($node->query('SELECT count(*) FROM arrived'), $node->query('SELECT count(*) FROM sent'), 'and no other');
+is( $node->query(
 		q{
 		SELECT * FROM (SELECT sender, n, lag(n) OVER (PARTITION BY sender ORDER BY ordinality) FROM arrived) a
 		WHERE n <= lag LIMIT 5}),
@@ -98,7 +71,7 @@ is( query(
 	"in each sender's order");
 
 # The subject is the body's checksum.
-query(
+$node->query(
 	q{
 	CREATE TABLE published (checksum text);
 	CREATE TABLE consumed (entity text, checksum text, intact bool);
@@ -131,15 +104,15 @@ run_clients(
 });
 
 # Rolled-back messages come back one a call.
-query('SELECT consume(s, 100) FROM generate_series(1, 3) s, generate_series(1, 1600)');
+$node->query('SELECT consume(s, 100) FROM generate_series(1, 3) s, generate_series(1, 1600)');
 
-is( query('SELECT count(*), count(DISTINCT (entity, checksum)) FROM consumed JOIN published USING (checksum)'),
+is( $node->query('SELECT count(*), count(DISTINCT (entity, checksum)) FROM consumed JOIN published USING (checksum)'),
 	join('|', (3 * 400 * $senders) x 2),
 	'each subscription consumed each message once');
-is(query('SELECT count(*) FROM consumed WHERE intact IS NOT TRUE'), '0', 'with its body');
+is($node->query('SELECT count(*) FROM consumed WHERE intact IS NOT TRUE'), '0', 'with its body');
 
-wait_until('NOT EXISTS (SELECT FROM sb.released_body)');
-is(query('SELECT count(*) FROM sb.shared_body'), '0', 'no body is leaked');
-is(query('SELECT sb.audit()'), '0', 'no hint needed repair');
+$node->wait_until('NOT EXISTS (SELECT FROM sb.released_body)');
+is($node->query('SELECT count(*) FROM sb.shared_body'), '0', 'no body is leaked');
+is($node->query('SELECT sb.audit()'), '0', 'no hint needed repair');
 
 done_testing();

@@ -4,10 +4,11 @@ use strict;
 use warnings FATAL => 'all';
 
 use Sbmsg::Node;
+use Sbmsg::Scale qw(seed short_or_long);
 use Test::More;
 
-my $seed = $ENV{SBMSG_TEST_SEED} // 1;
-my $connections = $ENV{SBMSG_TEST_LONG} ? 1000 : 25;
+my $seed = seed();
+my $connections = short_or_long(25, 1000);
 my $node = Sbmsg::Node->start_new('main', 'log_statement = none');
 
 # The holder of "sole" or "mine" takes an advisory lock, which a second holder could not get.

@@ -7,12 +7,13 @@ use warnings FATAL => 'all';
 use JSON::PP;
 use PostgreSQL::Test::Utils;
 use Sbmsg::Node;
+use Sbmsg::Scale qw(seed short_or_long);
 use Test::More;
 
 plan skip_all => 'psycopg is not installed' if system('/usr/bin/python3', '-c', 'import psycopg') != 0;
 
-my $seed = $ENV{SBMSG_TEST_SEED} // 1;
-my ($kills, $messages, $batch) = $ENV{SBMSG_TEST_LONG} ? (204, 1_000_000, 200) : (12, 20_000, 50);
+my $seed = seed();
+my ($kills, $messages, $batch) = @{ short_or_long([ 12, 20_000, 50 ], [ 204, 1_000_000, 200 ]) };
 
 # A kill loses the WAL that is still in the server's buffers, with or without
 # fsync.  A slow WAL writer leaves more of it there.

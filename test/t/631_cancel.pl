@@ -43,7 +43,7 @@ $waiter->begin_waiting(q{SELECT length(body) FROM sb.receive('t/subscriptions/s1
 
 stall_send($sender);
 is($node->take_all('t/subscriptions/s2'), '', 'a receiver passes over half a fan-out');
-$node->query('SELECT pg_cancel_backend(' . $sender->pid . ')');
+$sender->cancel;
 like($sender->error, qr/ERROR:  57014: canceling statement/, 'a cancel ends it');
 is($node->query($stored), '0|0', 'and leaves no copy and no body');
 
@@ -54,7 +54,7 @@ is($node->query($stored), '0|0', 'nor does a terminated connection');
 
 $sender->query(q{BEGIN; SELECT sb.send('t', 'kept'); SAVEPOINT s});
 stall_send($sender);
-$node->query('SELECT pg_cancel_backend(' . $sender->pid . ')');
+$sender->cancel;
 like($sender->error, qr/ERROR:  57014/, 'a fan-out is cancelled in a savepoint');
 is($sender->query("ROLLBACK TO s; $send; COMMIT"), 100, 'and takes no quota, and no id, from the next try');
 is($waiter->result, "4\n9000", 'a waiter gets only what was committed');
@@ -66,7 +66,7 @@ $node->query(q{SELECT sb.alter_entity('t', reset => '{max_size_bytes, duplicate_
 my $size = $node->query(q{SELECT pg_relation_size('sb.stored_message')});
 $sender->begin_query(q{SELECT count(*) FROM sb.send_batch('t', array_fill('m'::text, '{1000000}'))});
 $node->wait_until("pg_relation_size('sb.stored_message') > $size + 1000000");
-$node->query('SELECT pg_cancel_backend(' . $sender->pid . ')');
+$sender->cancel;
 like($sender->error, qr/ERROR:  57014/, 'a huge batch can be cancelled');
 is($node->query($stored), '200|1', 'and leaves nothing');
 $node->query(q{SELECT sb.drop_entity('t')});

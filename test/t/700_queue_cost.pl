@@ -4,17 +4,13 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Sbmsg::Node;
+use Sbmsg::Cost qw(start_for_counting);
 use Test::More;
 
 my $obstacles = 10000;
-my $node = Sbmsg::Node->start_new('main', 'autovacuum = off', 'max_worker_processes = 0', 'log_statement = none');
+my $node = start_for_counting();
 
 $node->query(<<'SQL');
-CREATE VIEW reads AS
-SELECT sum(pg_stat_get_xact_tuples_returned(oid)) AS entries, sum(pg_stat_get_xact_blocks_fetched(oid)) AS buffers
-FROM pg_class WHERE relnamespace = 'sb'::regnamespace;
-
 -- The first cycle is not counted: it may walk past the obstacles, once.
 CREATE PROCEDURE measure(queue text, lapsing boolean, INOUT entries numeric DEFAULT 0, INOUT buffers numeric DEFAULT 0)
 LANGUAGE plpgsql AS $$

@@ -4,17 +4,14 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Sbmsg::Node;
+use Sbmsg::Cost qw(start_for_counting);
+use Sbmsg::Scale qw(short_or_long);
 use Test::More;
 
-my $many = $ENV{SBMSG_TEST_LONG} ? 100000 : 3000;
-my $node = Sbmsg::Node->start_new('main', 'autovacuum = off', 'max_worker_processes = 0', 'log_statement = none');
+my $many = short_or_long(3000, 100000);
+my $node = start_for_counting();
 
 $node->query(<<'SQL');
-CREATE VIEW reads AS
-SELECT sum(pg_stat_get_xact_tuples_returned(oid)) AS entries, sum(pg_stat_get_xact_blocks_fetched(oid)) AS buffers
-FROM pg_class WHERE relnamespace = 'sb'::regnamespace;
-
 -- Sends and works one message a cycle, in session "hot" or else in a new one.
 -- Without a token, each cycle accepts and closes.
 CREATE PROCEDURE work(queue text, cycles integer, hot boolean, held uuid DEFAULT NULL) LANGUAGE plpgsql AS $$

@@ -3,11 +3,12 @@
 use strict;
 use warnings FATAL => 'all';
 
-use Sbmsg::Node;
+use Sbmsg::Cost qw(start_for_counting);
+use Sbmsg::Scale qw(short_or_long);
 use Test::More;
 
-my ($entities, $messages) = $ENV{SBMSG_TEST_LONG} ? (10_000, 5_000_000) : (2_000, 40_000);
-my $node = Sbmsg::Node->start_new('main', 'autovacuum = off', 'max_worker_processes = 0', 'max_wal_size = 1GB');
+my ($entities, $messages) = @{ short_or_long([ 2_000, 40_000 ], [ 10_000, 5_000_000 ]) };
+my $node = start_for_counting('max_wal_size = 1GB');
 
 # The counters are of one backend, and exact.  The statement is run by a new
 # connection, as a scraper's may be.
@@ -17,7 +18,7 @@ sub buffers
 	my $buffers = $node->query(
 		"BEGIN;
 		 SELECT count(s) AS rows FROM sb.stats s WHERE $where \\gset
-		 SELECT sum(pg_stat_get_xact_blocks_fetched(oid)) FROM pg_class WHERE relnamespace = 'sb'::regnamespace");
+		 SELECT buffers FROM reads");
 
 	note "$buffers buffers where $where";
 	return $buffers;
@@ -44,7 +45,7 @@ cmp_ok(buffers('true'), '<', 4 * $entities, 'and fewer if they have not');
 cmp_ok(buffers(q{entity = 'q1'}), '<', $entities / 20, 'asking for one does not count the others');
 
 my $scraper = $node->session;
-my $fetched = q{SELECT sum(pg_stat_get_xact_blocks_fetched(oid)) FROM pg_class WHERE relnamespace = 'sb'::regnamespace};
+my $fetched = 'SELECT buffers FROM reads';
 $scraper->query('BEGIN; SELECT count(s) FROM sb.stats s');
 my $before = $scraper->query($fetched);
 is($scraper->query(q{SELECT sum(active) FROM sb.stats WHERE entity <> 'large'}), $entities, 'a connection that stays');
@@ -69,7 +70,7 @@ is($node->query(q{SELECT active, scheduled, oldest_age FROM sb.stats WHERE entit
 $snapshot->quit;
 
 # A standby keeps a count for a moment only, so the clock is set by hand.
-$node->query(q{CREATE FUNCTION set_clock(timestamptz) RETURNS void LANGUAGE c AS 'sbmsg', 'sbmsg_test_set_clock'});
+$node->add_clock;
 my $standby = $node->start_standby('standby');
 
 sub standby_count

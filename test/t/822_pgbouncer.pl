@@ -3,11 +3,11 @@
 use strict;
 use warnings FATAL => 'all';
 
-use IPC::Run;
 use List::Util qw(first uniq);
 use PostgreSQL::Test::Utils;
 use Sbmsg::Example;
 use Sbmsg::Node;
+use Sbmsg::Program;
 use Test::More;
 
 my $pgbouncer = first { -x } map { "$_/pgbouncer" } split(/:/, $ENV{PATH}), '/usr/sbin';
@@ -33,16 +33,7 @@ append_to_file("$directory/pgbouncer.ini", <<~"INI");
 	log_disconnections = 0
 	INI
 
-my $pooler_log = '';
-my $pooler = IPC::Run::start([ $pgbouncer, "$directory/pgbouncer.ini" ], '&>', \$pooler_log);
-
-END
-{
-	local $? = $?;
-	$pooler->kill_kill(grace => 1) if $pooler;
-}
-
-$pooler->pump until $pooler_log =~ /process up/;
+Sbmsg::Program->start($pgbouncer, "$directory/pgbouncer.ini")->wait_for_output(qr/process up/);
 
 local @ENV{qw(PGHOST PGPORT PGUSER)} = ($directory, 6432, $user);
 my $pooled = "host=$directory port=6432 dbname=postgres";

@@ -12,8 +12,8 @@ sub new
 	my ($class, $node, $database) = @_;
 	my $self = bless { node => $node, database => $database, minute => 0, sessions => [] }, $class;
 
+	$node->add_clock($database);
 	$self->{origin} = $node->query(<<~'SQL', $database);
-		CREATE OR REPLACE FUNCTION set_clock(timestamptz) RETURNS void LANGUAGE c AS 'sbmsg', 'sbmsg_test_set_clock';
 		CREATE OR REPLACE PROCEDURE worker_round() LANGUAGE c AS 'sbmsg', 'sbmsg_test_worker_round';
 		SELECT now() - interval '1 day';
 		SQL

@@ -20,17 +20,35 @@ use Exporter 'import';
 use Sbmsg::Node;
 use Test::More;
 
-our @EXPORT_OK = qw(start_for_counting buffers stays_flat grows_linearly);
+our @EXPORT_OK = qw(start_for_counting add_counters buffers stays_flat grows_linearly);
 
-# Returns a node where nothing runs but the test's own statements, with
-# buffer_count() in its "postgres" database.  Sbmsg::Clock stands in for the worker.
+# Gives a node's "postgres" database buffer_count(), and the view "reads".
+#
+# The view has the index entries and buffers of sbmsg's own tables that this
+# backend has read.  It may start again from zero between transactions, though
+# not inside a procedure.
+sub add_counters
+{
+	my ($node) = @_;
+	my $module = abs_path('test/modules/buffer_count.so');
+
+	$node->query(<<~"SQL");
+		CREATE FUNCTION buffer_count() RETURNS bigint LANGUAGE c AS '$module';
+		CREATE VIEW reads AS
+		SELECT sum(pg_stat_get_xact_tuples_returned(oid)) AS entries, sum(pg_stat_get_xact_blocks_fetched(oid)) AS buffers
+		FROM pg_class WHERE relnamespace = 'sb'::regnamespace;
+		SQL
+	return;
+}
+
+# Returns a node that has those counters, and where nothing runs but the test's
+# own statements.  Sbmsg::Clock stands in for the worker.
 sub start_for_counting
 {
 	my (@settings) = @_;
 	my $node = Sbmsg::Node->start_new('main', 'autovacuum = off', 'max_worker_processes = 0', 'log_statement = none', @settings);
-	my $module = abs_path('test/modules/buffer_count.so');
 
-	$node->query("CREATE FUNCTION buffer_count() RETURNS bigint LANGUAGE c AS '$module'");
+	add_counters($node);
 	return $node;
 }
 

@@ -5,8 +5,7 @@ package Sbmsg::Listener;
 use strict;
 use warnings FATAL => 'all';
 
-use PostgreSQL::Test::Utils ();
-use Time::HiRes qw(usleep);
+use Sbmsg::Poll qw(poll_until);
 
 sub new
 {
@@ -32,17 +31,23 @@ sub heard
 	return map { $_->[1] } grep { $_->[0] eq $channel } @{ $self->{heard} };
 }
 
+# How many notifications so far, on any channel, have this path for their payload.
+sub heard_of
+{
+	my ($self, $path) = @_;
+	return scalar grep { $_->[1] eq $path } @{ $self->{heard} };
+}
+
+sub hears_of
+{
+	my ($self, $path) = @_;
+	return poll_until(sub { $self->query('SELECT'); $self->heard_of($path) });
+}
+
 sub hears
 {
 	my ($self, $channel) = @_;
-
-	for (1 .. 100 * $PostgreSQL::Test::Utils::timeout_default)
-	{
-		return 1 if $self->heard($channel);
-		usleep(10_000);
-		$self->query('SELECT');
-	}
-	return 0;
+	return poll_until(sub { $self->query('SELECT'); $self->heard($channel) });
 }
 
 # Waits for whatever the worker owes.  A round may serve the marker first, and
@@ -66,6 +71,12 @@ sub is_silent_on
 {
 	my ($self, $channel) = @_;
 	return $self->catch_up && !$self->heard($channel);
+}
+
+sub is_silent_about
+{
+	my ($self, $path) = @_;
+	return $self->catch_up && !$self->heard_of($path);
 }
 
 sub forget

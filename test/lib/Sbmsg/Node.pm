@@ -11,13 +11,37 @@ use Carp;
 use PostgreSQL::Test::Utils ();
 use Sbmsg::Session;
 
+my @initdb_options = ('--encoding=UTF8', '--no-locale');
+
+# Copying a cluster takes a fraction of the work of initdb, so the first test of
+# a run leaves a copy for the others.
+sub _init_quickly
+{
+	my ($self) = @_;
+	my $template = "$PostgreSQL::Test::Utils::tmp_check/template";
+
+	if (-d $template)
+	{
+		PostgreSQL::Test::Utils::system_or_bail('cp', '-RPp', $template, $self->data_dir);
+		mkdir $self->backup_dir;
+		$self->append_conf('postgresql.conf', sprintf "port = %d\nunix_socket_directories = '%s'", $self->port, $self->host);
+		return;
+	}
+	$self->init(allows_streaming => 1, extra => \@initdb_options);
+
+	# Tests run side by side, so the copy must appear whole.  The first to finish wins.
+	PostgreSQL::Test::Utils::system_or_bail('cp', '-RPp', $self->data_dir, $self->basedir . '/template');
+	rename $self->basedir . '/template', $template;
+	return;
+}
+
 # Each setting is a line for postgresql.conf.
 sub start_new
 {
 	my ($class, $name, @settings) = @_;
-	my $self = bless PostgreSQL::Test::Cluster->new($name), $class;
+	my $self = $class->new($name);
 
-	$self->init(allows_streaming => 1, extra => [ '--encoding=UTF8', '--no-locale' ]);
+	$self->_init_quickly;
 	$self->append_conf('postgresql.conf', $_)
 	  for 'max_connections = 40', 'shared_buffers = 32MB', 'max_prepared_transactions = 20', @settings;
 	$self->start;
@@ -29,7 +53,7 @@ sub start_new
 sub start_standby
 {
 	my ($self, $name, @settings) = @_;
-	my $standby = bless PostgreSQL::Test::Cluster->new($name), ref $self;
+	my $standby = ref($self)->new($name);
 
 	$self->backup($name);
 	$standby->init_from_backup($self, $name, has_streaming => 1);
@@ -38,12 +62,49 @@ sub start_standby
 	return $standby;
 }
 
-# Creates another database with sbmsg installed.
+# As init(), for a node that pg_upgrade is to fill from the old one, which is running.
+sub init_for_upgrade_from
+{
+	my ($self, $old) = @_;
+	my @checksums = $self->pg_version >= 18 && $old->query('SHOW data_checksums') eq 'off' ? '--no-data-checksums' : ();
+
+	$self->init(extra => [ @initdb_options, @checksums ]);
+	return;
+}
+
+# Runs pg_upgrade, and returns whether it worked.  This leaves the test in the
+# node's directory, where pg_upgrade writes its scripts.
+sub upgrade_from
+{
+	my ($self, $old) = @_;
+	my @options = ('--no-sync', '--socketdir=' . $self->host);
+
+	for my $side ([ old => $old ], [ new => $self ])
+	{
+		my ($age, $node) = @$side;
+		push @options, "--$age-bindir=" . $node->config_data('--bindir'), "--$age-datadir=" . $node->data_dir,
+		  "--$age-port=" . $node->port;
+	}
+	chdir $self->basedir or croak "could not change directory: $!";
+	return PostgreSQL::Test::Utils::run_log([ $self->installed_command('pg_upgrade'), @options ]);
+}
+
+# Each setting is a line for postgresql.conf.
+sub restart_with
+{
+	my ($self, @settings) = @_;
+
+	$self->append_conf('postgresql.conf', $_) for @settings;
+	$self->restart;
+	return;
+}
+
+# Creates another database with sbmsg installed.  The options are those of CREATE DATABASE.
 sub create_database
 {
-	my ($self, $database) = @_;
+	my ($self, $database, @options) = @_;
 
-	$self->query("CREATE DATABASE $database");
+	$self->query("CREATE DATABASE $database @options");
 	$self->query('CREATE EXTENSION sbmsg', $database);
 	return;
 }
@@ -116,6 +177,29 @@ sub background_trouble
 	my @lines = split /^/, PostgreSQL::Test::Utils::slurp_file($self->logfile);
 
 	return join '', grep { /\[\d+\] +(?:ERROR|WARNING):|PANIC:|terminated by signal/ } @lines;
+}
+
+# Makes whoever writes a row of the table wait, half-way, while advisory lock 1
+# is held.  With a condition, only rows that meet it are held up.
+sub add_gate
+{
+	my ($self, $table, $column, $condition) = @_;
+
+	$self->query(
+		"CREATE OR REPLACE FUNCTION pass_gate(anyelement) RETURNS text IMMUTABLE LANGUAGE sql
+		 AS 'SELECT pg_advisory_xact_lock_shared(1)::text';
+		 CREATE INDEX ON $table (pass_gate($column)) WHERE " . ($condition // 'true'));
+	return;
+}
+
+# Declares set_clock(), which stops the clock of the connection that calls it.
+sub add_clock
+{
+	my ($self, $database) = @_;
+
+	$self->query(q{CREATE OR REPLACE FUNCTION set_clock(timestamptz) RETURNS void LANGUAGE c AS 'sbmsg', 'sbmsg_test_set_clock'},
+		$database);
+	return;
 }
 
 sub session

@@ -66,6 +66,13 @@ sub begin_blocked
 	return;
 }
 
+sub cancel
+{
+	my ($self) = @_;
+	$self->{node}->query("SELECT pg_cancel_backend($self->{pid})");
+	return;
+}
+
 sub result
 {
 	my ($self) = @_;
@@ -83,6 +90,15 @@ sub error
 	my $error = $self->{psql}{stderr};
 	$self->{psql}{stderr} = '';
 	return $error;
+}
+
+# Returns what psql says about a statement that fails, with its SQLSTATE.
+sub error_of
+{
+	my ($self, $sql) = @_;
+
+	$self->begin_query($sql);
+	return $self->error;
 }
 
 # Ends the client without a word to the server.  Also for one whose connection has ended, which cannot quit.

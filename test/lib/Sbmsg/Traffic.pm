@@ -13,9 +13,9 @@ use File::Basename;
 use IPC::Run;
 use List::Util qw(all);
 use PostgreSQL::Test::Utils;
+use Sbmsg::Poll qw(poll_until);
 use Sbmsg::Scale qw(seed short_or_long);
 use Test::More;
-use Time::HiRes qw(usleep);
 
 my $max_steps = 200_000;
 
@@ -89,13 +89,8 @@ sub stop
 sub _wait_for
 {
 	my ($self, $what, $condition) = @_;
-	my $deadline = time + $PostgreSQL::Test::Utils::timeout_default;
 
-	until ($condition->())
-	{
-		croak "timed out waiting for $what\n", ($self->errors)[ 0 .. 2 ] if time > $deadline;
-		usleep(20_000);
-	}
+	poll_until($condition) or croak "timed out waiting for $what\n", ($self->errors)[ 0 .. 2 ];
 	return;
 }
 
