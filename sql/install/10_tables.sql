@@ -194,13 +194,19 @@ CREATE TABLE sb.stored_message (
     vacuum_index_cleanup = on
 );
 
+-- The views are planned before the mailbox is known.  Where one mailbox holds most
+-- rows, true statistics would have the whole table read for each of the others.
+ALTER TABLE sb.stored_message ALTER mailbox SET (n_distinct = 200);
+
 CREATE INDEX stored_message_timer ON sb.stored_message (mailbox, timer_at, sequence_number)
     WHERE timer_at IS NOT NULL;
 CREATE INDEX stored_message_expiry ON sb.stored_message (mailbox, expires_at, sequence_number)
     WHERE expires_at IS NOT NULL;
 CREATE INDEX stored_message_body ON sb.stored_message (body_id)
     WHERE body_id IS NOT NULL;
-CREATE INDEX stored_message_session ON sb.stored_message (mailbox, session_id COLLATE "C", session_lock, sequence_number)
+-- text_pattern_ops orders by bytes, as the "C" collation would, but also serves the
+-- views, where session_id is compared in the database's own collation.
+CREATE INDEX stored_message_session ON sb.stored_message (mailbox, session_id text_pattern_ops, session_lock, sequence_number)
     WITH (deduplicate_items = off)
     WHERE session_lock IS NOT NULL;
 

@@ -92,7 +92,14 @@ CREATE FUNCTION sb._now() RETURNS timestamptz
 
 COMMENT ON FUNCTION sb._now IS 'Internal: the time on the clock that the library goes by';
 
--- OFFSET 0 has the status worked out once for each row, and only if it is selected.
+-- This view and the next read messages one mailbox at a time, by index, and only
+-- after the entity has passed its tests.  ORDER BY sees to that: it keeps a
+-- subquery from being merged into the join, as OFFSET 0 would, but still lets a
+-- condition on session_id or another column reach its scan.
+--
+-- The session index holds exactly the rows whose session_lock is not null, and is
+-- used only by a scan that says so.  OFFSET 0 has the status worked out once for
+-- each row, and only if it is selected.
 CREATE VIEW sb.messages WITH (security_barrier) AS
 SELECT (e.path || s.suffix) COLLATE "default" AS entity,
        m.sequence_number,
@@ -126,12 +133,22 @@ SELECT (e.path || s.suffix) COLLATE "default" AS entity,
        (live.status).locked_by
 FROM sb.stored_entity e
 CROSS JOIN (VALUES (0, ''), (1, '/$deadletterqueue'), (2, '/$transfer/$deadletterqueue'), (4, '')) s (subqueue, suffix)
-JOIN sb.stored_message m ON m.mailbox = e.id * 8 + s.subqueue
+CROSS JOIN LATERAL (SELECT e.id * 8 + s.subqueue, e.requires_session IS TRUE AND s.subqueue IN (0, 4)) box (id, has_sessions)
+CROSS JOIN LATERAL (
+    (SELECT ctid AS row_id, *
+     FROM sb.stored_message
+     WHERE NOT box.has_sessions AND mailbox = box.id
+     ORDER BY sequence_number)
+    UNION ALL
+    (SELECT ctid, *
+     FROM sb.stored_message
+     WHERE box.has_sessions AND mailbox = box.id AND session_lock IS NOT NULL
+     ORDER BY session_id USING ~<~, session_lock, sequence_number)
+) m
 LEFT JOIN sb.shared_body b ON b.id = m.body_id
 CROSS JOIN (SELECT sb._now()) clock (now)
-CROSS JOIN LATERAL (SELECT sb._status(m.ctid, clock.now) OFFSET 0) live (status)
+CROSS JOIN LATERAL (SELECT sb._status(m.row_id, clock.now) OFFSET 0) live (status)
 WHERE sb._caller_may('listen', e.id)
-  AND sb._caller_may('listen', m.mailbox / 8)
   AND sb._in_scope(e.path || s.suffix)
   AND NOT sb._has_ended(e.id);
 
@@ -148,12 +165,18 @@ SELECT e.path COLLATE "default" AS entity,
        max(m.enqueued_at) AS updated_at
 FROM sb.stored_entity e
 CROSS JOIN (VALUES (0), (5), (6)) s (subqueue)
-JOIN sb.stored_message m ON m.mailbox = e.id * 8 + s.subqueue AND m.session_lock IS NOT NULL
+CROSS JOIN LATERAL (SELECT e.id * 8 + s.subqueue) box (id)
+CROSS JOIN LATERAL (
+    SELECT ctid AS row_id, session_id, size, enqueued_at
+    FROM sb.stored_message
+    WHERE mailbox = box.id AND session_lock IS NOT NULL
+    ORDER BY session_id USING ~<~, session_lock
+) m
 CROSS JOIN (SELECT sb._now()) clock (now)
-CROSS JOIN LATERAL (SELECT sb._status(CASE s.subqueue WHEN 5 THEN m.ctid END, clock.now) OFFSET 0) held (status)
-WHERE (s.subqueue <> 5 OR (held.status).state = 'locked')
+CROSS JOIN LATERAL (SELECT sb._status(CASE s.subqueue WHEN 5 THEN m.row_id END, clock.now) OFFSET 0) held (status)
+WHERE e.requires_session
+  AND (s.subqueue <> 5 OR (held.status).state = 'locked')
   AND sb._caller_may('listen', e.id)
-  AND sb._caller_may('listen', m.mailbox / 8)
   AND sb._in_scope(e.path)
   AND NOT sb._has_ended(e.id)
 GROUP BY e.path, m.session_id;

@@ -153,6 +153,16 @@ CREATE FUNCTION sb._status(
 
 COMMENT ON FUNCTION sb._status IS 'Internal: how a stored message stands, given its session''s lock and any rolled-back deliveries';
 
+ALTER TABLE sb.stored_message ALTER mailbox SET (n_distinct = 200);
+ANALYZE sb.stored_message (mailbox);
+
+DROP INDEX sb.stored_message_session;
+CREATE INDEX stored_message_session ON sb.stored_message (mailbox, session_id text_pattern_ops, session_lock, sequence_number)
+    WITH (deduplicate_items = off)
+    WHERE session_lock IS NOT NULL;
+
+COMMENT ON INDEX sb.stored_message_session IS 'Internal: the rows of each session';
+
 CREATE OR REPLACE VIEW sb.messages WITH (security_barrier) AS
 SELECT (e.path || s.suffix) COLLATE "default" AS entity,
        m.sequence_number,
@@ -186,12 +196,22 @@ SELECT (e.path || s.suffix) COLLATE "default" AS entity,
        (live.status).locked_by
 FROM sb.stored_entity e
 CROSS JOIN (VALUES (0, ''), (1, '/$deadletterqueue'), (2, '/$transfer/$deadletterqueue'), (4, '')) s (subqueue, suffix)
-JOIN sb.stored_message m ON m.mailbox = e.id * 8 + s.subqueue
+CROSS JOIN LATERAL (SELECT e.id * 8 + s.subqueue, e.requires_session IS TRUE AND s.subqueue IN (0, 4)) box (id, has_sessions)
+CROSS JOIN LATERAL (
+    (SELECT ctid AS row_id, *
+     FROM sb.stored_message
+     WHERE NOT box.has_sessions AND mailbox = box.id
+     ORDER BY sequence_number)
+    UNION ALL
+    (SELECT ctid, *
+     FROM sb.stored_message
+     WHERE box.has_sessions AND mailbox = box.id AND session_lock IS NOT NULL
+     ORDER BY session_id USING ~<~, session_lock, sequence_number)
+) m
 LEFT JOIN sb.shared_body b ON b.id = m.body_id
 CROSS JOIN (SELECT sb._now()) clock (now)
-CROSS JOIN LATERAL (SELECT sb._status(m.ctid, clock.now) OFFSET 0) live (status)
+CROSS JOIN LATERAL (SELECT sb._status(m.row_id, clock.now) OFFSET 0) live (status)
 WHERE sb._caller_may('listen', e.id)
-  AND sb._caller_may('listen', m.mailbox / 8)
   AND sb._in_scope(e.path || s.suffix)
   AND NOT sb._has_ended(e.id);
 
@@ -205,12 +225,18 @@ SELECT e.path COLLATE "default" AS entity,
        max(m.enqueued_at) AS updated_at
 FROM sb.stored_entity e
 CROSS JOIN (VALUES (0), (5), (6)) s (subqueue)
-JOIN sb.stored_message m ON m.mailbox = e.id * 8 + s.subqueue AND m.session_lock IS NOT NULL
+CROSS JOIN LATERAL (SELECT e.id * 8 + s.subqueue) box (id)
+CROSS JOIN LATERAL (
+    SELECT ctid AS row_id, session_id, size, enqueued_at
+    FROM sb.stored_message
+    WHERE mailbox = box.id AND session_lock IS NOT NULL
+    ORDER BY session_id USING ~<~, session_lock
+) m
 CROSS JOIN (SELECT sb._now()) clock (now)
-CROSS JOIN LATERAL (SELECT sb._status(CASE s.subqueue WHEN 5 THEN m.ctid END, clock.now) OFFSET 0) held (status)
-WHERE (s.subqueue <> 5 OR (held.status).state = 'locked')
+CROSS JOIN LATERAL (SELECT sb._status(CASE s.subqueue WHEN 5 THEN m.row_id END, clock.now) OFFSET 0) held (status)
+WHERE e.requires_session
+  AND (s.subqueue <> 5 OR (held.status).state = 'locked')
   AND sb._caller_may('listen', e.id)
-  AND sb._caller_may('listen', m.mailbox / 8)
   AND sb._in_scope(e.path)
   AND NOT sb._has_ended(e.id)
 GROUP BY e.path, m.session_id;
