@@ -2,25 +2,27 @@
  * ticket.c
  *		Keeps each session that has messages in the line of those to be accepted.
  *
- * The invariant: a session with a message that is not deferred is "attended",
- * meaning that it has a ticket or a lock.  A sender stores its message, and then
- * adds a ticket unless it sees such a row that nobody is deleting.  Whoever
- * deletes such a row does that first, and then looks for messages, committed or
+ * The invariant is that a session with a message that is not deferred has a ticket or a lock.  A
+ * sender stores its message, and then adds a ticket unless it sees such a row that nobody is
+ * deleting.  Whoever deletes such a row does that first, and then looks for messages, committed or
  * not.  So of any two, at least one sees what the other did, and neither waits.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
 #include "utils/builtins.h"
-#include "access/xact.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "lane/sweep.h"
 #include "session/ticket.h"
 #include "storage/message.h"
 #include "storage/message_scan.h"
-#include "storage/row_state.h"
 
+/* Finding a session's next rows takes a few index probes, each worth reading several rows. */
+#define AUDIT_SESSION_COST 20
+
+/* Has the session a row in that subqueue that no other transaction may be about to take away? */
 static bool
 has_undisputed_row(Session session, Subqueue subqueue)
 {
@@ -29,27 +31,37 @@ has_undisputed_row(Session session, Subqueue subqueue)
 	sbmsg_session_row_open(&latest, session, subqueue);
 	sbmsg_session_row_close(&latest);
 
-	/* The finder does not tell whether somebody is deleting the row. */
+	/* Of a row that was found by number, we do not know whether somebody is deleting it. */
 	return latest.exists && !TransactionIdIsValid(latest.in_progress_xid) && !latest.lookup_is_open;
 }
 
 static bool
-is_attended(Session session)
+has_ticket_or_lock(Session session)
 {
 	return has_undisputed_row(session, SUBQUEUE_TICKET) || has_undisputed_row(session, SUBQUEUE_SESSION_LOCK);
 }
 
-/* "not_before" is NEVER for a ticket that is good at once. */
+/*
+ * Puts the session at the end of the line, and lets nobody take it before that time, which is NEVER
+ * for a ticket that is good at once.  A session may have more than one ticket.
+ */
 void
 sbmsg_ticket_insert(Session session, TimestampTz not_before)
 {
 	Message ticket = sbmsg_session_row_new(session, SUBQUEUE_TICKET);
 
+	Assert(session.entity->requires_session);
 	ticket.available_at = not_before;
 	sbmsg_message_insert(session.store, session.entity, &ticket);
 }
 
-/* Deletes the tickets since the last dead one.  The caller must restore the invariant. */
+/*
+ * Deletes a session's tickets, without waiting.  The caller must have the session's lock, or go on
+ * to call sbmsg_ticket_after_removal().
+ *
+ * A busy session leaves a long row of dead tickets, so we go backward and stop at the first of
+ * them.  A live one that this overlooks is deleted by the accept that meets it.
+ */
 void
 sbmsg_ticket_remove_all(Session session)
 {
@@ -70,13 +82,13 @@ sbmsg_ticket_remove_all(Session session)
 	sbmsg_message_scan_close(&scan);
 }
 
-/* The sender's half of the invariant. */
+/* Keeps the invariant after a message has joined a session. */
 static void
 ensure_ticket(Store *store, const Entity *entity, const Message *message)
 {
 	Session session = {store, entity, sbmsg_message_session_id(message)};
 
-	if (!is_attended(session))
+	if (!has_ticket_or_lock(session))
 		sbmsg_ticket_insert(session, NEVER);
 }
 
@@ -89,14 +101,14 @@ sbmsg_ticket_init(void)
 	sbmsg_message_observe(&observer);
 }
 
-/* Call after deleting a ticket or a lock. */
+/* Keeps the invariant after the caller has deleted a ticket or a lock of the session. */
 void
 sbmsg_ticket_after_removal(Session session)
 {
 	NextWakeup wakeup = NO_WAKEUP;
 	Sweep sweep = {session.store, session.entity, SESSION_LANE, sbmsg_sweep_stop_at_first, .wakeup = &wakeup, .session_id = session.id};
 
-	if (!is_attended(session) && (sbmsg_sweep(&sweep) || wakeup.blocked))
+	if (!has_ticket_or_lock(session) && (sbmsg_sweep(&sweep) || wakeup.blocked))
 		sbmsg_ticket_insert(session, NEVER);
 }
 
@@ -113,34 +125,106 @@ snapshot_has_row(Session session, Subqueue subqueue, Snapshot snapshot)
 	return found;
 }
 
-/* Any one snapshot shows a ticket or a lock for each session that has messages. */
-int64
-sbmsg_ticket_audit(Store *store, const Entity *entity)
+/* Moves the position on to the next session that has rows, dead or alive.  Returns false at the end. */
+static bool
+advance_to_next_session(Store *store, const Entity *entity, TicketAuditPosition *position)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg audit session", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller;
-	Session session = {store, entity};
+	SnapshotData any_state;
 	MessageScan scan;
 	Message message;
-	int64 forgotten = 0;
+	bool found;
 
-	sbmsg_message_scan_sessions(&scan, store, sbmsg_latest_snapshot(), MailboxOf(entity->id, SUBQUEUE_MAIN), NULL);
-	caller = MemoryContextSwitchTo(scratch);
-	while (sbmsg_message_scan_next(&scan, &message))
+	sbmsg_message_scan_sessions(&scan, store, sbmsg_any_state_snapshot(store, &any_state), MailboxOf(entity->id, SUBQUEUE_MAIN),
+								position->has_begun ? position->session_id : NULL);
+	found = sbmsg_message_scan_next(&scan, &message);
+	if (found)
 	{
-		if (message.deferred || (session.id != NULL && sbmsg_message_has_session_id(&message, session.id)))
-			continue;
+		char *id = text_to_cstring(sbmsg_message_session_id(&message));
+
+		if (strlcpy(position->session_id, id, sizeof(position->session_id)) >= sizeof(position->session_id))
+			elog(ERROR, "a session id in \"%s\" is longer than any that can be sent", entity->path);
+		position->has_begun = true;
+	}
+	sbmsg_message_scan_close(&scan);
+	return found;
+}
+
+/*
+ * Does the active snapshot show a message that waits in the session, from *next_number on?  Sets
+ * that to where to go on if the budget has run out first, and otherwise to zero.
+ */
+static bool
+find_waiting_message(Session session, int64 *next_number, int *budget)
+{
+	SnapshotData any_state;
+	MessageScan scan;
+	Message message;
+	int64 from_number = *next_number;
+	bool found = false;
+
+	*next_number = 0;
+	sbmsg_message_scan_session_unleased(&scan, session.store, sbmsg_any_state_snapshot(session.store, &any_state),
+										MailboxOf(session.entity->id, SUBQUEUE_MAIN), session.id, from_number);
+	while (!found && sbmsg_message_scan_next(&scan, &message))
+	{
+		if (--*budget < 0 && message.sequence_number > from_number)
+		{
+			*next_number = message.sequence_number;
+			break;
+		}
+		found = !message.deferred && sbmsg_message_scan_row_is_visible(&scan, GetActiveSnapshot());
+	}
+	sbmsg_message_scan_close(&scan);
+	return found;
+}
+
+/*
+ * Does the session at the position break the invariant?  A look at the latest state clears most
+ * sessions cheaply.  But that look can fall between two writes of a transaction that is in
+ * progress, so only a snapshot, which shows all of them or none, can show a fault.
+ */
+static bool
+lacks_ticket(Session session, TicketAuditPosition *position, int *budget)
+{
+	if (position->next_number == 0 && has_ticket_or_lock(session))
+		return false;
+	return find_waiting_message(session, &position->next_number, budget) &&
+		   !snapshot_has_row(session, SUBQUEUE_TICKET, GetActiveSnapshot()) &&
+		   !snapshot_has_row(session, SUBQUEUE_SESSION_LOCK, GetActiveSnapshot());
+}
+
+/*
+ * Checks the invariant for the entity's sessions, in order of id, as a task.  Adds to *lost the
+ * number of those that lack a ticket, and gives them one unless the transaction is read-only.
+ */
+TaskResult
+sbmsg_ticket_audit(Store *store, const Entity *entity, TicketAuditPosition *position, int *budget, int64 *lost)
+{
+	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg ticket audit", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller;
+	bool has_session;
+
+	Assert(entity->requires_session);
+	PushActiveSnapshot(sbmsg_latest_snapshot());
+	caller = MemoryContextSwitchTo(scratch);
+	while ((has_session = position->next_number != 0 || advance_to_next_session(store, entity, position)))
+	{
+		Session session = {store, entity, cstring_to_text(position->session_id)};
+
+		*budget -= AUDIT_SESSION_COST;
+		if (lacks_ticket(session, position, budget))
+		{
+			++*lost;
+			*budget -= TASK_WRITE_COST;
+			if (!XactReadOnly)
+				sbmsg_ticket_insert(session, NEVER);
+		}
+		if (*budget <= 0)
+			break;
 		MemoryContextReset(scratch);
-		session.id = sbmsg_message_session_id(&message);
-		if (snapshot_has_row(session, SUBQUEUE_TICKET, sbmsg_message_scan_snapshot(&scan)) ||
-			snapshot_has_row(session, SUBQUEUE_SESSION_LOCK, sbmsg_message_scan_snapshot(&scan)))
-			continue;
-		forgotten++;
-		if (!XactReadOnly)
-			sbmsg_ticket_insert(session, NEVER);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
-	sbmsg_message_scan_close(&scan);
-	return forgotten;
+	PopActiveSnapshot();
+	return has_session ? sbmsg_task_more() : sbmsg_task_done(NEVER);
 }

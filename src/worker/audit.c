@@ -32,7 +32,12 @@ audit_entity(Store *store, EntityId id)
 		budget = TASK_BUDGET;
 	stranded = position.lost;
 	if (entity != NULL && entity->requires_session)
-		stranded += sbmsg_ticket_audit(store, entity);
+	{
+		TicketAuditPosition position = {0};
+
+		while (sbmsg_ticket_audit(store, entity, &position, &(int){TASK_BUDGET}, &stranded).outcome == TASK_MORE)
+			;
+	}
 
 	/* A recount can miss a prepared transaction's sends. */
 	shared = sbmsg_shared_lock(id);
