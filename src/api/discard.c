@@ -3,10 +3,9 @@
  *		Refuses a query that would discard messages that it has deleted.
  *
  * A function makes all its rows before the rest of the query sees one.  So in mode
- * receive_and_delete, a row that a LIMIT or a condition then leaves out is a lost
- * message.  Before deleting anything, we follow our rows up the running plan.  A
- * planner support function would see the query too, but not the mode or the limits
- * when those are parameters.
+ * receive_and_delete, a row that a LIMIT or a condition then leaves out is a lost message.  Before
+ * deleting anything, we follow our rows up the running plan.  A planner support function would see
+ * the query too, but not the mode or the limits when those are parameters.
  */
 #include "postgres.h"
 
@@ -27,6 +26,7 @@ typedef struct Flow
 	bool is_summary;	/* they have been aggregated or grouped */
 } Flow;
 
+/* The search of one statement's plan. */
 typedef struct Tracing
 {
 	const Expr *call;
@@ -52,6 +52,7 @@ discarded_by(Tracing *tracing, const char *clause)
 	return NO_FLOW;
 }
 
+/* Is this the node that calls our function? */
 static bool
 makes_call(const Plan *plan, const Expr *call)
 {
@@ -77,6 +78,7 @@ is_plain_aggregate(const Plan *plan)
 	return IsA(plan, Agg) && ((const Agg *) plan)->aggstrategy == AGG_PLAIN;
 }
 
+/* Is the node certain to return at least one row?  In doubt, the answer is no. */
 static bool
 always_returns_row(const Plan *plan)
 {
@@ -144,6 +146,7 @@ trace_join(Tracing *tracing, const Join *join)
 	return outer.has_all || inner.has_all ? discarded_by(tracing, "a join condition") : NO_FLOW;
 }
 
+/* Traces the inputs of a node that returns the rows of all of them. */
 static Flow
 trace_any(Tracing *tracing, const List *plans, bool reads_lazily)
 {
@@ -173,7 +176,9 @@ trace_subplan(Tracing *tracing, int plan_id)
 	return *tracing->subplan_flows[plan_id];
 }
 
-/* Such a parameter has no value until the node that sets it has run. */
+/*
+ * Does an expression use a parameter that another node sets?  That has no value until it has run.
+ */
 static bool
 reads_other_node(Node *expression, void *unused)
 {
@@ -184,7 +189,10 @@ reads_other_node(Node *expression, void *unused)
 	return expression_tree_walker(expression, reads_other_node, NULL);
 }
 
-/* The value of a LIMIT or OFFSET, if evaluating it again is harmless and gives the same. */
+/*
+ * Returns the value of a LIMIT or OFFSET, or UNKNOWN_LIMIT if evaluating it a second time could do
+ * harm or give another.
+ */
 static int64
 evaluate_limit(const Tracing *tracing, Node *expression, int64 if_absent)
 {
@@ -277,6 +285,7 @@ discarding_clause(const Tracing *tracing, const Plan *plan)
 	return NULL;
 }
 
+/* Returns what a node passes upward, and notes any clause of it that would discard messages. */
 static Flow
 trace(Tracing *tracing, const Plan *plan)
 {
@@ -331,7 +340,10 @@ find_discarding_clause(Tracing *tracing)
 	return (result.has_all && !result.is_summary) || tracing->is_stored ? NULL : tracing->clause;
 }
 
-/* For a set-returning call that is about to delete, and return, up to so many messages. */
+/*
+ * Raises an error if the running query could leave out some of the rows of a set-returning call,
+ * which is about to delete and return up to so many messages.
+ */
 void
 sbmsg_discard_refuse_query(FunctionCallInfo fcinfo, int max_messages)
 {

@@ -18,6 +18,7 @@
 PG_FUNCTION_INFO_V1(sbmsg_purge);
 PG_FUNCTION_INFO_V1(sbmsg_redrive);
 
+/* Selects every message of a path that is not locked.  Checks that the caller manages it. */
 static Selection
 select_all_of(Store *store, const char *path, NullableDatum max_messages)
 {
@@ -47,7 +48,7 @@ state_named(const char *name)
 {
 	for (int state = 0; state < NUM_MESSAGE_STATES; state++)
 	{
-		if (pg_strcasecmp(name, sbmsg_message_state_names[state]) == 0)
+		if (pg_strcasecmp(name, sbmsg_state_names[state]) == 0)
 			return state;
 	}
 	ereport(ERROR,
@@ -68,6 +69,7 @@ states_in(ArrayType *names)
 	return states;
 }
 
+/* sb.purge() */
 Datum
 sbmsg_purge(PG_FUNCTION_ARGS)
 {
@@ -107,6 +109,7 @@ check_redrive_source(Address source, bool has_destination)
 				 errhint("Their dead_letter_description says where they were going.")));
 }
 
+/* sb.redrive() */
 Datum
 sbmsg_redrive(PG_FUNCTION_ARGS)
 {

@@ -40,7 +40,7 @@ max_messages_argument(FunctionCallInfo fcinfo)
 	return checked_count("max_messages", DatumGetInt32(sbmsg_arg_required(fcinfo, "max_messages")), 1);
 }
 
-/* Zero if it is not given. */
+/* Returns zero if it is not given. */
 static int64
 max_bytes_argument(FunctionCallInfo fcinfo)
 {
@@ -71,7 +71,7 @@ mode_argument(FunctionCallInfo fcinfo)
 	return MODE_RECEIVE_AND_DELETE;
 }
 
-/* Finds the source, and the session that the caller must hold if it has any. */
+/* Finds the source, and the session that the caller must hold if it has any.  Checks the rights. */
 static void
 attach_to_receive(Receiver *receiver, Store *store, const char *path, NullableDatum session_token)
 {
@@ -112,6 +112,10 @@ arm_and_receive(Receiver *receiver, const char *path, NullableDatum session_toke
 	return receiver->received > 0;
 }
 
+/*
+ * sb.receive().  The first look is under the caller's snapshot, and registers no waiter, since most
+ * calls find a message at once.
+ */
 Datum
 sbmsg_receive(PG_FUNCTION_ARGS)
 {
@@ -135,13 +139,19 @@ sbmsg_receive(PG_FUNCTION_ARGS)
 
 	attach_to_receive(receiver, sbmsg_call_begin(RowExclusiveLock), path, session_token);
 
-	/* A call without a wait may still have waited, for a lock or behind another statement. */
+	/*
+	 * What this mode takes for a client that has gone is lost.  Even a call that does not wait may
+	 * have been held up long enough for that, by a lock or by an earlier statement.
+	 */
 	if (receiver->mode == MODE_RECEIVE_AND_DELETE)
 		sbmsg_client_check();
 	deadline = receiver->store->now + timeout;
 	receiver->store->may_sleep = timeout > 0;
 
-	/* A session that this statement waited for has messages that its snapshot lacks. */
+	/*
+	 * A statement may wait for a session and then receive from it.  The messages that ended the wait
+	 * are newer than the statement's snapshot, so it needs a new one.
+	 */
 	if (receiver->session_lock != NULL && sbmsg_wait_occurred_in_statement() && !IsolationUsesXactSnapshot())
 	{
 		PushActiveSnapshot(sbmsg_latest_snapshot());
@@ -164,6 +174,7 @@ sbmsg_receive(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
+/* sb.receive_deferred() */
 Datum
 sbmsg_receive_deferred(PG_FUNCTION_ARGS)
 {
@@ -186,6 +197,7 @@ sbmsg_receive_deferred(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
+/* sb.peek() */
 Datum
 sbmsg_peek(PG_FUNCTION_ARGS)
 {

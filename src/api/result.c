@@ -40,15 +40,16 @@ enum
 };
 
 static void
-emit_row(Receiver *receiver, const Message *message)
+emit_row(Receiver *receiver, const Message *message, const MessageStatus *status)
 {
 	ResultSet *result = (ResultSet *) receiver;
 	const Content *content = &message->content;
-	bool is_locked = sbmsg_message_is_locked(message, receiver->store->now);
+	bool has_token = status->state == MESSAGE_LOCKED && !result->is_peek;
 	Datum values[NUM_COLUMNS];
 	bool nulls[NUM_COLUMNS];
 	RowImage row = {values, nulls};
 
+	/* The current memory context lasts for one row, and these two serve for all. */
 	if (receiver->received == 0)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(receiver->store->context);
@@ -60,16 +61,16 @@ emit_row(Receiver *receiver, const Message *message)
 
 	sbmsg_row_set(row, COLUMN_ENTITY, result->path, true);
 	sbmsg_row_set(row, COLUMN_SEQUENCE_NUMBER, Int64GetDatum(message->sequence_number), true);
-	sbmsg_row_set_pointer(row, COLUMN_LOCK_TOKEN, is_locked && !result->is_peek ? sbmsg_lease_token_encode(sbmsg_lease_token(message)) : NULL);
-	sbmsg_row_set_time(row, COLUMN_LOCKED_UNTIL, is_locked ? message->lease.until : NEVER);
-	sbmsg_row_set(row, COLUMN_DELIVERY_COUNT, Int32GetDatum(message->delivery_count), true);
+	sbmsg_row_set_pointer(row, COLUMN_LOCK_TOKEN, has_token ? sbmsg_lease_token_encode(sbmsg_lease_token(message)) : NULL);
+	sbmsg_row_set_time(row, COLUMN_LOCKED_UNTIL, status->locked_until);
+	sbmsg_row_set(row, COLUMN_DELIVERY_COUNT, Int32GetDatum(status->delivery_count), true);
 	sbmsg_row_set_pointer(row, COLUMN_BODY, content->body_is_binary ? NULL : content->body);
 	sbmsg_row_set_pointer(row, COLUMN_BODY_BYTES, content->body_is_binary ? content->body : NULL);
 	sbmsg_row_set(row, COLUMN_PROPERTIES,
 				  content->properties.values ? PointerGetDatum(content->properties.values) : result->no_properties, true);
 	for (int field = 0; field < NUM_TEXT_FIELDS; field++)
 		sbmsg_row_set_pointer(row, COLUMN_FIRST_FIELD + field, content->fields[field]);
-	sbmsg_row_set_pointer(row, COLUMN_STATE, cstring_to_text(sbmsg_message_state_names[sbmsg_message_state(message, receiver->store->now)]));
+	sbmsg_row_set_pointer(row, COLUMN_STATE, cstring_to_text(sbmsg_state_names[status->state]));
 	sbmsg_row_set_time(row, COLUMN_ENQUEUED_AT, message->enqueued_at);
 	sbmsg_row_set_time(row, COLUMN_EXPIRES_AT, message->expires_at);
 	sbmsg_row_set_time(row, COLUMN_SCHEDULED_AT, message->scheduled_at);
@@ -85,6 +86,7 @@ emit_row(Receiver *receiver, const Message *message)
 	tuplestore_putvalues(result->rows->setResult, result->rows->setDesc, values, nulls);
 }
 
+/* Prepares a call to return sb.message rows, with a receiver that is blank but for its "emit". */
 void
 sbmsg_result_begin(ResultSet *result, FunctionCallInfo fcinfo)
 {

@@ -12,10 +12,10 @@
 
 typedef struct ResultSet
 {
-	Receiver receiver; /* first, since the broker hands it back */
+	Receiver receiver; /* first, so that its "emit" can find the rest */
 	ReturnSetInfo *rows;
-	bool is_peek;
-	Datum path; /* these two are made for the first row */
+	bool is_peek; /* no lock token is shown */
+	Datum path;	  /* these two are made for the first row */
 	Datum no_properties;
 } ResultSet;
 

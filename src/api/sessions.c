@@ -73,6 +73,7 @@ session_id_argument(FunctionCallInfo fcinfo)
 	return id;
 }
 
+/* sb.accept_session() */
 Datum
 sbmsg_accept_session(PG_FUNCTION_ARGS)
 {
@@ -122,7 +123,7 @@ sbmsg_accept_session(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* The caller ends the call. */
+/* Begins a call, and returns the lock of its session_token.  The caller ends the call. */
 static SessionLock
 begin_with_token(FunctionCallInfo fcinfo, const char *function)
 {
@@ -133,6 +134,7 @@ begin_with_token(FunctionCallInfo fcinfo, const char *function)
 	return sbmsg_session_lock_find(sbmsg_call_begin(RowExclusiveLock), token);
 }
 
+/* sb.renew_session() */
 Datum
 sbmsg_renew_session(PG_FUNCTION_ARGS)
 {
@@ -143,6 +145,7 @@ sbmsg_renew_session(PG_FUNCTION_ARGS)
 	PG_RETURN_TIMESTAMPTZ(until);
 }
 
+/* sb.close_session() */
 Datum
 sbmsg_close_session(PG_FUNCTION_ARGS)
 {
@@ -153,6 +156,7 @@ sbmsg_close_session(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* sb.get_session_state() */
 Datum
 sbmsg_get_session_state(PG_FUNCTION_ARGS)
 {
@@ -165,6 +169,7 @@ sbmsg_get_session_state(PG_FUNCTION_ARGS)
 	PG_RETURN_BYTEA_P(state);
 }
 
+/* sb.set_session_state() */
 Datum
 sbmsg_set_session_state(PG_FUNCTION_ARGS)
 {

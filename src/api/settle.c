@@ -30,7 +30,7 @@ typedef struct BatchItem
 	int position;
 } BatchItem;
 
-/* Returns the message's sequence number. */
+/* Settles the call's lock_token, and returns the message's sequence number. */
 static int64
 settle(FunctionCallInfo fcinfo, Settlement *settlement)
 {
@@ -55,6 +55,7 @@ note_argument(FunctionCallInfo fcinfo, const char *name)
 	return note;
 }
 
+/* sb.complete() */
 Datum
 sbmsg_complete(PG_FUNCTION_ARGS)
 {
@@ -76,7 +77,10 @@ compare_tokens(const void *a, const void *b)
 	return COMPARE_NUMBERS(left->nonce, right->nonce);
 }
 
-/* In one fixed order, so that overlapping batches cannot deadlock. */
+/*
+ * Completes what it can, and returns for each token whether its lock was lost.  All batches go in
+ * key order, so that two which overlap cannot deadlock.
+ */
 static bool *
 complete_all(const Datum *tokens, int count)
 {
@@ -103,7 +107,7 @@ complete_all(const Datum *tokens, int count)
 	return lost;
 }
 
-/* A null array is an empty one, since array_agg() makes that of no rows. */
+/* sb.complete_batch().  array_agg() makes null of no rows, so a null array counts as empty. */
 Datum
 sbmsg_complete_batch(PG_FUNCTION_ARGS)
 {
@@ -125,6 +129,7 @@ sbmsg_complete_batch(PG_FUNCTION_ARGS)
 	PG_RETURN_ARRAYTYPE_P(construct_array(tokens, lost_count, UUIDOID, UUID_LEN, false, TYPALIGN_CHAR));
 }
 
+/* sb.abandon() */
 Datum
 sbmsg_abandon(PG_FUNCTION_ARGS)
 {
@@ -145,6 +150,7 @@ sbmsg_abandon(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* sb.release() */
 Datum
 sbmsg_release(PG_FUNCTION_ARGS)
 {
@@ -153,6 +159,7 @@ sbmsg_release(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* sb.dead_letter() */
 Datum
 sbmsg_dead_letter(PG_FUNCTION_ARGS)
 {
@@ -166,6 +173,7 @@ sbmsg_dead_letter(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* sb.defer() */
 Datum
 sbmsg_defer(PG_FUNCTION_ARGS)
 {
@@ -176,6 +184,7 @@ sbmsg_defer(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(settle(fcinfo, &settlement));
 }
 
+/* sb.renew_lock() */
 Datum
 sbmsg_renew_lock(PG_FUNCTION_ARGS)
 {

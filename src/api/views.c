@@ -16,6 +16,7 @@
 #include "row_image.h"
 #include "storage/cache.h"
 #include "storage/call.h"
+#include "storage/lookup.h"
 #include "worker/launcher.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_message_status);
@@ -48,37 +49,24 @@ result_descriptor(FunctionCallInfo fcinfo)
 	return fcinfo->flinfo->fn_extra;
 }
 
-/* From when a message can be received, if nobody settles it.  NEVER if it is deferred. */
-static TimestampTz
-receivable_from(const Message *message, bool is_locked)
-{
-	TimestampTz from = message->available_at == NEVER ? message->enqueued_at : message->available_at;
-
-	if (message->deferred)
-		return NEVER;
-	return is_locked ? Max(from, message->lease.until) : from;
-}
-
 static Datum
-status_row(FunctionCallInfo fcinfo, const Message *message, TimestampTz now)
+status_row(FunctionCallInfo fcinfo, MessageStatus status)
 {
-	MessageState state = sbmsg_message_state(message, now);
-	bool is_locked = state == MESSAGE_LOCKED;
 	Datum values[NUM_COLUMNS];
 	bool nulls[NUM_COLUMNS];
 	RowImage row = {values, nulls};
 
-	sbmsg_row_set_pointer(row, COLUMN_STATE, cstring_to_text(sbmsg_message_state_names[state]));
-	sbmsg_row_set_time(row, COLUMN_LOCKED_UNTIL, is_locked ? message->lease.until : NEVER);
-	sbmsg_row_set(row, COLUMN_LOCKED_BY, Int32GetDatum(message->lease.pid), is_locked);
-	sbmsg_row_set(row, COLUMN_DELIVERY_COUNT, Int32GetDatum(message->delivery_count), true);
-	sbmsg_row_set_time(row, COLUMN_AVAILABLE_AT, receivable_from(message, is_locked));
+	sbmsg_row_set_pointer(row, COLUMN_STATE, cstring_to_text(sbmsg_state_names[status.state]));
+	sbmsg_row_set_time(row, COLUMN_LOCKED_UNTIL, status.locked_until);
+	sbmsg_row_set(row, COLUMN_LOCKED_BY, Int32GetDatum(status.locked_by), status.state == MESSAGE_LOCKED);
+	sbmsg_row_set(row, COLUMN_DELIVERY_COUNT, Int32GetDatum(status.delivery_count), true);
+	sbmsg_row_set_time(row, COLUMN_AVAILABLE_AT, status.available_at);
 	return HeapTupleGetDatum(heap_form_tuple(result_descriptor(fcinfo), values, nulls));
 }
 
 /*
- * How a row of the message table stands, worked out as for a peek, so that the two
- * cannot disagree.  Returns null for a row that is none of the caller's business.
+ * sb._status(): how the row of the message table at a place stands.  Anybody can call this with any
+ * place, so it returns null unless the caller may listen to the row's entity.
  */
 Datum
 sbmsg_message_status(PG_FUNCTION_ARGS)
@@ -97,25 +85,23 @@ sbmsg_message_status(PG_FUNCTION_ARGS)
 		entity = sbmsg_entity_by_id(store, MailboxEntity(message.mailbox));
 	fcinfo->isnull = entity == NULL || !sbmsg_rights_caller_holds_in_part(RIGHT_LISTEN, entity);
 	if (!fcinfo->isnull)
-	{
-		/* A session's lock is held for exactly as long as the leases under it are. */
-		if (sbmsg_message_subqueue(&message) == SUBQUEUE_SESSION_LOCK)
-			message.lease.session_lock = message.sequence_number;
-		sbmsg_state_bring_up_to_date(store, entity, &message);
-		row = status_row(fcinfo, &message, now);
-	}
+		row = status_row(fcinfo, sbmsg_state_current(store, entity, &message, now));
 	sbmsg_lookup_close(&lookup);
 	sbmsg_call_end(store);
 	return row;
 }
 
+/* sb._now(): the time on the library's clock, which tests can set. */
 Datum
 sbmsg_current_time(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_TIMESTAMPTZ(sbmsg_now());
 }
 
-/* Says no to a caller who may not know. */
+/*
+ * sb._has_ended(): has an entity's lifetime ended, though the worker has yet to drop it?  The answer
+ * is no for a caller who may not listen to it, as for an entity that does not exist.
+ */
 Datum
 sbmsg_has_ended(PG_FUNCTION_ARGS)
 {

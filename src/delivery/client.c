@@ -2,8 +2,8 @@
  * client.c
  *		Noticing that the client has gone while a call waits.
  *
- * The server finds a connection closed only when it next reads or writes, which is
- * after the commit.  What a wait had taken by then would reach nobody.
+ * The server finds a connection closed only when it next reads or writes, which is after the commit.
+ * What a wait had taken by then would reach nobody.
  */
 #include "postgres.h"
 

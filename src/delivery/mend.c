@@ -2,8 +2,8 @@
  * mend.c
  *		Purging messages, and sending dead letters round again.
  *
- * Both take what is there when they begin, and skip a row that somebody else is
- * changing, so they never wait for traffic.
+ * Both take what is there when they begin, and skip a row that somebody else is changing, so they
+ * never wait for traffic.
  */
 #include "postgres.h"
 
@@ -21,15 +21,15 @@
 #include "shmem/transaction.h"
 #include "storage/message.h"
 
-/* Is given the row and the message as it now stands.  Returns false to leave it. */
-typedef bool (*Treatment)(Store *store, const Entity *entity, const Message *row, Message *message, const Entity *destination);
+/* Purges or redrives one row, which is in that state.  Returns false if it has left it. */
+typedef bool (*MendRow)(Store *store, const Entity *entity, const Message *row, MessageState state, const Entity *destination);
 
 static bool
-is_selected(const Selection *selection, const Message *message, TimestampTz now)
+is_selected(const Selection *selection, const Message *message, MessageState state)
 {
 	const text *reason = message->failures.dead_letter_reason;
 
-	return (selection->states & (1 << sbmsg_message_state(message, now))) != 0 &&
+	return (selection->states & (1 << state)) != 0 &&
 		   message->enqueued_at < selection->before &&
 		   (selection->reason == NULL ||
 			(reason != NULL && datum_image_eq(PointerGetDatum(reason), PointerGetDatum(selection->reason), false, -1))) &&
@@ -37,16 +37,17 @@ is_selected(const Selection *selection, const Message *message, TimestampTz now)
 			bsearch(&message->sequence_number, selection->numbers, selection->number_count, sizeof(int64), sbmsg_compare_int64) != NULL);
 }
 
+/* Returns how many of the selected rows "mend" has taken. */
 static int64
-treat_selected(Store *store, const Selection *selection, Treatment treat, const Entity *destination)
+mend_selected(Store *store, const Selection *selection, MendRow mend, const Entity *destination)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg mend", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
 	Browser browser = {store, selection->source, 0, selection->session_id};
 	int64 last_number = PG_INT64_MAX;
-	int64 treated = 0;
+	int64 mended = 0;
 	const Message *row;
-	Message message;
+	MessageStatus status;
 
 	if (selection->numbers != NULL && selection->number_count > 0)
 	{
@@ -55,42 +56,48 @@ treat_selected(Store *store, const Selection *selection, Treatment treat, const 
 	}
 	sbmsg_browse_open(&browser, sbmsg_latest_snapshot());
 	caller = MemoryContextSwitchTo(scratch);
-	while (treated < selection->max_messages && (row = sbmsg_browse_next(&browser, &message)) != NULL &&
+	while (mended < selection->max_messages && (row = sbmsg_browse_next(&browser, &status)) != NULL &&
 		   row->sequence_number <= last_number)
 	{
-		/* Whoever ends a lapsed session lock would have to wait for us. */
-		message.lease = row->lease;
-		if (is_selected(selection, &message, store->now) && treat(store, selection->source.entity, row, &message, destination))
-			treated++;
+		/*
+		 * Whoever ends a lapsed session lock must write each message that was leased under it, and
+		 * would have to wait for us.  So such a message counts as locked until that is done.
+		 */
+		MessageState state = row->lease.session_lock != 0 ? MESSAGE_LOCKED : status.state;
+
+		if (is_selected(selection, row, state) && mend(store, selection->source.entity, row, state, destination))
+			mended++;
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);
 	sbmsg_browse_close(&browser);
 	MemoryContextDelete(scratch);
-	return treated;
+	return mended;
 }
 
 static bool
-purge_one(Store *store, const Entity *entity, const Message *row, Message *message, const Entity *unused)
+purge_one(Store *store, const Entity *entity, const Message *row, MessageState state, const Entity *unused)
 {
 	if (!sbmsg_message_delete(store, entity, row, ON_CONFLICT_SKIP))
 		return false;
 
-	/* The session's ticket may have been put off for this message's retry delay. */
-	if (sbmsg_message_is_in_session(row) && sbmsg_message_state(message, store->now) == MESSAGE_SCHEDULED)
+	/* The session's ticket may wait for this message's retry delay, which holds nothing back now. */
+	if (sbmsg_message_is_in_session(row) && state == MESSAGE_SCHEDULED)
 		sbmsg_ticket_insert((Session){store, entity, sbmsg_message_session_id(row)}, NEVER);
 	return true;
 }
 
+/* Deletes the selected messages, and returns how many.  The caller has checked the rights. */
 int64
 sbmsg_mend_purge(Store *store, const Selection *selection)
 {
-	/* The worker clears away the tickets of sessions that are now empty. */
+	/* Sessions may be left empty, and this calls the worker, which deletes their tickets. */
 	if (sbmsg_address_has_sessions(selection->source))
 		sbmsg_pending_note_reconfigured(selection->source.entity->id);
-	return treat_selected(store, selection, purge_one, NULL);
+	return mend_selected(store, selection, purge_one, NULL);
 }
 
+/* Would any copy end up where a receiver can have it? */
 static bool
 delivers_alive(const Route *route)
 {
@@ -100,7 +107,10 @@ delivers_alive(const Route *route)
 	{
 		const Delivery *delivery = lfirst(cell);
 
-		/* A copy that dies on the way loses the mark.  One that is scheduled in a topic may yet go unrouted. */
+		/*
+		 * A copy that is dead-lettered on the way has lost its mark.  One that is scheduled in a
+		 * topic has yet to meet the rules, which may match nothing.
+		 */
 		if (delivery->copy.failures.was_redriven && delivery->copy.step->entity->kind != KIND_TOPIC)
 			return true;
 	}
@@ -108,22 +118,24 @@ delivers_alive(const Route *route)
 }
 
 /*
- * Its own entity takes it back whatever its status or size, since it never left.
+ * Sends one dead letter round again.  Its own entity takes it back whatever its status or size,
+ * since the message never left it.
  *
- * A dead letter is safe where it lies, and a redrive must not cost it that.  Yet its
- * time to live may end before we even commit, and it may wait in a forwarding source
- * for a drain that would drop it.  So its copies are marked, and are dead-lettered
- * again wherever another message would be deleted unreceived.
+ * A dead letter is safe where it lies, and a redrive must not cost it that.  Yet its time to live
+ * may end before we even commit, and it may wait in a forwarding source for a drain that would drop
+ * it.  So its copies are marked, and are dead-lettered again wherever another message would be
+ * deleted unreceived.
  */
 static bool
-redrive_one(Store *store, const Entity *entity, const Message *row, Message *message, const Entity *destination)
+redrive_one(Store *store, const Entity *entity, const Message *row, MessageState state, const Entity *destination)
 {
+	Message message = *row;
 	Route route;
 	Copy copy;
 
-	message->scheduled_at = NEVER;
-	message->hop_count = 0;
-	sbmsg_plan_resume(&route, &copy, store, entity, message);
+	message.scheduled_at = NEVER;
+	message.hop_count = 0;
+	sbmsg_plan_resume(&route, &copy, store, entity, &message);
 	sbmsg_dead_letter_reason_clear(&copy.content, &copy.failures, &copy.size);
 	copy.failures.was_redriven = route.ignores_duplicates = true;
 
@@ -135,9 +147,13 @@ redrive_one(Store *store, const Entity *entity, const Message *row, Message *mes
 	return delivers_alive(&route) && sbmsg_carry_out_move(&route, entity, row, ON_CONFLICT_SKIP) == MOVE_DONE;
 }
 
-/* The destination is NULL for the entity whose dead letters they are. */
+/*
+ * Sends the selected dead letters to the destination, or back to their own entity if that is NULL,
+ * and returns how many have moved.  The caller has checked the rights.
+ */
 int64
 sbmsg_mend_redrive(Store *store, const Selection *selection, const Entity *destination)
 {
-	return treat_selected(store, selection, redrive_one, destination);
+	Assert(selection->source.subqueue != SUBQUEUE_MAIN);
+	return mend_selected(store, selection, redrive_one, destination);
 }

@@ -5,7 +5,7 @@
 #ifndef SBMSG_DELIVERY_MEND_H
 #define SBMSG_DELIVERY_MEND_H
 
-#include "model/message.h"
+#include "message/state.h"
 #include "model/path.h"
 #include "storage/table.h"
 
@@ -15,7 +15,7 @@ typedef struct Selection
 	Address source;
 	int64 max_messages;
 	int states;			/* a bit for each MessageState */
-	TimestampTz before; /* or NEVER */
+	TimestampTz before; /* enqueued before this time, which may be NEVER */
 
 	/* Each of these is NULL for any. */
 	text *session_id;
@@ -26,7 +26,6 @@ typedef struct Selection
 
 #define ALL_STATES_BUT_LOCKED (~(1 << MESSAGE_LOCKED))
 
-/* Both return how many messages they have dealt with. */
 extern int64 sbmsg_mend_purge(Store *store, const Selection *selection);
 extern int64 sbmsg_mend_redrive(Store *store, const Selection *selection, const Entity *destination);
 

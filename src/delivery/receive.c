@@ -30,11 +30,11 @@ typedef struct Claiming
 } Claiming;
 
 static void
-emit(Receiver *receiver, Message *message)
+emit(Receiver *receiver, Message *message, MessageStatus status)
 {
 	if (message->body_id != 0)
 		sbmsg_body_load(receiver->store, message->body_id, &message->content);
-	receiver->emit(receiver, message);
+	receiver->emit(receiver, message, &status);
 	receiver->received++;
 	receiver->received_bytes += message->size;
 }
@@ -90,7 +90,7 @@ claim(Receiver *receiver, const Message *row, Message delivered, const LedgerEnt
 		if (receiver->mode == MODE_RECEIVE_AND_DELETE)
 			sbmsg_counts_add(receiver->source.entity->id, TOTAL_COMPLETED, 1);
 	}
-	emit(receiver, &delivered);
+	emit(receiver, &delivered, sbmsg_state_as_written(&delivered, receiver->store->now));
 	return true;
 }
 
@@ -311,14 +311,19 @@ void
 sbmsg_receive_peek(Receiver *receiver, int64 from_number, text *session_id)
 {
 	Browser browser = {receiver->store, receiver->source, from_number, session_id};
-	Message message;
+	const Message *row;
+	MessageStatus status;
 
 	CommandCounterIncrement();
 	PushCopiedSnapshot(GetActiveSnapshot());
 	UpdateActiveSnapshotCommandId();
 	sbmsg_browse_open(&browser, GetActiveSnapshot());
-	while (!has_enough(receiver) && sbmsg_browse_next(&browser, &message) != NULL)
-		emit(receiver, &message);
+	while (!has_enough(receiver) && (row = sbmsg_browse_next(&browser, &status)) != NULL)
+	{
+		Message message = *row;
+
+		emit(receiver, &message, status);
+	}
 	sbmsg_browse_close(&browser);
 	PopActiveSnapshot();
 }

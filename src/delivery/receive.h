@@ -6,6 +6,7 @@
 #define SBMSG_DELIVERY_RECEIVE_H
 
 #include "maintenance/timers.h"
+#include "message/state.h"
 #include "session/lock.h"
 
 #define MAX_RECEIVE_MESSAGES 10000
@@ -29,7 +30,7 @@ struct Receiver
 	int64 max_bytes; /* zero for no limit */
 
 	/* Is given each message as it now stands, with its body. */
-	void (*emit)(Receiver *receiver, const Message *message);
+	void (*emit)(Receiver *receiver, const Message *message, const MessageStatus *status);
 	int received;
 	int64 received_bytes;
 };

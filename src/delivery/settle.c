@@ -2,9 +2,9 @@
  * settle.c
  *		What the holder of a lock token can do with its message.
  *
- * Settling reads the latest state, whatever the caller's snapshot.  It waits
- * only for another settlement under the same token: a receiver takes the row
- * only after the lease has lapsed, and that is refused before any write.
+ * Settling reads the latest state, whatever the caller's snapshot.  It waits only for another
+ * settlement under the same token: a receiver takes the row only after the lease has lapsed, and a
+ * lapsed lease is refused before any write.
  */
 #include "postgres.h"
 
@@ -25,6 +25,9 @@ static const char *const action_verbs[] = {
 	[SETTLE_DEFER] = "defer message",
 	[SETTLE_RENEW] = "renew the lock on message"};
 
+/*
+ * Adds the error and properties that came with a settlement.  Refuses properties past the limits.
+ */
 static void
 apply_changes(Message *message, const Settlement *settlement)
 {
@@ -43,9 +46,9 @@ apply_changes(Message *message, const Settlement *settlement)
 	message->size = Max(message->size + (int32) sbmsg_content_check_limits(content) - (int32) before, 0);
 }
 
-/* Abandons, releases or defers. */
+/* Abandons, releases or defers a message, or retires it if it may not be delivered again. */
 static bool
-unlock(Store *store, const Entity *entity, const Message *row, Message message, const Settlement *settlement)
+end_lease(Store *store, const Entity *entity, const Message *row, Message message, const Settlement *settlement)
 {
 	Subqueue subqueue = sbmsg_message_subqueue(row);
 	Retirement retirement;
@@ -59,7 +62,7 @@ unlock(Store *store, const Entity *entity, const Message *row, Message message, 
 	if (retirement != RETIRE_NOT)
 		return sbmsg_retire_message(store, entity, row, message, retirement, ON_CONFLICT_WAIT);
 
-	/* In a forwarding source, nobody could ask for a message that is set aside. */
+	/* Nobody receives from a forwarding source, so a deferred message would stay there for ever. */
 	if (subqueue == SUBQUEUE_MAIN && entity->forward_to != NULL)
 		message.deferred = false;
 	else if (settlement->action == SETTLE_ABANDON && !message.deferred)
@@ -74,6 +77,7 @@ unlock(Store *store, const Entity *entity, const Message *row, Message message, 
 	return sbmsg_message_update(store, entity, row, &message, ON_CONFLICT_WAIT);
 }
 
+/* Returns false if the row has changed since it was read. */
 static bool
 write_settlement(Store *store, const Entity *entity, const Message *row, Settlement *settlement)
 {
@@ -97,7 +101,7 @@ write_settlement(Store *store, const Entity *entity, const Message *row, Settlem
 
 	apply_changes(&message, settlement);
 	if (settlement->action != SETTLE_DEAD_LETTER)
-		return unlock(store, entity, row, message, settlement);
+		return end_lease(store, entity, row, message, settlement);
 	if (sbmsg_message_subqueue(row) != SUBQUEUE_MAIN)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
@@ -107,6 +111,11 @@ write_settlement(Store *store, const Entity *entity, const Message *row, Settlem
 	return sbmsg_retire_to_dead_letters(store, entity, row, message, settlement->reason, settlement->description, ON_CONFLICT_WAIT);
 }
 
+/*
+ * Settles or renews the lease of a token, through an open lookup, and returns SETTLED or why the
+ * lease is lost.  Raises an error if the caller lacks the right, or if the action does not suit the
+ * message.
+ */
 SettleResult
 sbmsg_settle_try(MessageLookup *lookup, LockToken token, Settlement *settlement)
 {
@@ -126,7 +135,7 @@ sbmsg_settle_try(MessageLookup *lookup, LockToken token, Settlement *settlement)
 			(in_session && !sbmsg_session_lock_pin(store, entity, row.lease.session_lock)))
 			return in_session ? LOST_SESSION : LOST_UNKNOWN;
 
-		/* Read the clock afresh: we may have waited, here or for another token. */
+		/* We may have waited, here or for an earlier token, and the lease may have lapsed meanwhile. */
 		store->now = sbmsg_now();
 		if (!sbmsg_message_is_locked(&row, store->now))
 			return LOST_LAPSED;
@@ -138,10 +147,11 @@ sbmsg_settle_try(MessageLookup *lookup, LockToken token, Settlement *settlement)
 			return SETTLED;
 		}
 
-		/* The row has changed, but a renewal keeps the token good. */
+		/* The row has changed.  If that was a renewal, the token is still good, so look again. */
 	}
 }
 
+/* As sbmsg_settle_try(), for one token, and raises an error if its lease is lost. */
 void
 sbmsg_settle_message(Store *store, LockToken token, Settlement *settlement)
 {

@@ -18,25 +18,26 @@ typedef enum SettleAction
 	SETTLE_RENEW
 } SettleAction;
 
+/* What to do with a message.  Fields that do not apply are left zero. */
 typedef struct Settlement
 {
 	SettleAction action;
 	bool has_duration;
-	Duration duration; /* the delay of an abandon, or the length of a renewal */
-	text *error;
-	const char *reason;
+	Duration duration;	/* the delay of an abandon, or the length of a renewal */
+	text *error;		/* of an abandon */
+	const char *reason; /* these two are of a dead letter */
 	const char *description;
-	Properties changes;
+	Properties changes; /* to merge into the message's */
 
-	TimestampTz renewed_until; /* a result */
+	TimestampTz renewed_until; /* is set by a renewal */
 } Settlement;
 
 typedef enum SettleResult
 {
 	SETTLED,
-	LOST_UNKNOWN,
+	LOST_UNKNOWN, /* no row has that lease */
 	LOST_LAPSED,
-	LOST_SESSION
+	LOST_SESSION /* the same for any reason, in an entity with sessions */
 } SettleResult;
 
 extern SettleResult sbmsg_settle_try(MessageLookup *lookup, LockToken token, Settlement *settlement);

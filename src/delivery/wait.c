@@ -26,10 +26,10 @@
 #include "delivery/wait.h"
 #include "notify/waiters.h"
 
-/* COMMIT PREPARED wakes nobody. */
+/* COMMIT PREPARED runs no callback of ours, so one who waits for it has to poll. */
 #define PREPARED_POLL_INTERVAL MILLISECONDS(100)
 
-/* Covers a wake-up that was lost together with the worker that backs it up. */
+/* The worker makes up for a lost wake-up.  This bounds the delay should there be no worker. */
 #define LONGEST_SLEEP SECONDS(60)
 
 static TimestampTz latest_waiting_statement;
@@ -41,6 +41,7 @@ sbmsg_wait_occurred_in_statement(void)
 	return latest_waiting_statement == GetCurrentStatementStartTimestamp();
 }
 
+/* Returns when to look again, which is soon if the look met a prepared transaction. */
 TimestampTz
 sbmsg_wakeup_time(const NextWakeup *wakeup, TimestampTz now)
 {

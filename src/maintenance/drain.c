@@ -2,7 +2,8 @@
  * drain.c
  *		Forwards the messages that have come to rest in a forwarding source.
  *
- * Only the worker drains, which keeps the order.
+ * Two transactions that drained one source would skip each other's rows, and so reorder them.  So
+ * only the worker drains, under a Maintenance that has a wake-up.
  */
 #include "postgres.h"
 
@@ -46,8 +47,9 @@ typedef struct Rest
 	TimestampTz until;
 } Rest;
 
+/* Carries out a route.  If that would have to wait, later messages must not overtake this one. */
 static SweepAction
-move_on(Maintenance *maintenance, const Message *message, Route *route)
+move_message(Maintenance *maintenance, const Message *message, Route *route)
 {
 	MoveResult result = sbmsg_carry_out_move(route, maintenance->entity, message, ON_CONFLICT_SKIP);
 
@@ -69,9 +71,13 @@ forward_message(Sweep *sweep, Message *message)
 	sbmsg_plan_resume(&route, &copy, sweep->store, sweep->entity, message);
 	sbmsg_route_forward(&route, copy);
 	sbmsg_route_keep_if_unrouted(&route, copy);
-	return move_on(maintenance, message, &route);
+	return move_message(maintenance, message, &route);
 }
 
+/*
+ * Forwards the main subqueue's messages in order, within the budget.  If one cannot move yet, sets
+ * the wake-up to try again.
+ */
 void
 sbmsg_drain_messages(Maintenance *maintenance)
 {
@@ -91,7 +97,10 @@ plan_dead_letter(Maintenance *maintenance, const Message *message, Route *route)
 	return sbmsg_route_forward_dead_letter(route, copy);
 }
 
-/* Room may be freed during the pass, and must not let a dead letter overtake one that is no larger. */
+/*
+ * Has the destination room for a dead letter?  Room may be freed during the pass, and must not let
+ * one overtake another that is no larger, so a size that was refused once stays refused.
+ */
 static bool
 has_room(Pass *pass, const Message *message)
 {
@@ -100,7 +109,7 @@ has_room(Pass *pass, const Message *message)
 	return message->size < pass->refused_size;
 }
 
-/* One that cannot leave is passed, but kept in the lane, which receivers use too. */
+/* A dead letter that cannot leave is passed.  Receivers use this lane too, so it is kept there. */
 static SweepAction
 forward_dead_letter(Sweep *sweep, Message *message)
 {
@@ -115,7 +124,7 @@ forward_dead_letter(Sweep *sweep, Message *message)
 		if (has_room(pass, message))
 		{
 			if (plan_dead_letter(pass->maintenance, message, &route))
-				return move_on(pass->maintenance, message, &route);
+				return move_message(pass->maintenance, message, &route);
 		}
 		else if (message->size <= pass->destination->max_size_bytes)
 			return ++pass->overtaken > MAX_OVERTAKEN ? SWEEP_STOP : SWEEP_KEEP;
@@ -124,7 +133,10 @@ forward_dead_letter(Sweep *sweep, Message *message)
 	return SWEEP_KEEP;
 }
 
-/* The entities that this worker leaves alone for a while.  A new worker only looks a little early. */
+/*
+ * Returns the entities that this worker leaves alone for a while.  This need not be shared: a new
+ * worker only looks a little early.
+ */
 static HTAB *
 rests(void)
 {
@@ -137,9 +149,9 @@ rests(void)
 }
 
 /*
- * Forwards the dead letters that can leave.  Each pass meets again those that cannot,
- * and the worker may visit a busy entity hundreds of times a second.  So where there
- * are many, it rests between passes.
+ * Forwards the dead letters that can leave, within the budget.  Each pass meets again those that
+ * cannot, and the worker may come to a busy entity hundreds of times a second.  So where there are
+ * many, it rests between passes.
  */
 void
 sbmsg_drain_dead_letters(Maintenance *maintenance)
@@ -162,7 +174,7 @@ sbmsg_drain_dead_letters(Maintenance *maintenance)
 	if (maintenance->budget <= 0)
 		return;
 
-	/* The sweep expects what is kept to be free in a moment, and we know better. */
+	/* The sweep takes a kept row to be in somebody's way for a moment, and asks too soon for another. */
 	if (pass.must_retry)
 		wakeup->due = Min(due_before, store->now + OBSTACLE_RETRY_DELAY);
 	else if (pass.stuck > 0)
@@ -184,7 +196,7 @@ can_leave(Maintenance *maintenance, const Message *message)
 
 	if (sbmsg_message_subqueue(message) == SUBQUEUE_MAIN)
 		return true;
-	scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg recall", ALLOCSET_DEFAULT_SIZES);
+	scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg drain plan", ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(scratch);
 	can = plan_dead_letter(maintenance, message, &route);
 	MemoryContextSwitchTo(caller);
@@ -193,9 +205,9 @@ can_leave(Maintenance *maintenance, const Message *message)
 }
 
 /*
- * Makes deferred and delayed messages ready, so that they are forwarded too.  A dead
- * letter that cannot leave stays as its receiver has left it.  Returns false if it
- * must be called again.
+ * Makes deferred and delayed messages ready, so that a source that has begun to forward drains them
+ * too.  A dead letter that cannot leave stays as its receiver has left it.  Returns false if it
+ * must be called again, since some were locked.
  */
 bool
 sbmsg_drain_make_ready(Maintenance *maintenance, Subqueue subqueue)

@@ -2,8 +2,8 @@
  * retire.c
  *		Dead-lettering and expiry of stored messages.
  *
- * Each move takes the row as it was read, and the message as it should be from
- * now on.  It returns false if another transaction got to the row first.
+ * Each move takes the row as it was read, and the message as it should be from now on.  It returns
+ * false if another transaction got to the row first.
  */
 #include "postgres.h"
 
@@ -15,7 +15,12 @@
 #include "stats/counts.h"
 #include "storage/message.h"
 
-/* Azure expires a deferred message only when somebody asks for it, but then forgotten ones fill the quota. */
+/*
+ * Returns why a message may never be delivered again, once it is not locked, or RETIRE_NOT.
+ *
+ * Azure expires a deferred message only when somebody asks for it.  We make no such exception,
+ * since forgotten ones would fill the quota.
+ */
 Retirement
 sbmsg_retire_cause(const Entity *entity, const Message *message, TimestampTz now)
 {
@@ -27,17 +32,23 @@ sbmsg_retire_cause(const Entity *entity, const Message *message, TimestampTz now
 }
 
 static bool
-counted(bool is_done, const Entity *entity, Counter total)
+count_if_done(bool is_done, const Entity *entity, Counter total)
 {
 	if (is_done)
 		sbmsg_counts_add(entity->id, total, 1);
 	return is_done;
 }
 
+/*
+ * Moves a message of a main subqueue to its dead-letter queue, with a reason and description that
+ * may be NULL.  If the entity forwards dead letters, it goes straight on where it can, and is
+ * otherwise left for the drain.
+ */
 bool
 sbmsg_retire_to_dead_letters(Store *store, const Entity *entity, const Message *old, Message changed,
 							 const char *reason, const char *description, OnConflict on_conflict)
 {
+	Assert(sbmsg_message_subqueue(old) == SUBQUEUE_MAIN);
 	sbmsg_message_detoast(&changed);
 	sbmsg_dead_letter_reason_set(&changed.content, &changed.failures, &changed.size, reason, description);
 
@@ -52,28 +63,33 @@ sbmsg_retire_to_dead_letters(Store *store, const Entity *entity, const Message *
 			MoveResult result = sbmsg_carry_out_move(&route, entity, old, on_conflict);
 
 			if (result != MOVE_WOULD_WAIT)
-				return counted(result == MOVE_DONE, entity, TOTAL_DEAD_LETTERED);
+				return count_if_done(result == MOVE_DONE, entity, TOTAL_DEAD_LETTERED);
 		}
 	}
 
 	sbmsg_lease_clear(&changed);
 	changed.deferred = changed.has_session = false;
 	changed.mailbox = MailboxOf(entity->id, SUBQUEUE_DEAD);
-	return counted(sbmsg_message_update(store, entity, old, &changed, on_conflict), entity, TOTAL_DEAD_LETTERED);
+	return count_if_done(sbmsg_message_update(store, entity, old, &changed, on_conflict), entity, TOTAL_DEAD_LETTERED);
 }
 
+/*
+ * Dead-letters or deletes a message, for a cause that sbmsg_retire_cause() gave.  One that was
+ * redriven is never deleted, since it was safe as a dead letter.
+ */
 bool
 sbmsg_retire_message(Store *store, const Entity *entity, const Message *old, Message changed,
 					 Retirement retirement, OnConflict on_conflict)
 {
+	Assert(retirement != RETIRE_NOT);
 	if (retirement == RETIRE_EXHAUSTED)
 		return sbmsg_retire_to_dead_letters(
 			store, entity, old, changed, "MaxDeliveryCountExceeded",
 			psprintf("Message could not be consumed after %d delivery attempts.", entity->max_delivery_count),
 			on_conflict);
-	return counted(entity->dead_letter_on_expiry || changed.failures.was_redriven
-					   ? sbmsg_retire_to_dead_letters(store, entity, old, changed, "TTLExpiredException",
-													  "The message expired and was dead lettered.", on_conflict)
-					   : sbmsg_message_delete(store, entity, old, on_conflict),
-				   entity, TOTAL_EXPIRED);
+	return count_if_done(entity->dead_letter_on_expiry || changed.failures.was_redriven
+							 ? sbmsg_retire_to_dead_letters(store, entity, old, changed, "TTLExpiredException",
+															"The message expired and was dead lettered.", on_conflict)
+							 : sbmsg_message_delete(store, entity, old, on_conflict),
+						 entity, TOTAL_EXPIRED);
 }

@@ -1,53 +1,49 @@
 /*
  * browse.c
- *		Walking through a path's messages in order, without changing them.
+ *		Reading a path's messages in order, without changing them.
  *
- * Scheduled messages are included.
+ * A path's messages lie in more than one range of an index, since the scheduled ones have a mailbox
+ * of their own.  So a browser merges several scans by sequence number.
  */
 #include "postgres.h"
 
 #include "message/browse.h"
-#include "message/state.h"
-#include "storage/message_scan.h"
 
 static MessageScan *
 add_scan(Browser *browser)
 {
 	BrowseScan *scan = &browser->scans[browser->scan_count++];
 
+	Assert(browser->scan_count <= MAX_BROWSE_SCANS);
 	scan->must_advance = true;
-	return &scan->cursor;
+	return &scan->rows;
 }
 
-/* A snapshot shows the leases of one lock only, so those too come in order. */
-static void
-add_session_scan(Browser *browser, Subqueue subqueue, bool is_leased, Snapshot snapshot)
-{
-	MailboxId mailbox = MailboxOf(browser->source.entity->id, subqueue);
-
-	if (is_leased)
-		sbmsg_message_scan_session_leased(add_scan(browser), browser->store, snapshot, mailbox, browser->session_id, browser->from_number);
-	else
-		sbmsg_message_scan_session_unleased(add_scan(browser), browser->store, snapshot, mailbox, browser->session_id, browser->from_number);
-}
-
+/* Begins reading under an MVCC snapshot.  The caller has set the first four fields. */
 void
 sbmsg_browse_open(Browser *browser, Snapshot snapshot)
 {
-	Address source = browser->source;
+	Store *store = browser->store;
+	MailboxId mailbox = sbmsg_address_mailbox(browser->source);
+	MailboxId scheduled = MailboxOf(browser->source.entity->id, SUBQUEUE_SCHEDULED);
+	const text *id = browser->session_id;
+	int64 from = browser->from_number;
 
 	browser->scan_count = 0;
-	if (browser->session_id != NULL && sbmsg_address_has_sessions(source))
+	if (id != NULL && sbmsg_address_has_sessions(browser->source))
 	{
-		add_session_scan(browser, SUBQUEUE_MAIN, false, snapshot);
-		add_session_scan(browser, SUBQUEUE_MAIN, true, snapshot);
-		add_session_scan(browser, SUBQUEUE_SCHEDULED, false, snapshot);
+		/*
+		 * The index orders leased messages by lock first.  Ending a lock clears its leases, so a
+		 * snapshot shows those of one lock only, and they too come in order of number.
+		 */
+		sbmsg_message_scan_session_leased(add_scan(browser), store, snapshot, mailbox, id, from);
+		sbmsg_message_scan_session_unleased(add_scan(browser), store, snapshot, mailbox, id, from);
+		sbmsg_message_scan_session_unleased(add_scan(browser), store, snapshot, scheduled, id, from);
 		return;
 	}
-	sbmsg_message_scan_mailbox(add_scan(browser), browser->store, snapshot, sbmsg_address_mailbox(source), browser->from_number);
-	if (source.subqueue == SUBQUEUE_MAIN)
-		sbmsg_message_scan_mailbox(add_scan(browser), browser->store, snapshot,
-								   MailboxOf(source.entity->id, SUBQUEUE_SCHEDULED), browser->from_number);
+	sbmsg_message_scan_mailbox(add_scan(browser), store, snapshot, mailbox, from);
+	if (browser->source.subqueue == SUBQUEUE_MAIN)
+		sbmsg_message_scan_mailbox(add_scan(browser), store, snapshot, scheduled, from);
 }
 
 static bool
@@ -56,9 +52,9 @@ is_wanted(const Browser *browser, const Message *message)
 	return browser->session_id == NULL || sbmsg_message_has_session_id(message, browser->session_id);
 }
 
-/* Returns the next row, or NULL, and fills in the message as it now stands. */
+/* Returns the next row and sets its status, or returns NULL.  The row is good until the next call. */
 const Message *
-sbmsg_browse_next(Browser *browser, Message *current)
+sbmsg_browse_next(Browser *browser, MessageStatus *status)
 {
 	BrowseScan *earliest = NULL;
 
@@ -66,7 +62,7 @@ sbmsg_browse_next(Browser *browser, Message *current)
 	{
 		while (scan->must_advance)
 		{
-			scan->has_head = sbmsg_message_scan_next(&scan->cursor, &scan->head);
+			scan->has_head = sbmsg_message_scan_next(&scan->rows, &scan->head);
 			scan->must_advance = scan->has_head && !is_wanted(browser, &scan->head);
 		}
 		if (scan->has_head && (earliest == NULL || scan->head.sequence_number < earliest->head.sequence_number))
@@ -75,14 +71,14 @@ sbmsg_browse_next(Browser *browser, Message *current)
 	if (earliest == NULL)
 		return NULL;
 	earliest->must_advance = true;
-	*current = earliest->head;
-	sbmsg_state_bring_up_to_date(browser->store, browser->source.entity, current);
+	*status = sbmsg_state_current(browser->store, browser->source.entity, &earliest->head, browser->store->now);
 	return &earliest->head;
 }
 
+/* Ends the scans. */
 void
 sbmsg_browse_close(Browser *browser)
 {
 	for (int i = 0; i < browser->scan_count; i++)
-		sbmsg_message_scan_close(&browser->scans[i].cursor);
+		sbmsg_message_scan_close(&browser->scans[i].rows);
 }

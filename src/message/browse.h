@@ -1,24 +1,24 @@
 /*
  * browse.h
- *		Walking through a path's messages in order, without changing them.
+ *		Reading a path's messages in order, without changing them.
  */
 #ifndef SBMSG_MESSAGE_BROWSE_H
 #define SBMSG_MESSAGE_BROWSE_H
 
-#include "model/message.h"
+#include "message/state.h"
 #include "model/path.h"
 #include "storage/message_scan.h"
 
-/* A session's waiting, leased and scheduled messages. */
+/* One session takes the most scans: of its waiting, leased and scheduled messages. */
 #define MAX_BROWSE_SCANS 3
 
 /* A scan in order of sequence number. */
 typedef struct BrowseScan
 {
-	MessageScan cursor;
-	Message head;
+	MessageScan rows;
+	Message head; /* the row that it stands on */
 	bool has_head;
-	bool must_advance;
+	bool must_advance; /* the head has been returned, or none has been read */
 } BrowseScan;
 
 /* Set the first four fields, then open it. */
@@ -34,7 +34,7 @@ typedef struct Browser
 } Browser;
 
 extern void sbmsg_browse_open(Browser *browser, Snapshot snapshot);
-extern const Message *sbmsg_browse_next(Browser *browser, Message *current);
+extern const Message *sbmsg_browse_next(Browser *browser, MessageStatus *status);
 extern void sbmsg_browse_close(Browser *browser);
 
 #endif

@@ -2,7 +2,8 @@
  * dead_letter_reason.c
  *		What a dead letter says of its cause.
  *
- * That stands in the dead-letter columns and, for rules to see, in two properties.
+ * The cause stands in the dead-letter columns.  Rules see only properties, so it is repeated in two
+ * of those, which count towards the size of the message.
  */
 #include "postgres.h"
 
@@ -28,7 +29,10 @@ set_properties(Content *content, int32 *size, Properties properties)
 	content->properties = properties;
 }
 
-/* Where a column is null, the property of that name is the sender's own. */
+/*
+ * Removes all that says why a message was dead-lettered, and adjusts its size.  Where a column is
+ * null, a property of that name is the sender's own, and stays.  The content must be detoasted.
+ */
 void
 sbmsg_dead_letter_reason_clear(Content *content, Failures *failures, int32 *size)
 {
@@ -39,6 +43,7 @@ sbmsg_dead_letter_reason_clear(Content *content, Failures *failures, int32 *size
 	*failures = (Failures){.last_error = failures->last_error};
 }
 
+/* Replaces the reason and description, either of which may be NULL.  The content must be detoasted. */
 void
 sbmsg_dead_letter_reason_set(Content *content, Failures *failures, int32 *size, const char *reason, const char *description)
 {

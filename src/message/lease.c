@@ -2,9 +2,10 @@
  * lease.c
  *		Leases, their tokens, and the delay before a retry.
  *
- * A token is 44 bits of nonce, 36 of mailbox and 48 of sequence number; the
- * sequences' limits keep the last two in range.  The nonce is random because
- * counts, xids and TIDs all repeat after a crash or a table rewrite.
+ * A token is 44 bits of nonce, 36 of mailbox and 48 of sequence number, and the limits of the two
+ * sequences keep the last two in range.  The nonce tells one lease of a message from the next.  It
+ * is random because counts, transaction ids and row positions all repeat after a crash or a rewrite
+ * of the table.
  */
 #include "postgres.h"
 
@@ -22,12 +23,13 @@
 #define MAILBOX_HIGH_BITS (64 - NONCE_BITS)
 #define LOW_BITS(value, bits) ((value) & ((UINT64CONST(1) << (bits)) - 1))
 
-/* A delay is stretched by up to this share. */
+/* A delay is stretched by up to this share, so that messages that failed together return apart. */
 #define JITTER 0.2
 
-/* Where doubling ends if retry_delay_max is unset. */
+/* The delay stops doubling here if retry_delay_max is unset. */
 #define RETRY_DELAY_CEILING (365 * USECS_PER_DAY)
 
+/* Returns a token as a palloc'd uuid. */
 pg_uuid_t *
 sbmsg_lease_token_encode(LockToken token)
 {
@@ -36,9 +38,12 @@ sbmsg_lease_token_encode(LockToken token)
 		pg_hton64((uint64) token.nonce << MAILBOX_HIGH_BITS | mailbox >> MAILBOX_LOW_BITS),
 		pg_hton64(mailbox << NUMBER_BITS | (uint64) token.sequence_number)};
 
+	Assert(LOW_BITS((uint64) token.nonce, NONCE_BITS) == (uint64) token.nonce);
+	Assert(LOW_BITS((uint64) token.sequence_number, NUMBER_BITS) == (uint64) token.sequence_number);
 	return memcpy(palloc(sizeof(pg_uuid_t)), halves, UUID_LEN);
 }
 
+/* Takes a uuid apart.  Every uuid gives some token, which need not name anything that exists. */
 LockToken
 sbmsg_lease_token_decode(const pg_uuid_t *uuid)
 {
@@ -55,7 +60,7 @@ sbmsg_lease_token_decode(const pg_uuid_t *uuid)
 		.nonce = (int64) (high >> MAILBOX_HIGH_BITS)};
 }
 
-/* The wait after a failed delivery.  Equal seeds give equal jitter. */
+/* Returns the wait after so many deliveries have failed.  Equal seeds give equal jitter. */
 Duration
 sbmsg_lease_retry_delay(const Entity *entity, int32 delivery_count, uint64 jitter_seed)
 {
@@ -72,10 +77,17 @@ sbmsg_lease_retry_delay(const Entity *entity, int32 delivery_count, uint64 jitte
 	return delay < (double) ceiling ? (Duration) delay : ceiling;
 }
 
-/* The retry delay is fixed now, so that a lapse needs no write. */
+/*
+ * Makes a message's lease end "duration" from now, with an entry in the timer index.  Like all the
+ * functions below, it changes only the struct, which the caller then writes.
+ *
+ * Nothing is written when a lease lapses, so the retry delay that would follow is added here.  It is
+ * left out if the lapse would retire the message, which should then not have to wait.
+ */
 void
 sbmsg_lease_extend(const Entity *entity, Message *message, TimestampTz now, Duration duration)
 {
+	Assert(message->lease.nonce != 0 && message->lease.session_lock == 0);
 	message->lease.is_unindexed = false;
 	message->available_at = message->lease.until = now + duration;
 	if (sbmsg_message_subqueue(message) == SUBQUEUE_MAIN && !message->deferred &&
@@ -89,7 +101,10 @@ new_nonce(void)
 	return (int64) pg_prng_uint64_range(&pg_global_prng_state, 1, LOW_BITS(PG_UINT64_MAX, NONCE_BITS));
 }
 
-/* Such a lease has no timer.  "until" is only what its receiver was told. */
+/*
+ * Leases a message for as long as the session lock with that number lasts.  Renewing that lock does
+ * not touch its messages, so the lease has no timer, and "until" is only what its receiver is told.
+ */
 void
 sbmsg_lease_begin_in_session(Message *message, int64 session_lock, TimestampTz until)
 {
@@ -97,6 +112,7 @@ sbmsg_lease_begin_in_session(Message *message, int64 session_lock, TimestampTz u
 	message->available_at = NEVER;
 }
 
+/* Leases a message, or a session's lock row.  A message's delivery count must include this one. */
 void
 sbmsg_lease_begin(const Entity *entity, Message *message, TimestampTz now, Duration duration)
 {
@@ -106,12 +122,17 @@ sbmsg_lease_begin(const Entity *entity, Message *message, TimestampTz now, Durat
 	message->lease.pid = MyProcPid;
 	sbmsg_lease_extend(entity, message, now, duration);
 
-	/* A first lease needs no timer, unless its lapse would retire the message. */
+	/*
+	 * Most first leases are settled in time, and without a timer entry they are HOT updates.  But a
+	 * reminder only returns a message to its ready lane, where it may lie behind a backlog, so a
+	 * lease whose lapse would retire the message needs the timer.
+	 */
 	message->lease.is_unindexed = sbmsg_message_subqueue(message) == SUBQUEUE_MAIN &&
 								  message->delivery_count == 1 && entity->max_delivery_count > 1 &&
 								  !message->deferred && message->available_at < message->expires_at;
 }
 
+/* Removes a message's lease, and any delay. */
 void
 sbmsg_lease_clear(Message *message)
 {

@@ -9,6 +9,7 @@
 
 #include "model/message.h"
 
+/* Names one lease: the key of its row, and the nonce that the row must still have. */
 typedef struct LockToken
 {
 	MailboxId mailbox;
@@ -16,6 +17,7 @@ typedef struct LockToken
 	int64 nonce;
 } LockToken;
 
+/* Returns the token of a leased message. */
 static inline LockToken
 sbmsg_lease_token(const Message *message)
 {

@@ -9,28 +9,10 @@
 
 #include "model/message.h"
 
-const char *const sbmsg_message_state_names[NUM_MESSAGE_STATES] = {
-	[MESSAGE_ACTIVE] = "active",
-	[MESSAGE_LOCKED] = "locked",
-	[MESSAGE_SCHEDULED] = "scheduled",
-	[MESSAGE_DEFERRED] = "deferred"};
-
-MessageState
-sbmsg_message_state(const Message *message, TimestampTz now)
-{
-	if (sbmsg_message_is_locked(message, now))
-		return MESSAGE_LOCKED;
-	if (message->deferred)
-		return MESSAGE_DEFERRED;
-	if (sbmsg_message_subqueue(message) == SUBQUEUE_SCHEDULED ||
-		(message->available_at != NEVER && message->available_at > now))
-		return MESSAGE_SCHEDULED;
-	return MESSAGE_ACTIVE;
-}
-
 /*
- * A number that stays with a message even if a receiver activates it, which
- * renumbers it, and then rolls back.
+ * Returns the number by which the ledger knows a message.  That is its sequence number, unless it
+ * was scheduled in this queue: each activation draws a new number, and a receiver may activate a
+ * message and then roll back, so only the number that it was sent under stays the same.
  */
 int64
 sbmsg_message_identity(const Entity *entity, const Message *message)
@@ -46,7 +28,7 @@ detoasted(void *value)
 	return value ? pg_detoast_datum(value) : NULL;
 }
 
-/* Makes the fields and properties readable; the body and envelope are left. */
+/* Makes the text fields and properties readable.  The body and envelope stay as they are. */
 void
 sbmsg_message_detoast(Message *message)
 {
@@ -58,13 +40,15 @@ sbmsg_message_detoast(Message *message)
 	content->properties.types = detoasted(content->properties.types);
 }
 
-/* A readable copy. */
+/* Returns a palloc'd, detoasted copy of the session id, which the message must have. */
 text *
 sbmsg_message_session_id(const Message *message)
 {
+	Assert(message->content.fields[FIELD_SESSION_ID] != NULL);
 	return DatumGetTextPCopy(PointerGetDatum(message->content.fields[FIELD_SESSION_ID]));
 }
 
+/* Does the message have exactly this session id?  Either value may be toasted. */
 bool
 sbmsg_message_has_session_id(const Message *message, const text *session_id)
 {

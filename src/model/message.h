@@ -10,6 +10,7 @@
 #include "model/content.h"
 #include "model/entity.h"
 
+/* A receiver's lock on a message, or a holder's on a session. */
 typedef struct Lease
 {
 	int64 nonce;	   /* zero if the message is not leased */
@@ -17,7 +18,7 @@ typedef struct Lease
 	Duration duration;
 	int64 session_lock; /* if not zero, the number of the lock that it lasts as long as */
 	int32 pid;
-	bool is_unindexed; /* see lane/reminders.c */
+	bool is_unindexed; /* it has no timer entry; a reminder stands for it */
 
 	/* There is no lease because the latest was rolled back, and the worker has counted it. */
 	bool was_rolled_back;
@@ -67,7 +68,7 @@ sbmsg_message_subqueue(const Message *message)
 	return MailboxSubqueue(message->mailbox);
 }
 
-/* Such a message is in its session's lane, and in no ready or timer lane. */
+/* Is it in its session's lane?  It is then in no ready or timer lane. */
 static inline bool
 sbmsg_message_is_in_session(const Message *message)
 {
@@ -75,8 +76,9 @@ sbmsg_message_is_in_session(const Message *message)
 }
 
 /*
- * A lease cannot lapse while the transaction that wrote it is open.  One under a
- * session's lock is cleared when that is ended.
+ * Does the row have a lease that keeps receivers off it?  A lease cannot lapse while the
+ * transaction that wrote it is open.  One under a session's lock has no end of its own, and stands
+ * until whoever ends that lock clears it.  For the state that users see, ask message/state.c.
  */
 static inline bool
 sbmsg_message_is_locked(const Message *message, TimestampTz now)
@@ -91,19 +93,6 @@ sbmsg_message_has_timer(const Message *message)
 	return message->available_at != NEVER && !message->lease.is_unindexed && !sbmsg_message_is_in_session(message);
 }
 
-typedef enum MessageState
-{
-	MESSAGE_ACTIVE,
-	MESSAGE_LOCKED,
-	MESSAGE_SCHEDULED,
-	MESSAGE_DEFERRED
-} MessageState;
-
-#define NUM_MESSAGE_STATES (MESSAGE_DEFERRED + 1)
-
-extern const char *const sbmsg_message_state_names[NUM_MESSAGE_STATES];
-
-extern MessageState sbmsg_message_state(const Message *message, TimestampTz now);
 extern int64 sbmsg_message_identity(const Entity *entity, const Message *message);
 extern void sbmsg_message_detoast(Message *message);
 extern text *sbmsg_message_session_id(const Message *message);

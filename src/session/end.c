@@ -73,7 +73,7 @@ sbmsg_session_close(const SessionLock *lock)
 	sbmsg_lookup_open(&lookup, session.store);
 	do
 	{
-		if (!sbmsg_state_find_session_lock(&lookup, session.entity, lock->token.sequence_number, &row))
+		if (!sbmsg_session_lock_find_row(&lookup, session.entity, lock->token.sequence_number, &row))
 			sbmsg_session_report_lost();
 	} while (!sbmsg_message_delete(session.store, session.entity, &row, ON_CONFLICT_WAIT));
 	sbmsg_lookup_close(&lookup);

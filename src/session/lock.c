@@ -2,10 +2,9 @@
  * lock.c
  *		Holding a session.
  *
- * A transaction pins the lock's row before it writes under that lock.  Renewals
- * pass a pin, but the lock cannot end until the transaction has.  So whoever has
- * deleted the row finds the session's messages at rest, and the next holder
- * never overlaps with the last.
+ * A transaction pins the lock's row before it writes under that lock.  Renewals pass a pin, but the
+ * row cannot be deleted until the transaction has ended.  So whoever has deleted it finds nobody at
+ * work on the session's messages, and the next holder never overlaps with the last.
  */
 #include "postgres.h"
 
@@ -16,11 +15,11 @@
 
 #include "entity/resolve.h"
 #include "errors.h"
-#include "message/state.h"
 #include "session/lock.h"
 #include "storage/message.h"
 #include "storage/row_state.h"
 
+/* Raises the error for a session token whose lock is not held. */
 void
 sbmsg_session_report_lost(void)
 {
@@ -31,7 +30,20 @@ sbmsg_session_report_lost(void)
 			 errhint("Accept the session again, and renew its lock sooner.")));
 }
 
-/* Checks a session token, and the caller's right to use it. */
+/*
+ * Finds the row of the lock with that number, and returns true if this transaction may work under
+ * it.  Past its end, only a transaction that has already pinned it may.  The row is good until the
+ * lookup's next use.
+ */
+bool
+sbmsg_session_lock_find_row(MessageLookup *lookup, const Entity *entity, int64 lock_number, Message *row)
+{
+	return sbmsg_lookup_find(lookup, MailboxOf(entity->id, SUBQUEUE_SESSION_LOCK), lock_number, row) &&
+		   (sbmsg_message_is_locked(row, sbmsg_now()) ||
+			sbmsg_row_is_pinned(lookup->store, row->tid, TransactionIdIsCurrentTransactionId));
+}
+
+/* Returns the lock of a session token.  Raises an error if it is lost, or not the caller's to use. */
 SessionLock
 sbmsg_session_lock_find(Store *store, LockToken token)
 {
@@ -42,7 +54,7 @@ sbmsg_session_lock_find(Store *store, LockToken token)
 
 	sbmsg_lookup_open(&lookup, store);
 	if (entity == NULL || MailboxSubqueue(token.mailbox) != SUBQUEUE_SESSION_LOCK ||
-		!sbmsg_state_find_session_lock(&lookup, entity, token.sequence_number, &row) || row.lease.nonce != token.nonce)
+		!sbmsg_session_lock_find_row(&lookup, entity, token.sequence_number, &row) || row.lease.nonce != token.nonce)
 		sbmsg_session_report_lost();
 	lock = (SessionLock){{store, entity, sbmsg_message_session_id(&row)}, token, row.lease.until};
 	sbmsg_lookup_close(&lookup);
@@ -50,6 +62,7 @@ sbmsg_session_lock_find(Store *store, LockToken token)
 	return lock;
 }
 
+/* Raises an error, for a caller who has given a session token, unless the source has sessions. */
 void
 sbmsg_session_check_supported(Address source)
 {
@@ -76,7 +89,10 @@ sbmsg_session_lock_at(Store *store, Address source, LockToken token)
 	return lock;
 }
 
-/* Keeps the lock until this transaction ends.  Returns false if it is lost. */
+/*
+ * Keeps the lock with that number from ending before this transaction does, and returns false if it
+ * is already lost.  Waits for a transaction that is closing it.
+ */
 bool
 sbmsg_session_lock_pin(Store *store, const Entity *entity, int64 lock_number)
 {
@@ -86,24 +102,31 @@ sbmsg_session_lock_pin(Store *store, const Entity *entity, int64 lock_number)
 
 	sbmsg_lookup_open(&lookup, store);
 	do
-		is_held = sbmsg_state_find_session_lock(&lookup, entity, lock_number, &row);
+		is_held = sbmsg_session_lock_find_row(&lookup, entity, lock_number, &row);
 	while (is_held && !sbmsg_row_pin(store, row.tid));
 	sbmsg_lookup_close(&lookup);
 	return is_held;
 }
 
-/* The caller holds the session's key lock, and has seen that it is free. */
+/*
+ * Gives a session a new lock.  The caller holds the session's key lock, and has seen under it that
+ * there is no lock row.  A duration of zero is the entity's.
+ */
 SessionLock
 sbmsg_session_lock_insert(Session session, Duration duration)
 {
 	Message row = sbmsg_session_row_new(session, SUBQUEUE_SESSION_LOCK);
 
+	Assert(session.entity->requires_session);
 	sbmsg_lease_begin(session.entity, &row, sbmsg_now(), duration ? duration : session.entity->lock_duration);
 	sbmsg_message_insert_lease(session.store, session.entity, &row);
 	return (SessionLock){session, sbmsg_lease_token(&row), row.lease.until};
 }
 
-/* A duration of zero is the one that the lock was taken with. */
+/*
+ * Makes a lock end that long from now, and returns when, or raises an error if it is lost.  A
+ * duration of zero is the one that the lock was taken with.
+ */
 TimestampTz
 sbmsg_session_renew(const SessionLock *lock, Duration duration)
 {
@@ -115,7 +138,7 @@ sbmsg_session_renew(const SessionLock *lock, Duration duration)
 	sbmsg_lookup_open(&lookup, session.store);
 	do
 	{
-		if (!sbmsg_state_find_session_lock(&lookup, session.entity, lock->token.sequence_number, &row))
+		if (!sbmsg_session_lock_find_row(&lookup, session.entity, lock->token.sequence_number, &row))
 			sbmsg_session_report_lost();
 		renewed = row;
 		sbmsg_lease_extend(session.entity, &renewed, sbmsg_now(), duration ? duration : row.lease.duration);

@@ -2,8 +2,8 @@
  * state.c
  *		The value that a session's holders keep between them.
  *
- * Each value is a new row under a new number, so that finding it does not mean
- * passing all the earlier ones.
+ * Each value is a new row under a new number.  A backward scan then meets the latest first, and does
+ * not pass the dead rows of all the earlier ones.
  */
 #include "postgres.h"
 
@@ -20,7 +20,7 @@ copy_state(const Message *row)
 	return DatumGetByteaPCopy(PointerGetDatum(row->content.body));
 }
 
-/* For when a write is in progress, under the same token on another connection. */
+/* Returns the last committed value, for when another connection is writing one under our token. */
 static bytea *
 read_committed(Session session)
 {
@@ -34,7 +34,7 @@ read_committed(Session session)
 	return state;
 }
 
-/* The latest, whatever the caller's snapshot. */
+/* Returns a copy of the latest value, whatever the caller's snapshot, or NULL if there is none. */
 bytea *
 sbmsg_session_state_read(const SessionLock *lock)
 {
@@ -52,7 +52,7 @@ sbmsg_session_state_read(const SessionLock *lock)
 	return state;
 }
 
-/* A subscription's limits are its topic's. */
+/* Refuses a value that is too large.  A subscription has no limits of its own, but its topic's. */
 static void
 check_limits(Session session, int32 size, int32 old_size)
 {
@@ -71,13 +71,13 @@ check_limits(Session session, int32 size, int32 old_size)
 }
 
 static void
-replace(Session session, const SessionRow *old, bytea *state)
+replace_state(Session session, const SessionRow *old, bytea *state)
 {
 	int32 size = state ? (int32) VARSIZE_ANY_EXHDR(state) : 0;
 
 	check_limits(session, size, old->exists ? old->row.size : 0);
 
-	/* The row can have gone only with its entity. */
+	/* We hold the key lock and have seen no writer, so the row can have gone only with its entity. */
 	if (old->exists && !sbmsg_message_delete(session.store, session.entity, &old->row, ON_CONFLICT_SKIP))
 		sbmsg_session_report_lost();
 	if (state != NULL)
@@ -106,12 +106,15 @@ replace_unless_busy(Store *store, void *argument)
 
 	sbmsg_session_row_open(&old, write->session, SUBQUEUE_SESSION_STATE);
 	if (!TransactionIdIsValid(old.in_progress_xid))
-		replace(write->session, &old, write->state);
+		replace_state(write->session, &old, write->state);
 	sbmsg_session_row_close(&old);
 	return old.in_progress_xid;
 }
 
-/* Waits only for another write under the same token. */
+/*
+ * Sets the value, or removes it if that is NULL, and pins the lock.  Waits only for another
+ * transaction under the same token.
+ */
 void
 sbmsg_session_state_write(const SessionLock *lock, bytea *state)
 {

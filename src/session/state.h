@@ -7,7 +7,6 @@
 
 #include "session/lock.h"
 
-/* NULL stands for no state. */
 extern bytea *sbmsg_session_state_read(const SessionLock *lock);
 extern void sbmsg_session_state_write(const SessionLock *lock, bytea *state);
 

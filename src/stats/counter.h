@@ -5,7 +5,7 @@
 #ifndef SBMSG_STATS_COUNTER_H
 #define SBMSG_STATS_COUNTER_H
 
-#include "model/message.h"
+#include "message/state.h"
 
 /* In the order of the columns of sb._stats().  Gauges come first. */
 typedef enum Counter

@@ -81,7 +81,7 @@ count_version(const Message *message, int sign)
 
 	sbmsg_counts_add(entity, GAUGE_BYTES, (int64) sign * message->size);
 	if (sbmsg_subqueue_has_messages(subqueue))
-		sbmsg_counts_add(entity, sbmsg_counts_gauge_for(subqueue, sbmsg_message_state(message, DT_NOBEGIN)), sign);
+		sbmsg_counts_add(entity, sbmsg_counts_gauge_for(subqueue, sbmsg_state_as_written(message, DT_NOBEGIN).state), sign);
 }
 
 static void

@@ -30,18 +30,15 @@ count_message(Tally *tally, Message *message)
 	const Entity *entity = ((Counting *) tally->sums)->entity;
 	Store *store = tally->store;
 	Subqueue subqueue = sbmsg_message_subqueue(message);
-	TimestampTz now = store->now;
+	MessageStatus status;
 
 	recount->gauges[GAUGE_BYTES] += message->size;
 	if (!sbmsg_subqueue_has_messages(subqueue))
 		return;
-	sbmsg_state_bring_up_to_date(store, entity, message);
-	recount->gauges[sbmsg_counts_gauge_for(subqueue, sbmsg_message_state(message, now))]++;
-
-	if (subqueue == SUBQUEUE_MAIN && message->lease.nonce != 0 && message->lease.until > now)
-		recount->valid_until = Min(recount->valid_until, message->lease.until);
-	else if (subqueue == SUBQUEUE_MAIN && message->available_at > now)
-		recount->valid_until = Min(recount->valid_until, message->available_at);
+	status = sbmsg_state_current(store, entity, message, store->now);
+	recount->gauges[sbmsg_counts_gauge_for(subqueue, status.state)]++;
+	if (subqueue == SUBQUEUE_MAIN)
+		recount->valid_until = Min(recount->valid_until, status.valid_until);
 	if (sbmsg_recount_waits_its_turn(message) && recount->oldest_at == NEVER)
 	{
 		recount->oldest_number = message->sequence_number;

@@ -70,18 +70,19 @@ sbmsg_row_pin(Store *store, ItemPointerData tid)
 	return result == TM_Ok;
 }
 
+/* An update keeps a row as a pin does, but a deletion does not. */
 static bool
-has_locker(TransactionId xmax, uint16 infomask, bool (*is_sought)(TransactionId))
+has_locker(TransactionId xmax, uint16 infomask, bool is_deletion, bool (*is_sought)(TransactionId))
 {
 	MultiXactMember *members;
 	int count;
 
 	if ((infomask & HEAP_XMAX_IS_MULTI) == 0)
-		return is_sought(xmax);
+		return !is_deletion && is_sought(xmax);
 	count = GetMultiXactIdMembers(xmax, &members, false, HEAP_XMAX_IS_LOCKED_ONLY(infomask));
 	for (int i = 0; i < count; i++)
 	{
-		if (is_sought(members[i].xid))
+		if (members[i].status != MultiXactStatusUpdate && is_sought(members[i].xid))
 			return true;
 	}
 	return false;
@@ -95,12 +96,14 @@ sbmsg_row_is_pinned(Store *store, ItemPointerData tid, bool (*is_sought)(Transac
 	Buffer buffer;
 	TransactionId xmax;
 	uint16 infomask;
+	bool is_deletion;
 
 	if (!heap_fetch(sbmsg_store_table(store, TABLE_MESSAGE), SnapshotAny, &tuple, &buffer, false))
 		return false;
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	xmax = HeapTupleHeaderGetRawXmax(tuple.t_data);
 	infomask = tuple.t_data->t_infomask;
+	is_deletion = !HEAP_XMAX_IS_LOCKED_ONLY(infomask) && (tuple.t_data->t_infomask2 & HEAP_KEYS_UPDATED) != 0;
 	UnlockReleaseBuffer(buffer);
-	return (infomask & HEAP_XMAX_INVALID) == 0 && has_locker(xmax, infomask, is_sought);
+	return (infomask & HEAP_XMAX_INVALID) == 0 && has_locker(xmax, infomask, is_deletion, is_sought);
 }
