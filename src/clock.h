@@ -20,7 +20,7 @@ typedef int64 Duration;
 #define MAX_DURATION ((Duration) MAX_DURATION_YEARS * 366 * USECS_PER_DAY)
 
 /* The time at which a test has stopped this process's clock, or 0. */
-extern TimestampTz sbmsg_stopped_clock;
+extern PGDLLEXPORT TimestampTz sbmsg_stopped_clock;
 
 static inline TimestampTz
 sbmsg_now(void)

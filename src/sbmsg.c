@@ -24,6 +24,7 @@
 #include "storage/call.h"
 #include "storage/message.h"
 #include "worker/launcher.h"
+#include "worker/task.h"
 #include "worker/worker.h"
 
 PG_MODULE_MAGIC;

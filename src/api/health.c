@@ -8,6 +8,7 @@
 #include "catalog/pg_database.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "storage/latch.h"
 #include "utils/builtins.h"
 #include "utils/syscache.h"
 #include "utils/wait_event.h"
@@ -17,7 +18,7 @@
 #include "entity/lifetime.h"
 #include "message/ledger.h"
 #include "routing/admission.h"
-#include "schedule/database.h"
+#include "schedule/process.h"
 #include "shmem/xid.h"
 #include "stats/quota.h"
 #include "storage/cache.h"
@@ -66,26 +67,16 @@ report(FunctionCallInfo fcinfo, const char *check, const char *problem)
 	put_pair(fcinfo, CStringGetTextDatum(check), problem);
 }
 
-static Schedule
-copy_schedule(Oid database)
-{
-	Schedule *schedule = sbmsg_schedule_lock(database);
-	Schedule copy = *schedule;
-
-	sbmsg_schedule_unlock(schedule);
-	return copy;
-}
-
 static bool
 launcher_comes_up(void)
 {
 	sbmsg_launcher_ensure();
-	for (int waited = 0; waited < LAUNCHER_PATIENCE_MS && copy_schedule(InvalidOid).process == NULL; waited += LAUNCHER_POLL_MS)
+	for (int waited = 0; waited < LAUNCHER_PATIENCE_MS && sbmsg_schedule_status(InvalidOid).pid == 0; waited += LAUNCHER_POLL_MS)
 	{
 		(void) WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, LAUNCHER_POLL_MS, PG_WAIT_EXTENSION);
 		CHECK_FOR_INTERRUPTS();
 	}
-	return copy_schedule(InvalidOid).process != NULL;
+	return sbmsg_schedule_status(InvalidOid).pid != 0;
 }
 
 static bool
@@ -96,7 +87,7 @@ database_takes_workers(void)
 
 	if (!HeapTupleIsValid(row))
 		elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
-	takes_workers = sbmsg_database_takes_workers((Form_pg_database) GETSTRUCT(row));
+	takes_workers = sbmsg_launcher_serves((Form_pg_database) GETSTRUCT(row));
 	ReleaseSysCache(row);
 	return takes_workers;
 }
@@ -113,8 +104,8 @@ static void
 check_worker(FunctionCallInfo fcinfo, Store *store)
 {
 	bool has_launcher = launcher_comes_up();
-	Schedule schedule = copy_schedule(MyDatabaseId);
-	const WorkerStatus *status = &schedule.status;
+	WorkerStatus worker = sbmsg_schedule_status(MyDatabaseId);
+	const WorkerStatus *status = &worker;
 
 	if (!has_launcher || (status->lacks_slot_since != 0 && status->lacks_slot_since + SLOT_PATIENCE < store->now))
 		report(fcinfo, "worker",
@@ -123,7 +114,7 @@ check_worker(FunctionCallInfo fcinfo, Store *store)
 	if (!database_takes_workers())
 		report(fcinfo, "worker",
 			   "No worker runs in a database that is a template or refuses connections.  Change that with ALTER DATABASE.");
-	if (status->exits_since_round > EXIT_PATIENCE)
+	if (status->exits_in_a_row > EXIT_PATIENCE)
 		report(fcinfo, "worker",
 			   "The worker keeps exiting before it has done its work.  It is started again every second; the server log says why it exits.");
 	if (status->task_since != 0 && status->task_since + TASK_PATIENCE < store->now)
@@ -203,14 +194,14 @@ check_forwards(FunctionCallInfo fcinfo, Store *store)
 static void
 check_audit(FunctionCallInfo fcinfo, Store *store)
 {
-	Schedule schedule = copy_schedule(MyDatabaseId);
-	const Entity *entity = sbmsg_entity_by_id(store, schedule.last_repaired);
+	WorkerStatus worker = sbmsg_schedule_status(MyDatabaseId);
+	const Entity *entity = sbmsg_entity_by_id(store, worker.last_repaired);
 
-	if (schedule.audit_repairs > 0)
+	if (worker.audit_repairs > 0)
 		report(fcinfo, "audit",
 			   psprintf("Audits have had to find %lld messages again since the server started, last in %s.  None was lost.  "
 						"Unless the tables were changed with triggers disabled, please report this as a bug.",
-						(long long) schedule.audit_repairs, entity ? psprintf("\"%s\"", entity->path) : "an entity that is now gone"));
+						(long long) worker.audit_repairs, entity ? psprintf("\"%s\"", entity->path) : "an entity that is now gone"));
 }
 
 /* Returns a check's name and a problem, for each problem. */

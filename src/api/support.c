@@ -44,7 +44,7 @@ sbmsg_audit(PG_FUNCTION_ARGS)
 	sbmsg_rights_require(RIGHT_MANAGE, NULL);
 	PreventCommandDuringRecovery("sb.audit()");
 	store = sbmsg_call_begin(RowExclusiveLock);
-	repairs = sbmsg_audit_hints(store);
+	repairs = sbmsg_audit_database(store);
 	sbmsg_call_end(store);
 	PG_RETURN_INT64(repairs);
 }

@@ -182,7 +182,7 @@ sbmsg_ledger_request_retirement(const Entity *entity, const Message *row)
 		*entry = *report;
 	entry->needs_worker = true;
 	dshash_release_lock(ledger_table(), entry);
-	sbmsg_schedule_post_tasks(CHORE_LEDGER, DT_NOBEGIN);
+	sbmsg_schedule_task(TASK_LEDGER, DT_NOBEGIN);
 }
 
 /* Follows a scheduled message whose activation is being done over. */
@@ -293,7 +293,7 @@ at_prepare(void)
 {
 	/* The worker watches last deliveries until their fate is known. */
 	if (claim_count > 0)
-		sbmsg_schedule_post_tasks(CHORE_LEDGER, DT_NOBEGIN);
+		sbmsg_schedule_task(TASK_LEDGER, DT_NOBEGIN);
 	forget_own_claims();
 }
 
@@ -320,7 +320,7 @@ at_abort(SubTransactionId since)
 		dshash_release_lock(ledger_table(), entry);
 	}
 	if (needs_worker)
-		sbmsg_schedule_post_tasks(CHORE_LEDGER, now + CHORE_DELAY);
+		sbmsg_schedule_task(TASK_LEDGER, now + TASK_LAZY_DELAY);
 	if (since == TopSubTransactionId)
 		forget_own_claims();
 }

@@ -322,7 +322,7 @@ welcome(const ListenKey *key)
 	}
 	listeners_of(shared)->told[MailboxSubqueue(key->channel.mailbox)] = REFUSAL_NONE;
 	listeners_of(shared)->last_left_at = sbmsg_now();
-	sbmsg_schedule_entity_locked(shared, DT_NOBEGIN);
+	sbmsg_schedule_notification(shared, false);
 	sbmsg_shared_unlock(shared);
 }
 
@@ -381,10 +381,7 @@ at_subtransaction_abort(SubTransactionId subxact)
 static void
 call_worker_for_listeners(SharedEntity *shared)
 {
-	if (listeners_of(shared)->is_idle)
-		sbmsg_schedule_urgently(shared);
-	else
-		sbmsg_schedule_entity_locked(shared, DT_NOBEGIN);
+	sbmsg_schedule_notification(shared, listeners_of(shared)->is_idle);
 	listeners_of(shared)->is_idle = false;
 }
 
@@ -550,25 +547,6 @@ TimestampTz
 sbmsg_listeners_last_left(SharedEntity *shared)
 {
 	return listeners_of(shared)->last_left_at;
-}
-
-static void
-list_if_listened_to(SharedEntity *shared, void *argument)
-{
-	List **ids = argument;
-
-	if (sbmsg_listeners_exist(shared))
-		*ids = lappend(*ids, memcpy(palloc(sizeof(EntityId)), &shared->key.id, sizeof(EntityId)));
-}
-
-/* Lists pointers to the ids of the entities, dropped ones too, that have listeners. */
-List *
-sbmsg_listeners_entities(void)
-{
-	List *ids = NIL;
-
-	sbmsg_shared_for_each(list_if_listened_to, &ids);
-	return ids;
 }
 
 static void

@@ -36,6 +36,5 @@ extern void sbmsg_listeners_still_owed(SharedEntity *shared, Subqueue subqueue);
 extern void sbmsg_listeners_retell(SharedEntity *shared);
 extern bool sbmsg_listeners_exist(SharedEntity *shared);
 extern TimestampTz sbmsg_listeners_last_left(SharedEntity *shared);
-extern List *sbmsg_listeners_entities(void);
 
 #endif

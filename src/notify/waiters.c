@@ -17,6 +17,7 @@
 
 #include "notify/session_set.h"
 #include "notify/waiters.h"
+#include "schedule/database.h"
 #include "schedule/entity.h"
 
 #define FOLLOW_UP_DELAY MILLISECONDS(500)
@@ -180,6 +181,10 @@ sbmsg_waiter_leave(void)
 			list_of(shared)->last_left_at = sbmsg_now();
 		}
 		sbmsg_shared_unlock(shared);
+
+		/* If the extension was dropped during the wait, the entry was kept only for our sake. */
+		if (!sbmsg_shared_key_is_ours(&place->entity))
+			sbmsg_schedule_note_old_installation();
 	}
 }
 

@@ -1,75 +1,27 @@
 /*
  * database.h
- *		When each database needs its worker, and how to rouse it.
+ *		The tasks that belong to a whole database, and when each kind of task is due.
  */
 #ifndef SBMSG_SCHEDULE_DATABASE_H
 #define SBMSG_SCHEDULE_DATABASE_H
 
-#include "nodes/pg_list.h"
-#include "storage/latch.h"
+#include "schedule/kind.h"
 
-#include "clock.h"
-#include "model/ids.h"
-
-/* The worker's backend_type. */
-#define WORKER_TYPE "sbmsg worker"
-
-/* Work that belongs to no single entity. */
-typedef enum Chore
-{
-	CHORE_SURVEY = 1 << 0,	/* visit every entity */
-	CHORE_LEDGER = 1 << 1,	/* make a rolled-back last delivery durable */
-	CHORE_CLEAN_UP = 1 << 2 /* purge dropped entities, free shared bodies */
-} Chore;
-
-/* How long chores gather, so that a run of them costs the worker one round. */
-#define CHORE_DELAY MILLISECONDS(200)
-
-#define ALL_CHORES (CHORE_SURVEY | CHORE_LEDGER | CHORE_CLEAN_UP)
-
-/* For sb.health().  A time is zero while it does not apply. */
-typedef struct WorkerStatus
-{
-	TimestampTz lacks_slot_since;
-	int exits_since_round; /* of workers, since one last finished a round */
-	int pid;
-	TimestampTz task_since;
-	EntityId task_entity;
-	TimestampTz failed_at;
-	EntityId failed_entity;
-	char failure[200];
-} WorkerStatus;
-
-/*
- * Guarded by the entry's dshash partition lock.  The launcher has an agenda
- * too, under InvalidOid.
- */
-typedef struct Schedule
-{
-	Oid database;
-	Latch *process; /* the worker's latch, or NULL if none runs */
-	TimestampTz due;
-	bool is_urgent; /* somebody is waiting for the next round */
-	int chores;
-	TimestampTz audited_at;
-	int64 audit_repairs;
-	EntityId last_repaired;
-	WorkerStatus status;
-	TimestampTz served_at; /* when a worker last started */
-	bool make_way;		   /* other databases lack a worker slot */
-} Schedule;
-
-extern Schedule *sbmsg_schedule_lock(Oid database);
-extern Schedule *sbmsg_schedule_lock_existing(Oid database);
-extern void sbmsg_schedule_unlock(Schedule *schedule);
-extern bool sbmsg_schedule_claim(Oid database);
-extern void sbmsg_schedule_wake_launcher(void);
-extern void sbmsg_schedule_post(TimestampTz due);
-extern void sbmsg_schedule_post_urgent(void);
-extern void sbmsg_schedule_post_tasks(int chores, TimestampTz due);
-extern List *sbmsg_schedule_list(void);
-extern void sbmsg_schedule_forget(Oid database);
-extern void sbmsg_schedule_ensure(void);
+extern void sbmsg_schedule_database_init(void);
+extern void sbmsg_schedule_ensure(Oid database);
+extern void sbmsg_schedule_task(TaskKind kind, TimestampTz due);
+extern void sbmsg_schedule_task_at_commit(TaskKind kind);
 extern void sbmsg_schedule_everything(void);
+extern void sbmsg_schedule_everything_at_commit(void);
+extern void sbmsg_schedule_note_old_installation(void);
+
+/* These are for the worker. */
+extern void sbmsg_schedule_read_due(TimestampTz due[NUM_TASK_KINDS]);
+extern bool sbmsg_schedule_take_pass(TaskKind kind, TimestampTz due_by, Task *task);
+extern void sbmsg_schedule_finish_pass(const Task *task, TaskResult result);
+extern bool sbmsg_schedule_take_periodic(Duration interval);
+extern bool sbmsg_schedule_take_old_installations(void);
+extern void sbmsg_schedule_pause(TimestampTz until);
+extern void sbmsg_schedule_cancel_passes(void);
 
 #endif

@@ -1,16 +1,27 @@
 /*
  * entity.c
  *		When each entity needs the worker, and for what.
+ *
+ * An entity is in at most one of its database's two queues, once, under the earliest time that
+ * anybody has asked for.  Later times are not kept: the entity's task looks at all that may be due
+ * in it, and its result says when to come again.
  */
 #include "postgres.h"
 
 #include "schedule/database.h"
 #include "schedule/entity.h"
+#include "schedule/shared.h"
 #include "shmem/transaction.h"
 
+/* Our part of an entity's shared entry. */
 typedef struct EntitySchedule
 {
-	TimestampTz due;
+	/* These repeat the node's place, so that most calls need not lock the database's schedule. */
+	dsa_pointer node;
+	TimestampTz due; /* NEVER if the node is in no queue */
+	TaskKind kind;
+
+	TimestampTz served_at;					/* when its latest task began */
 	TimestampTz not_before;					/* after a task has failed */
 	TimestampTz trim_due;					/* when old message ids are next trimmed */
 	bool drained[NUM_RECEIVABLE_SUBQUEUES]; /* the worker forwards from here */
@@ -20,8 +31,8 @@ typedef struct EntitySchedule
 
 static Subject subject;
 
-/* What this transaction asks of the worker, unless it rolls back. */
-static int pending_chores;
+/* The node for the entry that this process is about to make. */
+static dsa_pointer spare_node;
 
 static EntitySchedule *
 schedule_of(SharedEntity *shared)
@@ -29,31 +40,74 @@ schedule_of(SharedEntity *shared)
 	return sbmsg_shared_part(shared, &subject);
 }
 
-/* Has the worker attend to the entity at that time, or sooner. */
+/* Moves an entity to a place in one of the queues, or out of them if "due" is NEVER. */
+static void
+requeue(SharedEntity *shared, TaskKind kind, TimestampTz due)
+{
+	EntitySchedule *entity = schedule_of(shared);
+	Schedule *schedule = sbmsg_schedule_lock_existing(shared->key.database);
+
+	/* A schedule is not removed while it has nodes, and a new one makes every entity due. */
+	if (schedule == NULL)
+	{
+		Assert(entity->due == NEVER);
+		return;
+	}
+	if (entity->due != NEVER)
+		sbmsg_queue_remove(sbmsg_schedule_queue(schedule, entity->kind), entity->node);
+	if (due != NEVER)
+	{
+		sbmsg_queue_add(sbmsg_schedule_queue(schedule, kind), entity->node, due);
+		schedule->paused_until = AT_ONCE;
+	}
+	entity->due = due;
+	entity->kind = due == NEVER ? TASK_ENTITY : kind;
+	sbmsg_schedule_unlock_and_wake(schedule);
+}
+
+/*
+ * Asks for a task at "due", but no sooner than "rest" after the entity's latest task began.
+ *
+ * That bound also orders the entities that want the worker at once: the one that was served
+ * longest ago comes first.  So a busy entity goes behind all that were due when it was served.
+ */
+static void
+post(SharedEntity *shared, TaskKind kind, TimestampTz due, Duration rest)
+{
+	EntitySchedule *entity = schedule_of(shared);
+
+	if (Max(Max(due, entity->served_at + rest), entity->not_before) >= entity->due &&
+		(kind == TASK_ENTITY || kind == entity->kind))
+		return;
+
+	/* If the clock has been set back, the entity must not wait for it to catch up. */
+	if (entity->served_at > sbmsg_now())
+		entity->served_at = AT_ONCE;
+	due = Max(Max(due, entity->served_at + rest), entity->not_before);
+	requeue(shared, entity->kind == TASK_NOTIFICATION ? TASK_NOTIFICATION : kind, Min(due, entity->due));
+}
+
+/*
+ * Has the worker look at the entity, whose entry the caller has locked, at that time or sooner.
+ * It never allocates or fails, so transaction callbacks can use it.
+ */
 void
 sbmsg_schedule_entity_locked(SharedEntity *shared, TimestampTz due)
 {
-	EntitySchedule *schedule = schedule_of(shared);
-
-	due = Max(due, schedule->not_before);
-	if (due < schedule->due)
-	{
-		schedule->due = due;
-		sbmsg_schedule_post(due);
-	}
+	post(shared, TASK_ENTITY, due, TASK_GATHER_TIME);
 }
 
-/* Has the worker attend to the entity with no pause, because somebody is waiting. */
+/*
+ * The same, ahead of other work, because a listener may have to be told something.  Unless it is
+ * urgent, the worker lets such calls gather for a moment if it has only just served the entity.
+ */
 void
-sbmsg_schedule_urgently(SharedEntity *shared)
+sbmsg_schedule_notification(SharedEntity *shared, bool is_urgent)
 {
-	EntitySchedule *schedule = schedule_of(shared);
-
-	schedule->due = Min(schedule->due, schedule->not_before);
-	sbmsg_schedule_post_urgent();
+	post(shared, TASK_NOTIFICATION, AT_ONCE, is_urgent ? 0 : TASK_GATHER_TIME);
 }
 
-/* Does the worker forward what arrives in this subqueue? */
+/* Does the worker forward what arrives in this subqueue?  The caller has locked the entry. */
 bool
 sbmsg_schedule_is_drained(SharedEntity *shared, Subqueue subqueue)
 {
@@ -71,7 +125,7 @@ sbmsg_schedule_entity(EntityId entity, TimestampTz due)
 	sbmsg_shared_unlock(shared);
 }
 
-/* A message has come to rest in a mailbox that forwards, so our commit must call the worker. */
+/* Says that a message has come to rest in a mailbox that forwards, so commits there call the worker. */
 void
 sbmsg_schedule_drain(MailboxId mailbox)
 {
@@ -81,14 +135,7 @@ sbmsg_schedule_drain(MailboxId mailbox)
 	sbmsg_shared_unlock(shared);
 }
 
-/* Asks for these chores shortly after this transaction has committed or been prepared. */
-void
-sbmsg_schedule_tasks_at_commit(int chores)
-{
-	pending_chores |= chores;
-}
-
-/* A message id has been recorded, which can be trimmed at that time. */
+/* Says that a message id has been recorded, which can be trimmed at that time. */
 void
 sbmsg_schedule_trim(EntityId entity, TimestampTz due)
 {
@@ -101,36 +148,63 @@ sbmsg_schedule_trim(EntityId entity, TimestampTz due)
 	sbmsg_shared_unlock(shared);
 }
 
-typedef struct DueEntities
+/*
+ * Takes the first entity out of the queue for that kind of task, and fills in its task.  Returns
+ * false if none is due by that time.  The caller must then call sbmsg_schedule_finish_entity().
+ */
+bool
+sbmsg_schedule_take_entity(TaskKind kind, TimestampTz due_by, Task *task)
 {
-	TimestampTz now;
-	TimestampTz next_due;
-	List *ids;
-} DueEntities;
-
-static void
-take_if_due(SharedEntity *shared, void *argument)
-{
-	DueEntities *found = argument;
-	EntitySchedule *schedule = schedule_of(shared);
-
-	if (schedule->due <= found->now)
+	Assert(sbmsg_task_is_for_entity(kind) && due_by != NEVER);
+	for (;;)
 	{
-		found->ids = lappend(found->ids, memcpy(palloc(sizeof(EntityId)), &shared->key.id, sizeof(EntityId)));
-		schedule->due = NEVER;
+		Schedule *schedule = sbmsg_schedule_lock(MyDatabaseId);
+		bool is_due = sbmsg_schedule_due(schedule, kind) <= due_by;
+		SharedKey key = {0};
+		SharedEntity *shared;
+
+		if (is_due)
+			key = sbmsg_queue_node(sbmsg_schedule_queue(schedule, kind)->first)->entity;
+		sbmsg_schedule_unlock(schedule);
+		if (!is_due)
+			return false;
+
+		/* An entry is locked before a schedule, so it may have gone meanwhile, with its node. */
+		shared = sbmsg_shared_lock_existing(&key);
+		if (shared == NULL)
+			continue;
+		requeue(shared, kind, NEVER);
+		schedule_of(shared)->served_at = sbmsg_now();
+		sbmsg_shared_unlock(shared);
+		*task = (Task){kind, key.installation, {key.id}};
+		return true;
 	}
-	found->next_due = Min(found->next_due, schedule->due);
 }
 
-/* Lists pointers to the ids of the entities that are due, and marks them as no longer due. */
-List *
-sbmsg_schedule_take_due(TimestampTz now, TimestampTz *next_due)
+/*
+ * Puts an entity back in the schedule as the result of its task asks, after the transaction has
+ * ended.  After a failure, no call brings the worker back to the same error before the time in the
+ * result.  It never allocates or fails.
+ */
+void
+sbmsg_schedule_finish_entity(const Task *task, TaskResult result)
 {
-	DueEntities found = {now, NEVER};
+	SharedKey key = {MyDatabaseId, task->installation, task->position.entity};
+	SharedEntity *shared = result.due == NEVER ? NULL : sbmsg_shared_lock_existing(&key);
 
-	sbmsg_shared_for_each(take_if_due, &found);
-	*next_due = found.next_due;
-	return found.ids;
+	Assert(sbmsg_task_is_for_entity(task->kind));
+	if (shared == NULL)
+		return;
+	if (result.outcome == TASK_FAILED)
+	{
+		schedule_of(shared)->not_before = result.due;
+		requeue(shared, task->kind, result.due);
+	}
+	else if (result.outcome == TASK_MORE)
+		post(shared, TASK_ENTITY, sbmsg_now(), 0);
+	else
+		sbmsg_schedule_entity_locked(shared, result.due);
+	sbmsg_shared_unlock(shared);
 }
 
 /*
@@ -157,8 +231,8 @@ sbmsg_schedule_take_reconfigured(const Entity *entity)
 }
 
 /*
- * Notes whether an open transaction is changing the entity.  When that has ended, does what
- * the commit callback would have, had the transaction not been prepared.
+ * Notes whether an open transaction is changing the entity.  A prepared transaction runs no
+ * callback as it ends, so when the change is no longer open, this does what the callback would.
  */
 void
 sbmsg_schedule_note_open_change(EntityId entity, bool is_open)
@@ -199,25 +273,41 @@ sbmsg_schedule_next_trim(EntityId entity, TimestampTz due, TimestampTz earliest)
 	return due;
 }
 
-/* Has the worker's next look at the entity redo what an earlier one may have left undone. */
+/* Has the next task of an entity, whose entry the caller has locked, assume that it has changed. */
 void
 sbmsg_schedule_redo(SharedEntity *shared)
 {
 	schedule_of(shared)->reconfigured = true;
 }
 
-/* After a failure, keeps traffic from bringing the worker back to the same error without pause. */
-void
-sbmsg_schedule_back_off(SharedEntity *shared, TimestampTz retry_at)
+static void
+reserve(const SharedKey *key)
 {
-	schedule_of(shared)->not_before = retry_at;
-	schedule_of(shared)->due = NEVER;
+	if (!DsaPointerIsValid(spare_node))
+		spare_node = sbmsg_area_allocate(sizeof(QueueNode));
+	*sbmsg_queue_node(spare_node) = (QueueNode){.entity = *key, .due = NEVER};
 }
 
 static void
 create(SharedEntity *shared)
 {
-	*schedule_of(shared) = (EntitySchedule){.due = NEVER, .not_before = DT_NOBEGIN, .trim_due = NEVER};
+	Assert(DsaPointerIsValid(spare_node));
+	*schedule_of(shared) = (EntitySchedule){
+		.node = spare_node,
+		.due = NEVER,
+		.kind = TASK_ENTITY,
+		.served_at = AT_ONCE,
+		.not_before = AT_ONCE,
+		.trim_due = NEVER};
+	spare_node = InvalidDsaPointer;
+}
+
+static void
+release(SharedEntity *shared)
+{
+	if (schedule_of(shared)->due != NEVER)
+		requeue(shared, TASK_ENTITY, NEVER);
+	sbmsg_area_free(schedule_of(shared)->node);
 }
 
 static void
@@ -227,24 +317,27 @@ apply(SharedEntity *shared, Pending *pending, XactEvent event)
 		schedule_of(shared)->change_is_open |= pending->reconfigured;
 }
 
+/* A node is left over if making its entry failed, or another process was quicker at it. */
 static void
 at_transaction_event(XactEvent event)
 {
-	if ((event == XACT_EVENT_COMMIT || event == XACT_EVENT_PREPARE) && pending_chores != 0)
-		sbmsg_schedule_post_tasks(pending_chores, sbmsg_now() + CHORE_DELAY);
-	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_PREPARE || event == XACT_EVENT_ABORT)
-		pending_chores = 0;
+	if (DsaPointerIsValid(spare_node))
+		sbmsg_area_free(spare_node);
+	spare_node = InvalidDsaPointer;
 }
 
-/* Registers the subject. */
+/* Registers the subjects of this folder. */
 void
 sbmsg_schedule_init(void)
 {
+	sbmsg_schedule_database_init();
 	subject = (Subject){
 		.shared_size = sizeof(EntitySchedule),
+		.reserve = reserve,
 		.create = create,
 		.reset = sbmsg_schedule_redo,
 		.reconfigured = sbmsg_schedule_redo,
+		.release = release,
 		.apply = apply,
 		.at_transaction_event = at_transaction_event};
 	sbmsg_subject_register(&subject);

@@ -16,7 +16,7 @@
 #include "errors.h"
 #include "message/state.h"
 #include "notify/listeners.h"
-#include "schedule/database.h"
+#include "schedule/status.h"
 #include "session/accept.h"
 #include "session/end.h"
 #include "session/ticket.h"

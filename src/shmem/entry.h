@@ -32,9 +32,9 @@ sbmsg_shared_part(SharedEntity *shared, const Subject *subject)
 typedef void (*SharedEntityVisitor)(SharedEntity *shared, void *argument);
 
 extern SharedEntity *sbmsg_shared_lock(EntityId entity);
-extern SharedEntity *sbmsg_shared_lock_existing(const SharedKey *key);
+extern PGDLLEXPORT SharedEntity *sbmsg_shared_lock_existing(const SharedKey *key);
 extern SharedEntity *sbmsg_shared_lock_to_read(EntityId entity);
-extern void sbmsg_shared_unlock(SharedEntity *shared);
+extern PGDLLEXPORT void sbmsg_shared_unlock(SharedEntity *shared);
 extern void sbmsg_shared_for_each(SharedEntityVisitor visit, void *argument);
 
 extern void sbmsg_shared_reset(SharedEntity *shared);

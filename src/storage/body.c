@@ -70,7 +70,7 @@ sbmsg_body_release(Store *store, int64 body_id, int64 sequence_number)
 
 	/* The deletion of the copy is in this transaction, and decides on the flush. */
 	sbmsg_row_insert(store, TABLE_BODY_RELEASE, (RowImage){values, nulls}, MAY_SKIP_FLUSH);
-	sbmsg_schedule_tasks_at_commit(CHORE_CLEAN_UP);
+	sbmsg_schedule_task_at_commit(TASK_CLEAN_UP);
 }
 
 /* Works off release notes.  Returns true if the budget ran out first. */

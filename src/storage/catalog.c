@@ -181,7 +181,7 @@ check_subscriptions(void)
 		catalog.is_subscribed |= sbmsg_subscription_state(catalog.tables[table]) != SUBREL_STATE_UNKNOWN;
 	if (catalog.is_subscribed && !RecoveryInProgress())
 	{
-		sbmsg_schedule_ensure();
+		sbmsg_schedule_ensure(MyDatabaseId);
 		sbmsg_database_state_stamp(InvalidTransactionId);
 		database_is_stamped = false;
 		sbmsg_definition_reloads++;
@@ -236,7 +236,7 @@ stamp_database(void)
 	is_first_row = (row->t_data->t_infomask & HEAP_UPDATED) == 0;
 	ReleaseSysCache(row);
 
-	sbmsg_schedule_ensure();
+	sbmsg_schedule_ensure(MyDatabaseId);
 	if (!sbmsg_database_state_has_stamp(stamp))
 	{
 		sbmsg_shared_reset_database();

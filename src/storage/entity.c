@@ -125,29 +125,6 @@ fetch_ids(IndexCursor *cursor)
 	return ids;
 }
 
-/* Lists pointers to ids, with those that a prepared transaction has yet to commit. */
-List *
-sbmsg_entity_all_ids(Store *store)
-{
-	SnapshotData dirty;
-	IndexCursor cursor;
-	List *ids;
-
-	/* A dirty scan alone can miss a row that is being updated. */
-	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_ID, sbmsg_latest_snapshot());
-	ids = fetch_ids(&cursor);
-
-	InitDirtySnapshot(dirty);
-	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_ID, &dirty);
-	while (sbmsg_cursor_next(&cursor))
-	{
-		if (TransactionIdIsValid(dirty.xmin))
-			ids = lappend(ids, copy_id(cursor.row));
-	}
-	sbmsg_cursor_close(&cursor);
-	return ids;
-}
-
 /* Lists pointers to ids, oldest first. */
 List *
 sbmsg_entity_subscription_ids(Store *store, EntityId topic)

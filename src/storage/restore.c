@@ -161,7 +161,7 @@ sbmsg_tables_changed(bool is_loading)
 	}
 	sbmsg_shared_reset_database();
 	sbmsg_catalog_announce_reload();
-	sbmsg_schedule_tasks_at_commit(ALL_CHORES);
+	sbmsg_schedule_everything_at_commit();
 }
 
 static bool

@@ -32,7 +32,7 @@ sbmsg_tombstone_insert(Store *store, EntityId entity)
 	bool nulls[] = {false, false};
 
 	sbmsg_row_insert(store, TABLE_TOMBSTONE, (RowImage){values, nulls}, FLUSH_AT_COMMIT);
-	sbmsg_schedule_tasks_at_commit(CHORE_CLEAN_UP);
+	sbmsg_schedule_task_at_commit(TASK_CLEAN_UP);
 }
 
 bool

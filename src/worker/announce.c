@@ -13,6 +13,12 @@
 #include "notify/waiters.h"
 #include "worker/announce.h"
 
+/*
+ * How often to look at a session lock that an open transaction is changing.  That transaction may
+ * be prepared, and its end then calls nobody.
+ */
+#define LOCK_POLL_INTERVAL MILLISECONDS(100)
+
 static void
 notify_channel(Channel channel, const char *entity_path)
 {
@@ -82,7 +88,7 @@ notify_holder(Maintenance *maintenance, MessageLookup *lookup, Channel channel)
 	if (sbmsg_receive_probe_held(&probing, &lock))
 		notify_channel(channel, entity->path);
 	else if (!lock_is_at_rest(&lock))
-		wakeup.prepared = true; /* whoever is ending it may be, and would not call us */
+		wakeup.due = Min(wakeup.due, maintenance->store->now + LOCK_POLL_INTERVAL);
 	maintenance->budget = probing.budget;
 	return sbmsg_wakeup_time(&wakeup, maintenance->store->now);
 }

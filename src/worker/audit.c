@@ -1,97 +1,133 @@
 /*
  * audit.c
- *		The safety net: checks the hints against the tables.
+ *		Checks the lanes and tickets against the message table, and repairs them.
+ *
+ * Every race that could leave a message where no receive looks is argued to be harmless.  The
+ * audit is the safety net for a wrong argument, and for rows that were written with triggers off.
  */
 #include "postgres.h"
 
-#include "access/tableam.h"
-#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "lane/audit.h"
 #include "notify/notify.h"
-#include "schedule/database.h"
+#include "schedule/process.h"
 #include "session/ticket.h"
 #include "stats/quota.h"
 #include "storage/cache.h"
-#include "storage/entity.h"
+#include "storage/entity_scan.h"
 #include "worker/audit.h"
+#include "worker/progress.h"
 
-static int64
-audit_entity(Store *store, EntityId id)
+/* Beginning the audit of an entity takes about as long as reading this many rows. */
+#define ENTITY_COST 100
+
+/* How far the audit of one entity has come. */
+typedef struct AuditPosition
 {
-	const Entity *entity = sbmsg_entity_by_id(store, id);
-	LaneAuditPosition position = {0};
-	int budget = TASK_BUDGET;
-	int64 stranded;
+	LaneAuditPosition lanes;
+	bool lanes_are_done;
+	TicketAuditPosition tickets;
+	int64 lost_tickets;
+} AuditPosition;
+
+/* Has all that shared memory knows of an entity learned again, since it had lost messages. */
+static void
+repair(const Entity *entity, int64 lost)
+{
+	SharedEntity *shared = sbmsg_shared_lock(entity->id);
+
+	sbmsg_shared_reset(shared);
+	sbmsg_notify_everyone(shared);
+	sbmsg_shared_unlock(shared);
+	sbmsg_schedule_report_repairs(entity->id, lost);
+	ereport(WARNING,
+			(errmsg("sbmsg had lost track of %lld messages in \"%s\", and has found them again",
+					(long long) lost, entity->path),
+			 errhint("Unless its tables were changed with triggers disabled, please report this as a bug.")));
+}
+
+/* Goes on with the audit of the entity at the position.  Returns true once that is finished. */
+static bool
+audit_entity(Store *store, TaskPosition *position, int *budget)
+{
+	const Entity *entity = sbmsg_entity_by_id(store, position->entity);
+	AuditPosition *audit = TaskDetail(position, AuditPosition);
 	SharedEntity *shared;
 
-	while (entity != NULL && sbmsg_lanes_audit(store, entity, &position, &budget).outcome == TASK_MORE)
-		budget = TASK_BUDGET;
-	stranded = position.lost;
-	if (entity != NULL && entity->requires_session)
-	{
-		TicketAuditPosition position = {0};
-
-		while (sbmsg_ticket_audit(store, entity, &position, &(int){TASK_BUDGET}, &stranded).outcome == TASK_MORE)
-			;
-	}
+	if (entity == NULL)
+		return true;
+	if (!audit->lanes_are_done && sbmsg_lanes_audit(store, entity, &audit->lanes, budget).outcome == TASK_MORE)
+		return false;
+	audit->lanes_are_done = true;
+	if (entity->requires_session &&
+		sbmsg_ticket_audit(store, entity, &audit->tickets, budget, &audit->lost_tickets).outcome == TASK_MORE)
+		return false;
 
 	/* A recount can miss a prepared transaction's sends. */
-	shared = sbmsg_shared_lock(id);
+	shared = sbmsg_shared_lock(entity->id);
 	sbmsg_quota_doubt(shared);
-	if (stranded > 0)
-	{
-		sbmsg_shared_reset(shared);
-		sbmsg_notify_everyone(shared);
-	}
 	sbmsg_shared_unlock(shared);
-
-	if (stranded > 0)
-		ereport(WARNING,
-				(errmsg("sbmsg had lost track of %lld messages in \"%s\", and has found them again",
-						(long long) stranded, entity->path),
-				 errhint("Unless its tables were changed with triggers disabled, please report this as a bug.")));
-	return stranded;
+	if (audit->lanes.lost + audit->lost_tickets > 0)
+		repair(entity, audit->lanes.lost + audit->lost_tickets);
+	return true;
 }
 
-/* Repairs the hints, and returns how many messages audits have found so far. */
+/* Audits from the position on.  The task is NULL if the caller is not the worker. */
+static TaskResult
+audit_entities(Store *store, Task *task, TaskPosition *position)
+{
+	int budget = TASK_BUDGET;
+
+	while (budget > 0)
+	{
+		EntityId next = position->entity;
+		EntityId id;
+
+		CHECK_FOR_INTERRUPTS();
+		budget -= ENTITY_COST;
+		if (sbmsg_entity_scan_ids(store, &next, &id, 1) > 0)
+		{
+			/* The entity that the last task left unfinished may have been dropped since. */
+			if (id != position->entity)
+				*position = (TaskPosition){id};
+			if (task != NULL)
+				sbmsg_progress_set_entity(store, task, id);
+			if (!audit_entity(store, position, &budget))
+				break;
+		}
+		if (next == END_OF_ENTITIES)
+			return sbmsg_task_done(NEVER);
+		*position = (TaskPosition){next};
+	}
+	return sbmsg_task_more();
+}
+
+/* The worker's task: audits from the task's position on, within a budget. */
+TaskResult
+sbmsg_audit_continue(Store *store, Task *task)
+{
+	return audit_entities(store, task, &task->position);
+}
+
+/*
+ * Audits every entity in the caller's transaction.  Returns how many messages audits have had to
+ * find again in this database since the server started.
+ */
 int64
-sbmsg_audit_hints(Store *store)
+sbmsg_audit_database(Store *store)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg audit", ALLOCSET_DEFAULT_SIZES);
-	List *entities = sbmsg_entity_all_ids(store);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	int64 repairs = 0;
-	EntityId last_repaired = 0;
-	Schedule *schedule;
-	ListCell *cell;
+	TaskPosition position = {0};
 
-	foreach(cell, entities)
-	{
-		EntityId id = *(EntityId *) lfirst(cell);
-		int64 found = audit_entity(store, id);
-
-		repairs += found;
-		last_repaired = found > 0 ? id : last_repaired;
+	PushActiveSnapshot(sbmsg_latest_snapshot());
+	while (audit_entities(store, NULL, &position).outcome == TASK_MORE)
 		MemoryContextReset(scratch);
-	}
+	PopActiveSnapshot();
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
-
-	schedule = sbmsg_schedule_lock(MyDatabaseId);
-	if (repairs > 0)
-		schedule->last_repaired = last_repaired;
-	repairs = schedule->audit_repairs += repairs;
-	sbmsg_schedule_unlock(schedule);
-	return repairs;
-}
-
-TimestampTz
-sbmsg_task_audit(Store *store, EntityId unused)
-{
-	sbmsg_audit_hints(store);
-	return NEVER;
+	return sbmsg_schedule_status(MyDatabaseId).audit_repairs;
 }

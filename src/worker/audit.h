@@ -1,14 +1,14 @@
 /*
  * audit.h
- *		The safety net: checks the hints against the tables.
+ *		Checks the lanes and tickets against the message table, and repairs them.
  */
 #ifndef SBMSG_WORKER_AUDIT_H
 #define SBMSG_WORKER_AUDIT_H
 
-#include "model/ids.h"
+#include "schedule/kind.h"
 #include "storage/table.h"
 
-extern int64 sbmsg_audit_hints(Store *store);
-extern TimestampTz sbmsg_task_audit(Store *store, EntityId unused);
+extern TaskResult sbmsg_audit_continue(Store *store, Task *task);
+extern int64 sbmsg_audit_database(Store *store);
 
 #endif

@@ -16,6 +16,7 @@
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
+#include "storage/latch.h"
 #include "storage/lwlock.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
@@ -25,6 +26,7 @@
 
 #include "compat.h"
 #include "schedule/database.h"
+#include "schedule/process.h"
 #include "shmem/entry.h"
 #include "storage/database_state.h"
 #include "worker/launcher.h"
@@ -114,20 +116,11 @@ sbmsg_launcher_ensure(void)
 	static bool complained;
 	TimestampTz now = GetCurrentStatementStartTimestamp();
 	BackgroundWorker launcher;
-	Schedule *schedule;
-	bool needed;
 
 	if (now < next_check || RecoveryInProgress() || IsBinaryUpgrade || !IsUnderPostmaster)
 		return;
 	next_check = now + CHECK_INTERVAL;
-
-	/* The launcher's "due" says when another start may be tried. */
-	schedule = sbmsg_schedule_lock(InvalidOid);
-	needed = schedule->process == NULL && schedule->due <= now;
-	if (needed)
-		schedule->due = now + START_INTERVAL;
-	sbmsg_schedule_unlock(schedule);
-	if (!needed)
+	if (!sbmsg_schedule_reserve_launcher_start(now, START_INTERVAL))
 		return;
 
 	launcher = describe_launcher();
@@ -141,14 +134,14 @@ sbmsg_launcher_ensure(void)
 	}
 }
 
-/* Templates are left in peace. */
+/* May a worker run in this database?  One in a template would keep it from being copied. */
 bool
-sbmsg_database_takes_workers(Form_pg_database database)
+sbmsg_launcher_serves(Form_pg_database database)
 {
 	return database->datallowconn && !database->datistemplate && !database_is_invalid_form(database);
 }
 
-/* The databases in which a worker may run. */
+/* Returns the oids of the databases in which a worker may run, and sets "all" to those of all. */
 static List *
 list_databases(List **all)
 {
@@ -169,7 +162,7 @@ list_databases(List **all)
 		MemoryContext transaction = MemoryContextSwitchTo(caller);
 
 		*all = lappend_oid(*all, database->oid);
-		if (sbmsg_database_takes_workers(database))
+		if (sbmsg_launcher_serves(database))
 			usable = lappend_oid(usable, database->oid);
 		MemoryContextSwitchTo(transaction);
 	}
@@ -178,18 +171,6 @@ list_databases(List **all)
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(caller);
 	return usable;
-}
-
-/* A worker that fails while it connects cannot say so itself. */
-static void
-count_exit(Oid database)
-{
-	Schedule *schedule = sbmsg_schedule_lock_existing(database);
-
-	if (schedule == NULL)
-		return;
-	schedule->status.exits_since_round++;
-	sbmsg_schedule_unlock(schedule);
 }
 
 /* Forgets the launches that have ended and no longer hold back the next. */
@@ -207,7 +188,7 @@ reap_launches(TimestampTz now)
 		{
 			pfree(launch->handle);
 			launch->handle = NULL;
-			count_exit(launch->database);
+			sbmsg_schedule_count_exit(launch->database);
 		}
 		if (launch->handle == NULL && now >= launch->started_at + START_INTERVAL)
 		{
@@ -217,9 +198,9 @@ reap_launches(TimestampTz now)
 	}
 }
 
-/* When a database's worker may be started; NEVER while one is about. */
+/* Returns when a database's worker may be started, or NEVER while one is starting or running. */
 static TimestampTz
-start_time(const Schedule *schedule)
+start_time(const WorkerStatus *status)
 {
 	ListCell *cell;
 
@@ -227,12 +208,13 @@ start_time(const Schedule *schedule)
 	{
 		const Launch *launch = lfirst(cell);
 
-		if (launch->database == schedule->database)
-			return launch->handle ? NEVER : Max(schedule->due, launch->started_at + START_INTERVAL);
+		if (launch->database == status->database)
+			return launch->handle ? NEVER : Max(status->due, launch->started_at + START_INTERVAL);
 	}
-	return schedule->process ? NEVER : schedule->due;
+	return status->pid != 0 ? NEVER : status->due;
 }
 
+/* Returns false if the server has no free worker slot. */
 static bool
 start_worker(Oid database, TimestampTz now)
 {
@@ -254,7 +236,7 @@ start_worker(Oid database, TimestampTz now)
 	}
 	else if (launches == NIL && !lack_was_logged)
 	{
-		/* None of ours can make way. */
+		/* No worker of ours holds a slot, so none can make way, and only the operator can help. */
 		ereport(LOG,
 				(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				 errmsg("could not start an sbmsg worker: no background worker slot is free"),
@@ -265,25 +247,14 @@ start_worker(Oid database, TimestampTz now)
 	return started;
 }
 
-/* Asks the running workers to exit after their round, so that all get a turn. */
+/* Asks the running workers to exit after their turn, so that every database gets one. */
 static void
-make_way(List *schedules, TimestampTz now)
+make_way(List *statuses, TimestampTz now)
 {
 	ListCell *cell;
 
-	foreach(cell, schedules)
-	{
-		Schedule *schedule = sbmsg_schedule_lock_existing(((const Schedule *) lfirst(cell))->database);
-
-		if (schedule == NULL)
-			continue;
-		schedule->make_way = schedule->process != NULL;
-		if (schedule->process != NULL)
-			SetLatch(schedule->process);
-		else if (schedule->due <= now && schedule->status.lacks_slot_since == 0)
-			schedule->status.lacks_slot_since = now;
-		sbmsg_schedule_unlock(schedule);
-	}
+	foreach(cell, statuses)
+		sbmsg_schedule_note_lack_of_slot(((const WorkerStatus *) lfirst(cell))->database, now);
 }
 
 static void
@@ -297,15 +268,15 @@ forget_database(Oid database)
 static int
 least_recently_served_first(const ListCell *a, const ListCell *b)
 {
-	return timestamp_cmp_internal(((const Schedule *) lfirst(a))->served_at, ((const Schedule *) lfirst(b))->served_at);
+	return timestamp_cmp_internal(((const WorkerStatus *) lfirst(a))->started_at, ((const WorkerStatus *) lfirst(b))->started_at);
 }
 
 /* Starts the workers that are due, and returns when the next one is. */
 static TimestampTz
 launch_due_workers(void)
 {
-	/* Agendas first: a database that has one by now is in the list, or dropped. */
-	List *schedules = sbmsg_schedule_list();
+	/* Read the schedules first.  A database that had one is then either listed, or was dropped. */
+	List *statuses = sbmsg_schedule_statuses();
 	List *existing;
 	List *usable = list_databases(&existing);
 	TimestampTz now = GetCurrentTimestamp();
@@ -313,21 +284,21 @@ launch_due_workers(void)
 	ListCell *cell;
 
 	reap_launches(now);
-	list_sort(schedules, least_recently_served_first);
-	foreach(cell, schedules)
+	list_sort(statuses, least_recently_served_first);
+	foreach(cell, statuses)
 	{
-		const Schedule *schedule = lfirst(cell);
-		TimestampTz start = start_time(schedule);
+		const WorkerStatus *status = lfirst(cell);
+		TimestampTz start = start_time(status);
 
-		if (!list_member_oid(existing, schedule->database))
-			forget_database(schedule->database);
+		if (!list_member_oid(existing, status->database))
+			forget_database(status->database);
 		else if (start > now)
 			next = Min(next, start);
-		else if (!list_member_oid(usable, schedule->database))
+		else if (!list_member_oid(usable, status->database))
 			next = Min(next, now + UNUSABLE_DELAY);
-		else if (!start_worker(schedule->database, now))
+		else if (!start_worker(status->database, now))
 		{
-			make_way(schedules, now);
+			make_way(statuses, now);
 			return Min(next, now + NO_SLOT_DELAY);
 		}
 	}
@@ -335,20 +306,17 @@ launch_due_workers(void)
 }
 
 static void
-leave_office(int code, Datum argument)
+resign(int code, Datum argument)
 {
-	Schedule *schedule;
-
 	LWLockReleaseAll();
-	schedule = sbmsg_schedule_lock(InvalidOid);
-	schedule->process = NULL;
-	sbmsg_schedule_unlock(schedule);
+	sbmsg_schedule_resign(InvalidOid);
 }
 
+/* The launcher's entry point. */
 void
 sbmsg_launcher_main(Datum argument)
 {
-	MemoryContext round_context = AllocSetContextCreate(TopMemoryContext, "sbmsg launcher", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch = AllocSetContextCreate(TopMemoryContext, "sbmsg launcher", ALLOCSET_DEFAULT_SIZES);
 	List *existing;
 	List *usable;
 	ListCell *cell;
@@ -359,13 +327,13 @@ sbmsg_launcher_main(Datum argument)
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 	if (!sbmsg_schedule_claim(InvalidOid))
 		proc_exit(0);
-	before_shmem_exit(leave_office, 0);
+	before_shmem_exit(resign, 0);
 
-	/* Any database may have something due; a new agenda gets it a visit. */
-	MemoryContextSwitchTo(round_context);
+	/* Any database may have something due, and a new schedule has a worker find out. */
+	MemoryContextSwitchTo(scratch);
 	usable = list_databases(&existing);
 	foreach(cell, usable)
-		sbmsg_schedule_unlock(sbmsg_schedule_lock(lfirst_oid(cell)));
+		sbmsg_schedule_ensure(lfirst_oid(cell));
 
 	for (;;)
 	{
@@ -378,7 +346,7 @@ sbmsg_launcher_main(Datum argument)
 			ConfigReloadPending = false;
 			ProcessConfigFile(PGC_SIGHUP);
 		}
-		MemoryContextReset(round_context);
+		MemoryContextReset(scratch);
 		next = launch_due_workers();
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 						 sbmsg_milliseconds_until(next), WaitEventExtensionNew("SbmsgLauncherMain"));

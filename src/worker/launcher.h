@@ -7,7 +7,7 @@
 
 #include "catalog/pg_database.h"
 
-extern bool sbmsg_database_takes_workers(Form_pg_database database);
+extern bool sbmsg_launcher_serves(Form_pg_database database);
 extern void sbmsg_launcher_register(void);
 extern void sbmsg_launcher_ensure(void);
 extern PGDLLEXPORT void sbmsg_launcher_main(Datum argument);

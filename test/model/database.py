@@ -4,6 +4,7 @@ import json
 import os
 from contextlib import contextmanager
 from datetime import datetime
+from pathlib import Path
 
 import psycopg
 from psycopg import sql
@@ -13,9 +14,11 @@ from broker.rights import GUEST
 # The launcher starts no worker in a template.
 NAME = f"sbmsg_model_{os.getpid()}"
 
-SETUP = """
+STAND_IN = Path(__file__).resolve().parent.parent / "modules" / "stand_in.so"
+
+SETUP = f"""
 CREATE FUNCTION set_clock(timestamptz) RETURNS void LANGUAGE c STRICT AS 'sbmsg', 'sbmsg_test_set_clock';
-CREATE PROCEDURE worker_round() LANGUAGE c AS 'sbmsg', 'sbmsg_test_worker_round';
+CREATE PROCEDURE worker_round() LANGUAGE c AS '{STAND_IN}';
 CREATE EXTENSION sbmsg;
 """
 

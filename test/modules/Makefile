@@ -1,7 +1,7 @@
 # Libraries that the tests load.  They are never installed.
 
-MODULES = buffer_count late_writer
-PG_CPPFLAGS = -idirafter ../../scripts/lib/include
+MODULES = buffer_count late_writer stand_in
+PG_CPPFLAGS = -I../../src -idirafter ../../scripts/lib/include
 override with_llvm = no
 
 PG_CONFIG ?= pg_config
@@ -10,3 +10,5 @@ include $(PGXS)
 
 # From 18 on, PGXS names a warning that gcc knows only from 14.
 override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
+
+stand_in.o: $(wildcard ../../src/*.h ../../src/*/*.h)

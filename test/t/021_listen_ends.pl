@@ -3,6 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
+use Cwd qw(abs_path);
 use Sbmsg::Listener;
 use Sbmsg::Node;
 use Test::More;
@@ -117,7 +118,7 @@ ok($listener->is_silent_on($channel), 'an entity that is being created is not an
 $other->query('ROLLBACK');
 
 # However an entity goes, and whenever its listener does, its hints are freed.
-$node->query(q{CREATE FUNCTION has_hints(bigint) RETURNS boolean LANGUAGE c STRICT AS 'sbmsg', 'sbmsg_test_has_hints'});
+$node->query(q{CREATE FUNCTION has_entry(regclass, bigint) RETURNS boolean LANGUAGE c STRICT AS '} . abs_path('test/modules/stand_in.so') . q{'});
 my $create = q{SELECT sb.create_queue('gone');};
 my $listen = q{SELECT sb.listen('gone') AS channel \gset} . "\n";
 my $unlisten = q{SELECT sb.unlisten_channel(:'channel')};
@@ -132,9 +133,9 @@ for my $case (
 	$listener->query($before);
 	$node->wait_until('count(*) = 0 FROM sb.dropped_entity');
 	my $id = $node->query('SELECT last_value FROM sb.entity_id_seq');
-	is($node->query("SELECT has_hints($id)"), 't', "$cause: the hints stay while they are needed");
+	is($node->query("SELECT has_entry('sb.stored_message', $id)"), 't', "$cause: the shared entry stays while it is needed");
 	$listener->query($last);
-	ok($node->eventually("NOT has_hints($id)"), "$cause: and no longer");
+	ok($node->eventually("NOT has_entry('sb.stored_message', $id)"), "$cause: and no longer");
 }
 
 is($node->background_trouble, '', 'the worker met no trouble');

@@ -16,7 +16,7 @@ $node->query(<<'SQL');
 CREATE TABLE damage ();
 CREATE FUNCTION refuse(body text) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS $$
 BEGIN
-    IF body LIKE '%bad' AND current_setting('application_name') = '' AND EXISTS (SELECT FROM public.damage) THEN
+    IF body LIKE '%.bad' AND current_setting('application_name') = '' AND EXISTS (SELECT FROM public.damage) THEN
         RAISE 'cannot store "%"', body;
     END IF;
     RETURN true;
@@ -81,7 +81,7 @@ cmp_ok(scalar(() = $log =~ /ERROR:  cannot store "$_\.bad"/g), '<=', 2 * ($pause
 
 $traffic->advance->stop;
 $traffic->check('traffic that needs the worker goes on');
-is($node->query(q{SELECT string_agg(entity, ' ' ORDER BY entity) FROM sb.messages WHERE body LIKE '%bad'}),
+is($node->query(q{SELECT string_agg(entity, ' ' ORDER BY entity) FROM sb.messages WHERE body LIKE '%.bad'}),
 	join(' ', map { "$_.bad" } @tasks), 'the bad messages stay where they were');
 is($node->worker_pid('postgres'), $worker, 'the worker has not exited');
 

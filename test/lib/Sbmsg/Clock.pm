@@ -6,15 +6,18 @@ package Sbmsg::Clock;
 use strict;
 use warnings FATAL => 'all';
 
+use Cwd qw(abs_path);
+
 # Minute 0 is a day ago, so whatever goes by the real clock comes later.
 sub new
 {
 	my ($class, $node, $database) = @_;
 	my $self = bless { node => $node, database => $database, minute => 0, sessions => [] }, $class;
+	my $module = abs_path('test/modules/stand_in.so');
 
 	$node->add_clock($database);
-	$self->{origin} = $node->query(<<~'SQL', $database);
-		CREATE OR REPLACE PROCEDURE worker_round() LANGUAGE c AS 'sbmsg', 'sbmsg_test_worker_round';
+	$self->{origin} = $node->query(<<~SQL, $database);
+		CREATE OR REPLACE PROCEDURE worker_round() LANGUAGE c AS '$module';
 		SELECT now() - interval '1 day';
 		SQL
 	$self->{worker} = $self->session;
