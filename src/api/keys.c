@@ -16,6 +16,7 @@
 #include "auth/caller.h"
 #include "auth/keys.h"
 #include "auth/rights.h"
+#include "auth/token.h"
 #include "storage/call.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_create_access_key);

@@ -10,7 +10,7 @@
 #include "tcop/utility.h"
 
 #include "api/utility.h"
-#include "auth/keys.h"
+#include "auth/token.h"
 #include "entity/consumers.h"
 #include "notify/listeners.h"
 

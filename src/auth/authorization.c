@@ -25,12 +25,14 @@
 #include "utils/varlena.h"
 
 #include "auth/authorization.h"
+#include "auth/crypto.h"
 #include "errors.h"
 #include "model/path.h"
 #include "storage/call.h"
 #include "storage/grant.h"
 
 #define MAX_RULES 12
+#define MAX_FIELD_BYTES 200
 #define NONCE_BYTES 16
 #define KEY_LENGTH 44
 #define RANDOM_KEY_BYTES 32 /* which have that length in base64 */
@@ -73,6 +75,8 @@ field_of(JsonbContainer *object, const char *name)
 		return NULL;
 	if (value->type != jbvString)
 		refuse_rules(psprintf("The value of \"%s\" is not a string.", name));
+	if (value->val.string.len > MAX_FIELD_BYTES)
+		refuse_rules(psprintf("The value of \"%s\" is longer than %d bytes.", name, MAX_FIELD_BYTES));
 	return pnstrdup(value->val.string.val, value->val.string.len);
 }
 
@@ -167,28 +171,12 @@ rights_of(const AuthorizationRule *rule)
 }
 
 static char *
-in_hex(const void *bytes, size_t length)
-{
-	char *digits = palloc0(length * 2 + 1);
-
-	hex_encode(bytes, length, digits);
-	return digits;
-}
-
-static void
-fill_randomly(void *bytes, size_t length)
-{
-	if (!pg_strong_random(bytes, length))
-		elog(ERROR, "could not generate random values");
-}
-
-static char *
 fingerprint_of(const AccessKey *issuer)
 {
 	uint8 mac[PG_SHA256_DIGEST_LENGTH];
 
-	sbmsg_signature_hmac(issuer->digest, sizeof(issuer->digest), "fingerprint", mac);
-	return in_hex(mac, sizeof(mac));
+	sbmsg_crypto_hmac(issuer->digest, sizeof(issuer->digest), "fingerprint", mac);
+	return sbmsg_crypto_hex(mac, sizeof(mac));
 }
 
 /* False if the rule has ended with its issuer. */
@@ -210,13 +198,13 @@ find_issuer(const AuthorizationRule *rule, AccessKey *issuer)
 static void
 apply_mask(MaskedKey *key, const AccessKey *issuer, const char *path)
 {
-	const char *nonce = in_hex(key->nonce, NONCE_BYTES);
+	const char *nonce = sbmsg_crypto_hex(key->nonce, NONCE_BYTES);
 	uint8 mask[PG_SHA256_DIGEST_LENGTH];
 
 	for (size_t i = 0; i < KEY_LENGTH; i++)
 	{
 		if (i % sizeof(mask) == 0)
-			sbmsg_signature_hmac(issuer->digest, sizeof(issuer->digest), psprintf("%s mask %zu %s", path, i, nonce), mask);
+			sbmsg_crypto_hmac(issuer->digest, sizeof(issuer->digest), psprintf("%s mask %zu %s", path, i, nonce), mask);
 		key->text[i] = (char) (key->text[i] ^ mask[i % sizeof(mask)]);
 	}
 }
@@ -245,12 +233,12 @@ new_masked_key(const AccessKey *issuer, const char *path)
 	uint8 random[RANDOM_KEY_BYTES];
 	MaskedKey key;
 
-	fill_randomly(random, sizeof(random));
-	fill_randomly(key.nonce, NONCE_BYTES);
+	sbmsg_crypto_randomize(random, sizeof(random));
+	sbmsg_crypto_randomize(key.nonce, NONCE_BYTES);
 	if (pg_b64_encode((const void *) random, sizeof(random), key.text, KEY_LENGTH) != KEY_LENGTH)
 		elog(ERROR, "could not encode key");
 	apply_mask(&key, issuer, path);
-	return in_hex(&key, sizeof(key));
+	return sbmsg_crypto_hex(&key, sizeof(key));
 }
 
 /* A rule covers all that is below its entity, which a token for "PATH/$management" does not. */
@@ -290,7 +278,7 @@ sbmsg_authorization_new_mask(const char *path)
 {
 	MaskedKey zeros = {0};
 
-	fill_randomly(zeros.nonce, NONCE_BYTES);
+	sbmsg_crypto_randomize(zeros.nonce, NONCE_BYTES);
 	apply_mask(&zeros, &issuing_credential(path)->key, path);
 	return (bytea *) cstring_to_text_with_len((const char *) &zeros, sizeof(zeros));
 }
@@ -409,6 +397,7 @@ find_signer_in(const EntityRow *row, const Signature *signature, const char *cha
 		{
 			*credential = (Credential){.is_rule = true, .entity = row->id, .rights = rights_of(rule)};
 			credential->key.role = issuer.role;
+			strlcpy(credential->path, row->path, sizeof(credential->path));
 			return true;
 		}
 	}

@@ -166,15 +166,6 @@ sbmsg_caller_has_token(void)
 	return token_in_force() != NULL;
 }
 
-/* Is "inner" the path "outer", or one below it? */
-bool
-sbmsg_path_contains(const char *outer, const char *inner)
-{
-	size_t length = strlen(outer);
-
-	return length == 0 || (strncmp(outer, inner, length) == 0 && (inner[length] == '\0' || inner[length] == '/'));
-}
-
 static bool
 covers(const Scope *scope, const char *path, const char *suffix)
 {

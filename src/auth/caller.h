@@ -7,7 +7,7 @@
 
 #include "nodes/pg_list.h"
 
-#include "model/ids.h"
+#include "model/path.h"
 #include "storage/access_key.h"
 
 /* An access key, or an authorization rule that was made under one. */
@@ -19,6 +19,7 @@ typedef struct Credential
 	/* A rule has the rights of the key's role only on one queue or topic, and only some of them. */
 	bool is_rule;
 	EntityId entity;
+	char path[MAX_NAME_LENGTH + 1]; /* of that entity */
 	int rights;
 } Credential;
 
@@ -29,7 +30,6 @@ extern void sbmsg_caller_resume(void);
 extern Oid sbmsg_caller_role(void);
 extern const Credential *sbmsg_caller_credential(void);
 extern bool sbmsg_caller_has_token(void);
-extern bool sbmsg_path_contains(const char *outer, const char *inner);
 extern bool sbmsg_caller_scope_covers(const char *path, const char *suffix);
 extern bool sbmsg_caller_scope_reaches_into(const char *path);
 

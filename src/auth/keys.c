@@ -1,47 +1,22 @@
 /*
  * keys.c
- *		Making and dropping access keys, and accepting the tokens that they sign.
- *
- * A backend remembers the keys that it has looked for, until a key, an entity or
- * a role changes.
+ *		Making and dropping access keys.
  */
 #include "postgres.h"
 
-#include "access/detoast.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/hsearch.h"
-#include "utils/inval.h"
 
-#include "auth/authorization.h"
+#include "auth/caller.h"
+#include "auth/crypto.h"
 #include "auth/keys.h"
-#include "auth/resource.h"
 #include "auth/rights.h"
 #include "errors.h"
 #include "model/path.h"
-#include "storage/cache.h"
-#include "storage/call.h"
 
 /* In hex, this is longer than SHA-256's block.  HMAC begins by hashing such a key, so its digest signs as it does. */
 #define KEY_BYTES 36
-
-#define CHALLENGE_BYTES 32
-
-#define MAX_REMEMBERED_KEYS 10000
-
-typedef struct RememberedKey
-{
-	char name[MAX_SHORT_NAME_LENGTH + 1];
-	bool exists;
-	AccessKey key;
-} RememberedKey;
-
-static HTAB *remembered;
-static uint64 remembered_at;
-
-/* What proofs on this connection are made from; empty until it is asked for. */
-static char challenge[CHALLENGE_BYTES * 2 + 1];
 
 bool
 sbmsg_keys_may_drop(Oid role)
@@ -49,24 +24,13 @@ sbmsg_keys_may_drop(Oid role)
 	return !sbmsg_caller_has_token() && (sbmsg_rights_is_administrator(GetUserId()) || member_can_set_role(GetUserId(), role));
 }
 
-/* Writes twice as many hex digits as it takes random bytes, and no terminator. */
-static void
-write_random_hex(char *digits, size_t bytes)
-{
-	char *random = palloc(bytes);
-
-	if (!pg_strong_random(random, bytes))
-		elog(ERROR, "could not generate random values");
-	hex_encode(random, bytes, digits);
-	pfree(random);
-}
-
 /* Returns the key, of which only a digest is kept. */
 char *
 sbmsg_keys_create(Store *store, const char *name, Oid role)
 {
 	AccessKey key = {role};
-	char *secret = palloc0(KEY_BYTES * 2 + 1);
+	uint8 random[KEY_BYTES];
+	char *secret;
 	bytea *digest;
 
 	sbmsg_path_check_key_name(name);
@@ -76,7 +40,8 @@ sbmsg_keys_create(Store *store, const char *name, Oid role)
 				 errmsg("permission denied to create an access key for role \"%s\"", GetUserNameFromId(role, false)),
 				 errhint("You must be able to SET ROLE to it.")));
 
-	write_random_hex(secret, KEY_BYTES);
+	sbmsg_crypto_randomize(random, sizeof(random));
+	secret = sbmsg_crypto_hex(random, sizeof(random));
 	digest = DatumGetByteaPP(DirectFunctionCall1(sha256_bytea, CStringGetTextDatum(secret)));
 	memcpy(key.digest, VARDATA_ANY(digest), sizeof(key.digest));
 
@@ -109,198 +74,4 @@ sbmsg_keys_drop(Store *store, const char *name, bool if_exists)
 				(errcode(ERRCODE_SBMSG_NOT_FOUND),
 				 errmsg("access key \"%s\" does not exist", name),
 				 errhint("The view sb.access_keys lists those that do.")));
-}
-
-static const RememberedKey *
-look_up(const char *name)
-{
-	RememberedKey found = {0};
-	RememberedKey *entry;
-	Store *store;
-
-	AcceptInvalidationMessages();
-	if (remembered == NULL || remembered_at != sbmsg_rights_version() || hash_get_num_entries(remembered) >= MAX_REMEMBERED_KEYS)
-	{
-		HASHCTL options = {.keysize = sizeof(found.name), .entrysize = sizeof(RememberedKey)};
-
-		hash_destroy(remembered);
-		remembered = NULL;
-		remembered = hash_create("sbmsg access keys", 16, &options, HASH_ELEM | HASH_STRINGS);
-		remembered_at = sbmsg_rights_version();
-	}
-	entry = hash_search(remembered, name, HASH_FIND, NULL);
-	if (entry != NULL)
-		return entry;
-
-	/* A change that we hear of meanwhile discards the answer at its next use. */
-	store = sbmsg_call_begin(AccessShareLock);
-	found.exists = sbmsg_access_key_find(store, name, &found.key);
-	sbmsg_call_end(store);
-	entry = hash_search(remembered, name, HASH_ENTER, NULL);
-	entry->exists = found.exists;
-	entry->key = found.key;
-	return entry;
-}
-
-/* Returns this connection's new challenge.  Proofs that were made from the last one are refused from now on. */
-const char *
-sbmsg_token_renew_challenge(void)
-{
-	write_random_hex(challenge, CHALLENGE_BYTES);
-	return challenge;
-}
-
-/* The connection's next client must not be able to use a proof of the last one's. */
-void
-sbmsg_token_forget_challenge(void)
-{
-	challenge[0] = '\0';
-}
-
-/* Errors are logged, so neither text may quote the token. */
-SBMSG_NORETURN static void
-refuse_with_hint(const char *detail, const char *hint)
-{
-	ereport(ERROR,
-			(errcode(ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION),
-			 errmsg("invalid access token"),
-			 errdetail("%s", detail),
-			 errhint("%s", hint)));
-}
-
-SBMSG_NORETURN static void
-refuse(const char *detail)
-{
-	refuse_with_hint(detail, "Sign a new one, with a key from sb.create_access_key().");
-}
-
-static Signature
-parsed(Datum token)
-{
-	Signature signature;
-
-	if (toast_raw_datum_size(token) > VARHDRSZ + MAX_SIGNATURE_LENGTH)
-		refuse("It is too long.");
-	if (!sbmsg_signature_parse(TextDatumGetCString(token), &signature) ||
-		strlen(signature.key_name) > MAX_SHORT_NAME_LENGTH)
-		refuse("It is not a well-formed shared access signature.");
-	return signature;
-}
-
-static void
-check_has_challenge(const Signature *signature)
-{
-	if (signature->is_proof && challenge[0] == '\0')
-		refuse_with_hint("It has a proof, but this connection has no challenge.",
-						 "Call sb.new_token_challenge(), and make the proof from its result.");
-}
-
-SBMSG_NORETURN static void
-refuse_unsigned(const Signature *signature)
-{
-	const char *mismatch = "Its key does not exist, or did not sign it.";
-
-	if (signature->is_proof)
-		refuse_with_hint(mismatch, "Check the key, and that the proof is made from this connection's last challenge.");
-	refuse(mismatch);
-}
-
-/* Finds the access key that signed a token, or else the authorization rule. */
-static SigningKey
-find_signer(const Signature *signature, const char *scope, Credential *credential)
-{
-	const RememberedKey *entry = look_up(signature->key_name);
-	SigningKey key = {credential->key.digest, sizeof(credential->key.digest)};
-
-	check_has_challenge(signature);
-	*credential = (Credential){.key = entry->key};
-	namestrcpy(&credential->key_name, signature->key_name);
-
-	/* An unknown key takes as long to refuse as a wrong signature. */
-	if (!(sbmsg_signature_matches(signature, &key, challenge) && entry->exists) &&
-		!sbmsg_authorization_find_signer(signature, scope, challenge, credential, &key))
-		refuse_unsigned(signature);
-	return key;
-}
-
-static Resource
-resource_of(const Signature *signature, const char *known_host)
-{
-	Resource resource;
-	const char *problem = sbmsg_resource_parse(signature->resource, known_host, &resource);
-
-	if (problem != NULL)
-		refuse_with_hint(problem, "Sign a URL such as \"sb://host/orders\".");
-	return resource;
-}
-
-/*
- * For the destination of a forward, the JavaScript SDK signs its bare host, which could
- * as well be an entity's name.  Its first token says, under the same key, what the host
- * is.  But if there is an entity of that name, the token may have been meant for it alone.
- */
-static const char *
-unambiguous_host(const char *host)
-{
-	Store *store;
-	bool names_entity;
-
-	if (host == NULL)
-		return NULL;
-	store = sbmsg_call_begin(AccessShareLock);
-	names_entity = sbmsg_entity_by_path(store, host) != NULL;
-	sbmsg_call_end(store);
-	return names_entity ? NULL : host;
-}
-
-/* A rule's key can sign for any path.  Were that the caller's scope, errors would tell it what exists there. */
-static bool
-is_good_for(const Credential *credential, const char *scope)
-{
-	Store *store;
-	const Entity *entity;
-	bool is_good;
-
-	if (!credential->is_rule)
-		return true;
-	store = sbmsg_call_begin(AccessShareLock);
-	entity = sbmsg_entity_by_id(store, credential->entity);
-	is_good = entity != NULL && sbmsg_path_contains(entity->path, scope);
-	sbmsg_call_end(store);
-	return is_good;
-}
-
-/*
- * Has the caller act under tokens of one key, in all their scopes that the key is good for.
- * Raises an error unless all are valid.
- */
-AcceptedTokens
-sbmsg_token_accept(const Datum *tokens, int count)
-{
-	Signature first = parsed(tokens[0]);
-	Resource first_resource = resource_of(&first, NULL);
-	AcceptedTokens accepted = {first_resource.scope, first.expires_at};
-	Credential credential;
-	SigningKey key = find_signer(&first, first_resource.scope, &credential);
-	List *scopes = list_make1(first_resource.scope);
-
-	for (int i = 1; i < count; i++)
-	{
-		Signature further = parsed(tokens[i]);
-		char *scope;
-
-		if (strcmp(further.key_name, first.key_name) != 0)
-			refuse("The tokens are not all of one key.");
-		check_has_challenge(&further);
-		if (!sbmsg_signature_matches(&further, &key, challenge))
-			refuse_unsigned(&further);
-		accepted.expires_at = Min(accepted.expires_at, further.expires_at);
-		scope = resource_of(&further, unambiguous_host(first_resource.host)).scope;
-		if (is_good_for(&credential, scope))
-			scopes = lappend(scopes, scope);
-	}
-	if (accepted.expires_at <= sbmsg_now())
-		refuse("It has expired.");
-	sbmsg_caller_act_as(&credential, scopes);
-	return accepted;
 }

@@ -18,6 +18,7 @@
 #include "utils/formatting.h"
 
 #include "auth/resource.h"
+#include "model/path.h"
 
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyz" DIGITS ".-_"
@@ -104,37 +105,24 @@ is_surely_host(const char *text)
 		   (strchr(text, ':') != NULL || strcmp(text, "localhost") == 0 || pg_str_endswith(text, AZURE_DOMAIN));
 }
 
-/* Returns the path, and sets the host if there is one.  Returns NULL if the text is neither a URL nor a path. */
+/* Returns the path, and sets the host if there is one.  NULL if the text is no URL or path. */
 static char *
-split_off_host(char *url, const char *known_host, char **host)
+split_off_host(const char *url, const char *known_host, char **host)
 {
-	char *slash = url + strcspn(url, "/");
-	bool has_scheme = slash > url && slash[-1] == ':' && strncmp(slash, "//", 2) == 0;
-	char *start = has_scheme ? slash + 2 : url;
+	const char *after_scheme = sbmsg_path_url_host(url);
+	const char *start = after_scheme ? after_scheme : url;
 	size_t length = strcspn(start, "/");
 	char *first = pnstrdup(start, length);
 
 	*host = NULL;
-	if (has_scheme ? has_form_of_host(first) : is_surely_host(first) || (known_host && strcmp(url, known_host) == 0))
+	if (after_scheme ? has_form_of_host(first) : is_surely_host(first) || (known_host && strcmp(url, known_host) == 0))
 	{
 		*host = first;
-		return start + length;
+		return sbmsg_path_from_url(start + length);
 	}
-	if (has_scheme || url[0] == '\0' || strncmp(url, "//", 2) == 0 || strspn(first, NAME_CHARACTERS "$") != length)
+	if (after_scheme || url[0] == '\0' || strncmp(url, "//", 2) == 0 || strspn(first, NAME_CHARACTERS "$") != length)
 		return NULL;
-	return url;
-}
-
-static char *
-without_outer_slashes(char *path)
-{
-	size_t length;
-
-	path += strspn(path, "/");
-	length = strlen(path);
-	while (length > 0 && path[length - 1] == '/')
-		path[--length] = '\0';
-	return path;
+	return sbmsg_path_from_url(url);
 }
 
 static bool
@@ -166,7 +154,6 @@ sbmsg_resource_parse(const char *given, const char *known_host, Resource *resour
 		return "Its resource is neither a path nor a URL with a plain host.";
 
 	/* An HTTP client signs the URL as it sends it.  Decoding comes last, so that it cannot empty the path. */
-	path = without_outer_slashes(path);
 	if (!sbmsg_resource_percent_decode(path))
 		return "Its resource has a broken escape.";
 	if (has_dot_segment(path))

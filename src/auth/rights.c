@@ -160,6 +160,24 @@ sbmsg_rights_credential_allows(Right right, const Entity *entity)
 		   (entity != NULL && entity->root == credential->entity && (credential->rights & right) != 0);
 }
 
+/*
+ * May the caller learn whether there is an entity at this path?  Not outside its token's scope.
+ * The scope of an authorization rule's token takes in all paths below the rule's entity, but the
+ * rule gives no right on the other queues and topics there, so those are hidden too.  So are a
+ * topic's subscriptions, from a rule that only sends.
+ */
+bool
+sbmsg_rights_may_look_up(const char *path)
+{
+	const Credential *credential = sbmsg_caller_credential();
+
+	if (!sbmsg_caller_scope_reaches_into(path))
+		return false;
+	if (credential == NULL || !credential->is_rule || strcmp(path, credential->path) == 0)
+		return true;
+	return (credential->rights & RIGHT_LISTEN) != 0 && sbmsg_path_contains(psprintf("%s/subscriptions", credential->path), path);
+}
+
 /* Whatever the token's scope. */
 static bool
 caller_has(Right right, const Entity *entity)

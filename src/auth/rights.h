@@ -17,6 +17,7 @@ extern int sbmsg_rights_by_id(Oid role, EntityId id, EntityId root);
 extern bool sbmsg_rights_role_holds(Oid role, Right right, const Entity *entity);
 
 extern bool sbmsg_rights_credential_allows(Right right, const Entity *entity);
+extern bool sbmsg_rights_may_look_up(const char *path);
 extern bool sbmsg_rights_caller_holds(Right right, const Entity *entity, const char *suffix);
 extern bool sbmsg_rights_caller_holds_in_part(Right right, const Entity *entity);
 extern bool sbmsg_rights_may_list(const Entity *entity);

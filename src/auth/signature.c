@@ -14,10 +14,10 @@
 #include "postgres.h"
 
 #include "common/base64.h"
-#include "common/hmac.h"
 #include "common/sha2.h"
 #include "utils/timestamp.h"
 
+#include "auth/crypto.h"
 #include "auth/resource.h"
 #include "auth/signature.h"
 
@@ -85,26 +85,13 @@ sbmsg_signature_parse(char *token, Signature *signature)
 		   sbmsg_resource_percent_decode(signature->mac) && strlen(signature->mac) == MAC_BASE64_LENGTH;
 }
 
-/* Writes the PG_SHA256_DIGEST_LENGTH bytes of an HMAC-SHA256. */
-void
-sbmsg_signature_hmac(const void *key, size_t key_length, const char *text, uint8 *mac)
-{
-	pg_hmac_ctx *hmac = pg_hmac_create(PG_SHA256);
-
-	if (pg_hmac_init(hmac, key, key_length) < 0 ||
-		pg_hmac_update(hmac, (const uint8 *) text, strlen(text)) < 0 ||
-		pg_hmac_final(hmac, mac, PG_SHA256_DIGEST_LENGTH) < 0)
-		elog(ERROR, "could not compute HMAC: %s", pg_hmac_error(hmac));
-	pg_hmac_free(hmac);
-}
-
 /* The result has MAC_BASE64_LENGTH characters and no terminator, and may overwrite the key. */
 static void
 hmac_in_base64(const void *key, size_t key_length, const char *text, char *result)
 {
 	uint8 mac[PG_SHA256_DIGEST_LENGTH];
 
-	sbmsg_signature_hmac(key, key_length, text, mac);
+	sbmsg_crypto_hmac(key, key_length, text, mac);
 	if (pg_b64_encode((const void *) mac, sizeof(mac), result, MAC_BASE64_LENGTH) != MAC_BASE64_LENGTH)
 		elog(ERROR, "could not encode HMAC");
 }

@@ -27,6 +27,5 @@ typedef struct SigningKey
 
 extern bool sbmsg_signature_parse(char *token, Signature *signature);
 extern bool sbmsg_signature_matches(const Signature *signature, const SigningKey *key, const char *challenge);
-extern void sbmsg_signature_hmac(const void *key, size_t key_length, const char *text, uint8 *mac);
 
 #endif

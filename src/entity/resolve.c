@@ -9,7 +9,6 @@
 #include "utils/fmgrprotos.h"
 #include "utils/formatting.h"
 
-#include "auth/caller.h"
 #include "auth/rights.h"
 #include "entity/lifetime.h"
 #include "entity/resolve.h"
@@ -20,7 +19,7 @@
 void
 sbmsg_resolve_require_in_scope(const char *path)
 {
-	if (!sbmsg_caller_scope_reaches_into(path))
+	if (!sbmsg_rights_may_look_up(path))
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("permission denied for \"%.*s\"", sbmsg_path_quoted_length(path), path),

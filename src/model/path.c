@@ -60,6 +60,45 @@ sbmsg_path_parse(const char *given, Subqueue *subqueue)
 	return path;
 }
 
+/*
+ * Returns where the host begins in a URL, after "SCHEME://", or NULL if the text has no scheme.
+ * The host, with any port, goes on to the next slash, and the rest is the path.
+ */
+const char *
+sbmsg_path_url_host(const char *url)
+{
+	const char *slash = strchr(url, '/');
+
+	return slash != NULL && slash > url && slash[-1] == ':' && slash[1] == '/' ? slash + 2 : NULL;
+}
+
+/*
+ * Returns a new string: the path that a URL names, in lower case and without outer slashes.  Text
+ * with no scheme is all path.  The gateway has the same rule in its amqp/address.c.
+ */
+char *
+sbmsg_path_from_url(const char *url)
+{
+	const char *host = sbmsg_path_url_host(url);
+	const char *path = host != NULL ? host + strcspn(host, "/") : url;
+	size_t length;
+
+	path += strspn(path, "/");
+	length = strlen(path);
+	while (length > 0 && path[length - 1] == '/')
+		length--;
+	return asc_tolower(path, length);
+}
+
+/* Is "inner" the path "outer", or one below it? */
+bool
+sbmsg_path_contains(const char *outer, const char *inner)
+{
+	size_t length = strlen(outer);
+
+	return length == 0 || (strncmp(outer, inner, length) == 0 && (inner[length] == '\0' || inner[length] == '/'));
+}
+
 /* What follows the entity's path.  Schedules and sessions go under the entity's own. */
 const char *
 sbmsg_path_suffix(Subqueue subqueue)

@@ -36,6 +36,9 @@ sbmsg_address_has_sessions(Address address)
 }
 
 extern char *sbmsg_path_parse(const char *given, Subqueue *subqueue);
+extern const char *sbmsg_path_url_host(const char *url);
+extern char *sbmsg_path_from_url(const char *url);
+extern bool sbmsg_path_contains(const char *outer, const char *inner);
 extern const char *sbmsg_path_suffix(Subqueue subqueue);
 extern char *sbmsg_path_of(Address address);
 extern char *sbmsg_path_for_new(const char *name, EntityKind kind);

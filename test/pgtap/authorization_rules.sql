@@ -55,6 +55,23 @@ FROM (VALUES ('t', $$count(*) FROM sb.grants$$, '0'),
              ('', $$sb.send('tt')$$, '42501'),
              ('', $$sb.send('missing')$$, '42501'),
              ('t2', $$sb.send('t2')$$, '42501')) cases (further, query, outcome);
+
+-- Nor must it tell which paths below its entity exist.
+CREATE FUNCTION error_under(token text, query text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM sb.use_access_token(token);
+    EXECUTE 'SELECT ' || query;
+    PERFORM sb.use_access_token(NULL);
+    RETURN 'none';
+EXCEPTION WHEN OTHERS THEN
+    PERFORM sb.use_access_token(NULL);
+    RETURN SQLSTATE || ' ' || SQLERRM;
+END
+$$;
+SELECT is(error_under(token_for('k', 't'), format(query, path)), format('42501 permission denied for "%s"', path), format(query, path))
+FROM unnest('{t/below, t/missing, t/subscriptions/s, t/subscriptions/missing}'::text[]) path,
+     unnest('{sb.send(%L), sb.peek(%L), sb.max_message_bytes(%L), "sb.drop_entity(%L, true)"}'::text[]) query;
+
 SELECT is(under(token_for('k', 't/subscriptions/s'), $$sb.send('t') > 0$$, ARRAY[token_for('k', 't')]), 'true',
           'a further scope within its entity counts');
 
