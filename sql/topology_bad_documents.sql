@@ -27,7 +27,7 @@ SELECT pg_temp.document('{"entities": "\'::text);
 SELECT pg_temp.document('\xfffe7b007d00'::bytea);
 SELECT pg_temp.document('\x7b7d007b'::bytea);
 SELECT pg_temp.document(repeat('[', 1000000));
-SELECT pg_temp.refusal('22023', $$sb.apply_topology(repeat(repeat(' ', 1024), 64 * 1024) || '1')$$);
+SELECT pg_temp.refusal('22023', $$sb.apply_topology(repeat(repeat(' ', 1024), 32 * 1024) || '1')$$);
 SELECT pg_temp.refusal('22023', $$sb.apply_topology('{"entities": []}', dry_run => NULL)$$);
 
 -- Not a topology

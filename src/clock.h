@@ -39,14 +39,4 @@ sbmsg_milliseconds_until(TimestampTz deadline)
 	return TimestampDifferenceMilliseconds(now, Min(deadline, now + USECS_PER_HOUR));
 }
 
-static inline Datum
-sbmsg_duration_to_interval(Duration duration)
-{
-	Interval *interval = palloc0(sizeof(Interval));
-
-	interval->day = (int32) (duration / USECS_PER_DAY);
-	interval->time = duration % USECS_PER_DAY;
-	return IntervalPGetDatum(interval);
-}
-
 #endif

@@ -4,15 +4,32 @@
 -- Documents are read as json: jsonb would silently keep one of two equal keys.
 -- A "place" is the JSON path of a value, for errors.  Null means left out.
 
-CREATE FUNCTION sb._topology_settings() RETURNS TABLE (kind text, name text, type regtype, default_text text)
+-- The table in src/model/settings.c.  The functions below pass a row of it as jsonb.
+CREATE FUNCTION sb._topology_settings()
+    RETURNS TABLE (kind text, name text, type regtype, default_text text, form text, azure_name text, azure_unit bigint)
     LANGUAGE c ROWS 50 AS 'MODULE_PATHNAME', 'sbmsg_list_settings';
 
 COMMENT ON FUNCTION sb._topology_settings IS 'Internal: the settings of each kind of entity';
 
-CREATE FUNCTION sb._topology_plain_json(document bytea) RETURNS text
+CREATE FUNCTION sb._topology_plain_json(document anycompatible) RETURNS text
     LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_plain_json';
 
 COMMENT ON FUNCTION sb._topology_plain_json IS 'Internal: JSON without its byte-order mark, comments and trailing commas';
+
+CREATE FUNCTION sb._topology_body_filter(path jsonpath) RETURNS jsonpath
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_read_body_filter';
+
+COMMENT ON FUNCTION sb._topology_body_filter IS 'Internal: refuses a body filter that is too large to print';
+
+CREATE FUNCTION sb._topology_duration(given text) RETURNS interval
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_read_duration';
+
+COMMENT ON FUNCTION sb._topology_duration IS 'Internal: a duration in any of its spellings, or null';
+
+CREATE FUNCTION sb._topology_url_path(url text) RETURNS text
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sbmsg_read_url_path';
+
+COMMENT ON FUNCTION sb._topology_url_path IS 'Internal: the path that a URL names';
 
 CREATE FUNCTION sb._topology_refuse(place text, problem text, hint text,
                                     detail text DEFAULT '', state text DEFAULT '22023') RETURNS void
@@ -36,11 +53,7 @@ DECLARE
     detail text;
     context text;
 BEGIN
-    IF pg_typeof(document) = 'bytea'::regtype THEN
-        parsed := sb._topology_plain_json(document);
-    ELSE
-        parsed := sb._topology_plain_json(convert_to(document::text, 'UTF8'));
-    END IF;
+    parsed := sb._topology_plain_json(document);
 
     -- An escape such as \u0000 fails only when strings are decoded, as any look-up does.
     PERFORM parsed -> '';
@@ -64,15 +77,15 @@ CREATE FUNCTION sb._topology_object(value json, place text, keys text[]) RETURNS
 DECLARE
     folded_keys text[] := lower(keys::text COLLATE "C");
     seen text[] := '{}';
-    members text[] := '{}';
+    is_as_wanted boolean := true;
     key text;
-    member json;
+    is_null boolean;
 BEGIN
     IF json_typeof(value) <> 'object' THEN
         PERFORM sb._topology_refuse(place, format('expected an object, found %s', json_typeof(value)),
                                     format('Write it in braces, with keys from: %s.', array_to_string(keys, ', ')));
     END IF;
-    FOR key, member IN SELECT * FROM json_each(value) LOOP
+    FOR key, is_null IN SELECT name, json_typeof(member) = 'null' FROM json_each(value) m (name, member) LOOP
         DECLARE
             known text := keys[array_position(folded_keys, lower(key COLLATE "C"))];
         BEGIN
@@ -83,12 +96,16 @@ BEGIN
                 PERFORM sb._topology_refuse(place, format('key "%s" is given twice', known), 'Remove one of them.');
             END IF;
             seen := seen || known;
-            IF json_typeof(member) <> 'null' THEN
-                members := members || format('"%s":%s', known, member);
-            END IF;
+            is_as_wanted := is_as_wanted AND key = known COLLATE "C" AND NOT is_null;
         END;
     END LOOP;
-    RETURN format('{%s}', array_to_string(members, ','));
+
+    -- The object may be the whole document, which is worth not copying.
+    IF is_as_wanted THEN
+        RETURN value;
+    END IF;
+    RETURN (SELECT coalesce(json_object_agg(seen[number], member ORDER BY number), '{}')
+            FROM json_each(value) WITH ORDINALITY m (name, member, number) WHERE json_typeof(member) <> 'null');
 END
 $$;
 
@@ -105,8 +122,6 @@ BEGIN
         FROM json_each(value) m (key, member) WHERE json_typeof(member) = 'object';
     END IF;
     RETURN value::jsonb;
-EXCEPTION WHEN numeric_value_out_of_range THEN
-    PERFORM sb._topology_refuse(place, 'a number is out of range', 'Give a 64-bit integer or a double.');
 END
 $$;
 
@@ -137,6 +152,7 @@ DECLARE
     place text := parent_place || '.' || key;
     value json := parent -> key;
     given text := value #>> '{}';
+    hint text;
 BEGIN
     IF required AND coalesce(given, '') = '' THEN
         PERFORM sb._topology_refuse(parent_place, format('"%s" is missing or empty', key), 'It is required here.');
@@ -153,18 +169,21 @@ BEGIN
             WHEN 'boolean'::regtype THEN RETURN given::boolean;
             WHEN 'integer'::regtype THEN RETURN regexp_replace(given, '\.0+$', '')::integer;
             WHEN 'bigint'::regtype THEN RETURN regexp_replace(given, '\.0+$', '')::bigint;
-            WHEN 'jsonpath'::regtype THEN RETURN given::jsonpath;
+            WHEN 'jsonpath'::regtype THEN RETURN sb._topology_body_filter(given::jsonpath);
             WHEN 'interval'::regtype THEN
                 given := upper(btrim(given) COLLATE "C");
 
                 -- PostgreSQL would take a bare number for seconds, which is a guess.
-                IF given !~ '^[-+.0-9]*$' OR given = '0' THEN
-                    -- .NET writes days as in "7.00:00:00".
-                    RETURN regexp_replace(given, '^([0-9]+)\.([0-9]+:)', '\1 days \2')::interval;
+                IF (given !~ '^[-+.0-9]*$' OR given = '0') AND sb._topology_duration(given) IS NOT NULL THEN
+                    RETURN sb._topology_duration(given);
                 END IF;
         END CASE;
     EXCEPTION WHEN data_exception OR syntax_error OR feature_not_supported THEN
-        NULL;
+        -- Our own errors, such as for a limit, already say what is wrong.
+        IF SQLSTATE = '22023' AND type = 'jsonpath'::regtype THEN
+            GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
+            PERFORM sb._topology_refuse(place, SQLERRM, hint);
+        END IF;
     END;
     PERFORM sb._topology_refuse(place, format('%s is not a valid %s', left(value::text, 100), type),
         CASE type WHEN 'boolean'::regtype THEN 'Give true or false.'
@@ -184,25 +203,24 @@ $$;
 
 COMMENT ON FUNCTION sb._topology_path IS 'Internal: a path in a document, as it is stored';
 
--- Reads "key" as the setting "name", and spells it as the view sb.entities would.
-CREATE FUNCTION sb._topology_setting(parent json, parent_place text, key text, name text, type regtype) RETURNS text
+-- Reads "key" as that setting, and spells it as the view sb.entities would.
+CREATE FUNCTION sb._topology_setting(parent json, parent_place text, key text, setting jsonb) RETURNS text
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    may_be_never boolean := name IN ('default_ttl', 'auto_delete_on_idle');
+    form text := setting ->> 'form';
     value text COLLATE "C";
 BEGIN
-    IF may_be_never AND lower(parent ->> key COLLATE "C") IN ('never', 'infinity') THEN
+    IF form = 'lifetime' AND lower(parent ->> key COLLATE "C") IN ('never', 'infinity') THEN
         RETURN NULL;
     END IF;
-    value := sb._topology_scalar(parent, parent_place, key, type);
+    value := sb._topology_scalar(parent, parent_place, key, (setting ->> 'type')::regtype);
 
-    IF may_be_never THEN
+    IF form = 'lifetime' THEN
         -- Azure's "never" is .NET's longest duration, given to any precision.
         RETURN CASE WHEN value::interval NOT BETWEEN '10675199 days' AND '10675200 days' THEN value END;
-    ELSIF name IN ('forward_to', 'forward_dead_letters_to') THEN
-        -- Azure's tools give the destination as a URL.
-        RETURN nullif(sb._topology_path(regexp_replace(value, '^(sb|https?)://[^/]+', '', 'i')), '');
-    ELSIF name = 'status' THEN
+    ELSIF form = 'destination' THEN
+        RETURN nullif(sb._topology_path(sb._topology_url_path(value)), '');
+    ELSIF form = 'status' THEN
         RETURN regexp_replace(lower(btrim(value)), '^(send|receive)disabled$', '\1_disabled');
     END IF;
     RETURN value;

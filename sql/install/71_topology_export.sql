@@ -15,7 +15,8 @@ CREATE FUNCTION sb.export_topology() RETURNS jsonb
         SELECT entity, kind, to_jsonb(e) AS settings FROM sb.entities e
     ), lasting AS (
         SELECT entity, kind,
-               jsonb_strip_nulls(settings - '{created_at, updated_at, temporary, durable}'::text[])
+               jsonb_strip_nulls(settings - '{created_at, updated_at}'::text[]
+                                 - ARRAY(SELECT name FROM sb._topology_settings() WHERE form = 'connection'))
                    - CASE WHEN settings ->> 'status' = 'active' THEN 'status' ELSE '' END AS settings
         FROM entities
         WHERE NOT settings @> '{"durable": false}'
@@ -63,12 +64,12 @@ COMMENT ON FUNCTION sb._topology_read_rule IS 'Internal: reads a rule of an expo
 CREATE FUNCTION sb._topology_read_export(root json) RETURNS SETOF sb._topology_entry
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    -- By kind, the type of each setting.  A document has no use for those of a connection.
-    types jsonb := (SELECT jsonb_object_agg(kind, types)
-                    FROM (SELECT kind, jsonb_object_agg(name, type) AS types FROM sb._topology_settings()
-                          WHERE name NOT IN ('temporary', 'durable') GROUP BY kind) s);
+    -- By kind and name, the settings that a document can have.
+    known jsonb := (SELECT jsonb_object_agg(kind, settings)
+                    FROM (SELECT kind, jsonb_object_agg(name, s) AS settings FROM sb._topology_settings() s
+                          WHERE form <> 'connection' GROUP BY kind) kinds);
     keys text[] := '{entity, kind, rules}'::text[]
-        || ARRAY(SELECT DISTINCT name FROM jsonb_each(types), jsonb_object_keys(value) name ORDER BY name);
+        || ARRAY(SELECT DISTINCT name FROM jsonb_each(known), jsonb_object_keys(value) name ORDER BY name);
     entry sb._topology_entry;
     item json;
     key text;
@@ -77,7 +78,7 @@ BEGIN
         item := sb._topology_object(item, entry.place, keys);
         entry.entity := sb._topology_path(sb._topology_scalar(item, entry.place, 'entity', required => true));
         entry.kind := lower(btrim(sb._topology_scalar(item, entry.place, 'kind', required => true)) COLLATE "C");
-        IF NOT types ? entry.kind THEN
+        IF NOT known ? entry.kind THEN
             PERFORM sb._topology_refuse(entry.place || '.kind', format('unknown kind %s', to_json(left(entry.kind, 100))),
                                         'Use "queue", "topic" or "subscription".');
         ELSIF entry.kind = 'subscription' AND entry.entity NOT LIKE '%/subscriptions/%' THEN
@@ -88,9 +89,9 @@ BEGIN
         entry.settings := '{}';
         entry.rules := NULL;
         FOR key IN SELECT json_object_keys(item) LOOP
-            IF types -> entry.kind ? key THEN
+            IF known -> entry.kind ? key THEN
                 entry.settings := entry.settings || jsonb_build_object(key,
-                    sb._topology_setting(item, entry.place, key, key, (types -> entry.kind ->> key)::regtype));
+                    sb._topology_setting(item, entry.place, key, known -> entry.kind -> key));
             ELSIF key = 'rules' AND entry.kind = 'subscription' THEN
                 entry.rules := to_jsonb(ARRAY(SELECT sb._topology_read_rule(l.item, l.place)
                                               FROM sb._topology_list(item, entry.place, 'rules') l));

@@ -84,7 +84,7 @@ $$;
 
 COMMENT ON FUNCTION sb._topology_emulator_rule IS 'Internal: reads a rule of a Config.json';
 
--- "known" maps each of Azure's keys to a setting's name and type, and a unit.
+-- "known" maps each of Azure's keys to its setting.
 CREATE FUNCTION sb._topology_emulator_settings(item json, item_place text, known jsonb, keys text[]) RETURNS jsonb
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -96,9 +96,9 @@ DECLARE
 BEGIN
     FOR key IN SELECT json_object_keys(properties) LOOP
         CONTINUE WHEN NOT known ? key;
-        value := sb._topology_setting(properties, place, key, known -> key ->> 'name', (known -> key ->> 'type')::regtype);
-        IF known -> key ->> 'unit' IS NOT NULL THEN
-            value := value::numeric * (known -> key -> 'unit')::numeric;
+        value := sb._topology_setting(properties, place, key, known -> key);
+        IF known -> key ->> 'azure_unit' IS NOT NULL THEN
+            value := value::numeric * (known -> key -> 'azure_unit')::numeric;
         END IF;
         settings := settings || jsonb_build_object(known -> key ->> 'name', value);
     END LOOP;
@@ -135,24 +135,8 @@ BEGIN
     namespace := sb._topology_object(config -> 'Namespaces' -> 0, namespace_place, '{Name, Queues, Topics}');
 
     SELECT jsonb_object_agg(kind, settings) INTO known
-    FROM (SELECT kind, jsonb_object_agg(key, jsonb_build_object('name', name, 'type', type, 'unit', unit)) AS settings
-          FROM (VALUES ('LockDuration', 'lock_duration', NULL),
-                       ('MaxDeliveryCount', 'max_delivery_count', NULL),
-                       ('DefaultMessageTimeToLive', 'default_ttl', NULL),
-                       ('DeadLetteringOnMessageExpiration', 'dead_letter_on_expiry', NULL),
-                       ('DeadLetteringOnFilterEvaluationExceptions', 'dead_letter_on_filter_error', NULL),
-                       ('RequiresSession', 'requires_session', NULL),
-                       ('DuplicateDetectionHistoryTimeWindow', 'duplicate_window', NULL),
-                       ('ForwardTo', 'forward_to', NULL),
-                       ('ForwardDeadLetteredMessagesTo', 'forward_dead_letters_to', NULL),
-                       ('MaxSizeInMegabytes', 'max_size_bytes', 1024 * 1024),
-                       ('MaxMessageSizeInKilobytes', 'max_message_bytes', 1024),
-                       ('AutoDeleteOnIdle', 'auto_delete_on_idle', NULL),
-                       ('Status', 'status', NULL),
-                       ('EnableExpress', 'express', NULL),
-                       ('UserMetadata', 'metadata', NULL)) azure (key, name, unit)
-          JOIN sb._topology_settings() USING (name)
-          GROUP BY kind) kinds;
+    FROM (SELECT kind, jsonb_object_agg(azure_name, s) AS settings FROM sb._topology_settings() s
+          WHERE azure_name IS NOT NULL GROUP BY kind) kinds;
 
     -- But for RequiresDuplicateDetection, the keys added here mean nothing to us.
     queue_keys := ARRAY(SELECT jsonb_object_keys(known -> 'queue'))

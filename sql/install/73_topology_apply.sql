@@ -104,7 +104,10 @@ BEGIN
                           CASE WHEN type = 'interval'::regtype THEN default_text::interval::text ELSE default_text END) AS new
           FROM sb._topology_settings()
           WHERE kind = wanted.kind) s
-    WHERE CASE WHEN type = 'interval'::regtype THEN old::interval IS DISTINCT FROM new::interval
+    -- PostgreSQL compares a year as 360 days, but to the engine it is 365.
+    WHERE CASE WHEN type = 'interval'::regtype
+               THEN old::interval + extract(year FROM old::interval) * interval '5 days'
+                    IS DISTINCT FROM new::interval + extract(year FROM new::interval) * interval '5 days'
                ELSE old IS DISTINCT FROM new END;
 
     IF setting_notes IS NULL AND present ?| '{forward_to, forward_dead_letters_to}' THEN

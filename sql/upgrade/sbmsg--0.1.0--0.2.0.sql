@@ -469,6 +469,155 @@ BEGIN
 END
 $$;
 
+DROP FUNCTION sb._topology_settings, sb._topology_plain_json, sb._topology_setting;
+
+CREATE FUNCTION sb._topology_settings()
+    RETURNS TABLE (kind text, name text, type regtype, default_text text, form text, azure_name text, azure_unit bigint)
+    LANGUAGE c ROWS 50 AS 'MODULE_PATHNAME', 'sbmsg_list_settings';
+
+COMMENT ON FUNCTION sb._topology_settings IS 'Internal: the settings of each kind of entity';
+
+CREATE FUNCTION sb._topology_plain_json(document anycompatible) RETURNS text
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_plain_json';
+
+COMMENT ON FUNCTION sb._topology_plain_json IS 'Internal: JSON without its byte-order mark, comments and trailing commas';
+
+CREATE FUNCTION sb._topology_body_filter(path jsonpath) RETURNS jsonpath
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_read_body_filter';
+
+COMMENT ON FUNCTION sb._topology_body_filter IS 'Internal: refuses a body filter that is too large to print';
+
+CREATE FUNCTION sb._topology_duration(given text) RETURNS interval
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_read_duration';
+
+COMMENT ON FUNCTION sb._topology_duration IS 'Internal: a duration in any of its spellings, or null';
+
+CREATE FUNCTION sb._topology_url_path(url text) RETURNS text
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'sbmsg_read_url_path';
+
+COMMENT ON FUNCTION sb._topology_url_path IS 'Internal: the path that a URL names';
+
+CREATE OR REPLACE FUNCTION sb._topology_parse(document anycompatible) RETURNS json
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    parsed json;
+    detail text;
+    context text;
+BEGIN
+    parsed := sb._topology_plain_json(document);
+
+    -- An escape such as \u0000 fails only when strings are decoded, as any look-up does.
+    PERFORM parsed -> '';
+    RETURN parsed;
+EXCEPTION
+    WHEN invalid_text_representation OR untranslatable_character THEN
+        GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, context = PG_EXCEPTION_CONTEXT;
+        PERFORM sb._topology_refuse('line ' || substring(context FROM '^[^\n]*? ([0-9]+) ?:'), 'document is not valid JSON',
+                                    'Only comments and trailing commas are allowed beyond JSON.',
+                                    left(coalesce(nullif(detail, ''), SQLERRM), 200));
+    WHEN character_not_in_repertoire THEN
+        PERFORM sb._topology_refuse(NULL, 'document is not UTF-8 text', 'Save the file as UTF-8.', SQLERRM);
+END
+$$;
+
+CREATE OR REPLACE FUNCTION sb._topology_object(value json, place text, keys text[]) RETURNS json
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    folded_keys text[] := lower(keys::text COLLATE "C");
+    seen text[] := '{}';
+    is_as_wanted boolean := true;
+    key text;
+    is_null boolean;
+BEGIN
+    IF json_typeof(value) <> 'object' THEN
+        PERFORM sb._topology_refuse(place, format('expected an object, found %s', json_typeof(value)),
+                                    format('Write it in braces, with keys from: %s.', array_to_string(keys, ', ')));
+    END IF;
+    FOR key, is_null IN SELECT name, json_typeof(member) = 'null' FROM json_each(value) m (name, member) LOOP
+        DECLARE
+            known text := keys[array_position(folded_keys, lower(key COLLATE "C"))];
+        BEGIN
+            IF known IS NULL THEN
+                PERFORM sb._topology_refuse(place, format('unknown key %s', to_json(left(key, 100))),
+                                            format('The keys here are: %s.', array_to_string(keys, ', ')));
+            ELSIF known = ANY (seen) THEN
+                PERFORM sb._topology_refuse(place, format('key "%s" is given twice', known), 'Remove one of them.');
+            END IF;
+            seen := seen || known;
+            is_as_wanted := is_as_wanted AND key = known COLLATE "C" AND NOT is_null;
+        END;
+    END LOOP;
+
+    -- The object may be the whole document, which is worth not copying.
+    IF is_as_wanted THEN
+        RETURN value;
+    END IF;
+    RETURN (SELECT coalesce(json_object_agg(seen[number], member ORDER BY number), '{}')
+            FROM json_each(value) WITH ORDINALITY m (name, member, number) WHERE json_typeof(member) <> 'null');
+END
+$$;
+
+CREATE OR REPLACE FUNCTION sb._topology_jsonb(value json, place text) RETURNS jsonb
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF json_typeof(value) = 'object' THEN
+        PERFORM sb._topology_refuse(place, format('key %s is given twice', to_json(left(key, 100))), 'Remove one of them.')
+        FROM json_object_keys(value) key GROUP BY key HAVING count(*) > 1;
+        PERFORM sb._topology_jsonb(member, place || '.' || left(key, 100))
+        FROM json_each(value) m (key, member) WHERE json_typeof(member) = 'object';
+    END IF;
+    RETURN value::jsonb;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION sb._topology_scalar(parent json, parent_place text, key text,
+                                    type regtype DEFAULT 'text', required boolean DEFAULT false) RETURNS text
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    place text := parent_place || '.' || key;
+    value json := parent -> key;
+    given text := value #>> '{}';
+    hint text;
+BEGIN
+    IF required AND coalesce(given, '') = '' THEN
+        PERFORM sb._topology_refuse(parent_place, format('"%s" is missing or empty', key), 'It is required here.');
+    ELSIF json_typeof(value) IN ('object', 'array') THEN
+        PERFORM sb._topology_refuse(place, format('expected a single value, found %s', json_typeof(value)),
+                                    'Give a string, a number or a boolean.');
+    END IF;
+    IF given IS NULL OR type = 'text'::regtype THEN
+        RETURN given;
+    END IF;
+
+    BEGIN
+        CASE type
+            WHEN 'boolean'::regtype THEN RETURN given::boolean;
+            WHEN 'integer'::regtype THEN RETURN regexp_replace(given, '\.0+$', '')::integer;
+            WHEN 'bigint'::regtype THEN RETURN regexp_replace(given, '\.0+$', '')::bigint;
+            WHEN 'jsonpath'::regtype THEN RETURN sb._topology_body_filter(given::jsonpath);
+            WHEN 'interval'::regtype THEN
+                given := upper(btrim(given) COLLATE "C");
+
+                -- PostgreSQL would take a bare number for seconds, which is a guess.
+                IF (given !~ '^[-+.0-9]*$' OR given = '0') AND sb._topology_duration(given) IS NOT NULL THEN
+                    RETURN sb._topology_duration(given);
+                END IF;
+        END CASE;
+    EXCEPTION WHEN data_exception OR syntax_error OR feature_not_supported THEN
+        -- Our own errors, such as for a limit, already say what is wrong.
+        IF SQLSTATE = '22023' AND type = 'jsonpath'::regtype THEN
+            GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
+            PERFORM sb._topology_refuse(place, SQLERRM, hint);
+        END IF;
+    END;
+    PERFORM sb._topology_refuse(place, format('%s is not a valid %s', left(value::text, 100), type),
+        CASE type WHEN 'boolean'::regtype THEN 'Give true or false.'
+                  WHEN 'interval'::regtype THEN 'Give an ISO 8601 duration such as "PT30S", or an interval such as "30 seconds".'
+                  WHEN 'jsonpath'::regtype THEN 'Give a predicate such as "$.total > 100".'
+                  ELSE 'Give a whole number that is within the setting''s range.' END);
+END
+$$;
+
 CREATE FUNCTION sb._topology_path(given text) RETURNS text
     LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT ltrim(translate(lower(given COLLATE "C"), '~', '/'), '/');
@@ -476,39 +625,70 @@ $$;
 
 COMMENT ON FUNCTION sb._topology_path IS 'Internal: a path in a document, as it is stored';
 
-CREATE OR REPLACE FUNCTION sb._topology_setting(parent json, parent_place text, key text, name text, type regtype) RETURNS text
+CREATE FUNCTION sb._topology_setting(parent json, parent_place text, key text, setting jsonb) RETURNS text
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    may_be_never boolean := name IN ('default_ttl', 'auto_delete_on_idle');
+    form text := setting ->> 'form';
     value text COLLATE "C";
 BEGIN
-    IF may_be_never AND lower(parent ->> key COLLATE "C") IN ('never', 'infinity') THEN
+    IF form = 'lifetime' AND lower(parent ->> key COLLATE "C") IN ('never', 'infinity') THEN
         RETURN NULL;
     END IF;
-    value := sb._topology_scalar(parent, parent_place, key, type);
+    value := sb._topology_scalar(parent, parent_place, key, (setting ->> 'type')::regtype);
 
-    IF may_be_never THEN
+    IF form = 'lifetime' THEN
         -- Azure's "never" is .NET's longest duration, given to any precision.
         RETURN CASE WHEN value::interval NOT BETWEEN '10675199 days' AND '10675200 days' THEN value END;
-    ELSIF name IN ('forward_to', 'forward_dead_letters_to') THEN
-        -- Azure's tools give the destination as a URL.
-        RETURN nullif(sb._topology_path(regexp_replace(value, '^(sb|https?)://[^/]+', '', 'i')), '');
-    ELSIF name = 'status' THEN
+    ELSIF form = 'destination' THEN
+        RETURN nullif(sb._topology_path(sb._topology_url_path(value)), '');
+    ELSIF form = 'status' THEN
         RETURN regexp_replace(lower(btrim(value)), '^(send|receive)disabled$', '\1_disabled');
     END IF;
     RETURN value;
 END
 $$;
 
+COMMENT ON FUNCTION sb._topology_setting IS 'Internal: the value of a setting in a document';
+
+CREATE OR REPLACE FUNCTION sb.export_topology() RETURNS jsonb
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601 SET jit = off AS $$
+    SELECT sb._require_some_right();
+
+    WITH entities AS MATERIALIZED (
+        SELECT entity, kind, to_jsonb(e) AS settings FROM sb.entities e
+    ), lasting AS (
+        SELECT entity, kind,
+               jsonb_strip_nulls(settings - '{created_at, updated_at}'::text[]
+                                 - ARRAY(SELECT name FROM sb._topology_settings() WHERE form = 'connection'))
+                   - CASE WHEN settings ->> 'status' = 'active' THEN 'status' ELSE '' END AS settings
+        FROM entities
+        WHERE NOT settings @> '{"durable": false}'
+          AND split_part(entity, '/subscriptions/', 1) NOT IN (SELECT entity FROM entities WHERE settings @> '{"temporary": true}')
+    ), rules AS (
+        -- jsonb_strip_nulls() would also reach into the parameters.
+        SELECT entity,
+               jsonb_agg((SELECT jsonb_object_agg(key, value) FROM jsonb_each(to_jsonb(r) - 'entity') WHERE value <> 'null')
+                         ORDER BY lower(name COLLATE "C")) AS rules
+        FROM sb.rules r
+        GROUP BY entity
+    )
+    -- A full join is never a nested loop, however stale the statistics are.
+    SELECT jsonb_build_object('entities', coalesce(
+               jsonb_agg(settings || CASE WHEN kind = 'subscription' THEN jsonb_build_object('rules', coalesce(rules, '[]')) ELSE '{}' END
+                         ORDER BY entity COLLATE "C") FILTER (WHERE kind IS NOT NULL),
+               '[]'))
+    FROM lasting FULL JOIN rules USING (entity);
+$$;
+
 CREATE OR REPLACE FUNCTION sb._topology_read_export(root json) RETURNS SETOF sb._topology_entry
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    -- By kind, the type of each setting.  A document has no use for those of a connection.
-    types jsonb := (SELECT jsonb_object_agg(kind, types)
-                    FROM (SELECT kind, jsonb_object_agg(name, type) AS types FROM sb._topology_settings()
-                          WHERE name NOT IN ('temporary', 'durable') GROUP BY kind) s);
+    -- By kind and name, the settings that a document can have.
+    known jsonb := (SELECT jsonb_object_agg(kind, settings)
+                    FROM (SELECT kind, jsonb_object_agg(name, s) AS settings FROM sb._topology_settings() s
+                          WHERE form <> 'connection' GROUP BY kind) kinds);
     keys text[] := '{entity, kind, rules}'::text[]
-        || ARRAY(SELECT DISTINCT name FROM jsonb_each(types), jsonb_object_keys(value) name ORDER BY name);
+        || ARRAY(SELECT DISTINCT name FROM jsonb_each(known), jsonb_object_keys(value) name ORDER BY name);
     entry sb._topology_entry;
     item json;
     key text;
@@ -517,7 +697,7 @@ BEGIN
         item := sb._topology_object(item, entry.place, keys);
         entry.entity := sb._topology_path(sb._topology_scalar(item, entry.place, 'entity', required => true));
         entry.kind := lower(btrim(sb._topology_scalar(item, entry.place, 'kind', required => true)) COLLATE "C");
-        IF NOT types ? entry.kind THEN
+        IF NOT known ? entry.kind THEN
             PERFORM sb._topology_refuse(entry.place || '.kind', format('unknown kind %s', to_json(left(entry.kind, 100))),
                                         'Use "queue", "topic" or "subscription".');
         ELSIF entry.kind = 'subscription' AND entry.entity NOT LIKE '%/subscriptions/%' THEN
@@ -528,9 +708,9 @@ BEGIN
         entry.settings := '{}';
         entry.rules := NULL;
         FOR key IN SELECT json_object_keys(item) LOOP
-            IF types -> entry.kind ? key THEN
+            IF known -> entry.kind ? key THEN
                 entry.settings := entry.settings || jsonb_build_object(key,
-                    sb._topology_setting(item, entry.place, key, key, (types -> entry.kind ->> key)::regtype));
+                    sb._topology_setting(item, entry.place, key, known -> entry.kind -> key));
             ELSIF key = 'rules' AND entry.kind = 'subscription' THEN
                 entry.rules := to_jsonb(ARRAY(SELECT sb._topology_read_rule(l.item, l.place)
                                               FROM sb._topology_list(item, entry.place, 'rules') l));
@@ -605,6 +785,32 @@ BEGIN
 END
 $$;
 
+CREATE OR REPLACE FUNCTION sb._topology_emulator_settings(item json, item_place text, known jsonb, keys text[]) RETURNS jsonb
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    place text := item_place || '.Properties';
+    properties json := sb._topology_object(item -> 'Properties', place, keys);
+    settings jsonb := '{}';
+    key text;
+    value text;
+BEGIN
+    FOR key IN SELECT json_object_keys(properties) LOOP
+        CONTINUE WHEN NOT known ? key;
+        value := sb._topology_setting(properties, place, key, known -> key);
+        IF known -> key ->> 'azure_unit' IS NOT NULL THEN
+            value := value::numeric * (known -> key -> 'azure_unit')::numeric;
+        END IF;
+        settings := settings || jsonb_build_object(known -> key ->> 'name', value);
+    END LOOP;
+
+    -- Here a window turns detection on; in Azure it is there either way.
+    IF sb._topology_scalar(properties, place, 'RequiresDuplicateDetection', 'boolean')::boolean THEN
+        RETURN '{"duplicate_window": "PT10M"}' || settings;
+    END IF;
+    RETURN settings - 'duplicate_window';
+END
+$$;
+
 CREATE OR REPLACE FUNCTION sb._topology_read_emulator(root json) RETURNS SETOF sb._topology_entry
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -627,24 +833,8 @@ BEGIN
     namespace := sb._topology_object(config -> 'Namespaces' -> 0, namespace_place, '{Name, Queues, Topics}');
 
     SELECT jsonb_object_agg(kind, settings) INTO known
-    FROM (SELECT kind, jsonb_object_agg(key, jsonb_build_object('name', name, 'type', type, 'unit', unit)) AS settings
-          FROM (VALUES ('LockDuration', 'lock_duration', NULL),
-                       ('MaxDeliveryCount', 'max_delivery_count', NULL),
-                       ('DefaultMessageTimeToLive', 'default_ttl', NULL),
-                       ('DeadLetteringOnMessageExpiration', 'dead_letter_on_expiry', NULL),
-                       ('DeadLetteringOnFilterEvaluationExceptions', 'dead_letter_on_filter_error', NULL),
-                       ('RequiresSession', 'requires_session', NULL),
-                       ('DuplicateDetectionHistoryTimeWindow', 'duplicate_window', NULL),
-                       ('ForwardTo', 'forward_to', NULL),
-                       ('ForwardDeadLetteredMessagesTo', 'forward_dead_letters_to', NULL),
-                       ('MaxSizeInMegabytes', 'max_size_bytes', 1024 * 1024),
-                       ('MaxMessageSizeInKilobytes', 'max_message_bytes', 1024),
-                       ('AutoDeleteOnIdle', 'auto_delete_on_idle', NULL),
-                       ('Status', 'status', NULL),
-                       ('EnableExpress', 'express', NULL),
-                       ('UserMetadata', 'metadata', NULL)) azure (key, name, unit)
-          JOIN sb._topology_settings() USING (name)
-          GROUP BY kind) kinds;
+    FROM (SELECT kind, jsonb_object_agg(azure_name, s) AS settings FROM sb._topology_settings() s
+          WHERE azure_name IS NOT NULL GROUP BY kind) kinds;
 
     -- But for RequiresDuplicateDetection, the keys added here mean nothing to us.
     queue_keys := ARRAY(SELECT jsonb_object_keys(known -> 'queue'))
@@ -732,7 +922,10 @@ BEGIN
                           CASE WHEN type = 'interval'::regtype THEN default_text::interval::text ELSE default_text END) AS new
           FROM sb._topology_settings()
           WHERE kind = wanted.kind) s
-    WHERE CASE WHEN type = 'interval'::regtype THEN old::interval IS DISTINCT FROM new::interval
+    -- PostgreSQL compares a year as 360 days, but to the engine it is 365.
+    WHERE CASE WHEN type = 'interval'::regtype
+               THEN old::interval + extract(year FROM old::interval) * interval '5 days'
+                    IS DISTINCT FROM new::interval + extract(year FROM new::interval) * interval '5 days'
                ELSE old IS DISTINCT FROM new END;
 
     IF setting_notes IS NULL AND present ?| '{forward_to, forward_dead_letters_to}' THEN

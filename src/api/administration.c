@@ -10,6 +10,7 @@
 #include "auth/rights.h"
 #include "entity/define.h"
 #include "model/path.h"
+#include "rules/json.h"
 #include "storage/call.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_azure_options);
@@ -65,7 +66,8 @@ sbmsg_azure_options(PG_FUNCTION_ARGS)
 static void
 replace_options(EntityRow *row, Jsonb *options)
 {
-	if (!JB_ROOT_IS_OBJECT(options) || VARSIZE(options) > MAX_OPTIONS_BYTES)
+	if (!JB_ROOT_IS_OBJECT(options) || VARSIZE(options) > MAX_OPTIONS_BYTES ||
+		sbmsg_json_least_digits(options) > MAX_OPTIONS_BYTES)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("options must be a JSON object of at most %d bytes", MAX_OPTIONS_BYTES),

@@ -15,6 +15,12 @@
 #include "utils/lsyscache.h"
 
 #include "api/body.h"
+#include "errors.h"
+#include "model/settings.h"
+#include "rules/json.h"
+
+/* A number takes 12 bytes or more in jsonb and prints as under 150 kB, so this much always fits. */
+#define SURELY_PRINTABLE_BYTES 8192
 
 /* Only built-in casts, such as boolean's: others would need a privilege check. */
 static Oid
@@ -51,6 +57,7 @@ sbmsg_body_converter(FunctionCallInfo fcinfo, Oid type)
 	converter->type = type;
 	converter->is_binary = base == BYTEAOID;
 	converter->is_json = base == JSONOID || base == JSONBOID || type_is_rowtype(base);
+	converter->is_jsonb = base == JSONBOID;
 	converter->converts = base != TEXTOID && base != VARCHAROID && base != JSONOID && base != BYTEAOID;
 	if (converter->converts)
 		fmgr_info_cxt(text_function(base, &converter->returns_cstring), &converter->function, fcinfo->flinfo->fn_mcxt);
@@ -58,9 +65,26 @@ sbmsg_body_converter(FunctionCallInfo fcinfo, Oid type)
 	return converter;
 }
 
+/* A few kilobytes of jsonb can print as a gigabyte, so we measure its numbers before we print. */
+static Jsonb *
+printable_jsonb(Datum value)
+{
+	Jsonb *json = DatumGetJsonbP(value);
+
+	if (VARSIZE(json) > SURELY_PRINTABLE_BYTES && sbmsg_json_least_digits(json) > MAX_MESSAGE_BYTES)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_TOO_LARGE),
+				 errmsg("message is too large"),
+				 errdetail("Written out, the numbers in its body take more than %d bytes.", MAX_MESSAGE_BYTES),
+				 errhint("Send the body as json or text, which keep a number's exponent.")));
+	return json;
+}
+
 struct varlena *
 sbmsg_body_convert(const BodyConverter *converter, Datum value)
 {
+	if (converter->is_jsonb)
+		value = JsonbPGetDatum(printable_jsonb(value));
 	if (converter->converts)
 		value = FunctionCall1(unconstify(FmgrInfo *, &converter->function), value);
 	if (converter->returns_cstring)

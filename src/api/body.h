@@ -12,6 +12,7 @@ typedef struct BodyConverter
 	Oid type;
 	bool is_binary;
 	bool is_json;
+	bool is_jsonb;
 	bool converts;		  /* otherwise the value is the body */
 	bool returns_cstring; /* rather than text */
 	FmgrInfo function;

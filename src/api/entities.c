@@ -128,7 +128,7 @@ setting_named(const char *name)
 	}
 	ereport(ERROR,
 			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			 errmsg("unrecognized setting \"%s\"", name),
+			 errmsg("unrecognized setting \"%.*s\"", sbmsg_path_quoted_length(name), name),
 			 errhint("Settings are named like the columns of the view sb.entities.")));
 }
 

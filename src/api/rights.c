@@ -36,7 +36,7 @@ checked_right(const char *name)
 	if (right == 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("unrecognized right \"%s\"", name),
+				 errmsg("unrecognized right \"%.*s\"", sbmsg_path_quoted_length(name), name),
 				 errhint("The rights are \"send\", \"listen\", \"manage\" and \"create\".")));
 	return right;
 }

@@ -7,29 +7,31 @@
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "funcapi.h"
-#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 
 #include "api/arguments.h"
+#include "api/document.h"
 #include "api/entry.h"
-#include "api/plain_json.h"
 #include "auth/caller.h"
 #include "auth/rights.h"
 #include "compat.h"
 #include "entity/forward.h"
 #include "entity/prune.h"
+#include "model/path.h"
+#include "rules/body_filter.h"
 #include "storage/cache.h"
 #include "storage/call.h"
 #include "storage/key_lock.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_check_some_right);
 PG_FUNCTION_INFO_V1(sbmsg_list_settings);
+PG_FUNCTION_INFO_V1(sbmsg_read_duration);
+PG_FUNCTION_INFO_V1(sbmsg_read_url_path);
 PG_FUNCTION_INFO_V1(sbmsg_plain_json);
+PG_FUNCTION_INFO_V1(sbmsg_read_body_filter);
 PG_FUNCTION_INFO_V1(sbmsg_lock_topology);
 PG_FUNCTION_INFO_V1(sbmsg_forward_is_suspended);
 PG_FUNCTION_INFO_V1(sbmsg_prune_entity);
-
-#define MAX_DOCUMENT_MEBIBYTES 64
 
 /* Locked like the path of a new entity, and no entity can have it. */
 #define TOPOLOGY_LOCK_PATH "$topology"
@@ -41,52 +43,80 @@ sbmsg_check_some_right(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* A row for each setting of each kind of entity. */
+static const char *const form_names[] = {
+	[FORM_PLAIN] = "plain",
+	[FORM_LIFETIME] = "lifetime",
+	[FORM_DESTINATION] = "destination",
+	[FORM_STATUS] = "status",
+	[FORM_CONNECTION] = "connection"};
+
+static void
+put_setting(ReturnSetInfo *result, EntityKind kind, const SettingDefinition *setting)
+{
+	Datum values[] = {CStringGetTextDatum(sbmsg_entity_kind_name(kind)),
+					  CStringGetTextDatum(setting->name),
+					  ObjectIdGetDatum(setting->type),
+					  CStringGetTextDatum(setting->default_text ? setting->default_text : ""),
+					  CStringGetTextDatum(form_names[setting->form]),
+					  CStringGetTextDatum(setting->azure_name ? setting->azure_name : ""),
+					  Int64GetDatum(setting->azure_unit)};
+	bool nulls[] = {false, false, false, setting->default_text == NULL, false, setting->azure_name == NULL, setting->azure_unit == 0};
+
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+/* Implements sb._topology_settings(), which has a row for each setting of each kind of entity. */
 Datum
 sbmsg_list_settings(PG_FUNCTION_ARGS)
 {
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-
+	sbmsg_api_enter();
 	InitMaterializedSRF(fcinfo, 0);
 	for (EntityKind kind = KIND_QUEUE; kind <= KIND_SUBSCRIPTION; kind <<= 1)
 	{
 		for (int id = 0; id < NUM_SETTINGS; id++)
 		{
-			const SettingDefinition *setting = &sbmsg_settings[id];
-			Datum values[] = {CStringGetTextDatum(sbmsg_entity_kind_name(kind)),
-							  CStringGetTextDatum(setting->name),
-							  ObjectIdGetDatum(setting->type),
-							  CStringGetTextDatum(setting->default_text ? setting->default_text : "")};
-			bool nulls[] = {false, false, false, setting->default_text == NULL};
-
-			if (setting->kinds & kind)
-				tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+			if (sbmsg_settings[id].kinds & kind)
+				put_setting((ReturnSetInfo *) fcinfo->resultinfo, kind, &sbmsg_settings[id]);
 		}
 	}
 	return (Datum) 0;
 }
 
-/* Takes UTF-8 bytes, and returns text in the database's encoding. */
+/* Implements sb._topology_duration(), which is null for text that is not a duration. */
+Datum
+sbmsg_read_duration(PG_FUNCTION_ARGS)
+{
+	Interval *interval = palloc(sizeof(Interval));
+
+	if (!sbmsg_duration_parse(sbmsg_arg_required_string(fcinfo, "given"), interval))
+		PG_RETURN_NULL();
+	PG_RETURN_INTERVAL_P(interval);
+}
+
+/* Implements sb._topology_url_path(). */
+Datum
+sbmsg_read_url_path(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TEXT_P(cstring_to_text(sbmsg_path_from_url(sbmsg_arg_required_string(fcinfo, "url"))));
+}
+
+/* Implements sb._topology_plain_json(). */
 Datum
 sbmsg_plain_json(PG_FUNCTION_ARGS)
 {
-	bytea *document = DatumGetByteaPP(sbmsg_arg_required(fcinfo, "document"));
-	int length = (int) VARSIZE_ANY_EXHDR(document);
-	char *json;
+	Datum document = sbmsg_arg_required(fcinfo, "document");
 
-	if (length > MAX_DOCUMENT_MEBIBYTES * 1024 * 1024)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("document is larger than %d MiB", MAX_DOCUMENT_MEBIBYTES),
-				 errhint("Split it, and apply the parts in one transaction.")));
+	PG_RETURN_TEXT_P(sbmsg_document_to_json(sbmsg_body_converter(fcinfo, sbmsg_arg_type(fcinfo, "document")), document));
+}
 
-	/* A zero byte is copied too, and fails the conversion. */
-	json = palloc(length + 1);
-	memcpy(json, VARDATA_ANY(document), length);
-	json[length] = '\0';
-	if (strlen(json) == (size_t) length)
-		sbmsg_document_make_plain(json);
-	PG_RETURN_TEXT_P(cstring_to_text(pg_any_to_server(json, length, PG_UTF8)));
+/* Implements sb._topology_body_filter(), which returns its argument if that is safe to print. */
+Datum
+sbmsg_read_body_filter(PG_FUNCTION_ARGS)
+{
+	JsonPath *path = DatumGetJsonPathP(sbmsg_arg_required(fcinfo, "path"));
+
+	sbmsg_body_filter_check_limits(path);
+	PG_RETURN_JSONPATH_P(path);
 }
 
 /*

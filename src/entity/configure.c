@@ -57,9 +57,9 @@ checked_value(Store *store, EntityRow *row, SettingId id, Datum given)
 				 errhint("Set it on %s.", row->kind == KIND_SUBSCRIPTION ? "the topic" : "a subscription")));
 	sbmsg_setting_check(id, given);
 
-	if (id == SETTING_STATUS)
+	if (sbmsg_settings[id].form == FORM_STATUS)
 		return checked_status(row, given);
-	if (id == SETTING_FORWARD_TO || id == SETTING_FORWARD_DEAD_LETTERS_TO)
+	if (sbmsg_settings[id].form == FORM_DESTINATION)
 		return checked_forward(store, row, id, given);
 	return given;
 }

@@ -1,6 +1,9 @@
 /*
  * settings.c
  *		The settings of an entity: their names, types, defaults and ranges.
+ *
+ * All that handles settings follows the table here: the arguments of the SQL functions, the checks,
+ * the stored columns, the fields of Entity, and both formats of a topology document.
  */
 #include "postgres.h"
 
@@ -9,33 +12,99 @@
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 
+#include "model/entity.h"
 #include "model/settings.h"
 
 #define RECEIVERS (KIND_QUEUE | KIND_SUBSCRIPTION)
 #define DESTINATIONS (KIND_QUEUE | KIND_TOPIC)
 #define ALL_KINDS (RECEIVERS | DESTINATIONS)
 
+#define MAX_TEXT 1024
+#define KIBIBYTE INT64CONST(1024)
+#define MEBIBYTE (1024 * KIBIBYTE)
+
+#define FIELD(name) .field_offset = offsetof(Entity, name), .field_size = sizeof(((Entity *) NULL)->name)
+
+/* clang-format off */
 const SettingDefinition sbmsg_settings[NUM_SETTINGS] = {
-	[SETTING_LOCK_DURATION] = {"lock_duration", INTERVALOID, RECEIVERS, "1 minute", MIN_LOCK_DURATION, MAX_LOCK_DURATION},
-	[SETTING_MAX_DELIVERY_COUNT] = {"max_delivery_count", INT4OID, RECEIVERS, "10", 1, PG_INT32_MAX},
-	[SETTING_RETRY_DELAY] = {"retry_delay", INTERVALOID, RECEIVERS, NULL, 0, MAX_DURATION},
-	[SETTING_RETRY_DELAY_MAX] = {"retry_delay_max", INTERVALOID, RECEIVERS, NULL, 1, MAX_DURATION},
-	[SETTING_DEFAULT_TTL] = {"default_ttl", INTERVALOID, ALL_KINDS, NULL, 1, MAX_DURATION},
-	[SETTING_DEAD_LETTER_ON_EXPIRY] = {"dead_letter_on_expiry", BOOLOID, RECEIVERS, "false"},
-	[SETTING_DEAD_LETTER_ON_FILTER_ERROR] = {"dead_letter_on_filter_error", BOOLOID, KIND_SUBSCRIPTION, "true"},
-	[SETTING_REQUIRES_SESSION] = {"requires_session", BOOLOID, RECEIVERS, "false", .is_fixed = true},
-	[SETTING_DUPLICATE_WINDOW] = {"duplicate_window", INTERVALOID, DESTINATIONS, NULL, MILLISECONDS(10), MAX_DURATION},
-	[SETTING_FORWARD_TO] = {"forward_to", TEXTOID, RECEIVERS, NULL, 0, 1024},
-	[SETTING_FORWARD_DEAD_LETTERS_TO] = {"forward_dead_letters_to", TEXTOID, RECEIVERS, NULL, 0, 1024},
-	[SETTING_MAX_SIZE_BYTES] = {"max_size_bytes", INT8OID, DESTINATIONS, NULL, 1, PG_INT64_MAX},
-	[SETTING_MAX_MESSAGE_BYTES] = {"max_message_bytes", INT4OID, DESTINATIONS, "104857600", 1, MAX_MESSAGE_BYTES},
-	[SETTING_AUTO_DELETE_ON_IDLE] = {"auto_delete_on_idle", INTERVALOID, ALL_KINDS, NULL, SECONDS(1), MAX_DURATION},
-	[SETTING_STATUS] = {"status", TEXTOID, ALL_KINDS, "active", 0, 1024},
-	[SETTING_EXPRESS] = {"express", BOOLOID, DESTINATIONS, "false"},
-	[SETTING_TEMPORARY] = {"temporary", BOOLOID, DESTINATIONS, "false", .is_fixed = true},
-	[SETTING_DURABLE] = {"durable", BOOLOID, KIND_SUBSCRIPTION, "true", .is_fixed = true},
-	[SETTING_SHARED] = {"shared", BOOLOID, KIND_SUBSCRIPTION, "true", .is_fixed = true},
-	[SETTING_METADATA] = {"metadata", TEXTOID, ALL_KINDS, NULL, 0, 1024}};
+	[SETTING_LOCK_DURATION] = {
+		"lock_duration", INTERVALOID, RECEIVERS, "1 minute", MIN_LOCK_DURATION, MAX_LOCK_DURATION,
+		.azure_name = "LockDuration",
+		FIELD(lock_duration)},
+	[SETTING_MAX_DELIVERY_COUNT] = {
+		"max_delivery_count", INT4OID, RECEIVERS, "10", 1, PG_INT32_MAX,
+		.azure_name = "MaxDeliveryCount",
+		FIELD(max_delivery_count)},
+	[SETTING_RETRY_DELAY] = {
+		"retry_delay", INTERVALOID, RECEIVERS, NULL, 0, MAX_DURATION,
+		FIELD(retry_delay)},
+	[SETTING_RETRY_DELAY_MAX] = {
+		"retry_delay_max", INTERVALOID, RECEIVERS, NULL, 1, MAX_DURATION,
+		FIELD(retry_delay_max)},
+	[SETTING_DEFAULT_TTL] = {
+		"default_ttl", INTERVALOID, ALL_KINDS, NULL, 1, MAX_DURATION,
+		.form = FORM_LIFETIME, .azure_name = "DefaultMessageTimeToLive",
+		FIELD(default_ttl)},
+	[SETTING_DEAD_LETTER_ON_EXPIRY] = {
+		"dead_letter_on_expiry", BOOLOID, RECEIVERS, "false",
+		.azure_name = "DeadLetteringOnMessageExpiration",
+		FIELD(dead_letter_on_expiry)},
+	[SETTING_DEAD_LETTER_ON_FILTER_ERROR] = {
+		"dead_letter_on_filter_error", BOOLOID, KIND_SUBSCRIPTION, "true",
+		.azure_name = "DeadLetteringOnFilterEvaluationExceptions",
+		FIELD(dead_letter_on_filter_error)},
+	[SETTING_REQUIRES_SESSION] = {
+		"requires_session", BOOLOID, RECEIVERS, "false",
+		.is_fixed = true, .azure_name = "RequiresSession",
+		FIELD(requires_session)},
+	[SETTING_DUPLICATE_WINDOW] = {
+		"duplicate_window", INTERVALOID, DESTINATIONS, NULL, MILLISECONDS(10), MAX_DURATION,
+		.azure_name = "DuplicateDetectionHistoryTimeWindow",
+		FIELD(duplicate_window)},
+	[SETTING_FORWARD_TO] = {
+		"forward_to", TEXTOID, RECEIVERS, NULL, 0, MAX_TEXT,
+		.form = FORM_DESTINATION, .azure_name = "ForwardTo",
+		FIELD(forward_to)},
+	[SETTING_FORWARD_DEAD_LETTERS_TO] = {
+		"forward_dead_letters_to", TEXTOID, RECEIVERS, NULL, 0, MAX_TEXT,
+		.form = FORM_DESTINATION, .azure_name = "ForwardDeadLetteredMessagesTo",
+		FIELD(forward_dead_letters_to)},
+	[SETTING_MAX_SIZE_BYTES] = {
+		"max_size_bytes", INT8OID, DESTINATIONS, NULL, 1, PG_INT64_MAX,
+		.azure_name = "MaxSizeInMegabytes", .azure_unit = MEBIBYTE,
+		FIELD(max_size_bytes)},
+	[SETTING_MAX_MESSAGE_BYTES] = {
+		"max_message_bytes", INT4OID, DESTINATIONS, "104857600", 1, MAX_MESSAGE_BYTES,
+		.azure_name = "MaxMessageSizeInKilobytes", .azure_unit = KIBIBYTE,
+		FIELD(max_message_bytes)},
+	[SETTING_AUTO_DELETE_ON_IDLE] = {
+		"auto_delete_on_idle", INTERVALOID, ALL_KINDS, NULL, SECONDS(1), MAX_DURATION,
+		.form = FORM_LIFETIME, .azure_name = "AutoDeleteOnIdle",
+		FIELD(auto_delete_on_idle)},
+	[SETTING_STATUS] = {
+		"status", TEXTOID, ALL_KINDS, "active", 0, MAX_TEXT,
+		.form = FORM_STATUS, .azure_name = "Status"},
+	[SETTING_EXPRESS] = {
+		"express", BOOLOID, DESTINATIONS, "false",
+		.azure_name = "EnableExpress",
+		FIELD(express)},
+	[SETTING_TEMPORARY] = {
+		"temporary", BOOLOID, DESTINATIONS, "false",
+		.form = FORM_CONNECTION, .is_fixed = true,
+		FIELD(temporary)},
+	[SETTING_DURABLE] = {
+		"durable", BOOLOID, KIND_SUBSCRIPTION, "true",
+		.form = FORM_CONNECTION, .is_fixed = true,
+		FIELD(non_durable), .field_is_negated = true},
+	[SETTING_SHARED] = {
+		"shared", BOOLOID, KIND_SUBSCRIPTION, "true",
+		.is_fixed = true,
+		FIELD(unshared), .field_is_negated = true},
+	[SETTING_METADATA] = {
+		"metadata", TEXTOID, ALL_KINDS, NULL, 0, MAX_TEXT,
+		.azure_name = "UserMetadata"},
+};
+/* clang-format on */
 
 const char *
 sbmsg_entity_kind_name(EntityKind kind)
@@ -56,45 +125,6 @@ sbmsg_setting_default(SettingId id, EntityKind kind)
 		return (NullableDatum){.isnull = true};
 	getTypeInputInfo(setting->type, &input, &parameter);
 	return (NullableDatum){OidInputFunctionCall(input, pstrdup(setting->default_text), parameter, -1)};
-}
-
-/* A month counts as 30 days.  Returns false if the result is out of range. */
-static bool
-interval_to_duration(const Interval *interval, Duration *duration)
-{
-	int64 days = (int64) interval->month * DAYS_PER_MONTH + interval->day + interval->time / USECS_PER_DAY;
-
-	/* Also catches the infinities of PostgreSQL 17 and later. */
-	if (days < -MAX_DURATION / USECS_PER_DAY || days > MAX_DURATION / USECS_PER_DAY)
-		return false;
-	*duration = days * USECS_PER_DAY + interval->time % USECS_PER_DAY;
-	return true;
-}
-
-static char *
-interval_text(Datum interval)
-{
-	return DatumGetCString(DirectFunctionCall1(interval_out, interval));
-}
-
-Duration
-sbmsg_duration_from_interval(const char *name, Datum interval, Duration min, Duration max)
-{
-	Duration duration;
-
-	if (!interval_to_duration(DatumGetIntervalP(interval), &duration) || duration < min || duration > max)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("%s is out of range: %s", name, interval_text(interval)),
-				 max == MAX_DURATION && min > 1
-					 ? errhint("Give an interval from %s to %d years.", interval_text(sbmsg_duration_to_interval(min)), MAX_DURATION_YEARS)
-				 : max == MAX_DURATION
-					 ? errhint("Give a %s interval of at most %d years.",
-							   min > 0 ? "positive" : "zero or positive", MAX_DURATION_YEARS)
-					 : errhint("Give an interval from %s to %s.",
-							   interval_text(sbmsg_duration_to_interval(min)),
-							   interval_text(sbmsg_duration_to_interval(max)))));
-	return duration;
 }
 
 void
@@ -141,6 +171,20 @@ sbmsg_settings_equal(const Settings *a, const Settings *b)
 	return true;
 }
 
+/*
+ * Release 0.1.0 checked intervals with a year of 360 days, so one that it stored may lie just out
+ * of range.  Refusing that would make its entity unusable.
+ */
+static Duration
+stored_duration(const SettingDefinition *setting, Datum interval)
+{
+	Duration duration;
+
+	if (!sbmsg_duration_measure(DatumGetIntervalP(interval), &duration))
+		return setting->max;
+	return Max(setting->min, Min(duration, setting->max));
+}
+
 /* A number, duration or boolean; zero if it is unset. */
 int64
 sbmsg_setting_number(const Settings *settings, SettingId id)
@@ -153,12 +197,13 @@ sbmsg_setting_number(const Settings *settings, SettingId id)
 	switch (setting->type)
 	{
 		case INTERVALOID:
-			return sbmsg_duration_from_interval(setting->name, value, setting->min, setting->max);
+			return stored_duration(setting, value);
 		case BOOLOID:
 			return DatumGetBool(value);
 		case INT4OID:
 			return DatumGetInt32(value);
 		default:
+			Assert(setting->type == INT8OID);
 			return DatumGetInt64(value);
 	}
 }
@@ -166,5 +211,51 @@ sbmsg_setting_number(const Settings *settings, SettingId id)
 char *
 sbmsg_setting_text(const Settings *settings, SettingId id)
 {
+	Assert(sbmsg_settings[id].type == TEXTOID);
 	return settings->values[id].isnull ? NULL : TextDatumGetCString(settings->values[id].value);
+}
+
+static void
+decode_field(const Settings *settings, SettingId id, void *field)
+{
+	const SettingDefinition *setting = &sbmsg_settings[id];
+
+	switch (setting->type)
+	{
+		case TEXTOID:
+			Assert(setting->field_size == sizeof(char *));
+			*(char **) field = sbmsg_setting_text(settings, id);
+			break;
+		case BOOLOID:
+			Assert(setting->field_size == sizeof(bool));
+			*(bool *) field = DatumGetBool(settings->values[id].value) != setting->field_is_negated;
+			break;
+		case INT4OID:
+			Assert(setting->field_size == sizeof(int32));
+			*(int32 *) field = (int32) sbmsg_setting_number(settings, id);
+			break;
+		default:
+			Assert(setting->field_size == sizeof(int64));
+			*(int64 *) field = sbmsg_setting_number(settings, id);
+	}
+}
+
+/*
+ * Fills in the fields of an entity that hold settings, with newly allocated strings.  The caller
+ * must have zeroed them, since the field of a setting that is null is left alone.
+ */
+void
+sbmsg_settings_decode(const Settings *settings, Entity *entity)
+{
+	char *status = sbmsg_setting_text(settings, SETTING_STATUS);
+	bool disabled = strcmp(status, "disabled") == 0;
+
+	for (int id = 0; id < NUM_SETTINGS; id++)
+	{
+		if (sbmsg_settings[id].field_size > 0 && !settings->values[id].isnull)
+			decode_field(settings, id, (char *) entity + sbmsg_settings[id].field_offset);
+	}
+	entity->send_disabled = disabled || strcmp(status, "send_disabled") == 0;
+	entity->receive_disabled = disabled || strcmp(status, "receive_disabled") == 0;
+	pfree(status);
 }

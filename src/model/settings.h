@@ -5,7 +5,7 @@
 #ifndef SBMSG_MODEL_SETTINGS_H
 #define SBMSG_MODEL_SETTINGS_H
 
-#include "clock.h"
+#include "model/duration.h"
 
 #define MAX_MESSAGE_BYTES (100 * 1024 * 1024)
 #define MIN_LOCK_DURATION MILLISECONDS(10)
@@ -18,7 +18,7 @@ typedef enum EntityKind
 	KIND_SUBSCRIPTION = 1 << 2
 } EntityKind;
 
-/* Each has a column of the same name in the entity table. */
+/* Each has a row in sbmsg_settings.  entity/README.md says how to add one. */
 typedef enum SettingId
 {
 	SETTING_LOCK_DURATION,
@@ -45,21 +45,43 @@ typedef enum SettingId
 
 #define NUM_SETTINGS (SETTING_METADATA + 1)
 
+/* What a value means, where its type does not say it all. */
+typedef enum SettingForm
+{
+	FORM_PLAIN,
+	FORM_LIFETIME,	  /* an interval, of which a document may write null as "never" */
+	FORM_DESTINATION, /* the path of a queue or topic, which a document may write as a URL */
+	FORM_STATUS,
+	FORM_CONNECTION /* can tie the entity to connections, so a document cannot have it */
+} SettingForm;
+
 typedef struct SettingDefinition
 {
-	const char *name;
-	Oid type;
+	const char *name;		  /* of its argument, its column and its key in a document */
+	Oid type;				  /* interval, integer, bigint, boolean or text */
 	int kinds;				  /* the EntityKinds that have it */
 	const char *default_text; /* NULL for none */
 	int64 min;				  /* of a number, a duration or a text's length */
 	int64 max;
+	SettingForm form;
 	bool is_fixed; /* at creation */
+
+	const char *azure_name; /* NULL if Service Bus has no such setting */
+	int64 azure_unit;		/* how many bytes Service Bus counts as one; 0 if it is not a size */
+
+	/* The field of Entity that holds it.  The size is 0 if there is none. */
+	size_t field_offset;
+	size_t field_size;
+	bool field_is_negated;
 } SettingDefinition;
 
+/* Indexed by SettingId.  A setting that an entity's kind lacks is null. */
 typedef struct Settings
 {
 	NullableDatum values[NUM_SETTINGS];
 } Settings;
+
+struct Entity;
 
 extern const SettingDefinition sbmsg_settings[NUM_SETTINGS];
 
@@ -69,6 +91,6 @@ extern void sbmsg_setting_check(SettingId id, Datum value);
 extern bool sbmsg_settings_equal(const Settings *a, const Settings *b);
 extern int64 sbmsg_setting_number(const Settings *settings, SettingId id);
 extern char *sbmsg_setting_text(const Settings *settings, SettingId id);
-extern Duration sbmsg_duration_from_interval(const char *name, Datum interval, Duration min, Duration max);
+extern void sbmsg_settings_decode(const Settings *settings, struct Entity *entity);
 
 #endif

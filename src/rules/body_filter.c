@@ -13,6 +13,9 @@
 #include "rules/body_filter.h"
 #include "rules/json.h"
 
+/* No item of a path takes this many times as many bytes stored as printed. */
+#define MOST_STORED_PER_PRINTED 32
+
 static bool
 is_binary_predicate(JsonPathItemType type)
 {
@@ -55,17 +58,109 @@ uses_variable(const char *printed)
 	return false;
 }
 
-/* Checks the path, and returns a copy. */
+static bool
+has_two_operands(JsonPathItemType type)
+{
+	return is_binary_predicate(type) || type == jpiAdd || type == jpiSub || type == jpiMul || type == jpiDiv || type == jpiMod;
+}
+
+static bool
+has_one_operand(JsonPathItemType type)
+{
+	return is_unary_predicate(type) || type == jpiPlus || type == jpiMinus || type == jpiFilter;
+}
+
+static void check_numbers(JsonPathItem item);
+
+static void
+check_numbers_in_operands(JsonPathItem *item)
+{
+	JsonPathItem first;
+	JsonPathItem second;
+
+	if (has_two_operands(item->type))
+	{
+		jspGetLeftArg(item, &first);
+		jspGetRightArg(item, &second);
+		check_numbers(first);
+		check_numbers(second);
+	}
+	else if (has_one_operand(item->type))
+	{
+		jspGetArg(item, &first);
+		check_numbers(first);
+	}
+	else if (item->type == jpiLikeRegex)
+	{
+		/* The server has no accessor for this operand, so we take it as that of a filter. */
+		JsonPathItem filter = {.type = jpiFilter, .base = item->base, .content.arg = item->content.like_regex.expr};
+
+		check_numbers_in_operands(&filter);
+	}
+	else if (item->type == jpiIndexArray)
+	{
+		for (int i = 0; i < item->content.array.nelems; i++)
+		{
+			if (jspGetArraySubscript(item, &first, &second, i))
+				check_numbers(second);
+			check_numbers(first);
+		}
+	}
+}
+
+/* Refuses a long number in an item or in those that follow it. */
+static void
+check_numbers(JsonPathItem item)
+{
+	check_stack_depth();
+	for (;;)
+	{
+		JsonPathItem next;
+
+		if (item.type == jpiNumeric && sbmsg_json_number_is_long(jspGetNumeric(&item)))
+			ereport(ERROR,
+					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					 errmsg("number in body_filter has too many digits"),
+					 errhint(NUMBER_DIGITS_HINT)));
+		check_numbers_in_operands(&item);
+		if (!jspGetNext(&item, &next))
+			return;
+		item = next;
+	}
+}
+
+SBMSG_NORETURN static void
+refuse_as_too_long(void)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("body_filter is longer than %d bytes", MAX_RULE_TEXT_BYTES),
+			 errhint("Split it into several rules.")));
+}
+
+/*
+ * Refuses a new rule's path if it would be costly even to print.  The limit is on the printed
+ * length, which sbmsg_body_filter_compile() goes on to check exactly.
+ */
+void
+sbmsg_body_filter_check_limits(JsonPath *path)
+{
+	JsonPathItem top;
+
+	if (VARSIZE(path) > MAX_RULE_TEXT_BYTES * MOST_STORED_PER_PRINTED)
+		refuse_as_too_long();
+	jspInit(&top, path);
+	check_numbers(top);
+}
+
+/* Refuses a path that cannot serve as a filter, and otherwise returns a copy. */
 JsonPath *
 sbmsg_body_filter_compile(JsonPath *path)
 {
 	char *printed = DatumGetCString(DirectFunctionCall1(jsonpath_out, PointerGetDatum(path)));
 
 	if (strlen(printed) > MAX_RULE_TEXT_BYTES)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("body_filter is longer than %d bytes", MAX_RULE_TEXT_BYTES),
-				 errhint("Split it into several rules.")));
+		refuse_as_too_long();
 	if (!is_predicate(path))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),

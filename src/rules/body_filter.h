@@ -7,6 +7,7 @@
 
 #include "rules/rule_types.h"
 
+extern void sbmsg_body_filter_check_limits(JsonPath *path);
 extern JsonPath *sbmsg_body_filter_compile(JsonPath *path);
 extern RuleOutcome sbmsg_body_filter_match(JsonPath *path, RuleInput *input, char **error);
 

@@ -39,6 +39,33 @@ sbmsg_correlation_properties(Jsonb *correlation)
 	return properties;
 }
 
+/*
+ * Refuses a new rule's correlation if it is past the limits.  Each of its properties is searched
+ * for among those of every candidate message, hence the limit on their number.  Nothing is copied,
+ * so a huge one is refused at once.  Other mistakes are left to sbmsg_correlation_compile().
+ */
+void
+sbmsg_correlation_check_limits(Jsonb *correlation)
+{
+	JsonbValue key = json_string(PROPERTIES_KEY, sizeof(PROPERTIES_KEY) - 1);
+	JsonbValue properties;
+
+	if (!JB_ROOT_IS_OBJECT(correlation))
+		return;
+	if (sbmsg_json_find_member(correlation, &key, &properties) && properties.type == jbvBinary &&
+		JsonContainerSize(properties.val.binary.data) > MAX_CORRELATION_PROPERTIES)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("correlation has more than %d properties", MAX_CORRELATION_PROPERTIES),
+				 errhint("A message must have all of them to match. For alternatives, use several rules or a filter with IN.")));
+	if (VARSIZE(correlation) > MAX_ALL_PROPERTIES_BYTES)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("correlation is larger than %d bytes", MAX_ALL_PROPERTIES_BYTES),
+				 errhint("Match on shorter values, such as hashes of these.")));
+	sbmsg_check_numbers(sbmsg_correlation_properties(correlation), "correlation", ERRCODE_INVALID_PARAMETER_VALUE);
+}
+
 static TextField
 field_named(const JsonbValue *key)
 {

@@ -8,6 +8,7 @@
 #include "rules/tree.h"
 
 extern Jsonb *sbmsg_correlation_properties(Jsonb *correlation);
+extern void sbmsg_correlation_check_limits(Jsonb *correlation);
 extern void sbmsg_correlation_compile(Rule *rule, Jsonb *correlation, Jsonb *types);
 extern bool sbmsg_correlation_matches(const Rule *rule, RuleInput *input);
 

@@ -11,6 +11,7 @@
 #include "common/jsonapi.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "port/pg_bswap.h"
 #include "utils/builtins.h"
 
 #include "compat.h"
@@ -25,9 +26,14 @@
 
 #define EXCERPT_CHARACTERS 64
 
-/* The token is a valid JSON number, within a terminated string. */
+/* A numeric's binary format counts in groups of this many decimal digits. */
+#define DIGITS_PER_GROUP 4
+
+StaticAssertDecl(MAX_NUMBER_DIGITS % DIGITS_PER_GROUP == 0, "the limit must be whole groups");
+
+/* The token is a JSON number, within a terminated string. */
 static bool
-number_fits(const char *token)
+number_fits(const char *token, int most_before_point, int most_after_point)
 {
 	const char *cursor = token + (*token == '-');
 	size_t before_point = strspn(cursor, "0123456789");
@@ -42,8 +48,66 @@ number_fits(const char *token)
 	}
 	if (*cursor == 'e' || *cursor == 'E')
 		exponent = strtod(cursor + 1, NULL);
-	return (double) before_point + exponent <= NUMERIC_DIGITS_BEFORE_POINT &&
-		   (double) after_point - exponent <= NUMERIC_DIGITS_AFTER_POINT;
+	return (double) before_point + exponent <= most_before_point &&
+		   (double) after_point - exponent <= most_after_point;
+}
+
+/* As sbmsg_json_number_is_long(), for a number that begins here in a terminated JSON text. */
+bool
+sbmsg_json_token_is_long_number(const char *token)
+{
+	return !number_fits(token, MAX_NUMBER_DIGITS, MAX_NUMBER_DIGITS);
+}
+
+/*
+ * Measures a finite number without printing it.  A numeric's layout is private, but its binary
+ * format is not: that begins with the count of groups, the first group's weight, the sign and the
+ * scale, in 16 bits each.
+ */
+static void
+measure_number(Numeric number, int *groups_before_point, int *digits_after_point)
+{
+	bytea *binary = DatumGetByteaP(DirectFunctionCall1(numeric_send, NumericGetDatum(number)));
+	uint16 header[4];
+
+	memcpy(header, VARDATA(binary), sizeof(header));
+	*groups_before_point = Max((int16) pg_ntoh16(header[1]) + 1, 0);
+	*digits_after_point = pg_ntoh16(header[3]);
+	pfree(binary);
+}
+
+/* Would the number print with more than MAX_NUMBER_DIGITS on one side of its point? */
+bool
+sbmsg_json_number_is_long(Numeric number)
+{
+	int groups;
+	int digits_after_point;
+
+	measure_number(number, &groups, &digits_after_point);
+	return groups * DIGITS_PER_GROUP > MAX_NUMBER_DIGITS || digits_after_point > MAX_NUMBER_DIGITS;
+}
+
+/* Returns how many digits, at least, the numbers at all depths of a value would print as. */
+Size
+sbmsg_json_least_digits(Jsonb *json)
+{
+	JsonbIterator *iterator = JsonbIteratorInit(&json->root);
+	JsonbIteratorToken token;
+	JsonbValue value;
+	Size digits = 0;
+
+	while ((token = JsonbIteratorNext(&iterator, &value, false)) != WJB_DONE)
+	{
+		int groups;
+		int digits_after_point;
+
+		CHECK_FOR_INTERRUPTS();
+		if ((token != WJB_VALUE && token != WJB_ELEM) || value.type != jbvNumeric)
+			continue;
+		measure_number(value.val.numeric, &groups, &digits_after_point);
+		digits += Max(groups - 1, 0) * DIGITS_PER_GROUP + 1 + digits_after_point;
+	}
+	return digits;
 }
 
 static pg_wchar
@@ -105,7 +169,7 @@ tokens_fit_jsonb(char *json, int length)
 				depth++;
 				break;
 			case JSON_TOKEN_NUMBER:
-				if (!number_fits(lexer.token_start))
+				if (!number_fits(lexer.token_start, NUMERIC_DIGITS_BEFORE_POINT, NUMERIC_DIGITS_AFTER_POINT))
 					return false;
 				break;
 			case JSON_TOKEN_STRING:

@@ -9,7 +9,20 @@
 
 #define MAX_JSON_DEPTH 1000
 
+/*
+ * PostgreSQL stores 1e131071 in a few bytes, but prints every zero.  So a limit on stored bytes
+ * bounds nothing unless numbers are limited too.  This many digits on either side of the point
+ * admit every double.
+ */
+#define MAX_NUMBER_DIGITS 500
+#define NUMBER_DIGITS_HINT \
+	"Give at most " CppAsString2(MAX_NUMBER_DIGITS) " digits on either side of the point, or use a string."
+
 extern Jsonb *sbmsg_json_parse(const char *data, int length);
+
+extern bool sbmsg_json_number_is_long(Numeric number);
+extern bool sbmsg_json_token_is_long_number(const char *token);
+extern Size sbmsg_json_least_digits(Jsonb *json);
 
 /* In these, NULL is the empty object. */
 extern JsonbIterator *sbmsg_json_members(Jsonb *object);

@@ -65,6 +65,24 @@ sbmsg_check_flat_object(Jsonb *object, const char *argument)
 	}
 }
 
+/* Refuses a flat object that has a number of too many digits.  The object may be NULL. */
+void
+sbmsg_check_numbers(Jsonb *object, const char *argument, int sqlstate)
+{
+	JsonbIterator *members = sbmsg_json_members(object);
+	JsonbValue name;
+	JsonbValue value;
+
+	while (sbmsg_json_next_member(&members, &name, &value))
+	{
+		if (value.type == jbvNumeric && sbmsg_json_number_is_long(value.val.numeric))
+			ereport(ERROR,
+					(errcode(sqlstate),
+					 errmsg("\"%s\" in %s has too many digits", sbmsg_json_excerpt(&name), argument),
+					 errhint(NUMBER_DIGITS_HINT)));
+	}
+}
+
 /* The type that one member of property_types names. */
 const PropertyType *
 sbmsg_checked_type(const JsonbValue *name, const JsonbValue *type_name)
@@ -96,7 +114,11 @@ sbmsg_checked_value(const JsonbValue *name, const JsonbValue *json, const Proper
 	return value;
 }
 
-/* Checks a caller's properties and property_types.  Either may be NULL. */
+/*
+ * Checks the properties and property_types that a caller gives, either of which may be NULL, and
+ * returns them without copying.  Only new properties pass through here, so a limit that is checked
+ * here alone cannot stop a message that an earlier release stored.
+ */
 Properties
 sbmsg_properties_make(Jsonb *values, Jsonb *types)
 {
@@ -106,6 +128,11 @@ sbmsg_properties_make(Jsonb *values, Jsonb *types)
 
 	sbmsg_check_flat_object(values, "properties");
 	sbmsg_check_flat_object(types, "property_types");
+
+	/* No message could take these, so refuse them before anybody decodes or merges them. */
+	if (sbmsg_properties_bytes((Properties){values}) > MAX_ALL_PROPERTIES_BYTES)
+		sbmsg_content_check_limits(&(Content){.properties.values = values});
+	sbmsg_check_numbers(values, "properties", ERRCODE_SBMSG_TOO_LARGE);
 
 	members = sbmsg_json_members(types);
 	while (sbmsg_json_next_member(&members, &name, &type_name))

@@ -62,22 +62,33 @@ check_types_are_used(const RuleDefinition *definition)
 		pfree(properties);
 }
 
-static PropertySet *
-compile_parameters(Jsonb *parameters, Jsonb *types)
+/* The parameters and the property types are known to be flat objects, or NULL. */
+static void
+check_limits(const RuleDefinition *definition)
 {
-	Content content = {.properties.values = parameters};
-	PropertySet *set = sbmsg_property_set_decode((Properties){0});
+	Content content = {.properties.values = definition->parameters};
 	LimitBreach breach;
 	Size bytes;
-	JsonbIterator *members;
-	JsonbValue key;
-	JsonbValue json;
 
 	if (!sbmsg_content_within_limits(&content, &bytes, &breach))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("parameters are too large"),
 				 errhint("One may take %d bytes, and all together %d.", MAX_PROPERTY_BYTES, MAX_ALL_PROPERTIES_BYTES)));
+	sbmsg_check_numbers(definition->parameters, "parameters", ERRCODE_INVALID_PARAMETER_VALUE);
+	if (definition->correlation != NULL)
+		sbmsg_correlation_check_limits(definition->correlation);
+	if (definition->body_filter != NULL)
+		sbmsg_body_filter_check_limits(definition->body_filter);
+}
+
+static PropertySet *
+compile_parameters(Jsonb *parameters, Jsonb *types)
+{
+	PropertySet *set = sbmsg_property_set_decode((Properties){0});
+	JsonbIterator *members;
+	JsonbValue key;
+	JsonbValue json;
 
 	members = sbmsg_json_members(DatumGetJsonbPCopy(JsonbPGetDatum(parameters)));
 	while (sbmsg_json_next_member(&members, &key, &json))
@@ -152,6 +163,8 @@ sbmsg_rule_compile(const RuleDefinition *definition)
 	rule->name = pstrdup(definition->name);
 	sbmsg_check_flat_object(definition->parameters, "parameters");
 	sbmsg_check_flat_object(definition->property_types, "property_types");
+	if (!definition->is_stored)
+		check_limits(definition);
 	if (definition->property_types != NULL)
 		check_types_are_used(definition);
 	if (definition->parameters != NULL)

@@ -14,14 +14,15 @@
 
 #define MAX_RULE_TEXT_BYTES 16384
 #define MAX_RULE_DEPTH 200
+#define MAX_CORRELATION_PROPERTIES 1000
 
 /*
  * All but the name may be NULL.  Nothing is compressed or has a short header.
  *
- * A new rule is refused if it names a system property that it could never read
- * or set, or gives LIKE a pattern that it could never use.  Release 0.1.0
- * stored such rules, and refusing one of those would stop its whole topic.  So
- * a stored rule always compiles, and fails when a message reaches the mistake.
+ * A new rule is refused if it names a system property that it could never read or set, gives LIKE
+ * a pattern that it could never use, or has too large a correlation or number.  Release 0.1.0
+ * stored such rules, and refusing one of those would stop its whole topic.  So a stored rule always
+ * compiles, and fails only when a message reaches a mistake.
  */
 typedef struct RuleDefinition
 {

@@ -12,7 +12,6 @@
 #include <math.h>
 
 #include "common/base64.h"
-#include "common/int.h"
 #include "common/jsonapi.h"
 #include "common/shortest_dec.h"
 #include "miscadmin.h"
@@ -20,6 +19,7 @@
 #include "utils/datetime.h"
 #include "utils/float.h"
 
+#include "model/duration.h"
 #include "rules/spelling.h"
 
 #define DIGITS "0123456789"
@@ -125,49 +125,12 @@ parse_timestamp(const char *cursor, int64 *result)
 		   tm2timestamp(&tm, microseconds, &seconds_west, result) == 0;
 }
 
-/* .NET writes a day and two hours as 1.02:00:00, and SQL as 1 02:00:00. */
-static void
-respell_timespan(char *string)
-{
-	char *days = string + (string[0] == '-');
-	char *point = days + strspn(days, DIGITS);
-
-	if (point > days && *point == '.' && point[1 + strspn(point + 1, DIGITS)] == ':')
-		*point = ' ';
-}
-
-/* What an interval accepts.  As when intervals are compared, a month is 30 days. */
 static bool
-parse_duration(char *string, int64 *result)
+parse_duration(const char *string, Duration *result)
 {
-	char buffer[MAX_SPELLING + MAXDATEFIELDS + 1];
-	char *fields[MAXDATEFIELDS];
-	int field_types[MAXDATEFIELDS];
-	int num_fields;
-	int form;
-	struct pg_itm_in parts = {0};
-	int session_style = IntervalStyle;
-	int status;
-	int64 days;
+	Interval interval;
 
-	respell_timespan(string);
-	status = ParseDateTime(string, buffer, sizeof(buffer), fields, field_types,
-						   MAXDATEFIELDS, &num_fields);
-	if (status == 0)
-	{
-		/* Only this style's rule for signs reads the output of all four. */
-		IntervalStyle = INTSTYLE_SQL_STANDARD;
-		status = DecodeInterval(fields, field_types, num_fields, INTERVAL_FULL_RANGE, &form, &parts);
-		IntervalStyle = session_style;
-	}
-	if (status == DTERR_BAD_FORMAT)
-		status = DecodeISO8601Interval(string, &form, &parts);
-	if (status != 0 || form != DTK_DELTA)
-		return false;
-
-	days = ((int64) parts.tm_year * MONTHS_PER_YEAR + parts.tm_mon) * DAYS_PER_MONTH + parts.tm_mday;
-	return !pg_mul_s64_overflow(days, USECS_PER_DAY, result) &&
-		   !pg_add_s64_overflow(*result, parts.tm_usec, result);
+	return sbmsg_duration_parse(string, &interval) && sbmsg_duration_measure(&interval, result);
 }
 
 /* In a shape, "x" stands for a hexadecimal digit.  The bytes go to *uuid. */
@@ -353,19 +316,6 @@ print_timestamp(Timestamp timestamp)
 	return printed;
 }
 
-static char *
-print_duration(int64 microseconds)
-{
-	char *printed = palloc(MAXDATELEN + 1);
-	Interval interval = {.day = (int32) (microseconds / USECS_PER_DAY),
-						 .time = microseconds % USECS_PER_DAY};
-	struct pg_itm parts;
-
-	interval2itm(interval, &parts);
-	EncodeInterval(&parts, INTSTYLE_ISO_8601, printed);
-	return printed;
-}
-
 static Value
 print_binary(Value binary)
 {
@@ -397,7 +347,7 @@ sbmsg_value_print(Value value)
 		case VALUE_TIMESTAMP:
 			return string_value(print_timestamp(value.integer));
 		case VALUE_DURATION:
-			return string_value(print_duration(value.integer));
+			return string_value(sbmsg_duration_print(value.integer));
 		case VALUE_UUID:
 			return string_value(DatumGetCString(DirectFunctionCall1(uuid_out, PointerGetDatum(value.bytes))));
 		case VALUE_BINARY:

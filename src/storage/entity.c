@@ -153,37 +153,9 @@ sbmsg_entity_source_ids(Store *store, Subqueue subqueue, const char *destination
 void
 sbmsg_entity_decode(const EntityRow *row, Entity *entity)
 {
-	const Settings *settings = &row->settings;
-	char *status = sbmsg_setting_text(settings, SETTING_STATUS);
-	bool disabled = strcmp(status, "disabled") == 0;
-
-	*entity = (Entity){
-		.id = row->id,
-		.root = row->root,
-		.kind = row->kind,
-		.path = pstrdup(row->path),
-		.lock_duration = sbmsg_setting_number(settings, SETTING_LOCK_DURATION),
-		.retry_delay = sbmsg_setting_number(settings, SETTING_RETRY_DELAY),
-		.retry_delay_max = sbmsg_setting_number(settings, SETTING_RETRY_DELAY_MAX),
-		.default_ttl = sbmsg_setting_number(settings, SETTING_DEFAULT_TTL),
-		.duplicate_window = sbmsg_setting_number(settings, SETTING_DUPLICATE_WINDOW),
-		.auto_delete_on_idle = sbmsg_setting_number(settings, SETTING_AUTO_DELETE_ON_IDLE),
-		.requires_session = sbmsg_setting_number(settings, SETTING_REQUIRES_SESSION) != 0,
-		.temporary = sbmsg_setting_number(settings, SETTING_TEMPORARY) != 0,
-		.non_durable = row->kind == KIND_SUBSCRIPTION && sbmsg_setting_number(settings, SETTING_DURABLE) == 0,
-		.unshared = row->kind == KIND_SUBSCRIPTION && sbmsg_setting_number(settings, SETTING_SHARED) == 0,
-		.express = sbmsg_setting_number(settings, SETTING_EXPRESS) != 0,
-		.max_size_bytes = sbmsg_setting_number(settings, SETTING_MAX_SIZE_BYTES),
-		.max_message_bytes = (int32) sbmsg_setting_number(settings, SETTING_MAX_MESSAGE_BYTES),
-		.max_delivery_count = (int32) sbmsg_setting_number(settings, SETTING_MAX_DELIVERY_COUNT),
-		.dead_letter_on_expiry = sbmsg_setting_number(settings, SETTING_DEAD_LETTER_ON_EXPIRY) != 0,
-		.dead_letter_on_filter_error = sbmsg_setting_number(settings, SETTING_DEAD_LETTER_ON_FILTER_ERROR) != 0,
-		.send_disabled = disabled || strcmp(status, "send_disabled") == 0,
-		.receive_disabled = disabled || strcmp(status, "receive_disabled") == 0,
-		.forward_to = sbmsg_setting_text(settings, SETTING_FORWARD_TO),
-		.forward_dead_letters_to = sbmsg_setting_text(settings, SETTING_FORWARD_DEAD_LETTERS_TO)};
+	*entity = (Entity){.id = row->id, .root = row->root, .kind = row->kind, .path = pstrdup(row->path)};
+	sbmsg_settings_decode(&row->settings, entity);
 	memcpy(entity->forward_ids, row->forward_ids, sizeof(entity->forward_ids));
-	pfree(status);
 }
 
 static void

@@ -1,10 +1,10 @@
-# The harness: src/rules and nothing else of sbmsg, under the sanitizers.
+# The harness: src/rules, with only what it needs of src/model, under the sanitizers.
 # test/fuzz/run builds it in a copy of the tree.
 
 MODULE_big = rule_harness
 RULES = $(sort grammar.c $(notdir $(wildcard ../../src/rules/*.c)))
-OBJS = harness.o allocator.o $(RULES:.c=.o)
-vpath %.c ../../src/rules
+OBJS = harness.o allocator.o duration.o $(RULES:.c=.o)
+vpath %.c ../../src/rules ../../src/model
 
 SANITIZE = -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 WRAPPED = palloc palloc0 MemoryContextAlloc MemoryContextAllocExtended pstrdup pnstrdup repalloc pfree

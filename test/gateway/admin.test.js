@@ -239,12 +239,55 @@ test('durations mean the same on both sides', async () => {
     assertIncludes(await settingsOf(name), { default_ttl: stored });
   }
   for (const [stored, shown] of [
-    ['1 year 1 month', 'P390D'],
+    ['1 year 1 month', 'P395D'],
     ['1 day -1 hour', 'PT23H'],
     ['1 month -1 day 50 hours', 'P31DT2H'],
     ['90000 years', never],
   ]) {
     assertIncludes(await admin.getQueue(await db.createQueue({ default_ttl: stored })), { defaultMessageTimeToLive: shown });
+  }
+});
+
+// The gateway and the extension each have a reader of Azure's names, durations and URLs.
+test("a description and the emulator's Config.json make the same entity", async () => {
+  const target = await db.createQueue();
+  const topic = await db.createTopic();
+  const settings = await db.value(
+    `SELECT jsonb_agg(s) FROM sb._topology_settings() s WHERE azure_name IS NOT NULL AND kind <> 'topic'`,
+  );
+  const spellings = {
+    boolean: ['true', 'false'],
+    integer: ['2048'],
+    bigint: ['2048'],
+    plain: ['note'],
+    status: ['ReceiveDisabled'],
+    interval: ['PT1M30.5S'],
+    lifetime: ['P1Y', 'P14M', 'P1Y11M1DT1H', 'P2W', never],
+    destination: [target, `/${target}`, url(target), `https://host/${target.toUpperCase()}/`, `amqps://host//${target}//`],
+  };
+  const http = httpClient(gateway, key);
+
+  assert.ok(settings.length > 20);
+  for (const { kind, name, type, form, azure_name: element } of settings) {
+    for (const value of spellings[form === 'plain' && type !== 'text' ? type : form]) {
+      const properties = { ...(name === 'duplicate_window' && { RequiresDuplicateDetection: 'true' }), [element]: value };
+      const [byHttp, byDocument] = [db.uniqueName('http'), db.uniqueName('document')];
+      const item = { Name: byDocument, Properties: properties };
+      const namespace = kind === 'queue' ? { Queues: [item] } : { Topics: [{ Name: topic, Subscriptions: [item] }] };
+      const prefix = kind === 'queue' ? '' : `${topic}/subscriptions/`;
+      const xml = Object.entries(properties).map(([tag, text]) => `<${tag}>${text}</${tag}>`);
+      const description = kind === 'queue' ? 'QueueDescription' : 'SubscriptionDescription';
+
+      await http('PUT', `/${prefix}${byHttp}`, { body: entry(description, xml.join('')) });
+      await db.value('SELECT count(*) FROM sb.apply_topology($1::text)', JSON.stringify({ UserConfig: { Namespaces: [namespace] } }));
+      if (form === 'lifetime') {
+        const shown = async (path) => (await http('GET', `/${path}`)).body.match(`<${element}>(.*?)<`)[1];
+
+        assert.equal(await shown(prefix + byHttp), await shown(prefix + byDocument), `${element} ${value}`);
+      } else {
+        assert.equal((await settingsOf(prefix + byHttp))[name], (await settingsOf(prefix + byDocument))[name], `${element} ${value}`);
+      }
+    }
   }
 });
 

@@ -243,9 +243,9 @@ class RoundTrip(support.GatewayTest):
         self.assert_values([value for *_, value in STORED])
 
     def test_intervals_in_each_style(self):
-        intervals = {"0": 0, "1 year 2 mons 3 days 04:05:06.7": 423 * DAY + 147067 * SECOND // 10,
+        intervals = {"0": 0, "1 year 2 mons 3 days 04:05:06.7": 428 * DAY + 147067 * SECOND // 10,
                      "-1 day -2 hours": -DAY - 7200 * SECOND, "-1 day +2 hours": -DAY + 7200 * SECOND,
-                     "1 day -0.5 s": DAY - SECOND // 2, "-100 hours": -360000 * SECOND, "-14 mons": -420 * DAY}
+                     "1 day -0.5 s": DAY - SECOND // 2, "-100 hours": -360000 * SECOND, "-14 mons": -425 * DAY}
         styles = ["postgres", "postgres_verbose", "sql_standard", "iso_8601"]
         with self.db.connect() as connection:
             for style in styles:

@@ -11,6 +11,7 @@
 #include "admin/duration.h"
 #include "admin/limits.h"
 #include "admin/objects.h"
+#include "amqp/address.h"
 #include "base/program.h"
 
 #define COUNT_DETAILS_NAMESPACE "http://schemas.microsoft.com/netservices/2011/06/servicebus"
@@ -175,12 +176,7 @@ shown_duration(Row row, int at, int64_t if_none)
 static char *
 forward_path(const char *text)
 {
-	const char *authority = strstr(text, "://");
-	const char *path = authority ? authority + 3 + strcspn(authority + 3, "/") : text;
-
-	if (text[0] == '\0')
-		return NULL;
-	return g_ascii_strdown(path + strspn(path, "/"), -1);
+	return text[0] != '\0' ? address_path(text) : NULL;
 }
 
 static json_object *
@@ -208,7 +204,7 @@ shown_forward(const char *path, const char *given, const char *namespace_url)
 
 	if (given == NULL || g_strcmp0(given_path, path) != 0)
 		return g_strconcat(namespace_url, path, NULL);
-	return strstr(given, "://") ? g_strdup(given) : g_strconcat(namespace_url, given + strspn(given, "/"), NULL);
+	return address_host(given) ? g_strdup(given) : g_strconcat(namespace_url, given + strspn(given, "/"), NULL);
 }
 
 /* The text of an element that shows a column or an option; NULL if it is left out. */

@@ -16,7 +16,7 @@ extern bool duration_parse(const char *text, int64_t *duration);
 /* Of an interval in PostgreSQL's binary format, which must not be negative. */
 extern int64_t duration_of_interval(Bytes interval);
 
-/* Has no months or years, whose lengths Azure and PostgreSQL disagree on. */
+/* Returns a new string in ISO 8601, with no unit above the day. */
 extern char *duration_text(int64_t duration);
 
 #endif

@@ -100,9 +100,9 @@ schema_type(const Writing *writing, const char *type, char **text)
 		return *text ? "dateTime" : NULL;
 	}
 
-	/* A year is not the same length to .NET. */
+	/* XML Schema has no weeks. */
 	if (strcmp(type, "duration") == 0)
-		return !writing->is_for_javascript && duration_parse(stored, &duration) && strpbrk(stored, "YW") == NULL ? "duration" : NULL;
+		return !writing->is_for_javascript && duration_parse(stored, &duration) && strchr(stored, 'W') == NULL ? "duration" : NULL;
 	return is_one_of(type, "uuid", "binary") ? NULL : integer_type(writing, type, stored);
 }
 

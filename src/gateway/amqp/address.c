@@ -7,18 +7,31 @@
 #define MAX_ADDRESS_SIZE 1024
 #define MANAGEMENT_SUFFIX "/$management"
 
-static const char *
-skip_host(const char *address)
+const char *
+address_host(const char *url)
 {
-	const char *separator = strstr(address, "://");
+	const char *slash = strchr(url, '/');
 
-	return separator ? strchrnul(separator + strlen("://"), '/') : address;
+	return slash != NULL && slash > url && slash[-1] == ':' && slash[1] == '/' ? slash + 2 : NULL;
+}
+
+char *
+address_path(const char *url)
+{
+	const char *host = address_host(url);
+	const char *path = host != NULL ? host + strcspn(host, "/") : url;
+	size_t length;
+
+	path += strspn(path, "/");
+	length = strlen(path);
+	while (length > 0 && path[length - 1] == '/')
+		length--;
+	return g_ascii_strdown(path, (gssize) length);
 }
 
 char *
 address_parse(const char *address, AddressKind *kind, Failure *failure)
 {
-	const char *start;
 	char *path;
 	char *last_segment;
 
@@ -28,11 +41,7 @@ address_parse(const char *address, AddressKind *kind, Failure *failure)
 		return NULL;
 	}
 
-	start = skip_host(address);
-	path = g_ascii_strdown(start + strspn(start, "/"), -1);
-	if (g_str_has_suffix(path, "/"))
-		*strrchr(path, '/') = '\0';
-
+	path = address_path(address);
 	last_segment = strrchr(path, '/');
 	if (last_segment != NULL && strcmp(last_segment, MANAGEMENT_SUFFIX) == 0)
 	{

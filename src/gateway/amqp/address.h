@@ -14,6 +14,15 @@ typedef enum AddressKind
 	ADDRESS_CBS,
 } AddressKind;
 
+/* Where the host begins, after "SCHEME://"; NULL if the text has no scheme. */
+extern const char *address_host(const char *url);
+
+/*
+ * Returns a new string: the path that a URL names, in lower case and without outer slashes.  Text
+ * with no scheme is all path.  The extension has the same rule in its model/path.c.
+ */
+extern char *address_path(const char *url);
+
 /*
  * Returns a new string: the entity's path in lower case, without scheme, host,
  * outer slashes or "/$management".  NULL if the address is none.

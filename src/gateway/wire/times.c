@@ -15,8 +15,8 @@
 #define MINUTE (60 * SECOND)
 #define HOUR (60 * MINUTE)
 #define DAY (24 * HOUR)
-#define MONTH (30 * DAY) /* as when intervals are compared */
-#define YEAR (12 * MONTH)
+#define MONTH (30 * DAY)
+#define YEAR (12 * MONTH) /* times_days_of_months() adds the rest */
 
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyz"
@@ -254,6 +254,12 @@ take_unit(const char **cursor, DurationPart part, int64_t *extra)
 	return unit;
 }
 
+int64_t
+times_days_of_months(int64_t months)
+{
+	return months / 12 * 365 + months % 12 * 30;
+}
+
 bool
 times_parse_duration(const char *text, int64_t *ticks)
 {
@@ -261,6 +267,8 @@ times_parse_duration(const char *text, int64_t *ticks)
 	const char *cursor = lower;
 	DurationPart part = skip(&cursor, "p") ? PART_ISO_DATE : PART_WORDS;
 	int sign = 1;
+	int64_t months = 0;
+	int64_t rest_of_years;
 
 	/* As in standard SQL, a leading minus covers all the amounts if no other has a sign. */
 	if (*cursor == '-' && part == PART_WORDS && strpbrk(cursor + strspn(cursor, "-" DIGITS), "+-") == NULL)
@@ -295,8 +303,10 @@ times_parse_duration(const char *text, int64_t *ticks)
 			__builtin_add_overflow(amount, amount_sign * extra, &amount) ||
 			__builtin_add_overflow(*ticks, amount, ticks))
 			return false;
+		months += unit >= MONTH ? amount / MONTH : 0;
 	} while (*cursor != '\0');
-	return true;
+	return !__builtin_mul_overflow(times_days_of_months(months) - months * (MONTH / DAY), DAY, &rest_of_years) &&
+		   !__builtin_add_overflow(*ticks, rest_of_years, ticks);
 }
 
 void

@@ -28,6 +28,9 @@ extern bool times_parse_timestamp(const char *text, int64_t *unix_milliseconds);
 extern void times_spell_with_offset(GString *text, int64_t ticks);
 extern bool times_parse_with_offset(const char *text, int64_t *ticks);
 
+/* As in the extension and in .NET, twelve months are 365 days, and each further one is 30. */
+extern int64_t times_days_of_months(int64_t months);
+
 /* Reads ISO 8601, a TimeSpan, and an interval, unless it has a rare unit or form. */
 extern bool times_parse_duration(const char *text, int64_t *ticks);
 
