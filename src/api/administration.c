@@ -22,8 +22,9 @@ PG_FUNCTION_INFO_V1(sbmsg_new_key_mask);
 #define MAX_OPTIONS_BYTES 8192
 
 /*
- * These are read beside the rows of sb.entities, so like that view they make no
- * difference between an entity that has gone and one that is not the caller's to list.
+ * Reads the row of the entity that the call names, if the caller may list it.  These functions are
+ * called beside the rows of sb.entities, so like that view they make no difference between an
+ * entity that has gone and one that is hidden.
  */
 static bool
 find_listed(FunctionCallInfo fcinfo, EntityRow *row)
@@ -53,6 +54,7 @@ revise_entity(FunctionCallInfo fcinfo, void (*revise)(EntityRow *row, Jsonb *giv
 	sbmsg_call_end(store);
 }
 
+/* Implements sb.azure_options(), which is null if there are none for the caller to see. */
 Datum
 sbmsg_azure_options(PG_FUNCTION_ARGS)
 {
@@ -75,6 +77,7 @@ replace_options(EntityRow *row, Jsonb *options)
 	row->azure_options = JB_ROOT_COUNT(options) > 0 ? options : NULL;
 }
 
+/* Implements sb.set_azure_options(), which takes Manage. */
 Datum
 sbmsg_set_azure_options(PG_FUNCTION_ARGS)
 {
@@ -83,6 +86,7 @@ sbmsg_set_azure_options(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* Implements sb.authorization_rules(), which is null for an entity that the caller may not list. */
 Datum
 sbmsg_authorization_rules(PG_FUNCTION_ARGS)
 {
@@ -93,6 +97,9 @@ sbmsg_authorization_rules(PG_FUNCTION_ARGS)
 	PG_RETURN_JSONB_P(sbmsg_authorization_show(&row));
 }
 
+/*
+ * Implements sb.set_authorization_rules(), which takes Manage, and a token to make or change one.
+ */
 Datum
 sbmsg_set_authorization_rules(PG_FUNCTION_ARGS)
 {
@@ -101,7 +108,10 @@ sbmsg_set_authorization_rules(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* The entity may be yet to be made.  A mask with a new nonce tells nothing, so this takes no right on it. */
+/*
+ * Implements sb.new_key_mask().  The entity may be yet to be made, and a mask with a new nonce
+ * tells nothing, so this takes no right on it.
+ */
 Datum
 sbmsg_new_key_mask(PG_FUNCTION_ARGS)
 {

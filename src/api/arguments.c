@@ -159,13 +159,14 @@ sbmsg_arg_required(FunctionCallInfo fcinfo, const char *name)
 	return PG_GETARG_DATUM(position);
 }
 
+/* Returns a text argument in a new string.  It is an error if that is null. */
 char *
 sbmsg_arg_required_string(FunctionCallInfo fcinfo, const char *name)
 {
 	return TextDatumGetCString(sbmsg_arg_required(fcinfo, name));
 }
 
-/* These two return NULL for an argument that is null. */
+/* Returns a text argument in a new string, or NULL if it is null. */
 char *
 sbmsg_arg_optional_string(FunctionCallInfo fcinfo, const char *name)
 {
@@ -174,6 +175,7 @@ sbmsg_arg_optional_string(FunctionCallInfo fcinfo, const char *name)
 	return argument.isnull ? NULL : TextDatumGetCString(argument.value);
 }
 
+/* Returns an argument detoasted and with a full header, or NULL if it is null. */
 void *
 sbmsg_arg_optional_varlena(FunctionCallInfo fcinfo, const char *name)
 {
@@ -208,7 +210,7 @@ sbmsg_arg_wait(FunctionCallInfo fcinfo, const char *function)
 	return wait;
 }
 
-/* Reads "properties" and "property_types". */
+/* Reads "properties" and "property_types", and refuses them if they are bad or past a limit. */
 Properties
 sbmsg_arg_properties(FunctionCallInfo fcinfo)
 {
@@ -216,7 +218,10 @@ sbmsg_arg_properties(FunctionCallInfo fcinfo)
 								 sbmsg_arg_optional_varlena(fcinfo, "property_types"));
 }
 
-/* Unpacks a list.  If "nulls" is NULL, null elements are refused. */
+/*
+ * Unpacks the array of that name, and returns its length.  Refuses one of several dimensions, and
+ * if "nulls" is NULL, one with a null element.
+ */
 int
 sbmsg_arg_array_elements(ArrayType *array, const char *name, Datum **elements, bool **nulls)
 {
@@ -240,7 +245,7 @@ sbmsg_arg_array_elements(ArrayType *array, const char *name, Datum **elements, b
 	return count;
 }
 
-/* Unpacks "sequence_numbers", without repeats. */
+/* Unpacks "sequence_numbers" in ascending order without repeats, and returns how many remain. */
 int
 sbmsg_arg_sorted_numbers(ArrayType *array, int64 **numbers)
 {
@@ -254,6 +259,7 @@ sbmsg_arg_sorted_numbers(ArrayType *array, int64 **numbers)
 	return (int) qunique(*numbers, count, sizeof(int64), sbmsg_compare_int64);
 }
 
+/* Raises the error that two arguments exclude each other. */
 void
 sbmsg_arg_report_both_given(const char *one, const char *other)
 {

@@ -1,6 +1,8 @@
 /*
  * arguments.h
  *		Reading the arguments of a SQL-callable function.
+ *
+ * Private to this folder.
  */
 #ifndef SBMSG_API_ARGUMENTS_H
 #define SBMSG_API_ARGUMENTS_H

@@ -22,7 +22,10 @@
 /* A number takes 12 bytes or more in jsonb and prints as under 150 kB, so this much always fits. */
 #define SURELY_PRINTABLE_BYTES 8192
 
-/* Only built-in casts, such as boolean's: others would need a privilege check. */
+/*
+ * Returns the function that turns a type into text.  Of casts we take only the built-in ones, such
+ * as boolean's, since others would need a check of privileges.
+ */
 static Oid
 text_function(Oid type, bool *returns_cstring)
 {
@@ -40,7 +43,10 @@ text_function(Oid type, bool *returns_cstring)
 	return function;
 }
 
-/* The converter is cached with the calling function. */
+/*
+ * Returns the converter for a type.  It is cached in the calling function's fn_extra, which that
+ * function must not use for anything else.
+ */
 const BodyConverter *
 sbmsg_body_converter(FunctionCallInfo fcinfo, Oid type)
 {
@@ -80,6 +86,10 @@ printable_jsonb(Datum value)
 	return json;
 }
 
+/*
+ * Returns the body for a value that is not null.  It may be the value itself, with a short header.
+ * This may run the user's own code, so no store may be open.
+ */
 struct varlena *
 sbmsg_body_convert(const BodyConverter *converter, Datum value)
 {

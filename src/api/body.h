@@ -1,6 +1,8 @@
 /*
  * body.h
  *		Turns a value of any SQL type into a message body.
+ *
+ * Private to this folder.
  */
 #ifndef SBMSG_API_BODY_H
 #define SBMSG_API_BODY_H

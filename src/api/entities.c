@@ -72,7 +72,7 @@ rule_arguments(FunctionCallInfo fcinfo, const char *name)
 }
 
 static Store *
-begin(const char *function)
+begin_change(const char *function)
 {
 	sbmsg_api_enter_writing(function);
 	return sbmsg_call_begin(RowExclusiveLock);
@@ -81,7 +81,7 @@ begin(const char *function)
 static Datum
 create_destination(FunctionCallInfo fcinfo, const char *function, EntityKind kind)
 {
-	Store *store = begin(function);
+	Store *store = begin_change(function);
 	Settings given = settings_arguments(fcinfo);
 	bool is_temporary = sbmsg_setting_number(&given, SETTING_TEMPORARY) != 0;
 	bool is_nameless = is_temporary && sbmsg_arg(fcinfo, "name").isnull;
@@ -92,22 +92,25 @@ create_destination(FunctionCallInfo fcinfo, const char *function, EntityKind kin
 	return CStringGetTextDatum(path);
 }
 
+/* Implements sb.create_queue(), which takes the right Create, and returns the path. */
 Datum
 sbmsg_create_queue(PG_FUNCTION_ARGS)
 {
 	return create_destination(fcinfo, "sb.create_queue()", KIND_QUEUE);
 }
 
+/* Implements sb.create_topic(), which takes the right Create, and returns the path. */
 Datum
 sbmsg_create_topic(PG_FUNCTION_ARGS)
 {
 	return create_destination(fcinfo, "sb.create_topic()", KIND_TOPIC);
 }
 
+/* Implements sb.create_subscription(), which takes Manage on the topic, and returns the path. */
 Datum
 sbmsg_create_subscription(PG_FUNCTION_ARGS)
 {
-	Store *store = begin("sb.create_subscription()");
+	Store *store = begin_change("sb.create_subscription()");
 	char *topic = sbmsg_arg_required_string(fcinfo, "topic");
 	char *name = sbmsg_arg_required_string(fcinfo, "name");
 	Settings given = settings_arguments(fcinfo);
@@ -132,10 +135,14 @@ setting_named(const char *name)
 			 errhint("Settings are named like the columns of the view sb.entities.")));
 }
 
+/*
+ * Implements sb.alter_entity(), which takes Manage.  A null argument changes nothing, so a setting
+ * can be cleared only by naming it in "reset".
+ */
 Datum
 sbmsg_alter_entity(PG_FUNCTION_ARGS)
 {
-	Store *store = begin("sb.alter_entity()");
+	Store *store = begin_change("sb.alter_entity()");
 	char *path = sbmsg_arg_required_string(fcinfo, "entity");
 	Settings given = settings_arguments(fcinfo);
 	ArrayType *names = sbmsg_arg_optional_varlena(fcinfo, "reset");
@@ -156,10 +163,11 @@ sbmsg_alter_entity(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* Implements sb.drop_entity(), which takes Manage. */
 Datum
 sbmsg_drop_entity(PG_FUNCTION_ARGS)
 {
-	Store *store = begin("sb.drop_entity()");
+	Store *store = begin_change("sb.drop_entity()");
 	char *path = sbmsg_arg_required_string(fcinfo, "entity");
 
 	sbmsg_define_drop(store, path, flag_argument(fcinfo, "if_exists"));
@@ -167,10 +175,13 @@ sbmsg_drop_entity(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/*
+ * Implements sb.detach(), which takes Listen.  It does nothing if this connection is no consumer.
+ */
 Datum
 sbmsg_detach(PG_FUNCTION_ARGS)
 {
-	Store *store = begin("sb.detach()");
+	Store *store = begin_change("sb.detach()");
 	Address address = sbmsg_resolve_path(store, sbmsg_arg_required_string(fcinfo, "subscription"));
 
 	sbmsg_rights_require(RIGHT_LISTEN, address.entity);
@@ -180,12 +191,15 @@ sbmsg_detach(PG_FUNCTION_ARGS)
 				 errmsg("cannot detach from \"%s\" because it is not a subscription", sbmsg_path_of(address)),
 				 errhint("Use sb.drop_entity() to end a temporary queue or topic early.")));
 	if (sbmsg_consumer_is_us(address.entity->id))
-		sbmsg_consumer_detach(address.entity->id, true);
+		sbmsg_consumer_detach(address.entity->id);
 	sbmsg_call_end(store);
 	PG_RETURN_VOID();
 }
 
-/* Senders and receivers size their buffers by this, and neither may read sb.entities. */
+/*
+ * Implements sb.max_message_bytes().  Senders and receivers size their buffers by it, and neither
+ * may read sb.entities, so it takes either Send or Listen.
+ */
 Datum
 sbmsg_max_message_bytes(PG_FUNCTION_ARGS)
 {
@@ -207,10 +221,11 @@ sbmsg_max_message_bytes(PG_FUNCTION_ARGS)
 	PG_RETURN_INT32(limit);
 }
 
+/* Implements sb.create_rule(), which takes Manage, or Listen on the topic. */
 Datum
 sbmsg_create_rule(PG_FUNCTION_ARGS)
 {
-	Store *store = begin("sb.create_rule()");
+	Store *store = begin_change("sb.create_rule()");
 	char *subscription = sbmsg_arg_required_string(fcinfo, "subscription");
 	RuleDefinition rule = rule_arguments(fcinfo, sbmsg_arg_required_string(fcinfo, "name"));
 
@@ -219,10 +234,11 @@ sbmsg_create_rule(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* Implements sb.drop_rule(), which takes Manage, or Listen on the topic. */
 Datum
 sbmsg_drop_rule(PG_FUNCTION_ARGS)
 {
-	Store *store = begin("sb.drop_rule()");
+	Store *store = begin_change("sb.drop_rule()");
 	char *subscription = sbmsg_arg_required_string(fcinfo, "subscription");
 	char *name = sbmsg_arg_required_string(fcinfo, "name");
 

@@ -1,6 +1,14 @@
 /*
  * entry.c
  *		What every SQL-callable function begins with.
+ *
+ * A function checks its call once, on the way in, and in this order:
+ *
+ * 1. One of the sbmsg_api_enter functions checks the version, and that the caller has some right.
+ * 2. arguments.c turns each argument into its C type, and refuses a null or a value out of range.
+ * 3. entity/resolve.c or entity/define.c finds the entity, and checks the right on it.
+ *
+ * What lies below takes the entity and the values on trust.
  */
 #include "postgres.h"
 
@@ -11,7 +19,10 @@
 #include "auth/rights.h"
 #include "worker/launcher.h"
 
-/* Refuses a database whose SQL is not of this library's version.  For a call that takes no right. */
+/*
+ * Begins a function that takes no right.  Catches up with the changes that others have committed,
+ * and refuses a database whose SQL is not of this library's version.
+ */
 void
 sbmsg_api_enter(void)
 {
@@ -19,7 +30,10 @@ sbmsg_api_enter(void)
 	sbmsg_catalog();
 }
 
-/* Also refuses a caller with no right at all.  The right that a call needs is checked where it finds its entity. */
+/*
+ * Begins a function that takes a right.  Also refuses a caller with none at all, and sees that the
+ * launcher runs.  The particular right is checked where the call finds its entity.
+ */
 void
 sbmsg_api_enter_reading(void)
 {
@@ -28,11 +42,21 @@ sbmsg_api_enter_reading(void)
 	sbmsg_launcher_ensure();
 }
 
-/* The access methods would write even in a read-only transaction. */
+/* As sbmsg_api_enter_reading(), for the named function that writes. */
 void
 sbmsg_api_enter_writing(const char *function)
 {
 	sbmsg_api_enter_reading();
+	sbmsg_api_require_writable(function);
+}
+
+/*
+ * Refuses the named function where a statement could not write.  We write through the access
+ * methods, which would do so even there.
+ */
+void
+sbmsg_api_require_writable(const char *function)
+{
 	PreventCommandIfReadOnly(function);
 	PreventCommandIfParallelMode(function);
 }

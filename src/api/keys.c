@@ -6,7 +6,6 @@
 
 #include "access/htup_details.h"
 #include "funcapi.h"
-#include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
@@ -27,6 +26,7 @@ PG_FUNCTION_INFO_V1(sbmsg_caller_may_drop_keys);
 
 #define MAX_FURTHER_TOKENS 8
 
+/* Implements sb.create_access_key(), which returns the key. */
 Datum
 sbmsg_create_access_key(PG_FUNCTION_ARGS)
 {
@@ -43,7 +43,10 @@ sbmsg_create_access_key(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(cstring_to_text(key));
 }
 
-/* Takes no right, so that a role that has lost all of them can still end its keys. */
+/*
+ * Implements sb.drop_access_key().  It takes no right, so that a role that has lost all of them can
+ * still end its keys.
+ */
 Datum
 sbmsg_drop_access_key(PG_FUNCTION_ARGS)
 {
@@ -51,8 +54,7 @@ sbmsg_drop_access_key(PG_FUNCTION_ARGS)
 	char *name;
 
 	sbmsg_api_enter();
-	PreventCommandIfReadOnly("sb.drop_access_key()");
-	PreventCommandIfParallelMode("sb.drop_access_key()");
+	sbmsg_api_require_writable("sb.drop_access_key()");
 	sbmsg_rights_prevent_under_token("drop an access key");
 	name = sbmsg_arg_required_string(fcinfo, "name");
 	store = sbmsg_call_begin(RowExclusiveLock);
@@ -61,6 +63,7 @@ sbmsg_drop_access_key(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* Implements sb.new_token_challenge().  It touches only this connection, so it checks nothing. */
 Datum
 sbmsg_new_token_challenge(PG_FUNCTION_ARGS)
 {
@@ -90,6 +93,10 @@ further_tokens(ArrayType *also, Datum *tokens)
 	return count;
 }
 
+/*
+ * Implements sb.use_access_token().  A null token gives the user's own rights back.  The
+ * connection's role needs no right, since the token is its own authority.
+ */
 Datum
 sbmsg_use_access_token(PG_FUNCTION_ARGS)
 {
@@ -98,7 +105,9 @@ sbmsg_use_access_token(PG_FUNCTION_ARGS)
 	TupleDesc descriptor;
 	AcceptedTokens accepted;
 
-	/* First, so that no error leaves the earlier rights in force. */
+	/*
+	 * Even the check of the version can fail, and no error may leave the earlier rights in force.
+	 */
 	sbmsg_caller_suspend();
 	sbmsg_api_enter();
 	if (sbmsg_arg(fcinfo, "token").isnull)
@@ -115,7 +124,7 @@ sbmsg_use_access_token(PG_FUNCTION_ARGS)
 											 (bool[]){false, false}));
 }
 
-/* For the view.  The argument is a role. */
+/* Implements sb._caller_may_drop_keys(), with which sb.access_keys hides other roles' keys. */
 Datum
 sbmsg_caller_may_drop_keys(PG_FUNCTION_ARGS)
 {

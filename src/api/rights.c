@@ -7,7 +7,6 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/inval.h"
 #include "utils/varlena.h"
 
 #include "api/arguments.h"
@@ -100,6 +99,7 @@ change_grants(FunctionCallInfo fcinfo, void (*change)(Store *, EntityId, Oid, in
 	sbmsg_call_end(store);
 }
 
+/* Implements sb.grant(), which takes Manage on the entity, or without one on the namespace. */
 Datum
 sbmsg_grant(PG_FUNCTION_ARGS)
 {
@@ -109,6 +109,7 @@ sbmsg_grant(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* Implements sb.revoke(), which takes the same right as sb.grant(). */
 Datum
 sbmsg_revoke(PG_FUNCTION_ARGS)
 {
@@ -118,20 +119,30 @@ sbmsg_revoke(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* Anybody may ask about their own roles.  What is missing or out of scope gives no right. */
+/*
+ * Implements sb.has_right().  Anybody may ask about their own roles, so an entity that is missing
+ * or out of scope gives false, and no error that would tell which.
+ */
 Datum
 sbmsg_has_right(PG_FUNCTION_ARGS)
 {
-	Store *store = sbmsg_call_begin(AccessShareLock);
-	Right right = checked_right(sbmsg_arg_required_string(fcinfo, "right_name"));
-	char *path = sbmsg_arg_optional_string(fcinfo, "entity");
-	Oid role = role_argument(fcinfo);
-	bool ignores_scope = DatumGetBool(sbmsg_arg_required(fcinfo, "ignore_scope"));
+	Store *store;
+	Right right;
+	char *path;
+	Oid role;
+	bool ignores_scope;
 	const Entity *entity = NULL;
 	Subqueue subqueue = SUBQUEUE_MAIN;
 	bool exists = true;
 	bool holds;
 
+	sbmsg_api_enter();
+	right = checked_right(sbmsg_arg_required_string(fcinfo, "right_name"));
+	path = sbmsg_arg_optional_string(fcinfo, "entity");
+	role = role_argument(fcinfo);
+	ignores_scope = DatumGetBool(sbmsg_arg_required(fcinfo, "ignore_scope"));
+
+	store = sbmsg_call_begin(AccessShareLock);
 	if (path != NULL)
 	{
 		entity = sbmsg_entity_by_path(store, sbmsg_path_parse(path, &subqueue));
@@ -149,13 +160,14 @@ sbmsg_has_right(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(holds);
 }
 
-/* The rest are for the views. */
+/* Implements sb._caller(), the role whose rights apply.  This and the rest serve the views. */
 Datum
 sbmsg_caller(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_OID(sbmsg_caller_role());
 }
 
+/* Implements sb._caller_is_rule(): did an authorization rule sign the caller's token? */
 Datum
 sbmsg_caller_is_rule(PG_FUNCTION_ARGS)
 {
@@ -174,19 +186,25 @@ entity_argument(FunctionCallInfo fcinfo, const char *name)
 	return entity;
 }
 
+/*
+ * Implements sb._caller_may(): has the caller a right on the entity with this id, or on a part of
+ * it?
+ */
 Datum
 sbmsg_caller_may(PG_FUNCTION_ARGS)
 {
-	Right right = checked_right(sbmsg_arg_required_string(fcinfo, "right_name"));
+	Right right;
 	const Entity *entity;
 
 	sbmsg_api_enter();
+	right = checked_right(sbmsg_arg_required_string(fcinfo, "right_name"));
 	if (sbmsg_rights_caller_holds(right, NULL, ""))
 		PG_RETURN_BOOL(true);
 	entity = entity_argument(fcinfo, "scope");
 	PG_RETURN_BOOL(entity != NULL && sbmsg_rights_caller_holds_in_part(right, entity));
 }
 
+/* Implements sb._caller_may_list(), which chooses the rows of sb.entities. */
 Datum
 sbmsg_caller_may_list(PG_FUNCTION_ARGS)
 {
@@ -199,6 +217,7 @@ sbmsg_caller_may_list(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(entity != NULL && sbmsg_rights_may_list(entity));
 }
 
+/* Implements sb._in_scope(): does the caller's token, if it has one, cover this path? */
 Datum
 sbmsg_in_scope(PG_FUNCTION_ARGS)
 {

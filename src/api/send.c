@@ -17,23 +17,13 @@
 #include "entity/resolve.h"
 #include "routing/plan.h"
 #include "routing/send.h"
+#include "rules/properties.h"
 #include "storage/call.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_send);
 PG_FUNCTION_INFO_V1(sbmsg_send_batch);
 PG_FUNCTION_INFO_V1(sbmsg_explain_route);
 PG_FUNCTION_INFO_V1(sbmsg_cancel_scheduled);
-
-static const char *const field_arguments[NUM_TEXT_FIELDS] = {
-	[FIELD_MESSAGE_ID] = "message_id",
-	[FIELD_CORRELATION_ID] = "correlation_id",
-	[FIELD_SESSION_ID] = "session_id",
-	[FIELD_SUBJECT] = "subject",
-	[FIELD_CONTENT_TYPE] = "content_type",
-	[FIELD_TO_ADDRESS] = "to_address",
-	[FIELD_REPLY_TO] = "reply_to",
-	[FIELD_REPLY_TO_SESSION_ID] = "reply_to_session_id",
-	[FIELD_PARTITION_KEY] = "partition_key"};
 
 static TimestampTz
 schedule_arguments(FunctionCallInfo fcinfo, TimestampTz now)
@@ -73,7 +63,7 @@ common_arguments(FunctionCallInfo fcinfo, Store *store, Right needed)
 		.scheduled_at = schedule_arguments(fcinfo, store->now)};
 
 	for (int field = 0; field < NUM_TEXT_FIELDS; field++)
-		outgoing.content.fields[field] = sbmsg_arg_optional_varlena(fcinfo, field_arguments[field]);
+		outgoing.content.fields[field] = sbmsg_arg_optional_varlena(fcinfo, sbmsg_text_field_names[field]);
 	if (!ttl.isnull)
 		outgoing.ttl = sbmsg_duration_from_interval("ttl", ttl.value, 1, MAX_DURATION);
 	if (via != NULL)
@@ -81,7 +71,7 @@ common_arguments(FunctionCallInfo fcinfo, Store *store, Right needed)
 	return outgoing;
 }
 
-/* No body is an empty text, whatever the type of the null. */
+/* A message without a body has an empty text, whatever the type of the null that was given. */
 static void
 set_body(Outgoing *outgoing, const BodyConverter *converter, struct varlena *body)
 {
@@ -90,6 +80,10 @@ set_body(Outgoing *outgoing, const BodyConverter *converter, struct varlena *bod
 	outgoing->body_is_json = body != NULL && converter->is_json;
 }
 
+/*
+ * Reads the arguments of one message and opens the store.  Converting the body may run the user's
+ * own code, so that comes first.
+ */
 static Store *
 begin_single(FunctionCallInfo fcinfo, LOCKMODE lock_mode, Right needed, Outgoing *outgoing)
 {
@@ -114,6 +108,7 @@ begin_single(FunctionCallInfo fcinfo, LOCKMODE lock_mode, Right needed, Outgoing
 	return store;
 }
 
+/* Implements sb.send(), which takes Send, and returns the sequence number. */
 Datum
 sbmsg_send(PG_FUNCTION_ARGS)
 {
@@ -192,6 +187,7 @@ batch_arguments(FunctionCallInfo fcinfo, BatchCall *call)
 		call->message_ids[i] = nulls[i] ? NULL : DatumGetTextPP(elements[i]);
 }
 
+/* Implements sb.send_batch(), which takes Send, and returns a row for each body, in order. */
 Datum
 sbmsg_send_batch(PG_FUNCTION_ARGS)
 {
@@ -282,6 +278,10 @@ explain_delivery(ReturnSetInfo *result, const Delivery *delivery)
 								  copy->failures.dead_letter_description == NULL});
 }
 
+/*
+ * Implements sb.explain_route(), which takes Manage and writes nothing.  It returns a row for each
+ * copy, as far as the caller manages the entities on its way.
+ */
 Datum
 sbmsg_explain_route(PG_FUNCTION_ARGS)
 {
@@ -311,6 +311,7 @@ sbmsg_explain_route(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
+/* Implements sb.cancel_scheduled(), which takes Send. */
 Datum
 sbmsg_cancel_scheduled(PG_FUNCTION_ARGS)
 {

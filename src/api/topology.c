@@ -17,6 +17,7 @@
 #include "compat.h"
 #include "entity/forward.h"
 #include "entity/prune.h"
+#include "entity/resolve.h"
 #include "model/path.h"
 #include "rules/body_filter.h"
 #include "storage/cache.h"
@@ -33,9 +34,13 @@ PG_FUNCTION_INFO_V1(sbmsg_lock_topology);
 PG_FUNCTION_INFO_V1(sbmsg_forward_is_suspended);
 PG_FUNCTION_INFO_V1(sbmsg_prune_entity);
 
-/* Locked like the path of a new entity, and no entity can have it. */
+/*
+ * Deploys take turns by locking this as they would the path of a new entity.  No entity can have
+ * it.
+ */
 #define TOPOLOGY_LOCK_PATH "$topology"
 
+/* Implements sb._require_some_right(), with which the functions written in SQL begin. */
 Datum
 sbmsg_check_some_right(PG_FUNCTION_ARGS)
 {
@@ -120,8 +125,9 @@ sbmsg_read_body_filter(PG_FUNCTION_ARGS)
 }
 
 /*
- * Waits for other deploys, and returns the export as the last of them left it.
- * The caller's own snapshot may be older, and entities are changed regardless.
+ * Implements sb._lock_topology(), which waits for other deploys, and returns the export as the last
+ * of them left it.  Entities are changed whatever the caller's snapshot shows, so the export must
+ * be read under the latest one too.
  */
 Datum
 sbmsg_lock_topology(PG_FUNCTION_ARGS)
@@ -145,7 +151,10 @@ sbmsg_lock_topology(PG_FUNCTION_ARGS)
 	return topology;
 }
 
-/* False for an entity that the caller does not manage, and so could not set a forward of. */
+/*
+ * Implements sb._forward_is_suspended().  It is false for an entity that the caller does not
+ * manage, since the caller could not set that forward again.
+ */
 Datum
 sbmsg_forward_is_suspended(PG_FUNCTION_ARGS)
 {
@@ -169,14 +178,18 @@ sbmsg_forward_is_suspended(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(is_suspended);
 }
 
+/* Implements sb._prune_entity(), which takes Manage. */
 Datum
 sbmsg_prune_entity(PG_FUNCTION_ARGS)
 {
 	Store *store;
+	char *path;
 
 	sbmsg_api_enter_writing("sb.apply_topology()");
+	path = sbmsg_arg_required_string(fcinfo, "entity");
+	sbmsg_resolve_require_in_scope(path);
 	store = sbmsg_call_begin(RowExclusiveLock);
-	sbmsg_prune(store, sbmsg_arg_required_string(fcinfo, "entity"));
+	sbmsg_prune(store, path);
 	sbmsg_call_end(store);
 	PG_RETURN_VOID();
 }

@@ -37,6 +37,7 @@ process_utility(PlannedStmt *statement, const char *query_text, bool is_read_onl
 		sbmsg_listen_end_all();
 }
 
+/* Installs the hook.  Call once, when the library is loaded. */
 void
 sbmsg_utility_init(void)
 {

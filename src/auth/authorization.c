@@ -80,7 +80,7 @@ field_of(JsonbContainer *object, const char *name)
 	return pnstrdup(value->val.string.val, value->val.string.len);
 }
 
-/* Returns their number.  NULL has none. */
+/* Fills in the rules from an array, which may be NULL, and returns their number. */
 static int
 parse_rules(Jsonb *array, AuthorizationRule rules[MAX_RULES])
 {
@@ -179,7 +179,10 @@ fingerprint_of(const AccessKey *issuer)
 	return sbmsg_crypto_hex(mac, sizeof(mac));
 }
 
-/* False if the rule has ended with its issuer. */
+/*
+ * Finds the access key that issued a stored rule.  Returns false if that has been dropped, which
+ * ends the rule.
+ */
 static bool
 find_issuer(const AuthorizationRule *rule, AccessKey *issuer)
 {
@@ -194,7 +197,7 @@ find_issuer(const AuthorizationRule *rule, AccessKey *issuer)
 	return found && strcmp(fingerprint_of(issuer), rule->fingerprint) == 0;
 }
 
-/* Masks a key, or unmasks it. */
+/* Masks a key or unmasks it, since XOR is its own inverse. */
 static void
 apply_mask(MaskedKey *key, const AccessKey *issuer, const char *path)
 {
@@ -209,9 +212,9 @@ apply_mask(MaskedKey *key, const AccessKey *issuer, const char *path)
 	}
 }
 
-/* Gives the key's text, which is what signs. */
+/* Returns the text of a masked key, which is what signs tokens. */
 static char *
-unmasked(const char *masked, const AccessKey *issuer, const char *path)
+unmask_key(const char *masked, const AccessKey *issuer, const char *path)
 {
 	MaskedKey key;
 
@@ -249,8 +252,9 @@ scope_covers_whole(const char *path)
 }
 
 /*
- * Whoever has a key unmasked can learn about the mask from whether that fails.  So this
- * comes first, and lets through only a caller that could have the keys shown anyway.
+ * Returns the access key under which the caller may issue rules for this path, or raises an error.
+ * Call it before unmasking a key that the caller gave: whether that fails tells something about the
+ * mask, so only a caller that could be shown the keys anyway may get so far.
  */
 static const Credential *
 issuing_credential(const char *path)
@@ -272,7 +276,10 @@ issuing_credential(const char *path)
 	return credential;
 }
 
-/* Returns a new nonce and its mask, for the caller to XOR a key of this entity into. */
+/*
+ * Returns a new nonce and its mask, for the caller to XOR a key of this entity into.  The caller
+ * must have a token under which it could make the rule.
+ */
 bytea *
 sbmsg_authorization_new_mask(const char *path)
 {
@@ -296,16 +303,17 @@ is_unchanged(const AuthorizationRule *given, const AuthorizationRule *stored, co
 		return false;
 	for (int key = 0; key < NUM_KEYS; key++)
 	{
-		char *text = given->keys[key] ? unmasked(given->keys[key], &issuing_credential(path)->key, path) : NULL;
+		char *text = given->keys[key] ? unmask_key(given->keys[key], &issuing_credential(path)->key, path) : NULL;
 
-		if (text != NULL && strcmp(text, unmasked(stored->keys[key], &issuer, path)) != 0)
+		if (text != NULL && strcmp(text, unmask_key(stored->keys[key], &issuer, path)) != 0)
 			return false;
 	}
 	return true;
 }
 
+/* Makes the caller's access key the rule's issuer, and generates the keys that were left out. */
 static void
-issue(AuthorizationRule *rule, const char *path)
+issue_rule(AuthorizationRule *rule, const char *path)
 {
 	const Credential *credential = issuing_credential(path);
 
@@ -315,11 +323,14 @@ issue(AuthorizationRule *rule, const char *path)
 	{
 		if (rule->keys[key] == NULL)
 			rule->keys[key] = new_masked_key(&credential->key, path);
-		(void) unmasked(rule->keys[key], &credential->key, path);
+		(void) unmask_key(rule->keys[key], &credential->key, path);
 	}
 }
 
-/* Gives a row exactly these rules.  The caller must be known to manage it. */
+/*
+ * Gives a copy of an entity's row exactly these rules, or refuses them.  The caller must have
+ * checked the right Manage, and goes on to store the row.
+ */
 void
 sbmsg_authorization_replace(EntityRow *row, Jsonb *given)
 {
@@ -344,14 +355,15 @@ sbmsg_authorization_replace(EntityRow *row, Jsonb *given)
 		if (is_unchanged(&rules[i], former, row->path))
 			rules[i] = *former;
 		else
-			issue(&rules[i], row->path);
+			issue_rule(&rules[i], row->path);
 	}
 	row->authorization_rules = count > 0 ? rules_to_jsonb(rules, count) : NULL;
 }
 
 /*
- * The rules that are in force, for a caller that may list the entity.  It is shown the keys of those
- * that its own access key issued, unless its token is good only for listing.
+ * Returns an array of the rules that are in force, for a caller that may list the entity.  It is
+ * shown the keys of those that its own access key issued, unless its token is good only for
+ * listing.
  */
 Jsonb *
 sbmsg_authorization_show(const EntityRow *row)
@@ -372,7 +384,7 @@ sbmsg_authorization_show(const EntityRow *row)
 		shows_keys = credential != NULL && !credential->is_rule && scope_covers_whole(row->path) &&
 					 strcmp(fingerprint_of(&credential->key), fingerprint_of(&issuer)) == 0;
 		for (int key = 0; key < NUM_KEYS; key++)
-			rule.keys[key] = shows_keys ? unmasked(rule.keys[key], &issuer, row->path) : NULL;
+			rule.keys[key] = shows_keys ? unmask_key(rule.keys[key], &issuer, row->path) : NULL;
 		rule.fingerprint = NULL;
 		rules[shown++] = rule;
 	}
@@ -392,7 +404,7 @@ find_signer_in(const EntityRow *row, const Signature *signature, const char *cha
 		return false;
 	for (int i = 0; i < NUM_KEYS; i++)
 	{
-		*key = (SigningKey){unmasked(rule->keys[i], &issuer, row->path), KEY_LENGTH};
+		*key = (SigningKey){unmask_key(rule->keys[i], &issuer, row->path), KEY_LENGTH};
 		if (sbmsg_signature_matches(signature, key, challenge))
 		{
 			*credential = (Credential){.is_rule = true, .entity = row->id, .rights = rights_of(rule)};

@@ -23,24 +23,24 @@ typedef struct Scope
 	char path[FLEXIBLE_ARRAY_MEMBER]; /* that of the namespace is empty */
 } Scope;
 
-typedef enum Standing
+typedef enum Acting
 {
-	STANDING_OWN,
-	STANDING_TOKEN,
-	STANDING_REFUSED
-} Standing;
+	ACTING_AS_USER,
+	ACTING_UNDER_TOKEN,
+	ACTING_SUSPENDED
+} Acting;
 
 typedef struct Caller
 {
 	Oid user;
-	Standing standing;
+	Acting acting;
 	Credential credential;
 	List *scopes;
 	MemoryContextCallback on_transaction_end;
 	struct Caller *next;
 } Caller;
 
-/* In TopTransactionContext. */
+/* One for each user id that has presented a token.  They are freed with TopTransactionContext. */
 static Caller *callers;
 
 static void
@@ -59,7 +59,10 @@ find_caller(void)
 	return caller;
 }
 
-/* Leaves the current user with no rights, until one of the next two is called. */
+/*
+ * Leaves the current user with no rights, until sbmsg_caller_act_as() or sbmsg_caller_resume().
+ * This comes before a token is checked, so that an error cannot leave earlier rights in force.
+ */
 void
 sbmsg_caller_suspend(void)
 {
@@ -72,7 +75,7 @@ sbmsg_caller_suspend(void)
 		MemoryContextRegisterResetCallback(TopTransactionContext, &caller->on_transaction_end);
 		callers = caller;
 	}
-	caller->standing = STANDING_REFUSED;
+	caller->acting = ACTING_SUSPENDED;
 	list_free_deep(caller->scopes);
 	caller->scopes = NIL;
 }
@@ -105,7 +108,10 @@ append_scopes_of(List *scopes, const char *path)
 	return append_scope(scopes, path, length, "", true);
 }
 
-/* Gives the current user the rights of a key, within scopes that are paths in lower case. */
+/*
+ * Gives the current user, who must be suspended, the rights of a credential until the transaction
+ * ends.  They apply within the scopes, which are paths in lower case.
+ */
 void
 sbmsg_caller_act_as(const Credential *credential, const List *scopes)
 {
@@ -113,29 +119,36 @@ sbmsg_caller_act_as(const Credential *credential, const List *scopes)
 	Caller *caller = find_caller();
 	ListCell *cell;
 
+	Assert(caller != NULL && caller->acting == ACTING_SUSPENDED && caller->scopes == NIL);
 	foreach(cell, scopes)
 		caller->scopes = append_scopes_of(caller->scopes, lfirst(cell));
 	MemoryContextSwitchTo(previous);
 	caller->credential = *credential;
-	caller->standing = STANDING_TOKEN;
+	caller->acting = ACTING_UNDER_TOKEN;
 }
 
-/* Gives the current user's own rights back. */
+/* Gives the current user, who must be suspended, its own rights back. */
 void
 sbmsg_caller_resume(void)
 {
-	find_caller()->standing = STANDING_OWN;
+	Caller *caller = find_caller();
+
+	Assert(caller != NULL && caller->acting == ACTING_SUSPENDED);
+	caller->acting = ACTING_AS_USER;
 }
 
-/* NULL if the current user has none. */
+/*
+ * Returns the current user's state if it acts under a token, and otherwise NULL.  All questions
+ * about rights come through here, so this is where a suspended user is refused.
+ */
 static const Caller *
 token_in_force(void)
 {
 	const Caller *caller = find_caller();
 
-	if (caller == NULL || caller->standing == STANDING_OWN)
+	if (caller == NULL || caller->acting == ACTING_AS_USER)
 		return NULL;
-	if (caller->standing == STANDING_REFUSED)
+	if (caller->acting == ACTING_SUSPENDED)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION),
 				 errmsg("the last access token of this transaction was refused"),
@@ -143,6 +156,7 @@ token_in_force(void)
 	return caller;
 }
 
+/* Returns the role whose rights the call has: that of its token's key, or the current user. */
 Oid
 sbmsg_caller_role(void)
 {
@@ -151,7 +165,7 @@ sbmsg_caller_role(void)
 	return token ? token->credential.key.role : GetUserId();
 }
 
-/* What signed the caller's token; NULL if it has none. */
+/* Returns what signed the caller's token, or NULL if it has none. */
 const Credential *
 sbmsg_caller_credential(void)
 {
@@ -160,6 +174,7 @@ sbmsg_caller_credential(void)
 	return token ? &token->credential : NULL;
 }
 
+/* Does the caller act under a token, and not as the current user? */
 bool
 sbmsg_caller_has_token(void)
 {
@@ -167,7 +182,7 @@ sbmsg_caller_has_token(void)
 }
 
 static bool
-covers(const Scope *scope, const char *path, const char *suffix)
+scope_covers(const Scope *scope, const char *path, const char *suffix)
 {
 	size_t length = strlen(path);
 	const char *rest = strncmp(scope->path, path, length) == 0 ? scope->path + length : NULL;
@@ -177,7 +192,10 @@ covers(const Scope *scope, const char *path, const char *suffix)
 	return sbmsg_path_contains(scope->path, path) || (rest != NULL && sbmsg_path_contains(rest, suffix));
 }
 
-/* The path is given in two parts, in lower case.  That of the namespace is empty. */
+/*
+ * Is a path within the caller's scope, as any is without a token?  It is given in two parts, in
+ * lower case, to save joining them.  The path of the namespace is empty.
+ */
 bool
 sbmsg_caller_scope_covers(const char *path, const char *suffix)
 {
@@ -188,13 +206,13 @@ sbmsg_caller_scope_covers(const char *path, const char *suffix)
 		return true;
 	foreach(cell, token->scopes)
 	{
-		if (covers(lfirst(cell), path, suffix))
+		if (scope_covers(lfirst(cell), path, suffix))
 			return true;
 	}
 	return false;
 }
 
-/* Does it cover the path, or anything below it? */
+/* Is this path, or any path below it, within the caller's scope? */
 bool
 sbmsg_caller_scope_reaches_into(const char *path)
 {
@@ -207,7 +225,7 @@ sbmsg_caller_scope_reaches_into(const char *path)
 	{
 		const Scope *scope = lfirst(cell);
 
-		if (covers(scope, path, "") || sbmsg_path_contains(path, scope->path))
+		if (scope_covers(scope, path, "") || sbmsg_path_contains(path, scope->path))
 			return true;
 	}
 	return false;

@@ -15,16 +15,23 @@
 #include "errors.h"
 #include "model/path.h"
 
-/* In hex, this is longer than SHA-256's block.  HMAC begins by hashing such a key, so its digest signs as it does. */
+/*
+ * In hex, a key of this size is longer than SHA-256's block.  HMAC begins by hashing such a key, so
+ * its digest signs just as it does, and we need store only that.
+ */
 #define KEY_BYTES 36
 
+/* May the caller see and drop the access keys of this role?  Never under a token. */
 bool
 sbmsg_keys_may_drop(Oid role)
 {
 	return !sbmsg_caller_has_token() && (sbmsg_rights_is_administrator(GetUserId()) || member_can_set_role(GetUserId(), role));
 }
 
-/* Returns the key, of which only a digest is kept. */
+/*
+ * Stores a new key for a role that the current user must be able to become.  Returns the key, which
+ * can never be read again, since only its digest is stored.
+ */
 char *
 sbmsg_keys_create(Store *store, const char *name, Oid role)
 {
@@ -53,6 +60,7 @@ sbmsg_keys_create(Store *store, const char *name, Oid role)
 	return secret;
 }
 
+/* Drops a key, if the caller may.  Its tokens, and the rules that it issued, end at the commit. */
 void
 sbmsg_keys_drop(Store *store, const char *name, bool if_exists)
 {

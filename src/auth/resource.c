@@ -27,11 +27,13 @@
 /* Azure's documents sign the host of a namespace without a scheme. */
 #define AZURE_DOMAIN ".servicebus.windows.net"
 
-/* Administration clients sign the URL of each request.  These parameters do not change what it names. */
-/* The Go SDK adds the last by mistake when it lists subscriptions. */
+/*
+ * Administration clients sign the URL of each request, and these parameters do not change what it
+ * names.  The Go SDK adds the last by mistake when it lists subscriptions.
+ */
 static const char *const harmless_parameters[] = {"api-version=", "enrich=", "$skip=", "$top=", "?="};
 
-/* Decodes in place.  Returns false for a broken escape, or a result that is not text. */
+/* Decodes in place.  Returns false for a broken escape, or a result that is not valid text. */
 bool
 sbmsg_resource_percent_decode(char *string)
 {
@@ -64,7 +66,7 @@ is_harmless_parameter(const char *parameter)
 	return false;
 }
 
-/* Overwrites the query. */
+/* Has the query only parameters that may be ignored?  It is overwritten. */
 static bool
 is_harmless_query(char *query)
 {
@@ -97,7 +99,10 @@ has_form_of_host(const char *text)
 	return *end == '\0';
 }
 
-/* For text with no scheme before it.  No entity's name has the colon of a port or of an IPv6 address. */
+/*
+ * Is text that has no scheme before it a host all the same?  One with a colon is, from a port or an
+ * IPv6 address, since no entity's name has one.
+ */
 static bool
 is_surely_host(const char *text)
 {
@@ -153,7 +158,10 @@ sbmsg_resource_parse(const char *given, const char *known_host, Resource *resour
 	if (path == NULL)
 		return "Its resource is neither a path nor a URL with a plain host.";
 
-	/* An HTTP client signs the URL as it sends it.  Decoding comes last, so that it cannot empty the path. */
+	/*
+	 * An HTTP client signs the URL as it sends it, with escapes.  We decode them after trimming the
+	 * slashes, or "%2F" would become the empty path, which is the whole namespace.
+	 */
 	if (!sbmsg_resource_percent_decode(path))
 		return "Its resource has a broken escape.";
 	if (has_dot_segment(path))

@@ -1,6 +1,8 @@
 /*
  * resource.h
  *		From the resource that a token is signed for to its scope.
+ *
+ * Private to this folder.
  */
 #ifndef SBMSG_AUTH_RESOURCE_H
 #define SBMSG_AUTH_RESOURCE_H

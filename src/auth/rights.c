@@ -43,6 +43,7 @@ roles_invalidated(Datum argument, int cache, uint32 hash)
 	role_changes++;
 }
 
+/* Has this backend follow changes of roles.  Call once, when the library is loaded. */
 void
 sbmsg_rights_init(void)
 {
@@ -50,13 +51,14 @@ sbmsg_rights_init(void)
 	CacheRegisterSyscacheCallback(AUTHMEMROLEMEM, roles_invalidated, 0);
 }
 
-/* Changes whenever a grant, a key, an entity or a role may have. */
+/* Returns a number that changes whenever a grant, a key, an entity or a role may have. */
 uint64
 sbmsg_rights_version(void)
 {
 	return role_changes + sbmsg_definition_changes + sbmsg_definition_reloads;
 }
 
+/* Returns the rights that grants on exactly this scope give a role, itself or by membership. */
 static int
 granted_on(EntityId scope, Oid role)
 {
@@ -78,7 +80,10 @@ granted_on(EntityId scope, Oid role)
 	if (entry != NULL)
 		return entry->rights;
 
-	/* A change that we hear of meanwhile discards the answer at its next use. */
+	/*
+	 * Reading the table may bring invalidations.  Those change the version, so an answer that they
+	 * make stale is discarded at its next use.
+	 */
 	store = sbmsg_store_open(AccessShareLock);
 	rights = sbmsg_grants_held(store, scope, role);
 	sbmsg_store_close(store);
@@ -87,13 +92,17 @@ granted_on(EntityId scope, Oid role)
 	return rights;
 }
 
+/* Is the role a superuser, or has it the privileges of the database's owner? */
 bool
 sbmsg_rights_is_administrator(Oid role)
 {
 	return role != ACL_ID_PUBLIC && has_privs_of_role(role, ROLE_PG_DATABASE_OWNER);
 }
 
-/* A grant on the namespace covers everything, and one on a topic its subscriptions. */
+/*
+ * Returns all the rights that a role has on an entity, whose root is its topic or itself.  A grant
+ * on the namespace covers everything, and one on a topic its subscriptions.  Tokens play no part.
+ */
 int
 sbmsg_rights_by_id(Oid role, EntityId id, EntityId root)
 {
@@ -112,7 +121,7 @@ sbmsg_rights_by_id(Oid role, EntityId id, EntityId root)
 }
 
 static bool
-forwards(const Entity *entity)
+has_forward(const Entity *entity)
 {
 	return entity != NULL && (entity->forward_to != NULL || entity->forward_dead_letters_to != NULL);
 }
@@ -121,7 +130,7 @@ forwards(const Entity *entity)
 static bool
 leads_elsewhere(const Entity *entity)
 {
-	bool leads = forwards(entity);
+	bool leads = has_forward(entity);
 
 	if (entity->kind == KIND_TOPIC)
 	{
@@ -130,15 +139,17 @@ leads_elsewhere(const Entity *entity)
 		ListCell *cell;
 
 		foreach(cell, subscriptions)
-			leads |= forwards(sbmsg_entity_by_id(store, *(EntityId *) lfirst(cell)));
+			leads |= has_forward(sbmsg_entity_by_id(store, *(EntityId *) lfirst(cell)));
 		sbmsg_store_close(store);
 	}
 	return leads;
 }
 
 /*
- * Whoever is asked for a reply must be able to send it to a temporary entity, so any
- * right will do for that.  Not if it forwards: that would open its destination to all.
+ * Has a role this right, whatever the caller's token?
+ *
+ * Whoever is asked for a reply must be able to send it to a temporary entity, so any right at all
+ * will do for that.  But not if the entity forwards, which would open its destination to everybody.
  */
 bool
 sbmsg_rights_role_holds(Oid role, Right right, const Entity *entity)
@@ -150,7 +161,10 @@ sbmsg_rights_role_holds(Oid role, Right right, const Entity *entity)
 	return right == RIGHT_SEND && entity->temporary && granted_on(ANY_SCOPE, role) != 0 && !leads_elsewhere(entity);
 }
 
-/* False if the caller's token is that of an authorization rule, and the rule does not give this. */
+/*
+ * Returns false if the caller's token is that of an authorization rule, and the rule does not give
+ * this right on this entity.
+ */
 bool
 sbmsg_rights_credential_allows(Right right, const Entity *entity)
 {
@@ -178,7 +192,7 @@ sbmsg_rights_may_look_up(const char *path)
 	return (credential->rights & RIGHT_LISTEN) != 0 && sbmsg_path_contains(psprintf("%s/subscriptions", credential->path), path);
 }
 
-/* Whatever the token's scope. */
+/* Has the caller this right, leaving aside its token's scope? */
 static bool
 caller_has(Right right, const Entity *entity)
 {
@@ -191,21 +205,28 @@ path_of(const Entity *entity)
 	return entity ? entity->path : "";
 }
 
-/* The suffix, such as that of a dead-letter queue, matters only to a token's scope. */
+/*
+ * Has the caller this right, and is the entity within its scope?  The suffix, such as that of a
+ * dead-letter queue, extends the path that the scope must cover.
+ */
 bool
 sbmsg_rights_caller_holds(Right right, const Entity *entity, const char *suffix)
 {
 	return caller_has(right, entity) && sbmsg_caller_scope_covers(path_of(entity), suffix);
 }
 
-/* For the views, which go on to test each row's own path. */
+/*
+ * Has the caller this right on the entity or on some path below it?  This is for the views, which
+ * go on to test each row's own path.
+ */
 bool
 sbmsg_rights_caller_holds_in_part(Right right, const Entity *entity)
 {
+	Assert(entity != NULL);
 	return caller_has(right, entity) && sbmsg_caller_scope_reaches_into(entity->path);
 }
 
-/* These two scopes are what an administration client signs to list entities. */
+/* An administration client lists entities with a token for a path under "$resources". */
 static bool
 scope_lists(const Entity *entity)
 {
@@ -213,13 +234,17 @@ scope_lists(const Entity *entity)
 		   (entity != NULL && sbmsg_caller_scope_covers(entity->kind == KIND_QUEUE ? "$resources/queues" : "$resources/topics", ""));
 }
 
+/* May the caller see an entity and its settings?  For NULL, may it see those of all? */
 bool
 sbmsg_rights_may_list(const Entity *entity)
 {
 	return caller_has(RIGHT_MANAGE, entity) && scope_lists(entity);
 }
 
-/* PostgreSQL's own role for monitoring sees figures and checks, but no message. */
+/*
+ * May the caller see an entity's counts and health?  Those show no message, so PostgreSQL's own
+ * role for monitoring may too.
+ */
 bool
 sbmsg_rights_may_monitor(const Entity *entity)
 {
@@ -227,7 +252,11 @@ sbmsg_rights_may_monitor(const Entity *entity)
 											 sbmsg_rights_credential_allows(RIGHT_MANAGE, entity) && scope_lists(entity));
 }
 
-/* Takes the right on an entity, and a scope that covers the path, which is given in two parts. */
+/*
+ * Raises an error unless the caller has this right on the entity, and a scope that covers the path,
+ * which is given in two parts.  The error names the entity, so the caller must be known to be
+ * allowed to look it up.
+ */
 void
 sbmsg_rights_require_at(Right right, const Entity *entity, const char *path, const char *suffix)
 {
@@ -245,13 +274,14 @@ sbmsg_rights_require_at(Right right, const Entity *entity, const char *path, con
 					 : errhint("A role that manages it can grant that with sb.grant().")));
 }
 
+/* As sbmsg_rights_require_at(), at the entity's own path. */
 void
 sbmsg_rights_require(Right right, const Entity *entity)
 {
 	sbmsg_rights_require_at(right, entity, path_of(entity), "");
 }
 
-/* Leaves out what everybody may do to a temporary entity. */
+/* As sbmsg_rights_require(), but what everybody may do to a temporary entity does not count. */
 void
 sbmsg_rights_require_granted(Right right, const Entity *entity)
 {
@@ -261,13 +291,16 @@ sbmsg_rights_require_granted(Right right, const Entity *entity)
 	sbmsg_rights_require(right, &lasting);
 }
 
+/* As sbmsg_rights_require_granted(), for an entity that has not been decoded. */
 void
 sbmsg_rights_require_on_row(Right right, const EntityRow *row)
 {
 	sbmsg_rights_require(right, &(Entity){.id = row->id, .root = row->root, .kind = row->kind, .path = row->path});
 }
 
-/* Keeps a role with no rights at all from learning which paths exist. */
+/*
+ * Refuses a role with no right at all, which could otherwise learn from errors which paths exist.
+ */
 void
 sbmsg_rights_require_some(void)
 {
@@ -278,7 +311,10 @@ sbmsg_rights_require_some(void)
 				 errhint("A superuser or the owner of the database can grant rights with sb.grant().")));
 }
 
-/* For what would let the holder of a token keep rights beyond its end. */
+/*
+ * Refuses the named action if the caller has a token.  It is for grants and keys, with which the
+ * token's holder could keep rights after the token has ended.
+ */
 void
 sbmsg_rights_prevent_under_token(const char *action)
 {

@@ -12,7 +12,7 @@ extern void sbmsg_rights_init(void);
 extern uint64 sbmsg_rights_version(void);
 extern bool sbmsg_rights_is_administrator(Oid role);
 
-/* An entity of NULL is the namespace. */
+/* Where one of these takes an Entity, NULL stands for the namespace, unless it needs a path. */
 extern int sbmsg_rights_by_id(Oid role, EntityId id, EntityId root);
 extern bool sbmsg_rights_role_holds(Oid role, Right right, const Entity *entity);
 

@@ -64,7 +64,10 @@ split_fields(char *list, char **fields)
 	return list == NULL && (fields[FIELD_MAC] == NULL || fields[FIELD_PROOF] == NULL);
 }
 
-/* Returns false if it is malformed.  Overwrites the token, and points into it. */
+/*
+ * Splits a token into its fields, or returns false if it is malformed.  The token is overwritten,
+ * and the result points into it.
+ */
 bool
 sbmsg_signature_parse(char *token, Signature *signature)
 {
@@ -96,7 +99,7 @@ hmac_in_base64(const void *key, size_t key_length, const char *text, char *resul
 		elog(ERROR, "could not encode HMAC");
 }
 
-/* Did this key sign it?  Only a proof needs the challenge. */
+/* Did this key sign the token?  If the token has a proof, the challenge must not be empty. */
 bool
 sbmsg_signature_matches(const Signature *signature, const SigningKey *key, const char *challenge)
 {

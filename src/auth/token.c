@@ -37,8 +37,9 @@ static uint64 remembered_at;
 /* What proofs on this connection are made from; empty until it is asked for. */
 static char challenge[CHALLENGE_BYTES * 2 + 1];
 
+/* Returns what is known of the key of that name.  The result is good until the next call. */
 static const RememberedKey *
-look_up(const char *name)
+look_up_key(const char *name)
 {
 	RememberedKey found = {0};
 	RememberedKey *entry;
@@ -57,7 +58,10 @@ look_up(const char *name)
 	if (entry != NULL)
 		return entry;
 
-	/* A change that we hear of meanwhile discards the answer at its next use. */
+	/*
+	 * Reading the table may bring invalidations.  Those change the version, so an answer that they
+	 * make stale is discarded at its next use.
+	 */
 	store = sbmsg_call_begin(AccessShareLock);
 	found.exists = sbmsg_access_key_find(store, name, &found.key);
 	sbmsg_call_end(store);
@@ -67,7 +71,10 @@ look_up(const char *name)
 	return entry;
 }
 
-/* Returns this connection's new challenge.  Proofs that were made from the last one are refused from now on. */
+/*
+ * Makes and returns this connection's challenge.  Proofs that were made from the last one are
+ * refused from then on.
+ */
 const char *
 sbmsg_token_renew_challenge(void)
 {
@@ -78,14 +85,17 @@ sbmsg_token_renew_challenge(void)
 	return challenge;
 }
 
-/* The connection's next client must not be able to use a proof of the last one's. */
+/*
+ * Leaves the connection with no challenge.  A pooler gives it to another client next, who must not
+ * be able to use a proof of the last one's.
+ */
 void
 sbmsg_token_forget_challenge(void)
 {
 	challenge[0] = '\0';
 }
 
-/* Errors are logged, so neither text may quote the token. */
+/* Errors are logged, and a token is a secret, so neither text may quote it. */
 SBMSG_NORETURN static void
 refuse_with_hint(const char *detail, const char *hint)
 {
@@ -97,21 +107,21 @@ refuse_with_hint(const char *detail, const char *hint)
 }
 
 SBMSG_NORETURN static void
-refuse(const char *detail)
+refuse_token(const char *detail)
 {
 	refuse_with_hint(detail, "Sign a new one, with a key from sb.create_access_key().");
 }
 
 static Signature
-parsed(Datum token)
+parse_token(Datum token)
 {
 	Signature signature;
 
 	if (toast_raw_datum_size(token) > VARHDRSZ + MAX_SIGNATURE_LENGTH)
-		refuse("It is too long.");
+		refuse_token("It is too long.");
 	if (!sbmsg_signature_parse(TextDatumGetCString(token), &signature) ||
 		strlen(signature.key_name) > MAX_SHORT_NAME_LENGTH)
-		refuse("It is not a well-formed shared access signature.");
+		refuse_token("It is not a well-formed shared access signature.");
 	return signature;
 }
 
@@ -130,21 +140,27 @@ refuse_unsigned(const Signature *signature)
 
 	if (signature->is_proof)
 		refuse_with_hint(mismatch, "Check the key, and that the proof is made from this connection's last challenge.");
-	refuse(mismatch);
+	refuse_token(mismatch);
 }
 
-/* Finds the access key that signed a token, or else the authorization rule. */
+/*
+ * Finds the access key that signed a token, or else the authorization rule, or raises an error.
+ * The result may point into *credential.
+ */
 static SigningKey
 find_signer(const Signature *signature, const char *scope, Credential *credential)
 {
-	const RememberedKey *entry = look_up(signature->key_name);
+	const RememberedKey *entry = look_up_key(signature->key_name);
 	SigningKey key = {credential->key.digest, sizeof(credential->key.digest)};
 
 	check_has_challenge(signature);
 	*credential = (Credential){.key = entry->key};
 	namestrcpy(&credential->key_name, signature->key_name);
 
-	/* An unknown key takes as long to refuse as a wrong signature. */
+	/*
+	 * The signature is checked even for an unknown key, or the time taken would tell which keys
+	 * exist.
+	 */
 	if (!(sbmsg_signature_matches(signature, &key, challenge) && entry->exists) &&
 		!sbmsg_authorization_find_signer(signature, scope, challenge, credential, &key))
 		refuse_unsigned(signature);
@@ -152,7 +168,7 @@ find_signer(const Signature *signature, const char *scope, Credential *credentia
 }
 
 static Resource
-resource_of(const Signature *signature, const char *known_host)
+parse_resource(const Signature *signature, const char *known_host)
 {
 	Resource resource;
 	const char *problem = sbmsg_resource_parse(signature->resource, known_host, &resource);
@@ -182,14 +198,15 @@ unambiguous_host(const char *host)
 }
 
 /*
- * Has the caller act under tokens of one key, in all their scopes that the key is good for.
- * Raises an error unless all are valid.
+ * Has the caller, who must be suspended, act under one or more tokens of one key, in all their
+ * scopes that the key is good for.  Raises an error unless all are valid.  The caller must have
+ * accepted invalidations, or a key that was just dropped might still be remembered.
  */
 AcceptedTokens
 sbmsg_token_accept(const Datum *tokens, int count)
 {
-	Signature first = parsed(tokens[0]);
-	Resource first_resource = resource_of(&first, NULL);
+	Signature first = parse_token(tokens[0]);
+	Resource first_resource = parse_resource(&first, NULL);
 	AcceptedTokens accepted = {first_resource.scope, first.expires_at};
 	Credential credential;
 	SigningKey key = find_signer(&first, first_resource.scope, &credential);
@@ -199,23 +216,23 @@ sbmsg_token_accept(const Datum *tokens, int count)
 	Assert(count > 0);
 	for (int i = 1; i < count; i++)
 	{
-		Signature further = parsed(tokens[i]);
+		Signature further = parse_token(tokens[i]);
 		char *scope;
 
 		if (strcmp(further.key_name, first.key_name) != 0)
-			refuse("The tokens are not all of one key.");
+			refuse_token("The tokens are not all of one key.");
 		check_has_challenge(&further);
 		if (!sbmsg_signature_matches(&further, &key, challenge))
 			refuse_unsigned(&further);
 		accepted.expires_at = Min(accepted.expires_at, further.expires_at);
-		scope = resource_of(&further, known_host).scope;
+		scope = parse_resource(&further, known_host).scope;
 
 		/* A rule's key can sign for any path, but is good only at and below its entity's. */
 		if (!credential.is_rule || sbmsg_path_contains(credential.path, scope))
 			scopes = lappend(scopes, scope);
 	}
 	if (accepted.expires_at <= sbmsg_now())
-		refuse("It has expired.");
+		refuse_token("It has expired.");
 	sbmsg_caller_act_as(&credential, scopes);
 	return accepted;
 }

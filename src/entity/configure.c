@@ -29,7 +29,7 @@ checked_status(const EntityRow *row, Datum given)
 	return CStringGetTextDatum(status);
 }
 
-/* Stored as a path, so that a destination that is made again can be found again, and as an id. */
+/* Returns the destination's path as stored, and notes its id in the row; forward.c says why. */
 static Datum
 checked_forward(Store *store, EntityRow *row, SettingId id, Datum given)
 {
@@ -64,7 +64,12 @@ checked_value(Store *store, EntityRow *row, SettingId id, Datum given)
 	return given;
 }
 
-/* Puts the "reset" settings back to their defaults, then applies those given. */
+/*
+ * Changes the settings in a copy of an entity's row, which the caller goes on to store.  Those that
+ * are given, and so not null, are set; of the others, those marked in "reset" go back to their
+ * defaults.  Raises an error if a value is bad, if the settings do not fit together, or if the
+ * caller may not set a forward.
+ */
 void
 sbmsg_configure_entity(Store *store, EntityRow *row, const Settings *given, const bool *reset)
 {
@@ -96,7 +101,7 @@ sbmsg_configure_entity(Store *store, EntityRow *row, const Settings *given, cons
 				 errmsg("a %s that requires sessions cannot forward", sbmsg_entity_kind_name(row->kind)),
 				 errhint("Forwarding keeps the session id, so set requires_session on the destination instead.")));
 
-	/* A forwarding source is never idle. */
+	/* An entity that forwards is never idle, so like Service Bus we drop the setting. */
 	if (!settings->values[SETTING_FORWARD_TO].isnull)
 		settings->values[SETTING_AUTO_DELETE_ON_IDLE] = (NullableDatum){.isnull = true};
 
@@ -108,6 +113,7 @@ sbmsg_configure_entity(Store *store, EntityRow *row, const Settings *given, cons
 				 errhint("Give both in one call to change them together.")));
 }
 
+/* Raises an error if a setting that is fixed at creation differs from what it was before. */
 void
 sbmsg_configure_check_fixed(const EntityRow *row, const Settings *before)
 {

@@ -1,6 +1,8 @@
 /*
  * configure.h
  *		Works out an entity's new settings, and refuses those that do not fit.
+ *
+ * Private to this folder.
  */
 #ifndef SBMSG_ENTITY_CONFIGURE_H
 #define SBMSG_ENTITY_CONFIGURE_H

@@ -41,6 +41,7 @@ count_of(SharedEntity *shared)
 	return sbmsg_shared_part(shared, &subject);
 }
 
+/* Is this connection one of those that the entity counts? */
 bool
 sbmsg_consumer_is_us(EntityId entity)
 {
@@ -49,6 +50,7 @@ sbmsg_consumer_is_us(EntityId entity)
 	return joined != NULL && hash_search(joined, &key, HASH_FIND, NULL) != NULL;
 }
 
+/* Returns how many connections the entity counts.  The caller must hold no shared entry's lock. */
 int
 sbmsg_consumer_count(EntityId entity)
 {
@@ -59,9 +61,12 @@ sbmsg_consumer_count(EntityId entity)
 	return count;
 }
 
-/* Never allocates, so transaction callbacks can use it. */
+/*
+ * Takes this connection out of an entity's count, and sends for the worker if it was the last.
+ * Transaction callbacks call this, and may not fail, so it never allocates.
+ */
 static void
-leave(const SharedKey *entity)
+leave_entity(const SharedKey *entity)
 {
 	SharedKey key = *entity;
 	SharedEntity *shared;
@@ -86,9 +91,10 @@ sbmsg_consumer_leave_all(void)
 		return;
 	hash_seq_init(&scan, joined);
 	while ((key = hash_seq_search(&scan)) != NULL)
-		leave(key);
+		leave_entity(key);
 }
 
+/* The backend may be exiting from inside a call, with a shared entry still locked. */
 static void
 leave_at_exit(int code, Datum argument)
 {
@@ -96,9 +102,12 @@ leave_at_exit(int code, Datum argument)
 	sbmsg_consumer_leave_all();
 }
 
-/* Forgets the entities that have been dropped. */
+/*
+ * Forgets the entities that have been dropped, or a connection that makes temporary ones would grow
+ * for ever.  The next pass comes when the table has doubled, so each join pays a constant share.
+ */
 static void
-prune(void)
+forget_dropped(void)
 {
 	HASH_SEQ_STATUS scan;
 	const SharedKey *key;
@@ -116,13 +125,17 @@ prune(void)
 	prune_at = Max(hash_get_num_entries(joined) * 2, MIN_PRUNE_SIZE);
 }
 
-/* Counts this connection, once, if the number of others is within the bounds. */
+/*
+ * Counts this connection, if it is not counted yet and the number of others is within the bounds.
+ * Returns whether it is counted.  A rollback does not undo this.
+ */
 bool
 sbmsg_consumer_join(EntityId entity, int min_others, int max_others)
 {
 	SharedEntity *shared;
 	bool admitted;
 
+	Assert(0 <= min_others && min_others <= max_others);
 	if (sbmsg_consumer_is_us(entity))
 		return true;
 	if (joined == NULL)
@@ -133,7 +146,7 @@ sbmsg_consumer_join(EntityId entity, int min_others, int max_others)
 		before_shmem_exit(leave_at_exit, 0);
 	}
 	if (hash_get_num_entries(joined) >= prune_at)
-		prune();
+		forget_dropped();
 
 	shared = sbmsg_shared_lock(entity);
 	admitted = *count_of(shared) >= min_others && *count_of(shared) <= max_others;
@@ -146,13 +159,28 @@ sbmsg_consumer_join(EntityId entity, int min_others, int max_others)
 	return admitted;
 }
 
-/* Has this connection leave at commit, or cancels that because it has become a consumer again. */
-void
-sbmsg_consumer_detach(EntityId entity, bool is_leaving)
+static void
+note_change(EntityId entity, Change change)
 {
-	has_detached |= is_leaving;
+	*(Change *) sbmsg_pending_part(sbmsg_pending_for(entity), &subject) = change;
+}
+
+/* Has this connection, which must be counted, leave the entity when the transaction commits. */
+void
+sbmsg_consumer_detach(EntityId entity)
+{
+	Assert(sbmsg_consumer_is_us(entity));
+	has_detached = true;
+	note_change(entity, STOPPED);
+}
+
+/* Cancels this transaction's detach, if any, because the connection is a consumer again. */
+void
+sbmsg_consumer_cancel_detach(EntityId entity)
+{
+	Assert(sbmsg_consumer_is_us(entity));
 	if (has_detached)
-		*(Change *) sbmsg_pending_part(sbmsg_pending_for(entity), &subject) = is_leaving ? STOPPED : STARTED;
+		note_change(entity, STARTED);
 }
 
 static void
@@ -175,20 +203,23 @@ at_transaction_event(XactEvent event)
 					 errmsg("cannot PREPARE a transaction that has called sb.detach()"),
 					 errhint("Detach in a transaction of its own.")));
 		if (event == XACT_EVENT_COMMIT)
-			leave(&pending->key);
+			leave_entity(&pending->key);
 	}
 	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_PREPARE || event == XACT_EVENT_ABORT)
 		has_detached = false;
 }
 
-/* The drop of the extension may yet roll back, and the count cannot be learned again. */
+/*
+ * The drop of the extension may yet roll back, and the count is in no table from which it could be
+ * learned again.  So the shared entry must stay while anybody is counted.
+ */
 static bool
 still_needs(SharedEntity *shared, Dropped dropped)
 {
 	return dropped == DROPPED_EXTENSION && *count_of(shared) > 0;
 }
 
-/* Registers the subject. */
+/* Registers the subject.  Call once, when the library is loaded. */
 void
 sbmsg_consumer_init(void)
 {

@@ -8,7 +8,8 @@
 #include "model/ids.h"
 
 extern void sbmsg_consumer_init(void);
-extern void sbmsg_consumer_detach(EntityId entity, bool is_leaving);
+extern void sbmsg_consumer_detach(EntityId entity);
+extern void sbmsg_consumer_cancel_detach(EntityId entity);
 extern bool sbmsg_consumer_is_us(EntityId entity);
 extern int sbmsg_consumer_count(EntityId entity);
 extern bool sbmsg_consumer_join(EntityId entity, int min_others, int max_others);

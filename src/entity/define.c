@@ -35,7 +35,7 @@
 #define MAX_RULES_EXAMINED 32
 
 static const Entity *
-decoded(const EntityRow *row)
+decode_row(const EntityRow *row)
 {
 	Entity *entity = palloc(sizeof(Entity));
 
@@ -43,7 +43,11 @@ decoded(const EntityRow *row)
 	return entity;
 }
 
-/* A token's scope need cover only what is "below" the entity, which may be empty. */
+/*
+ * Reads the latest row of an entity that is to be changed, and checks the caller's right on it.  A
+ * token's scope need cover only the suffix "below", such as one rule.  If there is no such entity,
+ * raises an error, or with missing_ok returns false.
+ */
 static bool
 find_row(Store *store, const char *given, Right needed, const char *below, EntityRow *row, bool missing_ok)
 {
@@ -51,13 +55,13 @@ find_row(Store *store, const char *given, Right needed, const char *below, Entit
 	char *path = sbmsg_path_parse(given, &subqueue);
 
 	sbmsg_resolve_require_in_scope(path);
-	if (!sbmsg_entity_row_by_path(store, path, row) || sbmsg_lifetime_is_over(store, decoded(row)))
+	if (!sbmsg_entity_row_by_path(store, path, row) || sbmsg_lifetime_is_over(store, decode_row(row)))
 	{
 		if (!missing_ok)
 			sbmsg_path_report_missing(path);
 		return false;
 	}
-	sbmsg_rights_require_at(needed, decoded(row), path, below);
+	sbmsg_rights_require_at(needed, decode_row(row), path, below);
 	if (subqueue != SUBQUEUE_MAIN)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
@@ -82,24 +86,31 @@ require_kind(const EntityRow *row, EntityKind kind)
 				 errhint("Topics have subscriptions, and subscriptions have rules.")));
 }
 
-/* Returns false if the topic is gone. */
+/*
+ * Writes a topic's row unchanged, which keeps out other changes until the transaction ends.
+ * Returns false if the topic is gone.
+ */
 static bool
 lock_topic(Store *store, EntityId topic)
 {
 	EntityRow row;
 
+	Assert(store->lock_mode == RowExclusiveLock);
 	sbmsg_cache_detach(topic);
 	sbmsg_last_use_touch(topic);
 	while (sbmsg_entity_row_by_id(store, topic, &row))
 	{
-		/* One version will do for all that commits or rolls back together. */
+		/*
+		 * If this very subtransaction wrote the row, it has the lock, and all that it does commits
+		 * or rolls back together.  A second version would only bloat the table.
+		 */
 		if (row.xmin == GetCurrentTransactionIdIfAny() || sbmsg_entity_update(store, &row))
 			return true;
 	}
 	return false;
 }
 
-/* Returns false if the row has changed since it was read. */
+/* Stores new settings, if they differ.  Returns false if the row has changed since it was read. */
 static bool
 reconfigure(Store *store, EntityRow *row, const Settings *given, const bool *reset)
 {
@@ -118,14 +129,20 @@ reconfigure(Store *store, EntityRow *row, const Settings *given, const bool *res
 	sbmsg_forward_record_setters(store, row, given);
 	sbmsg_pending_note_reconfigured(row->id);
 
-	/* The worker may have yet to delete the ids of an earlier spell of detection. */
+	/*
+	 * The worker deletes the accepted ids some time after detection is turned off.  Any that are
+	 * left must not make duplicates of new messages.
+	 */
 	if (before.settings.values[SETTING_DUPLICATE_WINDOW].isnull &&
 		!row->settings.values[SETTING_DUPLICATE_WINDOW].isnull)
 		sbmsg_accepted_id_clear(store, row->id);
 	return true;
 }
 
-/* Whoever defines a subscription is known to manage its topic. */
+/*
+ * Checks the right to make a queue or topic, or to touch the live one that is at its path.  For a
+ * subscription, the right on its topic has been checked, and is enough.
+ */
 static void
 check_may_define(const EntityRow *row, const EntityRow *existing, IfExists if_exists)
 {
@@ -137,34 +154,44 @@ check_may_define(const EntityRow *row, const EntityRow *existing, IfExists if_ex
 		sbmsg_rights_require_at(RIGHT_CREATE, NULL, row->path, "");
 }
 
+/*
+ * Tells the other subjects of a new entity, and ties it to this connection if it is of that sort.
+ */
 static void
-begin_life(Store *store, const Entity *entity)
+note_new_entity(Store *store, const Entity *entity)
 {
 	sbmsg_pending_note_created(entity->id);
 	sbmsg_counts_note_empty(entity->id);
 	sbmsg_lifetime_adopt(store, entity, true);
 
-	/* The worker must learn when to look at it. */
+	/* Only the worker ends such an entity, so it must learn when to look. */
 	if (entity->auto_delete_on_idle != 0 || entity->temporary || entity->non_durable)
 		sbmsg_pending_note_reconfigured(entity->id);
 }
 
-/* "row" has the path, kind and root, and gets the rest.  True if it is new. */
+/*
+ * Makes an entity, or treats the one at its path as "if_exists" says.  The row comes with the path,
+ * kind and root, and gets the rest.  Returns true if the entity is new.
+ */
 static bool
 define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_exists)
 {
 	bool reset[NUM_SETTINGS];
 
+	Assert(store->lock_mode == RowExclusiveLock);
 	for (;;)
 	{
 		EntityRow existing;
 		bool exists = sbmsg_entity_row_by_path(store, row->path, &existing);
-		const Entity *entity = exists ? decoded(&existing) : NULL;
+		const Entity *entity = exists ? decode_row(&existing) : NULL;
 		bool is_alive = exists && !sbmsg_lifetime_is_over(store, entity);
 
 		check_may_define(row, is_alive ? &existing : NULL, if_exists);
 
-		/* Making sure of an entity is a use of it.  One whose time is up makes way. */
+		/*
+		 * Defining an entity again counts as a use of it.  If its end is already certain, we drop
+		 * it ahead of the worker, and make a new one.
+		 */
 		if (exists && (!is_alive || (if_exists != IF_EXISTS_FAIL && !sbmsg_lifetime_note_use(store, entity))))
 		{
 			check_may_define(row, NULL, if_exists);
@@ -179,7 +206,7 @@ define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_e
 			if (!sbmsg_entity_insert(store, row))
 				continue;
 			sbmsg_forward_record_setters(store, row, given);
-			begin_life(store, decoded(row));
+			note_new_entity(store, decode_row(row));
 			return true;
 		}
 
@@ -190,9 +217,11 @@ define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_e
 					 existing.kind != row->kind
 						 ? errhint("Queues and topics share one set of names.")
 						 : errhint("Pass if_not_exists => true to keep it, or or_replace => true to change its settings.")));
+
+		/* A deploy must not enable what an operator has disabled. */
 		reset[SETTING_STATUS] = false;
 		if ((if_exists == IF_EXISTS_KEEP || reconfigure(store, &existing, given, reset)) &&
-			sbmsg_lifetime_adopt(store, decoded(&existing), false))
+			sbmsg_lifetime_adopt(store, decode_row(&existing), false))
 		{
 			*row = existing;
 			return false;
@@ -200,11 +229,16 @@ define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_e
 	}
 }
 
+/*
+ * Makes a queue or topic, if the caller may, and returns its path.  Its creator gets the right
+ * Manage on it, and the forwards that name its path may resume.
+ */
 char *
 sbmsg_define_destination(Store *store, EntityKind kind, const char *name, const Settings *given, IfExists if_exists)
 {
 	EntityRow row = {.kind = kind, .path = sbmsg_path_for_new(name, kind)};
 
+	Assert(kind == KIND_QUEUE || kind == KIND_TOPIC);
 	sbmsg_resolve_require_in_scope(row.path);
 	if (!define_entity(store, &row, given, if_exists))
 		return row.path;
@@ -234,7 +268,10 @@ same_rule(const RuleDefinition *a, const RuleDefinition *b)
 		   same_value(a->parameters, b->parameters) && same_value(a->property_types, b->property_types);
 }
 
-/* A bare match-all does not bring back a $Default rule that was dropped. */
+/*
+ * Sets the $Default rule of a subscription that is being replaced.  Somebody may have dropped that
+ * rule in favour of others, so a call that gives no filter or action does not bring it back.
+ */
 static void
 replace_first_rule(Store *store, const Entity *subscription, const RuleDefinition *rule)
 {
@@ -248,6 +285,10 @@ replace_first_rule(Store *store, const Entity *subscription, const RuleDefinitio
 	sbmsg_rule_insert(store, subscription, rule);
 }
 
+/*
+ * Makes a subscription with its first rule, if the caller manages the topic, and returns its path.
+ * The topic's row stays locked until the transaction ends.
+ */
 char *
 sbmsg_define_subscription(Store *store, const char *topic, const char *name, const Settings *given,
 						  const RuleDefinition *first_rule, IfExists if_exists)
@@ -262,7 +303,7 @@ sbmsg_define_subscription(Store *store, const char *topic, const char *name, con
 	{
 		find_row(store, topic, RIGHT_MANAGE, child_suffix("subscriptions", name), &topic_row, false);
 		require_kind(&topic_row, KIND_TOPIC);
-		sbmsg_lifetime_require_ownership(store, decoded(&topic_row));
+		sbmsg_lifetime_require_ownership(store, decode_row(&topic_row));
 		row.root = topic_row.id;
 		row.path = sbmsg_path_for_new_subscription(topic_row.path, name);
 	} while (!lock_topic(store, topic_row.id));
@@ -276,6 +317,7 @@ sbmsg_define_subscription(Store *store, const char *topic, const char *name, con
 	return row.path;
 }
 
+/* Changes an entity's settings as sbmsg_configure_entity() does, if the caller manages it. */
 void
 sbmsg_define_alter(Store *store, const char *path, const Settings *given, const bool *reset)
 {
@@ -309,6 +351,10 @@ sbmsg_define_revise(Store *store, const char *path, void (*revise)(EntityRow *ro
 	} while (!sbmsg_entity_update(store, &row));
 }
 
+/*
+ * Leaves the messages for the worker to purge.  Returns false if the row has changed since it was
+ * read.
+ */
 static bool
 drop_row(Store *store, const EntityRow *row)
 {
@@ -335,7 +381,10 @@ drop_subscriptions(Store *store, EntityId topic)
 	sbmsg_rule_delete_all(store, topic, ALL_SUBSCRIPTIONS);
 }
 
-/* Returns false if the row has changed since it was read. */
+/*
+ * Drops an entity with its subscriptions and rules.  Returns false if the row has changed since it
+ * was read.
+ */
 static bool
 drop_with_dependents(Store *store, const EntityRow *row)
 {
@@ -353,6 +402,10 @@ drop_with_dependents(Store *store, const EntityRow *row)
 	return true;
 }
 
+/*
+ * Drops an entity with its subscriptions and rules, if the caller manages it.  Its messages go
+ * later, when the worker finds its tombstone.
+ */
 void
 sbmsg_define_drop(Store *store, const char *path, bool if_exists)
 {
@@ -362,7 +415,7 @@ sbmsg_define_drop(Store *store, const char *path, bool if_exists)
 		continue;
 }
 
-/* Checks no right: that is the caller's business. */
+/* As sbmsg_define_drop(), but checks no right, and does nothing if the entity is gone. */
 void
 sbmsg_define_drop_by_id(Store *store, EntityId id)
 {
@@ -405,7 +458,10 @@ lock_subscription(Store *store, const char *path, const char *rule_name, Entity 
 	return true;
 }
 
-/* "$Default" sorts first, so the bound hides only unusual cases. */
+/*
+ * Tells the caller if another rule already lets every message in.  To keep the cost of adding a
+ * rule flat we examine only the first few, among which is the usual culprit, "$Default".
+ */
 static void
 notice_if_pointless(Store *store, const Entity *subscription, const char *new_rule)
 {
@@ -427,6 +483,10 @@ notice_if_pointless(Store *store, const Entity *subscription, const char *new_ru
 	sbmsg_rule_scan_close(&scan);
 }
 
+/*
+ * Adds a rule to a subscription, if the rule is valid and the caller may.  The topic's row stays
+ * locked until the transaction ends.
+ */
 void
 sbmsg_define_rule(Store *store, const char *path, const RuleDefinition *rule, bool or_replace)
 {
@@ -452,6 +512,7 @@ sbmsg_define_rule(Store *store, const char *path, const RuleDefinition *rule, bo
 	sbmsg_rule_insert(store, &subscription, rule);
 }
 
+/* Removes a rule, with the same right and the same lock as sbmsg_define_rule(). */
 void
 sbmsg_define_drop_rule(Store *store, const char *path, const char *name, bool if_exists)
 {

@@ -21,8 +21,9 @@
 #include "entity/forward.h"
 #include "storage/cache.h"
 
-#define ANY_DESTINATION 0
-#define NO_DESTINATION (-1)
+/* What a source may have in place of its destination's id. */
+#define ANY_DESTINATION 0	/* release 0.1.0 set the forward */
+#define NO_DESTINATION (-1) /* the forward was suspended when its destination was made again */
 
 static bool
 manages(Oid role, EntityId id, EntityId root)
@@ -39,8 +40,9 @@ setter_manages(Store *store, EntityId source, Subqueue subqueue, EntityId destin
 }
 
 /*
- * Where a subqueue that forwards sends its messages.  NULL if there is no such
- * entity, or if the forward is suspended; "is_suspended" may be NULL.
+ * Returns the entity to which a subqueue, which must have a forward, sends its messages.  Returns
+ * NULL if there is no such entity or the forward is suspended. *is_suspended tells which, unless
+ * that pointer is NULL.
  */
 const Entity *
 sbmsg_forward_destination(Store *store, const Entity *source, Subqueue subqueue, bool *is_suspended)
@@ -62,7 +64,10 @@ calling_setter(void)
 	return sbmsg_rights_is_administrator(sbmsg_caller_role()) ? ROLE_PG_DATABASE_OWNER : sbmsg_caller_role();
 }
 
-/* Does the caller give a forward that somebody else was the last to set? */
+/*
+ * Does the caller give a forward that somebody else was the last to set?  If so, the source must be
+ * written even though its settings are the same.
+ */
 bool
 sbmsg_forward_setters_differ(Store *store, const EntityRow *source, const Settings *given)
 {
@@ -76,7 +81,10 @@ sbmsg_forward_setters_differ(Store *store, const EntityRow *source, const Settin
 	return false;
 }
 
-/* Call after writing the source's row.  Notes who set the forwards that were given, and forgets those that have ended. */
+/*
+ * Stores the caller as the setter of the forwards that were given, and forgets the setters of those
+ * that have ended.  Call after writing the source's row, whose lock keeps other setters out.
+ */
 void
 sbmsg_forward_record_setters(Store *store, const EntityRow *source, const Settings *given)
 {
@@ -91,7 +99,10 @@ sbmsg_forward_record_setters(Store *store, const EntityRow *source, const Settin
 	}
 }
 
-/* For a forward whose setter was not recorded.  Those who manage the namespace manage everything. */
+/*
+ * Release 0.1.0 did not record who set a forward, but it was somebody who manages the source.  So
+ * ask whether all of those manage the destination.  Whoever manages the namespace does.
+ */
 static bool
 any_setter_would_manage(Store *store, const EntityRow *source, EntityId destination)
 {
@@ -107,9 +118,12 @@ any_setter_would_manage(Store *store, const EntityRow *source, EntityId destinat
 	return true;
 }
 
-/* Returns false if the source's row has changed since it was read. */
+/*
+ * Resumes or suspends one forward to the path of a new entity.  Returns false if the source's row
+ * has changed since it was read.
+ */
 static bool
-adopt(Store *store, EntityRow *source, Subqueue subqueue, const EntityRow *destination)
+adopt_source(Store *store, EntityRow *source, Subqueue subqueue, const EntityRow *destination)
 {
 	SettingId setting = sbmsg_forward_setting(subqueue);
 	const char *path = sbmsg_setting_text(&source->settings, setting);
@@ -119,7 +133,10 @@ adopt(Store *store, EntityRow *source, Subqueue subqueue, const EntityRow *desti
 	if (path == NULL || strcmp(path, destination->path) != 0)
 		return true;
 
-	/* Or whoever may create entities could capture the messages of any source. */
+	/*
+	 * The new entity would get the source's messages.  Without this check, whoever may create
+	 * entities could capture those of any source whose destination is missing.
+	 */
 	if (!manages(sbmsg_caller_role(), source->id, source->root))
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -147,7 +164,11 @@ adopt(Store *store, EntityRow *source, Subqueue subqueue, const EntityRow *desti
 	return true;
 }
 
-/* For a queue or topic that has just been made, with its creator's grant: decides which forwards to its path resume. */
+/*
+ * Decides which forwards to the path of a new queue or topic resume, and tells the caller.  Raises
+ * an error if the caller does not manage one of their sources.  The creator's grant must have been
+ * stored.
+ */
 void
 sbmsg_forward_adopt_sources(Store *store, const EntityRow *destination)
 {
@@ -161,7 +182,7 @@ sbmsg_forward_adopt_sources(Store *store, const EntityRow *destination)
 			EntityRow source;
 
 			while (sbmsg_entity_row_by_id(store, *(EntityId *) lfirst(cell), &source) &&
-				   !adopt(store, &source, subqueue, destination))
+				   !adopt_source(store, &source, subqueue, destination))
 				continue;
 		}
 	}

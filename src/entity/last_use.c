@@ -30,7 +30,7 @@ use_of(SharedEntity *shared)
 	return sbmsg_shared_part(shared, &subject);
 }
 
-/* The end of a wait or a listen is a use too. */
+/* A wait or a listen is a use for as long as it lasts, so its end counts too. */
 static TimestampTz
 latest_use(SharedEntity *shared)
 {
@@ -87,7 +87,9 @@ sbmsg_last_use_revise(EntityId entity, TimestampTz seen_until, bool is_in_use, T
 	LastUse *use = use_of(shared);
 	TimestampTz at;
 
-	/* What the worker saw going on last time may have ended only just now. */
+	/*
+	 * What was going on at the last look may have ended only just now, and leaves no time behind.
+	 */
 	use->at = Max(use->at, is_in_use || use->was_in_use ? now : seen_until);
 	use->was_in_use = is_in_use;
 	at = latest_use(shared);
@@ -128,7 +130,7 @@ restart(SharedEntity *shared)
 	use_of(shared)->at = sbmsg_now();
 }
 
-/* Registers the subject. */
+/* Registers the subject.  Call once, when the library is loaded. */
 void
 sbmsg_last_use_init(void)
 {

@@ -17,14 +17,21 @@
 #include "errors.h"
 #include "storage/cache.h"
 
-/* NULL if a subscription's topic has just been dropped. */
+/*
+ * Returns a subscription's topic, which is NULL if that has just been dropped, or else the entity
+ * itself.
+ */
 static const Entity *
 root_of(Store *store, const Entity *entity)
 {
 	return entity->kind == KIND_SUBSCRIPTION ? sbmsg_entity_by_id(store, entity->root) : entity;
 }
 
-/* Once true, it stays true.  A replica cannot tell, and says no. */
+/*
+ * Has an entity, or its topic, lost the last connection that it lasts as long as?  Nobody can join
+ * it then, so the answer stays true.  A replica does not know the primary's connections, and says
+ * no.
+ */
 bool
 sbmsg_lifetime_is_over(Store *store, const Entity *entity)
 {
@@ -37,25 +44,32 @@ sbmsg_lifetime_is_over(Store *store, const Entity *entity)
 		   (in_temporary && sbmsg_consumer_count(root->id) == 0);
 }
 
+/* Notes a use of one entity.  Returns false if the worker has already marked it for deletion. */
 static bool
-touch(const Entity *entity)
+note_one_use(const Entity *entity)
 {
-	TransactionId reaper;
+	TransactionId deleter;
 
 	if (entity == NULL || entity->auto_delete_on_idle == 0 || sbmsg_is_replica())
 		return true;
-	reaper = sbmsg_last_use_touch(entity->id);
-	return !TransactionIdIsValid(reaper) || !(TransactionIdIsInProgress(reaper) || TransactionIdDidCommit(reaper));
+	deleter = sbmsg_last_use_touch(entity->id);
+	return !TransactionIdIsValid(deleter) || !(TransactionIdIsInProgress(deleter) || TransactionIdDidCommit(deleter));
 }
 
-/* Returns false if it is too late: the worker is deleting the entity, or its topic, as idle. */
+/*
+ * Restarts the idle time of an entity and of its topic.  Returns false if it is too late, since the
+ * worker is deleting one of them; the caller must then treat the entity as gone.
+ */
 bool
 sbmsg_lifetime_note_use(Store *store, const Entity *entity)
 {
-	return touch(entity) && (entity->kind != KIND_SUBSCRIPTION || touch(root_of(store, entity)));
+	return note_one_use(entity) && (entity->kind != KIND_SUBSCRIPTION || note_one_use(root_of(store, entity)));
 }
 
-/* A token's holder is not the connection, which serves others too and outlives it. */
+/*
+ * A token's holder is not the connection, which serves others too and outlives it.  So nothing may
+ * be tied to the connection under a token.
+ */
 static void
 refuse_token(const Entity *entity)
 {
@@ -68,16 +82,20 @@ refuse_token(const Entity *entity)
 				 errhint("Use auto_delete_on_idle instead.")));
 }
 
-/* Returns false if its last consumer has left since the caller found it. */
+/*
+ * Makes this connection a consumer, or raises an error if the subscription is unshared and has one.
+ * Returns false if it is not durable, and its last consumer has left since the caller found it.
+ */
 static bool
 join_subscription(const Entity *subscription, bool is_new)
 {
 	int min_others = subscription->non_durable && !is_new ? 1 : 0;
 
+	Assert(subscription->non_durable || subscription->unshared);
 	refuse_token(subscription);
 	if (sbmsg_consumer_join(subscription->id, min_others, subscription->unshared ? 0 : PG_INT32_MAX))
 	{
-		sbmsg_consumer_detach(subscription->id, false);
+		sbmsg_consumer_cancel_detach(subscription->id);
 		return true;
 	}
 	if (subscription->non_durable && sbmsg_consumer_count(subscription->id) == 0)
@@ -89,8 +107,9 @@ join_subscription(const Entity *subscription, bool is_new)
 }
 
 /*
- * For whoever defines an entity.  Defining a durable one again, as a deploy does,
- * is no claim to it.  Returns false if an existing one has just been abandoned.
+ * Ties an entity that the caller has just defined to this connection, if it is of that sort.
+ * Deploys define durable subscriptions again and again, so that claims only a new one.  Returns
+ * false if an existing entity has just lost its last consumer; the caller must then start over.
  */
 bool
 sbmsg_lifetime_adopt(Store *store, const Entity *entity, bool is_new)
@@ -107,7 +126,7 @@ sbmsg_lifetime_adopt(Store *store, const Entity *entity, bool is_new)
 	return true;
 }
 
-/* What is temporary, and what hangs on it, is for its own connection to read. */
+/* Raises an error if the entity, or its topic, is temporary and another connection made it. */
 void
 sbmsg_lifetime_require_ownership(Store *store, const Entity *entity)
 {
@@ -120,7 +139,11 @@ sbmsg_lifetime_require_ownership(Store *store, const Entity *entity)
 				 errhint("Others can only send to it.")));
 }
 
-/* Reading the dead letters makes nobody a consumer. */
+/*
+ * Call before receiving from a subqueue.  Makes this connection a consumer of a subscription that
+ * counts them, or raises an error if it cannot be one.  Reading dead letters makes nobody a
+ * consumer.
+ */
 void
 sbmsg_lifetime_become_consumer(Store *store, const Entity *entity, Subqueue subqueue)
 {

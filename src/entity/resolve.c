@@ -15,7 +15,10 @@
 #include "errors.h"
 #include "storage/cache.h"
 
-/* Call before looking a path up, so that a token's holder cannot tell what exists outside its scope. */
+/*
+ * Raises an error if the caller may not learn whether this path exists.  Call before looking it up,
+ * since any later error would depend on that.
+ */
 void
 sbmsg_resolve_require_in_scope(const char *path)
 {
@@ -27,6 +30,10 @@ sbmsg_resolve_require_in_scope(const char *path)
 				 errhint("Sign a token for that path.")));
 }
 
+/*
+ * Returns the mailbox at a path that a caller gave, or raises an error if there is none.  The
+ * caller must go on to check a right.  The entity belongs to the cache.
+ */
 Address
 sbmsg_resolve_path(Store *store, const char *given)
 {
@@ -40,13 +47,19 @@ sbmsg_resolve_path(Store *store, const char *given)
 	return address;
 }
 
+/*
+ * Raises an error unless the caller has this right on the entity, and its scope covers the mailbox.
+ */
 void
 sbmsg_resolve_require_right(Right right, Address address)
 {
 	sbmsg_rights_require_at(right, address.entity, address.entity->path, sbmsg_path_suffix(address.subqueue));
 }
 
-/* A queue or topic: something that can be sent to. */
+/*
+ * Returns the queue or topic at a path, if the caller has the needed right on it.  Whether it is
+ * disabled is not checked.
+ */
 const Entity *
 sbmsg_resolve_destination(Store *store, const char *given, Right needed)
 {
@@ -75,7 +88,10 @@ resolve_to_read(Store *store, const char *given, bool allow_topic)
 				 errmsg("cannot receive from topic \"%s\"", address.entity->path),
 				 errhint("Receive from one of its subscriptions: \"%s/subscriptions/NAME\".", address.entity->path)));
 
-	/* A dead-letter queue that forwards stays open, for the dead letters that cannot leave. */
+	/*
+	 * Some dead letters cannot be forwarded, so a dead-letter queue that forwards can still be
+	 * read.
+	 */
 	if (address.subqueue == SUBQUEUE_MAIN && address.entity->forward_to != NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
@@ -86,7 +102,10 @@ resolve_to_read(Store *store, const char *given, bool allow_topic)
 	return address;
 }
 
-/* Something that can be received from, when it is enabled. */
+/*
+ * Returns a mailbox that the caller may receive from, and counts that as a use.  Whether it is
+ * disabled is left to sbmsg_resolve_check_receive_enabled().
+ */
 Address
 sbmsg_resolve_source(Store *store, const char *given)
 {
@@ -94,8 +113,8 @@ sbmsg_resolve_source(Store *store, const char *given)
 }
 
 /*
- * Something that can be peeked at: a source, or a topic, in which scheduled messages wait.
- * That takes Listen on the topic, whose holder could read them all once they are due.
+ * As sbmsg_resolve_source(), but a topic will do, since scheduled messages wait there.  That takes
+ * Listen on the topic, whose holder could read them all once they are due.
  */
 Address
 sbmsg_resolve_to_peek(Store *store, const char *given)
@@ -103,6 +122,7 @@ sbmsg_resolve_to_peek(Store *store, const char *given)
 	return resolve_to_read(store, given, true);
 }
 
+/* Raises an error if the entity's status forbids receiving. */
 void
 sbmsg_resolve_check_receive_enabled(const Entity *entity)
 {
@@ -113,7 +133,11 @@ sbmsg_resolve_check_receive_enabled(const Entity *entity)
 				 errhint("Enable it with sb.alter_entity('%s', status => 'active').", entity->path)));
 }
 
-/* NULL if it is gone.  An error does not name it, or made-up tokens would list them all. */
+/*
+ * Returns the entity that a lock token came from, or NULL if it is gone, and counts that as a use.
+ * Raises an error about "action" unless the caller has Listen there.  Anybody can make up a token
+ * for any id, so the error does not name the entity.
+ */
 const Entity *
 sbmsg_resolve_token(Store *store, LockToken token, const char *action)
 {

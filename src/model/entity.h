@@ -19,7 +19,7 @@ typedef struct Entity
 	EntityKind kind;
 	char *path;
 
-	/* Zero and NULL stand for none. */
+	/* The settings, from the table in settings.c.  Zero and NULL stand for none. */
 	Duration lock_duration;
 	Duration retry_delay;
 	Duration retry_delay_max;
@@ -52,9 +52,11 @@ sbmsg_forward_target(const Entity *entity, Subqueue subqueue)
 	return subqueue == SUBQUEUE_DEAD ? entity->forward_dead_letters_to : NULL;
 }
 
+/* Returns the setting that holds the forward of one of the first NUM_FORWARDS subqueues. */
 static inline SettingId
 sbmsg_forward_setting(Subqueue subqueue)
 {
+	Assert(subqueue < NUM_FORWARDS);
 	return subqueue == SUBQUEUE_MAIN ? SETTING_FORWARD_TO : SETTING_FORWARD_DEAD_LETTERS_TO;
 }
 

@@ -21,7 +21,7 @@ static const char *const suffixes[NUM_RECEIVABLE_SUBQUEUES] = {
 	[SUBQUEUE_DEAD] = "/$deadletterqueue",
 	[SUBQUEUE_TRANSFER_DEAD] = "/$transfer/$deadletterqueue"};
 
-/* How many bytes of a name or path an error message shows. */
+/* Returns how many bytes of a name or path an error message shows, since the input may be huge. */
 int
 sbmsg_path_quoted_length(const char *string)
 {
@@ -29,17 +29,20 @@ sbmsg_path_quoted_length(const char *string)
 }
 
 static char *
-normalized(const char *given)
+as_stored(const char *given)
 {
 	given += given[0] == '/';
 	return asc_tolower(given, strlen(given));
 }
 
-/* Splits a path into its entity's, as stored, and a subqueue. */
+/*
+ * Splits a path that a caller gave.  Returns the entity's path as it would be stored, in a new
+ * string, and sets *subqueue.  Refuses only an empty path: any other may simply not exist.
+ */
 char *
 sbmsg_path_parse(const char *given, Subqueue *subqueue)
 {
-	char *path = normalized(given);
+	char *path = as_stored(given);
 	char *suffix = strstr(path, "/$");
 
 	if (path[0] == '\0')
@@ -90,7 +93,7 @@ sbmsg_path_from_url(const char *url)
 	return asc_tolower(path, length);
 }
 
-/* Is "inner" the path "outer", or one below it? */
+/* Is "inner" the path "outer", or one below it?  The empty path contains all others. */
 bool
 sbmsg_path_contains(const char *outer, const char *inner)
 {
@@ -99,16 +102,21 @@ sbmsg_path_contains(const char *outer, const char *inner)
 	return length == 0 || (strncmp(outer, inner, length) == 0 && (inner[length] == '\0' || inner[length] == '/'));
 }
 
-/* What follows the entity's path.  Schedules and sessions go under the entity's own. */
+/*
+ * Returns what follows the entity's path in that of a subqueue.  Scheduled messages and sessions
+ * have no path of their own, and go under the entity's.
+ */
 const char *
 sbmsg_path_suffix(Subqueue subqueue)
 {
 	return suffixes[sbmsg_subqueue_receivable(subqueue)];
 }
 
+/* Returns a mailbox's whole path, in a new string. */
 char *
 sbmsg_path_of(Address address)
 {
+	Assert(address.subqueue < NUM_RECEIVABLE_SUBQUEUES);
 	return psprintf("%s%s", address.entity->path, suffixes[address.subqueue]);
 }
 
@@ -134,10 +142,11 @@ check_name(const char *name, const char *noun, bool is_short)
 						 is_short ? "\".\"" : "\".\" or \"/\"")));
 }
 
+/* Returns the path to store for a new queue or topic, or refuses its name. */
 char *
 sbmsg_path_for_new(const char *name, EntityKind kind)
 {
-	char *path = normalized(name);
+	char *path = as_stored(name);
 
 	check_name(path, sbmsg_entity_kind_name(kind), false);
 	if (strstr(psprintf("/%s/", path), "/subscriptions/") != NULL)
@@ -149,6 +158,7 @@ sbmsg_path_for_new(const char *name, EntityKind kind)
 	return path;
 }
 
+/* Returns a random path, for a temporary entity that was given no name. */
 char *
 sbmsg_path_generate(void)
 {
@@ -157,13 +167,15 @@ sbmsg_path_generate(void)
 	return psprintf("temporary/%s", uuid);
 }
 
+/* Returns the path to store for a new subscription, or refuses its name. */
 char *
 sbmsg_path_for_new_subscription(const char *topic_path, const char *name)
 {
 	check_name(name, "subscription", true);
-	return psprintf("%s/subscriptions/%s", topic_path, normalized(name));
+	return psprintf("%s/subscriptions/%s", topic_path, as_stored(name));
 }
 
+/* Raises an error unless a rule can have this name. */
 void
 sbmsg_path_check_rule_name(const char *name)
 {
@@ -171,12 +183,14 @@ sbmsg_path_check_rule_name(const char *name)
 		check_name(name, "rule", true);
 }
 
+/* Raises an error unless an access key or an authorization rule can have this name. */
 void
 sbmsg_path_check_key_name(const char *name)
 {
 	check_name(name, "access key", true);
 }
 
+/* Raises the error that there is no entity at this path. */
 void
 sbmsg_path_report_missing(const char *path)
 {

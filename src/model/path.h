@@ -28,7 +28,7 @@ sbmsg_address_mailbox(Address address)
 	return MailboxOf(address.entity->id, address.subqueue);
 }
 
-/* A dead-letter queue never has. */
+/* Is the mailbox read by session?  A dead-letter queue never is, even if its entity is. */
 static inline bool
 sbmsg_address_has_sessions(Address address)
 {

@@ -106,6 +106,7 @@ const SettingDefinition sbmsg_settings[NUM_SETTINGS] = {
 };
 /* clang-format on */
 
+/* Returns the word for a kind, both in messages and in the entity table. */
 const char *
 sbmsg_entity_kind_name(EntityKind kind)
 {
@@ -114,6 +115,7 @@ sbmsg_entity_kind_name(EntityKind kind)
 	return kind == KIND_TOPIC ? "topic" : "subscription";
 }
 
+/* Returns a setting's default, which is null if it has none or this kind lacks the setting. */
 NullableDatum
 sbmsg_setting_default(SettingId id, EntityKind kind)
 {
@@ -127,6 +129,7 @@ sbmsg_setting_default(SettingId id, EntityKind kind)
 	return (NullableDatum){OidInputFunctionCall(input, pstrdup(setting->default_text), parameter, -1)};
 }
 
+/* Raises an error if a value, which is not null, is out of its setting's range. */
 void
 sbmsg_setting_check(SettingId id, Datum value)
 {
@@ -154,6 +157,7 @@ sbmsg_setting_check(SettingId id, Datum value)
 	}
 }
 
+/* Are the two stored alike?  So "1 day" differs from "24 hours", as sb.entities shows them. */
 bool
 sbmsg_settings_equal(const Settings *a, const Settings *b)
 {
@@ -185,7 +189,7 @@ stored_duration(const SettingDefinition *setting, Datum interval)
 	return Max(setting->min, Min(duration, setting->max));
 }
 
-/* A number, duration or boolean; zero if it is unset. */
+/* Returns a number, a duration in microseconds, or a boolean.  A null is zero. */
 int64
 sbmsg_setting_number(const Settings *settings, SettingId id)
 {
@@ -208,6 +212,7 @@ sbmsg_setting_number(const Settings *settings, SettingId id)
 	}
 }
 
+/* Returns a text setting in a new string, or NULL if it is null. */
 char *
 sbmsg_setting_text(const Settings *settings, SettingId id)
 {

@@ -220,6 +220,11 @@ keep_changes(Content *changed, const Content *original, const PropertySet *prope
 	}
 }
 
+/*
+ * Runs the action of a rule that has one, on a copy of the message.  Returns true and fills
+ * *output, in the current memory context.  Returns false and sets *error if the action fails on
+ * this message, or would take it past a limit.
+ */
 bool
 sbmsg_rule_apply(const Rule *rule, RuleInput *input, RuleOutput *output, char **error)
 {

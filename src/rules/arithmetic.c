@@ -108,6 +108,10 @@ is_infinite_timestamp(Value value)
 	return value.kind == VALUE_TIMESTAMP && TIMESTAMP_NOT_FINITE(value.integer);
 }
 
+/*
+ * Applies one of + - * / % to two values that are not null.  If their kinds do not suit it, or the
+ * result overflows, fails the evaluation and returns UNKNOWN.
+ */
 Value
 sbmsg_arithmetic(Evaluation *evaluation, Value left, char symbol, Value right)
 {
@@ -131,6 +135,7 @@ sbmsg_arithmetic(Evaluation *evaluation, Value left, char symbol, Value right)
 	return integer_arithmetic(evaluation, time_kind, left.integer, symbol, right.integer);
 }
 
+/* Applies a unary + or - to a value that is not null.  Fails as sbmsg_arithmetic() does. */
 Value
 sbmsg_apply_sign(Evaluation *evaluation, char symbol, Value value)
 {

@@ -234,6 +234,10 @@ run_path(JsonPath *path, Jsonb *body, char **error)
 	return outcome;
 }
 
+/*
+ * Tests a message's body, which is parsed on first use and kept in the input.  A body that is not
+ * JSON does not match.  Sets *error if it returns RULE_ERROR.
+ */
 RuleOutcome
 sbmsg_body_filter_match(JsonPath *path, RuleInput *input, char **error)
 {

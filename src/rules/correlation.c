@@ -18,7 +18,10 @@ key_is(const JsonbValue *key, const char *name)
 	return key->val.string.len == (int) strlen(name) && memcmp(key->val.string.val, name, key->val.string.len) == 0;
 }
 
-/* A copy of the object under "properties", or NULL.  The correlation may be NULL too. */
+/*
+ * Returns a copy of the object under "properties", or NULL if there is none or the correlation is
+ * NULL.  Raises an error if either has the wrong shape.
+ */
 Jsonb *
 sbmsg_correlation_properties(Jsonb *correlation)
 {
@@ -114,6 +117,10 @@ property_equality(const JsonbValue *name, const JsonbValue *json, Jsonb *types)
 					  .value = sbmsg_value_copy(sbmsg_checked_value(name, json, type))};
 }
 
+/*
+ * Gives a rule the equalities of a correlation, with copies of their values, or raises an error
+ * that says what is wrong with it.  The types may be NULL.
+ */
 void
 sbmsg_correlation_compile(Rule *rule, Jsonb *correlation, Jsonb *types)
 {
@@ -150,7 +157,10 @@ sbmsg_correlation_compile(Rule *rule, Jsonb *correlation, Jsonb *types)
 		pfree(properties);
 }
 
-/* Unlike in a SQL filter, a value of another type is merely unequal. */
+/*
+ * Does the message meet all of the rule's equalities, if it has any?  This cannot fail: unlike in a
+ * SQL filter, a value of another type is merely unequal.
+ */
 bool
 sbmsg_correlation_matches(const Rule *rule, RuleInput *input)
 {

@@ -29,7 +29,7 @@ truth(bool is_true)
 	return is_true ? TRUTH_TRUE : TRUTH_FALSE;
 }
 
-/* Fails if it is to a system property that does not exist. */
+/* Returns false, having failed the evaluation, for a system property that does not exist. */
 bool
 sbmsg_check_reference(Evaluation *evaluation, const Reference *reference)
 {
@@ -140,7 +140,7 @@ new_uuid(void)
 	return bytes_value(VALUE_UUID, (char *) uuid->data, UUID_LEN);
 }
 
-/* The result is UNKNOWN if the evaluation fails. */
+/* Computes an expression on the evaluation's message.  The result is UNKNOWN if that fails. */
 Value
 sbmsg_evaluate_value(Evaluation *evaluation, const Expression *expression)
 {
@@ -316,7 +316,10 @@ evaluate_chain(Evaluation *evaluation, const Expression *chain, Truth deciding)
 	return result;
 }
 
-/* The result means nothing if the evaluation has failed. */
+/*
+ * Tests a condition on the evaluation's message.  The caller must look at the evaluation's error
+ * first, since the result means nothing after a failure.
+ */
 Truth
 sbmsg_evaluate_condition(Evaluation *evaluation, const Expression *condition)
 {

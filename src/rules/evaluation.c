@@ -8,7 +8,10 @@
 
 #include "rules/evaluation.h"
 
-/* Returns UNKNOWN, for the caller to pass on. */
+/*
+ * Records why the evaluation has failed, unless it had already.  Returns UNKNOWN, for the caller to
+ * pass on.
+ */
 Value
 sbmsg_fail(Evaluation *evaluation, const char *format, ...)
 {
@@ -25,7 +28,10 @@ sbmsg_fail(Evaluation *evaluation, const char *format, ...)
 	return unknown_value();
 }
 
-/* False, having failed, once the allowance is used up. */
+/*
+ * Counts work toward the evaluation's allowance.  Once that is used up, fails the evaluation and
+ * returns false.
+ */
 bool
 sbmsg_spend(Evaluation *evaluation, int64 work)
 {
@@ -37,7 +43,7 @@ sbmsg_spend(Evaluation *evaluation, int64 work)
 	return false;
 }
 
-/* Pays for copying the value. */
+/* As sbmsg_spend(), for the work of copying this value. */
 bool
 sbmsg_spend_on(Evaluation *evaluation, Value value)
 {

@@ -245,6 +245,7 @@ yyerror(Parser *parser, const char *message)
 	sbmsg_scanner_refuse_token(&parser->scanner);
 }
 
+/* Parses a definition's filter into parser->filter, or raises an error that points into it. */
 void
 sbmsg_parse_filter(Parser *parser, const RuleDefinition *definition, PropertySet *parameters)
 {
@@ -254,6 +255,7 @@ sbmsg_parse_filter(Parser *parser, const RuleDefinition *definition, PropertySet
 	sbmsg_parser_finish(parser, definition);
 }
 
+/* Parses a definition's action into parser->action, or raises an error that points into it. */
 void
 sbmsg_parse_action(Parser *parser, const RuleDefinition *definition, PropertySet *parameters)
 {

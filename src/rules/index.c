@@ -125,6 +125,7 @@ sort_unique(uint64 *keys, int count)
 	return (int) qunique(keys, count, sizeof(uint64), compare_keys);
 }
 
+/* Returns an empty index, which lives and grows in the current memory context. */
 RuleIndex *
 sbmsg_rule_index_create(void)
 {
@@ -263,7 +264,10 @@ file_failures(RuleIndex *index, const Requirements *requirements)
 	}
 }
 
-/* The index keeps no pointer to the rule. */
+/*
+ * Files a rule under what a message needs to match it.  The index keeps no pointer to the rule; a
+ * search returns the owner in its place.
+ */
 void
 sbmsg_rule_index_add(RuleIndex *index, const Rule *rule, void *owner)
 {
@@ -387,6 +391,10 @@ follow_paths(Search *search, uint64 key, int first_term)
 	}
 }
 
+/*
+ * Returns a new list of the owners of all rules that could match the message or fail on it, in the
+ * order that they were added.  The caller must still evaluate each of those rules.
+ */
 List *
 sbmsg_rule_index_candidates(const RuleIndex *index, RuleInput *input)
 {

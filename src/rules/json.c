@@ -196,7 +196,7 @@ is_well_formed(char *json, int length)
 	return pg_parse_json(&lexer, &nullSemAction) == JSON_SUCCESS;
 }
 
-/* NULL unless the bytes are JSON, in the server's encoding, that jsonb can hold. */
+/* Parses text in the server's encoding.  Returns NULL unless it is JSON that jsonb can hold. */
 Jsonb *
 sbmsg_json_parse(const char *data, int length)
 {
@@ -213,13 +213,17 @@ sbmsg_json_parse(const char *data, int length)
 	return result;
 }
 
+/* Starts on the members of an object, for sbmsg_json_next_member().  NULL has none. */
 JsonbIterator *
 sbmsg_json_members(Jsonb *object)
 {
 	return object != NULL ? JsonbIteratorInit(&object->root) : NULL;
 }
 
-/* A nested value comes back as jbvBinary. */
+/*
+ * Gives the next member, which points into the object, or returns false at the end.  A nested value
+ * comes back as jbvBinary.
+ */
 bool
 sbmsg_json_next_member(JsonbIterator **members, JsonbValue *name, JsonbValue *value)
 {
@@ -231,6 +235,7 @@ sbmsg_json_next_member(JsonbIterator **members, JsonbValue *name, JsonbValue *va
 	return false;
 }
 
+/* Finds the member of exactly that name, or returns false.  The object may be NULL. */
 bool
 sbmsg_json_find_member(Jsonb *object, const JsonbValue *name, JsonbValue *value)
 {
@@ -238,7 +243,10 @@ sbmsg_json_find_member(Jsonb *object, const JsonbValue *name, JsonbValue *value)
 		   getKeyJsonValueFromContainer(&object->root, name->val.string.val, name->val.string.len, value) != NULL;
 }
 
-/* Of two members with one name, the later wins. */
+/*
+ * Adds to an object that is being built, which starts as NULL.  Nothing is copied until it is
+ * finished.  Of two members with one name, the later wins.
+ */
 void
 sbmsg_json_add_member(JsonbParseState **object, JsonbValue name, JsonbValue value)
 {
@@ -248,13 +256,14 @@ sbmsg_json_add_member(JsonbParseState **object, JsonbValue name, JsonbValue valu
 	pushJsonbValue(object, WJB_VALUE, &value);
 }
 
+/* Returns the object that sbmsg_json_add_member() has built, or NULL if nothing was added. */
 Jsonb *
 sbmsg_json_finish_object(JsonbParseState *object)
 {
 	return object != NULL ? JsonbValueToJsonb(pushJsonbValue(&object, WJB_END_OBJECT, NULL)) : NULL;
 }
 
-/* Enough of a string to name it in an error. */
+/* Returns a copy of enough of a string to name it in an error. */
 char *
 sbmsg_excerpt(const char *string, int length)
 {
@@ -263,6 +272,7 @@ sbmsg_excerpt(const char *string, int length)
 	return psprintf("%.*s%s", shown, string, shown < length ? "..." : "");
 }
 
+/* As sbmsg_excerpt(), for a JSON string. */
 char *
 sbmsg_json_excerpt(const JsonbValue *string)
 {

@@ -76,7 +76,7 @@ print_like_dotnet(Value value)
 	return printed;
 }
 
-/* An upper bound on what sbmsg_like spends. */
+/* Returns an upper bound on the work that sbmsg_like() counts for a string of that length. */
 int64
 sbmsg_like_most_work(int string_length, Value pattern)
 {

@@ -48,7 +48,7 @@ fold(const char *spelling, int length)
 	return folded;
 }
 
-/* The name points to the spelling. */
+/* Returns a name with the hash of its folded form.  It points to the spelling, which must last. */
 PropertyName
 sbmsg_name_make(const char *spelling, int length)
 {
@@ -59,6 +59,7 @@ sbmsg_name_make(const char *spelling, int length)
 	return (PropertyName){.spelling = spelling, .length = length, .hash = hash};
 }
 
+/* Are two names the same but for letter case? */
 bool
 sbmsg_names_match(const PropertyName *left, const PropertyName *right)
 {

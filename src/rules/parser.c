@@ -7,7 +7,10 @@
 
 #include "rules/parser.h"
 
-/* The tree will point into a copy of the text. */
+/*
+ * Prepares to parse a text, or refuses it as too long.  Errors call it "what".  The parameters may
+ * be NULL.  The tree will point into a copy of the text.
+ */
 void
 sbmsg_parser_start(Parser *parser, const char *what, const char *text, PropertySet *parameters)
 {
@@ -39,7 +42,7 @@ note_mistake(Parser *parser, const Token *token, const char *problem, const char
 		parser->mistake = (Mistake){*token, problem, hint};
 }
 
-/* The token opens a level of nesting. */
+/* Counts the level of nesting that a token opens, and refuses the rule if that is too deep. */
 void
 sbmsg_parser_descend(Parser *parser, const Token *token)
 {
@@ -49,6 +52,7 @@ sbmsg_parser_descend(Parser *parser, const Token *token)
 							 "A chain of ANDs or of ORs needs no parentheses, and can be of any length.");
 }
 
+/* Returns a new node, which takes over the list of operands. */
 Expression *
 sbmsg_make_expression(ExpressionKind kind, List *operands)
 {
@@ -59,6 +63,10 @@ sbmsg_make_expression(ExpressionKind kind, List *operands)
 	return expression;
 }
 
+/*
+ * Joins two operands.  If the left one is already a node of this kind, it gains an operand instead,
+ * so that a long chain does not make a deep tree.
+ */
 Expression *
 sbmsg_make_chain(ExpressionKind kind, Expression *left, Expression *right)
 {
@@ -68,12 +76,14 @@ sbmsg_make_chain(ExpressionKind kind, Expression *left, Expression *right)
 	return left;
 }
 
+/* Returns the condition, under a NOT if "negate" is true. */
 Expression *
 sbmsg_make_negated(bool negate, Expression *condition)
 {
 	return negate ? sbmsg_make_expression(EXPR_NOT, list_make1(condition)) : condition;
 }
 
+/* Returns a comparison.  "true_for" has a bit for each Ordering that makes it true. */
 Expression *
 sbmsg_make_comparison(Expression *left, int true_for, Expression *right)
 {
@@ -83,7 +93,10 @@ sbmsg_make_comparison(Expression *left, int true_for, Expression *right)
 	return comparison;
 }
 
-/* The operands are the value, the pattern and perhaps the escape. */
+/*
+ * Returns a LIKE of the value, the pattern and perhaps the escape.  Notes a mistake if either of
+ * the last two is a constant that is not a string.
+ */
 Expression *
 sbmsg_make_like(Parser *parser, const Token *keyword, List *operands)
 {
@@ -101,7 +114,10 @@ sbmsg_make_like(Parser *parser, const Token *keyword, List *operands)
 	return like;
 }
 
-/* The left side is computed first whatever its operators, so its chain can go on. */
+/*
+ * Returns a binary operation.  The grammar has the left side computed first whatever its operators,
+ * so the right side can join the left one's chain.
+ */
 Expression *
 sbmsg_make_arithmetic(Parser *parser, Expression *left, char symbol, Expression *right)
 {
@@ -110,7 +126,7 @@ sbmsg_make_arithmetic(Parser *parser, Expression *left, char symbol, Expression 
 	return sbmsg_make_chain(EXPR_ARITHMETIC, left, right);
 }
 
-/* A signed number stays a constant, which the index can use. */
+/* Applies a unary sign.  A signed number stays a constant, which the index can use. */
 Expression *
 sbmsg_make_signed(ExpressionKind sign, Expression *value)
 {
@@ -128,6 +144,7 @@ sbmsg_make_signed(ExpressionKind sign, Expression *value)
 	return value;
 }
 
+/* Returns a node for a value, whose bytes must last as long as the tree. */
 Expression *
 sbmsg_make_constant(Value value)
 {
@@ -149,6 +166,7 @@ token_is_word(const Token *token, const char *word)
 	return is_word(token->start, token->length, word);
 }
 
+/* Returns a constant with a parameter's value and type.  Refuses a parameter that has no value. */
 Expression *
 sbmsg_make_parameter(Parser *parser, const Token *name)
 {
@@ -179,7 +197,10 @@ check_access(Parser *parser, const Token *name, Source source, Access access)
 					 "ReplyToSessionId, PartitionKey, TimeToLive and ScheduledEnqueueTimeUtc.");
 }
 
-/* The scope is NULL if the name has none. */
+/*
+ * Returns a reference to a property; the scope is NULL if the name has none.  Refuses an unknown
+ * scope, and notes a mistake if the property cannot be accessed in this way.
+ */
 Expression *
 sbmsg_make_property(Parser *parser, const Token *scope, const Token *name, Access access)
 {
@@ -199,6 +220,7 @@ sbmsg_make_property(Parser *parser, const Token *scope, const Token *name, Acces
 	return expression;
 }
 
+/* Returns the kind of node for a call of that function, or refuses an unknown name. */
 ExpressionKind
 sbmsg_function_named(Parser *parser, const Token *name)
 {
@@ -210,6 +232,7 @@ sbmsg_function_named(Parser *parser, const Token *name)
 	return EXPR_PROPERTY_NAMED;
 }
 
+/* Returns a call, whose argument is NULL if it has none.  Refuses a wrong number of arguments. */
 Expression *
 sbmsg_make_call(Parser *parser, const Token *name, Expression *argument)
 {

@@ -31,7 +31,7 @@ null_if_empty(Jsonb *object)
 	return object != NULL && JB_ROOT_COUNT(object) > 0 ? object : NULL;
 }
 
-/* Refuses all but an object of scalars, or NULL. */
+/* Raises an error about the named argument unless it is an object of scalars, or NULL. */
 void
 sbmsg_check_flat_object(Jsonb *object, const char *argument)
 {
@@ -83,7 +83,7 @@ sbmsg_check_numbers(Jsonb *object, const char *argument, int sqlstate)
 	}
 }
 
-/* The type that one member of property_types names. */
+/* Returns the type that one member of property_types names, or raises an error. */
 const PropertyType *
 sbmsg_checked_type(const JsonbValue *name, const JsonbValue *type_name)
 {
@@ -100,7 +100,7 @@ sbmsg_checked_type(const JsonbValue *name, const JsonbValue *type_name)
 	return type;
 }
 
-/* The value of a scalar, which must be of the type if one is given. */
+/* Returns the value of a named scalar.  If a type is given, it is an error not to be of it. */
 Value
 sbmsg_checked_value(const JsonbValue *name, const JsonbValue *json, const PropertyType *type)
 {
@@ -159,7 +159,10 @@ overlay(Jsonb *base, Jsonb *changes)
 	return DatumGetJsonbP(DirectFunctionCall2(jsonb_concat, JsonbPGetDatum(base), JsonbPGetDatum(changes)));
 }
 
-/* Adds or overwrites.  An overwritten property loses its old type. */
+/*
+ * Returns the base with the changes added, and may share memory with either.  An overwritten
+ * property loses its old type.  No limit is checked.
+ */
 Properties
 sbmsg_properties_merge(Properties base, Properties changes)
 {
@@ -190,13 +193,17 @@ without(Jsonb *object, const char *name)
 	return null_if_empty(DatumGetJsonbP(DirectFunctionCall2(jsonb_delete, JsonbPGetDatum(object), CStringGetTextDatum(name))));
 }
 
+/* Returns a copy without the property of exactly that name, if there is one. */
 Properties
 sbmsg_properties_remove(Properties base, const char *name)
 {
 	return (Properties){without(base.values, name), without(base.types, name)};
 }
 
-/* Names and values are all of an object but its header and entries. */
+/*
+ * Returns what properties count for toward the limits: their names and values as stored, which are
+ * all of a jsonb object but its header and entries.
+ */
 Size
 sbmsg_properties_bytes(Properties properties)
 {
@@ -255,7 +262,10 @@ each_property_within_limit(Jsonb *values, LimitBreach *breach)
 	return true;
 }
 
-/* Sets *bytes to the size of the fields and properties, or else fills *breach. */
+/*
+ * Are the fields and properties within their limits?  If so, *bytes is their size; otherwise
+ * *breach says what is wrong.
+ */
 bool
 sbmsg_content_within_limits(const Content *content, Size *bytes, LimitBreach *breach)
 {
@@ -279,7 +289,10 @@ sbmsg_content_within_limits(const Content *content, Size *bytes, LimitBreach *br
 	return property_bytes <= MAX_PROPERTY_BYTES || each_property_within_limit(values, breach);
 }
 
-/* Returns the bytes of fields and properties; the body and envelope are not counted. */
+/*
+ * Returns the bytes of the fields and properties, or raises an error if they are past a limit.  The
+ * body and the envelope are not counted.
+ */
 Size
 sbmsg_content_check_limits(const Content *content)
 {

@@ -19,7 +19,7 @@ create_set(int expected_count)
 	return set;
 }
 
-/* The set points into the properties. */
+/* Returns a new set, which points into the properties.  Values are decoded on first use. */
 PropertySet *
 sbmsg_property_set_decode(Properties properties)
 {
@@ -40,6 +40,7 @@ sbmsg_property_set_decode(Properties properties)
 	return set;
 }
 
+/* Returns the set as new JSON objects, in the current memory context. */
 Properties
 sbmsg_property_set_encode(const PropertySet *set)
 {
@@ -58,6 +59,7 @@ sbmsg_property_set_encode(const PropertySet *set)
 	return (Properties){.values = sbmsg_json_finish_object(values), .types = sbmsg_json_finish_object(types)};
 }
 
+/* Returns a set that can be changed apart from this one, but shares its names and values. */
 PropertySet *
 sbmsg_property_set_copy(const PropertySet *set)
 {
@@ -68,7 +70,10 @@ sbmsg_property_set_copy(const PropertySet *set)
 	return copy;
 }
 
-/* Prefers the exact spelling.  NULL if there is none in any letter case. */
+/*
+ * Returns the property of exactly that name, or else one that differs only in letter case, or NULL.
+ * The pointer is good until the set next changes.
+ */
 Property *
 sbmsg_property_find(const PropertySet *set, const PropertyName *name)
 {
@@ -88,6 +93,7 @@ sbmsg_property_find(const PropertySet *set, const PropertyName *name)
 	return other_case;
 }
 
+/* Returns the value of one of the set's properties, which lasts as long as the set. */
 Value
 sbmsg_property_value(const PropertySet *set, Property *property)
 {
@@ -103,7 +109,10 @@ sbmsg_property_value(const PropertySet *set, Property *property)
 	return property->value;
 }
 
-/* The new property is null. */
+/*
+ * Appends a property whose value is null, without looking for another of its name.  Earlier
+ * pointers into the set become invalid.
+ */
 Property *
 sbmsg_property_add(PropertySet *set, PropertyName name)
 {
@@ -116,7 +125,7 @@ sbmsg_property_add(PropertySet *set, PropertyName name)
 	return &set->items[set->count++];
 }
 
-/* The value must fit the type, if one is given. */
+/* Replaces a property's value, without copying it.  It must fit the type, if one is given. */
 void
 sbmsg_property_assign(Property *property, Value value, const PropertyType *type)
 {
@@ -126,7 +135,7 @@ sbmsg_property_assign(Property *property, Value value, const PropertyType *type)
 	property->is_decoded = true;
 }
 
-/* In every letter case, so that the name is then missing. */
+/* Removes a property in every letter case, so that a search for the name then finds nothing. */
 void
 sbmsg_property_remove(PropertySet *set, const PropertyName *name)
 {

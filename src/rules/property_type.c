@@ -48,7 +48,7 @@ is_named(const char *candidate, const char *name, int length)
 	return strncmp(candidate, name, length) == 0 && candidate[length] == '\0';
 }
 
-/* NULL if there is no such type. */
+/* Returns the type that property_types calls by this name, or NULL. */
 const PropertyType *
 sbmsg_type_named(const char *name, int length)
 {
@@ -60,7 +60,7 @@ sbmsg_type_named(const char *name, int length)
 	return NULL;
 }
 
-/* The type to store beside the value's JSON; NULL if the JSON says it all. */
+/* Returns the type to store beside a value's JSON, or NULL if the JSON says it all. */
 const PropertyType *
 sbmsg_type_needed_for(Value value)
 {
@@ -97,6 +97,7 @@ integer_fits(Value value, const PropertyType *type)
 	return value.integer >= -limit && value.integer < limit;
 }
 
+/* Can a property of this type hold the value?  Null fits all types, and a NULL type all values. */
 bool
 sbmsg_value_fits(Value value, const PropertyType *type)
 {
@@ -150,7 +151,10 @@ string_from_json(Value string, const PropertyType *type, Value *result)
 		   (kind != VALUE_DOUBLE || !isfinite(result->real));
 }
 
-/* False if the JSON is not of that type.  The result may point into it. */
+/*
+ * Reads a scalar as the type, or if that is NULL as what its JSON says.  Returns false if it is not
+ * of that type.  The result may point into the JSON.
+ */
 bool
 sbmsg_value_from_json(const JsonbValue *json, const PropertyType *type, Value *result)
 {
@@ -189,6 +193,7 @@ double_to_numeric(Value finite)
 	return DatumGetNumeric(number);
 }
 
+/* Returns the JSON that sbmsg_value_from_json() reads back as this value, given its type. */
 JsonbValue
 sbmsg_value_to_json(Value value)
 {

@@ -40,7 +40,7 @@ static const struct
 	{"forcepersistence", SOURCE_FORCE_PERSISTENCE},
 };
 
-/* What a name means after "sys.". */
+/* Returns what a name means after "sys.", which may be SOURCE_UNKNOWN. */
 Source
 sbmsg_system_source(const PropertyName *name)
 {
@@ -58,7 +58,7 @@ time_to_live(const RuleInput *input)
 	return input->ttl != 0 ? Min(input->ttl, LONGEST_TTL) : LONGEST_TTL;
 }
 
-/* Every system property exists.  A field that is not set is null. */
+/* Returns the value of a known system property.  A field that is not set is null, not missing. */
 Value
 sbmsg_system_value(const RuleInput *input, Source source)
 {
@@ -109,6 +109,10 @@ sbmsg_system_value(const RuleInput *input, Source source)
 	}
 }
 
+/*
+ * Returns a message's user properties.  The first call decodes them into the current memory
+ * context, which must last as long as the input.
+ */
 PropertySet *
 sbmsg_input_properties(RuleInput *input)
 {
@@ -117,7 +121,7 @@ sbmsg_input_properties(RuleInput *input)
 	return input->properties;
 }
 
-/* UNKNOWN if the property is missing. */
+/* Returns the value of a user or system property of the message, or UNKNOWN if it is missing. */
 Value
 sbmsg_reference_value(RuleInput *input, const Reference *reference)
 {

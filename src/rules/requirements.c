@@ -253,7 +253,11 @@ properties_in(const List *choices)
 	return properties;
 }
 
-/* The correlation comes before the filter and cannot fail.  The body filter comes after both. */
+/*
+ * Works out what a message needs in order to match a rule or to fail on it, for the index.  This
+ * relies on the order of evaluation: the correlation, which cannot fail, then the filter, then the
+ * body filter.
+ */
 Requirements
 sbmsg_rule_requirements(const Rule *rule)
 {

@@ -153,6 +153,10 @@ fold_constant_filter(Rule *rule)
 		rule->filter = NULL;
 }
 
+/*
+ * Compiles a rule into the current memory context; the result does not point into the definition.
+ * Raises an error that says what is wrong with a new rule.  A stored one always compiles.
+ */
 Rule *
 sbmsg_rule_compile(const RuleDefinition *definition)
 {
@@ -190,24 +194,31 @@ sbmsg_rule_compile(const RuleDefinition *definition)
 	return rule;
 }
 
+/* Returns the rule's name, which lasts as long as the rule. */
 const char *
 sbmsg_rule_name(const Rule *rule)
 {
 	return rule->name;
 }
 
+/* Is the rule known to match every message, having no condition or only a constant one? */
 bool
 sbmsg_rule_matches_all(const Rule *rule)
 {
 	return !rule->matches_none && rule->correlation == NULL && rule->filter == NULL && rule->body_filter == NULL;
 }
 
+/* Has the rule an action, for sbmsg_rule_apply() to run on the messages that match? */
 bool
 sbmsg_rule_has_action(const Rule *rule)
 {
 	return rule->action != NIL;
 }
 
+/*
+ * Tests a message against all of a rule's conditions.  A failure on this message raises no error:
+ * the result is RULE_ERROR, and *error says why.
+ */
 RuleOutcome
 sbmsg_rule_match(const Rule *rule, RuleInput *input, char **error)
 {

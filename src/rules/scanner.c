@@ -74,7 +74,7 @@ refuse_syntax(const Scanner *scanner, const char *problem, const char *hint)
 	sbmsg_scanner_refuse(scanner, &scanner->token, ERRCODE_SYNTAX_ERROR, problem, hint);
 }
 
-/* The grammar has no place for the last token read. */
+/* Raises a syntax error, for when the grammar has no place for the last token read. */
 void
 sbmsg_scanner_refuse_token(const Scanner *scanner)
 {
@@ -232,13 +232,14 @@ scan_symbol(Scanner *scanner)
 	}
 }
 
-/* Words in tokens point into the text. */
+/* Prepares to read a text, which errors call "what".  Tokens point into it, so it must last. */
 void
 sbmsg_scanner_start(Scanner *scanner, const char *what, const char *text)
 {
 	*scanner = (Scanner){.what = what, .text = text, .token.start = text};
 }
 
+/* Reads the next token into scanner->token, which is TOKEN_END at the end, or raises an error. */
 void
 sbmsg_scanner_advance(Scanner *scanner)
 {

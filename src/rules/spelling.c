@@ -326,7 +326,7 @@ print_binary(Value binary)
 					   pg_b64_encode((const void *) binary.bytes, binary.length, printed, room));
 }
 
-/* The string that sbmsg_value_parse reads back as this value. */
+/* Returns the string that sbmsg_value_parse() reads back as this value.  A null stays null. */
 Value
 sbmsg_value_print(Value value)
 {

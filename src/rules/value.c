@@ -15,6 +15,7 @@
 #define ORDER_OF(left, right) \
 	((left) < (right) ? ORDER_LESS : ((left) > (right) ? ORDER_GREATER : ORDER_EQUAL))
 
+/* Returns what error messages call a kind of value. */
 const char *
 sbmsg_kind_name(ValueKind kind)
 {
@@ -35,6 +36,7 @@ sbmsg_kind_name(ValueKind kind)
 	return names[kind];
 }
 
+/* Returns the value, with whatever it points to copied into the current memory context. */
 Value
 sbmsg_value_copy(Value value)
 {
@@ -45,6 +47,7 @@ sbmsg_value_copy(Value value)
 	return value;
 }
 
+/* Returns the double nearest to a number of any kind, which may be an infinity. */
 double
 sbmsg_number_as_double(Value number)
 {
@@ -56,14 +59,14 @@ sbmsg_number_as_double(Value number)
 											  NumericGetDatum(number.decimal)));
 }
 
-/* For an integer or a decimal. */
+/* Returns an integer or a decimal as a numeric.  A decimal is not copied. */
 Numeric
 sbmsg_number_as_decimal(Value number)
 {
 	return number.kind == VALUE_DECIMAL ? number.decimal : int64_to_numeric(number.integer);
 }
 
-/* Succeeds if the number is whole and fits in 64 bits. */
+/* Converts a number of any kind.  Returns false unless it is whole and fits in 64 bits. */
 bool
 sbmsg_number_as_integer(Value number, int64 *result)
 {
@@ -92,6 +95,7 @@ sbmsg_number_as_integer(Value number, int64 *result)
 	return fits;
 }
 
+/* Has the number at most MAX_DECIMAL_DIGITS on either side of its point? */
 bool
 sbmsg_decimal_fits(Numeric decimal)
 {
@@ -142,7 +146,7 @@ compare_numbers(Value left, Value right)
 	return ORDER_OF(left_real, right_real);
 }
 
-/* The values must be of one family, and not null. */
+/* Compares two values of one family, neither null.  A NaN gives ORDER_NONE. */
 Ordering
 sbmsg_value_compare(Value left, Value right)
 {
@@ -159,7 +163,7 @@ sbmsg_value_compare(Value left, Value right)
 	return ORDER_OF(left.integer, right.integer);
 }
 
-/* Values that compare as equal hash alike. */
+/* Returns a hash that is the same for all values that compare as equal. */
 uint64
 sbmsg_value_hash(Value value, uint64 seed)
 {

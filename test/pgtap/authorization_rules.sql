@@ -70,7 +70,7 @@ END
 $$;
 SELECT is(error_under(token_for('k', 't'), format(query, path)), format('42501 permission denied for "%s"', path), format(query, path))
 FROM unnest('{t/below, t/missing, t/subscriptions/s, t/subscriptions/missing}'::text[]) path,
-     unnest('{sb.send(%L), sb.peek(%L), sb.max_message_bytes(%L), "sb.drop_entity(%L, true)"}'::text[]) query;
+     unnest('{sb.send(%L), sb.peek(%L), sb._prune_entity(%L), sb.max_message_bytes(%L), "sb.drop_entity(%L, true)"}'::text[]) query;
 
 SELECT is(under(token_for('k', 't/subscriptions/s'), $$sb.send('t') > 0$$, ARRAY[token_for('k', 't')]), 'true',
           'a further scope within its entity counts');
