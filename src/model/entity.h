@@ -5,8 +5,15 @@
 #ifndef SBMSG_MODEL_ENTITY_H
 #define SBMSG_MODEL_ENTITY_H
 
+#include "model/duration.h"
 #include "model/ids.h"
-#include "model/settings.h"
+
+typedef enum EntityKind
+{
+	KIND_QUEUE = 1 << 0,
+	KIND_TOPIC = 1 << 1,
+	KIND_SUBSCRIPTION = 1 << 2
+} EntityKind;
 
 /* The subqueues that can forward are the first so many: the main one, and the dead letters. */
 #define NUM_FORWARDS 2
@@ -43,6 +50,15 @@ typedef struct Entity
 	EntityId forward_ids[NUM_FORWARDS]; /* see entity/forward.c */
 } Entity;
 
+/* Returns the word for a kind, both in messages and in the entity table. */
+static inline const char *
+sbmsg_entity_kind_name(EntityKind kind)
+{
+	if (kind == KIND_QUEUE)
+		return "queue";
+	return kind == KIND_TOPIC ? "topic" : "subscription";
+}
+
 /* The path to which a subqueue's messages move on, or NULL. */
 static inline const char *
 sbmsg_forward_target(const Entity *entity, Subqueue subqueue)
@@ -50,14 +66,6 @@ sbmsg_forward_target(const Entity *entity, Subqueue subqueue)
 	if (subqueue == SUBQUEUE_MAIN)
 		return entity->forward_to;
 	return subqueue == SUBQUEUE_DEAD ? entity->forward_dead_letters_to : NULL;
-}
-
-/* Returns the setting that holds the forward of one of the first NUM_FORWARDS subqueues. */
-static inline SettingId
-sbmsg_forward_setting(Subqueue subqueue)
-{
-	Assert(subqueue < NUM_FORWARDS);
-	return subqueue == SUBQUEUE_MAIN ? SETTING_FORWARD_TO : SETTING_FORWARD_DEAD_LETTERS_TO;
 }
 
 #endif

@@ -12,7 +12,6 @@
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 
-#include "model/entity.h"
 #include "model/settings.h"
 
 #define RECEIVERS (KIND_QUEUE | KIND_SUBSCRIPTION)
@@ -105,15 +104,6 @@ const SettingDefinition sbmsg_settings[NUM_SETTINGS] = {
 		.azure_name = "UserMetadata"},
 };
 /* clang-format on */
-
-/* Returns the word for a kind, both in messages and in the entity table. */
-const char *
-sbmsg_entity_kind_name(EntityKind kind)
-{
-	if (kind == KIND_QUEUE)
-		return "queue";
-	return kind == KIND_TOPIC ? "topic" : "subscription";
-}
 
 /* Returns a setting's default, which is null if it has none or this kind lacks the setting. */
 NullableDatum

@@ -5,18 +5,11 @@
 #ifndef SBMSG_MODEL_SETTINGS_H
 #define SBMSG_MODEL_SETTINGS_H
 
-#include "model/duration.h"
+#include "model/entity.h"
 
 #define MAX_MESSAGE_BYTES (100 * 1024 * 1024)
 #define MIN_LOCK_DURATION MILLISECONDS(10)
 #define MAX_LOCK_DURATION USECS_PER_DAY
-
-typedef enum EntityKind
-{
-	KIND_QUEUE = 1 << 0,
-	KIND_TOPIC = 1 << 1,
-	KIND_SUBSCRIPTION = 1 << 2
-} EntityKind;
 
 /* Each has a row in sbmsg_settings.  entity/README.md says how to add one. */
 typedef enum SettingId
@@ -81,16 +74,21 @@ typedef struct Settings
 	NullableDatum values[NUM_SETTINGS];
 } Settings;
 
-struct Entity;
+/* Returns the setting that holds the forward of one of the first NUM_FORWARDS subqueues. */
+static inline SettingId
+sbmsg_forward_setting(Subqueue subqueue)
+{
+	Assert(subqueue < NUM_FORWARDS);
+	return subqueue == SUBQUEUE_MAIN ? SETTING_FORWARD_TO : SETTING_FORWARD_DEAD_LETTERS_TO;
+}
 
 extern const SettingDefinition sbmsg_settings[NUM_SETTINGS];
 
-extern const char *sbmsg_entity_kind_name(EntityKind kind);
 extern NullableDatum sbmsg_setting_default(SettingId id, EntityKind kind);
 extern void sbmsg_setting_check(SettingId id, Datum value);
 extern bool sbmsg_settings_equal(const Settings *a, const Settings *b);
 extern int64 sbmsg_setting_number(const Settings *settings, SettingId id);
 extern char *sbmsg_setting_text(const Settings *settings, SettingId id);
-extern void sbmsg_settings_decode(const Settings *settings, struct Entity *entity);
+extern void sbmsg_settings_decode(const Settings *settings, Entity *entity);
 
 #endif

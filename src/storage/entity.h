@@ -7,7 +7,7 @@
 
 #include "utils/jsonb.h"
 
-#include "model/entity.h"
+#include "model/settings.h"
 #include "storage/table.h"
 
 /* A copy of one version of a row. */

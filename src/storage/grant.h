@@ -5,7 +5,7 @@
 #ifndef SBMSG_STORAGE_GRANT_H
 #define SBMSG_STORAGE_GRANT_H
 
-#include "model/ids.h"
+#include "model/settings.h"
 #include "storage/table.h"
 
 typedef enum Right
