@@ -66,6 +66,7 @@ INSERT INTO trials VALUES
     ('health', 'manage', 'namespace', $$sb.health()$$),
     ('_findings', 'manage', 'namespace', $$count(*) FROM sb._findings()$$),
     ('_open_deliveries', 'manage', 'namespace', $$count(*) FROM sb._open_deliveries()$$),
+    ('_shared_memory', 'manage', 'namespace', $$count(*) FROM sb._shared_memory()$$),
     ('detach', 'listen', :'s', $$sb.detach('t/subscriptions/s')$$),
     ('_has_ended', 'nothing', NULL, format($$sb._has_ended(%s)$$, :id)),
     ('listen', 'listen', 'q', $$sb.listen('q')$$),

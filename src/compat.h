@@ -120,6 +120,7 @@ unicode_locale(void)
 #define DSHASH_PLAIN_KEY_FUNCTIONS \
 	.compare_function = dshash_memcmp, .hash_function = dshash_memhash
 #define WaitEventExtensionNew(name) PG_WAIT_EXTENSION
+#define TransamVariables ShmemVariableCache
 #endif
 
 #if PG_VERSION_NUM >= 180000

@@ -18,6 +18,7 @@
 #include "notify/notify.h"
 #include "schedule/entity.h"
 #include "session/ticket.h"
+#include "shmem/area.h"
 #include "shmem/transaction.h"
 #include "stats/counts.h"
 #include "stats/quota.h"
@@ -58,11 +59,12 @@ register_subjects(void)
 	sbmsg_transaction_init();
 }
 
+/* Defines the settings, and registers every callback and hook. */
 void
 _PG_init(void)
 {
 	DefineCustomIntVariable("sbmsg.audit_interval",
-							"Sets how often a running worker checks the shared hints against the tables.",
+							"Sets how often a running worker checks shared memory against the tables.",
 							"Zero turns the audit off.",
 							&sbmsg_audit_interval, sbmsg_audit_interval, 0, INT_MAX,
 							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
@@ -76,6 +78,7 @@ _PG_init(void)
 							 NULL,
 							 &sbmsg_durable_leases, sbmsg_durable_leases,
 							 PGC_USERSET, 0, NULL, NULL, NULL);
+	sbmsg_area_init();
 	MarkGUCPrefixReserved("sbmsg");
 
 	register_subjects();

@@ -1,12 +1,17 @@
 CREATE FUNCTION sb._findings() RETURNS TABLE (check_name text, problem text)
     LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'sbmsg_findings';
 
-COMMENT ON FUNCTION sb._findings IS 'Internal: what is wrong with the worker, the forwards and the hints';
+COMMENT ON FUNCTION sb._findings IS 'Internal: what is wrong with the worker, the forwards and the audit';
 
 CREATE FUNCTION sb._open_deliveries() RETURNS TABLE (receiver xid, entity text)
     LANGUAGE c ROWS 100 AS 'MODULE_PATHNAME', 'sbmsg_open_deliveries';
 
 COMMENT ON FUNCTION sb._open_deliveries IS 'Internal: a row for each message that an open transaction has received';
+
+CREATE FUNCTION sb._shared_memory() RETURNS TABLE (used_bytes bigint, max_bytes bigint, is_nearly_full boolean)
+    LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'sbmsg_shared_memory';
+
+COMMENT ON FUNCTION sb._shared_memory IS 'Internal: how much shared memory all databases use, and may use';
 
 -- Runs with the caller's rights.  Where those do not show when another role's
 -- transaction began, it is judged by its age in transaction ids alone.
@@ -15,7 +20,7 @@ CREATE FUNCTION sb.health(
     max_transaction_age integer DEFAULT 1000000,
     max_dead_rows bigint DEFAULT 5000000
 ) RETURNS TABLE (check_name text, ok boolean, detail text)
-    LANGUAGE plpgsql ROWS 6 SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql ROWS 7 SET search_path = pg_catalog, pg_temp
 AS $$
 #variable_conflict use_column
 BEGIN
@@ -70,8 +75,18 @@ BEGIN
         SELECT c.oid::regclass AS name, c.reloptions, pg_stat_get_dead_tuples(c.oid) AS dead_rows
         FROM pg_class c
         WHERE c.relnamespace = 'sb'::regnamespace AND c.relkind = 'r'
+    ), memory AS (
+        SELECT m.is_nearly_full,
+               format('sbmsg uses %s of the %s of shared memory that sbmsg.max_shared_memory allows.',
+                      pg_size_pretty(m.used_bytes), pg_size_pretty(m.max_bytes)) AS summary
+        FROM sb._shared_memory() m
     ), finding (check_name, weight, problem) AS (
         SELECT DISTINCT f.check_name, 0::bigint, f.problem FROM sb._findings() f
+        UNION ALL
+        SELECT 'shared_memory', NULL,
+               m.summary || '  Large transactions cannot receive more.  Raise the setting, or drop entities that are not needed.'
+        FROM memory m
+        WHERE m.is_nearly_full
         UNION ALL
         SELECT 'dead_rows', t.dead_rows,
                format('%s has about %s dead rows.  Clear what vacuum_horizon names, if anything, then run VACUUM %1$s.', t.name, t.dead_rows)
@@ -117,7 +132,8 @@ BEGIN
                  (3, 'vacuum_horizon', 'Nothing has held vacuum back for long.'),
                  (4, 'open_transactions', 'No transaction has sat on messages for long.'),
                  (5, 'forwards', 'Every forward has a destination that takes messages.'),
-                 (6, 'audit', 'No audit has had to repair anything.')) c (place, name, all_is_well)
+                 (6, 'audit', 'No audit has had to repair anything.'),
+                 (7, 'shared_memory', (SELECT m.summary FROM memory m))) c (place, name, all_is_well)
     LEFT JOIN (SELECT f.check_name, array_agg(f.problem ORDER BY f.weight DESC, f.problem) FROM finding f GROUP BY 1) p (name, problems)
         ON p.name = c.name
     ORDER BY c.place;

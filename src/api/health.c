@@ -9,6 +9,7 @@
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/latch.h"
+#include "storage/procarray.h"
 #include "utils/builtins.h"
 #include "utils/syscache.h"
 #include "utils/wait_event.h"
@@ -19,7 +20,7 @@
 #include "message/ledger.h"
 #include "routing/admission.h"
 #include "schedule/process.h"
-#include "shmem/xid.h"
+#include "shmem/area.h"
 #include "stats/quota.h"
 #include "storage/cache.h"
 #include "storage/call.h"
@@ -28,22 +29,24 @@
 
 PG_FUNCTION_INFO_V1(sbmsg_findings);
 PG_FUNCTION_INFO_V1(sbmsg_open_deliveries);
+PG_FUNCTION_INFO_V1(sbmsg_shared_memory);
 
-/* A launcher that this very call has asked for needs a moment. */
+/* This very call may be the first to ask for the launcher, so it gives that time to start. */
 #define LAUNCHER_PATIENCE_MS 3000
 #define LAUNCHER_POLL_MS 10
 
 #define SLOT_PATIENCE SECONDS(3)
 #define TASK_PATIENCE SECONDS(60)
 
-/* One exit follows a worker's last round, and another may be a DBA's doing. */
+/* Every worker exits once after its last task, and an administrator may have ended another. */
 #define EXIT_PATIENCE 2
 
-/* A task that keeps failing does so more often than this. */
+/* A failed task is tried again within seconds, so a failure older than this has been overcome. */
 #define FAILURE_MEMORY SECONDS(30)
 
+/* Checks the caller's rights, and prepares to return rows. */
 static Store *
-begin(FunctionCallInfo fcinfo)
+begin_report(FunctionCallInfo fcinfo)
 {
 	Store *store = sbmsg_call_begin(AccessShareLock);
 
@@ -57,8 +60,10 @@ static void
 put_pair(FunctionCallInfo fcinfo, Datum first, const char *second)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	text *copy = cstring_to_text(second);
 
-	tuplestore_putvalues(result->setResult, result->setDesc, (Datum[]){first, CStringGetTextDatum(second)}, (bool[]){false, false});
+	tuplestore_putvalues(result->setResult, result->setDesc, (Datum[]){first, PointerGetDatum(copy)}, (bool[]){false, false});
+	pfree(copy);
 }
 
 static void
@@ -130,7 +135,7 @@ check_worker(FunctionCallInfo fcinfo, Store *store)
 			   "The worker is paused while the tables are being restored.  If the restore has ended, check that it set sb.sequence_number_seq.");
 }
 
-/* Follows queues only: where a topic sends a message depends on the message. */
+/* Does a chain of forwards pass the hop limit?  It ends at a topic, whose routes vary by message. */
 static bool
 runs_out_of_hops(Store *store, const Entity *destination)
 {
@@ -144,20 +149,20 @@ check_forward(FunctionCallInfo fcinfo, Store *store, const Entity *source, Subqu
 {
 	const char *path = sbmsg_forward_target(source, subqueue);
 	const Entity *destination;
-	const char *trouble;
+	const char *problem;
 	bool is_suspended;
 
 	if (path == NULL)
 		return;
 	destination = sbmsg_forward_destination(store, source, subqueue, &is_suspended);
 	if (is_suspended)
-		trouble = "was made again, and is not managed by the role that set the forward.  Set the forward again";
+		problem = "was made again, and is not managed by the role that set the forward.  Set the forward again";
 	else if (destination == NULL || sbmsg_lifetime_is_over(store, destination))
-		trouble = "does not exist.  Create it, or change the forward";
+		problem = "does not exist.  Create it, or change the forward";
 	else if (destination->send_disabled)
-		trouble = "is disabled for sending.  Enable it with sb.alter_entity()";
+		problem = "is disabled for sending.  Enable it with sb.alter_entity()";
 	else if (!sbmsg_is_replica() && !sbmsg_quota_admits(store, destination, Min(destination->max_size_bytes / 100 + 1024, destination->max_size_bytes / 2 + 1)))
-		trouble = "is full, or nearly.  Receive from it, or raise its max_size_bytes";
+		problem = "is full, or nearly.  Receive from it, or raise its max_size_bytes";
 	else if (runs_out_of_hops(store, destination))
 	{
 		report(fcinfo, "forwards",
@@ -169,8 +174,8 @@ check_forward(FunctionCallInfo fcinfo, Store *store, const Entity *source, Subqu
 		return;
 	report(fcinfo, "forwards",
 		   subqueue == SUBQUEUE_MAIN
-			   ? psprintf("\"%s\" forwards to \"%s\", which %s; then redrive \"%s/$deadletterqueue\".", source->path, path, trouble, source->path)
-			   : psprintf("\"%s\" forwards its dead letters to \"%s\", which %s.", source->path, path, trouble));
+			   ? psprintf("\"%s\" forwards to \"%s\", which %s; then redrive \"%s/$deadletterqueue\".", source->path, path, problem, source->path)
+			   : psprintf("\"%s\" forwards its dead letters to \"%s\", which %s.", source->path, path, problem));
 }
 
 static void
@@ -208,7 +213,7 @@ check_audit(FunctionCallInfo fcinfo, Store *store)
 Datum
 sbmsg_findings(PG_FUNCTION_ARGS)
 {
-	Store *store = begin(fcinfo);
+	Store *store = begin_report(fcinfo);
 
 	if (!sbmsg_is_replica())
 	{
@@ -224,18 +229,38 @@ sbmsg_findings(PG_FUNCTION_ARGS)
 Datum
 sbmsg_open_deliveries(PG_FUNCTION_ARGS)
 {
-	Store *store = begin(fcinfo);
-	List *entries = sbmsg_ledger_list(false);
+	Store *store = begin_report(fcinfo);
+	List *all = sbmsg_ledger_open_deliveries();
 	ListCell *cell;
 
-	foreach(cell, entries)
+	foreach(cell, all)
 	{
-		const LedgerEntry *entry = lfirst(cell);
-		const Entity *entity = sbmsg_entity_by_id(store, MailboxEntity(entry->mailbox));
+		const OpenDeliveries *open = lfirst(cell);
+		const Entity *entity = sbmsg_entity_by_id(store, open->entity);
+		Datum receiver;
 
-		if (entity != NULL && sbmsg_xid_is_running(entry->claimant))
-			put_pair(fcinfo, TransactionIdGetDatum(SubTransGetTopmostTransaction((TransactionId) entry->claimant)), entity->path);
+		/* A subtransaction's parent is known only while it runs, and it may have ended since. */
+		if (entity == NULL || !TransactionIdIsInProgress(open->claimant))
+			continue;
+		receiver = TransactionIdGetDatum(SubTransGetTopmostTransaction(open->claimant));
+		for (int64 i = 0; i < open->count; i++)
+			put_pair(fcinfo, receiver, entity->path);
 	}
+	sbmsg_call_end(store);
+	return (Datum) 0;
+}
+
+/* Returns one row: the bytes of shared memory in use, the limit, and whether the use is near that. */
+Datum
+sbmsg_shared_memory(PG_FUNCTION_ARGS)
+{
+	Store *store = begin_report(fcinfo);
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Datum values[] = {Int64GetDatum((int64) sbmsg_area_used()), Int64GetDatum((int64) sbmsg_area_limit()),
+					  BoolGetDatum(sbmsg_area_is_nearly_full())};
+	bool nulls[lengthof(values)] = {0};
+
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 	sbmsg_call_end(store);
 	return (Datum) 0;
 }

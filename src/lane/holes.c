@@ -229,7 +229,10 @@ sbmsg_holes_copy_shared(const SharedHoles *shared)
 	return (HoleSet){memcpy(palloc(size), sbmsg_holes_of_shared(shared).holes, size), shared->count, shared->count};
 }
 
-/* Makes room for that many holes in all, up to MAX_HOLES.  On error the set stays as it was. */
+/*
+ * Makes room for that many holes in all, up to MAX_HOLES.  A full set merges its holes, so one that
+ * has any room does without more if shared memory is full.  On error the set stays as it was.
+ */
 void
 sbmsg_holes_reserve_shared(SharedHoles *shared, int wanted)
 {
@@ -237,11 +240,13 @@ sbmsg_holes_reserve_shared(SharedHoles *shared, int wanted)
 
 	while (capacity < Min(wanted, MAX_HOLES))
 		capacity *= 2;
-	if (capacity > shared->capacity)
-	{
-		sbmsg_area_grow_array(&shared->holes, shared->count * sizeof(Hole), capacity * sizeof(Hole));
-		shared->capacity = capacity;
-	}
+	if (capacity == shared->capacity)
+		return;
+	if (shared->capacity == 0)
+		shared->holes = sbmsg_area_allocate(capacity * sizeof(Hole));
+	else if (!sbmsg_area_try_grow_array(&shared->holes, shared->count * sizeof(Hole), capacity * sizeof(Hole)))
+		return;
+	shared->capacity = capacity;
 }
 
 /* Adds a hole without allocating.  Some room must have been reserved before, though it may be full. */

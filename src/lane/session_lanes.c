@@ -110,7 +110,10 @@ evict(dsa_pointer *link)
 	sbmsg_area_free(evicted);
 }
 
-/* Reviews the lanes whose turn it is.  If the bucket is still full, evicts the one of least worth. */
+/*
+ * Reviews the lanes whose turn it is.  If the bucket is still full, or shared memory is getting
+ * scarce, evicts the one of least worth.
+ */
 static void
 make_room(Bucket *bucket)
 {
@@ -138,7 +141,7 @@ make_room(Bucket *bucket)
 		link = &each->next;
 	}
 	Assert(count <= MAX_LANES_IN_BUCKET);
-	if (count == MAX_LANES_IN_BUCKET)
+	if (count == MAX_LANES_IN_BUCKET || (count > 0 && !sbmsg_area_has_room_for_caches()))
 		evict(least);
 }
 
@@ -165,7 +168,7 @@ sbmsg_session_lane_lock(const SharedKey *key)
 	bool found;
 	Lane *lane;
 
-	locked_bucket = dshash_find_or_insert(buckets(), &number, &found);
+	locked_bucket = sbmsg_shared_table_insert(buckets(), &number, &found);
 	if (!found)
 		locked_bucket->first = InvalidDsaPointer;
 	lane = find_in_bucket(locked_bucket, key);
@@ -228,7 +231,10 @@ forget_database(Oid database, Oid spared_installation)
 				link = &each->next;
 		}
 		if (!DsaPointerIsValid(bucket->first))
+		{
 			dshash_delete_current(&scan);
+			sbmsg_shared_table_note_deleted(buckets());
+		}
 	}
 	dshash_seq_term(&scan);
 }

@@ -1,18 +1,21 @@
 /*
  * conflict.c
- *		Notices when a transaction fails only because of another transaction.
+ *		Notices when a transaction fails through no fault of the messages that it has received.
  *
- * A serialization failure or a deadlock is no fault of the message in hand, so the
- * ledger does not count that delivery.  But an abort callback is not told why the
- * transaction failed, and the error may have been cleared by then.  So we note each
- * error as it is raised, in two ways.  The log hook sees those that reach the
- * client.  An error context callback sees those that an EXCEPTION block catches.
+ * A serialization failure or a deadlock is a conflict with another transaction, and so is running
+ * out of the shared memory that all of them use.  The caller is expected to try again, so the
+ * ledger does not count the deliveries.  But an abort callback is not told why the transaction
+ * failed, and the error may have been cleared by then.  So we note each error as it is raised, in
+ * two ways.  The log hook sees those that reach the client.  An error context callback sees those
+ * that an EXCEPTION block catches.
  */
 #include "postgres.h"
 
 #include "message/conflict.h"
+#include "shmem/area.h"
 
 static bool last_error_was_conflict;
+static uint64 refusals_when_watched;
 static emit_log_hook_type next_log_hook;
 
 static void
@@ -24,7 +27,11 @@ note_error(int sqlstate)
 	if (category == ERRCODE_SUCCESSFUL_COMPLETION || category == ERRCODE_WARNING ||
 		sqlstate == ERRCODE_IN_FAILED_SQL_TRANSACTION)
 		return;
-	last_error_was_conflict = sqlstate == ERRCODE_T_R_SERIALIZATION_FAILURE || sqlstate == ERRCODE_T_R_DEADLOCK_DETECTED;
+
+	/* A message may be to blame for using up other memory, which has the same SQLSTATE. */
+	last_error_was_conflict = sqlstate == ERRCODE_T_R_SERIALIZATION_FAILURE ||
+							  sqlstate == ERRCODE_T_R_DEADLOCK_DETECTED ||
+							  (sqlstate == ERRCODE_OUT_OF_MEMORY && sbmsg_area_refusals() != refusals_when_watched);
 }
 
 static void
@@ -42,6 +49,7 @@ on_raised_error(void *argument)
 	note_error(geterrcode());
 }
 
+/* Installs the log hook.  Call while the library is being loaded. */
 void
 sbmsg_conflict_init(void)
 {
@@ -63,12 +71,13 @@ sbmsg_conflict_watch(void)
 	ErrorContextCallback **link = &error_context_stack;
 
 	last_error_was_conflict = false;
+	refusals_when_watched = sbmsg_area_refusals();
 	while (*link != NULL && *link != &watcher)
 		link = &(*link)->previous;
 	*link = &watcher;
 }
 
-/* Was the latest error since sbmsg_conflict_watch() a serialization failure or a deadlock? */
+/* Was the latest error since sbmsg_conflict_watch() a conflict? */
 bool
 sbmsg_conflict_was_last_error(void)
 {

@@ -1,6 +1,8 @@
 /*
  * conflict.h
- *		Notices when a transaction fails only because of another transaction.
+ *		Notices when a transaction fails through no fault of the messages that it has received.
+ *
+ * Private to this folder.
  */
 #ifndef SBMSG_MESSAGE_CONFLICT_H
 #define SBMSG_MESSAGE_CONFLICT_H

@@ -2,349 +2,633 @@
  * ledger.c
  *		Deliveries that the tables forget when a transaction rolls back.
  *
- * A row is claimable again before its claimant's abort callback runs, so the
- * delivery is recorded ahead of the claim and struck out at commit.  While its
- * claimant runs, an entry keeps other receivers off the message, which makes
- * the count exact.  An entry that outlives a commit, as after COMMIT PREPARED,
- * is void because the row's revision has moved on.
- *
- * A transaction that loses a conflict with another takes its claims back, since
- * its caller is expected to try again, and the message is not at fault.
+ * Another receiver can claim a row as soon as its claimant has aborted, which is before the
+ * claimant's abort callback runs.  So a delivery is recorded ahead of the write to the row, and
+ * struck out at commit.  README.md has the whole argument.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "message/conflict.h"
 #include "message/lease.h"
 #include "message/ledger.h"
-#include "order.h"
-#include "schedule/database.h"
-#include "shmem/subject.h"
+#include "message/ledger_tree.h"
+#include "schedule/entity.h"
+#include "shmem/entry.h"
 #include "shmem/xid.h"
 
-typedef struct OwnClaim
+/* Requests for a review gather for this long, so that a run of them costs the worker one pass. */
+#define REVIEW_DELAY MILLISECONDS(200)
+
+/*
+ * A message can leave by other ways than a delivery, such as expiry, and nobody then asks for a
+ * review.  So the worker makes one unasked if it comes to the entity this long after the last.
+ */
+#define TIDY_INTERVAL SECONDS(60)
+
+/* A transaction that has made no more groups than this may use the area's last third. */
+#define SMALL_TRANSACTION_GROUPS 1000
+
+/* Our part of an entity's shared entry. */
+typedef struct Ledger
 {
-	SharedKey key;
+	LedgerTree tree;
+	TimestampTz review_due;
+	TimestampTz reviewed_at;
+	LedgerReview review;
+	int64 next_to_free; /* see free_some_committed() */
+	bool may_have_prepared;
+} Ledger;
+
+/* Claims that one subtransaction has made in a range of one entity's identities. */
+typedef struct OwnClaims
+{
+	SharedKey entity;
+	int64 first;
+	int64 last; /* it is also the latest */
 	uint64 claimant;
 	SubTransactionId subxact;
-	LedgerEntry *replaced; /* NULL if the message had no entry */
-} OwnClaim;
+	bool has_last_delivery; /* one of the messages has no delivery left after this one */
+	Claim *replaced;		/* if not NULL, there is one message, and this was its entry before */
+} OwnClaims;
+
+/* What becomes of a transaction's claims when it ends. */
+typedef enum Ending
+{
+	ENDING_COMMIT,
+	ENDING_PREPARE,
+	ENDING_ROLLBACK,
+	ENDING_TAKE_BACK /* a rollback that does not count */
+} Ending;
+
+static Subject subject;
 
 /* This transaction's claims, oldest first, in TopTransactionContext. */
-static OwnClaim *claims;
-static Size claim_count;
-static Size claim_capacity;
-
-/* True until the latest claim's row has been written. */
-static bool claim_is_tentative;
-
-static dshash_table *
-ledger_table(void)
+static struct
 {
-	return sbmsg_shared_table(SHARED_LEDGER, sizeof(SharedKey), sizeof(LedgerEntry));
+	OwnClaims *ranges;
+	Size count;
+	Size capacity;
+	Size groups_made;
+	bool latest_is_tentative; /* its row has not been written yet */
+} own;
+
+static Ledger *
+ledger_of(SharedEntity *shared)
+{
+	return sbmsg_shared_part(shared, &subject);
 }
 
-static bool
-unchanged(const LedgerEntry *entry, const LedgerEntry *seen)
+static void
+request_review(SharedEntity *shared, TimestampTz due)
 {
-	return entry->claimant == seen->claimant &&
-		   entry->revision == seen->revision &&
-		   entry->delivery_count == seen->delivery_count &&
-		   entry->sequence_number == seen->sequence_number;
+	Ledger *ledger = ledger_of(shared);
+
+	ledger->review_due = Min(ledger->review_due, due);
+	sbmsg_schedule_entity_locked(shared, due);
 }
 
 /*
- * Reads a message's entry, which is all zeroes but for its key if there is
- * none.  Returns true if it tells of deliveries that this revision lacks.
+ * Returns true if the claimant has ended, and notes when that was first seen.  Its callback may not
+ * have run yet, and none runs for COMMIT PREPARED or ROLLBACK PREPARED.
+ */
+static bool
+note_if_ended(Claim *claim)
+{
+	if (claim->returned_at == NEVER && !sbmsg_xid_is_running(claim->claimant))
+		claim->returned_at = sbmsg_now();
+	return claim->returned_at != NEVER;
+}
+
+/* Frees a group whose prepared transaction has committed, and returns true if it did. */
+static bool
+free_if_committed(Ledger *ledger, ClaimGroup *group)
+{
+	if (group->claim.state != CLAIM_PREPARED || !note_if_ended(&group->claim))
+		return false;
+	if (!sbmsg_xid_is_known_committed(group->claim.claimant))
+	{
+		group->claim.state = CLAIM_ROLLED_BACK;
+		return false;
+	}
+	sbmsg_ledger_tree_remove_group(&ledger->tree, group);
+	return true;
+}
+
+/*
+ * The worker frees what prepared transactions leave, but receivers must not depend on it.  So
+ * whoever makes a group also looks at two others, in rotation, and thus frees faster than it makes.
+ */
+static void
+free_some_committed(Ledger *ledger)
+{
+	for (int i = 0; i < 2 && ledger->may_have_prepared; i++)
+	{
+		ClaimGroup *group = sbmsg_ledger_tree_seek(&ledger->tree, ledger->next_to_free);
+
+		if (group == NULL)
+			group = sbmsg_ledger_tree_seek(&ledger->tree, 0);
+		if (group == NULL)
+			return;
+		ledger->next_to_free = sbmsg_ledger_group_last(group) + 1;
+		free_if_committed(ledger, group);
+	}
+}
+
+static LedgerEntry
+entry_for(const Claim *claim, int64 identity)
+{
+	LedgerEntry entry = {
+		.identity = identity,
+		.sequence_number = identity + claim->number_shift,
+		.claimant = claim->claimant,
+		.returned_at = claim->returned_at,
+		.revision = claim->revision,
+		.delivery_count = claim->delivery_count};
+
+	/* The seed gives each message of a group its own jitter, and the same at every look. */
+	if (claim->retry_delay != 0)
+		entry.pause = sbmsg_lease_retry_delay(
+			&(Entity){.retry_delay = claim->retry_delay, .retry_delay_max = claim->retry_delay_max},
+			claim->delivery_count, (uint64) claim->returned_at + (uint64) identity);
+	return entry;
+}
+
+static bool
+is_as_seen(const Claim *claim, const LedgerEntry *seen)
+{
+	return claim->claimant == seen->claimant && claim->revision == seen->revision &&
+		   claim->delivery_count == seen->delivery_count &&
+		   seen->identity + claim->number_shift == seen->sequence_number;
+}
+
+/*
+ * Copies the entry for a row of the main subqueue.  Returns true if it tells of a rolled-back
+ * delivery that the row does not count.  The caller must hold no shared entry's lock.
  */
 bool
 sbmsg_ledger_read(const Entity *entity, const Message *row, LedgerEntry *entry)
 {
-	SharedKey key = sbmsg_shared_key(sbmsg_message_identity(entity, row));
-	LedgerEntry *found = dshash_find(ledger_table(), &key, true);
+	int64 identity = sbmsg_message_identity(entity, row);
+	SharedKey key = sbmsg_shared_key(entity->id);
+	SharedEntity *shared = sbmsg_shared_lock_existing(&key);
+	ClaimGroup *group;
+	bool counts = false;
 
-	if (found == NULL)
-	{
-		*entry = (LedgerEntry){.key = key};
+	Assert(row->mailbox == MailboxOf(entity->id, SUBQUEUE_MAIN));
+	*entry = (LedgerEntry){0};
+	if (shared == NULL)
 		return false;
+	group = sbmsg_ledger_tree_find(&ledger_of(shared)->tree, identity);
+	if (group != NULL)
+	{
+		counts = note_if_ended(&group->claim) && group->claim.state != CLAIM_NONE &&
+				 group->claim.revision >= row->revision;
+		*entry = entry_for(&group->claim, identity);
 	}
+	sbmsg_shared_unlock(shared);
+	return counts;
+}
 
-	/* No callback runs for ROLLBACK PREPARED. */
-	if (found->returned_at == NEVER && !sbmsg_xid_is_running(found->claimant))
-		found->returned_at = sbmsg_now();
-	*entry = *found;
-	dshash_release_lock(ledger_table(), found);
-	return entry->revision >= row->revision && entry->returned_at != NEVER;
+/* Whatever one transaction receives, the others must still find room for their own work. */
+static void
+check_transaction_size(const Entity *entity)
+{
+	if (own.groups_made > SMALL_TRANSACTION_GROUPS && sbmsg_area_is_nearly_full())
+		sbmsg_area_refuse(
+			psprintf("could not receive from \"%s\": transaction has received too many messages", entity->path),
+			"Commit more often, or raise sbmsg.max_shared_memory.");
+}
+
+static void
+reserve_own_range(void)
+{
+	Size capacity = Max(own.capacity * 2, 16);
+
+	if (own.count < own.capacity)
+		return;
+	if (own.ranges == NULL)
+		own.ranges = MemoryContextAlloc(TopTransactionContext, capacity * sizeof(OwnClaims));
+	else
+		own.ranges = repalloc_huge(own.ranges, capacity * sizeof(OwnClaims));
+	own.capacity = capacity;
+}
+
+/* Remembers one claim.  It extends the latest range if it has joined a group near that. */
+static void
+remember_own(const OwnClaims *claim, bool has_joined)
+{
+	OwnClaims *latest = own.count > 0 ? &own.ranges[own.count - 1] : NULL;
+
+	Assert(own.count < own.capacity && claim->first == claim->last);
+	if (has_joined && latest != NULL && latest->replaced == NULL && latest->claimant == claim->claimant &&
+		memcmp(&latest->entity, &claim->entity, sizeof(SharedKey)) == 0 && claim->last > latest->last &&
+		claim->last - latest->first <= GROUP_REACH)
+	{
+		latest->last = claim->last;
+		latest->has_last_delivery |= claim->has_last_delivery;
+	}
+	else
+		own.ranges[own.count++] = *claim;
+	own.groups_made += has_joined ? 0 : 1;
+	own.latest_is_tentative = true;
 }
 
 /*
- * Records a delivery that is about to begin.  Fails if the entry is no longer
- * as seen, or if another transaction is claiming the message.
+ * Records a delivery that is about to begin, and that will be the message's "delivery_count"th.
+ * "seen" is what sbmsg_ledger_read() gave for the row.  Returns false if the entry has changed
+ * since, or if another transaction is claiming the message.  After true, the caller must write the
+ * row and call sbmsg_ledger_confirm(), or else call sbmsg_ledger_unclaim().
  */
 bool
 sbmsg_ledger_claim(const Entity *entity, const Message *row, const LedgerEntry *seen, int32 delivery_count)
 {
-	LedgerEntry *claim = &(LedgerEntry){
-		.mailbox = row->mailbox,
-		.sequence_number = row->sequence_number,
-		.revision = row->revision,
-		.delivery_count = delivery_count,
-		.pause = sbmsg_lease_retry_delay(entity, delivery_count, (uint64) (sbmsg_now() + row->sequence_number)),
-		.needs_worker = delivery_count >= entity->max_delivery_count};
-	LedgerEntry *replaced = NULL;
-	LedgerEntry *entry;
-	bool found;
-	bool allowed;
+	int64 identity = sbmsg_message_identity(entity, row);
+	OwnClaims claim = {
+		.entity = sbmsg_shared_key(entity->id),
+		.first = identity,
+		.last = identity,
+		.subxact = GetCurrentSubTransactionId(),
+		.has_last_delivery = delivery_count >= entity->max_delivery_count};
+	SharedEntity *shared;
+	Ledger *ledger;
+	ClaimGroup *group;
+	bool has_joined;
 
+	Assert(!own.latest_is_tentative);
 	if (seen->returned_at == NEVER && !TransactionIdIsCurrentTransactionId((TransactionId) seen->claimant))
 		return false;
-
-	if (claim_count == claim_capacity)
-	{
-		Size capacity = Max(claim_capacity * 2, 16);
-		Size size = capacity * sizeof(OwnClaim);
-
-		claims = claims ? repalloc_huge(claims, size) : MemoryContextAlloc(TopTransactionContext, size);
-		claim_capacity = capacity;
-	}
-	if (seen->mailbox != 0)
-		replaced = memcpy(MemoryContextAlloc(TopTransactionContext, sizeof(LedgerEntry)), seen, sizeof(LedgerEntry));
 	sbmsg_conflict_watch();
-	claim->key = seen->key;
-	claim->claimant = U64FromFullTransactionId(GetCurrentFullTransactionId());
-	claim->returned_at = NEVER;
+	check_transaction_size(entity);
+	reserve_own_range();
+	claim.claimant = U64FromFullTransactionId(GetCurrentFullTransactionId());
 
-	entry = dshash_find_or_insert(ledger_table(), &seen->key, &found);
-	allowed = !found || unchanged(entry, seen);
-	if (allowed)
+	shared = sbmsg_shared_lock(entity->id);
+	ledger = ledger_of(shared);
+	group = sbmsg_ledger_tree_find(&ledger->tree, identity);
+	if (group != NULL && !is_as_seen(&group->claim, seen))
 	{
-		*entry = *claim;
-		claims[claim_count++] = (OwnClaim){claim->key, claim->claimant, GetCurrentSubTransactionId(), replaced};
-		claim_is_tentative = true;
+		sbmsg_shared_unlock(shared);
+		return false;
 	}
-	dshash_release_lock(ledger_table(), entry);
-	return allowed;
-}
-
-/* Locks a claim's entry, unless a later claim has replaced it. */
-static LedgerEntry *
-lock_claim(const OwnClaim *claim)
-{
-	LedgerEntry *entry = dshash_find(ledger_table(), &claim->key, true);
-
-	if (entry != NULL && entry->claimant != claim->claimant)
+	if (group != NULL)
 	{
-		dshash_release_lock(ledger_table(), entry);
-		return NULL;
+		claim.replaced = MemoryContextAlloc(TopTransactionContext, sizeof(Claim));
+		*claim.replaced = group->claim;
 	}
-	return entry;
+	ledger->may_have_prepared &= ledger->tree.messages > 0;
+	has_joined = sbmsg_ledger_tree_put(&ledger->tree, identity,
+									   (Claim){.number_shift = row->sequence_number - identity,
+											   .claimant = claim.claimant,
+											   .returned_at = NEVER,
+											   .retry_delay = entity->retry_delay,
+											   .retry_delay_max = entity->retry_delay_max,
+											   .revision = row->revision,
+											   .delivery_count = delivery_count,
+											   .state = CLAIM_OPEN,
+											   .replaces = group != NULL});
+	remember_own(&claim, has_joined);
+	if (!has_joined)
+		free_some_committed(ledger);
+	sbmsg_shared_unlock(shared);
+	return true;
 }
 
 /* The latest claim's row has been written, so from now on the delivery counts. */
 void
 sbmsg_ledger_confirm(void)
 {
-	claim_is_tentative = false;
+	Assert(own.latest_is_tentative);
+	own.latest_is_tentative = false;
 }
 
-/* Takes back the latest claim, so that its delivery does not count. */
+/* Takes back the latest claim, whose row has not been written, so that it does not count. */
 void
 sbmsg_ledger_unclaim(void)
 {
-	const OwnClaim *claim = &claims[--claim_count];
-	LedgerEntry *entry = lock_claim(claim);
+	OwnClaims *latest = &own.ranges[own.count - 1];
+	SharedEntity *shared = sbmsg_shared_lock_existing(&latest->entity);
 
-	claim_is_tentative = false;
-	if (entry == NULL)
-		return;
-	if (claim->replaced == NULL)
-		dshash_delete_entry(ledger_table(), entry);
-	else
+	Assert(own.latest_is_tentative);
+	if (shared != NULL)
 	{
-		*entry = *claim->replaced;
-		dshash_release_lock(ledger_table(), entry);
+		LedgerTree *tree = &ledger_of(shared)->tree;
+		const ClaimGroup *group = sbmsg_ledger_tree_find(tree, latest->last);
+		bool is_ours = group != NULL && group->claim.claimant == latest->claimant;
+
+		if (is_ours && latest->replaced != NULL)
+			sbmsg_ledger_tree_put(tree, latest->last, *latest->replaced);
+		else if (is_ours)
+			sbmsg_ledger_tree_remove(tree, latest->last);
+		sbmsg_shared_unlock(shared);
 	}
+	if (latest->first == latest->last)
+		own.count--;
+	else
+		latest->last--;
+	own.latest_is_tentative = false;
 }
 
-/* Asks the worker to look at a message, on behalf of a call that will fail. */
+/* Asks the worker to retire a message, on behalf of a call whose error would undo its own write. */
 void
 sbmsg_ledger_request_retirement(const Entity *entity, const Message *row)
 {
-	const LedgerEntry *report = &(LedgerEntry){
-		sbmsg_shared_key(sbmsg_message_identity(entity, row)), row->mailbox, row->sequence_number, .revision = -1};
-	bool found;
-	LedgerEntry *entry = dshash_find_or_insert(ledger_table(), &report->key, &found);
+	int64 identity = sbmsg_message_identity(entity, row);
+	SharedEntity *shared = sbmsg_shared_lock(entity->id);
+	LedgerTree *tree = &ledger_of(shared)->tree;
 
-	if (!found)
-		*entry = *report;
-	entry->needs_worker = true;
-	dshash_release_lock(ledger_table(), entry);
-	sbmsg_schedule_task(TASK_LEDGER, DT_NOBEGIN);
+	if (sbmsg_ledger_tree_find(tree, identity) == NULL)
+		sbmsg_ledger_tree_put(tree, identity, (Claim){.number_shift = row->sequence_number - identity, .state = CLAIM_NONE});
+	request_review(shared, AT_ONCE);
+	sbmsg_shared_unlock(shared);
 }
 
-/* Follows a scheduled message whose activation is being done over. */
+/*
+ * Follows a scheduled message to the number that its activation has given it.  It has an entry if
+ * a receiver activated it before, and rolled back.
+ */
 void
 sbmsg_ledger_renumber(const Entity *entity, const Message *activated)
 {
-	SharedKey key = sbmsg_shared_key(sbmsg_message_identity(entity, activated));
-	LedgerEntry *entry = dshash_find(ledger_table(), &key, true);
+	int64 identity = sbmsg_message_identity(entity, activated);
+	SharedEntity *shared = sbmsg_shared_lock(entity->id);
+	LedgerTree *tree = &ledger_of(shared)->tree;
+	const ClaimGroup *group = sbmsg_ledger_tree_find(tree, identity);
 
-	if (entry != NULL)
+	if (group != NULL)
 	{
-		entry->sequence_number = activated->sequence_number;
-		dshash_release_lock(ledger_table(), entry);
+		Claim claim = group->claim;
+
+		claim.number_shift = activated->sequence_number - identity;
+		sbmsg_ledger_tree_put(tree, identity, claim);
+	}
+	sbmsg_shared_unlock(shared);
+}
+
+static void
+collect_open_deliveries(SharedEntity *shared, void *argument)
+{
+	List **found = argument;
+	const LedgerTree *tree = &ledger_of(shared)->tree;
+	OpenDeliveries *latest = NULL;
+
+	for (ClaimGroup *group = sbmsg_ledger_tree_seek(tree, 0); group != NULL;
+		 group = sbmsg_ledger_tree_seek(tree, sbmsg_ledger_group_last(group) + 1))
+	{
+		TransactionId claimant = (TransactionId) group->claim.claimant;
+
+		if (latest == NULL || latest->claimant != claimant)
+		{
+			if (note_if_ended(&group->claim))
+				continue;
+			latest = palloc(sizeof(OpenDeliveries));
+			*latest = (OpenDeliveries){shared->key.id, claimant};
+			*found = lappend(*found, latest);
+		}
+		latest->count += group->count;
 	}
 }
 
-/* Copies of this installation's entries. */
+/* Returns a list of OpenDeliveries for this installation.  One claimant may appear many times. */
 List *
-sbmsg_ledger_list(bool only_needing_worker)
+sbmsg_ledger_open_deliveries(void)
 {
-	dshash_seq_status scan;
-	LedgerEntry *entry;
-	List *copies = NIL;
+	List *found = NIL;
 
-	dshash_seq_init(&scan, ledger_table(), false);
-	while ((entry = dshash_seq_next(&scan)) != NULL)
+	sbmsg_shared_for_each(collect_open_deliveries, &found);
+	return found;
+}
+
+/*
+ * Returns the position of the entity's review, and begins one if that is due.  If the result is
+ * not under way, "due" says when it will be.  Otherwise end the task with
+ * sbmsg_ledger_review_pause(); a task that fails before that is simply done again.
+ */
+LedgerReview
+sbmsg_ledger_review_resume(EntityId entity, TimestampTz now, TimestampTz *due)
+{
+	SharedEntity *shared = sbmsg_shared_lock(entity);
+	Ledger *ledger = ledger_of(shared);
+	LedgerReview review;
+
+	if (ledger->tree.messages == 0)
+		ledger->review_due = NEVER;
+	else if (!ledger->review.is_under_way &&
+			 (ledger->review_due <= now || ledger->reviewed_at + TIDY_INTERVAL <= now))
 	{
-		if (sbmsg_shared_key_is_ours(&entry->key) && (entry->needs_worker || !only_needing_worker))
-			copies = lappend(copies, memcpy(palloc(sizeof(LedgerEntry)), entry, sizeof(LedgerEntry)));
+		ledger->review = (LedgerReview){.is_under_way = true};
+		ledger->review_due = NEVER;
 	}
-	dshash_seq_term(&scan);
-	return copies;
+	review = ledger->review;
+	*due = ledger->review_due;
+	sbmsg_shared_unlock(shared);
+	return review;
 }
 
-static int
-compare_mailboxes(const ListCell *a, const ListCell *b)
+/* Deals with the review's next group.  Returns true, with an entry, if a row must be looked at. */
+static bool
+review_step(Ledger *ledger, LedgerReview *review, LedgerEntry *entry)
 {
-	return COMPARE_NUMBERS(((const LedgerEntry *) lfirst(a))->mailbox, ((const LedgerEntry *) lfirst(b))->mailbox);
-}
+	ClaimGroup *group = sbmsg_ledger_tree_seek(&ledger->tree, review->next);
+	int64 identity;
 
-/* Lists pointers to the ids of the entities whose entries need the worker. */
-List *
-sbmsg_ledger_reported_entities(void)
-{
-	List *entries = sbmsg_ledger_list(true);
-	List *ids = NIL;
-	ListCell *cell;
-
-	list_sort(entries, compare_mailboxes);
-	foreach(cell, entries)
+	if (group == NULL)
 	{
-		EntityId id = MailboxEntity(((const LedgerEntry *) lfirst(cell))->mailbox);
-
-		if (ids == NIL || *(EntityId *) llast(ids) != id)
-			ids = lappend(ids, memcpy(palloc(sizeof(EntityId)), &id, sizeof(EntityId)));
+		review->is_under_way = false;
+		return false;
 	}
-	return ids;
+	identity = sbmsg_ledger_group_seek(group, review->next);
+	review->next = sbmsg_ledger_group_last(group) + 1;
+	if (!note_if_ended(&group->claim))
+	{
+		/* Any other transaction asks for a review as it ends, if it needs one. */
+		review->is_blocked |= group->claim.state == CLAIM_PREPARED;
+		return false;
+	}
+	if (free_if_committed(ledger, group))
+		return false;
+	*entry = entry_for(&group->claim, identity);
+	review->next = identity + 1;
+	return true;
 }
 
+/*
+ * Finds the next entry whose transaction has ended, and frees on the way those of prepared
+ * transactions that have committed.  Returns false if the budget has run out, or if the pass is
+ * over; the review is then no longer under way.
+ */
+bool
+sbmsg_ledger_review_next(EntityId entity, LedgerReview *review, int *budget, LedgerEntry *entry)
+{
+	bool found;
+
+	Assert(review->is_under_way);
+	do
+	{
+		SharedEntity *shared = sbmsg_shared_lock(entity);
+
+		found = review_step(ledger_of(shared), review, entry);
+		sbmsg_shared_unlock(shared);
+		--*budget;
+	} while (!found && review->is_under_way && *budget > 0);
+	return found;
+}
+
+/* Removes an entry that tells nothing any more, unless it has changed since it was seen. */
 void
-sbmsg_ledger_discard(const LedgerEntry *seen)
+sbmsg_ledger_discard(EntityId entity, const LedgerEntry *seen)
 {
-	LedgerEntry *entry = dshash_find(ledger_table(), &seen->key, true);
+	SharedEntity *shared = sbmsg_shared_lock(entity);
+	LedgerTree *tree = &ledger_of(shared)->tree;
+	const ClaimGroup *group = sbmsg_ledger_tree_find(tree, seen->identity);
 
-	if (entry != NULL && unchanged(entry, seen))
-		dshash_delete_entry(ledger_table(), entry);
-	else if (entry != NULL)
-		dshash_release_lock(ledger_table(), entry);
+	Assert(seen->returned_at != NEVER);
+	if (group != NULL && is_as_seen(&group->claim, seen))
+		sbmsg_ledger_tree_remove(tree, seen->identity);
+	sbmsg_shared_unlock(shared);
+}
+
+/* Saves the position of a review, and returns when the worker is needed again. */
+TaskResult
+sbmsg_ledger_review_pause(EntityId entity, LedgerReview review, TimestampTz now)
+{
+	SharedEntity *shared = sbmsg_shared_lock(entity);
+	Ledger *ledger = ledger_of(shared);
+	TimestampTz due;
+
+	ledger->review = review;
+	ledger->reviewed_at = now;
+	if (!review.is_under_way && review.is_blocked)
+		ledger->review_due = Min(ledger->review_due, now + TASK_BLOCKED_DELAY);
+	due = ledger->review_due;
+	sbmsg_shared_unlock(shared);
+	if (review.is_under_way)
+		return sbmsg_task_more();
+	return review.is_blocked ? sbmsg_task_blocked(due) : sbmsg_task_done(due);
 }
 
 static void
-forget_database(Oid database, Oid spared_installation)
+end_group(Ledger *ledger, ClaimGroup *group, const OwnClaims *claims, Ending ending, TimestampTz now)
 {
-	dshash_seq_status scan;
-	LedgerEntry *entry;
+	Claim *claim = &group->claim;
 
-	dshash_seq_init(&scan, ledger_table(), true);
-	while ((entry = dshash_seq_next(&scan)) != NULL)
+	switch (ending)
 	{
-		if (entry->key.database == database && entry->key.installation != spared_installation)
-			dshash_delete_current(&scan);
+		case ENDING_COMMIT:
+			sbmsg_ledger_tree_remove_group(&ledger->tree, group);
+			break;
+		case ENDING_PREPARE:
+			claim->state = CLAIM_PREPARED;
+			ledger->may_have_prepared = true;
+			break;
+		case ENDING_ROLLBACK:
+			claim->state = CLAIM_ROLLED_BACK;
+			claim->claimant = 0;
+			claim->returned_at = now;
+			claim->replaces = false;
+			break;
+		case ENDING_TAKE_BACK:
+			/* A claim that replaces another may lie within a later range, but has its own. */
+			if (claims->replaced != NULL)
+				*claim = *claims->replaced;
+			else if (!claim->replaces)
+				sbmsg_ledger_tree_remove_group(&ledger->tree, group);
+			break;
 	}
-	dshash_seq_term(&scan);
 }
 
-static void
-forget_own_claims(void)
+static bool
+needs_review(const Ledger *ledger, const OwnClaims *claims, Ending ending)
 {
-	claims = NULL;
-	claim_count = claim_capacity = 0;
+	return ending == ENDING_PREPARE ||
+		   (ending == ENDING_ROLLBACK &&
+			(claims->has_last_delivery || ledger->tree.messages > LEDGER_KEPT_ROLLBACKS ||
+			 sbmsg_area_is_nearly_full()));
 }
 
+/* Ends those claims in a range that are still its own.  Later ones may have replaced some. */
 static void
-at_commit(void)
+end_range(const OwnClaims *claims, Ending ending, TimestampTz now)
 {
-	for (Size i = 0; i < claim_count; i++)
+	SharedEntity *shared = sbmsg_shared_lock_existing(&claims->entity);
+	Ledger *ledger;
+
+	if (shared == NULL)
+		return;
+	ledger = ledger_of(shared);
+	for (int64 next = claims->first; next <= claims->last;)
 	{
-		LedgerEntry *entry = lock_claim(&claims[i]);
+		ClaimGroup *group = sbmsg_ledger_tree_seek(&ledger->tree, next);
 
-		if (entry != NULL)
-			dshash_delete_entry(ledger_table(), entry);
+		if (group == NULL || group->first > claims->last)
+			break;
+		next = sbmsg_ledger_group_last(group) + 1;
+		if (group->claim.claimant == claims->claimant && (claims->replaced == NULL || group->count == 1))
+			end_group(ledger, group, claims, ending, now);
 	}
-	forget_own_claims();
+	if (needs_review(ledger, claims, ending))
+		request_review(shared, now + REVIEW_DELAY);
+	sbmsg_shared_unlock(shared);
 }
 
+/* Ends the claims of a subtransaction and of its children, the newest first. */
 static void
-at_prepare(void)
+end_claims(SubTransactionId since, Ending ending)
 {
-	/* The worker watches last deliveries until their fate is known. */
-	if (claim_count > 0)
-		sbmsg_schedule_task(TASK_LEDGER, DT_NOBEGIN);
-	forget_own_claims();
+	TimestampTz now = own.count > 0 && ending != ENDING_COMMIT ? sbmsg_now() : NEVER;
+
+	Assert(!own.latest_is_tentative || own.ranges[own.count - 1].subxact < since);
+	while (own.count > 0 && own.ranges[own.count - 1].subxact >= since)
+		end_range(&own.ranges[--own.count], ending, now);
+	if (since == TopSubTransactionId)
+		memset(&own, 0, sizeof(own));
 }
 
 static void
 at_abort(SubTransactionId since)
 {
-	TimestampTz now = claim_count > 0 ? sbmsg_now() : NEVER;
-	bool needs_worker = false;
-
 	/* A full disk must not use up, try by try, the deliveries of the message that meets it. */
-	if (claim_is_tentative && claims[claim_count - 1].subxact >= since)
+	if (own.latest_is_tentative && own.ranges[own.count - 1].subxact >= since)
 		sbmsg_ledger_unclaim();
-	while (sbmsg_conflict_was_last_error() && claim_count > 0 && claims[claim_count - 1].subxact >= since)
-		sbmsg_ledger_unclaim();
-	while (claim_count > 0 && claims[claim_count - 1].subxact >= since)
-	{
-		LedgerEntry *entry = lock_claim(&claims[--claim_count]);
-
-		if (entry == NULL)
-			continue;
-		entry->claimant = 0;
-		entry->returned_at = now;
-		needs_worker |= entry->needs_worker;
-		dshash_release_lock(ledger_table(), entry);
-	}
-	if (needs_worker)
-		sbmsg_schedule_task(TASK_LEDGER, now + TASK_LAZY_DELAY);
-	if (since == TopSubTransactionId)
-		forget_own_claims();
+	end_claims(since, sbmsg_conflict_was_last_error() ? ENDING_TAKE_BACK : ENDING_ROLLBACK);
 }
 
 static void
 at_transaction_event(XactEvent event)
 {
 	if (event == XACT_EVENT_COMMIT)
-		at_commit();
+		end_claims(TopSubTransactionId, ENDING_COMMIT);
 	else if (event == XACT_EVENT_PREPARE)
-		at_prepare();
+		end_claims(TopSubTransactionId, ENDING_PREPARE);
 	else if (event == XACT_EVENT_ABORT)
 		at_abort(TopSubTransactionId);
 }
 
-/* Registers the subject. */
+static void
+create(SharedEntity *shared)
+{
+	ledger_of(shared)->review_due = NEVER;
+}
+
+static void
+release(SharedEntity *shared)
+{
+	sbmsg_ledger_tree_clear(&ledger_of(shared)->tree);
+}
+
+/* Registers the subject.  It has no "reset", since the tables could not tell it all again. */
 void
 sbmsg_ledger_init(void)
 {
-	static Subject subject = {
-		.forget_database = forget_database,
+	subject = (Subject){
+		.shared_size = sizeof(Ledger),
+		.create = create,
+		.disown = release,
+		.release = release,
 		.at_transaction_event = at_transaction_event,
 		.at_subtransaction_abort = at_abort};
-
 	sbmsg_conflict_init();
 	sbmsg_subject_register(&subject);
 }

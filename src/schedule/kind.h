@@ -14,9 +14,7 @@ typedef enum TaskKind
 	/* These belong to the database.  Each makes a pass that may take many tasks. */
 	TASK_RESCHEDULE,  /* make every entity due, since only the tables know what is */
 	TASK_TIDY_RIGHTS, /* delete the grants and keys of roles that are gone */
-	TASK_LEDGER,	  /* make a rolled-back last delivery durable */
 	TASK_CLEAN_UP,	  /* purge dropped entities, and free shared bodies */
-	TASK_TIDY_LEDGER, /* free the ledger's entries of messages that are gone */
 	TASK_AUDIT,
 
 	/* These both do all that is due in one entity, and differ only in how long they wait. */
@@ -25,7 +23,7 @@ typedef enum TaskKind
 } TaskKind;
 
 /* From this one on, the tasks of a database run each sbmsg.audit_interval, and at no other time. */
-#define FIRST_PERIODIC_TASK TASK_TIDY_LEDGER
+#define FIRST_PERIODIC_TASK TASK_AUDIT
 
 #define NUM_DATABASE_TASKS TASK_NOTIFICATION
 #define NUM_TASK_KINDS (TASK_ENTITY + 1)

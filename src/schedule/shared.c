@@ -22,7 +22,7 @@ Schedule *
 sbmsg_schedule_lock(Oid database)
 {
 	bool found;
-	Schedule *schedule = dshash_find_or_insert(schedules(), &database, &found);
+	Schedule *schedule = sbmsg_shared_table_insert(schedules(), &database, &found);
 
 	if (!found)
 	{
@@ -81,6 +81,7 @@ sbmsg_schedule_delete(Schedule *schedule)
 {
 	Assert(!DsaPointerIsValid(schedule->notifications.first) && !DsaPointerIsValid(schedule->entities.first));
 	dshash_delete_entry(schedules(), schedule);
+	sbmsg_shared_table_note_deleted(schedules());
 }
 
 /* Lists copies of the WorkerStatus of every database.  The caller must hold no schedule's lock. */

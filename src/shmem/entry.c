@@ -37,7 +37,10 @@ entries(void)
 	return sbmsg_shared_table(SHARED_ENTITIES, sizeof(SharedKey), entry_size());
 }
 
-/* Locks an entity's entry, and makes it if there is none.  Lock only one at a time. */
+/*
+ * Locks an entity's entry, and makes it if there is none, which can raise an error.  Two entries
+ * may share a lock, so the caller must hold no other.
+ */
 SharedEntity *
 sbmsg_shared_lock(EntityId entity)
 {
@@ -48,7 +51,7 @@ sbmsg_shared_lock(EntityId entity)
 	if (likely(shared != NULL))
 		return shared;
 	CALL_SUBJECTS(reserve, &key);
-	shared = note_locked(dshash_find_or_insert(entries(), &key, &found));
+	shared = note_locked(sbmsg_shared_table_insert(entries(), &key, &found));
 	if (!found)
 	{
 		memset(shared, 0, entry_size());
@@ -107,6 +110,7 @@ sbmsg_shared_for_each(SharedEntityVisitor visit, void *argument)
 void
 sbmsg_shared_reset(SharedEntity *shared)
 {
+	Assert(shared == sbmsg_shared_locked);
 	CALL_SUBJECTS(reset, shared);
 }
 
@@ -114,12 +118,13 @@ sbmsg_shared_reset(SharedEntity *shared)
 void
 sbmsg_shared_reconfigured(SharedEntity *shared)
 {
+	Assert(shared == sbmsg_shared_locked);
 	CALL_SUBJECTS(reconfigured, shared);
 }
 
-/* Resets every entry of this database. */
-void
-sbmsg_shared_reset_database(void)
+/* Resets every entry under this database's oid, and disowns it first if asked. */
+static void
+reset_entries(bool disown)
 {
 	dshash_seq_status scan;
 	SharedEntity *shared;
@@ -127,10 +132,28 @@ sbmsg_shared_reset_database(void)
 	dshash_seq_init(&scan, entries(), true);
 	while ((shared = note_locked(dshash_seq_next(&scan))) != NULL)
 	{
-		if (shared->key.database == MyDatabaseId)
-			sbmsg_shared_reset(shared);
+		if (shared->key.database != MyDatabaseId)
+			continue;
+		if (disown)
+			CALL_SUBJECTS(disown, shared);
+		sbmsg_shared_reset(shared);
 	}
 	dshash_seq_term(&scan);
+}
+
+/* Resets every entry of this database. */
+void
+sbmsg_shared_reset_database(void)
+{
+	reset_entries(false);
+}
+
+/* The same when the database is new, so that what is known under its oid is of a dropped one. */
+void
+sbmsg_shared_disown_database(void)
+{
+	reset_entries(true);
+	CALL_SUBJECTS(forget_database, MyDatabaseId, InvalidOid);
 }
 
 /* Frees what an entry points to and returns true, unless a subject still needs it. */
@@ -159,6 +182,7 @@ sbmsg_shared_forget_entity(SharedKey key)
 	{
 		note_locked(NULL);
 		dshash_delete_entry(entries(), shared);
+		sbmsg_shared_table_note_deleted(entries());
 	}
 	else
 		sbmsg_shared_unlock(shared);
@@ -179,7 +203,10 @@ sbmsg_shared_forget_database(Oid database, Oid spared_installation)
 	{
 		if (shared->key.database == database && shared->key.installation != spared_installation &&
 			release_unless_needed(shared, DROPPED_EXTENSION))
+		{
 			dshash_delete_current(&scan);
+			sbmsg_shared_table_note_deleted(entries());
+		}
 	}
 	dshash_seq_term(&scan);
 	CALL_SUBJECTS(forget_database, database, spared_installation);

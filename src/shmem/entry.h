@@ -40,6 +40,7 @@ extern void sbmsg_shared_for_each(SharedEntityVisitor visit, void *argument);
 extern void sbmsg_shared_reset(SharedEntity *shared);
 extern void sbmsg_shared_reconfigured(SharedEntity *shared);
 extern void sbmsg_shared_reset_database(void);
+extern void sbmsg_shared_disown_database(void);
 extern void sbmsg_shared_forget_entity(SharedKey key);
 extern void sbmsg_shared_forget_database(Oid database, Oid spared_installation);
 

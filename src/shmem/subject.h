@@ -29,7 +29,7 @@ typedef enum Dropped
 
 /*
  * Any callback may be NULL.  Those that take an entry are called with it locked,
- * and must neither allocate nor raise an error.
+ * and must neither allocate nor raise an error.  README.md gives their order.
  */
 typedef struct Subject
 {
@@ -44,6 +44,9 @@ typedef struct Subject
 
 	/* Forgets all that was learned from the tables. */
 	void (*reset)(SharedEntity *shared);
+
+	/* Forgets what "reset" keeps: the entry is of a dropped database, whose oid has been reused. */
+	void (*disown)(SharedEntity *shared);
 
 	/* The entity was altered or dropped, and every backend can see that. */
 	void (*reconfigured)(SharedEntity *shared);

@@ -34,7 +34,7 @@ typedef struct PendingSlot
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
-/* All in TopTransactionContext. */
+/* This transaction's records, all in TopTransactionContext. */
 static struct
 {
 	pending_map_hash *by_entity;
@@ -42,6 +42,7 @@ static struct
 	bool savepoint_rolled_back;
 } current;
 
+/* The records of a transaction between its commit callback and after_invalidations(). */
 static Pending *just_committed;
 
 /*
@@ -56,7 +57,7 @@ sbmsg_pending_for(EntityId entity)
 	PendingSlot *slot;
 	bool found;
 
-	/* Most calls come one after another for one entity. */
+	/* Most calls are for the same entity as the one before, and need no look-up. */
 	if (newest != NULL && newest->key.id == entity && newest->subxact == subxact && sbmsg_shared_key_is_ours(&newest->key))
 		return newest;
 
@@ -71,7 +72,7 @@ sbmsg_pending_for(EntityId entity)
 		Pending *pending = MemoryContextAllocZero(TopTransactionContext, MAXALIGN(sizeof(Pending)) + sbmsg_subjects.pending_size);
 
 		/* The callbacks may not allocate, so the entry that they add to is made now. */
-		if (!found)
+		if (slot->innermost == NULL)
 			sbmsg_shared_unlock(sbmsg_shared_lock(entity));
 		pending->key = slot->key;
 		pending->subxact = subxact;
@@ -126,6 +127,7 @@ sbmsg_transaction_rolled_back_savepoint(void)
 	return current.savepoint_rolled_back;
 }
 
+/* Has every subject publish one record, under one lock. */
 static void
 apply(Pending *pending, XactEvent event)
 {
@@ -179,6 +181,7 @@ merge_into_shadowed(Pending *pending)
 {
 	Pending *outer = pending->shadowed;
 
+	Assert(outer->key.id == pending->key.id && outer->subxact < pending->subxact);
 	outer->created |= pending->created;
 	outer->reconfigured |= pending->reconfigured;
 	for (const Subject *subject = sbmsg_subjects.first; subject != NULL; subject = subject->next)
@@ -188,6 +191,10 @@ merge_into_shadowed(Pending *pending)
 	}
 }
 
+/*
+ * Hands a subtransaction's records to its parent, or publishes their abort.  They are the newest,
+ * since a parent does nothing while its child runs.
+ */
 static void
 at_subtransaction_event(SubXactEvent event, SubTransactionId subxact, SubTransactionId parent, void *argument)
 {
@@ -225,7 +232,7 @@ at_subtransaction_event(SubXactEvent event, SubTransactionId subxact, SubTransac
 void
 sbmsg_transaction_init(void)
 {
-	/* We may be loaded in mid-transaction, after a rollback that we missed. */
+	/* The library may be loaded in mid-transaction, so a savepoint may have rolled back unseen. */
 	current.savepoint_rolled_back = true;
 	RegisterXactCallback(at_transaction_event, NULL);
 	RegisterSubXactCallback(at_subtransaction_event, NULL);

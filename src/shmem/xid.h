@@ -6,7 +6,8 @@
 #define SBMSG_SHMEM_XID_H
 
 extern uint64 sbmsg_xid_widen(TransactionId xid);
-extern bool sbmsg_xid_is_running(uint64 awaited);
-extern bool sbmsg_xid_is_ours(uint64 awaited);
+extern bool sbmsg_xid_is_running(uint64 full_xid);
+extern bool sbmsg_xid_is_known_committed(uint64 full_xid);
+extern bool sbmsg_xid_is_ours(uint64 full_xid);
 
 #endif

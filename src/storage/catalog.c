@@ -239,9 +239,10 @@ stamp_database(void)
 	sbmsg_schedule_ensure(MyDatabaseId);
 	if (!sbmsg_database_state_has_stamp(stamp))
 	{
-		sbmsg_shared_reset_database();
 		if (is_first_row)
-			CALL_SUBJECTS(forget_database, MyDatabaseId, InvalidOid);
+			sbmsg_shared_disown_database();
+		else
+			sbmsg_shared_reset_database();
 		sbmsg_database_state_stamp(stamp);
 		sbmsg_schedule_everything();
 	}

@@ -18,7 +18,7 @@ DatabaseState *
 sbmsg_database_state_lock(void)
 {
 	bool found;
-	DatabaseState *state = dshash_find_or_insert(states(), &MyDatabaseId, &found);
+	DatabaseState *state = sbmsg_shared_table_insert(states(), &MyDatabaseId, &found);
 
 	if (!found)
 		*state = (DatabaseState){.database = MyDatabaseId};
@@ -73,5 +73,6 @@ sbmsg_database_state_stamp(TransactionId stamp)
 void
 sbmsg_database_state_forget(Oid database)
 {
-	dshash_delete_key(states(), &database);
+	if (dshash_delete_key(states(), &database))
+		sbmsg_shared_table_note_deleted(states());
 }

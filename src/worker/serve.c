@@ -13,6 +13,7 @@
 #include "delivery/wait.h"
 #include "entity/idle.h"
 #include "maintenance/drain.h"
+#include "maintenance/rollbacks.h"
 #include "notify/listeners.h"
 #include "schedule/database.h"
 #include "schedule/entity.h"
@@ -172,6 +173,9 @@ do_maintenance(Service *service)
 	store->now = sbmsg_now();
 	if (entity->kind != KIND_SUBSCRIPTION)
 		trim_accepted_ids(service);
+
+	/* The review would take our own writes to messages for committed, so it precedes them all. */
+	note_result(service, sbmsg_rollbacks_review(store, entity, &(int){TASK_BUDGET}));
 	sbmsg_timers_activate_scheduled(with_new_budget(service));
 	if (entity->kind == KIND_TOPIC)
 		return;

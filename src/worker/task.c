@@ -18,7 +18,6 @@
 #include "storage/call.h"
 #include "storage/restore.h"
 #include "worker/audit.h"
-#include "worker/ledger_review.h"
 #include "worker/passes.h"
 #include "worker/progress.h"
 #include "worker/serve.h"
@@ -37,9 +36,7 @@ int sbmsg_audit_interval = 5 * 60 * 1000;
 static TaskResult (*const functions[NUM_TASK_KINDS])(Store *store, Task *task) = {
 	[TASK_RESCHEDULE] = sbmsg_pass_reschedule,
 	[TASK_TIDY_RIGHTS] = sbmsg_pass_tidy_rights,
-	[TASK_LEDGER] = sbmsg_ledger_review_reported,
 	[TASK_CLEAN_UP] = sbmsg_pass_clean_up,
-	[TASK_TIDY_LEDGER] = sbmsg_ledger_review_all,
 	[TASK_AUDIT] = sbmsg_audit_continue,
 	[TASK_NOTIFICATION] = sbmsg_serve_entity,
 	[TASK_ENTITY] = sbmsg_serve_entity};
