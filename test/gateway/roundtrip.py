@@ -422,7 +422,7 @@ class RoundTrip(support.GatewayTest):
                 HEADER: [None] * 4 + [0],
                 ANNOTATIONS: {"x-opt-sequence-number": number, "x-opt-enqueue-sequence-number": number,
                               "x-opt-message-state": 0},
-                FIELDS: ["id"] + [None] * 12,
+                FIELDS: ["id"],
                 PROPERTIES: {"p": None},
                 DATA: body,
             })

@@ -6,6 +6,7 @@ use warnings FATAL => 'all';
 use Sbmsg::Gateway qw(run_gateway_tests);
 use Test::More;
 
-run_gateway_tests('limits.py', 'resources.py', 'memory.py', 'options.py', 'status.py', 'locks.py');
+run_gateway_tests('limits.py', 'resources.py', 'memory.py', 'options.py', 'status.py', 'locks.py',
+	'streams.py');
 
 done_testing();

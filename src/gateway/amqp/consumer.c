@@ -3,7 +3,7 @@
  *		A link on which a client receives.
  *
  * It receives when it has credit and there may be something: after new credit,
- * a notification, or a receive that was not empty.  It never takes more than
+ * a notification, or a receive that was full.  It never takes more than
  * its credit, nor anything while the client is behind with reading.
  */
 #include "amqp/consumer.h"
@@ -37,6 +37,7 @@ typedef struct Consumer
 	bool deletes; /* the mode is receive-and-delete */
 
 	Job *receive; /* submitted and unfinished */
+	int asked_for; /* by that receive */
 	bool may_have_messages;
 	bool owes_a_look; /* it took a wake-up, and must find the entity empty or pass that on */
 	bool is_draining;
@@ -107,6 +108,19 @@ forget_receive(Consumer *consumer)
 	links_wake_held_back(consumer->link.connection);
 }
 
+/*
+ * A receive that gives fewer than were asked for has most often emptied the entity,
+ * and if not, the server notifies us.  It does not do that for what is left in a
+ * session, and the answer to a drain cannot wait for it.
+ */
+static bool
+may_have_left_some(const Consumer *consumer, const PGresult *messages)
+{
+	if (consumer->hold != NULL || consumer->is_draining)
+		return PQntuples(messages) > 0;
+	return PQntuples(messages) == consumer->asked_for || PQresultMemorySize(messages) >= MAX_RECEIVE_SIZE / 2;
+}
+
 static void
 on_received(const Job *job, const Failure *failure, void *context)
 {
@@ -115,7 +129,7 @@ on_received(const Job *job, const Failure *failure, void *context)
 	forget_receive(consumer);
 	if (failure == NULL)
 	{
-		consumer->may_have_messages |= PQntuples(job_result(job, 0)) > 0;
+		consumer->may_have_messages |= may_have_left_some(consumer, job_result(job, 0));
 		hand_over(consumer, job_result(job, 0));
 	}
 	else if (failure->kind == FAILURE_BUSY && !consumer->link.has_ended)
@@ -135,10 +149,11 @@ start_receive(Consumer *consumer)
 	Link *link = &consumer->link;
 	Job *job = job_new(link_token(link), on_received, consumer);
 
+	consumer->asked_for = (int) MIN(room_of(consumer), MAX_RECEIVE_MESSAGES);
 	job_expect_bulk(job);
 	job_query(job, sql_receive);
 	job_text(job, link->path);
-	job_int(job, MIN(room_of(consumer), MAX_RECEIVE_MESSAGES));
+	job_int(job, consumer->asked_for);
 	job_text(job, consumer->deletes ? "receive_and_delete" : "peek_lock");
 	job_binary(job, hold_token(consumer->hold, NULL));
 	job_int(job, MAX_RECEIVE_SIZE);
@@ -229,7 +244,7 @@ take_turn(Link *link)
 {
 	Consumer *consumer = (Consumer *) link;
 
-	outbox_submit_completions(&consumer->outbox);
+	outbox_take_turn(&consumer->outbox);
 	if (receive_if_possible(consumer) || consumer->receive != NULL)
 		return;
 	if (consumer->is_draining && !wants_to_receive(consumer))
@@ -291,7 +306,7 @@ on_watch_refused(void *owner, const Failure *failure)
 static void
 on_opened(Link *link)
 {
-	static const WatchHandler handler = {watch_token, on_woken, on_watch_refused};
+	static const WatchHandler handler = {watch_token, on_woken, on_watch_refused, .heeds_sends = true};
 	Consumer *consumer = (Consumer *) link;
 
 	if (!consumer->deletes)
@@ -332,7 +347,7 @@ attach(Link *link)
 	bool is_for_session = source_wants_session(&source, &session_id);
 	Job *job;
 
-	consumer->outbox = (Outbox){.link = link, .is_for_session = is_for_session};
+	outbox_init(&consumer->outbox, link, is_for_session);
 	consumer->deletes = endpoint_field(link->endpoint, ATTACH_SENDER_SETTLE_MODE).bits == SENDER_SETTLE_SETTLED;
 	consumer->drain_timer = evtimer_new(event_loop, on_drain_overdue, consumer);
 	consumer->retry_timer = evtimer_new(event_loop, on_retry_due, consumer);
@@ -386,6 +401,7 @@ destroy(Link *link)
 {
 	Consumer *consumer = (Consumer *) link;
 
+	outbox_destroy(&consumer->outbox);
 	event_free(consumer->drain_timer);
 	event_free(consumer->retry_timer);
 	g_clear_pointer(&consumer->hold, hold_free);

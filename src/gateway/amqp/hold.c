@@ -200,7 +200,7 @@ give_up(Hold *hold)
 static void
 on_tried(const Job *job, const Failure *failure, void *context)
 {
-	static const WatchHandler handler = {watch_token, on_woken, on_watch_refused};
+	static const WatchHandler handler = {watch_token, on_woken, on_watch_refused, .heeds_sends = false};
 	Hold *hold = context;
 
 	hold->is_trying = false;

@@ -17,6 +17,10 @@
 #define SMALL_OUTCOME_SIZE 128
 #define MAX_OUTCOMES_SIZE (8 * MIB)
 
+/* Completions whose answers nobody awaits are gathered for this long, or until there are this many. */
+#define GATHERING_MS 10
+#define MAX_GATHERED 200
+
 #define MODIFIED_UNDELIVERABLE 1
 #define MODIFIED_ANNOTATIONS 2
 #define REJECTED_ERROR 0
@@ -143,8 +147,8 @@ on_completed(const Job *job, const Failure *failure, void *context)
 	}
 }
 
-void
-outbox_submit_completions(Outbox *outbox)
+static void
+submit_completions(Outbox *outbox)
 {
 	GPtrArray *leases = g_steal_pointer(&outbox->completions);
 	GByteArray *tokens;
@@ -152,6 +156,8 @@ outbox_submit_completions(Outbox *outbox)
 
 	if (leases == NULL)
 		return;
+	outbox->completions_are_due = false;
+	event_del(outbox->gathering_timer);
 	tokens = array_new(ELEMENT_UUID);
 	for (unsigned i = 0; i < leases->len; i++)
 		array_add(tokens, token_of(leases->pdata[i]));
@@ -161,6 +167,41 @@ outbox_submit_completions(Outbox *outbox)
 	job_array(job, tokens);
 	job_allow_sharing(job);
 	link_submit(outbox->link, job);
+}
+
+static void
+on_gathered(evutil_socket_t socket, short what, void *outbox)
+{
+	submit_completions(outbox);
+}
+
+/*
+ * A commit costs as much as many completions, so those of a client that has settled
+ * them itself may wait for more.  A session's do not, so that they come before
+ * whatever the client does with the session next.
+ */
+static void
+gather_completion(Outbox *outbox, Lease *lease)
+{
+	lease->outcome = DELIVERY_ACCEPTED;
+	if (outbox->completions == NULL)
+	{
+		outbox->completions = g_ptr_array_new();
+		timer_set(outbox->gathering_timer, GATHERING_MS);
+	}
+	g_ptr_array_add(outbox->completions, lease);
+	if (!lease->delivery->client_has_settled || outbox->is_for_session || outbox->completions->len >= MAX_GATHERED)
+	{
+		outbox->completions_are_due = true;
+		link_wake(outbox->link);
+	}
+}
+
+void
+outbox_take_turn(Outbox *outbox)
+{
+	if (outbox->completions_are_due)
+		submit_completions(outbox);
 }
 
 static bool
@@ -243,16 +284,10 @@ outbox_take_disposition(Outbox *outbox, Delivery *delivery, const Disposition *d
 
 	lease->is_settling = true;
 	queue_leave(&outbox->link->connection->leases, &lease->in_leases);
-	if (!amqp_is_described_as(state, DELIVERY_ACCEPTED, "amqp:accepted:list"))
-	{
+	if (amqp_is_described_as(state, DELIVERY_ACCEPTED, "amqp:accepted:list"))
+		gather_completion(outbox, lease);
+	else
 		submit_settlement(lease, disposition);
-		return;
-	}
-	lease->outcome = DELIVERY_ACCEPTED;
-	if (outbox->completions == NULL)
-		outbox->completions = g_ptr_array_new();
-	g_ptr_array_add(outbox->completions, lease);
-	link_wake(outbox->link);
 }
 
 void
@@ -314,7 +349,7 @@ give_back_at_end(Lease *lease)
 void
 outbox_end(Outbox *outbox)
 {
-	outbox_submit_completions(outbox);
+	submit_completions(outbox);
 	visit_leases(outbox, give_back_at_end);
 }
 
@@ -330,4 +365,18 @@ void
 outbox_sever(Outbox *outbox)
 {
 	visit_leases(outbox, forget_delivery);
+}
+
+void
+outbox_init(Outbox *outbox, Link *link, bool is_for_session)
+{
+	*outbox = (Outbox){.link = link, .is_for_session = is_for_session};
+	outbox->gathering_timer = evtimer_new(event_loop, on_gathered, outbox);
+}
+
+void
+outbox_destroy(Outbox *outbox)
+{
+	g_assert(outbox->completions == NULL);
+	event_free(outbox->gathering_timer);
 }

@@ -14,19 +14,24 @@ typedef struct Outbox
 	Link *link;
 	bool is_for_session;
 	GPtrArray *completions; /* gathered from the client, and not yet submitted */
+	bool completions_are_due;
+	struct event *gathering_timer;
 } Outbox;
+
+extern void outbox_init(Outbox *outbox, Link *link, bool is_for_session);
 
 /* The row has OUTBOUND_COLUMNS.  One without a lock token goes settled. */
 extern void outbox_deliver(Outbox *outbox, Row row);
 
 extern void outbox_take_disposition(Outbox *outbox, Delivery *delivery, const Disposition *disposition);
-extern void outbox_submit_completions(Outbox *outbox);
 
 /* Settles a message on no client's word.  If that fails, its lock will lapse. */
 extern void outbox_give_back(Outbox *outbox, SettlementKind kind, Bytes lock_token);
 
-/* As a LinkKind's end() and sever(). */
+/* As a LinkKind's turn(), end(), sever() and destroy(). */
+extern void outbox_take_turn(Outbox *outbox);
 extern void outbox_end(Outbox *outbox);
 extern void outbox_sever(Outbox *outbox);
+extern void outbox_destroy(Outbox *outbox);
 
 #endif

@@ -8,10 +8,12 @@
 #include "amqp/intake.h"
 #include "amqp/producer.h"
 #include "db/row.h"
+#include "db/watch.h"
 #include "sql/inbound.h"
 #include "sql/statements.h"
 #include "wire/sections.h"
 
+#define SINGLE_FORMAT 0
 #define BATCH_FORMAT 0x80013700
 
 /*
@@ -76,7 +78,11 @@ answer(Send *send, const Failure *failure)
 static void
 on_sent(const Job *job, const Failure *failure, void *context)
 {
-	answer(context, failure);
+	Send *send = context;
+
+	if (failure == NULL)
+		watches_note_send(send->link->path);
+	answer(send, failure);
 }
 
 static bool
@@ -84,7 +90,7 @@ add_send(Job *job, const Link *link, uint32_t format, Bytes payload, Failure *fa
 {
 	g_autoptr(GArray) messages = NULL;
 
-	if (format == 0)
+	if (format == SINGLE_FORMAT)
 		return inbound_add_send(job, link->path, &payload, 1, failure);
 	if (format != BATCH_FORMAT)
 		return failure_set(failure, FAILURE_NOT_IMPLEMENTED, "Message format %#x is unknown.", format);
@@ -114,6 +120,8 @@ take_transfer(Link *link, const Transfer *transfer)
 		return;
 	}
 	job_allow_sharing(job);
+	if (transfer->message_format == SINGLE_FORMAT)
+		inbound_allow_merging(job);
 	link_submit(link, job);
 }
 

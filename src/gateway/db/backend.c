@@ -12,6 +12,7 @@
 #include "base/program.h"
 #include "db/backend.h"
 #include "db/connector.h"
+#include "db/merge.h"
 #include "db/proof.h"
 #include "db/query.h"
 #include "db/set_up.h"
@@ -45,9 +46,9 @@ typedef enum BackendState
 /* A command in the pipeline, whose result is yet to come. */
 typedef struct Step
 {
-	Job *job;			  /* or NULL, for a command of our own */
-	Query *query;		  /* the one that it runs, if any */
-	const char *prepares; /* or the text that it prepares */
+	Job *job;			  /* to blame if it fails; NULL for a command of our own */
+	Query *query;		  /* the one that is to keep its result, if any */
+	const char *prepares; /* the text that it prepares, if any */
 } Step;
 
 struct Backend
@@ -139,29 +140,22 @@ disconnect(Backend *backend)
 
 /* A job may run again on another connection, so it keeps its tokens, and each run makes its own proofs. */
 static GPtrArray *
-values_to_send(const Backend *backend, const Query *query)
+make_proofs(const Backend *backend, const Query *query)
 {
-	GPtrArray *proofs;
+	GPtrArray *proofs = g_ptr_array_new_with_free_func(g_free);
 
-	if (!query->takes_tokens)
-		return g_ptr_array_ref(query->values);
-	proofs = g_ptr_array_new_with_free_func(g_free);
-	for (unsigned i = 0; i < query->values->len; i++)
-	{
-		const char *token = query->values->pdata[i];
-
-		g_ptr_array_add(proofs, token ? proof_of_token(token, backend->challenge) : NULL);
-	}
+	for (int i = 0; i < query->count; i++)
+		g_ptr_array_add(proofs, query->values[i] ? proof_of_token(query->values[i], backend->challenge) : NULL);
 	return proofs;
 }
 
 static bool
-send_query(Backend *backend, Job *job, Query *query)
+send_statement(Backend *backend, const Query *query, Step running)
 {
-	g_autoptr(GPtrArray) values = values_to_send(backend, query);
+	g_autoptr(GPtrArray) proofs = query->takes_tokens ? make_proofs(backend, query) : NULL;
+	const char *const *values = proofs ? (const char *const *) proofs->pdata : (const char *const *) query->values;
 	char *name = g_hash_table_lookup(backend->statements, query->sql);
-	Step preparing = {job, NULL, query->sql};
-	Step running = {job, query, NULL};
+	Step preparing = {running.job, NULL, query->sql};
 
 	if (name == NULL)
 	{
@@ -172,8 +166,45 @@ send_query(Backend *backend, Job *job, Query *query)
 			return false;
 	}
 	g_array_append_val(backend->steps, running);
-	return PQsendQueryPrepared(backend->connection, name, (int) values->len, (const char *const *) values->pdata,
-							   (const int *) query->lengths->data, (const int *) query->formats->data, BINARY_RESULTS);
+	return PQsendQueryPrepared(backend->connection, name, query->count, values, query->lengths, query->formats,
+							   BINARY_RESULTS);
+}
+
+static bool
+send_query(Backend *backend, Job *job, Query *query)
+{
+	return send_statement(backend, query, (Step){job, query, NULL});
+}
+
+/*
+ * A failure is blamed on the first job, which therefore runs again alone.  The rest
+ * run again unmerged, and so the real culprit is found if it is among them.
+ */
+static bool
+send_merged(Backend *backend, Job *const *jobs, unsigned count)
+{
+	Job *merged = merge_jobs(jobs, count);
+	bool was_sent = send_statement(backend, merged->queries->pdata[0], (Step){.job = jobs[0]});
+
+	job_free(merged);
+	return was_sent;
+}
+
+/* Sends one job, or several as one.  They have the same token, which may be in force already. */
+static bool
+send_jobs(Backend *backend, Job *const *jobs, unsigned count, const char *token_in_force)
+{
+	Job *job = jobs[0];
+	bool was_sent = true;
+
+	if (job->token != NULL && g_strcmp0(job->token, token_in_force) != 0)
+		was_sent = send_query(backend, job, job->queries->pdata[0]);
+	if (count > 1)
+		return was_sent && send_merged(backend, jobs, count);
+	for (unsigned i = job->token != NULL; i < job->queries->len && was_sent; i++)
+		was_sent = send_query(backend, job, job->queries->pdata[i]);
+	backend->has_large_buffers |= job->size > MAX_KEPT_BUFFER;
+	return was_sent;
 }
 
 static bool
@@ -230,15 +261,14 @@ backend_run(Backend *backend, GPtrArray *jobs, int lock_wait_ms)
 	backend->jobs = jobs;
 	g_assert(lock_wait_ms > 0); /* to the server, 0 is for ever */
 	was_sent = lock_wait_ms == USUAL_LOCK_WAIT_MS || send_lock_timeout(backend, lock_wait_ms);
-	for (unsigned i = 0; i < jobs->len && was_sent; i++)
+	for (unsigned done = 0; done < jobs->len && was_sent;)
 	{
-		Job *job = jobs->pdata[i];
-		bool has_same_token = token_in_force != NULL && g_strcmp0(job->token, token_in_force) == 0;
+		Job *const *next = (Job *const *) jobs->pdata + done;
+		unsigned count = merge_count(next, jobs->len - done);
 
-		for (unsigned k = has_same_token ? 1 : 0; k < job->queries->len && was_sent; k++)
-			was_sent = send_query(backend, job, job->queries->pdata[k]);
-		token_in_force = job->token;
-		backend->has_large_buffers |= job->size > MAX_KEPT_BUFFER;
+		was_sent = send_jobs(backend, next, count, token_in_force);
+		token_in_force = next[0]->token;
+		done += count;
 	}
 	close_pipeline(backend, was_sent);
 }

@@ -20,9 +20,8 @@ query_free(void *pointer)
 {
 	Query *query = pointer;
 
-	g_ptr_array_unref(query->values);
-	g_array_unref(query->lengths);
-	g_array_unref(query->formats);
+	for (int i = 0; i < query->count; i++)
+		g_free(query->values[i]);
 	PQclear(query->result);
 	g_free(query);
 }
@@ -48,7 +47,7 @@ job_new(const char *token, JobCallback callback, void *context)
 	job_query_with_tokens(job, "SELECT scope, expires_at FROM sb.use_access_token($1)");
 	job_text(job, token ? token : "");
 	query = job->queries->pdata[0];
-	job->token = query->values->pdata[0];
+	job->token = query->values[0];
 	return job;
 }
 
@@ -94,9 +93,6 @@ job_query(Job *job, const char *sql)
 	Query *query = g_new0(Query, 1);
 
 	query->sql = sql;
-	query->values = g_ptr_array_new_with_free_func(g_free);
-	query->lengths = g_array_new(false, false, sizeof(int));
-	query->formats = g_array_new(false, false, sizeof(int));
 	g_ptr_array_add(job->queries, query);
 	job->size += QUERY_OVERHEAD;
 }
@@ -118,11 +114,12 @@ static void
 add_parameter(Job *job, void *value, size_t size, int format)
 {
 	Query *query = last_query(job);
-	int length = (int) size;
 
-	g_ptr_array_add(query->values, value);
-	g_array_append_val(query->lengths, length);
-	g_array_append_val(query->formats, format);
+	g_assert(query->count < MAX_PARAMETERS);
+	query->values[query->count] = value;
+	query->lengths[query->count] = (int) size;
+	query->formats[query->count] = format;
+	query->count++;
 	job->size += size;
 }
 

@@ -7,12 +7,19 @@
 
 #include "db/job.h"
 
+/* A send has the most.  Each message that arrives makes a query, so it is worth their being one allocation. */
+#define MAX_PARAMETERS 17
+
 typedef struct Query
 {
 	const char *sql;
-	GPtrArray *values; /* the parameters, as libpq takes them */
-	GArray *lengths;
-	GArray *formats;
+
+	/* The parameters, as libpq takes them. */
+	int count;
+	char *values[MAX_PARAMETERS];
+	int lengths[MAX_PARAMETERS];
+	int formats[MAX_PARAMETERS];
+
 	bool takes_tokens; /* every parameter is a token, of which only a proof is sent */
 	PGresult *result;
 } Query;
@@ -23,6 +30,7 @@ struct Job
 	const char *token;
 	size_t size;
 	bool may_share;
+	const struct MergedForm *merged_form; /* NULL unless it may be merged */
 	bool is_bulky; /* its result may be large */
 	bool is_abandoned;
 	JobCallback callback;

@@ -1,10 +1,14 @@
 /*
  * watch.c
- *		Learning, without polling, that an entity or a session has something.
+ *		Learning that an entity or a session has something.
  *
  * One connection listens for all.  A notification wakes one watcher of its
  * channel, each in turn, and who cannot take all there is passes it on; so a
  * message costs one receive, however many links wait for it.
+ *
+ * What this gateway sends wakes a watcher directly.  While such sends stream in,
+ * notifications tell us nothing new, and yet each costs the server a transaction.
+ * So for that time we stop listening, and wake a watcher at short intervals.
  */
 #include "base/program.h"
 #include "db/row.h"
@@ -17,12 +21,28 @@
 #define REPORT_DELAY_MS 250
 #define REPORT_UNKNOWN (-1)
 
+/* Sends stream in while this many commits, at least, come in each period. */
+#define STREAM_COMMITS 20
+#define STREAM_PERIOD (100 * G_TIME_SPAN_MILLISECOND)
+#define POLL_MS 10
+
+/* When a stream ends, each watcher listens anew and looks.  With more than these, that could outweigh the gain. */
+#define MAX_POLLING_WATCHES 8
+
 typedef struct Channel
 {
 	char *name;
 	GQueue watches;
 	unsigned unlistens; /* submitted, and not yet finished */
 	int reported;		/* how many waiters the server has been told of */
+
+	/* These are NULL unless it is, or has been, in channels_by_entity. */
+	char *entity;
+	struct event *after_send;
+	struct event *poll_timer; /* pending while we poll instead of listening */
+
+	int64_t period_ends_at;
+	int commits; /* of sends, in this period */
 } Channel;
 
 struct Watch
@@ -40,11 +60,13 @@ struct Watch
 };
 
 static GHashTable *channels; /* by name */
+static GHashTable *channels_by_entity; /* those whose watchers heed sends */
 static Strand *strand;
 static struct event *report_timer;
 static Job *report; /* NULL unless one is outstanding */
 
 static void on_listening(const Job *job, const Failure *failure, void *context);
+static void heed_sends(Channel *channel, const char *entity);
 
 static void
 start_listening(Watch *watch)
@@ -139,6 +161,11 @@ free_channel(void *pointer)
 {
 	Channel *channel = pointer;
 
+	if (channel->entity != NULL && g_hash_table_lookup(channels_by_entity, channel->entity) == channel)
+		g_hash_table_remove(channels_by_entity, channel->entity);
+	g_clear_pointer(&channel->after_send, event_free);
+	g_clear_pointer(&channel->poll_timer, event_free);
+	g_free(channel->entity);
 	g_free(channel->name);
 	g_free(channel);
 }
@@ -160,18 +187,22 @@ on_unlistened(const Job *job, const Failure *failure, void *context)
 }
 
 static void
-unlisten_if_unwatched(Channel *channel)
+unlisten(Channel *channel)
 {
-	Job *job;
+	Job *job = job_new_without_token(on_unlistened, channel);
 
-	if (channel->watches.length > 0)
-		return;
-	job = job_new_without_token(on_unlistened, channel);
 	job_query(job, "SELECT sb.unlisten_channel($1)");
 	job_text(job, channel->name);
 	channel->unlistens++;
 	channel->reported = 0;
 	strand_submit(strand, job);
+}
+
+static void
+unlisten_if_unwatched(Channel *channel)
+{
+	if (channel->watches.length == 0)
+		unlisten(channel);
 }
 
 static void
@@ -222,6 +253,8 @@ on_listening(const Job *job, const Failure *failure, void *context)
 	{
 		watch->channel = channel;
 		g_queue_push_tail_link(&channel->watches, &watch->in_channel);
+		if (watch->handler->heeds_sends && !watch->has_session)
+			heed_sends(channel, watch->entity);
 		report_soon();
 		watch->handler->wake(watch->owner);
 	}
@@ -285,6 +318,8 @@ listen_again(Channel *channel)
 {
 	GList *node;
 
+	if (channel->poll_timer != NULL)
+		event_del(channel->poll_timer);
 	channel->reported = REPORT_UNKNOWN;
 	while ((node = g_queue_pop_head_link(&channel->watches)) != NULL)
 	{
@@ -293,6 +328,80 @@ listen_again(Channel *channel)
 		watch->channel = NULL;
 		start_listening(watch);
 	}
+}
+
+static bool
+is_polled(const Channel *channel)
+{
+	return evtimer_pending(channel->poll_timer, NULL);
+}
+
+static void
+begin_period(Channel *channel)
+{
+	channel->period_ends_at = g_get_monotonic_time() + STREAM_PERIOD;
+	channel->commits = 0;
+}
+
+static void
+on_poll_due(evutil_socket_t socket, short what, void *argument)
+{
+	Channel *channel = argument;
+
+	if (g_get_monotonic_time() >= channel->period_ends_at)
+	{
+		/* Half the rate keeps a stream going, so that one near the limit does not keep stopping. */
+		bool has_ended = channel->commits < STREAM_COMMITS / 2;
+
+		begin_period(channel);
+		if (has_ended)
+		{
+			listen_again(channel);
+			unlisten_if_unwatched(channel);
+			return;
+		}
+	}
+	timer_set(channel->poll_timer, POLL_MS);
+	wake_one(channel, NULL);
+}
+
+static void
+on_sent(evutil_socket_t socket, short what, void *argument)
+{
+	Channel *channel = argument;
+
+	if (!is_polled(channel) && g_get_monotonic_time() >= channel->period_ends_at)
+		begin_period(channel);
+	channel->commits++;
+	if (!is_polled(channel) && channel->commits >= STREAM_COMMITS && channel->watches.length > 0 &&
+		channel->watches.length <= MAX_POLLING_WATCHES)
+	{
+		unlisten(channel);
+		timer_set(channel->poll_timer, POLL_MS);
+	}
+	wake_one(channel, NULL);
+}
+
+/* If an entity is dropped and made again, the new one's channel takes the path over. */
+static void
+heed_sends(Channel *channel, const char *entity)
+{
+	if (channel->entity != NULL)
+		return;
+	channel->entity = g_strdup(entity);
+	channel->after_send = event_new(event_loop, -1, 0, on_sent, channel);
+	channel->poll_timer = evtimer_new(event_loop, on_poll_due, channel);
+	g_hash_table_replace(channels_by_entity, channel->entity, channel);
+}
+
+void
+watches_note_send(const char *entity)
+{
+	const Channel *channel = g_hash_table_lookup(channels_by_entity, entity);
+
+	/* Not at once: the sends of one commit should wake one watcher between them. */
+	if (channel != NULL)
+		event_active(channel->after_send, 0, 0);
 }
 
 /* An empty payload says that the entity was dropped.  Another may have its path by now. */
@@ -325,6 +434,7 @@ watches_restart(void)
 	if (channels == NULL)
 	{
 		channels = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_channel);
+		channels_by_entity = g_hash_table_new(g_str_hash, g_str_equal);
 		strand = strand_new_for_listening();
 		report_timer = evtimer_new(event_loop, on_report_due, NULL);
 	}

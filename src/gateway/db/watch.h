@@ -1,6 +1,6 @@
 /*
  * watch.h
- *		Learning, without polling, that an entity or a session has something.
+ *		Learning that an entity or a session has something.
  */
 #ifndef SBMSG_GATEWAY_WATCH_H
 #define SBMSG_GATEWAY_WATCH_H
@@ -23,6 +23,9 @@ typedef struct WatchHandler
 
 	/* It cannot be started, and is of no more use.  An outage only delays it. */
 	void (*refused)(void *owner, const Failure *failure);
+
+	/* Whether a send to the entity is likely to be for the owner.  See watches_note_send(). */
+	bool heeds_sends;
 } WatchHandler;
 
 /* The session token may be absent.  The owner is woken once the watch is in force. */
@@ -34,6 +37,12 @@ extern void watch_set_waiting(Watch *watch, bool is_waiting);
 
 /* There may be more than this owner can take: wakes another. */
 extern void watch_pass_on(Watch *watch);
+
+/*
+ * This gateway has committed a send to the entity.  The notification has to pass
+ * through two processes of the server, so a watcher is woken without waiting for it.
+ */
+extern void watches_note_send(const char *entity);
 
 /* For the pool. */
 extern void watches_notify(const char *channel_name, const char *payload);

@@ -4,7 +4,7 @@
  */
 #include "sql/inbound.h"
 
-#include "db/array.h"
+#include "db/merge.h"
 #include "db/row.h"
 #include "wire/annotations.h"
 #include "wire/envelope.h"
@@ -298,4 +298,12 @@ inbound_add_send(Job *job, const char *entity, const Bytes *messages, size_t cou
 		added = add_many(job, &arguments, messages, count, failure);
 	arguments_reset(&arguments);
 	return added;
+}
+
+void
+inbound_allow_merging(Job *job)
+{
+	static const MergedForm form = {send_many, argument_type};
+
+	job_allow_merging(job, &form);
 }

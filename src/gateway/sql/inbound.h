@@ -13,4 +13,7 @@
  */
 extern bool inbound_add_send(Job *job, const char *entity, const Bytes *messages, size_t count, Failure *failure);
 
+/* For a job that may share, does nothing but send one message, and whose result nobody reads.  See merge.h. */
+extern void inbound_allow_merging(Job *job);
+
 #endif

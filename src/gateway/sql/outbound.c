@@ -208,7 +208,7 @@ put_expiry_and_creation(GByteArray *out, const AmqpValue *creation, Lifetime lif
 }
 
 static void
-put_fields(GByteArray *out, const Envelope *envelope, Row row, Lifetime lifetime)
+put_fields(GByteArray *out, const Envelope *envelope, Row row, Lifetime lifetime, Dialect dialect)
 {
 	const AmqpValue *kept = envelope->fields;
 	const AmqpValue *encoding = &kept[FIELD_CONTENT_ENCODING];
@@ -231,7 +231,12 @@ put_fields(GByteArray *out, const Envelope *envelope, Row row, Lifetime lifetime
 		else if (field != FIELD_CREATION_TIME)
 			field_put(out, field, texts[field], &kept[field]);
 	}
-	amqp_close(out, list);
+
+	/* Most fields are null, and each costs the client time.  The Python SDK counts on whole lists in other places. */
+	if (dialect == DIALECT_PYTHON)
+		amqp_close(out, list);
+	else
+		amqp_close_trimmed(out, list);
 }
 
 static void
@@ -288,7 +293,7 @@ outbound_encode(GByteArray *out, Row row, OutboundKind kind, Dialect dialect)
 	put_header(out, &envelope, lifetime, failed_deliveries(row, kind), dialect);
 	put_delivery_annotations(out, &envelope, row);
 	put_message_annotations(out, &envelope, row, kind);
-	put_fields(out, &envelope, row, lifetime);
+	put_fields(out, &envelope, row, lifetime, dialect);
 	put_application_properties(out, &envelope, row, dialect);
 	if (kind != OUTBOUND_PEEKED_WITHOUT_BODY)
 		put_body(out, envelope.body_form, row);

@@ -217,6 +217,25 @@ amqp_close_padded(GByteArray *out, size_t opened, uint32_t min_count)
 }
 
 void
+amqp_close_trimmed(GByteArray *out, size_t opened)
+{
+	size_t end = opened + content_offset(CODE_LIST32, sizeof(uint32_t));
+	AmqpIterator iterator = {.rest = {out->data + end, out->len - end}, .remaining = UINT32_MAX};
+	AmqpValue element;
+	uint32_t count = 0;
+
+	while (amqp_next(&iterator, &element))
+	{
+		if (element.encoded.data[0] == CODE_NULL)
+			continue;
+		end = element.encoded.data + element.encoded.size - out->data;
+		count = UINT32_MAX - iterator.remaining;
+	}
+	g_byte_array_set_size(out, end);
+	finish(out, opened, count);
+}
+
+void
 amqp_put_integer_array(GByteArray *out, AmqpType type, const int64_t *values, size_t count)
 {
 	size_t opened = amqp_open(out, AMQP_ARRAY);

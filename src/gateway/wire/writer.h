@@ -36,6 +36,9 @@ extern void amqp_close(GByteArray *out, size_t opened);
 /* Closes a list, after adding nulls until it has this many elements. */
 extern void amqp_close_padded(GByteArray *out, size_t opened, uint32_t min_count);
 
+/* Closes a list of fields, after dropping the nulls at its end, as the standard allows. */
+extern void amqp_close_trimmed(GByteArray *out, size_t opened);
+
 /* Arrays of longs or timestamps, and of strings or symbols. */
 extern void amqp_put_integer_array(GByteArray *out, AmqpType type, const int64_t *values, size_t count);
 extern void amqp_put_text_array(GByteArray *out, AmqpType type, const char *const *values, size_t count);
