@@ -25,8 +25,15 @@
 #include "shmem/xid.h"
 #include "storage/message.h"
 
-/* How many keys a step passes.  That takes some hundreds of microseconds. */
+/*
+ * How many keys a step passes, which takes some hundreds of microseconds.  Few tests have that many
+ * rows, so a build with assertions ends its steps much sooner.
+ */
+#ifdef USE_ASSERT_CHECKING
+#define STEP_KEYS 4
+#else
 #define STEP_KEYS 1000
+#endif
 
 /* How many keys a sweep may pass after the budget has run out, so that no lane starves another. */
 #define MIN_PROGRESS_KEYS 64
