@@ -9,7 +9,8 @@ use Test::More;
 my $node = start_for_counting();
 my $session = $node->session;
 
-# Each shape makes that many entities or rules, under a prefix of its own.
+# Each shape makes that many entities or rules, under a prefix of its own.  The rules have actions,
+# since adding one without reads up to 32 others, and those share fewer pages as they multiply.
 $session->query(<<'SQL');
 SET client_min_messages = warning;
 CREATE FUNCTION document(shape text, size integer) RETURNS jsonb BEGIN ATOMIC
@@ -17,7 +18,7 @@ CREATE FUNCTION document(shape text, size integer) RETURNS jsonb BEGIN ATOMIC
         WHEN 'queues' THEN jsonb_agg(jsonb_build_object('entity', topic || '/' || n, 'kind', 'queue', 'forward_to', topic))
         WHEN 'subscriptions' THEN jsonb_agg(jsonb_build_object('entity', topic || '/subscriptions/' || n, 'kind', 'subscription'))
         WHEN 'rules' THEN jsonb_build_object('entity', topic || '/subscriptions/s', 'kind', 'subscription', 'rules',
-                                             jsonb_agg(jsonb_build_object('name', to_char(n, 'FM0000'), 'filter', 'a = ' || n))) END)
+                                             jsonb_agg(jsonb_build_object('name', 'r' || n, 'action', 'SET a = ' || n))) END)
     FROM concat(shape, size) topic, generate_series(1, size) n GROUP BY topic;
 END;
 SQL
