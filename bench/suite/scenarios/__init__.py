@@ -1,12 +1,14 @@
 """A scenario takes the options and the report.  Its docstring is its line in --help."""
 
-from . import (backlog, cycle, fan_out, gateway, held_snapshot, latency, rabbitmq, routing, sessions, stats, steady,
-               waiters)
+from . import (backlog, cycle, fan_out, gateway, held_snapshot, latency, notify, rabbitmq, routing, sessions, stats,
+               steady, waiters)
 
 SHORT = {
     "batch-1": cycle.batch_1,
     "batch-100": cycle.batch_100,
     "latency": latency.latency,
+    "notify-idle": notify.idle_queues,
+    "notify-busy": notify.long_tasks,
     "waiters": waiters.waiters,
     "filters": routing.filters,
     "correlation": routing.correlation,
