@@ -12,7 +12,7 @@
 #include "api/entry.h"
 #include "entity/lifetime.h"
 #include "entity/resolve.h"
-#include "notify/listeners.h"
+#include "notify/listen.h"
 #include "session/lock.h"
 #include "storage/call.h"
 
@@ -21,7 +21,7 @@ PG_FUNCTION_INFO_V1(sbmsg_unlisten);
 PG_FUNCTION_INFO_V1(sbmsg_unlisten_channel);
 PG_FUNCTION_INFO_V1(sbmsg_report_waiters);
 
-/* The same restrictions as for the LISTEN command. */
+/* Applies the restrictions of the LISTEN command, which a direct call of Async_Listen() skips. */
 static void
 check_may_listen(const char *function)
 {
@@ -42,6 +42,7 @@ begin(const char *function)
 	return sbmsg_call_begin(RowExclusiveLock);
 }
 
+/* sb.listen(): begins a listen at commit, and returns the name of its channel. */
 Datum
 sbmsg_listen(PG_FUNCTION_ARGS)
 {
@@ -67,7 +68,7 @@ sbmsg_listen(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(cstring_to_text(name));
 }
 
-/* The session's lock may have ended. */
+/* sb.unlisten(): ends a listen at commit.  It looks up no session lock, which may have ended. */
 Datum
 sbmsg_unlisten(PG_FUNCTION_ARGS)
 {
@@ -97,7 +98,7 @@ sbmsg_unlisten(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(cstring_to_text(name));
 }
 
-/* Touches only what is this connection's, and so takes no right. */
+/* sb.unlisten_channel() touches only what is this connection's, and so takes no right. */
 Datum
 sbmsg_unlisten_channel(PG_FUNCTION_ARGS)
 {
@@ -115,7 +116,7 @@ sbmsg_unlisten_channel(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* Takes no right, since it counts only where this connection was allowed to listen. */
+/* sb.report_waiters() takes no right, since it counts only where this connection may listen. */
 Datum
 sbmsg_report_waiters(PG_FUNCTION_ARGS)
 {

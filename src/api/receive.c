@@ -104,7 +104,7 @@ arm_and_receive(Receiver *receiver, const char *path, NullableDatum session_toke
 
 	store->may_sleep = true;
 	attach_to_receive(receiver, store, path, session_token);
-	sbmsg_waiter_arm(sbmsg_address_mailbox(receiver->source), receiver->session_lock ? receiver->session_lock->session.id : NULL);
+	sbmsg_waiters_arm(sbmsg_address_mailbox(receiver->source), receiver->session_lock ? receiver->session_lock->session.id : NULL);
 	PushActiveSnapshot(sbmsg_latest_snapshot());
 	sbmsg_receive_next(receiver, wakeup);
 	PopActiveSnapshot();

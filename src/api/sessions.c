@@ -52,7 +52,7 @@ arm_and_accept(const char *path, Duration lock_duration, SessionLock *lock, Next
 
 	store->may_sleep = true;
 	entity = resolve_session_entity(store, path);
-	sbmsg_waiter_arm(MailboxOf(entity->id, SUBQUEUE_MAIN), NULL);
+	sbmsg_waiters_arm(MailboxOf(entity->id, SUBQUEUE_MAIN), NULL);
 	PushActiveSnapshot(sbmsg_latest_snapshot());
 	accepted = sbmsg_accept_next(&(Maintenance){store, entity, UNLIMITED, wakeup}, lock_duration, lock);
 	PopActiveSnapshot();

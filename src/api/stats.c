@@ -100,7 +100,7 @@ stats_row(Store *store, const Entity *entity, StatsQuery *query)
 {
 	Stats stats = sbmsg_stats_read(store, entity, &query->row_budget);
 	bool has_oldest = stats.oldest_at != NEVER;
-	List *pids = sbmsg_waiter_pids(entity->id);
+	List *pids = sbmsg_waiters_pids(entity->id);
 	int64 waiters = list_length(pids) + sbmsg_listeners_reported_waiters(entity->id);
 	Datum values[NUM_COLUMNS];
 	bool nulls[NUM_COLUMNS];

@@ -1,6 +1,7 @@
 /*
  * support.c
- *		SQL functions that look after the hints, and sb.parse_json().
+ *		SQL functions that audit and reset shared memory, the trigger on our tables,
+ *		and sb.parse_json().
  */
 #include "postgres.h"
 
@@ -23,6 +24,7 @@ PG_FUNCTION_INFO_V1(sbmsg_audit);
 PG_FUNCTION_INFO_V1(sbmsg_reset_hints);
 PG_FUNCTION_INFO_V1(sbmsg_table_changed_trigger);
 
+/* sb.parse_json(): returns a body as jsonb, or NULL if it is not JSON. */
 Datum
 sbmsg_parse_json(PG_FUNCTION_ARGS)
 {
@@ -34,6 +36,7 @@ sbmsg_parse_json(PG_FUNCTION_ARGS)
 	PG_RETURN_JSONB_P(json);
 }
 
+/* sb.audit(): audits the database, and returns how many messages audits have had to find again. */
 Datum
 sbmsg_audit(PG_FUNCTION_ARGS)
 {
@@ -49,6 +52,7 @@ sbmsg_audit(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(repairs);
 }
 
+/* sb.reset_hints(): has all that shared memory knows of this database's tables learned again. */
 Datum
 sbmsg_reset_hints(PG_FUNCTION_ARGS)
 {
@@ -72,7 +76,7 @@ check_may_write_directly(Relation table)
 				 errhint("Use the functions in schema \"sb\".")));
 }
 
-/* Our own writes fire no triggers, so this sees only plain SQL. */
+/* The statement trigger on our tables.  Our own writes fire none, so it sees only plain SQL. */
 Datum
 sbmsg_table_changed_trigger(PG_FUNCTION_ARGS)
 {

@@ -12,7 +12,7 @@
 #include "api/utility.h"
 #include "auth/token.h"
 #include "entity/consumers.h"
-#include "notify/listeners.h"
+#include "notify/listen.h"
 
 static ProcessUtility_hook_type next_utility_hook;
 

@@ -29,7 +29,7 @@ typedef struct WaitingCall
 	Datum *session_tokens;
 	int token_count;
 
-	/* These are of the latest round. */
+	/* These are of the latest look. */
 	List *sources;
 	List *session_locks;
 	List *ready;
@@ -60,7 +60,7 @@ arm_all(WaitingCall *call, Store *store)
 		SessionLock *lock = palloc(sizeof(SessionLock));
 
 		*lock = sbmsg_session_lock_find(store, sbmsg_lease_token_decode(DatumGetUUIDP(call->session_tokens[i])));
-		sbmsg_waiter_arm(MailboxOf(lock->session.entity->id, SUBQUEUE_MAIN), lock->session.id);
+		sbmsg_waiters_arm(MailboxOf(lock->session.entity->id, SUBQUEUE_MAIN), lock->session.id);
 		call->session_locks = lappend(call->session_locks, lock);
 	}
 	foreach(cell, call->paths)
@@ -72,7 +72,7 @@ arm_all(WaitingCall *call, Store *store)
 		sbmsg_lifetime_require_ownership(store, source->entity);
 		if (holds_session_of(call, *source))
 			continue;
-		sbmsg_waiter_arm(sbmsg_address_mailbox(*source), NULL);
+		sbmsg_waiters_arm(sbmsg_address_mailbox(*source), NULL);
 		call->sources = lappend(call->sources, source);
 	}
 }
@@ -148,7 +148,7 @@ ready_result(FunctionCallInfo fcinfo, List *ready)
 }
 
 /*
- * Commits before each sleep, and so holds neither a snapshot nor a lock.  It also
+ * sb.wait() commits before each sleep, and so holds neither a snapshot nor a lock.  It also
  * commits as it begins: whether a calling procedure's earlier work is safe must
  * not depend on whether a message happens to be there.
  */

@@ -9,7 +9,7 @@
  *			sbmsg_wait_sleep(&wait);
  *		sbmsg_wait_end(&wait);
  *
- * Each look opens the store, resolves its paths afresh, calls sbmsg_waiter_arm() for each mailbox,
+ * Each look opens the store, resolves its paths afresh, calls sbmsg_waiters_arm() for each mailbox,
  * and only then takes a new snapshot.  A commit that the snapshot misses therefore finds the waiter
  * armed, and sets its latch.  The look closes the store again, so no table is locked in a sleep.
  */
@@ -79,7 +79,7 @@ sbmsg_wait_sleep(Wait *wait)
 	TimestampTz now = sbmsg_now();
 	TimestampTz wake_at = Min(wait->deadline, now + LONGEST_SLEEP);
 
-	wake_at = sbmsg_waiter_plan(Min(wake_at, sbmsg_wakeup_time(&wait->wakeup, now)));
+	wake_at = sbmsg_waiters_plan(Min(wake_at, sbmsg_wakeup_time(&wait->wakeup, now)));
 	CHECK_FOR_INTERRUPTS();
 	sbmsg_client_sleep(sbmsg_milliseconds_until(wake_at), WaitEventExtensionNew("SbmsgReceive"));
 	prepare_look(wait);
@@ -92,6 +92,6 @@ sbmsg_wait_sleep(Wait *wait)
 void
 sbmsg_wait_end(Wait *wait)
 {
-	sbmsg_waiter_leave();
+	sbmsg_waiters_leave();
 	MemoryContextSwitchTo(wait->caller_context);
 }

@@ -11,7 +11,7 @@
 typedef struct Channel
 {
 	MailboxId mailbox;
-	int64 session_lock; /* the sequence number of a hold on a session, or zero */
+	int64 session_lock; /* the sequence number of a session's lock, or zero */
 } Channel;
 
 extern char *sbmsg_channel_name(Channel channel);

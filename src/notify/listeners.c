@@ -2,27 +2,17 @@
  * listeners.c
  *		Who has called sb.listen(), and what the worker owes them.
  *
- * A connection signs on when it makes the call, since a commit may not allocate,
- * and signs off when a transaction ends without it listening.  The commit of a
- * listen has the worker look, so nothing that came before it is missed.
- *
- * Writers only set flags.  The worker clears a flag, then looks under a new
- * snapshot, and notifies if there is something to receive.
+ * Writers only set flags.  The worker clears a flag, then looks under a new snapshot, and notifies
+ * if there is something to receive.  See README.md.
  */
 #include "postgres.h"
-
-#include "access/xact.h"
-#include "storage/ipc.h"
-#include "storage/lwlock.h"
-#include "utils/hsearch.h"
-#include "utils/memutils.h"
 
 #include "notify/listeners.h"
 #include "notify/session_set.h"
 #include "schedule/entity.h"
 
-/* A hold on a session that somebody listens to. */
-typedef struct Hold
+/* Those who listen to one session, under one lock on it. */
+typedef struct SessionListeners
 {
 	int64 session_lock;
 	uint64 session_bit;
@@ -30,7 +20,7 @@ typedef struct Hold
 	int listeners;
 	bool is_live;	/* a listen has committed */
 	bool has_ended; /* the worker has said so, in a transaction that may yet fail */
-} Hold;
+} SessionListeners;
 
 /* Our part of an entity's shared entry. */
 typedef struct ListenerList
@@ -38,42 +28,17 @@ typedef struct ListenerList
 	int counts[NUM_RECEIVABLE_SUBQUEUES];
 	bool is_owed[NUM_RECEIVABLE_SUBQUEUES]; /* a NOTIFY, if there is something to receive */
 	Refusal told[NUM_RECEIVABLE_SUBQUEUES]; /* what the listeners know */
-	dsa_pointer holds;						/* array of Hold, by session lock */
-	int hold_count;
-	int hold_capacity;
+	dsa_pointer sessions;					/* array of SessionListeners, by session lock */
+	int session_count;
+	int session_capacity;
 	uint64 changed_sessions;
 	int64 reported_waiters; /* the sum of what listeners say waits behind them */
 	TimestampTz last_left_at;
-	bool retell_ended; /* news of a hold's end may have been lost */
+	bool retell_ended; /* news of a session lock's end may have been lost */
 	bool is_idle;	   /* a receive left nothing, and nothing has come since */
 } ListenerList;
 
-typedef struct ListenKey
-{
-	SharedKey entity;
-	Channel channel;
-} ListenKey;
-
-/* This connection's record of a channel. */
-typedef struct Listen
-{
-	ListenKey key;
-	bool is_signed_on;
-	bool is_wanted;		  /* as of the last commit */
-	int reported_waiters; /* its share of the entity's */
-} Listen;
-
-typedef struct ListenCall
-{
-	ListenKey key;
-	SubTransactionId subxact;
-	bool is_wanted;
-	bool is_undone;
-} ListenCall;
-
 static Subject subject;
-static HTAB *listens;
-static List *calls; /* in TopTransactionContext, oldest first */
 
 static ListenerList *
 listeners_of(SharedEntity *shared)
@@ -81,37 +46,37 @@ listeners_of(SharedEntity *shared)
 	return sbmsg_shared_part(shared, &subject);
 }
 
-/* Does anybody listen to the entity, its dead letters or one of its sessions? */
+/* Does anybody listen to a locked entry's entity, its dead letters or one of its sessions? */
 bool
 sbmsg_listeners_exist(SharedEntity *shared)
 {
 	const ListenerList *listeners = listeners_of(shared);
-	int count = listeners->hold_count;
+	int count = listeners->session_count;
 
 	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
 		count += listeners->counts[subqueue];
 	return count > 0;
 }
 
-static Hold *
-holds_of(SharedEntity *shared)
+static SessionListeners *
+sessions_of(SharedEntity *shared)
 {
-	return sbmsg_area_address(listeners_of(shared)->holds);
+	return sbmsg_area_address(listeners_of(shared)->sessions);
 }
 
-/* Where the hold is, or would belong. */
+/* Returns the index at which the listeners of a session lock are, or would belong. */
 static int
 position_of(SharedEntity *shared, int64 session_lock)
 {
-	const Hold *holds = holds_of(shared);
+	const SessionListeners *sessions = sessions_of(shared);
 	int low = 0;
-	int high = listeners_of(shared)->hold_count;
+	int high = listeners_of(shared)->session_count;
 
 	while (low < high)
 	{
 		int middle = low + (high - low) / 2;
 
-		if (holds[middle].session_lock < session_lock)
+		if (sessions[middle].session_lock < session_lock)
 			low = middle + 1;
 		else
 			high = middle;
@@ -119,177 +84,108 @@ position_of(SharedEntity *shared, int64 session_lock)
 	return low;
 }
 
-static Hold *
-find_hold(SharedEntity *shared, int64 session_lock)
+static SessionListeners *
+find_session(SharedEntity *shared, int64 session_lock)
 {
 	int position = position_of(shared, session_lock);
-	Hold *holds = holds_of(shared);
+	SessionListeners *sessions = sessions_of(shared);
 
-	return position < listeners_of(shared)->hold_count && holds[position].session_lock == session_lock ? &holds[position] : NULL;
+	return position < listeners_of(shared)->session_count && sessions[position].session_lock == session_lock ? &sessions[position] : NULL;
 }
 
-static Hold *
-add_hold(SharedEntity *shared, int64 session_lock, const text *session_id)
+static SessionListeners *
+add_session(SharedEntity *shared, int64 session_lock, const text *session_id)
 {
 	ListenerList *listeners = listeners_of(shared);
 	int position = position_of(shared, session_lock);
-	Hold *hold;
+	SessionListeners *session;
 
-	if (listeners->hold_count == listeners->hold_capacity)
+	if (listeners->session_count == listeners->session_capacity)
 	{
-		int capacity = Max(listeners->hold_capacity * 2, 4);
+		int capacity = Max(listeners->session_capacity * 2, 4);
 
-		sbmsg_area_grow_array(&listeners->holds, listeners->hold_count * sizeof(Hold), capacity * sizeof(Hold));
-		listeners->hold_capacity = capacity;
+		sbmsg_area_grow_array(&listeners->sessions, listeners->session_count * sizeof(SessionListeners), capacity * sizeof(SessionListeners));
+		listeners->session_capacity = capacity;
 	}
-	hold = &holds_of(shared)[position];
-	memmove(hold + 1, hold, (listeners->hold_count++ - position) * sizeof(Hold));
-	*hold = (Hold){session_lock, sbmsg_session_bit(session_id), NEVER};
-	return hold;
+	session = &sessions_of(shared)[position];
+	memmove(session + 1, session, (listeners->session_count++ - position) * sizeof(SessionListeners));
+	*session = (SessionListeners){session_lock, sbmsg_session_set_of(session_id), NEVER};
+	return session;
 }
 
-static void
-sign_on(Channel channel, const text *session_id)
+/* Signs on one more listener of a channel.  Call sbmsg_listeners_activate() when that commits. */
+void
+sbmsg_listeners_add(Channel channel, const text *session_id)
 {
 	SharedEntity *shared = sbmsg_shared_lock(MailboxEntity(channel.mailbox));
 
+	Assert(MailboxSubqueue(channel.mailbox) < NUM_RECEIVABLE_SUBQUEUES);
+	Assert((session_id != NULL) == (channel.session_lock != 0));
 	if (channel.session_lock == 0)
 		listeners_of(shared)->counts[MailboxSubqueue(channel.mailbox)]++;
 	else
 	{
-		Hold *hold = find_hold(shared, channel.session_lock);
+		SessionListeners *session = find_session(shared, channel.session_lock);
 
-		if (hold == NULL)
-			hold = add_hold(shared, channel.session_lock, session_id);
-		hold->listeners++;
+		if (session == NULL)
+			session = add_session(shared, channel.session_lock, session_id);
+		session->listeners++;
 	}
 	sbmsg_shared_unlock(shared);
 }
 
-/* The hints may have been made anew since the last report, so their sum is kept from going below zero. */
+/* The entry may have been made anew since the old report, so the sum is kept from going below zero. */
 static void
-replace_report(SharedEntity *shared, Listen *listen, int waiters)
+replace_report(SharedEntity *shared, int old_waiters, int waiters)
 {
-	listeners_of(shared)->reported_waiters = Max(listeners_of(shared)->reported_waiters - listen->reported_waiters, 0) + waiters;
-	listen->reported_waiters = waiters;
+	ListenerList *listeners = listeners_of(shared);
+
+	listeners->reported_waiters = Max(listeners->reported_waiters - old_waiters, 0) + waiters;
 }
 
-static void
-sign_off(Listen *listen)
+/*
+ * Replaces one listener's report of the receivers that wait behind it.  Returns false if the entity
+ * has no shared entry.
+ */
+bool
+sbmsg_listeners_replace_report(const SharedKey *entity, int old_waiters, int waiters)
 {
-	const ListenKey *key = &listen->key;
-	SharedEntity *shared = sbmsg_shared_lock_existing(&key->entity);
-	Subqueue subqueue = MailboxSubqueue(key->channel.mailbox);
-	Hold *hold;
+	SharedEntity *shared = sbmsg_shared_lock_existing(entity);
+
+	if (shared == NULL)
+		return false;
+	replace_report(shared, old_waiters, waiters);
+	sbmsg_shared_unlock(shared);
+	return true;
+}
+
+/* Signs off one listener of a channel, with its latest report.  It never allocates or fails. */
+void
+sbmsg_listeners_remove(const SharedKey *entity, Channel channel, int reported_waiters)
+{
+	SharedEntity *shared = sbmsg_shared_lock_existing(entity);
+	Subqueue subqueue = MailboxSubqueue(channel.mailbox);
+	SessionListeners *session;
 	bool was_last_of_dropped;
 
 	if (shared == NULL)
 		return;
-	replace_report(shared, listen, 0);
-	if (key->channel.session_lock == 0)
+	replace_report(shared, reported_waiters, 0);
+	if (channel.session_lock == 0)
 		listeners_of(shared)->counts[subqueue] = Max(listeners_of(shared)->counts[subqueue] - 1, 0);
-	else if ((hold = find_hold(shared, key->channel.session_lock)) != NULL && --hold->listeners == 0)
+	else if ((session = find_session(shared, channel.session_lock)) != NULL && --session->listeners == 0)
 	{
-		listeners_of(shared)->hold_count--;
-		memmove(hold, hold + 1, (holds_of(shared) + listeners_of(shared)->hold_count - hold) * sizeof(Hold));
+		listeners_of(shared)->session_count--;
+		memmove(session, session + 1, (sessions_of(shared) + listeners_of(shared)->session_count - session) * sizeof(SessionListeners));
 	}
 	listeners_of(shared)->last_left_at = sbmsg_now();
 	was_last_of_dropped = shared->is_dropped && !sbmsg_listeners_exist(shared);
 	sbmsg_shared_unlock(shared);
 	if (was_last_of_dropped)
-		sbmsg_shared_forget_entity(key->entity);
+		sbmsg_shared_forget_entity(*entity);
 }
 
-static void
-sign_off_at_exit(int code, Datum argument)
-{
-	HASH_SEQ_STATUS scan;
-	Listen *listen;
-
-	LWLockReleaseAll();
-	hash_seq_init(&scan, listens);
-	while ((listen = hash_seq_search(&scan)) != NULL)
-	{
-		if (listen->is_signed_on)
-			sign_off(listen);
-		listen->is_signed_on = false;
-	}
-}
-
-static ListenKey
-record_call(Channel channel, bool is_wanted)
-{
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	ListenCall *call = palloc(sizeof(ListenCall));
-
-	if (listens == NULL)
-	{
-		HASHCTL options = {.keysize = sizeof(ListenKey), .entrysize = sizeof(Listen)};
-
-		listens = hash_create("sbmsg listens", 16, &options, HASH_ELEM | HASH_BLOBS);
-		before_shmem_exit(sign_off_at_exit, 0);
-	}
-	*call = (ListenCall){{sbmsg_shared_key(MailboxEntity(channel.mailbox)), channel}, GetCurrentSubTransactionId(), is_wanted};
-	calls = lappend(calls, call);
-	MemoryContextSwitchTo(caller);
-	return call->key;
-}
-
-/* These two take effect at commit. */
-void
-sbmsg_listen_begin(Channel channel, const text *session_id)
-{
-	ListenKey key = record_call(channel, true);
-	bool found;
-	Listen *listen = hash_search(listens, &key, HASH_ENTER, &found);
-
-	if (!found)
-		*listen = (Listen){key};
-	if (!listen->is_signed_on)
-		sign_on(channel, session_id);
-	listen->is_signed_on = true;
-}
-
-void
-sbmsg_listen_end(Channel channel)
-{
-	record_call(channel, false);
-}
-
-/* Ends every listen of this connection, at commit. */
-void
-sbmsg_listen_end_all(void)
-{
-	HASH_SEQ_STATUS scan;
-	const Listen *listen;
-
-	if (listens == NULL)
-		return;
-	hash_seq_init(&scan, listens);
-	while ((listen = hash_seq_search(&scan)) != NULL)
-		record_call(listen->key.channel, false);
-}
-
-/*
- * Records how many receivers wait behind this connection's listen, at once and until
- * the next report or the listen's end.  Returns false if it does not listen there.
- */
-bool
-sbmsg_listen_report_waiters(Channel channel, int waiters)
-{
-	ListenKey key = {sbmsg_shared_key(MailboxEntity(channel.mailbox)), channel};
-	Listen *listen = listens ? hash_search(listens, &key, HASH_FIND, NULL) : NULL;
-	SharedEntity *shared = listen && listen->is_signed_on ? sbmsg_shared_lock_existing(&key.entity) : NULL;
-
-	Assert(waiters >= 0);
-	if (shared == NULL)
-		return false;
-	replace_report(shared, listen, waiters);
-	sbmsg_shared_unlock(shared);
-	return true;
-}
-
-/* The sum of the reports of all who listen to an entity, its dead letters or its sessions. */
+/* Returns the sum of the reports of all who listen to an entity, its dead letters or its sessions. */
 int64
 sbmsg_listeners_reported_waiters(EntityId entity)
 {
@@ -303,80 +199,36 @@ sbmsg_listeners_reported_waiters(EntityId entity)
 	return waiters;
 }
 
-/* Has the worker tell a listener how things stand. */
-static void
-welcome(const ListenKey *key)
+/*
+ * Says that a listen has committed.  Messages may have come before it, so the worker is asked to
+ * tell the channel how things stand.  It never allocates or fails.
+ */
+void
+sbmsg_listeners_activate(const SharedKey *entity, Channel channel)
 {
-	SharedEntity *shared = sbmsg_shared_lock_existing(&key->entity);
-	Hold *hold;
+	SharedEntity *shared = sbmsg_shared_lock_existing(entity);
+	SessionListeners *session;
 
 	if (shared == NULL)
 		return;
-	if (key->channel.session_lock == 0)
-		listeners_of(shared)->is_owed[MailboxSubqueue(key->channel.mailbox)] = true;
-	else if ((hold = find_hold(shared, key->channel.session_lock)) != NULL)
+	if (channel.session_lock == 0)
+		listeners_of(shared)->is_owed[MailboxSubqueue(channel.mailbox)] = true;
+	else if ((session = find_session(shared, channel.session_lock)) != NULL)
 	{
-		hold->is_live = true;
-		hold->has_ended = false;
-		hold->due = DT_NOBEGIN;
+		session->is_live = true;
+		session->has_ended = false;
+		session->due = DT_NOBEGIN;
 	}
-	listeners_of(shared)->told[MailboxSubqueue(key->channel.mailbox)] = REFUSAL_NONE;
+	listeners_of(shared)->told[MailboxSubqueue(channel.mailbox)] = REFUSAL_NONE;
 	listeners_of(shared)->last_left_at = sbmsg_now();
 	sbmsg_schedule_notification(shared, false);
 	sbmsg_shared_unlock(shared);
 }
 
-static void
-at_transaction_event(XactEvent event)
-{
-	bool is_commit = event == XACT_EVENT_COMMIT;
-	ListCell *cell;
-
-	if (!is_commit && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
-		return;
-	foreach(cell, calls)
-	{
-		const ListenCall *call = lfirst(cell);
-		Listen *listen = hash_search(listens, &call->key, HASH_FIND, NULL);
-
-		if (listen != NULL && is_commit && !call->is_undone)
-			listen->is_wanted = call->is_wanted;
-	}
-	foreach(cell, calls)
-	{
-		const ListenCall *call = lfirst(cell);
-		Listen *listen = hash_search(listens, &call->key, HASH_FIND, NULL);
-
-		if (listen != NULL && !listen->is_wanted)
-		{
-			if (listen->is_signed_on)
-				sign_off(listen);
-			hash_search(listens, &call->key, HASH_REMOVE, NULL);
-		}
-		else if (listen != NULL && is_commit && !call->is_undone)
-			welcome(&call->key);
-	}
-	calls = NIL;
-}
-
-/* Subtransactions are numbered in the order in which they begin. */
-static void
-at_subtransaction_abort(SubTransactionId subxact)
-{
-	for (int i = list_length(calls) - 1; i >= 0; i--)
-	{
-		ListenCall *call = list_nth(calls, i);
-
-		if (call->subxact < subxact)
-			break;
-		call->is_undone = true;
-	}
-}
-
 /*
  * Listeners who have received all that there was do nothing until they are
  * notified, so the worker is called at once.  Busy ones will come across the
- * message anyway, and for them it may let many commits gather into one round.
+ * message anyway, and for them it may let many commits gather into one task.
  */
 static void
 call_worker_for_listeners(SharedEntity *shared)
@@ -385,7 +237,7 @@ call_worker_for_listeners(SharedEntity *shared)
 	listeners_of(shared)->is_idle = false;
 }
 
-/* Has the worker look at a mailbox, if it must NOTIFY or forward from it. */
+/* Has the worker look at a mailbox of a locked entry, if it must notify or forward from there. */
 void
 sbmsg_listeners_announce(SharedEntity *shared, Subqueue subqueue)
 {
@@ -398,7 +250,10 @@ sbmsg_listeners_announce(SharedEntity *shared, Subqueue subqueue)
 		sbmsg_schedule_entity_locked(shared, DT_NOBEGIN);
 }
 
-/* Follows each receive or accept.  Listeners hear of a backlog for as long as there is one. */
+/*
+ * Call after each receive or accept, with whether it left anything behind.  The receiver may not
+ * come back for that, so listeners hear of a backlog for as long as there is one.
+ */
 void
 sbmsg_listeners_report_backlog(MailboxId mailbox, bool has_backlog)
 {
@@ -410,11 +265,11 @@ sbmsg_listeners_report_backlog(MailboxId mailbox, bool has_backlog)
 	sbmsg_shared_unlock(shared);
 }
 
-/* Has the worker look at the held sessions that have one of these bits. */
+/* Has the worker look at a locked entry's sessions that have listeners and one of these bits. */
 void
 sbmsg_listeners_announce_sessions(SharedEntity *shared, uint64 sessions)
 {
-	if (sessions == 0 || listeners_of(shared)->hold_count == 0)
+	if (sessions == 0 || listeners_of(shared)->session_count == 0)
 		return;
 	listeners_of(shared)->changed_sessions |= sessions;
 	call_worker_for_listeners(shared);
@@ -429,28 +284,31 @@ append_channel(List *channels, MailboxId mailbox, int64 session_lock)
 	return lappend(channels, channel);
 }
 
-/* Lists the Channels of the sessions that the worker must look at now, and lowers "next_due" for the rest. */
+/*
+ * Lists the Channels of the sessions that the worker must look at now, and clears their marks.
+ * Lowers "next_due" to when it must look at the rest.
+ */
 List *
-sbmsg_listeners_take_holds(EntityId entity, TimestampTz now, TimestampTz *next_due)
+sbmsg_listeners_take_sessions(EntityId entity, TimestampTz now, TimestampTz *next_due)
 {
 	SharedEntity *shared = sbmsg_shared_lock(entity);
-	Hold *holds = holds_of(shared);
+	SessionListeners *sessions = sessions_of(shared);
 	List *channels = NIL;
 
-	for (int i = 0; i < listeners_of(shared)->hold_count; i++)
+	for (int i = 0; i < listeners_of(shared)->session_count; i++)
 	{
-		Hold *hold = &holds[i];
+		SessionListeners *session = &sessions[i];
 
 		if (listeners_of(shared)->retell_ended)
-			hold->has_ended = false;
-		if (!hold->is_live || hold->has_ended)
+			session->has_ended = false;
+		if (!session->is_live || session->has_ended)
 			continue;
-		if (hold->due <= now || (hold->session_bit & listeners_of(shared)->changed_sessions) != 0)
+		if (session->due <= now || (session->session_bit & listeners_of(shared)->changed_sessions) != 0)
 		{
-			channels = append_channel(channels, MailboxOf(entity, SUBQUEUE_MAIN), hold->session_lock);
-			hold->due = NEVER;
+			channels = append_channel(channels, MailboxOf(entity, SUBQUEUE_MAIN), session->session_lock);
+			session->due = NEVER;
 		}
-		*next_due = Min(*next_due, hold->due);
+		*next_due = Min(*next_due, session->due);
 	}
 	listeners_of(shared)->changed_sessions = 0;
 	listeners_of(shared)->retell_ended = false;
@@ -458,25 +316,27 @@ sbmsg_listeners_take_holds(EntityId entity, TimestampTz now, TimestampTz *next_d
 	return channels;
 }
 
+/* Has sbmsg_listeners_take_sessions() list a session's channel at that time, even if unmarked. */
 void
-sbmsg_listeners_plan_hold(Channel channel, TimestampTz due)
+sbmsg_listeners_plan_session(Channel channel, TimestampTz due)
 {
 	SharedEntity *shared = sbmsg_shared_lock(MailboxEntity(channel.mailbox));
-	Hold *hold = find_hold(shared, channel.session_lock);
+	SessionListeners *session = find_session(shared, channel.session_lock);
 
-	if (hold != NULL)
-		hold->due = Min(hold->due, due);
+	if (session != NULL)
+		session->due = Min(session->due, due);
 	sbmsg_shared_unlock(shared);
 }
 
+/* Notes that a session's listeners have been told that its lock has ended, so once is enough. */
 void
-sbmsg_listeners_end_hold(Channel channel)
+sbmsg_listeners_end_session(Channel channel)
 {
 	SharedEntity *shared = sbmsg_shared_lock(MailboxEntity(channel.mailbox));
-	Hold *hold = find_hold(shared, channel.session_lock);
+	SessionListeners *session = find_session(shared, channel.session_lock);
 
-	if (hold != NULL)
-		hold->has_ended = true;
+	if (session != NULL)
+		session->has_ended = true;
 	sbmsg_shared_unlock(shared);
 }
 
@@ -494,14 +354,14 @@ sbmsg_listeners_take_untold(MailboxId mailbox, Refusal refusal)
 
 	if (listeners->told[subqueue] != refusal)
 	{
-		const Hold *holds = holds_of(shared);
+		const SessionListeners *sessions = sessions_of(shared);
 
 		if (listeners_of(shared)->counts[subqueue] > 0)
 			channels = append_channel(channels, mailbox, 0);
-		for (int i = 0; subqueue == SUBQUEUE_MAIN && i < listeners->hold_count; i++)
+		for (int i = 0; subqueue == SUBQUEUE_MAIN && i < listeners->session_count; i++)
 		{
-			if (holds[i].is_live)
-				channels = append_channel(channels, mailbox, holds[i].session_lock);
+			if (sessions[i].is_live)
+				channels = append_channel(channels, mailbox, sessions[i].session_lock);
 		}
 		listeners->told[subqueue] = refusal;
 	}
@@ -509,7 +369,7 @@ sbmsg_listeners_take_untold(MailboxId mailbox, Refusal refusal)
 	return channels;
 }
 
-/* Returns true if a mailbox has listeners who are owed a look, and clears the debt. */
+/* Returns true if a locked entry's mailbox is marked and has listeners, and clears the mark. */
 bool
 sbmsg_listeners_take_owed(SharedEntity *shared, Subqueue subqueue)
 {
@@ -520,14 +380,14 @@ sbmsg_listeners_take_owed(SharedEntity *shared, Subqueue subqueue)
 	return is_owed;
 }
 
-/* Puts back that debt, when the look has found nothing to receive yet. */
+/* Puts back that mark when there was nothing to receive yet, since a timer may change that. */
 void
 sbmsg_listeners_still_owed(SharedEntity *shared, Subqueue subqueue)
 {
 	listeners_of(shared)->is_owed[subqueue] = true;
 }
 
-/* Has the worker's next look assume that no listener has been told anything. */
+/* Has the worker's next look at a locked entry assume that no listener has been told anything. */
 void
 sbmsg_listeners_retell(SharedEntity *shared)
 {
@@ -542,7 +402,7 @@ sbmsg_listeners_retell(SharedEntity *shared)
 	}
 }
 
-/* When a listen on the entity last began or ended, or zero. */
+/* Returns when a listen on a locked entry's entity last began or ended, or zero. */
 TimestampTz
 sbmsg_listeners_last_left(SharedEntity *shared)
 {
@@ -557,7 +417,7 @@ reconfigured(SharedEntity *shared)
 	sbmsg_listeners_announce_sessions(shared, ALL_SESSIONS);
 }
 
-/* A listener may have yet to commit, and must then be told of the drop. */
+/* A listen may commit after the drop, and must then be told of it, so the entry stays for it. */
 static bool
 still_needs(SharedEntity *shared, Dropped dropped)
 {
@@ -567,8 +427,8 @@ still_needs(SharedEntity *shared, Dropped dropped)
 static void
 release(SharedEntity *shared)
 {
-	if (DsaPointerIsValid(listeners_of(shared)->holds))
-		sbmsg_area_free(listeners_of(shared)->holds);
+	if (DsaPointerIsValid(listeners_of(shared)->sessions))
+		sbmsg_area_free(listeners_of(shared)->sessions);
 }
 
 /* Registers the subject. */
@@ -580,8 +440,6 @@ sbmsg_listeners_init(void)
 		.reset = sbmsg_listeners_retell,
 		.reconfigured = reconfigured,
 		.still_needs = still_needs,
-		.release = release,
-		.at_transaction_event = at_transaction_event,
-		.at_subtransaction_abort = at_subtransaction_abort};
+		.release = release};
 	sbmsg_subject_register(&subject);
 }

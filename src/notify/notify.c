@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "notify/listen.h"
 #include "notify/listeners.h"
 #include "notify/notify.h"
 #include "notify/session_set.h"
@@ -11,7 +12,7 @@
 #include "schedule/entity.h"
 #include "shmem/transaction.h"
 
-/* Our part of a transaction's changes is the set of sessions whose holders should look again. */
+/* Our part of a transaction's changes is the set of sessions whose receivers should look again. */
 static Subject subject;
 
 /* Notes that whoever waits on this session must look again, however this transaction ends. */
@@ -20,10 +21,10 @@ sbmsg_notify_session(EntityId entity, const text *session_id)
 {
 	uint64 *sessions = sbmsg_pending_part(sbmsg_pending_for(entity), &subject);
 
-	*sessions |= sbmsg_session_bit(session_id);
+	*sessions |= sbmsg_session_set_of(session_id);
 }
 
-/* Says that this many messages of a subqueue have become receivable. */
+/* Says that this many messages in a locked entry's subqueue have become receivable. */
 void
 sbmsg_notify_arrivals(SharedEntity *shared, Subqueue subqueue, int64 messages)
 {
@@ -31,14 +32,14 @@ sbmsg_notify_arrivals(SharedEntity *shared, Subqueue subqueue, int64 messages)
 	sbmsg_listeners_announce(shared, subqueue);
 }
 
-/* Has the entity's waiters and listeners, and the worker, all look again. */
+/* Has a locked entry's waiters and listeners, and the worker, all look again. */
 void
 sbmsg_notify_everyone(SharedEntity *shared)
 {
-	sbmsg_waiters_rouse(shared);
+	sbmsg_waiters_wake_all(shared);
 	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
 		sbmsg_listeners_announce(shared, subqueue);
-	sbmsg_schedule_entity_locked(shared, DT_NOBEGIN);
+	sbmsg_schedule_entity_locked(shared, AT_ONCE);
 }
 
 static void
@@ -54,17 +55,21 @@ apply(SharedEntity *shared, Pending *pending, XactEvent event)
 
 	sbmsg_listeners_announce_sessions(shared, sessions);
 
-	/* The end of a prepared transaction wakes nobody, so all must find it now and then poll for that. */
+	/*
+	 * The end of a prepared transaction runs no callback, and so wakes nobody.  Everybody must look
+	 * now, find that it is prepared, and poll until it has ended.
+	 */
 	if (event == XACT_EVENT_PREPARE)
 		sbmsg_notify_everyone(shared);
 	else
-		sbmsg_waiters_wake_holders(shared, sessions);
+		sbmsg_waiters_wake_sessions(shared, sessions);
 }
 
 /* Registers the subjects of this folder. */
 void
 sbmsg_notify_init(void)
 {
+	sbmsg_listen_init();
 	sbmsg_listeners_init();
 	sbmsg_waiters_init();
 	subject = (Subject){

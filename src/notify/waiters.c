@@ -87,9 +87,10 @@ static void
 sign_off_at_exit(int code, Datum argument)
 {
 	LWLockReleaseAll();
-	sbmsg_waiter_leave();
+	sbmsg_waiters_leave();
 }
 
+/* Makes room beforehand, so that no error can come between joining a list and recording that. */
 static void
 reserve_registration(void)
 {
@@ -104,15 +105,19 @@ reserve_registration(void)
 	waiting.capacity = capacity;
 }
 
-/* Joins a mailbox's waiters, or asks to be woken once more.  The session may be NULL. */
+/*
+ * Joins a mailbox's waiters, or asks to be woken once more.  If a session is given, only its changes
+ * wake us.  Call before taking the snapshot of each look, and sbmsg_waiters_leave() at the end.
+ */
 void
-sbmsg_waiter_arm(MailboxId mailbox, const text *session_id)
+sbmsg_waiters_arm(MailboxId mailbox, const text *session_id)
 {
-	uint64 sessions = session_id ? sbmsg_session_bit(session_id) : 0;
+	uint64 sessions = session_id ? sbmsg_session_set_of(session_id) : 0;
 	Subqueue subqueue = MailboxSubqueue(mailbox);
 	SharedEntity *shared;
 	int index;
 
+	Assert(subqueue < NUM_RECEIVABLE_SUBQUEUES);
 	reserve_registration();
 	shared = sbmsg_shared_lock(MailboxEntity(mailbox));
 	index = find_own_waiter(shared, subqueue);
@@ -135,11 +140,12 @@ sbmsg_waiter_arm(MailboxId mailbox, const text *session_id)
 }
 
 /*
- * Tells writers that timers from this time on need not disturb us.  Returns an
- * earlier time if one has called meanwhile: a wait for a lock resets the latch.
+ * Call just before sleeping until "wake_at", so that writers of later timers do not disturb us.
+ * Returns when to wake instead, which is earlier if a writer has called during our look.  The latch
+ * would not tell of that, since any wait for a lock in the look has reset it.
  */
 TimestampTz
-sbmsg_waiter_plan(TimestampTz wake_at)
+sbmsg_waiters_plan(TimestampTz wake_at)
 {
 	for (int i = 0; i < waiting.count; i++)
 	{
@@ -161,8 +167,9 @@ sbmsg_waiter_plan(TimestampTz wake_at)
 	return wake_at;
 }
 
+/* Leaves every mailbox that this backend waits on.  It never allocates or fails. */
 void
-sbmsg_waiter_leave(void)
+sbmsg_waiters_leave(void)
 {
 	while (waiting.count > 0)
 	{
@@ -188,7 +195,7 @@ sbmsg_waiter_leave(void)
 	}
 }
 
-/* Wakes the longest sleepers, one for each message that became receivable. */
+/* Wakes one waiter of a locked entry for each new message, those who have waited longest first. */
 void
 sbmsg_waiters_wake(SharedEntity *shared, Subqueue subqueue, int64 messages)
 {
@@ -210,9 +217,9 @@ sbmsg_waiters_wake(SharedEntity *shared, Subqueue subqueue, int64 messages)
 	}
 }
 
-/* Wakes all who wait on one of these sessions, given by their bits. */
+/* Wakes all waiters of a locked entry who wait on one of these sessions, given by their bits. */
 void
-sbmsg_waiters_wake_holders(SharedEntity *shared, uint64 sessions)
+sbmsg_waiters_wake_sessions(SharedEntity *shared, uint64 sessions)
 {
 	Waiter *waiters = waiters_of(shared);
 
@@ -226,7 +233,7 @@ sbmsg_waiters_wake_holders(SharedEntity *shared, uint64 sessions)
 	}
 }
 
-/* Rouses those who would sleep through a new timer. */
+/* Wakes the waiters of a locked entry who would sleep past a new timer, so that they plan anew. */
 void
 sbmsg_waiters_replan(SharedEntity *shared, Subqueue subqueue, TimestampTz due)
 {
@@ -242,9 +249,9 @@ sbmsg_waiters_replan(SharedEntity *shared, Subqueue subqueue, TimestampTz due)
 	}
 }
 
-/* Has every waiter look again. */
+/* Has every waiter of a locked entry look again. */
 void
-sbmsg_waiters_rouse(SharedEntity *shared)
+sbmsg_waiters_wake_all(SharedEntity *shared)
 {
 	for (int i = 0; i < list_of(shared)->count; i++)
 	{
@@ -253,6 +260,7 @@ sbmsg_waiters_rouse(SharedEntity *shared)
 	}
 }
 
+/* Does a locked entry's subqueue have a waiter for any message, whom nobody has woken? */
 bool
 sbmsg_waiters_asleep(SharedEntity *shared, Subqueue subqueue)
 {
@@ -266,8 +274,9 @@ sbmsg_waiters_asleep(SharedEntity *shared, Subqueue subqueue)
 	return false;
 }
 
+/* Lists the process ids of those who wait on an entity, each once. */
 List *
-sbmsg_waiter_pids(EntityId entity)
+sbmsg_waiters_pids(EntityId entity)
 {
 	SharedEntity *shared = sbmsg_shared_lock_to_read(entity);
 	List *pids = NIL;
@@ -280,14 +289,14 @@ sbmsg_waiter_pids(EntityId entity)
 	return pids;
 }
 
-/* Does anybody wait on the entity? */
+/* Does anybody wait on a locked entry's entity? */
 bool
 sbmsg_waiters_exist(SharedEntity *shared)
 {
 	return list_of(shared)->count > 0;
 }
 
-/* When a wait on the entity last ended, or zero. */
+/* Returns when a wait on a locked entry's entity last ended, or zero. */
 TimestampTz
 sbmsg_waiters_last_left(SharedEntity *shared)
 {
@@ -300,7 +309,7 @@ still_needs(SharedEntity *shared, Dropped dropped)
 {
 	if (dropped != DROPPED_EXTENSION)
 		return false;
-	sbmsg_waiters_rouse(shared);
+	sbmsg_waiters_wake_all(shared);
 	return list_of(shared)->count > 0;
 }
 
@@ -315,13 +324,13 @@ static void
 at_transaction_event(XactEvent event)
 {
 	if (event == XACT_EVENT_ABORT)
-		sbmsg_waiter_leave();
+		sbmsg_waiters_leave();
 }
 
 static void
 at_subtransaction_abort(SubTransactionId subxact)
 {
-	sbmsg_waiter_leave();
+	sbmsg_waiters_leave();
 }
 
 /* Registers the subject. */

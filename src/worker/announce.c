@@ -25,7 +25,10 @@ notify_channel(Channel channel, const char *entity_path)
 	Async_Notify(sbmsg_channel_name(channel), psprintf("%s%s", entity_path, sbmsg_path_suffix(MailboxSubqueue(channel.mailbox))));
 }
 
-/* Tells listeners, and a waiter that others' wake-ups left asleep, of messages. */
+/*
+ * If a subqueue has something to receive, notifies the listeners who are owed that, and wakes one
+ * waiter, in case those who were woken before never came.
+ */
 void
 sbmsg_announce_messages(Maintenance *maintenance, Subqueue subqueue)
 {
@@ -38,7 +41,10 @@ sbmsg_announce_messages(Maintenance *maintenance, Subqueue subqueue)
 
 	sbmsg_shared_unlock(shared);
 
-	/* Checking on old leases is no receiver's business, if we get there first. */
+	/*
+	 * With nobody to tell, there is no need to look, unless a reminder is due.  The look then checks
+	 * on its leases, which spares the next receiver from doing so.
+	 */
 	if (!reminders_due && (!anyone || address.entity->receive_disabled))
 		return;
 
@@ -57,8 +63,9 @@ sbmsg_announce_messages(Maintenance *maintenance, Subqueue subqueue)
 	sbmsg_shared_unlock(shared);
 }
 
+/* Is this still the session's lock, with no open transaction changing it? */
 static bool
-lock_is_at_rest(const SessionLock *lock)
+lock_is_unchanged(const SessionLock *lock)
 {
 	SessionRow latest;
 
@@ -67,9 +74,12 @@ lock_is_at_rest(const SessionLock *lock)
 	return latest.exists && latest.row.sequence_number == lock->token.sequence_number && !TransactionIdIsValid(latest.in_progress_xid);
 }
 
-/* Returns when to look again unasked.  The end of a transaction that is in the way calls us. */
+/*
+ * Notifies a session's channel if it has something to receive, or its lock has ended.  Returns when
+ * to look again unasked.  A transaction that is in the way of a message calls us as it ends.
+ */
 static TimestampTz
-notify_holder(Maintenance *maintenance, MessageLookup *lookup, Channel channel)
+notify_session(Maintenance *maintenance, MessageLookup *lookup, Channel channel)
 {
 	const Entity *entity = maintenance->entity;
 	NextWakeup wakeup = NO_WAKEUP;
@@ -77,25 +87,25 @@ notify_holder(Maintenance *maintenance, MessageLookup *lookup, Channel channel)
 	SessionLock lock;
 	Message row;
 
-	/* The holder's next receive tells it that its lock is lost. */
+	/* A notification makes the listener receive, and that tells it that its lock is lost. */
 	if (!sbmsg_lookup_find(lookup, MailboxOf(entity->id, SUBQUEUE_SESSION_LOCK), channel.session_lock, &row))
 	{
 		notify_channel(channel, entity->path);
-		sbmsg_listeners_end_hold(channel);
+		sbmsg_listeners_end_session(channel);
 		return NEVER;
 	}
 	lock = (SessionLock){{maintenance->store, entity, sbmsg_message_session_id(&row)}, sbmsg_lease_token(&row), NEVER};
 	if (sbmsg_receive_probe_held(&probing, &lock))
 		notify_channel(channel, entity->path);
-	else if (!lock_is_at_rest(&lock))
+	else if (!lock_is_unchanged(&lock))
 		wakeup.due = Min(wakeup.due, maintenance->store->now + LOCK_POLL_INTERVAL);
 	maintenance->budget = probing.budget;
 	return sbmsg_wakeup_time(&wakeup, maintenance->store->now);
 }
 
-/* Tells those who listen to a session that they hold. */
+/* Notifies the listeners of those of the entity's sessions that have changed, or are due. */
 void
-sbmsg_announce_to_holders(Maintenance *maintenance)
+sbmsg_announce_to_sessions(Maintenance *maintenance)
 {
 	List *channels;
 	MessageLookup lookup;
@@ -103,7 +113,7 @@ sbmsg_announce_to_holders(Maintenance *maintenance)
 
 	if (maintenance->entity->receive_disabled)
 		return;
-	channels = sbmsg_listeners_take_holds(maintenance->entity->id, maintenance->store->now, &maintenance->wakeup->due);
+	channels = sbmsg_listeners_take_sessions(maintenance->entity->id, maintenance->store->now, &maintenance->wakeup->due);
 	if (channels == NIL)
 		return;
 
@@ -112,17 +122,17 @@ sbmsg_announce_to_holders(Maintenance *maintenance)
 	foreach(cell, channels)
 	{
 		const Channel *channel = lfirst(cell);
-		TimestampTz due = notify_holder(maintenance, &lookup, *channel);
+		TimestampTz due = notify_session(maintenance, &lookup, *channel);
 
 		if (due != NEVER)
-			sbmsg_listeners_plan_hold(*channel, due);
+			sbmsg_listeners_plan_session(*channel, due);
 		maintenance->wakeup->due = Min(maintenance->wakeup->due, due);
 	}
 	sbmsg_lookup_close(&lookup);
 	PopActiveSnapshot();
 }
 
-/* Wakes the listeners whose receives would now be refused.  The entity is NULL if it is gone. */
+/* Notifies, once, the listeners whose receives would be refused.  The entity is NULL if it is gone. */
 void
 sbmsg_announce_refusal(EntityId id, const Entity *entity)
 {
@@ -138,7 +148,7 @@ sbmsg_announce_refusal(EntityId id, const Entity *entity)
 		{
 			const Channel *channel = lfirst(cell);
 
-			/* A receive would not tell of the drop if another entity has taken the path. */
+			/* Another entity may have taken the path, so an empty payload says that it is gone. */
 			if (entity == NULL)
 				Async_Notify(sbmsg_channel_name(*channel), "");
 			else

@@ -1,6 +1,8 @@
 /*
  * announce.h
  *		Telling listeners, and waiters that were passed over, what they can receive.
+ *
+ * Private to this folder.
  */
 #ifndef SBMSG_WORKER_ANNOUNCE_H
 #define SBMSG_WORKER_ANNOUNCE_H
@@ -8,7 +10,7 @@
 #include "maintenance/timers.h"
 
 extern void sbmsg_announce_messages(Maintenance *maintenance, Subqueue subqueue);
-extern void sbmsg_announce_to_holders(Maintenance *maintenance);
+extern void sbmsg_announce_to_sessions(Maintenance *maintenance);
 extern void sbmsg_announce_refusal(EntityId id, const Entity *entity);
 
 #endif

@@ -157,7 +157,7 @@ serve_sessions(Service *service)
 
 	/* On its way to a session that has messages, the probe deletes the tickets of empty ones. */
 	sbmsg_receive_probe(with_new_budget(service), SUBQUEUE_MAIN);
-	sbmsg_announce_to_holders(with_new_budget(service));
+	sbmsg_announce_to_sessions(with_new_budget(service));
 }
 
 static void
