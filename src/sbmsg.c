@@ -14,6 +14,7 @@
 #include "entity/last_use.h"
 #include "entity/prune.h"
 #include "lane/writes.h"
+#include "maintenance/drain.h"
 #include "message/ledger.h"
 #include "notify/notify.h"
 #include "schedule/entity.h"
@@ -55,6 +56,7 @@ register_subjects(void)
 	sbmsg_counts_init();
 	sbmsg_quota_init();
 	sbmsg_last_use_init();
+	sbmsg_drain_init();
 
 	sbmsg_transaction_init();
 }

@@ -130,6 +130,7 @@ sbmsg_receive(PG_FUNCTION_ARGS)
 	sbmsg_result_begin(&result, fcinfo);
 	path = sbmsg_arg_required_string(fcinfo, "entity");
 	receiver->max_messages = max_messages_argument(fcinfo);
+	receiver->maintenance.budget = Max(CALL_BUDGET, receiver->max_messages);
 	timeout = sbmsg_arg_wait(fcinfo, "sb.receive()");
 	receiver->mode = mode_argument(fcinfo);
 	receiver->lock_duration = sbmsg_arg_lock_duration(fcinfo);

@@ -27,6 +27,7 @@ PG_FUNCTION_INFO_V1(sbmsg_close_session);
 PG_FUNCTION_INFO_V1(sbmsg_get_session_state);
 PG_FUNCTION_INFO_V1(sbmsg_set_session_state);
 
+/* Finds the entity, checks that the caller can accept its sessions, and makes it a consumer. */
 static const Entity *
 resolve_session_entity(Store *store, const char *path)
 {
@@ -42,9 +43,21 @@ resolve_session_entity(Store *store, const char *path)
 	return source.entity;
 }
 
+/* Returns true if it has accepted a session. */
+static bool
+accept_next(Maintenance *maintenance, Store *store, const Entity *entity, Duration lock_duration, SessionLock *lock, NextWakeup *wakeup)
+{
+	bool accepted;
+
+	sbmsg_maintenance_begin_look(maintenance, store, entity, wakeup);
+	accepted = sbmsg_accept_next(maintenance, lock_duration, lock);
+	sbmsg_maintenance_end_look(maintenance);
+	return accepted;
+}
+
 /* One look of a wait.  Returns true if it has accepted a session. */
 static bool
-arm_and_accept(const char *path, Duration lock_duration, SessionLock *lock, NextWakeup *wakeup)
+arm_and_accept(Maintenance *maintenance, const char *path, Duration lock_duration, SessionLock *lock, NextWakeup *wakeup)
 {
 	Store *store = sbmsg_call_begin(RowExclusiveLock);
 	const Entity *entity;
@@ -54,7 +67,7 @@ arm_and_accept(const char *path, Duration lock_duration, SessionLock *lock, Next
 	entity = resolve_session_entity(store, path);
 	sbmsg_waiters_arm(MailboxOf(entity->id, SUBQUEUE_MAIN), NULL);
 	PushActiveSnapshot(sbmsg_latest_snapshot());
-	accepted = sbmsg_accept_next(&(Maintenance){store, entity, UNLIMITED, wakeup}, lock_duration, lock);
+	accepted = accept_next(maintenance, store, entity, lock_duration, lock, wakeup);
 	PopActiveSnapshot();
 	sbmsg_call_end(store);
 	return accepted;
@@ -78,6 +91,7 @@ Datum
 sbmsg_accept_session(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Maintenance maintenance = CALL_MAINTENANCE;
 	const Entity *entity;
 	const char *path;
 	Duration lock_duration;
@@ -102,7 +116,7 @@ sbmsg_accept_session(PG_FUNCTION_ARGS)
 	if (id != NULL)
 		lock = sbmsg_accept_named((Session){store, entity, id}, lock_duration);
 	else
-		accepted = sbmsg_accept_next(&(Maintenance){store, entity, UNLIMITED}, lock_duration, &lock);
+		accepted = accept_next(&maintenance, store, entity, lock_duration, &lock, NULL);
 	sbmsg_call_end(store);
 
 	if (!accepted && timeout > 0)
@@ -110,7 +124,7 @@ sbmsg_accept_session(PG_FUNCTION_ARGS)
 		Wait wait;
 
 		sbmsg_wait_begin(&wait, deadline);
-		while (!(accepted = arm_and_accept(path, lock_duration, &lock, &wait.wakeup)) && !sbmsg_wait_is_over(&wait))
+		while (!(accepted = arm_and_accept(&maintenance, path, lock_duration, &lock, &wait.wakeup)) && !sbmsg_wait_is_over(&wait))
 			sbmsg_wait_sleep(&wait);
 		sbmsg_wait_end(&wait);
 	}

@@ -1,6 +1,9 @@
 /*
  * receive.c
  *		Handing messages to a receiver.
+ *
+ * A receive sweeps a ready lane, and claims each message by a write that does not wait.  README.md
+ * says why that neither loses a message nor gives it out twice.
  */
 #include "postgres.h"
 
@@ -11,6 +14,7 @@
 #include "delivery/receive.h"
 #include "errors.h"
 #include "maintenance/retire.h"
+#include "maintenance/timers.h"
 #include "message/browse.h"
 #include "message/state.h"
 #include "notify/listeners.h"
@@ -21,13 +25,12 @@
 #include "storage/call.h"
 #include "storage/message.h"
 
-typedef struct Claiming
+/* A look for a message that takes none. */
+typedef struct Probe
 {
-	Maintenance maintenance;
-	Receiver *receiver; /* NULL when only probing */
-	TimestampTz leased_at;
-	bool is_full;
-} Claiming;
+	Maintenance *maintenance;
+	bool found;
+} Probe;
 
 static void
 emit(Receiver *receiver, Message *message, MessageStatus status)
@@ -45,6 +48,7 @@ has_enough(const Receiver *receiver)
 	return receiver->received == receiver->max_messages || (receiver->max_bytes != 0 && receiver->received_bytes >= receiver->max_bytes);
 }
 
+/* Leases or deletes the row.  Returns false if another transaction got to it first. */
 static bool
 write_claim(Receiver *receiver, const Message *row, Message *delivered, TimestampTz now)
 {
@@ -63,14 +67,20 @@ write_claim(Receiver *receiver, const Message *row, Message *delivered, Timestam
 	return sbmsg_message_take_lease(store, entity, row, delivered);
 }
 
-/* Begins a delivery.  "delivered" and "seen" are as sbmsg_state_add_rollbacks() left them. */
+/*
+ * Delivers a message, or returns false if another transaction is taking it.  "delivered" and "seen"
+ * are as sbmsg_state_add_rollbacks() left them.  Deliveries of dead letters are not counted.
+ */
 static bool
 claim(Receiver *receiver, const Message *row, Message delivered, const LedgerEntry *seen, TimestampTz now)
 {
 	bool is_counted = receiver->source.subqueue == SUBQUEUE_MAIN;
 	const SessionLock *lock = receiver->session_lock;
 
-	/* Not sooner, or a receive that waits would keep the lock from lapsing. */
+	/*
+	 * Pin the session's lock only once there is a message to deliver.  A pinned lock cannot lapse,
+	 * and a receive may wait a long time for its first message.
+	 */
 	if (lock != NULL && receiver->received == 0 &&
 		!sbmsg_session_lock_pin(receiver->store, lock->session.entity, lock->token.sequence_number))
 		sbmsg_session_report_lost();
@@ -97,145 +107,198 @@ claim(Receiver *receiver, const Message *row, Message delivered, const LedgerEnt
 static SweepAction
 take_message(Sweep *sweep, Message *row)
 {
-	Claiming *claiming = sweep->state;
-	Receiver *receiver = claiming->receiver;
-	Message message = *row;
+	Receiver *receiver = sweep->state;
+	Message current = *row;
 	LedgerEntry seen;
 	SweepAction action;
 	bool rolled_back;
 
-	if (claiming->is_full)
+	if (receiver->is_full)
 		return SWEEP_STOP;
-	rolled_back = sbmsg_state_add_rollbacks(sweep->entity, &message, &seen);
-	if (sbmsg_maintenance_withhold(&claiming->maintenance, sweep, row, &message, &action))
+	rolled_back = sbmsg_state_add_rollbacks(sweep->entity, &current, &seen);
+	if (sbmsg_maintenance_withhold(&receiver->maintenance, sweep, row, &current, &action))
 		return action;
-	if (receiver == NULL)
-	{
-		claiming->is_full = true;
-		return SWEEP_STOP;
-	}
 
-	/* What was rolled back comes alone, so that poison takes no others with it. */
+	/*
+	 * A rollback counts against every message of its batch, though one may be to blame.  So such
+	 * messages come back one a call, and the bad one uses up no more deliveries of the others.
+	 */
 	if (rolled_back && receiver->received > 0)
 		return SWEEP_STOP;
+
+	/* The sweep may have taken long to get here, and that time is not to come out of the lease. */
 	if (receiver->received == 0)
-		claiming->leased_at = sbmsg_now();
-	if (!claim(receiver, row, message, &seen, claiming->leased_at))
+		receiver->leased_at = sbmsg_now();
+	if (!claim(receiver, row, current, &seen, receiver->leased_at))
 		return SWEEP_KEEP;
-	claiming->is_full = rolled_back || has_enough(receiver);
+	receiver->is_full = rolled_back || has_enough(receiver);
 	return SWEEP_TAKEN;
 }
 
-/* The lock is NULL if the subqueue has no sessions. */
-static bool
-sweep_ready(Claiming *claiming, Subqueue subqueue, const SessionLock *lock)
+static SweepAction
+stop_at_receivable(Sweep *sweep, Message *row)
 {
-	Maintenance *maintenance = &claiming->maintenance;
+	Probe *probe = sweep->state;
+	Message current = *row;
+	LedgerEntry seen;
+	SweepAction action;
 
-	/* A waiter must hear that its lock is lost. */
-	if (lock != NULL && maintenance->wakeup != NULL && lock->until > maintenance->store->now)
-		maintenance->wakeup->due = Min(maintenance->wakeup->due, lock->until);
-	return sbmsg_sweep(&(Sweep){maintenance->store, maintenance->entity, lock ? SESSION_LANE : READY_LANE(subqueue),
-								take_message, claiming, maintenance->wakeup, lock ? lock->session.id : NULL});
-}
-
-/* Finding a message leaves the outlook alone: it is no reason to look again. */
-static bool
-probe(Maintenance *maintenance, Subqueue subqueue, const SessionLock *lock)
-{
-	Claiming claiming = {*maintenance};
-	NextWakeup before = maintenance->wakeup ? *maintenance->wakeup : NO_WAKEUP;
-
-	sweep_ready(&claiming, subqueue, lock);
-	if (claiming.is_full && maintenance->wakeup != NULL)
-		*maintenance->wakeup = before;
-	maintenance->budget = claiming.maintenance.budget;
-	return claiming.is_full;
-}
-
-/* Is there a message to receive, or a session to accept?  Retires what is spent ahead of it. */
-bool
-sbmsg_receive_probe(Maintenance *maintenance, Subqueue subqueue)
-{
-	if (sbmsg_address_has_sessions((Address){maintenance->entity, subqueue}))
-		return sbmsg_accept_probe(maintenance);
-	return probe(maintenance, subqueue, NULL);
-}
-
-/* The same for a message in a session that is held. */
-bool
-sbmsg_receive_probe_held(Maintenance *maintenance, const SessionLock *lock)
-{
-	return probe(maintenance, SUBQUEUE_MAIN, lock);
+	sbmsg_state_add_rollbacks(sweep->entity, &current, &seen);
+	if (sbmsg_maintenance_withhold(probe->maintenance, sweep, row, &current, &action))
+		return action;
+	probe->found = true;
+	return SWEEP_STOP;
 }
 
 /*
- * Does what the worker may not have got round to.  Whatever is moved stays out
- * of others' reach until we commit, so we move little more than we can use.
- * Returns true if more scheduled messages may be due.
+ * Sweeps the lane of the session that is held, or the subqueue's ready lane if the lock is NULL.
+ * Returns true if it stopped short of the end.
  */
 static bool
-catch_up(Store *store, Address source, const SessionLock *lock, int wanted, NextWakeup *wakeup)
+sweep_ready(Maintenance *maintenance, Subqueue subqueue, const SessionLock *lock, SweepVisitor visit, void *state)
 {
-	Maintenance maintenance = {store, source.entity, UNLIMITED, wakeup, lock ? lock->session.id : NULL};
+	NextWakeup *wakeup = maintenance->wakeup;
 
-	sbmsg_timers_fire(&maintenance, source.subqueue);
-	maintenance.budget = wanted;
-	if (source.subqueue == SUBQUEUE_MAIN)
-	{
-		sbmsg_timers_activate_scheduled(&maintenance);
-		return maintenance.budget == 0;
-	}
-	if (source.subqueue != SUBQUEUE_DEAD)
-		return false;
-
-	sbmsg_timers_fire(&maintenance, SUBQUEUE_MAIN);
-	sbmsg_timers_expire(&maintenance);
-	if (source.entity->requires_session)
-	{
-		/* One who sleeps on dead letters must not take live sessions along. */
-		if (store->may_sleep)
-			return false;
-		sbmsg_session_end_lapsed_locks(&maintenance);
-	}
-	sbmsg_receive_probe(&maintenance, SUBQUEUE_MAIN);
-	return false;
+	/* Nothing is written when a lock lapses, so a waiter must wake by itself to hear of that. */
+	if (lock != NULL && wakeup != NULL && lock->until > maintenance->store->now)
+		wakeup->due = Min(wakeup->due, lock->until);
+	return sbmsg_sweep(&(Sweep){maintenance->store, maintenance->entity, lock ? SESSION_LANE : READY_LANE(subqueue),
+								visit, state, wakeup, lock ? lock->session.id : NULL});
 }
 
+static bool
+probe_ready(Maintenance *maintenance, Subqueue subqueue, const SessionLock *lock)
+{
+	Probe probe = {maintenance};
+	NextWakeup before = maintenance->wakeup ? *maintenance->wakeup : NO_WAKEUP;
+
+	sweep_ready(maintenance, subqueue, lock, stop_at_receivable, &probe);
+
+	/* A sweep that stops asks for another at once, but having found a message is no reason for one. */
+	if (probe.found && maintenance->wakeup != NULL)
+		*maintenance->wakeup = before;
+	return probe.found;
+}
+
+/*
+ * Returns true if the active snapshot shows a message to receive in the subqueue, or a session to
+ * accept.  Retires what lies ahead of that, within the budget, but fires no timers of messages.
+ */
+bool
+sbmsg_receive_probe(Maintenance *maintenance, Subqueue subqueue)
+{
+	Assert(subqueue < NUM_RECEIVABLE_SUBQUEUES);
+	if (sbmsg_address_has_sessions((Address){maintenance->entity, subqueue}))
+		return sbmsg_accept_probe(maintenance);
+	return probe_ready(maintenance, subqueue, NULL);
+}
+
+/* As sbmsg_receive_probe(), for a message in a session that is held. */
+bool
+sbmsg_receive_probe_held(Maintenance *maintenance, const SessionLock *lock)
+{
+	Assert(lock->session.entity->id == maintenance->entity->id);
+	return probe_ready(maintenance, SUBQUEUE_MAIN, lock);
+}
+
+/*
+ * Retires up to "wanted" messages of the main subqueue, for one who receives its dead letters.  Some
+ * may be deleted instead, and a waiter would then come back for more, so the call's budget pays.
+ */
+static void
+make_dead_letters(Maintenance *call, int wanted)
+{
+	int64 budget = Min(wanted, call->budget);
+	Maintenance step = {call->store, call->entity, budget, call->wakeup};
+
+	sbmsg_timers_fire(&step, SUBQUEUE_MAIN);
+	sbmsg_timers_expire(&step);
+
+	/* A waiter would keep the sessions that it touched from their receivers for as long as it slept. */
+	if (!call->entity->requires_session || !call->store->may_sleep)
+	{
+		if (call->entity->requires_session)
+			sbmsg_session_end_lapsed_locks(&step);
+		sbmsg_receive_probe(&step, SUBQUEUE_MAIN);
+	}
+	call->budget -= budget - step.budget;
+}
+
+/*
+ * Does what the worker may not have got round to.  What we move stays out of others' reach until we
+ * commit, so we move little more than we can use.  Returns true if more scheduled messages may be due.
+ */
+static bool
+catch_up(Maintenance *call, Subqueue subqueue, const SessionLock *lock, int wanted)
+{
+	Maintenance activation = {call->store, call->entity, wanted, call->wakeup, lock ? lock->session.id : NULL};
+
+	sbmsg_timers_fire(call, subqueue);
+	if (subqueue == SUBQUEUE_MAIN)
+		sbmsg_timers_activate_scheduled(&activation);
+	else if (subqueue == SUBQUEUE_DEAD && call->budget > 0)
+		make_dead_letters(call, wanted);
+	return activation.budget == 0;
+}
+
+static bool
+look(Store *store, Address source, const SessionLock *lock, NextWakeup *wakeup)
+{
+	Maintenance maintenance = CALL_MAINTENANCE;
+	bool found;
+
+	sbmsg_maintenance_begin_look(&maintenance, store, source.entity, wakeup);
+	catch_up(&maintenance, source.subqueue, lock, PROBE_BUDGET);
+	found = lock ? sbmsg_receive_probe_held(&maintenance, lock) : sbmsg_receive_probe(&maintenance, source.subqueue);
+	sbmsg_maintenance_end_look(&maintenance);
+	return found;
+}
+
+/*
+ * Does all that a receive or an accept would, short of taking anything, and returns true if there
+ * is something to take.  Otherwise lowers the wake-up to when there may be.  Each look has a budget
+ * of its own, so the caller should commit between looks.
+ */
 bool
 sbmsg_receive_look(Store *store, Address source, NextWakeup *wakeup)
 {
-	catch_up(store, source, NULL, PROBE_BUDGET, wakeup);
-	return sbmsg_receive_probe(&(Maintenance){store, source.entity, UNLIMITED, wakeup}, source.subqueue);
+	return look(store, source, NULL, wakeup);
 }
 
+/* As sbmsg_receive_look(), for a session that is held. */
 bool
 sbmsg_receive_look_held(const SessionLock *lock, NextWakeup *wakeup)
 {
-	Session session = lock->session;
-
-	catch_up(session.store, (Address){session.entity, SUBQUEUE_MAIN}, lock, PROBE_BUDGET, wakeup);
-	return probe(&(Maintenance){session.store, session.entity, UNLIMITED, wakeup}, SUBQUEUE_MAIN, lock);
+	return look(lock->session.store, (Address){lock->session.entity, SUBQUEUE_MAIN}, lock, wakeup);
 }
 
-/* Delivers the oldest receivable messages that the active snapshot sees. */
+/*
+ * Delivers the oldest receivable messages that the active snapshot sees.  If there are none, lowers
+ * the wake-up, which may be NULL, to when there may be, and can then be called again.
+ */
 void
 sbmsg_receive_next(Receiver *receiver, NextWakeup *wakeup)
 {
+	Maintenance *maintenance = &receiver->maintenance;
+	const SessionLock *lock = receiver->session_lock;
 	Address source = receiver->source;
-	Claiming claiming = {{receiver->store, source.entity, UNLIMITED, wakeup}, receiver};
 	bool more_are_due;
 	bool has_backlog;
 
-	/* What we activate may turn out to be waiting for a retry. */
+	Assert(receiver->received == 0 && receiver->max_messages > 0);
+	Assert((lock != NULL) == sbmsg_address_has_sessions(source));
+	sbmsg_maintenance_begin_look(maintenance, receiver->store, source.entity, wakeup);
+
+	/* A message that we activate may have been rolled back before, and be waiting for its retry. */
 	do
 	{
-		more_are_due = catch_up(receiver->store, source, receiver->session_lock, receiver->max_messages, wakeup);
-		has_backlog = sweep_ready(&claiming, source.subqueue, receiver->session_lock);
-	} while (more_are_due && receiver->received == 0 && receiver->session_lock == NULL);
+		more_are_due = catch_up(maintenance, source.subqueue, lock, receiver->max_messages);
+		has_backlog = sweep_ready(maintenance, source.subqueue, lock, take_message, receiver);
+	} while (more_are_due && receiver->received == 0 && lock == NULL);
+	sbmsg_maintenance_end_look(maintenance);
 
-	/* What is left in a held session is no news to those who listen to the entity. */
-	if (!has_backlog || receiver->session_lock == NULL)
+	/* Those who listen to the entity cannot have what is left in a held session. */
+	if (!has_backlog || lock == NULL)
 		sbmsg_listeners_report_backlog(sbmsg_address_mailbox(source), has_backlog);
 }
 
@@ -251,7 +314,7 @@ report_not_deferred(Address source, int64 number, const char *detail)
 
 /* Finds a deferred message that can be delivered, or raises an error. */
 static void
-find_deferred(Receiver *receiver, MessageLookup *lookup, int64 number, Message *row, Message *recalled, LedgerEntry *seen)
+find_deferred(Receiver *receiver, MessageLookup *lookup, int64 number, Message *row, Message *current, LedgerEntry *seen)
 {
 	Address source = receiver->source;
 	TimestampTz now = receiver->store->now;
@@ -265,9 +328,9 @@ find_deferred(Receiver *receiver, MessageLookup *lookup, int64 number, Message *
 	if (sbmsg_message_is_locked(row, now))
 		report_not_deferred(source, number, "The message is locked.");
 
-	*recalled = *row;
-	sbmsg_state_add_rollbacks(source.entity, recalled, seen);
-	if (sbmsg_retire_cause(source.entity, recalled, now) != RETIRE_NOT)
+	*current = *row;
+	sbmsg_state_add_rollbacks(source.entity, current, seen);
+	if (sbmsg_retire_cause(source.entity, current, now) != RETIRE_NOT)
 	{
 		/* The error would undo our own write, so the worker retires it. */
 		sbmsg_ledger_request_retirement(source.entity, row);
@@ -276,7 +339,7 @@ find_deferred(Receiver *receiver, MessageLookup *lookup, int64 number, Message *
 	}
 }
 
-/* Delivers all of the deferred messages, or none.  The numbers are distinct. */
+/* Delivers all the deferred messages with these distinct numbers, or raises an error. */
 void
 sbmsg_receive_numbered(Receiver *receiver, const int64 *numbers, int count)
 {
@@ -285,19 +348,19 @@ sbmsg_receive_numbered(Receiver *receiver, const int64 *numbers, int count)
 	MessageLookup lookup;
 	LedgerEntry seen;
 	Message row;
-	Message recalled;
+	Message current;
 
 	sbmsg_lookup_open(&lookup, receiver->store);
 	caller = MemoryContextSwitchTo(scratch);
 
-	/* A bad number must not count as a rolled-back delivery of the good ones. */
+	/* An error after a claim would count as a rolled-back delivery, so check all the numbers first. */
 	for (int i = 0; i < count; i++)
-		find_deferred(receiver, &lookup, numbers[i], &row, &recalled, &seen);
+		find_deferred(receiver, &lookup, numbers[i], &row, &current, &seen);
 
 	for (int i = 0; i < count; i++)
 	{
-		find_deferred(receiver, &lookup, numbers[i], &row, &recalled, &seen);
-		if (!claim(receiver, &row, recalled, &seen, receiver->store->now))
+		find_deferred(receiver, &lookup, numbers[i], &row, &current, &seen);
+		if (!claim(receiver, &row, current, &seen, receiver->store->now))
 			report_not_deferred(receiver->source, numbers[i], "Another transaction is receiving the message.");
 		MemoryContextReset(scratch);
 	}
@@ -306,7 +369,10 @@ sbmsg_receive_numbered(Receiver *receiver, const int64 *numbers, int count)
 	MemoryContextDelete(scratch);
 }
 
-/* Shows what the active snapshot sees, and what this transaction has done since. */
+/*
+ * Emits messages from that number on, of one session unless the id is NULL, and changes nothing.
+ * Shows what the active snapshot sees, and what this transaction has written since it was taken.
+ */
 void
 sbmsg_receive_peek(Receiver *receiver, int64 from_number, text *session_id)
 {

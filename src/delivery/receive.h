@@ -5,7 +5,7 @@
 #ifndef SBMSG_DELIVERY_RECEIVE_H
 #define SBMSG_DELIVERY_RECEIVE_H
 
-#include "maintenance/timers.h"
+#include "maintenance/maintenance.h"
 #include "message/state.h"
 #include "session/lock.h"
 
@@ -19,6 +19,7 @@ typedef enum ReceiveMode
 
 typedef struct Receiver Receiver;
 
+/* One call that receives or peeks: what it asks for, and what it has had. */
 struct Receiver
 {
 	Store *store;
@@ -29,10 +30,15 @@ struct Receiver
 	int max_messages;
 	int64 max_bytes; /* zero for no limit */
 
-	/* Is given each message as it now stands, with its body. */
+	/* Is given each message, with its body.  Neither argument outlasts the call. */
 	void (*emit)(Receiver *receiver, const Message *message, const MessageStatus *status);
+
+	/* The caller starts these at zero, and the maintenance as CALL_MAINTENANCE. */
 	int received;
 	int64 received_bytes;
+	TimestampTz leased_at; /* the start of all its leases */
+	bool is_full;
+	Maintenance maintenance;
 };
 
 extern void sbmsg_receive_next(Receiver *receiver, NextWakeup *wakeup);

@@ -9,6 +9,7 @@
 
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "entity/forward.h"
 #include "maintenance/drain.h"
@@ -16,6 +17,7 @@
 #include "routing/admission.h"
 #include "routing/carry_out.h"
 #include "routing/route.h"
+#include "shmem/entry.h"
 #include "stats/quota.h"
 #include "storage/message.h"
 #include "storage/message_scan.h"
@@ -40,6 +42,23 @@ typedef struct Pass
 	int64 stuck;			   /* how many stay for another reason */
 	bool must_retry;		   /* some could move later, and nobody would tell us */
 } Pass;
+
+/* How far sbmsg_drain_make_ready() has got in one subqueue.  All zeros is the start. */
+typedef struct ReadyPosition
+{
+	int64 next_number;
+	bool has_skipped; /* a message that was locked, or being changed */
+	bool is_done;
+} ReadyPosition;
+
+/* Our part of an entity's shared entry. */
+typedef struct SharedDrain
+{
+	ReadyPosition positions[NUM_FORWARDS];
+	uint32 restarts; /* rises whenever the positions are set back */
+} SharedDrain;
+
+static Subject subject;
 
 typedef struct Rest
 {
@@ -83,8 +102,9 @@ sbmsg_drain_messages(Maintenance *maintenance)
 {
 	NextWakeup *wakeup = maintenance->wakeup;
 	TimestampTz due_before = wakeup->due;
+	Sweep sweep = sbmsg_maintenance_new_sweep(maintenance, READY_LANE(SUBQUEUE_MAIN), forward_message);
 
-	if (sbmsg_maintenance_sweep(maintenance, READY_LANE(SUBQUEUE_MAIN), forward_message) && maintenance->budget > 0)
+	if (sbmsg_sweep(&sweep) && !sweep.ran_out && maintenance->budget > 0)
 		wakeup->due = Min(due_before, maintenance->store->now + OBSTACLE_RETRY_DELAY);
 }
 
@@ -161,6 +181,7 @@ sbmsg_drain_dead_letters(Maintenance *maintenance)
 	NextWakeup *wakeup = maintenance->wakeup;
 	TimestampTz due_before = wakeup->due;
 	Pass pass = {maintenance, sbmsg_forward_destination(store, entity, SUBQUEUE_DEAD, NULL), PG_INT64_MAX};
+	Sweep sweep = {store, entity, READY_LANE(SUBQUEUE_DEAD), forward_dead_letter, &pass, wakeup};
 	Rest *rest = hash_search(rests(), &entity->id, HASH_FIND, NULL);
 
 	if (rest != NULL && rest->until > store->now)
@@ -170,8 +191,8 @@ sbmsg_drain_dead_letters(Maintenance *maintenance)
 	}
 	hash_search(rests(), &entity->id, HASH_REMOVE, NULL);
 
-	sbmsg_sweep(&(Sweep){store, entity, READY_LANE(SUBQUEUE_DEAD), forward_dead_letter, &pass, wakeup});
-	if (maintenance->budget <= 0)
+	sbmsg_sweep(&sweep);
+	if (sweep.ran_out || maintenance->budget <= 0)
 		return;
 
 	/* The sweep takes a kept row to be in somebody's way for a moment, and asks too soon for another. */
@@ -205,31 +226,101 @@ can_leave(Maintenance *maintenance, const Message *message)
 }
 
 /*
- * Makes deferred and delayed messages ready, so that a source that has begun to forward drains them
- * too.  A dead letter that cannot leave stays as its receiver has left it.  Returns false if it
- * must be called again, since some were locked.
+ * Makes one task's share of a subqueue's messages ready, and returns true if none is left.
+ *
+ * The position is in shared memory, and stays if the task fails.  So it does not move past a row
+ * that we have written: the next task starts there, and sees whether that has committed.
  */
-bool
-sbmsg_drain_make_ready(Maintenance *maintenance, Subqueue subqueue)
+static bool
+make_some_ready(Maintenance *maintenance, Subqueue subqueue, ReadyPosition *position)
 {
 	Store *store = maintenance->store;
+	int64 previous_number = PG_INT64_MAX;
+	int budget = TASK_BUDGET;
+	bool has_written = false;
+	bool has_row;
+	SnapshotData any_state;
 	MessageScan scan;
 	Message message;
-	bool complete = true;
 
-	sbmsg_message_scan_mailbox(&scan, store, sbmsg_latest_snapshot(), MailboxOf(maintenance->entity->id, subqueue), 0);
-	while (sbmsg_message_scan_next(&scan, &message))
+	sbmsg_message_scan_mailbox(&scan, store, sbmsg_any_state_snapshot(store, &any_state),
+							   MailboxOf(maintenance->entity->id, subqueue), position->next_number);
+	while ((has_row = sbmsg_message_scan_next(&scan, &message)))
 	{
 		Message ready = message;
 
-		if ((!message.deferred && message.available_at == NEVER) || !can_leave(maintenance, &message))
+		if (!has_written)
+			position->next_number = message.sequence_number;
+
+		/* The position cannot tell the versions of one row apart, so stop only between rows. */
+		if (--budget < 0 && message.sequence_number > previous_number)
+			break;
+		previous_number = message.sequence_number;
+		if ((!message.deferred && message.available_at == NEVER) ||
+			!sbmsg_message_scan_row_is_visible(&scan, GetActiveSnapshot()))
+			continue;
+		budget -= TASK_WRITE_COST;
+		if (!can_leave(maintenance, &message))
 			continue;
 		ready.deferred = false;
 		sbmsg_lease_clear(&ready);
-		if (sbmsg_message_is_locked(&message, store->now) ||
-			!sbmsg_message_update(store, maintenance->entity, &message, &ready, ON_CONFLICT_SKIP))
-			complete = false;
+		if (!sbmsg_message_is_locked(&message, store->now) &&
+			sbmsg_message_update(store, maintenance->entity, &message, &ready, ON_CONFLICT_SKIP))
+			has_written = true;
+		else
+			position->has_skipped = true;
 	}
 	sbmsg_message_scan_close(&scan);
-	return complete;
+	return !has_row && !has_written;
+}
+
+/*
+ * Makes deferred and delayed messages ready, so that a source that has begun to forward drains them
+ * too.  A dead letter that cannot leave stays as its receiver has left it.  This is one task's
+ * share.  A pass that has had to skip some ends as blocked, and the next call begins another.
+ * One that is done stays so until the entity is next altered.
+ */
+TaskOutcome
+sbmsg_drain_make_ready(Maintenance *maintenance, Subqueue subqueue)
+{
+	SharedEntity *shared = sbmsg_shared_lock(maintenance->entity->id);
+	SharedDrain *drain = sbmsg_shared_part(shared, &subject);
+	uint32 restarts = drain->restarts;
+	ReadyPosition position;
+	bool is_at_end;
+
+	Assert(subqueue < NUM_FORWARDS);
+	position = drain->positions[subqueue];
+	sbmsg_shared_unlock(shared);
+	if (position.is_done)
+		return TASK_DONE;
+	PushActiveSnapshot(sbmsg_latest_snapshot());
+	is_at_end = make_some_ready(maintenance, subqueue, &position);
+	PopActiveSnapshot();
+
+	shared = sbmsg_shared_lock(maintenance->entity->id);
+	drain = sbmsg_shared_part(shared, &subject);
+	if (drain->restarts == restarts)
+		drain->positions[subqueue] = is_at_end ? (ReadyPosition){.is_done = !position.has_skipped} : position;
+	sbmsg_shared_unlock(shared);
+	if (!is_at_end)
+		return TASK_MORE;
+	return position.has_skipped ? TASK_BLOCKED : TASK_DONE;
+}
+
+/* The forward may have been off for a while, and messages behind the position deferred meanwhile. */
+static void
+restart(SharedEntity *shared)
+{
+	SharedDrain *drain = sbmsg_shared_part(shared, &subject);
+
+	*drain = (SharedDrain){.restarts = drain->restarts + 1};
+}
+
+/* Registers the subject. */
+void
+sbmsg_drain_init(void)
+{
+	subject = (Subject){.shared_size = sizeof(SharedDrain), .reset = restart, .reconfigured = restart};
+	sbmsg_subject_register(&subject);
 }

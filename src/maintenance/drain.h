@@ -5,10 +5,12 @@
 #ifndef SBMSG_MAINTENANCE_DRAIN_H
 #define SBMSG_MAINTENANCE_DRAIN_H
 
-#include "maintenance/timers.h"
+#include "maintenance/maintenance.h"
+#include "schedule/task.h"
 
+extern void sbmsg_drain_init(void);
 extern void sbmsg_drain_messages(Maintenance *maintenance);
 extern void sbmsg_drain_dead_letters(Maintenance *maintenance);
-extern bool sbmsg_drain_make_ready(Maintenance *maintenance, Subqueue subqueue);
+extern TaskOutcome sbmsg_drain_make_ready(Maintenance *maintenance, Subqueue subqueue);
 
 #endif

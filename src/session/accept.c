@@ -2,8 +2,8 @@
  * accept.c
  *		Choosing a session, and locking it.
  *
- * The next session is that of the oldest good ticket, so the messages of held
- * sessions are never looked at.  storage/session_row.c says why none is forgotten.
+ * The next session is that of the oldest good ticket, so the messages of held sessions are never
+ * looked at.  README.md says why no session is forgotten, and why none gets two holders.
  */
 #include "postgres.h"
 
@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 
 #include "errors.h"
+#include "maintenance/timers.h"
 #include "message/state.h"
 #include "notify/listeners.h"
 #include "schedule/status.h"
@@ -25,206 +26,237 @@
 
 #define OWN_WRITES_POLL_INTERVAL MILLISECONDS(100)
 
-/* What a session's first message allows. */
-typedef enum Prospect
+/* What stands at the head of a session, once the messages that must be retired are passed. */
+typedef enum Head
 {
-	PROSPECT_NONE,
-	PROSPECT_READY,
-	PROSPECT_DELAYED,
-	PROSPECT_UNDECIDED /* an open transaction is involved */
-} Prospect;
+	HEAD_NONE,
+	HEAD_READY,
+	HEAD_DELAYED,
+	HEAD_UNDECIDED /* it depends on an open transaction, or the look was cut short */
+} Head;
 
-typedef struct Inspection
+typedef struct HeadSearch
 {
 	Maintenance *maintenance;
-	Prospect prospect;
-} Inspection;
+	Head head;
+} HeadSearch;
 
-typedef struct Choosing
+/* One search through the line of tickets. */
+typedef struct SessionSearch
 {
 	Maintenance *maintenance;
-	Duration duration;
-	SessionLock *lock; /* NULL when only probing */
-	MemoryContext context;
-	bool is_done;
-} Choosing;
+	Duration lock_duration;
+	SessionLock *lock;	   /* where to put the lock, or NULL to take none */
+	MemoryContext context; /* for its session id */
+	bool found;
+} SessionSearch;
 
 static SweepAction
-inspect_message(Sweep *sweep, Message *row)
+stop_at_head(Sweep *sweep, Message *row)
 {
-	Inspection *inspection = sweep->state;
-	Message message = *row;
+	HeadSearch *search = sweep->state;
+	Message current = *row;
 	LedgerEntry seen;
 	SweepAction action;
 
-	sbmsg_state_add_rollbacks(sweep->entity, &message, &seen);
-	if (sbmsg_maintenance_withhold(inspection->maintenance, sweep, row, &message, &action))
+	sbmsg_state_add_rollbacks(sweep->entity, &current, &seen);
+	if (sbmsg_maintenance_withhold(search->maintenance, sweep, row, &current, &action))
 	{
 		if (action == SWEEP_KEEP_UNTIL)
-			inspection->prospect = PROSPECT_DELAYED;
+			search->head = HEAD_DELAYED;
 		return action;
 	}
-	inspection->prospect = PROSPECT_READY;
+	search->head = HEAD_READY;
 	return SWEEP_STOP;
 }
 
-/* Retires the spent messages at the head of a session, and judges the next. */
-static Prospect
-inspect(Maintenance *maintenance, Session session, TimestampTz *delayed_until)
+/* Retires what it can ahead of a session's first message, and says how that one stands. */
+static Head
+advance_to_head(Maintenance *maintenance, Session session, TimestampTz *delayed_until)
 {
-	Inspection inspection = {maintenance, PROSPECT_NONE};
+	HeadSearch search = {maintenance, HEAD_NONE};
 	NextWakeup wakeup = NO_WAKEUP;
-	Sweep sweep = {session.store, session.entity, SESSION_LANE, inspect_message, &inspection, &wakeup, session.id};
+	Sweep sweep = {session.store, session.entity, SESSION_LANE, stop_at_head, &search, &wakeup, session.id};
 	bool stopped = sbmsg_sweep(&sweep);
 
 	*delayed_until = sweep.keep_until;
-	if (inspection.prospect != PROSPECT_READY && wakeup.blocked)
-		return PROSPECT_UNDECIDED;
-	if (inspection.prospect == PROSPECT_NONE && stopped)
-		return PROSPECT_UNDECIDED;
-	return inspection.prospect;
+	if ((search.head != HEAD_READY && wakeup.blocked) || (search.head == HEAD_NONE && stopped))
+		return HEAD_UNDECIDED;
+	return search.head;
 }
 
+/* Sets *in_progress_xid to the other transaction that is writing the lock's row, if any. */
 static bool
-has_lock_row(Session session, bool *is_undecided)
+has_lock_row(Session session, TransactionId *in_progress_xid)
 {
 	SessionRow lock;
 
 	sbmsg_session_row_open(&lock, session, SUBQUEUE_SESSION_LOCK);
 	sbmsg_session_row_close(&lock);
-	*is_undecided = TransactionIdIsValid(lock.in_progress_xid);
+	*in_progress_xid = lock.in_progress_xid;
 	return lock.exists;
 }
 
+/* Deletes the ticket of a session that is held, or has nothing to receive. */
 static SweepAction
-discard(Choosing *choosing, Session session, const Message *ticket, TimestampTz replace_at)
+delete_ticket(Maintenance *maintenance, Session session, const Message *ticket)
 {
-	if (choosing->maintenance->budget <= 0)
-		return SWEEP_STOP;
+	if (maintenance->budget <= 0)
+		return sbmsg_maintenance_put_off(maintenance);
 	if (!sbmsg_message_delete(session.store, session.entity, ticket, ON_CONFLICT_SKIP))
 		return SWEEP_KEEP;
-	if (replace_at != NEVER)
-		sbmsg_ticket_insert(session, replace_at);
-	else
-		sbmsg_ticket_after_removal(session);
-	return sbmsg_maintenance_spend(choosing->maintenance, true);
+	sbmsg_ticket_after_removal(session);
+	return sbmsg_maintenance_spend(maintenance, true);
 }
 
+/*
+ * Takes a session out of the line while its first message waits out a delay.  A new ticket with a
+ * timer does that best.  But it would be ours alone for as long as we slept, and it costs a write,
+ * so otherwise the lane remembers the time.
+ */
 static SweepAction
-redeem(Choosing *choosing, Session session, const Message *ticket)
+delay_ticket(Maintenance *maintenance, Sweep *sweep, Session session, const Message *ticket, TimestampTz until)
+{
+	sweep->keep_until = until;
+	if (session.store->may_sleep)
+		return SWEEP_KEEP_UNTIL;
+	if (maintenance->budget <= 0)
+		return maintenance->postpones ? SWEEP_KEEP_UNTIL : SWEEP_STOP;
+	if (sweep->wakeup != NULL)
+		sweep->wakeup->due = Min(sweep->wakeup->due, until);
+	if (!sbmsg_message_delete(session.store, session.entity, ticket, ON_CONFLICT_SKIP))
+		return SWEEP_KEEP;
+	sbmsg_ticket_insert(session, until);
+	return sbmsg_maintenance_spend(maintenance, true);
+}
+
+/* Exchanges a ticket for a lock.  The key lock keeps another accept from doing so meanwhile. */
+static SweepAction
+lock_session(SessionSearch *search, Session session, const Message *ticket)
 {
 	LOCKTAG key = sbmsg_session_key_lock(session);
-	bool is_undecided;
+	TransactionId writer;
 
-	choosing->is_done = !has_lock_row(session, &is_undecided) &&
-						sbmsg_message_delete(session.store, session.entity, ticket, ON_CONFLICT_SKIP);
-	if (choosing->is_done)
+	search->found = !has_lock_row(session, &writer) &&
+					sbmsg_message_delete(session.store, session.entity, ticket, ON_CONFLICT_SKIP);
+	if (search->found)
 	{
-		MemoryContext scratch = MemoryContextSwitchTo(choosing->context);
+		MemoryContext scratch = MemoryContextSwitchTo(search->context);
 
 		session.id = sbmsg_message_session_id(ticket);
 		MemoryContextSwitchTo(scratch);
-		*choosing->lock = sbmsg_session_lock_insert(session, choosing->duration);
+		*search->lock = sbmsg_session_lock_insert(session, search->lock_duration);
 	}
 	sbmsg_key_unlock(&key);
-	if (choosing->is_done)
-		sbmsg_ticket_remove_all(session);
-	return choosing->is_done ? SWEEP_TAKEN : SWEEP_KEEP;
+	if (!search->found)
+		return SWEEP_KEEP;
+	sbmsg_ticket_remove_all(session);
+	return SWEEP_TAKEN;
 }
 
 static SweepAction
 try_ticket(Sweep *sweep, Message *ticket)
 {
-	Choosing *choosing = sweep->state;
+	SessionSearch *search = sweep->state;
+	Maintenance *maintenance = search->maintenance;
 	Session session = {sweep->store, sweep->entity, sbmsg_message_session_id(ticket)};
 	TimestampTz delayed_until;
-	bool is_undecided;
+	TransactionId writer;
 
-	if (choosing->is_done)
+	if (search->found)
 		return SWEEP_STOP;
-	if (has_lock_row(session, &is_undecided))
-		return is_undecided ? SWEEP_KEEP : discard(choosing, session, ticket, NEVER);
+	if (has_lock_row(session, &writer))
+		return TransactionIdIsValid(writer) ? SWEEP_KEEP : delete_ticket(maintenance, session, ticket);
 
-	switch (inspect(choosing->maintenance, session, &delayed_until))
+	switch (advance_to_head(maintenance, session, &delayed_until))
 	{
-		case PROSPECT_NONE:
-			return discard(choosing, session, ticket, NEVER);
-		case PROSPECT_DELAYED:
-			/* A new ticket would be ours alone for as long as we slept. */
-			sweep->keep_until = delayed_until;
-			if (sweep->store->may_sleep)
-				return SWEEP_KEEP_UNTIL;
-			sweep->wakeup->due = Min(sweep->wakeup->due, delayed_until);
-			return discard(choosing, session, ticket, delayed_until);
-		case PROSPECT_UNDECIDED:
-			return choosing->maintenance->budget > 0 ? SWEEP_KEEP : SWEEP_STOP;
-		case PROSPECT_READY:
+		case HEAD_NONE:
+			return delete_ticket(maintenance, session, ticket);
+		case HEAD_DELAYED:
+			return delay_ticket(maintenance, sweep, session, ticket, delayed_until);
+		case HEAD_UNDECIDED:
+			return maintenance->budget > 0 || maintenance->postpones ? SWEEP_KEEP : SWEEP_STOP;
+		case HEAD_READY:
 			break;
 	}
-	if (choosing->lock != NULL)
-		return redeem(choosing, session, ticket);
-	choosing->is_done = true;
+	if (search->lock != NULL)
+		return lock_session(search, session, ticket);
+	search->found = true;
 	return SWEEP_STOP;
 }
 
 /*
- * Lapsed locks are ended one at a time, and only until a session is found, since
- * each stays out of others' reach until we commit.
+ * Searches the line, and returns true if tickets are left behind the one that it found.
+ *
+ * A session whose lapsed lock we end stays out of others' reach until we commit.  So we end those
+ * one at a time, and only until a session is found.
  */
 static bool
-choose(Choosing *choosing)
+search_tickets(SessionSearch *search)
 {
-	Maintenance *maintenance = choosing->maintenance;
-	NextWakeup before = maintenance->wakeup ? *maintenance->wakeup : NO_WAKEUP;
-	Maintenance one_lock = *maintenance;
-	NextWakeup wakeup;
-	bool has_more;
+	Maintenance *maintenance = search->maintenance;
+	NextWakeup *wakeup = maintenance->wakeup;
+	NextWakeup before = wakeup ? *wakeup : NO_WAKEUP;
 
-	do
+	for (;;)
 	{
-		wakeup = before;
-		one_lock.wakeup = &wakeup;
-		one_lock.budget = 1;
-		sbmsg_session_end_lapsed_locks(&one_lock);
-		sbmsg_timers_fire(&one_lock, SUBQUEUE_TICKET);
-		has_more = sbmsg_sweep(&(Sweep){maintenance->store, maintenance->entity, READY_LANE(SUBQUEUE_TICKET), try_ticket, choosing, &wakeup});
-	} while (!choosing->is_done && one_lock.budget == 0 && --maintenance->budget > 0);
+		bool ended_lock = sbmsg_session_end_next_lapsed_lock(maintenance);
+		bool has_more;
 
-	/* Finding a session is no reason to look again. */
-	if (maintenance->wakeup != NULL && !choosing->is_done)
-		*maintenance->wakeup = wakeup;
-	return has_more;
+		sbmsg_timers_fire(maintenance, SUBQUEUE_TICKET);
+		has_more = sbmsg_sweep(&(Sweep){maintenance->store, maintenance->entity, READY_LANE(SUBQUEUE_TICKET), try_ticket, search, wakeup});
+		if (!search->found && !ended_lock)
+			return has_more;
+
+		/* A sweep that stops asks for another at once, but only one that finds nothing may say when. */
+		if (wakeup != NULL)
+			*wakeup = before;
+		if (search->found)
+			return has_more;
+	}
 }
 
-/* Is there a session to accept? */
+/* Returns true if there is a session to accept.  Does the maintenance that an accept would. */
 bool
 sbmsg_accept_probe(Maintenance *maintenance)
 {
-	Choosing choosing = {maintenance};
+	SessionSearch search = {maintenance};
 
-	choose(&choosing);
-	return choosing.is_done;
+	Assert(maintenance->entity->requires_session);
+	search_tickets(&search);
+	return search.found;
 }
 
+/*
+ * Locks the session that has been on offer longest, and returns false if there is none.  A duration
+ * of zero is the entity's.  Never waits for a transaction.  Messages are seen through the active
+ * snapshot, and the lock's session id is allocated in the current memory context.
+ */
 bool
 sbmsg_accept_next(Maintenance *maintenance, Duration duration, SessionLock *lock)
 {
-	Choosing choosing = {maintenance, duration, lock, CurrentMemoryContext};
+	SessionSearch search = {maintenance, duration, lock, CurrentMemoryContext};
+	const Entity *entity = maintenance->entity;
+	NextWakeup *wakeup = maintenance->wakeup;
 	bool has_more;
 
-	sbmsg_timers_activate_scheduled(&(Maintenance){maintenance->store, maintenance->entity, PROBE_BUDGET, maintenance->wakeup});
-	has_more = choose(&choosing);
+	Assert(entity->requires_session);
+	sbmsg_timers_activate_scheduled(&(Maintenance){maintenance->store, entity, PROBE_BUDGET, wakeup});
+	has_more = search_tickets(&search);
 
-	/* Nobody else can have a session whose rows we have written, nor will wake us for it. */
-	if (maintenance->wakeup != NULL && sbmsg_pending_exists(maintenance->entity->id))
-		maintenance->wakeup->due = Min(maintenance->wakeup->due, maintenance->store->now + OWN_WRITES_POLL_INTERVAL);
-	sbmsg_listeners_report_backlog(MailboxOf(maintenance->entity->id, SUBQUEUE_MAIN), has_more);
-	return choosing.is_done;
+	/* Nobody else can have a session whose rows we have written, so nobody will wake us for it. */
+	if (wakeup != NULL && sbmsg_pending_exists(entity->id))
+		wakeup->due = Min(wakeup->due, maintenance->store->now + OWN_WRITES_POLL_INTERVAL);
+	sbmsg_listeners_report_backlog(MailboxOf(entity->id, SUBQUEUE_MAIN), has_more);
+	return search.found;
 }
 
-/* The worker's transactions are short, and no reason to refuse anybody. */
+/*
+ * Returns true if a transaction has ended.  The worker's are short, and no reason to refuse anybody,
+ * so for one of those we wait.
+ */
 static bool
-waited_for_worker(TransactionId xid)
+wait_if_worker(TransactionId xid)
 {
 	int pid = BackendXidGetPid(SubTransGetTopmostTransaction(xid));
 	const char *type = pid != 0 ? GetBackgroundWorkerTypeByPid(pid) : NULL;
@@ -235,13 +267,13 @@ waited_for_worker(TransactionId xid)
 	return true;
 }
 
-/* Ends the session's lock if it has lapsed, and refuses the caller otherwise. */
+/* Returns if the session's lock may have gone, having ended it if it had lapsed.  Otherwise refuses. */
 static void
-make_room(Session session, SessionRow *holder)
+end_lock_or_refuse(Session session, SessionRow *holder)
 {
 	bool has_lapsed = holder->row.lease.until <= session.store->now;
 
-	if (TransactionIdIsValid(holder->in_progress_xid) ? waited_for_worker(holder->in_progress_xid) : sbmsg_session_end_if_lapsed(session, &holder->row))
+	if (TransactionIdIsValid(holder->in_progress_xid) ? wait_if_worker(holder->in_progress_xid) : sbmsg_session_end_if_lapsed(session, &holder->row))
 		return;
 
 	/* The worker may have got to the lapsed lock since we looked. */
@@ -251,7 +283,7 @@ make_room(Session session, SessionRow *holder)
 
 		sbmsg_session_row_open(&again, session, SUBQUEUE_SESSION_LOCK);
 		sbmsg_session_row_close(&again);
-		if (!again.exists || (TransactionIdIsValid(again.in_progress_xid) && waited_for_worker(again.in_progress_xid)))
+		if (!again.exists || (TransactionIdIsValid(again.in_progress_xid) && wait_if_worker(again.in_progress_xid)))
 			return;
 	}
 	ereport(ERROR,
@@ -260,7 +292,10 @@ make_room(Session session, SessionRow *holder)
 			 errhint("Try again once its holder has closed it, or its lock has expired.")));
 }
 
-/* Locks a session whether or not it has messages. */
+/*
+ * Locks a session whether or not it has messages, and raises an error if it is held.  A duration of
+ * zero is the entity's.
+ */
 SessionLock
 sbmsg_accept_named(Session session, Duration duration)
 {
@@ -280,7 +315,7 @@ sbmsg_accept_named(Session session, Duration duration)
 			return lock;
 		}
 		sbmsg_key_unlock(&key);
-		make_room(session, &holder);
+		end_lock_or_refuse(session, &holder);
 		sbmsg_session_row_close(&holder);
 	}
 }

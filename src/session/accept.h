@@ -5,10 +5,9 @@
 #ifndef SBMSG_SESSION_ACCEPT_H
 #define SBMSG_SESSION_ACCEPT_H
 
-#include "maintenance/timers.h"
+#include "maintenance/maintenance.h"
 #include "session/lock.h"
 
-/* A duration of zero is the entity's. */
 extern SessionLock sbmsg_accept_named(Session session, Duration duration);
 extern bool sbmsg_accept_next(Maintenance *maintenance, Duration duration, SessionLock *lock);
 extern bool sbmsg_accept_probe(Maintenance *maintenance);

@@ -11,14 +11,16 @@
 
 #include "entity/lifetime.h"
 #include "maintenance/retire.h"
-#include "message/state.h"
 #include "session/end.h"
 #include "session/ticket.h"
 #include "storage/message.h"
 #include "storage/message_scan.h"
 #include "storage/row_state.h"
 
-/* "lapsed_at" is NEVER after a close, which does not count the delivery. */
+/*
+ * Clears the lease of a message that was unsettled when its session's lock lapsed, or retires it.
+ * "lapsed_at" is NEVER if the lock was closed instead, and the delivery then does not count.
+ */
 static void
 take_back(Session session, const Message *row, TimestampTz lapsed_at)
 {
@@ -31,7 +33,10 @@ take_back(Session session, const Message *row, TimestampTz lapsed_at)
 	else if (!message.deferred && session.entity->retry_delay != 0)
 		message.available_at = lapsed_at + sbmsg_lease_retry_delay(session.entity, message.delivery_count, row->lease.nonce);
 
-	/* Only a purge can be in the way, and if that commits there is nothing to do. */
+	/*
+	 * Everybody who works under the lock has pinned it, and we have deleted it, so only a purge can
+	 * be changing the row.  We wait for that, and if it commits there is nothing left to do.
+	 */
 	retirement = sbmsg_retire_cause(session.entity, &message, session.store->now);
 	if (retirement != RETIRE_NOT)
 		sbmsg_retire_message(session.store, session.entity, row, message, retirement, ON_CONFLICT_WAIT);
@@ -39,9 +44,9 @@ take_back(Session session, const Message *row, TimestampTz lapsed_at)
 		sbmsg_message_update(session.store, session.entity, row, &message, ON_CONFLICT_WAIT);
 }
 
-/* Follows the deletion of a lock's row. */
+/* Frees a session whose lock row the caller has just deleted, and puts it back in line. */
 static void
-let_go(Session session, int64 lock_number, TimestampTz lapsed_at)
+free_session(Session session, int64 lock_number, TimestampTz lapsed_at)
 {
 	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg session", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
@@ -59,10 +64,15 @@ let_go(Session session, int64 lock_number, TimestampTz lapsed_at)
 	MemoryContextDelete(scratch);
 	sbmsg_message_scan_close(&unsettled);
 
+	/* A ticket that a sender added meanwhile would put the session ahead of its turn. */
 	sbmsg_ticket_remove_all(session);
 	sbmsg_ticket_after_removal(session);
 }
 
+/*
+ * Ends a lock at its holder's wish.  Waits for other transactions that work under the same token,
+ * and raises an error if the lock is lost.
+ */
 void
 sbmsg_session_close(const SessionLock *lock)
 {
@@ -77,13 +87,18 @@ sbmsg_session_close(const SessionLock *lock)
 			sbmsg_session_report_lost();
 	} while (!sbmsg_message_delete(session.store, session.entity, &row, ON_CONFLICT_WAIT));
 	sbmsg_lookup_close(&lookup);
-	let_go(session, lock->token.sequence_number, NEVER);
+	free_session(session, lock->token.sequence_number, NEVER);
 }
 
-/* Returns false if a transaction still has the lock, this one included. */
+/*
+ * Ends a lock, given its row, and returns true.  Returns false, without waiting, if it has not
+ * lapsed or if any transaction still works under it, this one included.
+ */
 bool
 sbmsg_session_end_if_lapsed(Session session, const Message *lock)
 {
+	Assert(sbmsg_message_subqueue(lock) == SUBQUEUE_SESSION_LOCK);
+
 	/* The deletion would fail on a pin too, but only after taking a transaction id. */
 	if (sbmsg_message_is_locked(lock, session.store->now) ||
 		sbmsg_row_is_pinned(session.store, lock->tid, TransactionIdIsInProgress) ||
@@ -92,7 +107,7 @@ sbmsg_session_end_if_lapsed(Session session, const Message *lock)
 
 	/* The entity has been in use for as long as the lock was held. */
 	sbmsg_lifetime_note_use(session.store, session.entity);
-	let_go(session, lock->sequence_number, lock->lease.until);
+	free_session(session, lock->sequence_number, lock->lease.until);
 	return true;
 }
 
@@ -103,12 +118,65 @@ end_lapsed(Sweep *sweep, Message *lock)
 	Session session = {sweep->store, sweep->entity, sbmsg_message_session_id(lock)};
 
 	if (maintenance->budget <= 0)
-		return SWEEP_STOP;
+		return sbmsg_maintenance_put_off(maintenance);
 	return sbmsg_maintenance_spend(maintenance, sbmsg_session_end_if_lapsed(session, lock));
 }
 
+/* Ends the entity's lapsed session locks, oldest first and within the budget. */
 void
 sbmsg_session_end_lapsed_locks(Maintenance *maintenance)
 {
 	sbmsg_maintenance_sweep(maintenance, TIMER_LANE(SUBQUEUE_SESSION_LOCK), end_lapsed);
+}
+
+/* Has the session a message that its next holder could receive? */
+static bool
+has_live_message(Session session)
+{
+	MessageScan scan;
+	Message message;
+	bool found = false;
+
+	sbmsg_session_row_scan(&scan, session, SUBQUEUE_MAIN, GetActiveSnapshot());
+	while (!found && sbmsg_message_scan_next(&scan, &message))
+		found = !message.deferred && sbmsg_retire_cause(session.entity, &message, session.store->now) == RETIRE_NOT;
+	sbmsg_message_scan_close(&scan);
+	return found;
+}
+
+typedef struct OneLock
+{
+	Maintenance *maintenance;
+	bool has_ended;
+} OneLock;
+
+/*
+ * A session cannot be accepted without ending its lapsed lock.  So a call that has used up its
+ * budget on idle sessions may overdraw it, by as much again, for those that have messages.
+ */
+static SweepAction
+end_one_lapsed(Sweep *sweep, Message *lock)
+{
+	OneLock *one = sweep->state;
+	Maintenance *maintenance = one->maintenance;
+	Session session = {sweep->store, sweep->entity, sbmsg_message_session_id(lock)};
+
+	if (one->has_ended)
+		return SWEEP_STOP;
+	if (maintenance->budget <= 0 && !(maintenance->postpones && maintenance->budget > -CALL_BUDGET && has_live_message(session)))
+		return sbmsg_maintenance_put_off(maintenance);
+	one->has_ended = sbmsg_session_end_if_lapsed(session, lock);
+	return sbmsg_maintenance_spend(maintenance, one->has_ended);
+}
+
+/* Ends at most one lapsed lock, for a caller who looks for a session.  Returns true if it has. */
+bool
+sbmsg_session_end_next_lapsed_lock(Maintenance *maintenance)
+{
+	OneLock one = {maintenance};
+	Sweep sweep = sbmsg_maintenance_new_sweep(maintenance, TIMER_LANE(SUBQUEUE_SESSION_LOCK), end_one_lapsed);
+
+	sweep.state = &one;
+	sbmsg_sweep(&sweep);
+	return one.has_ended;
 }

@@ -22,9 +22,12 @@
 /* Finding a session's next rows takes a few index probes, each worth reading several rows. */
 #define AUDIT_SESSION_COST 20
 
-/* Has the session a row in that subqueue that no other transaction may be about to take away? */
-static bool
-has_undisputed_row(Session session, Subqueue subqueue)
+/*
+ * Returns the number of the session's latest row in that subqueue, or zero if there is none, or if
+ * another transaction may be about to take it away.
+ */
+static int64
+find_undisputed_row(Session session, Subqueue subqueue)
 {
 	SessionRow latest;
 
@@ -32,13 +35,19 @@ has_undisputed_row(Session session, Subqueue subqueue)
 	sbmsg_session_row_close(&latest);
 
 	/* Of a row that was found by number, we do not know whether somebody is deleting it. */
-	return latest.exists && !TransactionIdIsValid(latest.in_progress_xid) && !latest.lookup_is_open;
+	if (!latest.exists || TransactionIdIsValid(latest.in_progress_xid) || latest.lookup_is_open)
+		return 0;
+	return latest.row.sequence_number;
 }
 
+/* Accepts jump over a ticket that one of them has postponed as useless, so that does not count. */
 static bool
 has_ticket_or_lock(Session session)
 {
-	return has_undisputed_row(session, SUBQUEUE_TICKET) || has_undisputed_row(session, SUBQUEUE_SESSION_LOCK);
+	int64 ticket = find_undisputed_row(session, SUBQUEUE_TICKET);
+
+	return (ticket != 0 && !sbmsg_sweep_is_postponed(session.entity->id, READY_LANE(SUBQUEUE_TICKET), ticket)) ||
+		   find_undisputed_row(session, SUBQUEUE_SESSION_LOCK) != 0;
 }
 
 /*

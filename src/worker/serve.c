@@ -14,6 +14,7 @@
 #include "entity/idle.h"
 #include "maintenance/drain.h"
 #include "maintenance/rollbacks.h"
+#include "maintenance/timers.h"
 #include "notify/listeners.h"
 #include "schedule/database.h"
 #include "schedule/entity.h"
@@ -98,13 +99,16 @@ static void
 drain_subqueue(Service *service, Subqueue subqueue)
 {
 	Maintenance *maintenance = &service->maintenance;
+	TaskOutcome outcome = service->reconfigured ? sbmsg_drain_make_ready(maintenance, subqueue) : TASK_DONE;
 
-	if (service->reconfigured && !sbmsg_drain_make_ready(maintenance, subqueue))
-	{
+	if (outcome != TASK_DONE)
 		redo(maintenance->entity->id);
-		maintenance->wakeup->blocked = true;
-	}
-	if (subqueue == SUBQUEUE_MAIN)
+	maintenance->wakeup->blocked |= outcome == TASK_BLOCKED;
+
+	/* What has yet to be made ready would be overtaken. */
+	if (outcome == TASK_MORE)
+		service->has_more = true;
+	else if (subqueue == SUBQUEUE_MAIN)
 		sbmsg_drain_messages(maintenance);
 	else
 		sbmsg_drain_dead_letters(maintenance);
@@ -181,6 +185,7 @@ do_maintenance(Service *service)
 		return;
 
 	sbmsg_timers_expire(with_new_budget(service));
+	sbmsg_timers_retire_postponed(with_new_budget(service));
 	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
 		serve_subqueue(service, subqueue);
 	if (entity->requires_session)
