@@ -32,6 +32,7 @@ typedef struct ListenerList
 	int session_count;
 	int session_capacity;
 	uint64 changed_sessions;
+	int64 resume_at_lock;	/* where the worker goes on, if it could not look at all sessions */
 	int64 reported_waiters; /* the sum of what listeners say waits behind them */
 	TimestampTz last_left_at;
 	bool retell_ended; /* news of a session lock's end may have been lost */
@@ -217,7 +218,7 @@ sbmsg_listeners_activate(const SharedKey *entity, Channel channel)
 	{
 		session->is_live = true;
 		session->has_ended = false;
-		session->due = DT_NOBEGIN;
+		session->due = AT_ONCE;
 	}
 	listeners_of(shared)->told[MailboxSubqueue(channel.mailbox)] = REFUSAL_NONE;
 	listeners_of(shared)->last_left_at = sbmsg_now();
@@ -247,7 +248,7 @@ sbmsg_listeners_announce(SharedEntity *shared, Subqueue subqueue)
 		call_worker_for_listeners(shared);
 	}
 	else if (sbmsg_schedule_is_drained(shared, subqueue))
-		sbmsg_schedule_entity_locked(shared, DT_NOBEGIN);
+		sbmsg_schedule_entity_locked(shared, AT_ONCE);
 }
 
 /*
@@ -285,33 +286,40 @@ append_channel(List *channels, MailboxId mailbox, int64 session_lock)
 }
 
 /*
- * Lists the Channels of the sessions that the worker must look at now, and clears their marks.
- * Lowers "next_due" to when it must look at the rest.
+ * Lists the Channels of at most "limit" sessions that the worker must look at now, and clears their
+ * marks.  Lowers "next_due" to when it must look at the rest, which may be now.  The next call
+ * begins where this one met its limit, so that busy sessions cannot keep others waiting.
  */
 List *
-sbmsg_listeners_take_sessions(EntityId entity, TimestampTz now, TimestampTz *next_due)
+sbmsg_listeners_take_sessions(EntityId entity, TimestampTz now, int limit, TimestampTz *next_due)
 {
 	SharedEntity *shared = sbmsg_shared_lock(entity);
+	ListenerList *listeners = listeners_of(shared);
 	SessionListeners *sessions = sessions_of(shared);
+	int first = position_of(shared, listeners->resume_at_lock);
 	List *channels = NIL;
 
-	for (int i = 0; i < listeners_of(shared)->session_count; i++)
+	Assert(limit > 0);
+	for (int i = 0; i < listeners->session_count; i++)
 	{
-		SessionListeners *session = &sessions[i];
+		SessionListeners *session = &sessions[(first + i) % listeners->session_count];
 
-		if (listeners_of(shared)->retell_ended)
+		if (listeners->retell_ended)
 			session->has_ended = false;
 		if (!session->is_live || session->has_ended)
 			continue;
-		if (session->due <= now || (session->session_bit & listeners_of(shared)->changed_sessions) != 0)
+		if ((session->session_bit & listeners->changed_sessions) != 0)
+			session->due = AT_ONCE;
+		if (session->due <= now && list_length(channels) < limit)
 		{
 			channels = append_channel(channels, MailboxOf(entity, SUBQUEUE_MAIN), session->session_lock);
 			session->due = NEVER;
+			listeners->resume_at_lock = session->session_lock + 1;
 		}
 		*next_due = Min(*next_due, session->due);
 	}
-	listeners_of(shared)->changed_sessions = 0;
-	listeners_of(shared)->retell_ended = false;
+	listeners->changed_sessions = 0;
+	listeners->retell_ended = false;
 	sbmsg_shared_unlock(shared);
 	return channels;
 }

@@ -72,13 +72,6 @@ sbmsg_schedule_reserve_launcher_start(TimestampTz now, Duration interval)
 	return is_needed;
 }
 
-/* Lists copies of the WorkerStatus of every database that has a schedule. */
-List *
-sbmsg_schedule_statuses(void)
-{
-	return sbmsg_schedule_copy_statuses();
-}
-
 /* Counts the exit of a worker.  The launcher does it, since one that fails to connect cannot. */
 void
 sbmsg_schedule_count_exit(Oid database)

@@ -5,8 +5,6 @@
 #ifndef SBMSG_SCHEDULE_PROCESS_H
 #define SBMSG_SCHEDULE_PROCESS_H
 
-#include "nodes/pg_list.h"
-
 #include "schedule/status.h"
 
 /* Where one of these takes a database, InvalidOid stands for the launcher. */
@@ -16,7 +14,6 @@ extern void sbmsg_schedule_resign(Oid database);
 
 /* These are for the launcher, and whoever starts it. */
 extern bool sbmsg_schedule_reserve_launcher_start(TimestampTz now, Duration interval);
-extern List *sbmsg_schedule_statuses(void);
 extern void sbmsg_schedule_count_exit(Oid database);
 extern void sbmsg_schedule_note_lack_of_slot(Oid database, TimestampTz now);
 extern void sbmsg_schedule_forget(Oid database);

@@ -86,7 +86,7 @@ sbmsg_schedule_delete(Schedule *schedule)
 
 /* Lists copies of the WorkerStatus of every database.  The caller must hold no schedule's lock. */
 List *
-sbmsg_schedule_copy_statuses(void)
+sbmsg_schedule_statuses(void)
 {
 	dshash_seq_status scan;
 	const Schedule *schedule;

@@ -7,7 +7,6 @@
 #ifndef SBMSG_SCHEDULE_SHARED_H
 #define SBMSG_SCHEDULE_SHARED_H
 
-#include "nodes/pg_list.h"
 #include "storage/latch.h"
 
 #include "schedule/kind.h"
@@ -45,7 +44,6 @@ extern Schedule *sbmsg_schedule_lock_existing(Oid database);
 extern void sbmsg_schedule_unlock(Schedule *schedule);
 extern void sbmsg_schedule_unlock_and_wake(Schedule *schedule);
 extern void sbmsg_schedule_delete(Schedule *schedule);
-extern List *sbmsg_schedule_copy_statuses(void);
 extern void sbmsg_schedule_wake_launcher(void);
 extern DueQueue *sbmsg_schedule_queue(Schedule *schedule, TaskKind kind);
 extern TimestampTz sbmsg_schedule_due(Schedule *schedule, TaskKind kind);

@@ -5,6 +5,8 @@
 #ifndef SBMSG_SCHEDULE_STATUS_H
 #define SBMSG_SCHEDULE_STATUS_H
 
+#include "nodes/pg_list.h"
+
 #include "clock.h"
 #include "model/ids.h"
 
@@ -32,5 +34,7 @@ typedef struct WorkerStatus
 	int64 audit_repairs;
 	EntityId last_repaired;
 } WorkerStatus;
+
+extern List *sbmsg_schedule_statuses(void);
 
 #endif

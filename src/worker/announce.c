@@ -19,6 +19,9 @@
  */
 #define LOCK_POLL_INTERVAL MILLISECONDS(100)
 
+/* Looking at a session takes a few index probes, so this many take a few milliseconds. */
+#define MAX_SESSIONS_IN_TASK 200
+
 static void
 notify_channel(Channel channel, const char *entity_path)
 {
@@ -113,7 +116,7 @@ sbmsg_announce_to_sessions(Maintenance *maintenance)
 
 	if (maintenance->entity->receive_disabled)
 		return;
-	channels = sbmsg_listeners_take_sessions(maintenance->entity->id, maintenance->store->now, &maintenance->wakeup->due);
+	channels = sbmsg_listeners_take_sessions(maintenance->entity->id, maintenance->store->now, MAX_SESSIONS_IN_TASK, &maintenance->wakeup->due);
 	if (channels == NIL)
 		return;
 

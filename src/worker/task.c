@@ -134,7 +134,7 @@ forget_everything(void)
 	/* An entry outlives that for as long as somebody waits on it, and may still be in a queue. */
 	for (TaskKind kind = NUM_DATABASE_TASKS; kind < NUM_TASK_KINDS; kind++)
 	{
-		while (sbmsg_schedule_take_entity(kind, NEVER - 1, &task))
+		while (sbmsg_schedule_take_entity(kind, END_TIMESTAMP, &task))
 			sbmsg_schedule_finish_entity(&task, sbmsg_task_done(NEVER));
 	}
 }

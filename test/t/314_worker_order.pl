@@ -6,7 +6,9 @@ use warnings FATAL => 'all';
 use Sbmsg::Clock;
 use Sbmsg::Listener;
 use Sbmsg::Node;
+use Sbmsg::Poll qw(poll_until);
 use Test::More;
+use Time::HiRes qw(time);
 
 my $node = Sbmsg::Node->start_new('main');
 
@@ -85,7 +87,29 @@ is(notified_after(2), 1 + 16, 'another task has a turn after sixteen notificatio
 is(notified_after(3), 1 + 32, 'and again');
 is(notified_after(4), 40, 'until all have been sent');
 
-$_->quit for $holder, $listener;
+$holder->quit;
+
+# A slow machine only raises the bound.
+$listener->forget;
+my $began_at = time;
+$node->query(q{SET synchronous_commit = off; DO $$ BEGIN FOR n IN 1 .. 3000 LOOP PERFORM sb.send('heard1'); COMMIT; END LOOP; END $$});
+ok($listener->hears($channels[0]), 'a listener hears of a busy sender');
+cmp_ok(scalar $listener->heard($channels[0]), '<=', 1 + (time - $began_at) / 0.002, 'at most every 2 ms');
 is($node->background_trouble, '', 'the server logged no trouble');
+
+# Two queues have lost their tickets, and the first cannot be given one.
+$node->query(<<'SQL');
+SELECT sb.send(sb.create_queue(name, requires_session => true), 'm', session_id => name) FROM unnest('{bad, good}'::text[]) name;
+ALTER TABLE sb.stored_message DISABLE TRIGGER ALL;
+DELETE FROM sb.stored_message WHERE mailbox % 8 = 3;
+ALTER TABLE sb.stored_message ENABLE TRIGGER ALL;
+CREATE INDEX ON sb.stored_message ((1 / (mailbox - mailbox))) WHERE mailbox % 8 = 3 AND session_id = 'bad';
+ALTER SYSTEM SET sbmsg.audit_interval = '1ms';
+SELECT pg_reload_conf();
+SQL
+ok(poll_until(sub { $node->query(q{SELECT sb.send('heard1')}); $node->log_contains(qr/lost track of 1 messages in "good"/) }),
+	'an audit that fails over one entity goes on with the next');
+ok($node->log_contains(qr/division by zero\n.*sbmsg worker serving "bad"/), 'and the log names the first');
+$listener->quit;
 
 done_testing();

@@ -7,6 +7,7 @@ use List::Util qw(max sum);
 use PostgreSQL::Test::Utils;
 use Sbmsg::Clock;
 use Sbmsg::Cost qw(start_for_counting buffers stays_flat);
+use Sbmsg::Listener;
 use Test::More;
 
 my $node = start_for_counting('sbmsg.audit_interval = 1h');
@@ -53,6 +54,22 @@ stays_flat('a task of the audit of idle messages', 10_000, sub {
 	$app->query("SELECT count(*) FROM sb.send_batch('backlog', ARRAY(SELECT generate_series(1, $size)))");
 	return dearest_round_of_audit();
 });
+
+my $listener = Sbmsg::Listener->new($node);
+stays_flat('a task that notifies the listeners of sessions', 200, sub {
+	my ($size) = @_;
+
+	$listener->query(
+		"SELECT sb.create_queue('sessions$size', requires_session => true, lock_duration => '1 h');
+		 SELECT count(sb.send('sessions$size', 'm', session_id => n::text)) FROM generate_series(1, $size) n;
+		 SELECT count(sb.listen('sessions$size', session_token))
+		 FROM generate_series(1, $size) n, sb.accept_session('sessions$size', n::text)");
+	return dearest_round();
+});
+$listener->query('SELECT');
+is($listener->heard_of('sessions2000'), 2000, 'and each session is notified once');
+$listener->query(q{SELECT count(sb.drop_entity(entity)) FROM sb.entities WHERE requires_session});
+$listener->quit;
 
 my %audit;
 stays_flat('the look at every entity after a reset', 400, sub {
