@@ -11,6 +11,7 @@
 #include "api/utility.h"
 #include "auth/rights.h"
 #include "entity/consumers.h"
+#include "entity/idle.h"
 #include "entity/last_use.h"
 #include "entity/prune.h"
 #include "lane/writes.h"
@@ -23,6 +24,7 @@
 #include "shmem/transaction.h"
 #include "stats/counts.h"
 #include "stats/quota.h"
+#include "storage/accepted_id.h"
 #include "storage/call.h"
 #include "storage/message.h"
 #include "worker/launcher.h"
@@ -57,6 +59,8 @@ register_subjects(void)
 	sbmsg_quota_init();
 	sbmsg_last_use_init();
 	sbmsg_drain_init();
+	sbmsg_idle_init();
+	sbmsg_accepted_id_init();
 
 	sbmsg_transaction_init();
 }

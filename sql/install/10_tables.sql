@@ -112,7 +112,8 @@ CREATE TABLE sb.accepted_id (
     vacuum_truncate = false
 );
 
-CREATE INDEX accepted_id_time ON sb.accepted_id (entity_id, accepted_at);
+-- The ids of one batch have one time, so the worker needs the number too to resume among them.
+CREATE INDEX accepted_id_time ON sb.accepted_id (entity_id, accepted_at, sequence_number);
 
 COMMENT ON TABLE sb.accepted_id IS 'Internal: recent message ids, for duplicate detection';
 COMMENT ON INDEX sb.accepted_id_pkey IS 'Internal: accepted ids by entity';
@@ -242,9 +243,12 @@ CREATE TABLE sb.released_body (
 COMMENT ON TABLE sb.released_body IS 'Internal: shared bodies that have lost a copy, for the worker to check';
 COMMENT ON INDEX sb.released_body_pkey IS 'Internal: release notes by body';
 
+-- See src/storage/tombstone.c.  pruned is true if the entity was dropped for being empty, and
+-- otherwise null.
 CREATE TABLE sb.dropped_entity (
     id bigint PRIMARY KEY,
-    sealed boolean NOT NULL
+    sealed boolean NOT NULL,
+    pruned boolean
 ) USING heap;
 
 COMMENT ON TABLE sb.dropped_entity IS 'Internal: dropped entities whose messages the worker has yet to purge';

@@ -8,6 +8,11 @@
 ALTER TABLE sb.stored_message ADD redriven boolean, ADD rolled_back boolean;
 ALTER TABLE sb.stored_entity ADD forward_to_id bigint, ADD forward_dead_letters_to_id bigint,
     ADD azure_options jsonb, ADD authorization_rules jsonb;
+ALTER TABLE sb.dropped_entity ADD pruned boolean;
+
+DROP INDEX sb.accepted_id_time;
+CREATE INDEX accepted_id_time ON sb.accepted_id (entity_id, accepted_at, sequence_number);
+COMMENT ON INDEX sb.accepted_id_time IS 'Internal: accepted ids by age';
 
 -- Only this takes a table off the list that pg_dump reads.
 ALTER EXTENSION sbmsg DROP TABLE sb.stored_access_key;

@@ -1,94 +1,184 @@
 /*
  * idle.c
  *		Drops the entities that are idle, or have lost their connections.
+ *
+ * Calls note the time of their use in shared memory; see last_use.c.  But a lease, a retry delay or
+ * a scheduled message is a use for as long as it lasts, and only the rows tell of those.  So when
+ * an entity's time has run out, the worker checks its rows, and those of a topic's subscriptions.
+ * That can take many tasks.  A call that changes a row behind the check also notes a use, which
+ * ends it.
  */
 #include "postgres.h"
-
-#include "access/xact.h"
-#include "utils/snapmgr.h"
 
 #include "entity/define.h"
 #include "entity/idle.h"
 #include "entity/last_use.h"
 #include "entity/lifetime.h"
+#include "schedule/task.h"
+#include "shmem/entry.h"
 #include "storage/cache.h"
+#include "storage/entity.h"
 #include "storage/message_scan.h"
 
+/* The check shares its task with the rest of the entity's maintenance. */
+#define CHECK_BUDGET (TASK_BUDGET / 2)
+
+/* Finding a subscription and beginning its scans takes about as long as three writes. */
+#define SUBSCRIPTION_COST (3 * TASK_WRITE_COST)
+
 /*
- * Does any row show that the entity is in use now?  If not, raises "last_used" to
- * the end of the latest lock or retry pause, since those are uses while they last.
- * A subscription is not used by the messages that merely arrive in it.
+ * Our part of an entity's shared entry: how far the check has got.  Zeros mean that none has begun.
+ */
+typedef struct IdleCheck
+{
+	TimestampTz noted_use;	  /* the entity's last use when the check began */
+	TimestampTz last_used;	  /* the same, or a later use that the check has found */
+	MessagePosition position; /* in the entity itself, or in one of its subscriptions */
+} IdleCheck;
+
+/* One task's part of a check. */
+typedef struct IdleScan
+{
+	Store *store;
+	const Entity *entity;
+	IdleCheck check;
+	int budget;
+	bool is_in_use; /* something is going on now, whose end cannot be told */
+} IdleScan;
+
+static Subject subject;
+
+/* A MessageVisitor.  It stops at a row that is in use, and notes until when the others were. */
+static bool
+note_use_of_row(const Message *message, RowWriters writers, void *argument)
+{
+	IdleScan *scan = argument;
+	Subqueue subqueue = sbmsg_message_subqueue(message);
+	TimestampTz now = scan->store->now;
+
+	/* A subscription is not used by the messages that merely arrive in it, but its topic is. */
+	scan->is_in_use = subqueue == SUBQUEUE_SCHEDULED || subqueue == SUBQUEUE_SESSION_LOCK ||
+					  sbmsg_message_is_locked(message, now) ||
+					  (message->available_at != NEVER && message->available_at > now) ||
+					  TransactionIdIsValid(writers.deleter) ||
+					  (TransactionIdIsValid(writers.inserter) && scan->entity->kind != KIND_SUBSCRIPTION);
+	if (scan->is_in_use)
+		return false;
+	if (message->lease.nonce != 0)
+		scan->check.last_used = Max(scan->check.last_used, message->lease.until);
+	if (message->available_at != NEVER)
+		scan->check.last_used = Max(scan->check.last_used, message->available_at);
+	return true;
+}
+
+/*
+ * Goes on through the rows of the entity that the position is in.  Returns true at their end.
+ *
+ * The mailboxes from the scheduled one on come first.  Any scheduled message or session lock ends
+ * the check, and activating a message, which notes no use, then cannot move it behind the position.
  */
 static bool
-has_rows_in_use(Store *store, EntityId entity, bool arrivals_count, TimestampTz *last_used)
+continue_with_rows(IdleScan *scan)
 {
-	SnapshotData dirty;
-	MessageScan scan;
-	Message message;
-	bool in_use = false;
+	MessagePosition *position = &scan->check.position;
+	EntityId id = MailboxEntity(position->mailbox);
+	MailboxId scheduled = MailboxOf(id, SUBQUEUE_SCHEDULED);
 
-	InitDirtySnapshot(dirty);
-	sbmsg_message_scan_entity(&scan, store, &dirty, entity, FIRST_MESSAGE);
-	while (!in_use && sbmsg_message_scan_next(&scan, &message))
+	if (position->mailbox >= scheduled)
 	{
-		Subqueue subqueue = sbmsg_message_subqueue(&message);
-
-		in_use = subqueue == SUBQUEUE_SCHEDULED || subqueue == SUBQUEUE_SESSION_LOCK ||
-				 sbmsg_message_is_locked(&message, store->now) ||
-				 (message.available_at != NEVER && message.available_at > store->now) ||
-				 TransactionIdIsValid(arrivals_count ? sbmsg_dirty_in_progress_xid(&dirty) : dirty.xmax);
-		if (!in_use && message.lease.nonce != 0)
-			*last_used = Max(*last_used, message.lease.until);
-		if (!in_use && message.available_at != NEVER)
-			*last_used = Max(*last_used, message.available_at);
+		if (!sbmsg_message_scan_slice(scan->store, position, MailboxOf(id + 1, 0) - 1, note_use_of_row, scan, &scan->budget))
+			return false;
+		*position = (MessagePosition){MailboxOf(id, 0)};
 	}
-	sbmsg_message_scan_close(&scan);
-	return in_use;
+	return sbmsg_message_scan_slice(scan->store, position, scheduled - 1, note_use_of_row, scan, &scan->budget);
 }
 
-/* Is something going on in one entity that a single time cannot stand for? */
+/*
+ * Moves the check on to the entity or one of its subscriptions.  Returns false if that ends the
+ * check.
+ */
 static bool
-is_busy(Store *store, EntityId id, bool arrivals_count, TimestampTz *last_used)
+begin_with_entity(IdleScan *scan, EntityId id)
 {
-	const Entity *entity = sbmsg_entity_by_id(store, id);
+	const Entity *entity = sbmsg_entity_by_id(scan->store, id);
+	TimestampTz last_used;
 
-	return sbmsg_last_use_is_awaited(id) || (entity != NULL && entity->forward_to != NULL) ||
-		   has_rows_in_use(store, id, arrivals_count, last_used);
+	scan->check.position = (MessagePosition){MailboxOf(id, SUBQUEUE_SCHEDULED)};
+	scan->is_in_use = sbmsg_last_use_is_awaited(id) || (entity != NULL && entity->forward_to != NULL);
+
+	/* A waiter that leaves sets the time, so we read that second. */
+	last_used = sbmsg_last_use_get(id);
+	scan->check.last_used = Max(scan->check.last_used, last_used);
+	return !scan->is_in_use && last_used + scan->entity->auto_delete_on_idle <= scan->store->now;
 }
 
-/* Looks at an entity whose own time has run out, and at a topic's subscriptions. */
+/* Goes on with the check, and returns false if the budget ran out before it ended. */
 static bool
-is_in_use(Store *store, const Entity *entity, TimestampTz *last_used)
+continue_check(IdleScan *scan)
 {
-	List *subscriptions = entity->kind == KIND_TOPIC ? sbmsg_entity_subscription_ids(store, entity->id) : NIL;
-	ListCell *cell;
+	const Entity *entity = scan->entity;
 
-	foreach(cell, subscriptions)
-		*last_used = Max(*last_used, sbmsg_last_use_get(*(EntityId *) lfirst(cell)));
-	if (*last_used + entity->auto_delete_on_idle > store->now)
-		return false;
-	foreach(cell, subscriptions)
+	if (scan->check.position.mailbox == 0 && !begin_with_entity(scan, entity->id))
+		return true;
+	while (continue_with_rows(scan))
 	{
-		if (is_busy(store, *(EntityId *) lfirst(cell), true, last_used))
+		EntityId done = MailboxEntity(scan->check.position.mailbox);
+		EntityId next = 0;
+
+		if (entity->kind == KIND_TOPIC)
+			next = sbmsg_entity_next_subscription_id(scan->store, entity->id, done == entity->id ? 0 : done);
+		if (next == 0 || !begin_with_entity(scan, next))
 			return true;
+		scan->budget -= SUBSCRIPTION_COST;
+		if (scan->budget <= 0)
+			return false;
 	}
-	return is_busy(store, entity->id, entity->kind != KIND_SUBSCRIPTION, last_used);
+	return scan->is_in_use;
 }
 
-/* When the entity will have been idle for long enough. */
-static TimestampTz
-idle_deadline(Store *store, const Entity *entity)
+/* Stores how far an entity's check has got, and returns what was stored before. */
+static IdleCheck
+exchange_check(EntityId entity, IdleCheck check)
 {
-	TimestampTz last_used = sbmsg_last_use_get(entity->id);
-	bool in_use;
+	SharedEntity *shared = sbmsg_shared_lock(entity);
+	IdleCheck *stored = sbmsg_shared_part(shared, &subject);
+	IdleCheck before = *stored;
 
-	if (last_used + entity->auto_delete_on_idle > store->now)
-		return last_used + entity->auto_delete_on_idle;
-	in_use = is_in_use(store, entity, &last_used);
-	return sbmsg_last_use_revise(entity->id, last_used, in_use, store->now) + entity->auto_delete_on_idle;
+	*stored = check;
+	sbmsg_shared_unlock(shared);
+	return before;
 }
 
-/* Returns true if it has dropped the entity; otherwise says when to ask again. */
+/*
+ * Finds when the entity will have been idle for long enough.  Returns false if it takes another
+ * task to tell.
+ */
+static bool
+find_idle_deadline(Store *store, const Entity *entity, TimestampTz *deadline)
+{
+	TimestampTz noted_use = sbmsg_last_use_get(entity->id);
+	IdleScan scan = {store, entity, exchange_check(entity->id, (IdleCheck){0}), CHECK_BUDGET};
+
+	*deadline = noted_use + entity->auto_delete_on_idle;
+	if (*deadline > store->now)
+		return true;
+
+	/* A use since the check began may have changed the rows that it has passed. */
+	if (scan.check.position.mailbox == 0 || scan.check.noted_use != noted_use)
+		scan.check = (IdleCheck){.noted_use = noted_use, .last_used = noted_use};
+	if (!continue_check(&scan))
+	{
+		exchange_check(entity->id, scan.check);
+		return false;
+	}
+	*deadline = sbmsg_last_use_revise(entity->id, scan.check.last_used, scan.is_in_use, store->now) + entity->auto_delete_on_idle;
+	return true;
+}
+
+/*
+ * Drops the entity and returns true, if it has lost its connections or been idle for long enough.
+ * Otherwise lowers the wake-up to when to ask again, which is at once in the middle of a check.
+ */
 bool
 sbmsg_idle_delete_if_due(Store *store, const Entity *entity, NextWakeup *wakeup)
 {
@@ -101,7 +191,11 @@ sbmsg_idle_delete_if_due(Store *store, const Entity *entity, NextWakeup *wakeup)
 		if (entity->auto_delete_on_idle == 0)
 			return false;
 		sbmsg_last_use_unmark(entity->id);
-		deadline = idle_deadline(store, entity);
+		if (!find_idle_deadline(store, entity, &deadline))
+		{
+			wakeup->due = Min(wakeup->due, store->now);
+			return false;
+		}
 		if (deadline > store->now)
 		{
 			wakeup->due = Min(wakeup->due, deadline);
@@ -119,4 +213,12 @@ sbmsg_idle_delete_if_due(Store *store, const Entity *entity, NextWakeup *wakeup)
 		ereport(LOG, (errmsg("sbmsg is deleting idle %s \"%s\"", sbmsg_entity_kind_name(entity->kind), entity->path)));
 	sbmsg_define_drop_by_id(store, entity->id);
 	return true;
+}
+
+/* Registers the subject. */
+void
+sbmsg_idle_init(void)
+{
+	subject = (Subject){.shared_size = sizeof(IdleCheck)};
+	sbmsg_subject_register(&subject);
 }

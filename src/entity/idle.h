@@ -9,6 +9,7 @@
 #include "model/wakeup.h"
 #include "storage/table.h"
 
+extern void sbmsg_idle_init(void);
 extern bool sbmsg_idle_delete_if_due(Store *store, const Entity *entity, NextWakeup *wakeup);
 
 #endif

@@ -16,6 +16,7 @@
 #include "entity/lifetime.h"
 #include "errors.h"
 #include "storage/cache.h"
+#include "storage/entity.h"
 
 /*
  * Returns a subscription's topic, which is NULL if that has just been dropped, or else the entity
@@ -46,14 +47,19 @@ sbmsg_lifetime_is_over(Store *store, const Entity *entity)
 
 /* Notes a use of one entity.  Returns false if the worker has already marked it for deletion. */
 static bool
-note_one_use(const Entity *entity)
+note_one_use(Store *store, const Entity *entity)
 {
 	TransactionId deleter;
+	EntityRow row;
 
 	if (entity == NULL || entity->auto_delete_on_idle == 0 || sbmsg_is_replica())
 		return true;
 	deleter = sbmsg_last_use_touch(entity->id);
-	return !TransactionIdIsValid(deleter) || !(TransactionIdIsInProgress(deleter) || TransactionIdDidCommit(deleter));
+	if (TransactionIdIsValid(deleter))
+		return !(TransactionIdIsInProgress(deleter) || TransactionIdDidCommit(deleter));
+
+	/* The mark goes with the shared entry, which is freed soon after the drop is announced. */
+	return !sbmsg_cache_may_be_stale() || sbmsg_entity_row_by_id(store, entity->id, &row);
 }
 
 /*
@@ -63,7 +69,7 @@ note_one_use(const Entity *entity)
 bool
 sbmsg_lifetime_note_use(Store *store, const Entity *entity)
 {
-	return note_one_use(entity) && (entity->kind != KIND_SUBSCRIPTION || note_one_use(root_of(store, entity)));
+	return note_one_use(store, entity) && (entity->kind != KIND_SUBSCRIPTION || note_one_use(store, root_of(store, entity)));
 }
 
 /*

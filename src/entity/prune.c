@@ -2,13 +2,13 @@
  * prune.c
  *		Drops an entity, provided that it holds no message.
  *
- * Senders take no lock on an entity, and go on using it until its drop commits.
- * So uncommitted messages count, and the check is repeated before the commit.
+ * Senders take no lock on an entity, and go on using it until its drop commits.  So uncommitted
+ * messages count, and the check is repeated before the commit.
  *
- * That leaves the commit itself, which takes a while.  So we mark a queue or topic
- * before the last check, and a sender looks for the mark after it has stored its
- * message: at least one of the two sees the other, and fails.  A subscription needs
- * no mark, since a send just after its drop would succeed without it too.
+ * That leaves the commit itself, which takes a while.  So we mark a queue or topic before the last
+ * check, and a sender looks for the mark after it has stored its message: at least one of the two
+ * sees the other, and fails.  A subscription needs no mark, since a send just after its drop would
+ * succeed without it too.
  */
 #include "postgres.h"
 
@@ -23,10 +23,15 @@
 #include "errors.h"
 #include "shmem/entry.h"
 #include "shmem/xid.h"
+#include "storage/cache.h"
 #include "storage/message.h"
 #include "storage/message_scan.h"
+#include "storage/tombstone.h"
 
-/* Our part of an entity's shared entry is the mark: the deploy that is committing its drop, or zero. */
+/*
+ * Our part of an entity's shared entry is the mark: the deploy that is committing its drop, or
+ * zero.
+ */
 static Subject subject;
 
 /* What this transaction has pruned: EntityRows, with only an id, kind and path. */
@@ -54,7 +59,10 @@ require_empty(Store *store, const EntityRow *row)
 {
 	SnapshotData dirty;
 
-	/* A dirty scan alone can miss a row that is being updated. */
+	/*
+	 * A dirty snapshot shows uncommitted messages, but can miss a row that is being updated, so we
+	 * use both.
+	 */
 	InitDirtySnapshot(dirty);
 	if (sees_message(store, row->id, &dirty) || sees_message(store, row->id, sbmsg_latest_snapshot()))
 		ereport(ERROR,
@@ -64,6 +72,10 @@ require_empty(Store *store, const EntityRow *row)
 				 errhint("Empty it, list it in the document, or discard it with sb.drop_entity().")));
 }
 
+/*
+ * Marks each queue and topic that this transaction has pruned, and then checks for the last time
+ * that all are empty.
+ */
 static void
 check_again(void)
 {
@@ -102,6 +114,8 @@ at_transaction_event(XactEvent event)
 		check_again();
 		PopActiveSnapshot();
 	}
+
+	/* The list is in the transaction's memory, and no event comes before the last check. */
 	pruned = NIL;
 }
 
@@ -136,11 +150,18 @@ drop_if_empty(Store *store, const EntityRow *row)
 			require_empty_until_commit(store, &subscription);
 	}
 
-	/* Not by path: while the drop waits, that may pass to an entity that we have not checked. */
+	/*
+	 * We drop by id, because while the drop waits, the path may pass to an entity that we have not
+	 * checked.
+	 */
 	sbmsg_define_drop_by_id(store, row->id);
+	sbmsg_tombstone_mark_pruned(store, row->id);
 }
 
-/* The path is as stored.  An entity that is gone already is no error. */
+/*
+ * Drops the entity at a path, given as it is stored, or raises an error if it holds messages.  That
+ * error may also come at the commit.  An entity that is gone already is no error.
+ */
 void
 sbmsg_prune(Store *store, const char *path)
 {
@@ -150,39 +171,52 @@ sbmsg_prune(Store *store, const char *path)
 	{
 		sbmsg_rights_require_on_row(RIGHT_MANAGE, &row);
 
-		/* Writing a topic's row keeps new subscriptions out. */
+		/*
+		 * Adding a subscription writes its topic's row, so our writing that row keeps new ones out.
+		 */
 		if (row.kind != KIND_TOPIC || sbmsg_entity_update(store, &row))
 			drop_if_empty(store, &row);
 	}
 }
 
-/* Follows an insert, which a deploy that is pruning the entity may have come too early to see. */
+/*
+ * Is a deploy committing the entity's drop, or has one done so?  Clears the mark of one that rolled
+ * back.
+ */
+static bool
+find_pruner(Store *store, EntityId entity)
+{
+	SharedEntity *shared = sbmsg_shared_lock(entity);
+	uint64 pruner = *mark_of(shared);
+	EntityRow row;
+
+	sbmsg_shared_unlock(shared);
+
+	/* The mark goes with the shared entry, which is freed soon after the drop is announced. */
+	if (pruner == 0)
+		return sbmsg_cache_may_be_stale() && sbmsg_tombstone_is_pruned(store, entity);
+	if (sbmsg_xid_is_running(pruner) || !sbmsg_entity_row_by_id(store, entity, &row))
+		return true;
+
+	shared = sbmsg_shared_lock(entity);
+	if (*mark_of(shared) == pruner)
+		*mark_of(shared) = 0;
+	sbmsg_shared_unlock(shared);
+	return false;
+}
+
+/*
+ * Refuses an insert that may have come too late for the last check of a deploy that prunes the
+ * entity.
+ */
 static void
 check_not_pruned(Store *store, const Entity *entity)
 {
-	SharedEntity *shared;
-	EntityRow row;
-	uint64 pruner;
-
-	if (entity->kind == KIND_SUBSCRIPTION)
-		return;
-	shared = sbmsg_shared_lock(entity->id);
-	pruner = *mark_of(shared);
-	sbmsg_shared_unlock(shared);
-	if (pruner == 0)
-		return;
-
-	if (sbmsg_xid_is_running(pruner) || !sbmsg_entity_row_by_id(store, entity->id, &row))
+	if (entity->kind != KIND_SUBSCRIPTION && find_pruner(store, entity->id))
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_NOT_FOUND),
 				 errmsg("%s \"%s\" is being pruned", sbmsg_entity_kind_name(entity->kind), entity->path),
 				 errhint("A deploy no longer lists it; see sb.apply_topology().")));
-
-	/* The deploy has rolled back. */
-	shared = sbmsg_shared_lock(entity->id);
-	if (*mark_of(shared) == pruner)
-		*mark_of(shared) = 0;
-	sbmsg_shared_unlock(shared);
 }
 
 /* Registers the subject, and has senders look for the mark. */

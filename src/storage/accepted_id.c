@@ -2,8 +2,8 @@
  * accepted_id.c
  *		The message ids that an entity has accepted, for duplicate detection.
  *
- * A row counts for as long as the entity's window says, so trimming only frees
- * space, and may be late.
+ * Whether a row still counts is decided by its time and the entity's window, each time that it is
+ * read.  So trimming only frees space, and it may come late.
  */
 #include "postgres.h"
 
@@ -16,8 +16,25 @@
 #include "storage/accepted_id.h"
 #include "storage/cursor.h"
 #include "storage/key_lock.h"
+#include "storage/range_scan.h"
 #include "storage/row.h"
 #include "storage/row_state.h"
+
+/*
+ * Ids leave the window in order, so the set is mostly one range, from the last cutoff to the end.
+ */
+#define MAX_TRIM_RANGES 4
+
+/* Our part of an entity's shared entry: where the ids are that have yet to be trimmed. */
+typedef RANGE_SET(MAX_TRIM_RANGES) Untrimmed;
+
+static Subject subject;
+
+static RangeSet *
+untrimmed_of(SharedEntity *shared)
+{
+	return &((Untrimmed *) sbmsg_shared_part(shared, &subject))->set;
+}
 
 static TimestampTz
 accepted_at(const TupleTableSlot *row)
@@ -25,6 +42,7 @@ accepted_at(const TupleTableSlot *row)
 	return DatumGetTimestampTz(row->tts_values[COL_ACCEPTED_AT]);
 }
 
+/* Opens the cursor, which the caller must close, and returns true if it stands on the id's row. */
 static bool
 seek(IndexCursor *cursor, Store *store, Snapshot snapshot, const Entity *entity, const char *message_id)
 {
@@ -42,7 +60,10 @@ number_if_in_window(const TupleTableSlot *row, const Entity *entity, TimestampTz
 	return DatumGetInt64(row->tts_values[COL_ACCEPTED_SEQUENCE_NUMBER]);
 }
 
-/* The sequence number of the message that this id would duplicate. */
+/*
+ * Returns the number of the message that this id would duplicate, or NO_EARLIER_MESSAGE.  It
+ * records nothing and never waits, so it does not see the ids of other open transactions.
+ */
 int64
 sbmsg_accepted_id_lookup(Store *store, const Entity *entity, const text *message_id)
 {
@@ -118,25 +139,30 @@ record_unless_taken(Store *store, void *argument)
 }
 
 /*
- * Accepts an id and returns NO_EARLIER_MESSAGE, or returns the number of the earlier message that has
- * it.  Waits for an open transaction that has sent the same id, since that may roll back.
+ * Accepts an id and returns NO_EARLIER_MESSAGE, or returns the number of the earlier message that
+ * has it.  Waits for an open transaction that has sent the same id, since that may roll back.
  */
 int64
 sbmsg_accepted_id_record(Store *store, const Entity *entity, const text *message_id, int64 sequence_number)
 {
 	Recording recording = {entity, text_to_cstring(message_id), sequence_number};
+	SharedEntity *shared;
 
 	sbmsg_key_write(store, (RowKey){TABLE_ACCEPTED_ID, entity->id, recording.message_id}, record_unless_taken, &recording);
-	if (recording.earlier == NO_EARLIER_MESSAGE)
-		sbmsg_schedule_trim(entity->id, store->now + entity->duplicate_window);
-	return recording.earlier;
+	if (recording.earlier != NO_EARLIER_MESSAGE)
+		return recording.earlier;
+
+	shared = sbmsg_shared_lock(entity->id);
+	sbmsg_range_set_note(untrimmed_of(shared), (IndexKey){store->now, sequence_number});
+	sbmsg_shared_unlock(shared);
+	sbmsg_schedule_trim(entity->id, store->now + entity->duplicate_window);
+	return NO_EARLIER_MESSAGE;
 }
 
 /*
- * Frees an id, if the message with this number has it.  A send of the id then
- * waits for our transaction, which may roll back.
- *
- * We need not wait ourselves: others change a row only once it no longer counts.
+ * Frees an id, if the message with this number has it.  A send of the id then waits for our
+ * transaction, which may roll back.  We need not wait ourselves, because others change an id's row
+ * only once it has left the window, when it no longer matters.
  */
 void
 sbmsg_accepted_id_forget(Store *store, const Entity *entity, const text *message_id, int64 sequence_number)
@@ -154,13 +180,19 @@ sbmsg_accepted_id_forget(Store *store, const Entity *entity, const text *message
 void
 sbmsg_accepted_id_hand_over(Store *store, const Entity *entity, const text *message_id, int64 from, int64 to)
 {
-	/* Others see our deleted row until we end, so nobody can take the id in between. */
+	/*
+	 * Until our transaction ends, others see our deleted row and wait, so nobody can take the id in
+	 * between.
+	 */
 	sbmsg_accepted_id_forget(store, entity, message_id, from);
 	if (sbmsg_accepted_id_record(store, entity, message_id, to) != NO_EARLIER_MESSAGE)
 		elog(ERROR, "lost a message id that was reserved in \"%s\"", entity->path);
 }
 
-/* Deletes all that is committed or our own.  Waits for the worker, whose trimming may yet fail. */
+/*
+ * Deletes all of an entity's ids that are committed or our own.  It waits for the worker if that is
+ * trimming them, since the worker's transaction may yet fail.
+ */
 void
 sbmsg_accepted_id_clear(Store *store, EntityId entity)
 {
@@ -173,33 +205,82 @@ sbmsg_accepted_id_clear(Store *store, EntityId entity)
 	sbmsg_cursor_close(&cursor);
 }
 
-/*
- * Deletes what was accepted by the cutoff.  Returns the time of the oldest row left.
- * A row that the active snapshot does not see may be under a newer window than ours.
- */
-TimestampTz
-sbmsg_accepted_id_trim(Store *store, EntityId entity, TimestampTz cutoff, int *budget)
+/* A RowVisitor, of the ids that have left the window. */
+static RowOutcome
+trim_id(RangeScan *scan, void *unused)
 {
-	TimestampTz oldest = NEVER;
-	SnapshotData dirty;
-	IndexCursor cursor;
+	/*
+	 * An id that our snapshot does not show may have been accepted under a longer window than we
+	 * know of.
+	 */
+	if (!table_tuple_satisfies_snapshot(scan->cursor.table, scan->cursor.row, GetActiveSnapshot()))
+		return ROW_MUST_WAIT;
+	return sbmsg_range_scan_delete(scan, TABLE_ACCEPTED_ID);
+}
 
-	InitDirtySnapshot(dirty);
-	sbmsg_cursor_open(&cursor, store, INDEX_ACCEPTED_TIME, &dirty);
-	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, entity);
-	while (sbmsg_cursor_next(&cursor))
-	{
-		bool is_due = *budget > 0 && accepted_at(cursor.row) <= cutoff;
+/*
+ * A task: deletes an entity's ids that have left its window.  It keeps its own position, and the
+ * result says when the next are due.  The caller must have confirmed the entity's settings after it
+ * took the active snapshot.
+ */
+TaskResult
+sbmsg_accepted_id_trim(Store *store, const Entity *entity, int *budget)
+{
+	IndexKey cutoff = {store->now - entity->duplicate_window, PG_INT64_MAX};
+	SharedEntity *shared = sbmsg_shared_lock(entity->id);
+	RangeScan scan;
+	RangeWork work;
+	TaskResult result;
+	IndexKey oldest_left;
+	bool has_more;
 
-		if (is_due && !TransactionIdIsValid(sbmsg_dirty_in_progress_xid(&dirty)) &&
-			table_tuple_satisfies_snapshot(cursor.table, cursor.row, GetActiveSnapshot()) &&
-			sbmsg_row_delete(store, TABLE_ACCEPTED_ID, cursor.row->tts_tid, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT))
-			(*budget)--;
-		else
-			oldest = Min(oldest, accepted_at(cursor.row));
-		if (!is_due)
-			break;
-	}
-	sbmsg_cursor_close(&cursor);
-	return oldest;
+	sbmsg_range_set_take(untrimmed_of(shared), cutoff, &work);
+	sbmsg_shared_unlock(shared);
+
+	sbmsg_range_scan_open(&scan, store, INDEX_ACCEPTED_TIME, 2, NULL, budget);
+	sbmsg_range_scan_within(&scan, entity->id);
+	sbmsg_range_scan_pass(&scan, &work, trim_id, NULL);
+	has_more = sbmsg_range_scan_peek(&scan, work.pass.last, &oldest_left);
+	sbmsg_range_scan_close(&scan);
+
+	shared = sbmsg_shared_lock(entity->id);
+	result = sbmsg_range_set_put_back(untrimmed_of(shared), &work, store->now);
+	sbmsg_shared_unlock(shared);
+	if (has_more)
+		result.due = Min(result.due, Max(oldest_left.major + entity->duplicate_window, store->now + TRIM_INTERVAL));
+	return result;
+}
+
+/*
+ * Deletes the ids of a dropped entity, from the position on.  Returns true at the end, and
+ * otherwise advances the position.  Sets "has_skipped" if it leaves an id that an open transaction
+ * is writing.
+ */
+bool
+sbmsg_accepted_id_purge(Store *store, EntityId entity, IndexKey *position, bool *has_skipped, int *budget)
+{
+	RangeScan scan;
+
+	sbmsg_range_scan_open(&scan, store, INDEX_ACCEPTED_TIME, 2, NULL, budget);
+	sbmsg_range_scan_within(&scan, entity);
+	sbmsg_range_scan_begin(&scan, (KeyRange){*position, HIGHEST_KEY});
+	while (sbmsg_range_scan_next(&scan))
+		*has_skipped |= sbmsg_range_scan_delete(&scan, TABLE_ACCEPTED_ID) == ROW_MUST_WAIT;
+	sbmsg_range_scan_close(&scan);
+	*position = scan.key;
+	return scan.is_finished;
+}
+
+static void
+reset_untrimmed(SharedEntity *shared)
+{
+	sbmsg_range_set_init(untrimmed_of(shared), MAX_TRIM_RANGES);
+}
+
+/* Registers the subject. */
+void
+sbmsg_accepted_id_init(void)
+{
+	subject = (Subject){.shared_size = sizeof(Untrimmed), .reset = reset_untrimmed};
+	sbmsg_subject_register(&subject);
 }

@@ -6,9 +6,15 @@
 #define SBMSG_STORAGE_ACCEPTED_ID_H
 
 #include "model/entity.h"
+#include "storage/range_set.h"
 #include "storage/table.h"
 
 #define NO_EARLIER_MESSAGE 0
+
+/* Ids are trimmed in batches this far apart, rather than as each leaves the window. */
+#define TRIM_INTERVAL SECONDS(1)
+
+extern void sbmsg_accepted_id_init(void);
 
 extern int64 sbmsg_accepted_id_lookup(Store *store, const Entity *entity, const text *message_id);
 extern bool sbmsg_accepted_id_is_contested(Store *store, const Entity *entity, const text *message_id);
@@ -16,6 +22,8 @@ extern int64 sbmsg_accepted_id_record(Store *store, const Entity *entity, const 
 extern void sbmsg_accepted_id_forget(Store *store, const Entity *entity, const text *message_id, int64 sequence_number);
 extern void sbmsg_accepted_id_hand_over(Store *store, const Entity *entity, const text *message_id, int64 from, int64 to);
 extern void sbmsg_accepted_id_clear(Store *store, EntityId entity);
-extern TimestampTz sbmsg_accepted_id_trim(Store *store, EntityId entity, TimestampTz cutoff, int *budget);
+
+extern TaskResult sbmsg_accepted_id_trim(Store *store, const Entity *entity, int *budget);
+extern bool sbmsg_accepted_id_purge(Store *store, EntityId entity, IndexKey *position, bool *has_skipped, int *budget);
 
 #endif

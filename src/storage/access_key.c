@@ -2,8 +2,8 @@
  * access_key.c
  *		The rows of the access key table.
  *
- * Roles are kept by oid, as for grants.  The key of a dropped role counts as
- * gone, though its row stays until the worker or a new key of that name comes.
+ * Roles are kept by oid, as for grants.  The key of a dropped role counts as gone, though its row
+ * stays until the worker or a new key of that name comes.
  */
 #include "postgres.h"
 
@@ -52,7 +52,10 @@ find_row(Store *store, const char *name, Snapshot snapshot, AccessKey *key)
 	return found;
 }
 
-/* Finds the latest committed key of a role that exists. */
+/*
+ * Finds the latest committed key of that name.  Returns false if there is none, or its role is
+ * gone.
+ */
 bool
 sbmsg_access_key_find(Store *store, const char *name, AccessKey *key)
 {
@@ -108,14 +111,20 @@ insert_key(Store *store, const char *name, const AccessKey *key, TimestampTz cre
 	}
 }
 
-/* Returns false if the name is taken.  Waits for others who are adding or dropping it. */
+/*
+ * Adds a key, or returns false if the name is taken.  Waits for others who are adding or dropping
+ * it.
+ */
 bool
 sbmsg_access_key_insert(Store *store, const char *name, const AccessKey *key)
 {
 	return insert_key(store, name, key, store->now);
 }
 
-/* Returns false if another transaction got there first. */
+/*
+ * Deletes a key that has been found.  Waits for others who are deleting it, and returns false if
+ * one of them commits.
+ */
 bool
 sbmsg_access_key_delete(Store *store, const AccessKey *key)
 {
@@ -125,7 +134,7 @@ sbmsg_access_key_delete(Store *store, const AccessKey *key)
 	return deleted;
 }
 
-/* The row is of the table that dumps use, whose columns are never null. */
+/* Reads a column of sb.dumped_access_key, none of whose columns can be null. */
 static Datum
 restored_value(TupleTableSlot *row, const char *column)
 {
@@ -151,8 +160,8 @@ store_restored_key(Store *store, TupleTableSlot *row)
 
 /*
  * A dump has its keys in a table of their own, whose trigger sends them on to ours; see
- * sql/install/17_key_backup.sql.  A restore with triggers disabled leaves them there,
- * where they do not work and row security does not guard them.
+ * sql/install/17_key_backup.sql.  A restore with triggers disabled leaves them in that table, where
+ * they do not work and row security does not guard them.  So we move them.
  */
 static void
 move_restored_keys(Store *store)
@@ -164,7 +173,10 @@ move_restored_keys(Store *store)
 	TableScanDesc scan;
 	TupleTableSlot *row;
 
-	/* Waiting could deadlock with DROP EXTENSION.  A restore that holds the lock has sb.reset_hints() yet to come. */
+	/*
+	 * Waiting for the lock could deadlock with DROP EXTENSION.  If a restore holds it, that restore
+	 * has yet to call sb.reset_hints(), which brings us here again.
+	 */
 	if (!OidIsValid(table_id) || !ConditionalLockRelationOid(table_id, RowExclusiveLock))
 		return;
 	table = table_open(table_id, NoLock);
@@ -183,20 +195,30 @@ move_restored_keys(Store *store)
 }
 
 /*
- * Removes the keys of roles that are gone, before their oids can come round.  First
- * takes in any keys that a restore has left outside our table.
+ * A task: deletes the keys of roles that are gone, before their oids can be given out again.  It
+ * begins by taking in any keys that a restore has left outside our table.
  */
-void
-sbmsg_access_key_tidy(Store *store)
+TaskResult
+sbmsg_access_key_tidy(Store *store, AccessKeyPosition *position, int *budget)
 {
+	AccessKeyPosition reached = *position;
 	IndexCursor cursor;
+	bool has_more;
 
-	move_restored_keys(store);
+	if (position->after[0] == '\0')
+		move_restored_keys(store);
 	sbmsg_cursor_open(&cursor, store, INDEX_ACCESS_KEY, sbmsg_latest_snapshot());
-	while (sbmsg_cursor_next(&cursor))
+	sbmsg_cursor_where_text_after(&cursor, 1, position->after);
+
+	/* A long name is cut short in the position, so we stop only once that has moved. */
+	while ((has_more = sbmsg_cursor_next(&cursor)) && (*budget > 0 || strcmp(reached.after, position->after) == 0))
 	{
+		text_to_cstring_buffer(DatumGetTextPP(cursor.row->tts_values[COL_KEY_NAME]), reached.after, sizeof(reached.after));
+		*budget -= TASK_WRITE_COST;
 		if (!sbmsg_role_exists(DatumGetObjectId(cursor.row->tts_values[COL_KEY_ROLE]), cursor.snapshot))
 			sbmsg_row_delete(store, TABLE_ACCESS_KEY, cursor.row->tts_tid, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT);
 	}
 	sbmsg_cursor_close(&cursor);
+	*position = reached;
+	return has_more ? sbmsg_task_more() : sbmsg_task_done(NEVER);
 }

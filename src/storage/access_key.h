@@ -7,6 +7,7 @@
 
 #include "common/sha2.h"
 
+#include "schedule/task.h"
 #include "storage/table.h"
 
 typedef struct AccessKey
@@ -16,9 +17,15 @@ typedef struct AccessKey
 	ItemPointerData tid;
 } AccessKey;
 
+/* Where sbmsg_access_key_tidy() resumes; see schedule/task.h. */
+typedef struct AccessKeyPosition
+{
+	char after[64]; /* the name of the last key that it has checked, or the start of that name */
+} AccessKeyPosition;
+
 extern bool sbmsg_access_key_find(Store *store, const char *name, AccessKey *key);
 extern bool sbmsg_access_key_insert(Store *store, const char *name, const AccessKey *key);
 extern bool sbmsg_access_key_delete(Store *store, const AccessKey *key);
-extern void sbmsg_access_key_tidy(Store *store);
+extern TaskResult sbmsg_access_key_tidy(Store *store, AccessKeyPosition *position, int *budget);
 
 #endif

@@ -2,14 +2,17 @@
  * body.c
  *		Large bodies, stored once for all the copies of a message.
  *
- * If the last copy to go deleted the body, two overlapping settlements would
- * each leave it to the other.  So each leaves a note, and the worker frees a
- * noted body that no copy refers to.  That is never too early: a new reference
- * is made only by the transaction that made the body, or by one that has just
- * deleted an old reference, and any snapshot sees one or the other.
+ * The last copy to go cannot delete the body, because two overlapping settlements would each see
+ * the other's copy and leave the body to it.  So each leaves a release note, and the worker frees a
+ * noted body that no copy refers to.  That is never too early.  A new reference is made only by the
+ * transaction that made the body, or by one that has just deleted an old reference, and any
+ * snapshot shows either the old reference or the new one.
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
+#include "access/heaptoast.h"
+#include "access/tableam.h"
 #include "utils/datum.h"
 #include "utils/snapmgr.h"
 
@@ -17,9 +20,15 @@
 #include "schedule/entity.h"
 #include "storage/body.h"
 #include "storage/cursor.h"
+#include "storage/database_state.h"
+#include "storage/range_scan.h"
 #include "storage/row.h"
 #include "storage/sequence.h"
 
+/*
+ * Stores a body for several copies, which this transaction must insert.  Returns the id for them to
+ * have.
+ */
 int64
 sbmsg_body_share(Store *store, const Content *content)
 {
@@ -27,7 +36,9 @@ sbmsg_body_share(Store *store, const Content *content)
 	Datum values[] = {Int64GetDatum(id), PointerGetDatum(content->body), PointerGetDatum(content->body)};
 	bool nulls[] = {false, content->body_is_binary, !content->body_is_binary};
 
-	/* The copies that refer to the body are written in this transaction, and decide on the flush. */
+	/*
+	 * The copies that refer to the body are written in this transaction, and decide on the flush.
+	 */
 	sbmsg_row_insert(store, TABLE_BODY, (RowImage){values, nulls}, MAY_SKIP_FLUSH);
 	return id;
 }
@@ -40,9 +51,16 @@ seek(IndexCursor *cursor, int64 body_id)
 	return sbmsg_cursor_next(cursor);
 }
 
+static Datum
+body_of(const TupleTableSlot *row)
+{
+	return row->tts_values[row->tts_isnull[COL_BODY_BODY] ? COL_BODY_BODY_BYTES : COL_BODY_BODY];
+}
+
 /*
- * Fills in the body, perhaps toasted.  The row is never updated, and whatever
- * snapshot showed the caller a copy keeps it from being vacuumed.
+ * Fills in a copy's shared body, which may be toasted.  Any version of the body's row will do: the
+ * row is never updated, and the snapshot that showed the caller the copy keeps it from being
+ * vacuumed.
  */
 void
 sbmsg_body_load(Store *store, int64 body_id, Content *content)
@@ -56,46 +74,95 @@ sbmsg_body_load(Store *store, int64 body_id, Content *content)
 				 errmsg("shared message body %lld is missing", (long long) body_id),
 				 errhint("If a restore is running, wait for it to finish.")));
 	content->body_is_binary = cursor.row->tts_isnull[COL_BODY_BODY];
-	content->body = (struct varlena *) DatumGetPointer(
-		datumCopy(cursor.row->tts_values[content->body_is_binary ? COL_BODY_BODY_BYTES : COL_BODY_BODY], false, -1));
+	content->body = (struct varlena *) DatumGetPointer(datumCopy(body_of(cursor.row), false, -1));
 	sbmsg_cursor_close(&cursor);
 }
 
-/* The number of the deleted copy only makes the note unique. */
+/*
+ * Leaves a note that a copy with this body has been deleted.  The copy's number makes the note
+ * unique.
+ */
 void
 sbmsg_body_release(Store *store, int64 body_id, int64 sequence_number)
 {
 	Datum values[] = {Int64GetDatum(body_id), Int64GetDatum(sequence_number)};
 	bool nulls[] = {false, false};
+	DatabaseState *database;
 
 	/* The deletion of the copy is in this transaction, and decides on the flush. */
 	sbmsg_row_insert(store, TABLE_BODY_RELEASE, (RowImage){values, nulls}, MAY_SKIP_FLUSH);
+	database = sbmsg_database_state_lock();
+	sbmsg_range_set_note(&database->release_notes.set, (IndexKey){body_id, sequence_number});
+	sbmsg_database_state_unlock(database);
 	sbmsg_schedule_task_at_commit(TASK_CLEAN_UP);
 }
 
-/* Works off release notes.  Returns true if the budget ran out first. */
-bool
-sbmsg_body_collect(Store *store, int budget)
+/* What one task reads to decide on bodies.  Both scans have the same snapshot. */
+typedef struct BodyCheck
 {
-	IndexCursor notes;
-	IndexCursor references;
+	RangeScan copies;
 	IndexCursor bodies;
-	int64 previous = 0;
+	int64 last_checked;
+} BodyCheck;
 
-	sbmsg_cursor_open(&notes, store, INDEX_BODY_RELEASE, sbmsg_latest_snapshot());
-	sbmsg_cursor_open(&references, store, INDEX_MESSAGE_BODY, notes.snapshot);
-	sbmsg_cursor_open(&bodies, store, INDEX_BODY, notes.snapshot);
-	for (; budget > 0 && sbmsg_cursor_next(&notes); budget--)
-	{
-		int64 id = DatumGetInt64(notes.row->tts_values[COL_RELEASE_BODY_ID]);
+/* Deletes the body, unless the snapshot shows a copy that refers to it. */
+static void
+free_if_unused(BodyCheck *check, int64 body_id, int *budget)
+{
+	IndexCursor *bodies = &check->bodies;
 
-		if (id != previous && !seek(&references, id) && seek(&bodies, id))
-			sbmsg_row_delete(store, TABLE_BODY, bodies.row->tts_tid, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT);
-		sbmsg_row_delete(store, TABLE_BODY_RELEASE, notes.row->tts_tid, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT);
-		previous = id;
-	}
-	sbmsg_cursor_close(&bodies);
-	sbmsg_cursor_close(&references);
-	sbmsg_cursor_close(&notes);
-	return budget == 0;
+	sbmsg_range_scan_begin(&check->copies, (KeyRange){{body_id}, {body_id}});
+	if (sbmsg_range_scan_next(&check->copies) || !seek(bodies, body_id))
+		return;
+	Assert(check->copies.is_finished);
+
+	/* A large body is many rows of its TOAST table. */
+	*budget -= TASK_WRITE_COST + (int) (toast_datum_size(body_of(bodies->row)) / TOAST_MAX_CHUNK_SIZE);
+	sbmsg_row_delete(bodies->store, TABLE_BODY, bodies->row->tts_tid, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT);
+}
+
+/* A RowVisitor, of release notes. */
+static RowOutcome
+work_off_note(RangeScan *notes, void *argument)
+{
+	BodyCheck *check = argument;
+	int64 body_id = notes->key.major;
+
+	/* A snapshot that is older than the note would still show the copy that it was left for. */
+	if (!table_tuple_satisfies_snapshot(notes->cursor.table, notes->cursor.row, check->bodies.snapshot))
+		return ROW_MUST_WAIT;
+	if (body_id != check->last_checked)
+		free_if_unused(check, body_id, notes->budget);
+	check->last_checked = body_id;
+	return sbmsg_range_scan_delete(notes, TABLE_BODY_RELEASE);
+}
+
+/*
+ * A task: works off release notes, and frees the bodies that have no copy left.  It keeps its own
+ * position.
+ */
+TaskResult
+sbmsg_body_free_released(Store *store, int *budget)
+{
+	DatabaseState *database = sbmsg_database_state_lock();
+	BodyCheck check = {.last_checked = 0};
+	RangeScan notes;
+	RangeWork work;
+	TaskResult result;
+
+	sbmsg_range_set_take(&database->release_notes.set, HIGHEST_KEY, &work);
+	sbmsg_database_state_unlock(database);
+
+	sbmsg_cursor_open(&check.bodies, store, INDEX_BODY, sbmsg_latest_snapshot());
+	sbmsg_range_scan_open(&check.copies, store, INDEX_MESSAGE_BODY, 1, check.bodies.snapshot, budget);
+	sbmsg_range_scan_open(&notes, store, INDEX_BODY_RELEASE, 2, NULL, budget);
+	sbmsg_range_scan_pass(&notes, &work, work_off_note, &check);
+	sbmsg_range_scan_close(&notes);
+	sbmsg_range_scan_close(&check.copies);
+	sbmsg_cursor_close(&check.bodies);
+
+	database = sbmsg_database_state_lock();
+	result = sbmsg_range_set_put_back(&database->release_notes.set, &work, store->now);
+	sbmsg_database_state_unlock(database);
+	return result;
 }

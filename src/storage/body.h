@@ -6,11 +6,12 @@
 #define SBMSG_STORAGE_BODY_H
 
 #include "model/content.h"
+#include "schedule/task.h"
 #include "storage/table.h"
 
 extern int64 sbmsg_body_share(Store *store, const Content *content);
 extern void sbmsg_body_load(Store *store, int64 body_id, Content *content);
 extern void sbmsg_body_release(Store *store, int64 body_id, int64 sequence_number);
-extern bool sbmsg_body_collect(Store *store, int budget);
+extern TaskResult sbmsg_body_free_released(Store *store, int *budget);
 
 #endif

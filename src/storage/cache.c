@@ -2,27 +2,28 @@
  * cache.c
  *		Each backend's copy of the entities that it uses.
  *
- * After any entity changes, each cached one is compared with its row before
- * its next use, and kept, with its compiled rules, if the row is the same.
- * Changes are heeded only in sbmsg_cache_refresh(), which every call begins
- * with, so an Entity stays valid and unchanged until the call ends.
+ * After any entity changes, each cached one is compared with its row before its next use, and kept,
+ * with its compiled rules, if the row is the same.  Changes are heeded only in
+ * sbmsg_cache_refresh(), which every call begins with, so an Entity stays valid and unchanged until
+ * the call ends.
  */
 #include "postgres.h"
 
 #include "common/hashfn.h"
+#include "utils/inval.h"
 #include "utils/memutils.h"
 
 #include "storage/cache.h"
 #include "storage/entity.h"
 
-#define MIN_PRUNE_SIZE 256
+#define MIN_EVICTION_SIZE 256
 
 typedef struct CachedEntity
 {
 	Entity entity;
 	ItemPointerData tid; /* these two identify the row's version */
 	TransactionId xmin;
-	uint64 checked_at;
+	uint64 checked_at; /* the count of changes when it was last compared with its row */
 	MemoryContext attachment_context;
 	void *attachment;
 } CachedEntity;
@@ -68,8 +69,8 @@ static id_map_hash *by_id;
 static path_map_hash *by_path;
 static uint64 changes_heeded;
 static uint64 reloads_heeded;
-static uint64 pruned_at;
-static uint32 prune_at = MIN_PRUNE_SIZE;
+static uint64 last_eviction_at;
+static uint32 evict_at_size = MIN_EVICTION_SIZE;
 
 static void
 drop_attachment(CachedEntity *cached)
@@ -98,11 +99,12 @@ evict(CachedEntity *cached)
 }
 
 /*
- * A dropped entity may never be asked for again.  So we evict all that have not
- * been used since the last change, but spare compiled rules for one round.
+ * A dropped entity may never be asked for again, and then nothing else would free its copy.  So we
+ * evict all that have not been used since the last change.  Rules are costly to compile, so a topic
+ * that has them goes only if it has not been used since the eviction before.
  */
 static void
-prune(void)
+evict_unused(void)
 {
 	id_map_iterator position;
 	const IdSlot *slot;
@@ -110,21 +112,25 @@ prune(void)
 	id_map_start_iterate(by_id, &position);
 	while ((slot = id_map_iterate(by_id, &position)) != NULL)
 	{
-		if (slot->cached->checked_at < (slot->cached->attachment ? pruned_at : changes_heeded))
+		if (slot->cached->checked_at < (slot->cached->attachment ? last_eviction_at : changes_heeded))
 			evict(slot->cached);
 	}
-	pruned_at = changes_heeded;
-	prune_at = Max(by_id->members * 2, MIN_PRUNE_SIZE);
+	last_eviction_at = changes_heeded;
+	evict_at_size = Max(by_id->members * 2, MIN_EVICTION_SIZE);
 }
 
+/*
+ * Heeds the changes that have been announced.  Any Entity that was found before may be freed by
+ * this, or by the next lookup.
+ */
 void
 sbmsg_cache_refresh(void)
 {
 	changes_heeded = sbmsg_definition_changes;
 	if (by_id != NULL && reloads_heeded == sbmsg_definition_reloads)
 	{
-		if (by_id->members >= prune_at)
-			prune();
+		if (by_id->members >= evict_at_size)
+			evict_unused();
 		return;
 	}
 
@@ -151,8 +157,12 @@ is_version(CachedEntity *cached, EntityRow *row)
 	return cached->xmin == row->xmin && ItemPointerEquals(&cached->tid, &row->tid);
 }
 
+/*
+ * Returns the cached copy of a row that has just been read, and replaces a copy that is out of
+ * date.
+ */
 static const Entity *
-remember(EntityRow *row)
+cache_row(EntityRow *row)
 {
 	CachedEntity *cached = lookup_id(row->id);
 	PathSlot *slot;
@@ -176,14 +186,16 @@ remember(EntityRow *row)
 	}
 	cached->checked_at = changes_heeded;
 
-	/* The slot may have been a dropped entity's, with that one's string. */
+	/*
+	 * The slot may have been that of a dropped entity of this path, whose string is freed with it.
+	 */
 	slot = path_map_insert(by_path, cached->entity.path, &found);
 	slot->path = cached->entity.path;
 	slot->cached = cached;
 	return &cached->entity;
 }
 
-/* These two return NULL if there is no such entity. */
+/* Returns the entity with this id, or NULL if there is none.  It is good until the call ends. */
 const Entity *
 sbmsg_entity_by_id(Store *store, EntityId id)
 {
@@ -193,12 +205,15 @@ sbmsg_entity_by_id(Store *store, EntityId id)
 	if (cached != NULL && cached->checked_at == changes_heeded)
 		return &cached->entity;
 	if (sbmsg_entity_row_by_id(store, id, &row))
-		return remember(&row);
+		return cache_row(&row);
 	if (cached != NULL)
 		evict(cached);
 	return NULL;
 }
 
+/*
+ * Returns the entity at this path, given as it is stored, or NULL.  It is good until the call ends.
+ */
 const Entity *
 sbmsg_entity_by_path(Store *store, const char *path)
 {
@@ -209,15 +224,15 @@ sbmsg_entity_by_path(Store *store, const char *path)
 	if (cached != NULL && cached->checked_at == changes_heeded)
 		return &cached->entity;
 	if (sbmsg_entity_row_by_path(store, path, &row))
-		return remember(&row);
+		return cache_row(&row);
 	if (cached != NULL)
 		evict(cached);
 	return NULL;
 }
 
 /*
- * Checks an entity against the table, which a commit reaches before its
- * announcement reaches us.  If it returns false, the entity has been freed.
+ * Checks a cached entity against the table, which a commit reaches before its announcement reaches
+ * us.  Returns false if the row has changed, and then the Entity has been freed.
  */
 bool
 sbmsg_cache_confirm(Store *store, const Entity *entity)
@@ -225,30 +240,50 @@ sbmsg_cache_confirm(Store *store, const Entity *entity)
 	CachedEntity *cached = lookup_id(entity->id);
 	EntityRow row;
 
+	Assert(cached != NULL && &cached->entity == entity);
 	if (sbmsg_entity_row_by_id(store, entity->id, &row) && is_version(cached, &row))
 		return true;
 	evict(cached);
 	return false;
 }
 
-/* An attachment is derived data that lasts as long as the row's version. */
+/*
+ * Might an entity that this call has found have been dropped or changed since?  If not, then no
+ * such change has been announced, and so a dropped entity's shared entry cannot have been freed
+ * either.
+ */
+bool
+sbmsg_cache_may_be_stale(void)
+{
+	AcceptInvalidationMessages();
+	return changes_heeded != sbmsg_definition_changes || reloads_heeded != sbmsg_definition_reloads;
+}
+
+/*
+ * Returns what has been attached to a cached entity, or NULL.  An attachment is derived data, such
+ * as compiled rules, and is freed when the entity's row changes.
+ */
 void *
 sbmsg_cache_attachment(const Entity *entity)
 {
 	return ((const CachedEntity *) entity)->attachment;
 }
 
-/* Takes over the context that holds the attachment. */
+/*
+ * Attaches derived data to a cached entity that has none, and takes over the context that holds it.
+ */
 void
 sbmsg_cache_attach(const Entity *entity, MemoryContext context, void *attachment)
 {
 	CachedEntity *cached = lookup_id(entity->id);
 
+	Assert(cached != NULL && &cached->entity == entity && cached->attachment_context == NULL);
 	MemoryContextSetParent(context, cache_context);
 	cached->attachment_context = context;
 	cached->attachment = attachment;
 }
 
+/* Frees an entity's attachment, if it is cached and has one. */
 void
 sbmsg_cache_detach(EntityId id)
 {

@@ -2,11 +2,10 @@
  * call.c
  *		The bracket around each piece of work on the tables.
  *
- * A transaction that has only taken leases, and worked on express entities,
- * commits without waiting for the WAL flush.  We know that it did nothing else
- * if it had no xid before our first call, and has written no WAL outside our
- * calls since.  Another extension may still write in its pre-commit callback,
- * after ours has run; then we wait for the flush ourselves, after the commit.
+ * A transaction that has only taken leases, and worked on express entities, commits without waiting
+ * for the WAL flush.  We know that it did nothing else if it had no xid before our first call, and
+ * has written no WAL outside our calls since.  Another extension may still write in its pre-commit
+ * callback, after ours has run; then we wait for the flush ourselves, after the commit.
  */
 #include "postgres.h"
 
@@ -27,26 +26,37 @@ static bool flush_is_skipped;
 static int callers_synchronous_commit;
 static int64 wal_records_at_pre_commit;
 
+/* Could the commit skip the flush after our last call, and has no WAL been written since? */
 static bool
 flush_is_still_optional(void)
 {
 	return flush_is_optional && XactLastRecEnd == wal_end_after_call;
 }
 
-/* The lock mode is RowExclusiveLock for a call that may write. */
+/*
+ * Opens a store and refreshes the entity cache.  The lock mode is RowExclusiveLock for a call that
+ * may write, and otherwise AccessShareLock.  An error needs no sbmsg_call_end().
+ */
 Store *
 sbmsg_call_begin(LOCKMODE lock_mode)
 {
-	bool clean = !TransactionIdIsValid(GetTopTransactionIdIfAny()) || flush_is_still_optional();
+	bool may_skip_flush = !TransactionIdIsValid(GetTopTransactionIdIfAny()) || flush_is_still_optional();
 	Store *store = sbmsg_store_open(lock_mode);
 
-	/* Stays false if the call fails half-way. */
+	/*
+	 * If the call fails half-way, we cannot tell what it wrote, so this stays false and the commit
+	 * flushes.
+	 */
 	flush_is_optional = false;
-	store->must_flush = !clean;
+	store->must_flush = !may_skip_flush;
 	sbmsg_cache_refresh();
 	return store;
 }
 
+/*
+ * Inserts any gathered rows, closes the store, and notes whether the commit may still skip the
+ * flush.
+ */
 void
 sbmsg_call_end(Store *store)
 {
@@ -66,6 +76,7 @@ flush_after_all(void)
 	SyncRepWaitForLSN(XactLastCommitEnd, true);
 }
 
+/* Turns synchronous_commit off for just the commit, if that may skip the flush. */
 static void
 at_transaction_event(XactEvent event)
 {
@@ -88,6 +99,7 @@ at_transaction_event(XactEvent event)
 	flush_is_optional = false;
 }
 
+/* Registers the subject. */
 void
 sbmsg_call_init(void)
 {

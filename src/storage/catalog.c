@@ -2,9 +2,9 @@
  * catalog.c
  *		Finds the extension's relations, and hears when they change.
  *
- * Changes to entities are announced as relcache invalidations, which follow
- * commits, savepoints and two-phase commit, and reach standbys.  They are sent
- * for relations that vacuum never touches and whose plans do not matter.
+ * Changes to entities are announced as relcache invalidations, which follow commits, savepoints and
+ * two-phase commit, and reach standbys.  They are sent for relations that vacuum never touches and
+ * whose plans do not matter.
  */
 #include "postgres.h"
 
@@ -76,7 +76,7 @@ static uint64 catalog_invalidations = 1;
 static uint64 catalog_loaded_at;
 static bool catalog_is_complete;
 static char other_version[NAMEDATALEN]; /* of the installed SQL, if that is not the library's */
-static bool database_is_stamped;
+static bool database_is_identified;
 
 static void
 relation_invalidated(Datum argument, Oid relation)
@@ -88,7 +88,10 @@ relation_invalidated(Datum argument, Oid relation)
 	if (relation == catalog.entities_view)
 		sbmsg_definition_changes++;
 
-	/* Covers REINDEX CONCURRENTLY too, which gives an index a new oid. */
+	/*
+	 * A change of an index invalidates its table too, so this covers the new oid that REINDEX
+	 * CONCURRENTLY gives it.
+	 */
 	for (int table = 0; table < NUM_TABLES; table++)
 	{
 		if (all || !catalog_is_complete || relation == catalog.tables[table])
@@ -102,9 +105,10 @@ subscriptions_invalidated(Datum argument, int cache, uint32 hash)
 	/* A subscription may have come and gone while this backend was idle. */
 	catalog_invalidations++;
 	sbmsg_definition_reloads++;
-	database_is_stamped = false;
+	database_is_identified = false;
 }
 
+/* Registers for invalidations.  Call once, while the library is being loaded. */
 void
 sbmsg_catalog_init(void)
 {
@@ -113,8 +117,8 @@ sbmsg_catalog_init(void)
 }
 
 /*
- * Returns the schema's oid, since whoever owns the schema could put another under
- * its name; or InvalidOid if the extension is not installed.  "version" may be NULL.
+ * Returns the oid of the extension's schema, or InvalidOid if it is not installed.  We do not find
+ * the schema by name, since its owner could put another under that name.  "version" may be NULL.
  */
 static Oid
 find_extension(Snapshot snapshot, char **version)
@@ -149,7 +153,10 @@ find_relation(Oid schema, const char *name, bool *complete)
 	return relation;
 }
 
-/* How far a subscription has got with this table; SUBREL_STATE_UNKNOWN if it is in none. */
+/*
+ * Returns how far a logical subscription has got with a table, or SUBREL_STATE_UNKNOWN if it is in
+ * none.
+ */
 char
 sbmsg_subscription_state(Oid table)
 {
@@ -170,8 +177,9 @@ sbmsg_subscription_state(Oid table)
 }
 
 /*
- * Replicated rows arrive unannounced, so nothing learned of the tables stays true.
- * Removing the stamp has the first call after the subscription's end start afresh.
+ * Replicated rows arrive unannounced, so nothing that shared memory has learned of subscribed
+ * tables stays true.  We make it forget the database's identity, so that the first call after the
+ * subscription's end starts afresh.
  */
 static void
 check_subscriptions(void)
@@ -182,12 +190,16 @@ check_subscriptions(void)
 	if (catalog.is_subscribed && !RecoveryInProgress())
 	{
 		sbmsg_schedule_ensure(MyDatabaseId);
-		sbmsg_database_state_stamp(InvalidTransactionId);
-		database_is_stamped = false;
+		sbmsg_database_state_set_identity(InvalidTransactionId);
+		database_is_identified = false;
 		sbmsg_definition_reloads++;
 	}
 }
 
+/*
+ * Finds all the relations.  Returns false if one is missing, or the extension is of another
+ * version.
+ */
 static bool
 load_catalog(void)
 {
@@ -219,41 +231,47 @@ load_catalog(void)
 /*
  * Discards whatever a dropped database with our oid left in shared memory.
  *
- * A new database has a new row in pg_database, but GRANT and ALTER DATABASE write
- * one too.  Rewinding the hints for those costs only a rescan.  The ledger is not
- * to be found in any table, so it goes only if the row is a database's first.
+ * A new database has a new row in pg_database, but GRANT and ALTER DATABASE write a new version of
+ * the row too.  Resetting the shared entries for those costs only a rescan.  The ledger cannot be
+ * learned again from any table, so it goes only if the row is a database's first.
  */
 static void
-stamp_database(void)
+identify_database(void)
 {
 	HeapTuple row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
-	TransactionId stamp;
+	TransactionId row_xmin;
 	bool is_first_row;
 
 	if (!HeapTupleIsValid(row))
 		elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
-	stamp = HeapTupleHeaderGetRawXmin(row->t_data);
+	row_xmin = HeapTupleHeaderGetRawXmin(row->t_data);
 	is_first_row = (row->t_data->t_infomask & HEAP_UPDATED) == 0;
 	ReleaseSysCache(row);
 
 	sbmsg_schedule_ensure(MyDatabaseId);
-	if (!sbmsg_database_state_has_stamp(stamp))
+	if (!sbmsg_database_state_has_identity(row_xmin))
 	{
 		if (is_first_row)
 			sbmsg_shared_disown_database();
 		else
 			sbmsg_shared_reset_database();
-		sbmsg_database_state_stamp(stamp);
+		sbmsg_database_state_set_identity(row_xmin);
 		sbmsg_schedule_everything();
 	}
-	database_is_stamped = true;
+	database_is_identified = true;
 }
 
-/* NULL unless this library's version of the extension is installed, and whole. */
+/*
+ * Returns the relations' oids, or NULL unless this library's version of the extension is installed,
+ * and whole.  A backend's first call also makes sure that shared memory is of this database.
+ */
 const Catalog *
 sbmsg_catalog_if_installed(void)
 {
-	/* ALTER EXTENSION UPDATE need not touch any relation, so we may not hear of it. */
+	/*
+	 * ALTER EXTENSION UPDATE need not touch any relation, so while the version is wrong we look
+	 * each time.
+	 */
 	if (unlikely(other_version[0] != '\0'))
 		catalog_invalidations++;
 	while (catalog_loaded_at != catalog_invalidations)
@@ -266,12 +284,15 @@ sbmsg_catalog_if_installed(void)
 	}
 	if (!catalog_is_complete)
 		return NULL;
-	if (unlikely(!database_is_stamped) && !catalog.is_subscribed && !RecoveryInProgress())
-		stamp_database();
+	if (unlikely(!database_is_identified) && !catalog.is_subscribed && !RecoveryInProgress())
+		identify_database();
 	return &catalog;
 }
 
-/* The same, but says what is wrong instead of returning NULL. */
+/*
+ * As sbmsg_catalog_if_installed(), but raises an error that says what is wrong instead of returning
+ * NULL.
+ */
 const Catalog *
 sbmsg_catalog(void)
 {
@@ -324,14 +345,17 @@ sbmsg_catalog_may_exist(void)
 	return !OidIsValid(find_extension(NULL, NULL)) || !sbmsg_catalog()->is_subscribed;
 }
 
-/* Changes whenever the definition of a table may have. */
+/* Returns a number that changes whenever the definition of one of the tables may have. */
 uint64
 sbmsg_catalog_version(void)
 {
 	return catalog_invalidations;
 }
 
-/* Makes every backend check each cached entity and right before its next use. */
+/*
+ * Makes every backend check each cached entity and right before its next use: this one from its
+ * next call on, and others once we commit.
+ */
 void
 sbmsg_catalog_announce_change(void)
 {
@@ -339,7 +363,7 @@ sbmsg_catalog_announce_change(void)
 	CommandCounterIncrement();
 }
 
-/* Makes every backend forget all its cached entities and rules. */
+/* Makes every backend forget all its cached entities and rules once we commit. */
 void
 sbmsg_catalog_announce_reload(void)
 {

@@ -8,7 +8,7 @@
 /* Only this folder can look inside; see relations.h. */
 typedef struct Catalog Catalog;
 
-/* Rise when some entity may have changed, and when all may have. */
+/* The first rises when some entity may have changed, and the second when all may have. */
 extern uint64 sbmsg_definition_changes;
 extern uint64 sbmsg_definition_reloads;
 

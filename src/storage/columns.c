@@ -2,14 +2,15 @@
  * columns.c
  *		The columns that the library knows of each table, and where they really are.
  *
- * The rest of the library sees a row as an array in the order of columns.h.  An
- * upgrade can add a column only at the end, and a dropped one leaves a gap, so a
- * table may differ from that.  We find each column by name, and rearrange rows as
- * they are read and written.  A column that we do not know is always written as null.
+ * The rest of the library sees a row as an array in the order of columns.h.  An upgrade can add a
+ * column only at the end, and a dropped one leaves a gap, so a table may differ from that.  We find
+ * each column by name, and rearrange rows as they are read and written.  A column that we do not
+ * know is always written as null.
  */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "storage/lmgr.h"
 #include "utils/rel.h"
 
 #include "compat.h"
@@ -108,7 +109,8 @@ static const ColumnDefinition accepted_id_columns[NUM_ACCEPTED_COLUMNS] = {
 
 static const ColumnDefinition tombstone_columns[NUM_TOMBSTONE_COLUMNS] = {
 	[COL_TOMBSTONE_ID] = {"id", INT8OID},
-	[COL_TOMBSTONE_SEALED] = {"sealed", BOOLOID}};
+	[COL_TOMBSTONE_SEALED] = {"sealed", BOOLOID},
+	[COL_TOMBSTONE_PRUNED] = {"pruned", BOOLOID}};
 
 static const ColumnDefinition body_columns[NUM_BODY_COLUMNS] = {
 	[COL_BODY_ID] = {"id", INT8OID},
@@ -194,13 +196,17 @@ find_columns(TableId id, Relation table)
 	return map;
 }
 
-/* The map stays true while the table is locked.  It is an error if the table cannot hold our rows. */
+/*
+ * Returns where a table has each column, which stays true while it is locked.  It is an error if
+ * the table cannot hold our rows.
+ */
 const ColumnMap *
 sbmsg_columns_map(TableId id, Relation table)
 {
 	static ColumnMap maps[NUM_TABLES];
 	static uint64 versions[NUM_TABLES];
 
+	Assert(CheckRelationLockedByMe(table, AccessShareLock, true));
 	if (unlikely(versions[id] != sbmsg_catalog_version()))
 	{
 		maps[id] = find_columns(id, table);
@@ -229,7 +235,10 @@ sbmsg_columns_read(const ColumnMap *map, TupleTableSlot *row)
 	memcpy(row->tts_isnull, nulls, map->count * sizeof(bool));
 }
 
-/* Puts a row that is to be written in the table's order, in the current memory context if it must. */
+/*
+ * Returns a row that is to be written in the table's order.  If that differs, the arrays are in the
+ * current memory context.
+ */
 RowImage
 sbmsg_columns_arrange(const ColumnMap *map, Relation table, RowImage row)
 {

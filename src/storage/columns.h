@@ -1,6 +1,8 @@
 /*
  * columns.h
  *		The columns that the library knows of each table, and where they really are.
+ *
+ * Private to this folder.
  */
 #ifndef SBMSG_STORAGE_COLUMNS_H
 #define SBMSG_STORAGE_COLUMNS_H
@@ -117,6 +119,7 @@ enum
 {
 	COL_TOMBSTONE_ID,
 	COL_TOMBSTONE_SEALED,
+	COL_TOMBSTONE_PRUNED,
 	NUM_TOMBSTONE_COLUMNS
 };
 

@@ -50,6 +50,7 @@ sbmsg_cursor_open(IndexCursor *cursor, Store *store, IndexId index, Snapshot sna
 	if (cursor->filters_rows)
 		InitNonVacuumableSnapshot(cursor->unfiltered, GlobalVisTestFor(cursor->table));
 	cursor->scan = NULL;
+	cursor->reads_index_tuples = false;
 	cursor->direction = ForwardScanDirection;
 	cursor->row = table_slot_create(cursor->table, NULL);
 	sbmsg_cursor_restart(cursor);
@@ -72,7 +73,9 @@ next_key(IndexCursor *cursor, AttrNumber column)
 	return &cursor->keys[cursor->key_count++];
 }
 
-/* Adds a condition on a bigint or timestamptz column, which compare alike.  Columns count from one. */
+/*
+ * Adds a condition on a bigint or timestamptz column, which compare alike.  Columns count from one.
+ */
 void
 sbmsg_cursor_where(IndexCursor *cursor, AttrNumber column, StrategyNumber strategy, int64 value)
 {
@@ -84,6 +87,23 @@ sbmsg_cursor_where(IndexCursor *cursor, AttrNumber column, StrategyNumber strate
 		[BTGreaterStrategyNumber] = F_INT8GT};
 
 	ScanKeyInit(next_key(cursor, column), column, strategy, comparisons[strategy], Int64GetDatum(value));
+}
+
+/*
+ * Adds the condition "(column, next column) >= (first, second)", for columns of those same types.
+ */
+void
+sbmsg_cursor_where_pair_from(IndexCursor *cursor, AttrNumber column, int64 first, int64 second)
+{
+	ScanKeyEntryInitialize(&cursor->pair[0], SK_ROW_MEMBER, column, BTGreaterEqualStrategyNumber, InvalidOid, InvalidOid,
+						   F_BTINT8CMP, Int64GetDatum(first));
+	ScanKeyEntryInitialize(&cursor->pair[1], SK_ROW_MEMBER | SK_ROW_END, (AttrNumber) (column + 1), BTGreaterEqualStrategyNumber, InvalidOid, InvalidOid,
+						   F_BTINT8CMP, Int64GetDatum(second));
+	*next_key(cursor, column) = (ScanKeyData){
+		.sk_flags = SK_ROW_HEADER,
+		.sk_attno = column,
+		.sk_strategy = BTGreaterEqualStrategyNumber,
+		.sk_argument = PointerGetDatum(cursor->pair)};
 }
 
 /* Adds the condition that a text column with the "C" collation equals a value. */
@@ -115,6 +135,7 @@ sbmsg_cursor_position(IndexCursor *cursor)
 		Snapshot snapshot = cursor->filters_rows ? &cursor->unfiltered : cursor->snapshot;
 
 		cursor->scan = index_beginscan_compat(cursor->table, cursor->index, snapshot, cursor->key_count);
+		cursor->scan->xs_want_itup = cursor->reads_index_tuples;
 		MemoryContextSwitchTo(caller);
 	}
 	index_rescan(cursor->scan, cursor->keys, cursor->key_count, NULL, 0);

@@ -21,7 +21,10 @@ sbmsg_database_state_lock(void)
 	DatabaseState *state = sbmsg_shared_table_insert(states(), &MyDatabaseId, &found);
 
 	if (!found)
+	{
 		*state = (DatabaseState){.database = MyDatabaseId};
+		sbmsg_database_state_reset_ranges(state);
+	}
 	return state;
 }
 
@@ -32,12 +35,24 @@ sbmsg_database_state_unlock(DatabaseState *state)
 	dshash_release_lock(states(), state);
 }
 
-/* Notes that rows may have come from elsewhere, with numbers that our sequences have not reached. */
+/*
+ * Notes that rows may have come from elsewhere, with numbers that our sequences have not reached.
+ */
 void
 sbmsg_database_state_doubt_sequences(DatabaseState *state)
 {
 	for (int i = 0; i < NUM_SEQUENCES; i++)
 		state->sequences[i].is_in_step = false;
+}
+
+/* Notes that there may be release notes and tombstones that nobody has told us of. */
+void
+sbmsg_database_state_reset_ranges(DatabaseState *state)
+{
+	sbmsg_range_set_init(&state->release_notes.set, MAX_RANGES);
+	sbmsg_range_set_init(&state->unsealed_tombstones.set, MAX_TOMBSTONE_RANGES);
+	sbmsg_range_set_init(&state->sealed_tombstones.set, MAX_TOMBSTONE_RANGES);
+	state->awaited_seal = 0;
 }
 
 /* Notes that whatever is loaded from now on belongs to another restore. */
@@ -47,24 +62,31 @@ sbmsg_database_state_end_restore(DatabaseState *state)
 	memset(state->loaders, 0, sizeof(state->loaders));
 }
 
-/* Returns false if what shared memory knows under our oid may be of another database. */
+/*
+ * Was the state learned from the database whose pg_database row has this xmin?  If not, what shared
+ * memory knows under our oid may be of another database.
+ */
 bool
-sbmsg_database_state_has_stamp(TransactionId stamp)
+sbmsg_database_state_has_identity(TransactionId row_xmin)
 {
 	DatabaseState *state = sbmsg_database_state_lock();
-	bool same = state->stamp == stamp;
+	bool same = state->row_xmin == row_xmin;
 
 	sbmsg_database_state_unlock(state);
 	return same;
 }
 
-/* Sets the stamp.  An invalid one has the next backend that checks it discard what is known. */
+/*
+ * Records the xmin of our pg_database row, and forgets what was known of the tables.  An invalid
+ * one has the next backend that checks it discard what shared memory knows.
+ */
 void
-sbmsg_database_state_stamp(TransactionId stamp)
+sbmsg_database_state_set_identity(TransactionId row_xmin)
 {
 	DatabaseState *state = sbmsg_database_state_lock();
 
-	state->stamp = stamp;
+	state->row_xmin = row_xmin;
+	sbmsg_database_state_reset_ranges(state);
 	sbmsg_database_state_doubt_sequences(state);
 	sbmsg_database_state_unlock(state);
 }

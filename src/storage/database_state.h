@@ -7,10 +7,13 @@
 
 #include "datatype/timestamp.h"
 
+#include "storage/range_set.h"
+
 #define MAX_LOADED_TABLES 16
 #define NUM_SEQUENCES 2
+#define MAX_TOMBSTONE_RANGES 32
 
-/* What is known of one of the database's sequences; see storage/sequence.c. */
+/* What is known of one of the database's sequences; see sequence.c. */
 typedef struct SequenceStatus
 {
 	bool is_in_step; /* it is known to be past all that is stored */
@@ -21,18 +24,28 @@ typedef struct SequenceStatus
 typedef struct DatabaseState
 {
 	Oid database;
-	TransactionId stamp;					/* xmin of the pg_database row, since oids are reused */
-	TimestampTz paused_until;				/* a restore was at work shortly before */
+	TransactionId row_xmin;					/* of the pg_database row; oids are reused */
+	TimestampTz paused_until;				/* the worker waits for a restore until then */
 	TimestampTz loaders[MAX_LOADED_TABLES]; /* see restore.c */
 	SequenceStatus sequences[NUM_SEQUENCES];
+
+	/* Where the worker may have rows to clear away; see body.c and tombstone.c. */
+	RANGE_SET(MAX_RANGES)
+	release_notes;
+	RANGE_SET(MAX_TOMBSTONE_RANGES)
+	unsealed_tombstones;
+	RANGE_SET(MAX_TOMBSTONE_RANGES)
+	sealed_tombstones;
+	uint64 awaited_seal; /* sealed ones are left alone until the horizon has passed this xid */
 } DatabaseState;
 
 extern DatabaseState *sbmsg_database_state_lock(void);
 extern void sbmsg_database_state_unlock(DatabaseState *state);
 extern void sbmsg_database_state_doubt_sequences(DatabaseState *state);
+extern void sbmsg_database_state_reset_ranges(DatabaseState *state);
 extern void sbmsg_database_state_end_restore(DatabaseState *state);
-extern bool sbmsg_database_state_has_stamp(TransactionId stamp);
-extern void sbmsg_database_state_stamp(TransactionId stamp);
+extern bool sbmsg_database_state_has_identity(TransactionId row_xmin);
+extern void sbmsg_database_state_set_identity(TransactionId row_xmin);
 extern void sbmsg_database_state_forget(Oid database);
 
 #endif

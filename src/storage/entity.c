@@ -70,7 +70,10 @@ copy_row(TupleTableSlot *slot, EntityRow *row)
 	row->authorization_rules = copy_jsonb(slot, COL_ENTITY_AUTHORIZATION_RULES);
 	row->tid = slot->tts_tid;
 
-	/* Frozen rows all have one xmin, but keep their own underneath. */
+	/*
+	 * The cache tells versions apart by xmin.  All frozen rows report the same one, so we take the
+	 * raw value.
+	 */
 	row->xmin = HeapTupleHeaderGetRawXmin(ExecFetchSlotHeapTuple(slot, false, NULL)->t_data);
 }
 
@@ -85,6 +88,10 @@ fetch_one(IndexCursor *cursor, EntityRow *row)
 	return found;
 }
 
+/*
+ * Copies the latest row of an entity into the current memory context, or returns false if there is
+ * none.
+ */
 bool
 sbmsg_entity_row_by_id(Store *store, EntityId id, EntityRow *row)
 {
@@ -95,6 +102,7 @@ sbmsg_entity_row_by_id(Store *store, EntityId id, EntityRow *row)
 	return fetch_one(&cursor, row);
 }
 
+/* As sbmsg_entity_row_by_id(), for a path that is given as it is stored. */
 bool
 sbmsg_entity_row_by_path(Store *store, const char *path, EntityRow *row)
 {
@@ -125,7 +133,7 @@ fetch_ids(IndexCursor *cursor)
 	return ids;
 }
 
-/* Lists pointers to ids, oldest first. */
+/* Lists pointers to the ids of a topic's subscriptions, oldest first. */
 List *
 sbmsg_entity_subscription_ids(Store *store, EntityId topic)
 {
@@ -136,7 +144,25 @@ sbmsg_entity_subscription_ids(Store *store, EntityId topic)
 	return fetch_ids(&cursor);
 }
 
-/* Lists pointers to the ids of the entities that forward one subqueue to a path; NULL is any. */
+/* Returns the id of the topic's first subscription with a higher id than "after", or zero. */
+EntityId
+sbmsg_entity_next_subscription_id(Store *store, EntityId topic, EntityId after)
+{
+	IndexCursor cursor;
+	EntityId id;
+
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_TOPIC, sbmsg_latest_snapshot());
+	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, topic);
+	sbmsg_cursor_where(&cursor, 2, BTGreaterStrategyNumber, after);
+	id = sbmsg_cursor_next(&cursor) ? DatumGetInt64(cursor.row->tts_values[COL_ENTITY_ID]) : 0;
+	sbmsg_cursor_close(&cursor);
+	return id;
+}
+
+/*
+ * Lists pointers to the ids of the entities that forward a subqueue to a path, or to any path if
+ * that is NULL.
+ */
 List *
 sbmsg_entity_source_ids(Store *store, Subqueue subqueue, const char *destination)
 {
@@ -149,7 +175,9 @@ sbmsg_entity_source_ids(Store *store, Subqueue subqueue, const char *destination
 	return fetch_ids(&cursor);
 }
 
-/* The entity's strings are allocated anew. */
+/*
+ * Fills in an Entity from its row.  Its strings are allocated anew, in the current memory context.
+ */
 void
 sbmsg_entity_decode(const EntityRow *row, Entity *entity)
 {
@@ -186,7 +214,10 @@ encode_row(const EntityRow *row, Datum *values, bool *nulls)
 	nulls[COL_ENTITY_AUTHORIZATION_RULES] = row->authorization_rules == NULL;
 }
 
-/* Finds a row, committed or not, and the open transaction that decides over it. */
+/*
+ * Closes a cursor with a dirty snapshot, after looking for one row and for the open transaction
+ * that is writing it.
+ */
 static bool
 find_dirty(IndexCursor *cursor, TransactionId *in_progress_xid)
 {
@@ -209,6 +240,7 @@ path_is_taken(Store *store, const char *path, TransactionId *in_progress_xid)
 	return find_dirty(&cursor, in_progress_xid);
 }
 
+/* Is another open transaction creating, altering or dropping the entity? */
 bool
 sbmsg_entity_is_being_changed(Store *store, EntityId id)
 {
@@ -223,7 +255,10 @@ sbmsg_entity_is_being_changed(Store *store, EntityId id)
 	return TransactionIdIsValid(in_progress_xid);
 }
 
-/* A KeyedWrite.  It gives the EntityRow an id and inserts it, or leaves its id zero if the path is taken. */
+/*
+ * A KeyedWrite.  It gives the EntityRow an id and inserts it, or leaves its id zero if the path is
+ * taken.
+ */
 static TransactionId
 insert_unless_taken(Store *store, void *argument)
 {
@@ -256,7 +291,10 @@ sbmsg_entity_insert(Store *store, EntityRow *row)
 	return true;
 }
 
-/* These two wait for other writers, and return false if one of them committed. */
+/*
+ * Writes a row that has been read and changed, and announces that.  Waits for other writers, and
+ * returns false if one of them committed; the caller should then read the row again.
+ */
 bool
 sbmsg_entity_update(Store *store, const EntityRow *row)
 {
@@ -271,6 +309,10 @@ sbmsg_entity_update(Store *store, const EntityRow *row)
 	return true;
 }
 
+/*
+ * Deletes a row that has been read, and announces that.  It waits and fails as
+ * sbmsg_entity_update() does.
+ */
 bool
 sbmsg_entity_delete(Store *store, const EntityRow *row)
 {

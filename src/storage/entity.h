@@ -31,6 +31,7 @@ extern bool sbmsg_entity_row_by_id(Store *store, EntityId id, EntityRow *row);
 extern bool sbmsg_entity_row_by_path(Store *store, const char *path, EntityRow *row);
 extern bool sbmsg_entity_is_being_changed(Store *store, EntityId id);
 extern List *sbmsg_entity_subscription_ids(Store *store, EntityId topic);
+extern EntityId sbmsg_entity_next_subscription_id(Store *store, EntityId topic, EntityId after);
 extern List *sbmsg_entity_source_ids(Store *store, Subqueue subqueue, const char *destination);
 extern void sbmsg_entity_decode(const EntityRow *row, Entity *entity);
 

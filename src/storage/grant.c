@@ -2,9 +2,9 @@
  * grant.c
  *		The rows of the grant table.
  *
- * Roles are kept by oid, so a grant follows a rename, and a new role with a
- * dropped one's name gets nothing.  The role that set a forward is kept here too,
- * for the same reason, in a row that is named for the setting and gives no right.
+ * Roles are kept by oid, so a grant follows a rename, and a new role with a dropped one's name gets
+ * nothing.  The role that set a forward is kept here too, for the same reason, in a row that is
+ * named for the setting and gives no right.
  */
 #include "postgres.h"
 
@@ -19,9 +19,11 @@
 #include "storage/cursor.h"
 #include "storage/grant.h"
 #include "storage/key_lock.h"
+#include "storage/range_scan.h"
 #include "storage/row.h"
 #include "storage/row_state.h"
 
+/* Returns the name of one right, as the table and sb.grant() spell it. */
 const char *
 sbmsg_right_name(Right right)
 {
@@ -38,7 +40,7 @@ sbmsg_right_name(Right right)
 	}
 }
 
-/* Zero if there is no such right. */
+/* Returns the right with this name, in any case, or zero if there is none. */
 int
 sbmsg_right_named(const char *name)
 {
@@ -70,7 +72,10 @@ right_of(const TupleTableSlot *row)
 	return sbmsg_right_named(TextDatumGetCString(row->tts_values[COL_GRANT_RIGHT_NAME]));
 }
 
-/* The rights granted on exactly this scope to a role, to its roles or to PUBLIC. */
+/*
+ * Returns the mask of rights granted on exactly this scope to a role, to its roles or to PUBLIC.
+ * For ANY_SCOPE, the result tells only whether the role has some right somewhere.
+ */
 int
 sbmsg_grants_held(Store *store, EntityId scope, Oid role)
 {
@@ -78,13 +83,14 @@ sbmsg_grants_held(Store *store, EntityId scope, Oid role)
 	int rights = 0;
 
 	open_scope(&cursor, store, scope, sbmsg_latest_snapshot());
-
-	/* Of ANY_SCOPE, callers ask only whether there is a right at all. */
 	while (!(scope == ANY_SCOPE && rights != 0) && sbmsg_cursor_next(&cursor))
 	{
 		Oid grantee = grantee_of(cursor.row);
 
-		/* A dropped role can still be connected, and has its own privileges. */
+		/*
+		 * A dropped role can still be connected, and has_privs_of_role() is true of a role and
+		 * itself.
+		 */
 		if (grantee == ACL_ID_PUBLIC ||
 			(has_privs_of_role(role, grantee) && SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(grantee))))
 			rights |= right_of(cursor.row);
@@ -93,7 +99,10 @@ sbmsg_grants_held(Store *store, EntityId scope, Oid role)
 	return rights;
 }
 
-/* Finds which of a role's rights are there, committed or not, and who decides. */
+/*
+ * Returns a role's rights on a scope, committed or not.  It stops at one that an open transaction
+ * is writing.
+ */
 static int
 granted_already(Store *store, EntityId scope, Oid role, TransactionId *in_progress_xid)
 {
@@ -144,7 +153,9 @@ insert_missing_rights(Store *store, void *argument)
 	return InvalidTransactionId;
 }
 
-/* Grants a mask of rights.  Waits for others who are changing the same role's rights on this scope. */
+/*
+ * Grants a mask of rights.  Waits for others who are changing the same role's rights on this scope.
+ */
 void
 sbmsg_grant_insert(Store *store, EntityId scope, Oid role, int rights)
 {
@@ -171,7 +182,7 @@ sbmsg_grant_delete(Store *store, EntityId scope, Oid role, int rights)
 	sbmsg_catalog_announce_change();
 }
 
-/* The roles that were granted a right on exactly this scope. */
+/* Lists the oids of the roles that were granted a right on exactly this scope. */
 List *
 sbmsg_grantees(Store *store, EntityId scope, Right right)
 {
@@ -200,7 +211,7 @@ seek_setter(IndexCursor *cursor, Store *store, EntityId source, SettingId settin
 	return false;
 }
 
-/* The role that set a forward; InvalidOid if that is not known, or it has been dropped. */
+/* Returns the role that set a forward, or InvalidOid if that is not known or has been dropped. */
 Oid
 sbmsg_setter_find(Store *store, EntityId source, SettingId setting)
 {
@@ -211,7 +222,10 @@ sbmsg_setter_find(Store *store, EntityId source, SettingId setting)
 	return OidIsValid(role) && sbmsg_role_exists(role, sbmsg_latest_snapshot()) ? role : InvalidOid;
 }
 
-/* InvalidOid forgets the setter.  The caller has written the source's row, and so meets no other writer. */
+/*
+ * Records the role that set a forward, or forgets it if that is InvalidOid.  The caller must have
+ * written the source's row, which keeps other writers away.
+ */
 void
 sbmsg_setter_replace(Store *store, EntityId source, SettingId setting, Oid role)
 {
@@ -227,7 +241,10 @@ sbmsg_setter_replace(Store *store, EntityId source, SettingId setting, Oid role)
 		sbmsg_row_insert(store, TABLE_GRANT, (RowImage){values, nulls}, FLUSH_AT_COMMIT);
 }
 
-/* For a dropped entity.  Returns false if some row is in another's hands. */
+/*
+ * Deletes the grants of a dropped entity, without waiting.  Returns false if an open transaction is
+ * writing one of them.
+ */
 bool
 sbmsg_grant_delete_all(Store *store, EntityId scope)
 {
@@ -249,7 +266,10 @@ sbmsg_grant_delete_all(Store *store, EntityId scope)
 	return complete;
 }
 
-/* Not from the system cache, which may lag the snapshot that showed the grant. */
+/*
+ * Does the snapshot show the role?  We do not ask the system cache, which may be older than the
+ * snapshot that showed a grant, and would then have a new role's grant taken for an orphan.
+ */
 bool
 sbmsg_role_exists(Oid role, Snapshot snapshot)
 {
@@ -268,19 +288,29 @@ sbmsg_role_exists(Oid role, Snapshot snapshot)
 	return exists;
 }
 
-/* Removes the grants of roles that are gone, before their oids can come round. */
-void
-sbmsg_grant_delete_orphans(Store *store)
+/*
+ * A task: deletes the grants of roles that are gone, before their oids can be given out again.  The
+ * position is the scope to resume with.
+ */
+TaskResult
+sbmsg_grant_delete_orphans(Store *store, EntityId *position, int *budget)
 {
-	IndexCursor cursor;
+	Snapshot snapshot = RegisterSnapshot(sbmsg_latest_snapshot());
+	RangeScan scan;
 
-	open_scope(&cursor, store, ANY_SCOPE, sbmsg_latest_snapshot());
-	while (sbmsg_cursor_next(&cursor))
+	sbmsg_range_scan_open(&scan, store, INDEX_GRANT, 1, snapshot, budget);
+	sbmsg_range_scan_begin(&scan, (KeyRange){{*position}, HIGHEST_KEY});
+	while (sbmsg_range_scan_next(&scan))
 	{
-		Oid grantee = grantee_of(cursor.row);
+		Oid grantee = grantee_of(scan.cursor.row);
 
-		if (grantee != ACL_ID_PUBLIC && !sbmsg_role_exists(grantee, cursor.snapshot))
-			sbmsg_row_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT);
+		/* Looking for a role takes about as long as a write. */
+		*budget -= TASK_WRITE_COST;
+		if (grantee != ACL_ID_PUBLIC && !sbmsg_role_exists(grantee, snapshot))
+			sbmsg_row_delete(store, TABLE_GRANT, scan.cursor.row->tts_tid, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT);
 	}
-	sbmsg_cursor_close(&cursor);
+	sbmsg_range_scan_close(&scan);
+	UnregisterSnapshot(snapshot);
+	*position = scan.key.major;
+	return scan.is_finished ? sbmsg_task_done(NEVER) : sbmsg_task_more();
 }

@@ -6,6 +6,7 @@
 #define SBMSG_STORAGE_GRANT_H
 
 #include "model/settings.h"
+#include "schedule/task.h"
 #include "storage/table.h"
 
 typedef enum Right
@@ -34,6 +35,6 @@ extern List *sbmsg_grantees(Store *store, EntityId scope, Right right);
 extern Oid sbmsg_setter_find(Store *store, EntityId source, SettingId setting);
 extern void sbmsg_setter_replace(Store *store, EntityId source, SettingId setting, Oid role);
 extern bool sbmsg_grant_delete_all(Store *store, EntityId scope);
-extern void sbmsg_grant_delete_orphans(Store *store);
+extern TaskResult sbmsg_grant_delete_orphans(Store *store, EntityId *position, int *budget);
 
 #endif

@@ -3,10 +3,10 @@
  *		Makes "look for a key, then insert it" one step.
  *
  * Two transactions that each looked for a key and then inserted it could both find nothing, and the
- * second would end in a unique violation.  So each looks and inserts under a heavyweight lock on the
- * key's hash, and the look shows uncommitted rows too.  The lock is released at once, because a
- * transaction may add more keys than the lock table has room for.  From then on, the uncommitted row
- * is what tells others to wait.
+ * second would end in a unique violation.  So each looks and inserts under a heavyweight lock on
+ * the key's hash, and the look shows uncommitted rows too.  The lock is released at once, because a
+ * transaction may add more keys than the lock table has room for.  From then on, the uncommitted
+ * row is what tells others to wait.
  */
 #include "postgres.h"
 

@@ -16,9 +16,9 @@ typedef struct RowKey
 } RowKey;
 
 /*
- * Looks for the key's row, committed or not.  If an open transaction is writing that, it returns the
- * transaction's id.  Otherwise it writes what it came to write, and returns InvalidTransactionId.
- * It runs under the key's lock, so it must not wait for a transaction.
+ * Looks for the key's row, committed or not.  If an open transaction is writing that, it returns
+ * the transaction's id.  Otherwise it writes what it came to write, and returns
+ * InvalidTransactionId.  It runs under the key's lock, so it must not wait for a transaction.
  */
 typedef TransactionId (*KeyedWrite)(Store *store, void *argument);
 

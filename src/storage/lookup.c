@@ -2,9 +2,9 @@
  * lookup.c
  *		Looks messages up by number, in their latest state.
  *
- * A message is usually settled by the backend that leased it, so each backend
- * remembers where its latest leases lie.  That is only a hint: the row found
- * there must be live and have the right key, or else the index is asked.
+ * A message is usually settled by the backend that leased it, so each backend remembers where its
+ * latest leases lie.  The row may have moved since, so the one found there must be live and have
+ * the right key, or else the index is asked.
  */
 #include "postgres.h"
 
@@ -16,7 +16,6 @@
 #include "storage/cursor.h"
 #include "storage/lookup.h"
 #include "storage/message_row.h"
-#include "storage/message_scan.h"
 
 /* Bounds the dead rows that one step through a series may have to pass. */
 #define SERIES_REACH 128
@@ -37,12 +36,17 @@ place_of(int64 sequence_number)
 	return &places[(uint64) sequence_number % NUM_PLACES];
 }
 
+/* Notes where this backend has just written a leased message. */
 void
 sbmsg_lookup_remember(int64 number, ItemPointerData tid)
 {
 	*place_of(number) = (Place){number, tid};
 }
 
+/*
+ * Prepares for any number of lookups.  The current memory context must last until
+ * sbmsg_lookup_close().
+ */
 void
 sbmsg_lookup_open(MessageLookup *lookup, Store *store)
 {
@@ -54,7 +58,7 @@ sbmsg_lookup_open(MessageLookup *lookup, Store *store)
 	lookup->at_mailbox = 0;
 }
 
-/* Reads the row at some place in the table, if there is one that the snapshot shows. */
+/* Reads the row at some place in the table, or returns false if the snapshot shows none there. */
 bool
 sbmsg_lookup_fetch(MessageLookup *lookup, ItemPointerData tid, Snapshot snapshot, Message *message)
 {
@@ -83,7 +87,7 @@ find_in_place(MessageLookup *lookup, MailboxId mailbox, int64 number, Message *m
 		   message->mailbox == mailbox && message->sequence_number == number;
 }
 
-/* Callers reset contexts between look-ups. */
+/* Callers reset their memory context between lookups, so the cursor goes in the lookup's own. */
 static void
 open_cursor(MessageLookup *lookup, IndexCursor *cursor, Snapshot snapshot)
 {
@@ -93,7 +97,16 @@ open_cursor(MessageLookup *lookup, IndexCursor *cursor, Snapshot snapshot)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Backward, since later versions tend to lie later in the table. */
+static bool
+fetch_next(IndexCursor *cursor, Message *message)
+{
+	if (!sbmsg_cursor_next(cursor))
+		return false;
+	sbmsg_message_read(cursor->row, message);
+	return true;
+}
+
+/* We scan backward, since the later versions of a row tend to lie later in the table. */
 static bool
 find_with(IndexCursor *cursor, MailboxId mailbox, int64 number, Message *message)
 {
@@ -101,16 +114,19 @@ find_with(IndexCursor *cursor, MailboxId mailbox, int64 number, Message *message
 	cursor->direction = BackwardScanDirection;
 	sbmsg_cursor_where(cursor, 1, BTEqualStrategyNumber, mailbox);
 	sbmsg_cursor_where(cursor, 2, BTEqualStrategyNumber, number);
-	return sbmsg_message_next(cursor, message);
+	return fetch_next(cursor, message);
 }
 
-/* In a series, the next message is usually the next row of the same scan. */
+/*
+ * When numbers are looked up in rising order, the next message is usually the next row of the same
+ * scan.
+ */
 static bool
 find_in_series(MessageLookup *lookup, MailboxId mailbox, int64 number, Message *message)
 {
 	IndexCursor *cursor = &lookup->quick;
 	bool found = lookup->at_mailbox == mailbox && lookup->at_number < number &&
-				 sbmsg_message_next(cursor, message) && message->sequence_number == number;
+				 fetch_next(cursor, message) && message->sequence_number == number;
 
 	if (!found)
 	{
@@ -118,7 +134,7 @@ find_in_series(MessageLookup *lookup, MailboxId mailbox, int64 number, Message *
 		sbmsg_cursor_where(cursor, 1, BTEqualStrategyNumber, mailbox);
 		sbmsg_cursor_where(cursor, 2, BTGreaterEqualStrategyNumber, number);
 		sbmsg_cursor_where(cursor, 2, BTLessEqualStrategyNumber, Max(number, Min(lookup->last_wanted, number + SERIES_REACH)));
-		found = sbmsg_message_next(cursor, message) && message->sequence_number == number;
+		found = fetch_next(cursor, message) && message->sequence_number == number;
 	}
 	lookup->at_mailbox = found ? mailbox : 0;
 	lookup->at_number = number;
@@ -126,16 +142,20 @@ find_in_series(MessageLookup *lookup, MailboxId mailbox, int64 number, Message *
 }
 
 /*
- * SnapshotSelf shows the latest state, and costs nothing to take.  But it can miss
- * both versions of a row whose update commits during the scan, so a miss is
- * checked under a real snapshot.
+ * Finds the latest committed version of a message, or this transaction's own, and returns false if
+ * there is none.  The message is good until the next lookup.
+ *
+ * SnapshotSelf shows that state, and costs nothing to take.  But it can miss both versions of a row
+ * whose update commits during the scan, so a miss is checked under a real snapshot.
  */
 bool
 sbmsg_lookup_find(MessageLookup *lookup, MailboxId mailbox, int64 number, Message *message)
 {
 	CHECK_FOR_INTERRUPTS();
 
-	/* Opening a cursor does this too, but ours may have been opened before the rows were gathered. */
+	/*
+	 * Opening a cursor does this too, but ours may have been opened before the rows were gathered.
+	 */
 	if (lookup->store->gathered != NIL)
 		lookup->store->write_gathered(lookup->store);
 	if (find_in_place(lookup, mailbox, number, message))
@@ -154,6 +174,7 @@ sbmsg_lookup_find(MessageLookup *lookup, MailboxId mailbox, int64 number, Messag
 	return find_with(&lookup->careful, mailbox, number, message);
 }
 
+/* Ends the lookups.  The last message found is not good afterwards. */
 void
 sbmsg_lookup_close(MessageLookup *lookup)
 {

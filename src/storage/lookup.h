@@ -8,16 +8,17 @@
 #include "model/message.h"
 #include "storage/table.h"
 
+/* Callers may read "store" and set "last_wanted".  The rest is for lookup.c. */
 typedef struct MessageLookup
 {
 	Store *store;
 	TupleTableSlot *direct; /* for a row that is fetched without the index */
 	BlockNumber table_size; /* or invalid, until it is needed */
-	IndexCursor quick;
-	IndexCursor careful;
+	IndexCursor quick;		/* under SnapshotSelf */
+	IndexCursor careful;	/* under an MVCC snapshot */
 	bool quick_is_open;
 	bool careful_is_open;
-	int64 last_wanted;	  /* set it to look up a rising series of numbers */
+	int64 last_wanted;	  /* the end of a rising series of numbers, or zero */
 	MailboxId at_mailbox; /* where "quick" stands, in such a series */
 	int64 at_number;
 } MessageLookup;

@@ -2,8 +2,8 @@
  * message.c
  *		The rows of the message table: one for each delivered copy.
  *
- * Every write passes through here, and so reaches the observers: the lanes, the counts
- * and the quotas.
+ * Every write passes through here, and so reaches the observers: the lanes, the counts and the
+ * quotas.
  */
 #include "postgres.h"
 
@@ -53,6 +53,7 @@ sbmsg_message_observe(MessageObserver *observer)
 	*link = observer;
 }
 
+/* Reports a new row version, and asks the worker to drain its mailbox if that forwards. */
 static void
 record_new_version(Store *store, const Entity *entity, const Message *message)
 {
@@ -61,7 +62,10 @@ record_new_version(Store *store, const Entity *entity, const Message *message)
 		sbmsg_schedule_drain(message->mailbox);
 }
 
-/* Returns the durability of an ordinary write of this row.  The entity is NULL if it has been dropped. */
+/*
+ * Returns the durability of an ordinary write of this row.  The entity is NULL if it has been
+ * dropped.
+ */
 static Durability
 durability_of(Store *store, const Entity *entity, const Message *message)
 {
@@ -216,7 +220,9 @@ sbmsg_message_update(Store *store, const Entity *entity, const Message *old,
 	return update_row(store, entity, old, changed, on_conflict, durability_of(store, entity, old));
 }
 
-/* As sbmsg_message_update(), for taking a lease, which need not survive a crash.  It never waits. */
+/*
+ * As sbmsg_message_update(), for taking a lease, which need not survive a crash.  It never waits.
+ */
 bool
 sbmsg_message_take_lease(Store *store, const Entity *entity, const Message *old, Message *leased)
 {
@@ -225,8 +231,8 @@ sbmsg_message_take_lease(Store *store, const Entity *entity, const Message *old,
 }
 
 /*
- * Deletes a row that has been read, and releases its shared body.  The entity is NULL if it has been
- * dropped.  Returns false if another transaction got there first.
+ * Deletes a row that has been read, and releases its shared body.  The entity is NULL if it has
+ * been dropped.  Returns false if another transaction got there first.
  */
 bool
 sbmsg_message_delete(Store *store, const Entity *entity, const Message *message, OnConflict on_conflict)

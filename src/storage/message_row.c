@@ -33,6 +33,10 @@ pointer_or_null(const TupleTableSlot *row, int column)
 	return row->tts_isnull[column] ? NULL : DatumGetPointer(row->tts_values[column]);
 }
 
+/*
+ * Fills in a message from a row that has just been fetched.  Its pointers lead into the row's
+ * buffer.
+ */
 void
 sbmsg_message_read(TupleTableSlot *row, Message *message)
 {
@@ -83,6 +87,7 @@ sbmsg_message_read(TupleTableSlot *row, Message *message)
 	message->is_own = TransactionIdIsCurrentTransactionId(sbmsg_row_xmin(row));
 }
 
+/* Fills in every column of a row from a message.  Nothing that the message points to is copied. */
 void
 sbmsg_message_encode(const Message *message, RowImage row)
 {
@@ -90,6 +95,8 @@ sbmsg_message_encode(const Message *message, RowImage row)
 	const struct varlena *body = message->body_id == 0 ? content->body : NULL;
 	bool leased = message->lease.nonce != 0;
 
+	/* We write past the executor, so the table's constraint "one_body" is not checked. */
+	Assert(body != NULL || message->body_id != 0);
 	sbmsg_row_set(row, COL_MESSAGE_MAILBOX, Int64GetDatum(message->mailbox), true);
 	sbmsg_row_set(row, COL_MESSAGE_SEQUENCE_NUMBER, Int64GetDatum(message->sequence_number), true);
 	sbmsg_row_set(row, COL_MESSAGE_ENQUEUED_SEQUENCE_NUMBER, Int64GetDatum(message->enqueued_sequence_number), true);

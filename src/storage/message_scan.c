@@ -13,12 +13,11 @@
 #include "storage/cursor.h"
 #include "storage/message_row.h"
 #include "storage/message_scan.h"
+#include "storage/range_scan.h"
 
 static void
 open_mailbox(MessageScan *scan, Store *store, IndexId index, Snapshot snapshot, MailboxId mailbox)
 {
-	scan->has_later_mailboxes = false;
-	scan->first_mailbox = mailbox;
 	sbmsg_cursor_open(&scan->cursor, store, index, snapshot);
 	sbmsg_cursor_where(&scan->cursor, 1, BTEqualStrategyNumber, mailbox);
 }
@@ -38,22 +37,15 @@ sbmsg_message_scan_mailbox(MessageScan *scan, Store *store, Snapshot snapshot, M
 	sbmsg_cursor_where(&scan->cursor, 2, BTGreaterEqualStrategyNumber, from_number);
 }
 
-/* Begins a scan of all of an entity's rows, by mailbox and then by number, from that position on. */
+/*
+ * Begins a scan of all of an entity's rows, by mailbox and then by number, from that position on.
+ */
 void
 sbmsg_message_scan_entity(MessageScan *scan, Store *store, Snapshot snapshot, EntityId entity, MessagePosition from)
 {
 	Assert(from.mailbox == 0 || MailboxEntity(from.mailbox) == entity);
-	if (from.sequence_number != 0)
-	{
-		sbmsg_message_scan_mailbox(scan, store, snapshot, from.mailbox, from.sequence_number);
-		scan->has_later_mailboxes = true;
-		return;
-	}
-
-	/* From the start of a mailbox, one descent of the index serves for all that follow. */
-	*scan = (MessageScan){0};
 	sbmsg_cursor_open(&scan->cursor, store, INDEX_MESSAGE_NUMBER, snapshot);
-	sbmsg_cursor_where(&scan->cursor, 1, BTGreaterEqualStrategyNumber, Max(from.mailbox, MailboxOf(entity, 0)));
+	sbmsg_cursor_where_pair_from(&scan->cursor, 1, Max(from.mailbox, MailboxOf(entity, 0)), from.sequence_number);
 	sbmsg_cursor_where(&scan->cursor, 1, BTLessStrategyNumber, MailboxOf(entity + 1, 0));
 }
 
@@ -69,7 +61,9 @@ sbmsg_message_scan_sessions(MessageScan *scan, Store *store, Snapshot snapshot, 
 		sbmsg_cursor_where_text_after(&scan->cursor, 2, after_id);
 }
 
-/* Begins a scan of one session's rows in a mailbox: the leased ones first, each kind newest first. */
+/*
+ * Begins a scan of one session's rows in a mailbox: the leased ones first, each kind newest first.
+ */
 void
 sbmsg_message_scan_session_backward(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, const text *id)
 {
@@ -77,7 +71,9 @@ sbmsg_message_scan_session_backward(MessageScan *scan, Store *store, Snapshot sn
 	scan->cursor.direction = BackwardScanDirection;
 }
 
-/* Begins a scan of a session's rows that are not leased, in order of number, from that number on. */
+/*
+ * Begins a scan of a session's rows that are not leased, in order of number, from that number on.
+ */
 void
 sbmsg_message_scan_session_unleased(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, const text *id, int64 from_number)
 {
@@ -86,7 +82,9 @@ sbmsg_message_scan_session_unleased(MessageScan *scan, Store *store, Snapshot sn
 	sbmsg_cursor_where(&scan->cursor, 4, BTGreaterEqualStrategyNumber, from_number);
 }
 
-/* Begins a scan of a session's leased rows from that number on, by session lock and then by number. */
+/*
+ * Begins a scan of a session's leased rows from that number on, by session lock and then by number.
+ */
 void
 sbmsg_message_scan_session_leased(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, const text *id, int64 from_number)
 {
@@ -103,16 +101,6 @@ sbmsg_message_scan_session_lock(MessageScan *scan, Store *store, Snapshot snapsh
 	sbmsg_cursor_where(&scan->cursor, 3, BTEqualStrategyNumber, lock_number);
 }
 
-/* As sbmsg_message_scan_next(), for a bare cursor on any index of the message table. */
-bool
-sbmsg_message_next(IndexCursor *cursor, Message *message)
-{
-	if (!sbmsg_cursor_next(cursor))
-		return false;
-	sbmsg_message_read(cursor->row, message);
-	return true;
-}
-
 /*
  * Fetches the next row, or returns false at the end.  The message points into a buffer, which stays
  * pinned until the next fetch.
@@ -120,19 +108,10 @@ sbmsg_message_next(IndexCursor *cursor, Message *message)
 bool
 sbmsg_message_scan_next(MessageScan *scan, Message *message)
 {
-	IndexCursor *cursor = &scan->cursor;
-
-	if (sbmsg_message_next(cursor, message))
-		return true;
-	if (!scan->has_later_mailboxes)
+	if (!sbmsg_cursor_next(&scan->cursor))
 		return false;
-
-	/* The number that the scan started from applies only to its first mailbox. */
-	scan->has_later_mailboxes = false;
-	sbmsg_cursor_restart(cursor);
-	sbmsg_cursor_where(cursor, 1, BTGreaterStrategyNumber, scan->first_mailbox);
-	sbmsg_cursor_where(cursor, 1, BTLessStrategyNumber, MailboxOf(MailboxEntity(scan->first_mailbox) + 1, 0));
-	return sbmsg_message_next(cursor, message);
+	sbmsg_message_read(scan->cursor.row, message);
+	return true;
 }
 
 /* Returns what has really become of the row just fetched.  There must be an active snapshot. */
@@ -161,6 +140,33 @@ void
 sbmsg_message_scan_close(MessageScan *scan)
 {
 	sbmsg_cursor_close(&scan->cursor);
+}
+
+/*
+ * Shows the visitor the rows from the position to the end of "last_mailbox", both those that are
+ * committed and those that are being written.  Dead rows are not shown, but count against the
+ * budget.  Returns true at the end.  If the budget or the visitor stops it first, it sets the
+ * position to resume from.  A row that is updated during the scan can be missed.
+ */
+bool
+sbmsg_message_scan_slice(Store *store, MessagePosition *position, MailboxId last_mailbox, MessageVisitor visit, void *argument, int *budget)
+{
+	RangeScan scan;
+	Message message;
+
+	Assert(MailboxEntity(position->mailbox) == MailboxEntity(last_mailbox));
+	sbmsg_range_scan_open(&scan, store, INDEX_MESSAGE_NUMBER, 2, NULL, budget);
+	sbmsg_range_scan_begin(&scan, (KeyRange){{position->mailbox, position->sequence_number}, {last_mailbox, PG_INT64_MAX}});
+	while (sbmsg_range_scan_next(&scan))
+	{
+		sbmsg_message_read(scan.cursor.row, &message);
+		if (!visit(&message, (RowWriters){scan.dirty.xmin, scan.dirty.xmax}, argument))
+			break;
+	}
+	sbmsg_range_scan_close(&scan);
+	if (!scan.is_finished)
+		*position = (MessagePosition){scan.key.major, scan.key.minor};
+	return scan.is_finished;
 }
 
 /* Does the snapshot show any row in the mailbox? */

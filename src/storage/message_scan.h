@@ -3,8 +3,8 @@
  *		The named scans of the message table.
  *
  * Begin a scan with one of the functions that take a snapshot, fetch its rows, and close it.  Under
- * an MVCC snapshot, dead rows are passed unseen.  A caller that must bound its work therefore
- * scans under sbmsg_any_state_snapshot(), and asks of each row whether its own snapshot shows it.
+ * an MVCC snapshot, dead rows are passed unseen.  A caller that must bound its work therefore scans
+ * under sbmsg_any_state_snapshot(), and asks of each row whether its own snapshot shows it.
  */
 #ifndef SBMSG_STORAGE_MESSAGE_SCAN_H
 #define SBMSG_STORAGE_MESSAGE_SCAN_H
@@ -29,12 +29,10 @@ sbmsg_message_position_after(const Message *message)
 	return (MessagePosition){message->mailbox, message->sequence_number + 1};
 }
 
-/* The fields are for this folder alone. */
+/* The field is for this folder alone. */
 typedef struct MessageScan
 {
 	IndexCursor cursor;
-	bool has_later_mailboxes; /* it goes on with those after this one, in the same entity */
-	MailboxId first_mailbox;
 } MessageScan;
 
 extern void sbmsg_message_scan_mailbox(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, int64 from_number);
@@ -51,8 +49,17 @@ extern bool sbmsg_message_scan_row_is_visible(const MessageScan *scan, Snapshot 
 extern Snapshot sbmsg_message_scan_snapshot(const MessageScan *scan);
 extern void sbmsg_message_scan_close(MessageScan *scan);
 
-extern bool sbmsg_message_scan_finds_any(Store *store, Snapshot snapshot, MailboxId mailbox);
+/* The open transactions that are writing a row.  Each is invalid if there is none. */
+typedef struct RowWriters
+{
+	TransactionId inserter;
+	TransactionId deleter; /* or updater */
+} RowWriters;
 
-extern bool sbmsg_message_next(IndexCursor *cursor, Message *message);
+/* Is shown one row by sbmsg_message_scan_slice(), and returns false to stop the scan there. */
+typedef bool (*MessageVisitor)(const Message *message, RowWriters writers, void *argument);
+
+extern bool sbmsg_message_scan_slice(Store *store, MessagePosition *position, MailboxId last_mailbox, MessageVisitor visit, void *argument, int *budget);
+extern bool sbmsg_message_scan_finds_any(Store *store, Snapshot snapshot, MailboxId mailbox);
 
 #endif

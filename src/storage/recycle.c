@@ -2,17 +2,17 @@
  * recycle.c
  *		Hands the pages of finished messages back to senders, ahead of vacuum.
  *
- * Only vacuum tells the free space map of room, so a busy table would grow by a
- * minute's traffic, and a checkpoint would write all of it.  So a backend returns
- * to the pages where it deleted rows a while ago, has them pruned as any scan
- * would, and records what is free.  This is all a matter of hints: a wrong block
- * number costs a look, and what we miss is left to vacuum.
+ * Only vacuum tells the free space map of room, so a busy table would grow by a minute's traffic,
+ * and a checkpoint would write all of it.  So a backend returns to the pages where it deleted rows
+ * a while ago, has them pruned as any scan would, and records what is free.  Nothing depends on
+ * this: a wrong block number costs a look, and what we miss is left to vacuum.
  */
 #include "postgres.h"
 
 #include "access/heapam.h"
 #include "storage/bufmgr.h"
 #include "storage/freespace.h"
+#include "storage/lmgr.h"
 #include "storage/smgr.h"
 #include "utils/rel.h"
 
@@ -21,13 +21,16 @@
 /* When the list is full, its older half has had time to fall behind all snapshots. */
 #define MAX_NOTED 128
 
-/* Each message leaves a line pointer until vacuum, and each costs a prune some time. */
+/*
+ * Each message leaves a line pointer until vacuum, and those slow pruning down, so a page with many
+ * is not reused.
+ */
 #define MAX_LINE_POINTERS 160
 
 static BlockNumber noted[MAX_NOTED];
 static int noted_count;
 
-/* A row of the message table was deleted from this block. */
+/* Notes that a row of the message table was deleted from this block. */
 void
 sbmsg_recycle_note(BlockNumber block)
 {
@@ -40,15 +43,17 @@ sbmsg_recycle_note(BlockNumber block)
 		noted[noted_count++] = block;
 }
 
-/* Returns the room on the page if it is as good as empty, and otherwise zero. */
+/* Has a page pruned.  Returns the room on it if it is then as good as empty, and otherwise zero. */
 static Size
-prune(Relation table, BlockNumber block)
+prune_page(Relation table, BlockNumber block)
 {
 	Buffer buffer = ReadBuffer(table, block);
 	Page page = BufferGetPage(buffer);
 	Size room = 0;
 
-	/* Without this hint, only a page that is filled past the fillfactor is pruned. */
+	/*
+	 * Unless a page is marked full, the server prunes it only if it is filled past the fillfactor.
+	 */
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	if (!PageIsNew(page))
 		PageSetFull(page);
@@ -62,7 +67,10 @@ prune(Relation table, BlockNumber block)
 	return room >= BLCKSZ * 3 / 4 ? room : 0;
 }
 
-/* Call with none of the table's pages pinned, or those cannot be pruned. */
+/*
+ * Once enough pages have been noted, prunes the older half and records their room.  The message
+ * table must be locked for writing.  A page that the caller has pinned cannot be pruned.
+ */
 void
 sbmsg_recycle_pages(Relation table)
 {
@@ -72,21 +80,25 @@ sbmsg_recycle_pages(Relation table)
 	BlockNumber highest = 0;
 	BlockNumber table_size;
 
+	Assert(CheckRelationLockedByMe(table, RowExclusiveLock, false));
 	if (noted_count < MAX_NOTED)
 		return;
 	memcpy(blocks, noted, sizeof(blocks));
 	memcpy(noted, noted + count, sizeof(blocks));
 	noted_count = count;
 
-	/* A rewritten table has no map, and making one could fail a settlement on a full disk. */
+	/*
+	 * A rewritten table has no free space map, and making one could fail a settlement on a full
+	 * disk.
+	 */
 	if (!smgrexists(RelationGetSmgr(table), FSM_FORKNUM))
 		return;
 
-	/* The table may have been truncated or rewritten since. */
+	/* The table may have been truncated or rewritten since the blocks were noted. */
 	table_size = RelationGetNumberOfBlocks(table);
 	for (int i = 0; i < count; i++)
 	{
-		Size room = blocks[i] < table_size ? prune(table, blocks[i]) : 0;
+		Size room = blocks[i] < table_size ? prune_page(table, blocks[i]) : 0;
 
 		if (room == 0)
 			continue;

@@ -1,6 +1,8 @@
 /*
  * relations.h
  *		The extension's indexes, and the oids of all its relations.
+ *
+ * Private to this folder.
  */
 #ifndef SBMSG_STORAGE_RELATIONS_H
 #define SBMSG_STORAGE_RELATIONS_H

@@ -2,16 +2,16 @@
  * restore.c
  *		Copes with rows that arrive by plain SQL, as from pg_restore.
  *
- * Tables and sequences are restored one by one.  A worker that activated a
- * message meanwhile might route it by half of its topic's rules, or number it
- * from a sequence that is yet to be set, so it waits for the restore to end.
+ * Tables and sequences are restored one by one.  A worker that activated a message meanwhile might
+ * route it by half of its topic's rules, or number it from a sequence that is yet to be set, so it
+ * waits for the restore to end.
  *
- * A dump's rows name their entities by id, so in a database with entities of its own
- * they would land in unrelated ones.  Tables come in any order, perhaps in parallel,
- * and an error does not stop the rest.  So each must tell by itself whether the entities
- * are those of its own restore.  For that, the shared "loaders" say which tables the
- * current restore has loaded, and by which connection.  They are not in a table, since
- * a refusal must outlast its transaction, and serializable loaders would conflict there.
+ * A dump's rows name their entities by id, so in a database with entities of its own they would
+ * land in unrelated ones.  Tables come in any order, perhaps in parallel, and an error does not
+ * stop the rest.  So each must tell by itself whether the entities are those of its own restore.
+ * For that, the shared "loaders" say which tables the current restore has loaded, and by which
+ * connection.  They are not in a table, since a refusal must outlast its transaction, and
+ * serializable loaders would conflict there.
  */
 #include "postgres.h"
 
@@ -31,12 +31,17 @@
 #include "storage/restore.h"
 #include "storage/sequence.h"
 
-/* Spans the gap between two tables of one restore. */
+/*
+ * How long the worker stays away after a load, which must span the gap between two tables of one
+ * restore.
+ */
 #define QUIET_PERIOD SECONDS(1)
 
 StaticAssertDecl(NUM_TABLES <= MAX_LOADED_TABLES, "the state needs a loader for each table");
 
-/* Every script that pg_dump writes turns this setting off. */
+/*
+ * Every script that pg_dump writes turns check_function_bodies off, so we know a restore by that.
+ */
 static bool
 is_restoring(void)
 {
@@ -64,7 +69,11 @@ has_committed_rows(IndexId index)
 	return found;
 }
 
-/* The entities are this restore's if it has loaded them, and this table only by this connection, if at all. */
+/*
+ * May a restore load this table?  It may if there are no entities, or if they are its own.  They
+ * are its own if the current restore has loaded them, and has loaded this table only by this
+ * connection, if at all.  Otherwise the current restore is over.
+ */
 static bool
 admit_load(TableId table)
 {
@@ -79,7 +88,10 @@ admit_load(TableId table)
 	return goes_on || !has_entities;
 }
 
-/* A subscription's first copy of a table commits together with the state that says so. */
+/*
+ * Does the table have rows that no subscription brought?  A subscription's first copy of a table
+ * commits together with the state that says so, so rows that are there before that state are local.
+ */
 static bool
 has_rows_of_its_own(IndexId index)
 {
@@ -92,7 +104,10 @@ has_rows_of_its_own(IndexId index)
 	return state == SUBREL_STATE_UNKNOWN || state == SUBREL_STATE_INIT || state == SUBREL_STATE_DATASYNC;
 }
 
-/* Call before plain SQL inserts into one of our tables.  Refuses a restore or first copy that would mix rows. */
+/*
+ * Call before plain SQL inserts into one of our tables.  Refuses a restore or first copy that would
+ * mix rows.
+ */
 void
 sbmsg_restore_check_load(Relation table)
 {
@@ -106,7 +121,9 @@ sbmsg_restore_check_load(Relation table)
 	if (!is_restoring() || admit_load(id_of(table)))
 		return;
 
-	/* The restore will go on to set the sequences, which nothing can refuse. */
+	/*
+	 * The restore will go on to set the sequences, which we cannot refuse, and might set them back.
+	 */
 	sbmsg_sequence_hold_all();
 	ereport(ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -116,7 +133,10 @@ sbmsg_restore_check_load(Relation table)
 			 errhint("Restore into a new database, or drop the extension first.")));
 }
 
-/* Call after such an insert, so that one that failed can be tried again. */
+/*
+ * Call after plain SQL has inserted into one of our tables.  A load counts only from then on, so
+ * that one that failed can be tried again.
+ */
 void
 sbmsg_restore_note_load(Relation table)
 {
@@ -129,6 +149,7 @@ sbmsg_restore_note_load(Relation table)
 	sbmsg_database_state_unlock(database);
 }
 
+/* Returns the lock that each loading transaction holds, by which the worker knows of them. */
 static LOCKTAG
 loading_lock(void)
 {
@@ -148,17 +169,25 @@ pause_worker_until(TimestampTz time)
 	return time;
 }
 
-/* Sweeps see uncommitted rows, so rewinding need not wait for the commit. */
+/*
+ * Makes shared memory, every backend and the worker forget what they have learned from the tables.
+ * A load also pauses the worker.  Our scans see uncommitted rows, so resetting shared memory need
+ * not wait for the commit.
+ */
 void
 sbmsg_tables_changed(bool is_loading)
 {
 	LOCKTAG tag = loading_lock();
+	DatabaseState *database;
 
 	if (is_loading)
 	{
 		(void) LockAcquire(&tag, RowExclusiveLock, false, false);
 		pause_worker_until(sbmsg_now() + QUIET_PERIOD);
 	}
+	database = sbmsg_database_state_lock();
+	sbmsg_database_state_reset_ranges(database);
+	sbmsg_database_state_unlock(database);
 	sbmsg_shared_reset_database();
 	sbmsg_catalog_announce_reload();
 	sbmsg_schedule_everything_at_commit();
@@ -175,7 +204,10 @@ someone_is_loading(void)
 	return false;
 }
 
-/* A restore sets the sequences after it has loaded all the tables. */
+/*
+ * A restore sets the sequences after it has loaded all the tables, so an unused sequence beside
+ * restored messages means that it is not over.
+ */
 static bool
 restore_has_yet_to_set_sequence(Store *store)
 {
@@ -194,7 +226,10 @@ restore_has_yet_to_set_sequence(Store *store)
 	return call->isnull && sbmsg_cursor_finds_any(store, INDEX_MESSAGE_NUMBER, &dirty);
 }
 
-/* The time until which the worker must keep its hands off; often long past. */
+/*
+ * Looks for a restore, and returns the time until which the worker must do nothing.  That is often
+ * long past.
+ */
 TimestampTz
 sbmsg_restore_pause(Store *store)
 {

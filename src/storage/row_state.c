@@ -20,7 +20,10 @@ sbmsg_row_xmin(TupleTableSlot *row)
 	return HeapTupleHeaderGetXmin(ExecFetchSlotHeapTuple(row, false, NULL)->t_data);
 }
 
-/* Shows every row that vacuum could not remove. */
+/*
+ * Fills in and returns a snapshot that shows every row of the message table that vacuum could not
+ * remove.
+ */
 Snapshot
 sbmsg_any_state_snapshot(Store *store, SnapshotData *snapshot)
 {
@@ -28,6 +31,7 @@ sbmsg_any_state_snapshot(Store *store, SnapshotData *snapshot)
 	return snapshot;
 }
 
+/* Returns the state of a row that a scan has just fetched.  There must be an active snapshot. */
 RowState
 sbmsg_row_state(TupleTableSlot *row)
 {
@@ -36,6 +40,7 @@ sbmsg_row_state(TupleTableSlot *row)
 	TransactionId dead_after;
 	RowState state = {0};
 
+	Assert(TTS_IS_BUFFERTUPLE(row) && BufferIsValid(slot->buffer));
 	LockBuffer(slot->buffer, BUFFER_LOCK_SHARE);
 	state.fate = HeapTupleSatisfiesVacuumHorizon(tuple, slot->buffer, &dead_after);
 	state.xmin = HeapTupleHeaderGetRawXmin(tuple->t_data);
@@ -50,8 +55,8 @@ sbmsg_row_state(TupleTableSlot *row)
 }
 
 /*
- * FOR KEY SHARE: others may update the row, but not delete it, until we end.
- * Waits for one who is deleting it, and returns false if the row has gone.
+ * Locks a row as FOR KEY SHARE would: until our transaction ends, others may update it but not
+ * delete it.  Waits for one who is deleting it, and returns false if the row has gone.
  */
 bool
 sbmsg_row_pin(Store *store, ItemPointerData tid)
@@ -61,7 +66,9 @@ sbmsg_row_pin(Store *store, ItemPointerData tid)
 	TM_FailureData failure;
 	TM_Result result;
 
-	/* The row may be our own command's. */
+	Assert(store->lock_mode == RowExclusiveLock);
+
+	/* Our own command may have written the row, and could not lock it then. */
 	CommandCounterIncrement();
 	store->tables[TABLE_MESSAGE].written = true;
 	result = table_tuple_lock(table, &tid, SnapshotAny, slot, GetCurrentCommandId(true), LockTupleKeyShare,
@@ -88,7 +95,10 @@ has_locker(TransactionId xmax, uint16 infomask, bool is_deletion, bool (*is_soug
 	return false;
 }
 
-/* The caller must have the row's page pinned, by a cursor that stands on it. */
+/*
+ * Is the row locked or being changed by a transaction for which "is_sought" is true?  The caller
+ * must have the row's page pinned, by a scan or lookup that stands on it.
+ */
 bool
 sbmsg_row_is_pinned(Store *store, ItemPointerData tid, bool (*is_sought)(TransactionId))
 {

@@ -24,7 +24,10 @@ sbmsg_row_is_dead(RowState state)
 	return state.fate == HEAPTUPLE_DEAD || state.fate == HEAPTUPLE_RECENTLY_DEAD;
 }
 
-/* Returns the open transaction, if any, that is inserting or deleting the row that a dirty snapshot has just shown. */
+/*
+ * Returns the open transaction, if any, that is inserting or deleting the row that a dirty snapshot
+ * has just shown.
+ */
 static inline TransactionId
 sbmsg_dirty_in_progress_xid(Snapshot dirty)
 {

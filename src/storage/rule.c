@@ -11,7 +11,10 @@
 #include "storage/row.h"
 #include "storage/rule.h"
 
-/* Scans rules under one snapshot, by subscription and then by name. */
+/*
+ * Begins a scan of the latest rules of one subscription, or of all of a topic's, by subscription
+ * and then by name.
+ */
 void
 sbmsg_rule_scan_open(RuleScan *scan, Store *store, EntityId topic, EntityId subscription)
 {
@@ -40,6 +43,7 @@ binary_column(const TupleTableSlot *row, int column)
 	return row->tts_isnull[column] ? NULL : PG_DETOAST_DATUM_COPY(row->tts_values[column]);
 }
 
+/* Copies the next rule into the current memory context, or returns false at the end. */
 bool
 sbmsg_rule_scan_next(RuleScan *scan, EntityId *subscription, RuleDefinition *definition)
 {
@@ -67,6 +71,7 @@ sbmsg_rule_scan_close(RuleScan *scan)
 	sbmsg_cursor_close(&scan->cursor);
 }
 
+/* Copies a subscription's rule of that name, in any case, or returns false if there is none. */
 bool
 sbmsg_rule_find(Store *store, const Entity *subscription, const char *name, RuleDefinition *definition)
 {
@@ -86,6 +91,7 @@ text_or_null(const char *string)
 	return string ? CStringGetTextDatum(string) : PointerGetDatum(NULL);
 }
 
+/* Adds a rule whose name is free.  The caller must have written the topic's row. */
 void
 sbmsg_rule_insert(Store *store, const Entity *subscription, const RuleDefinition *definition)
 {
@@ -118,6 +124,9 @@ delete_scanned(RuleScan *scan)
 	return found;
 }
 
+/*
+ * Deletes a rule, or returns false if there is none.  The caller must have written the topic's row.
+ */
 bool
 sbmsg_rule_delete(Store *store, const Entity *subscription, const char *name)
 {
@@ -127,6 +136,9 @@ sbmsg_rule_delete(Store *store, const Entity *subscription, const char *name)
 	return delete_scanned(&scan);
 }
 
+/*
+ * Deletes the rules of one subscription, or of all.  The caller must have written the topic's row.
+ */
 void
 sbmsg_rule_delete_all(Store *store, EntityId topic, EntityId subscription)
 {

@@ -2,17 +2,17 @@
  * sequence.c
  *		Draws entity ids and sequence numbers, without touching lastval().
  *
- * nextval() makes its sequence the one that lastval() reads, and the server has
- * no way to undo that.  Drivers call lastval() for the id of the row just inserted,
- * and would get ours if a trigger had sent a message.  So we advance the sequence's
- * row ourselves, by nextval()'s own rules: WAL records a value some way ahead, and
- * log_cnt says how many more values that record covers.
+ * nextval() makes its sequence the one that lastval() reads, and the server has no way to undo
+ * that.  Drivers call lastval() for the id of the row just inserted, and would get ours if a
+ * trigger had sent a message.  So we advance the sequence's row ourselves, by nextval()'s own
+ * rules: WAL records a value some way ahead, and log_cnt says how many more values that record
+ * covers.
  *
- * A sequence may be behind the tables: a restore that is refused still sets it, and
- * logical replication does not carry it.  So in two cases we first go past the highest
- * value that is stored.  One is that log_cnt is zero, which we never let it be, so the
- * value was put there by setval() or by recovery.  The other is that rows may have come
- * from elsewhere since the last such check, which shared memory says.
+ * A sequence may be behind the tables: a restore that is refused still sets it, and logical
+ * replication does not carry it.  So in two cases we first go past the highest value that is
+ * stored.  One is that log_cnt is zero, which we never let it be, so the value was put there by
+ * setval() or by recovery.  The other is that rows may have come from elsewhere since the last such
+ * check, which shared memory says.
  */
 #include "postgres.h"
 
@@ -52,7 +52,7 @@ max_value_of(Oid sequence)
 	return max_value;
 }
 
-/* A sequence is one page with one row. */
+/* Locks a sequence's buffer and returns its state.  A sequence is one page with one row. */
 static Form_pg_sequence_data
 lock_state(Buffer buffer)
 {
@@ -62,6 +62,12 @@ lock_state(Buffer buffer)
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	row.t_data = (HeapTupleHeader) PageGetItem(page, PageGetItemId(page, FirstOffsetNumber));
 	return (Form_pg_sequence_data) GETSTRUCT(&row);
+}
+
+static int64
+last_issued(Form_pg_sequence_data state)
+{
+	return state->is_called ? state->last_value : state->last_value - 1;
 }
 
 static void
@@ -82,7 +88,9 @@ advance_to(Relation sequence, Buffer buffer, Form_pg_sequence_data state, int64 
 	int64 covered = is_covered ? state->log_cnt - 1 : Min(VALUES_PER_RECORD, max_value - value);
 	bool must_log = !is_covered && RelationNeedsWAL(sequence);
 
-	/* Only a transaction with an id has its WAL flushed when it commits. */
+	Assert(value > last_issued(state) && value <= max_value);
+
+	/* Only a transaction with an id has its WAL flushed when it commits, so we take one. */
 	if (must_log)
 		(void) GetTopTransactionId();
 
@@ -97,19 +105,17 @@ advance_to(Relation sequence, Buffer buffer, Form_pg_sequence_data state, int64 
 	END_CRIT_SECTION();
 }
 
-static int64
-last_issued(Form_pg_sequence_data state)
-{
-	return state->is_called ? state->last_value : state->last_value - 1;
-}
-
+/* Returns a sequence's place in DatabaseState. */
 static int
 position_of(Oid sequence)
 {
 	return sequence == sbmsg_catalog()->entity_ids ? 0 : 1;
 }
 
-/* A client that draws a number is using the database, so any restore of that is over. */
+/*
+ * Returns what is known of a sequence.  A client that draws a number is using the database, so this
+ * also ends any restore of that.
+ */
 static SequenceStatus
 begin_drawing(int position)
 {
@@ -147,7 +153,10 @@ hold(Oid sequence_oid)
 	sbmsg_database_state_unlock(database);
 }
 
-/* Remembers how far both sequences have got, so that no later setval() can have a value issued twice. */
+/*
+ * Remembers how far both sequences have got, so that no later setval() can have a value issued
+ * twice.
+ */
 void
 sbmsg_sequence_hold_all(void)
 {
@@ -159,7 +168,10 @@ sbmsg_sequence_hold_all(void)
 static int64
 next_value(Oid sequence_oid, HighestStored highest_stored)
 {
-	/* Whatever brings rows from elsewhere also has every backend reload, so we need not ask each time. */
+	/*
+	 * Whatever brings rows from elsewhere also has every backend reload, so we need not ask each
+	 * time.
+	 */
 	static uint64 checked_at[NUM_SEQUENCES];
 
 	Relation sequence = relation_open(sequence_oid, RowExclusiveLock);
@@ -249,7 +261,10 @@ highest_stored_id(void)
 	return Max(live, dropped);
 }
 
-/* Returns a new sequence number.  One sequence numbers the messages of all entities, and the shared bodies. */
+/*
+ * Returns a new sequence number.  One sequence numbers the messages of all entities, and the shared
+ * bodies.
+ */
 int64
 sbmsg_sequence_next_number(void)
 {

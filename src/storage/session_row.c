@@ -2,9 +2,9 @@
  * session_row.c
  *		The rows that stand for a session: its tickets, its lock and its state.
  *
- * They live in the message table, in subqueues of their own, so lanes, waiters,
- * quotas, dumps and drops treat them like messages.  A ticket is the session's
- * place in the line of those to be accepted.
+ * They live in the message table, in subqueues of their own, so lanes, waiters, quotas, dumps and
+ * drops treat them like messages.  A ticket is the session's place in the line of those to be
+ * accepted.
  */
 #include "postgres.h"
 
@@ -23,7 +23,10 @@ sbmsg_session_row_scan(MessageScan *scan, Session session, Subqueue subqueue, Sn
 	sbmsg_message_scan_session_backward(scan, session.store, snapshot, MailboxOf(session.entity->id, subqueue), session.id);
 }
 
-/* A renewal that commits during a scan can hide both versions of its row. */
+/*
+ * A renewal that commits during a scan can hide both versions of its row, so we look that up by
+ * number.
+ */
 static void
 look_for_successor(SessionRow *latest, Session session, MailboxId mailbox, int64 number)
 {
@@ -33,9 +36,12 @@ look_for_successor(SessionRow *latest, Session session, MailboxId mailbox, int64
 }
 
 /*
- * Each new lock or state has a higher number than the last, so we scan backward,
- * and stop at the first number that was ever committed.  The dead rows of all
- * earlier ones cost nothing.  An older ticket may be overlooked, harmlessly.
+ * Finds a session's latest ticket, lock or state, committed or not.  Close the result when done
+ * with it.
+ *
+ * Each new lock or state has a higher number than the last.  So we scan backward, and stop at the
+ * first number that was ever committed, without passing the dead rows of all the earlier ones.
+ * That may overlook an older ticket, and then the caller at worst adds another.
  */
 void
 sbmsg_session_row_open(SessionRow *latest, Session session, Subqueue subqueue)
@@ -50,7 +56,10 @@ sbmsg_session_row_open(SessionRow *latest, Session session, Subqueue subqueue)
 	{
 		RowState state = sbmsg_message_scan_row_state(&latest->scan);
 
-		/* Senders side by side each look for a ticket of their own. */
+		/*
+		 * Another sender's uncommitted ticket may yet roll back, so each sender needs one of its
+		 * own.
+		 */
 		if (state.fate == HEAPTUPLE_DEAD ||
 			(subqueue == SUBQUEUE_TICKET && state.fate == HEAPTUPLE_INSERT_IN_PROGRESS && !row->is_own))
 			continue;
@@ -68,6 +77,7 @@ sbmsg_session_row_open(SessionRow *latest, Session session, Subqueue subqueue)
 		look_for_successor(latest, session, MailboxOf(session.entity->id, subqueue), dead_number);
 }
 
+/* Ends the scans that found a session's row.  The row's pointers are not good afterwards. */
 void
 sbmsg_session_row_close(SessionRow *latest)
 {
@@ -84,8 +94,9 @@ sbmsg_session_key(Session session)
 }
 
 /*
- * Returns a new ticket, lock or state for the caller to fill in and insert.  For a lock or state the
- * caller must hold the session's key lock, so that the order of their numbers is that of their lives.
+ * Returns a new ticket, lock or state for the caller to fill in and insert.  For a lock or state
+ * the caller must hold the session's key lock, so that the order of their numbers is that of their
+ * lives.
  */
 Message
 sbmsg_session_row_new(Session session, Subqueue subqueue)
@@ -105,7 +116,9 @@ sbmsg_session_row_new(Session session, Subqueue subqueue)
 		.content = {.fields[FIELD_SESSION_ID] = session.id, .body = cstring_to_text("")}};
 }
 
-/* Locks a session's key.  Hold it from looking for a lock or state until the new one is inserted. */
+/*
+ * Locks a session's key.  Hold it from looking for a lock or state until the new one is inserted.
+ */
 LOCKTAG
 sbmsg_session_key_lock(Session session)
 {

@@ -35,10 +35,10 @@ typedef struct Store
 	TimestampTz now; /* as of opening */
 	bool may_sleep;	 /* the call may go on to wait, with its writes uncommitted */
 	int64 inserted;
-	int64 insert_limit; /* past which maintenance is put off; zero for none */
-	List *recounted;	/* the entities whose size this call has counted */
+	int64 insert_limit;		/* past which maintenance is put off; zero for none */
+	List *recounted;		/* the entities whose size this call has counted */
 	bool has_counted_slice; /* of a large one; see stats/quota.c */
-	List *gathered;		/* rows that have yet to be inserted; see sbmsg_message_gather() */
+	List *gathered;			/* rows that have yet to be inserted; see sbmsg_message_gather() */
 
 	/* The rest is for this folder alone. */
 	void (*write_gathered)(struct Store *store);
@@ -60,6 +60,8 @@ typedef struct IndexCursor
 	TupleTableSlot *row;
 	ScanKeyData keys[MAX_SCAN_KEYS];
 	int key_count;
+	ScanKeyData pair[2];	 /* the parts of a condition on two columns together */
+	bool reads_index_tuples; /* false, unless set before the first fetch */
 	ScanDirection direction; /* forward, unless changed before the first fetch */
 	bool positioned;
 } IndexCursor;

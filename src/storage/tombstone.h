@@ -5,12 +5,28 @@
 #ifndef SBMSG_STORAGE_TOMBSTONE_H
 #define SBMSG_STORAGE_TOMBSTONE_H
 
-#include "model/ids.h"
-#include "storage/table.h"
+#include "storage/message_scan.h"
+#include "storage/range_set.h"
+
+/* Where sbmsg_tombstone_purge() resumes; see schedule/task.h. */
+typedef struct PurgePosition
+{
+	bool is_at_sealed;	   /* the pass over the unsealed tombstones has ended */
+	bool is_blocked;	   /* ... and has left some */
+	uint64 newest_waiting; /* the latest seal that this pass has found ahead of the horizon */
+
+	/* The purge of one entity, if it is not zero. */
+	EntityId entity;
+	bool is_at_ids; /* the messages have been passed */
+	bool has_skipped;
+	MessagePosition next_message;
+	IndexKey next_id;
+} PurgePosition;
 
 extern void sbmsg_tombstone_insert(Store *store, EntityId entity);
-extern bool sbmsg_tombstone_exists(Store *store, EntityId entity);
-extern bool sbmsg_store_needs_clean_up(Store *store);
-extern bool sbmsg_tombstones_purge(Store *store, int budget);
+extern void sbmsg_tombstone_mark_pruned(Store *store, EntityId entity);
+extern bool sbmsg_tombstone_is_pruned(Store *store, EntityId entity);
+extern void sbmsg_tombstone_free_shared_entry(Store *store, EntityId entity);
+extern TaskResult sbmsg_tombstone_purge(Store *store, PurgePosition *position, int *budget);
 
 #endif

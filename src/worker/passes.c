@@ -22,7 +22,19 @@
  */
 #define RESCHEDULE_BATCH 200
 
-#define CLEAN_UP_BUDGET 10000
+typedef struct TidyPosition
+{
+	bool is_at_keys; /* the grants are done */
+	EntityId next_scope;
+	AccessKeyPosition next_key;
+} TidyPosition;
+
+typedef struct CleanUpPosition
+{
+	bool is_at_bodies; /* the purge has ended */
+	bool is_blocked;   /* ... and has left something */
+	PurgePosition purge;
+} CleanUpPosition;
 
 /*
  * Makes the next few entities due.  After a start or a restore, only the tables know what is due in
@@ -54,20 +66,33 @@ sbmsg_pass_reschedule(Store *store, Task *task)
 TaskResult
 sbmsg_pass_tidy_rights(Store *store, Task *task)
 {
-	sbmsg_grant_delete_orphans(store);
-	sbmsg_access_key_tidy(store);
-	return sbmsg_task_done(NEVER);
+	TidyPosition *position = TaskDetail(&task->position, TidyPosition);
+	int budget = TASK_BUDGET;
+
+	if (!position->is_at_keys && sbmsg_grant_delete_orphans(store, &position->next_scope, &budget).outcome == TASK_MORE)
+		return sbmsg_task_more();
+	position->is_at_keys = true;
+	return sbmsg_access_key_tidy(store, &position->next_key, &budget);
 }
 
 /* Purges the messages of dropped entities, and frees the shared bodies that no copy refers to. */
 TaskResult
 sbmsg_pass_clean_up(Store *store, Task *task)
 {
-	bool purge_was_cut_short = sbmsg_tombstones_purge(store, CLEAN_UP_BUDGET);
+	CleanUpPosition *position = TaskDetail(&task->position, CleanUpPosition);
+	int budget = TASK_BUDGET;
+	TaskResult result;
 
-	if (sbmsg_body_collect(store, CLEAN_UP_BUDGET) || purge_was_cut_short)
-		return sbmsg_task_more();
-	if (sbmsg_store_needs_clean_up(store))
+	if (!position->is_at_bodies)
+	{
+		result = sbmsg_tombstone_purge(store, &position->purge, &budget);
+		if (result.outcome == TASK_MORE)
+			return result;
+		position->is_at_bodies = true;
+		position->is_blocked = result.outcome == TASK_BLOCKED;
+	}
+	result = sbmsg_body_free_released(store, &budget);
+	if (result.outcome == TASK_DONE && position->is_blocked)
 		return sbmsg_task_blocked(store->now + TASK_BLOCKED_DELAY);
-	return sbmsg_task_done(NEVER);
+	return result;
 }

@@ -34,9 +34,6 @@
 /* One message may make thousands of copies, so the copies of a task have a limit of their own. */
 #define INSERT_LIMIT 5000
 
-#define TRIM_BUDGET 2000
-#define TRIM_INTERVAL SECONDS(1)
-
 /* One task's work on an entity that exists. */
 typedef struct Service
 {
@@ -144,11 +141,11 @@ trim_accepted_ids(Service *service)
 
 	if (sbmsg_schedule_take_trim(entity->id, now, service->reconfigured, &due))
 	{
-		int budget = TRIM_BUDGET;
-		TimestampTz oldest = sbmsg_accepted_id_trim(store, entity->id, now - entity->duplicate_window, &budget);
+		int budget = TASK_BUDGET;
+		TaskResult result = sbmsg_accepted_id_trim(store, entity, &budget);
 
-		due = oldest == NEVER ? NEVER : Max(oldest + entity->duplicate_window, now + TRIM_INTERVAL);
-		due = sbmsg_schedule_next_trim(entity->id, budget == 0 ? now : due, now + TRIM_INTERVAL);
+		service->has_more |= result.outcome == TASK_MORE;
+		due = sbmsg_schedule_next_trim(entity->id, Max(result.due, now), now + TRIM_INTERVAL);
 	}
 	come_again_by(service, due);
 }
@@ -227,8 +224,7 @@ static void
 serve_missing(Store *store, EntityId id)
 {
 	sbmsg_announce_refusal(id, NULL);
-	if (!sbmsg_tombstone_exists(store, id))
-		sbmsg_shared_forget_entity(sbmsg_shared_key(id));
+	sbmsg_tombstone_free_shared_entry(store, id);
 }
 
 /* Does what is due in the task's entity, within the budgets.  The entity need not exist. */
