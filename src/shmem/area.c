@@ -285,6 +285,24 @@ hash_shared_key(const void *key, size_t size, void *argument)
 	return murmurhash32(hash_combine(hash_combine(shared->database, shared->installation), (uint32) shared->id));
 }
 
+static dshash_table *
+create_table(const dshash_parameters *parameters)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	dshash_table *volatile table = NULL;
+
+	PG_TRY();
+	{
+		table = dshash_create(area, parameters, NULL);
+	}
+	PG_CATCH();
+	{
+		explain_failed_allocation(caller);
+	}
+	PG_END_TRY();
+	return table;
+}
+
 static pg_noinline void
 attach_table(SharedTableId id, Size key_size, Size entry_size)
 {
@@ -296,13 +314,13 @@ attach_table(SharedTableId id, Size key_size, Size entry_size)
 
 	if (key_size == sizeof(SharedKey))
 		parameters.hash_function = hash_shared_key;
-	attached_area();
+	apply_limit();
 	parameters.tranche_id = header->lock.tranche;
 	caller = MemoryContextSwitchTo(TopMemoryContext);
 	LWLockAcquire(&header->lock, LW_EXCLUSIVE);
 	if (!DsaPointerIsValid(header->tables[id]))
 	{
-		tables[id] = dshash_create(area, &parameters, NULL);
+		tables[id] = create_table(&parameters);
 		header->tables[id] = dshash_get_hash_table_handle(tables[id]);
 	}
 	else

@@ -4,7 +4,7 @@ use strict;
 use warnings FATAL => 'all';
 
 use Sbmsg::Clock;
-use Sbmsg::Cost qw(start_for_counting stays_flat);
+use Sbmsg::Cost qw(start_for_counting buffers stays_flat);
 use Test::More;
 
 my $node = start_for_counting();
@@ -102,25 +102,30 @@ $session->query(q{PREPARE TRANSACTION 'p'; ROLLBACK PREPARED 'p'});
 $clock->advance(0.1);
 is(counts('undone'), '1|500', 'ROLLBACK PREPARED counts the deliveries');
 
-stays_flat(
-	'what a rollback leaves',
-	1500,
-	sub {
-		my ($size) = @_;
-		my $queue = "rolled_back$size";
+# Returns the buffers of the worker's first task after a rollback, and the bytes left after its last.
+sub roll_back
+{
+	my ($size) = @_;
+	my $queue = "rolled_back$size";
 
-		return 1 if $size < 1500;
-		fill($queue, $size, q{retry_delay => '1 h'});
-		my $empty = used();
-		$session->query('BEGIN');
-		receive_all($queue, $size);
-		cmp_ok((used() - $empty) / $size, '<', 8, "each of $size open deliveries takes a few bytes");
-		$session->query('ROLLBACK');
-		let_worker_finish($queue, 1000);
-		is(counts($queue), "1|$size", 'each counts once after the worker has moved most to their rows');
-		is($session->query(qq{SELECT count(*) FROM sb.receive('$queue')}), 0, 'and is still waiting for its retry');
-		return used() - $empty;
-	});
+	fill($queue, $size, q{retry_delay => '1 h'});
+	my $empty = used();
+	$session->query('BEGIN');
+	receive_all($queue, $size);
+	cmp_ok((used() - $empty) / $size, '<', 8, "each of $size open deliveries takes a few bytes");
+	$session->query('ROLLBACK');
+	$clock->set_forward(0.02);
+	my $buffers = buffers($session, 'CALL worker_round()');
+	let_worker_finish($queue, 1000);
+	is(counts($queue), "1|$size", 'each counts once after the worker has moved those past 1,000 to their rows');
+	is($session->query(qq{SELECT count(*) FROM sb.receive('$queue')}), 0, 'and is still waiting for its retry');
+	return ($buffers, used() - $empty);
+}
+
+my ($few_buffers, $few_bytes) = roll_back(1500);
+my ($many_buffers, $many_bytes) = roll_back(15000);
+cmp_ok($many_buffers, '<', 2 * $few_buffers, "one task's work stays flat: $few_buffers and $many_buffers buffers");
+cmp_ok($many_bytes, '<', 2 * $few_bytes, "what a rollback leaves stays flat: $few_bytes and $many_bytes bytes");
 
 fill('alone', 1500);
 $session->query('BEGIN');
