@@ -39,13 +39,13 @@ extern PGDLLEXPORT void _PG_init(void);
 static void
 register_subjects(void)
 {
-	/* A prune's last check can still fail the commit, so it precedes all that assumes one. */
+	/* A prune's last check can still fail the commit, so it runs before anybody relies on that. */
 	sbmsg_prune_init();
 
-	/* A commit that must be flushed after all is flushed before anybody is woken. */
+	/* A commit that skipped the WAL flush may need one after all, before anybody is woken. */
 	sbmsg_call_init();
 
-	/* Whoever a rollback wakes must find the delivery counted. */
+	/* A rollback wakes other receivers, and they should find its deliveries counted already. */
 	sbmsg_ledger_init();
 
 	/* These wake waiters, listeners and the worker. */

@@ -135,7 +135,9 @@ check_worker(FunctionCallInfo fcinfo, Store *store)
 			   "The worker is paused while the tables are being restored.  If the restore has ended, check that it set sb.sequence_number_seq.");
 }
 
-/* Does a chain of forwards pass the hop limit?  It ends at a topic, whose routes vary by message. */
+/*
+ * Does a chain of forwards pass the hop limit?  It ends at a topic, whose routes vary by message.
+ */
 static bool
 runs_out_of_hops(Store *store, const Entity *destination)
 {
@@ -250,7 +252,9 @@ sbmsg_open_deliveries(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* Returns one row: the bytes of shared memory in use, the limit, and whether the use is near that. */
+/*
+ * Returns one row: the bytes of shared memory in use, the limit, and whether the use is near that.
+ */
 Datum
 sbmsg_shared_memory(PG_FUNCTION_ARGS)
 {

@@ -190,7 +190,9 @@ sbmsg_area_limit(void)
 	return (uint64) max_shared_memory * 1024;
 }
 
-/* Returns about how many bytes are in use, over all databases.  Gaps between them are not counted. */
+/*
+ * Returns about how many bytes are in use, over all databases.  Gaps between them are not counted.
+ */
 uint64
 sbmsg_area_used(void)
 {

@@ -69,7 +69,10 @@ sbmsg_shared_lock_existing(const SharedKey *key)
 	return note_locked(dshash_find(entries(), key, true));
 }
 
-/* Locks an entry.  On a standby it returns NULL rather than make one, which nothing there would free. */
+/*
+ * Locks an entry.  On a standby it returns NULL rather than make one, which nothing there would
+ * free.
+ */
 SharedEntity *
 sbmsg_shared_lock_to_read(EntityId entity)
 {
@@ -88,11 +91,11 @@ sbmsg_shared_unlock(SharedEntity *shared)
 }
 
 /*
- * Shows the visitor each entry of this installation, locked.  That passes the
+ * Calls the function with each entry of this installation, locked.  That passes the
  * entries of the whole server, so it is for rare events.
  */
 void
-sbmsg_shared_for_each(SharedEntityVisitor visit, void *argument)
+sbmsg_shared_for_each(SharedEntityCallback callback, void *argument)
 {
 	dshash_seq_status scan;
 	SharedEntity *shared;
@@ -101,7 +104,7 @@ sbmsg_shared_for_each(SharedEntityVisitor visit, void *argument)
 	while ((shared = note_locked(dshash_seq_next(&scan))) != NULL)
 	{
 		if (sbmsg_shared_key_is_ours(&shared->key))
-			visit(shared, argument);
+			callback(shared, argument);
 	}
 	dshash_seq_term(&scan);
 }
@@ -169,7 +172,10 @@ release_unless_needed(SharedEntity *shared, Dropped dropped)
 	return true;
 }
 
-/* Removes a dropped entity's entry.  A subject that still needs it calls this again when it is done. */
+/*
+ * Removes a dropped entity's entry.  A subject that still needs it calls this again when it is
+ * done.
+ */
 void
 sbmsg_shared_forget_entity(SharedKey key)
 {

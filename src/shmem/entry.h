@@ -29,13 +29,13 @@ sbmsg_shared_part(SharedEntity *shared, const Subject *subject)
 	return (char *) shared + MAXALIGN(sizeof(SharedEntity)) + subject->shared_offset;
 }
 
-typedef void (*SharedEntityVisitor)(SharedEntity *shared, void *argument);
+typedef void (*SharedEntityCallback)(SharedEntity *shared, void *argument);
 
 extern SharedEntity *sbmsg_shared_lock(EntityId entity);
 extern PGDLLEXPORT SharedEntity *sbmsg_shared_lock_existing(const SharedKey *key);
 extern SharedEntity *sbmsg_shared_lock_to_read(EntityId entity);
 extern PGDLLEXPORT void sbmsg_shared_unlock(SharedEntity *shared);
-extern void sbmsg_shared_for_each(SharedEntityVisitor visit, void *argument);
+extern void sbmsg_shared_for_each(SharedEntityCallback callback, void *argument);
 
 extern void sbmsg_shared_reset(SharedEntity *shared);
 extern void sbmsg_shared_reconfigured(SharedEntity *shared);

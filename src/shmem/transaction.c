@@ -106,7 +106,9 @@ sbmsg_pending_note_created(EntityId entity)
 	sbmsg_pending_for(entity)->created = true;
 }
 
-/* Notes that we have altered or dropped an entity, which every subject hears of after the commit. */
+/*
+ * Notes that we have altered or dropped an entity, which every subject hears of after the commit.
+ */
 void
 sbmsg_pending_note_reconfigured(EntityId entity)
 {
