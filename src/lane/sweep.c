@@ -158,6 +158,10 @@ scan_range(SweepState *state, LaneKey lo, LaneKey hi, bool ends_at_postponed_row
 		if (state->status == STATUS_RUNNING && item == LANE_SCAN_ROW)
 			sbmsg_sweep_row(state, key, &message);
 
+		/* Every task must pass the rows of open holes again, so they must not use up its budget. */
+		if (state->keys_since_open == 0)
+			budget.keys_left++;
+
 		/* The visitor may have swept another lane.  If the budget stopped that, it stops us too. */
 		if (state->status == STATUS_RUNNING && budget.sweeps_cut_short != cut_short_before)
 			state->status = STATUS_OVER_BUDGET;
