@@ -213,7 +213,7 @@ sbmsg_max_message_bytes(PG_FUNCTION_ARGS)
 	address = sbmsg_resolve_path(store, sbmsg_arg_required_string(fcinfo, "entity"));
 	if (!sbmsg_rights_caller_holds(RIGHT_SEND, address.entity, sbmsg_path_suffix(address.subqueue)))
 		sbmsg_resolve_require_right(RIGHT_LISTEN, address);
-	root = sbmsg_entity_by_id(store, address.entity->root);
+	root = sbmsg_cache_entity_by_id(store, address.entity->root);
 	if (root == NULL)
 		sbmsg_path_report_missing(address.entity->path);
 	limit = root->max_message_bytes;

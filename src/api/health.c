@@ -100,7 +100,7 @@ database_takes_workers(void)
 static char *
 describe_task(Store *store, EntityId id)
 {
-	const Entity *entity = sbmsg_entity_by_id(store, id);
+	const Entity *entity = sbmsg_cache_entity_by_id(store, id);
 
 	return entity ? psprintf("its work on \"%s\"", entity->path) : "its housekeeping";
 }
@@ -142,7 +142,7 @@ static bool
 runs_out_of_hops(Store *store, const Entity *destination)
 {
 	for (int hops = 1; hops < MAX_HOPS && destination != NULL && destination->forward_to != NULL; hops++)
-		destination = sbmsg_entity_by_path(store, destination->forward_to);
+		destination = sbmsg_cache_entity_by_path(store, destination->forward_to);
 	return destination != NULL && destination->forward_to != NULL;
 }
 
@@ -163,7 +163,7 @@ check_forward(FunctionCallInfo fcinfo, Store *store, const Entity *source, Subqu
 		problem = "does not exist.  Create it, or change the forward";
 	else if (destination->send_disabled)
 		problem = "is disabled for sending.  Enable it with sb.alter_entity()";
-	else if (!sbmsg_is_replica() && !sbmsg_quota_admits(store, destination, Min(destination->max_size_bytes / 100 + 1024, destination->max_size_bytes / 2 + 1)))
+	else if (!sbmsg_catalog_is_replica() && !sbmsg_quota_admits(store, destination, Min(destination->max_size_bytes / 100 + 1024, destination->max_size_bytes / 2 + 1)))
 		problem = "is full, or nearly.  Receive from it, or raise its max_size_bytes";
 	else if (runs_out_of_hops(store, destination))
 	{
@@ -190,7 +190,7 @@ check_forwards(FunctionCallInfo fcinfo, Store *store)
 
 		foreach(cell, ids)
 		{
-			const Entity *source = sbmsg_entity_by_id(store, *(EntityId *) lfirst(cell));
+			const Entity *source = sbmsg_cache_entity_by_id(store, *(EntityId *) lfirst(cell));
 
 			if (source != NULL)
 				check_forward(fcinfo, store, source, subqueue);
@@ -202,7 +202,7 @@ static void
 check_audit(FunctionCallInfo fcinfo, Store *store)
 {
 	WorkerStatus worker = sbmsg_schedule_status(MyDatabaseId);
-	const Entity *entity = sbmsg_entity_by_id(store, worker.last_repaired);
+	const Entity *entity = sbmsg_cache_entity_by_id(store, worker.last_repaired);
 
 	if (worker.audit_repairs > 0)
 		report(fcinfo, "audit",
@@ -217,7 +217,7 @@ sbmsg_findings(PG_FUNCTION_ARGS)
 {
 	Store *store = begin_report(fcinfo);
 
-	if (!sbmsg_is_replica())
+	if (!sbmsg_catalog_is_replica())
 	{
 		check_worker(fcinfo, store);
 		check_audit(fcinfo, store);
@@ -238,7 +238,7 @@ sbmsg_open_deliveries(PG_FUNCTION_ARGS)
 	foreach(cell, all)
 	{
 		const OpenDeliveries *open = lfirst(cell);
-		const Entity *entity = sbmsg_entity_by_id(store, open->entity);
+		const Entity *entity = sbmsg_cache_entity_by_id(store, open->entity);
 		Datum receiver;
 
 		/* A subtransaction's parent is known only while it runs, and it may have ended since. */

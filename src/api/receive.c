@@ -105,7 +105,7 @@ arm_and_receive(Receiver *receiver, const char *path, NullableDatum session_toke
 	store->may_sleep = true;
 	attach_to_receive(receiver, store, path, session_token);
 	sbmsg_waiters_arm(sbmsg_address_mailbox(receiver->source), receiver->session_lock ? receiver->session_lock->session.id : NULL);
-	PushActiveSnapshot(sbmsg_latest_snapshot());
+	PushActiveSnapshot(sbmsg_store_latest_snapshot());
 	sbmsg_receive_next(receiver, wakeup);
 	PopActiveSnapshot();
 	sbmsg_call_end(store);
@@ -155,7 +155,7 @@ sbmsg_receive(PG_FUNCTION_ARGS)
 	 */
 	if (receiver->session_lock != NULL && sbmsg_wait_occurred_in_statement() && !IsolationUsesXactSnapshot())
 	{
-		PushActiveSnapshot(sbmsg_latest_snapshot());
+		PushActiveSnapshot(sbmsg_store_latest_snapshot());
 		sbmsg_receive_next(receiver, NULL);
 		PopActiveSnapshot();
 	}

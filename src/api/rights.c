@@ -30,7 +30,7 @@ PG_FUNCTION_INFO_V1(sbmsg_in_scope);
 static int
 checked_right(const char *name)
 {
-	int right = sbmsg_right_named(name);
+	int right = sbmsg_grant_right_named(name);
 
 	if (right == 0)
 		ereport(ERROR,
@@ -145,7 +145,7 @@ sbmsg_has_right(PG_FUNCTION_ARGS)
 	store = sbmsg_call_begin(AccessShareLock);
 	if (path != NULL)
 	{
-		entity = sbmsg_entity_by_path(store, sbmsg_path_parse(path, &subqueue));
+		entity = sbmsg_cache_entity_by_path(store, sbmsg_path_parse(path, &subqueue));
 		exists = entity != NULL;
 	}
 	if (role != ACL_ID_PUBLIC && !has_privs_of_role(sbmsg_caller_role(), role) &&
@@ -180,7 +180,7 @@ static const Entity *
 entity_argument(FunctionCallInfo fcinfo, const char *name)
 {
 	Store *store = sbmsg_call_begin(AccessShareLock);
-	const Entity *entity = sbmsg_entity_by_id(store, DatumGetInt64(sbmsg_arg_required(fcinfo, name)));
+	const Entity *entity = sbmsg_cache_entity_by_id(store, DatumGetInt64(sbmsg_arg_required(fcinfo, name)));
 
 	sbmsg_call_end(store);
 	return entity;

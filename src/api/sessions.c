@@ -66,7 +66,7 @@ arm_and_accept(Maintenance *maintenance, const char *path, Duration lock_duratio
 	store->may_sleep = true;
 	entity = resolve_session_entity(store, path);
 	sbmsg_waiters_arm(MailboxOf(entity->id, SUBQUEUE_MAIN), NULL);
-	PushActiveSnapshot(sbmsg_latest_snapshot());
+	PushActiveSnapshot(sbmsg_store_latest_snapshot());
 	accepted = accept_next(maintenance, store, entity, lock_duration, lock, wakeup);
 	PopActiveSnapshot();
 	sbmsg_call_end(store);

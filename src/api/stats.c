@@ -73,7 +73,7 @@ add_subscription_sizes(Store *store, const Entity *topic, Stats *stats, int64 *r
 
 	foreach(cell, ids)
 	{
-		const Entity *subscription = sbmsg_entity_by_id(store, *(EntityId *) lfirst(cell));
+		const Entity *subscription = sbmsg_cache_entity_by_id(store, *(EntityId *) lfirst(cell));
 
 		if (subscription != NULL)
 		{
@@ -123,7 +123,7 @@ Datum
 sbmsg_stats(PG_FUNCTION_ARGS)
 {
 	Store *store = sbmsg_call_begin(AccessShareLock);
-	const Entity *entity = sbmsg_entity_by_id(store, DatumGetInt64(sbmsg_arg_required(fcinfo, "entity_id")));
+	const Entity *entity = sbmsg_cache_entity_by_id(store, DatumGetInt64(sbmsg_arg_required(fcinfo, "entity_id")));
 	Datum row = 0;
 
 	fcinfo->isnull = entity == NULL || !sbmsg_rights_may_monitor(entity) || sbmsg_lifetime_is_over(store, entity);

@@ -58,7 +58,7 @@ sbmsg_reset_hints(PG_FUNCTION_ARGS)
 {
 	sbmsg_api_enter_writing("sb.reset_hints()");
 	sbmsg_rights_require(RIGHT_MANAGE, NULL);
-	sbmsg_tables_changed(false);
+	sbmsg_restore_note_change(false);
 	PG_RETURN_VOID();
 }
 
@@ -90,6 +90,6 @@ sbmsg_table_changed_trigger(PG_FUNCTION_ARGS)
 	else if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
 		sbmsg_restore_note_load(trigger->tg_relation);
 	sbmsg_launcher_ensure();
-	sbmsg_tables_changed(TRIGGER_FIRED_BY_INSERT(trigger->tg_event));
+	sbmsg_restore_note_change(TRIGGER_FIRED_BY_INSERT(trigger->tg_event));
 	return PointerGetDatum(NULL);
 }

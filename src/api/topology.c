@@ -144,7 +144,7 @@ sbmsg_lock_topology(PG_FUNCTION_ARGS)
 
 	SPI_connect();
 	plan = SPI_prepare("SELECT sb.export_topology()", 0, NULL);
-	if (SPI_execute_snapshot(plan, NULL, NULL, sbmsg_latest_snapshot(), InvalidSnapshot, true, false, 1) != SPI_OK_SELECT)
+	if (SPI_execute_snapshot(plan, NULL, NULL, sbmsg_store_latest_snapshot(), InvalidSnapshot, true, false, 1) != SPI_OK_SELECT)
 		elog(ERROR, "could not export the topology");
 	topology = SPI_datumTransfer(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null), false, -1);
 	SPI_finish();
@@ -164,7 +164,7 @@ sbmsg_forward_is_suspended(PG_FUNCTION_ARGS)
 
 	sbmsg_api_enter_reading();
 	store = sbmsg_call_begin(AccessShareLock);
-	source = sbmsg_entity_by_path(store, sbmsg_arg_required_string(fcinfo, "entity"));
+	source = sbmsg_cache_entity_by_path(store, sbmsg_arg_required_string(fcinfo, "entity"));
 	if (source != NULL && sbmsg_rights_role_holds(sbmsg_caller_role(), RIGHT_MANAGE, source) &&
 		sbmsg_rights_credential_allows(RIGHT_MANAGE, source))
 	{
@@ -189,7 +189,7 @@ sbmsg_prune_entity(PG_FUNCTION_ARGS)
 	path = sbmsg_arg_required_string(fcinfo, "entity");
 	sbmsg_resolve_require_in_scope(path);
 	store = sbmsg_call_begin(RowExclusiveLock);
-	sbmsg_prune(store, path);
+	sbmsg_prune_drop(store, path);
 	sbmsg_call_end(store);
 	PG_RETURN_VOID();
 }

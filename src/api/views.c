@@ -82,7 +82,7 @@ sbmsg_message_status(PG_FUNCTION_ARGS)
 	sbmsg_launcher_ensure();
 	sbmsg_lookup_open(&lookup, store);
 	if (sbmsg_lookup_fetch(&lookup, *tid, SnapshotAny, &message))
-		entity = sbmsg_entity_by_id(store, MailboxEntity(message.mailbox));
+		entity = sbmsg_cache_entity_by_id(store, MailboxEntity(message.mailbox));
 	fcinfo->isnull = entity == NULL || !sbmsg_rights_caller_holds_in_part(RIGHT_LISTEN, entity);
 	if (!fcinfo->isnull)
 		row = status_row(fcinfo, sbmsg_state_current(store, entity, &message, now));
@@ -106,7 +106,7 @@ Datum
 sbmsg_has_ended(PG_FUNCTION_ARGS)
 {
 	Store *store = sbmsg_call_begin(AccessShareLock);
-	const Entity *entity = sbmsg_entity_by_id(store, DatumGetInt64(sbmsg_arg_required(fcinfo, "entity_id")));
+	const Entity *entity = sbmsg_cache_entity_by_id(store, DatumGetInt64(sbmsg_arg_required(fcinfo, "entity_id")));
 	bool has_ended = entity != NULL && sbmsg_rights_role_holds(sbmsg_caller_role(), RIGHT_LISTEN, entity) &&
 					 sbmsg_rights_credential_allows(RIGHT_LISTEN, entity) &&
 					 sbmsg_lifetime_is_over(store, entity);

@@ -108,7 +108,7 @@ arm_and_look(WaitingCall *call, NextWakeup *wakeup)
 	bool found;
 
 	arm_all(call, store);
-	PushActiveSnapshot(sbmsg_latest_snapshot());
+	PushActiveSnapshot(sbmsg_store_latest_snapshot());
 	found = find_ready(call, store, wakeup);
 	PopActiveSnapshot();
 	sbmsg_call_end(store);

@@ -161,7 +161,7 @@ rights_of(const AuthorizationRule *rule)
 		refuse_rules("The rights of one are not a list of names.");
 	foreach(cell, names)
 	{
-		int right = sbmsg_right_named(lfirst(cell));
+		int right = sbmsg_grant_right_named(lfirst(cell));
 
 		if (right == 0 || right == RIGHT_CREATE)
 			refuse_rules("A rule's rights are \"send\", \"listen\" and \"manage\".");

@@ -55,7 +55,7 @@ sbmsg_rights_init(void)
 uint64
 sbmsg_rights_version(void)
 {
-	return role_changes + sbmsg_definition_changes + sbmsg_definition_reloads;
+	return role_changes + sbmsg_catalog_changes + sbmsg_catalog_reloads;
 }
 
 /* Returns the rights that grants on exactly this scope give a role, itself or by membership. */
@@ -85,7 +85,7 @@ granted_on(EntityId scope, Oid role)
 	 * make stale is discarded at its next use.
 	 */
 	store = sbmsg_store_open(AccessShareLock);
-	rights = sbmsg_grants_held(store, scope, role);
+	rights = sbmsg_grant_rights_held(store, scope, role);
 	sbmsg_store_close(store);
 	entry = hash_search(remembered, &key, HASH_ENTER, NULL);
 	entry->rights = rights;
@@ -139,7 +139,7 @@ leads_elsewhere(const Entity *entity)
 		ListCell *cell;
 
 		foreach(cell, subscriptions)
-			leads |= has_forward(sbmsg_entity_by_id(store, *(EntityId *) lfirst(cell)));
+			leads |= has_forward(sbmsg_cache_entity_by_id(store, *(EntityId *) lfirst(cell)));
 		sbmsg_store_close(store);
 	}
 	return leads;
@@ -269,7 +269,7 @@ sbmsg_rights_require_at(Right right, const Entity *entity, const char *path, con
 			 entity ? errmsg("permission denied for %s \"%s\"", sbmsg_entity_kind_name(entity->kind), entity->path)
 					: errmsg("permission denied for the sbmsg namespace"),
 			 is_held ? errdetail("The scope of the access token does not cover \"/%s%s\".", path, suffix)
-					 : errdetail("The right \"%s\" is needed.", sbmsg_right_name(right)),
+					 : errdetail("The right \"%s\" is needed.", sbmsg_grant_right_name(right)),
 			 is_held ? errhint("Sign a token for that path.")
 					 : errhint("A role that manages it can grant that with sb.grant().")));
 }

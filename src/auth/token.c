@@ -192,7 +192,7 @@ unambiguous_host(const char *host)
 	if (host == NULL)
 		return NULL;
 	store = sbmsg_call_begin(AccessShareLock);
-	names_entity = sbmsg_entity_by_path(store, host) != NULL;
+	names_entity = sbmsg_cache_entity_by_path(store, host) != NULL;
 	sbmsg_call_end(store);
 	return names_entity ? NULL : host;
 }

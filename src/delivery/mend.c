@@ -54,7 +54,7 @@ mend_selected(Store *store, const Selection *selection, MendRow mend, const Enti
 		browser.from_number = selection->numbers[0];
 		last_number = selection->numbers[selection->number_count - 1];
 	}
-	sbmsg_browse_open(&browser, sbmsg_latest_snapshot());
+	sbmsg_browse_open(&browser, sbmsg_store_latest_snapshot());
 	caller = MemoryContextSwitchTo(scratch);
 	while (mended < selection->max_messages && (row = sbmsg_browse_next(&browser, &status)) != NULL &&
 		   row->sequence_number <= last_number)

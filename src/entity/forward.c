@@ -34,7 +34,7 @@ manages(Oid role, EntityId id, EntityId root)
 static bool
 setter_manages(Store *store, EntityId source, Subqueue subqueue, EntityId destination)
 {
-	Oid setter = sbmsg_setter_find(store, source, sbmsg_forward_setting(subqueue));
+	Oid setter = sbmsg_grant_find_setter(store, source, sbmsg_forward_setting(subqueue));
 
 	return OidIsValid(setter) && manages(setter, destination, destination);
 }
@@ -47,7 +47,7 @@ setter_manages(Store *store, EntityId source, Subqueue subqueue, EntityId destin
 const Entity *
 sbmsg_forward_destination(Store *store, const Entity *source, Subqueue subqueue, bool *is_suspended)
 {
-	const Entity *destination = sbmsg_entity_by_path(store, sbmsg_forward_target(source, subqueue));
+	const Entity *destination = sbmsg_cache_entity_by_path(store, sbmsg_forward_target(source, subqueue));
 	EntityId meant = source->forward_ids[subqueue];
 	bool is_refused = destination != NULL && meant != destination->id && meant != ANY_DESTINATION &&
 					  !setter_manages(store, source->id, subqueue, destination->id);
@@ -75,7 +75,7 @@ sbmsg_forward_setters_differ(Store *store, const EntityRow *source, const Settin
 	{
 		SettingId setting = sbmsg_forward_setting(subqueue);
 
-		if (!given->values[setting].isnull && sbmsg_setter_find(store, source->id, setting) != calling_setter())
+		if (!given->values[setting].isnull && sbmsg_grant_find_setter(store, source->id, setting) != calling_setter())
 			return true;
 	}
 	return false;
@@ -93,9 +93,9 @@ sbmsg_forward_record_setters(Store *store, const EntityRow *source, const Settin
 		SettingId setting = sbmsg_forward_setting(subqueue);
 
 		if (!given->values[setting].isnull)
-			sbmsg_setter_replace(store, source->id, setting, calling_setter());
+			sbmsg_grant_replace_setter(store, source->id, setting, calling_setter());
 		else if (source->settings.values[setting].isnull)
-			sbmsg_setter_replace(store, source->id, setting, InvalidOid);
+			sbmsg_grant_replace_setter(store, source->id, setting, InvalidOid);
 	}
 }
 
@@ -106,8 +106,8 @@ sbmsg_forward_record_setters(Store *store, const EntityRow *source, const Settin
 static bool
 any_setter_would_manage(Store *store, const EntityRow *source, EntityId destination)
 {
-	List *managers = list_concat(sbmsg_grantees(store, source->id, RIGHT_MANAGE),
-								 sbmsg_grantees(store, source->root, RIGHT_MANAGE));
+	List *managers = list_concat(sbmsg_grant_list_roles(store, source->id, RIGHT_MANAGE),
+								 sbmsg_grant_list_roles(store, source->root, RIGHT_MANAGE));
 	ListCell *cell;
 
 	foreach(cell, managers)

@@ -100,7 +100,7 @@ continue_with_rows(IdleScan *scan)
 static bool
 begin_with_entity(IdleScan *scan, EntityId id)
 {
-	const Entity *entity = sbmsg_entity_by_id(scan->store, id);
+	const Entity *entity = sbmsg_cache_entity_by_id(scan->store, id);
 	TimestampTz last_used;
 
 	scan->check.position = (MessagePosition){MailboxOf(id, SUBQUEUE_SCHEDULED)};

@@ -25,7 +25,7 @@
 static const Entity *
 root_of(Store *store, const Entity *entity)
 {
-	return entity->kind == KIND_SUBSCRIPTION ? sbmsg_entity_by_id(store, entity->root) : entity;
+	return entity->kind == KIND_SUBSCRIPTION ? sbmsg_cache_entity_by_id(store, entity->root) : entity;
 }
 
 /*
@@ -39,7 +39,7 @@ sbmsg_lifetime_is_over(Store *store, const Entity *entity)
 	const Entity *root = root_of(store, entity);
 	bool in_temporary = root != NULL && root->temporary;
 
-	if ((!entity->non_durable && !in_temporary) || sbmsg_is_replica())
+	if ((!entity->non_durable && !in_temporary) || sbmsg_catalog_is_replica())
 		return false;
 	return (entity->non_durable && sbmsg_consumer_count(entity->id) == 0) ||
 		   (in_temporary && sbmsg_consumer_count(root->id) == 0);
@@ -52,7 +52,7 @@ note_one_use(Store *store, const Entity *entity)
 	TransactionId deleter;
 	EntityRow row;
 
-	if (entity == NULL || entity->auto_delete_on_idle == 0 || sbmsg_is_replica())
+	if (entity == NULL || entity->auto_delete_on_idle == 0 || sbmsg_catalog_is_replica())
 		return true;
 	deleter = sbmsg_last_use_touch(entity->id);
 	if (TransactionIdIsValid(deleter))

@@ -64,7 +64,7 @@ require_empty(Store *store, const EntityRow *row)
 	 * use both.
 	 */
 	InitDirtySnapshot(dirty);
-	if (sees_message(store, row->id, &dirty) || sees_message(store, row->id, sbmsg_latest_snapshot()))
+	if (sees_message(store, row->id, &dirty) || sees_message(store, row->id, sbmsg_store_latest_snapshot()))
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
 				 errmsg("cannot prune %s \"%s\" because it holds messages", sbmsg_entity_kind_name(row->kind), row->path),
@@ -163,7 +163,7 @@ drop_if_empty(Store *store, const EntityRow *row)
  * error may also come at the commit.  An entity that is gone already is no error.
  */
 void
-sbmsg_prune(Store *store, const char *path)
+sbmsg_prune_drop(Store *store, const char *path)
 {
 	EntityRow row;
 

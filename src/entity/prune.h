@@ -8,6 +8,6 @@
 #include "storage/table.h"
 
 extern void sbmsg_prune_init(void);
-extern void sbmsg_prune(Store *store, const char *path);
+extern void sbmsg_prune_drop(Store *store, const char *path);
 
 #endif

@@ -41,7 +41,7 @@ sbmsg_resolve_path(Store *store, const char *given)
 	char *path = sbmsg_path_parse(given, &address.subqueue);
 
 	sbmsg_resolve_require_in_scope(path);
-	address.entity = sbmsg_entity_by_path(store, path);
+	address.entity = sbmsg_cache_entity_by_path(store, path);
 	if (address.entity == NULL || sbmsg_lifetime_is_over(store, address.entity))
 		sbmsg_path_report_missing(path);
 	return address;
@@ -141,7 +141,7 @@ sbmsg_resolve_check_receive_enabled(const Entity *entity)
 const Entity *
 sbmsg_resolve_token(Store *store, LockToken token, const char *action)
 {
-	const Entity *entity = sbmsg_entity_by_id(store, MailboxEntity(token.mailbox));
+	const Entity *entity = sbmsg_cache_entity_by_id(store, MailboxEntity(token.mailbox));
 
 	if (entity != NULL && !sbmsg_rights_caller_holds(RIGHT_LISTEN, entity, sbmsg_path_suffix(MailboxSubqueue(token.mailbox))))
 		ereport(ERROR,

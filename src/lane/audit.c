@@ -127,7 +127,7 @@ audit_subqueue(Store *store, MailboxId mailbox, Snapshot snapshot, const LanesCo
 TaskResult
 sbmsg_lanes_audit(Store *store, const Entity *entity, LaneAuditPosition *position, int *budget)
 {
-	Snapshot snapshot = RegisterSnapshot(sbmsg_latest_snapshot());
+	Snapshot snapshot = RegisterSnapshot(sbmsg_store_latest_snapshot());
 	LanesCopy copy;
 
 	Assert(position->subqueue <= SUBQUEUE_SESSION_STATE);

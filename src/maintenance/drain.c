@@ -243,7 +243,7 @@ make_some_ready(Maintenance *maintenance, Subqueue subqueue, ReadyPosition *posi
 	MessageScan scan;
 	Message message;
 
-	sbmsg_message_scan_mailbox(&scan, store, sbmsg_any_state_snapshot(store, &any_state),
+	sbmsg_message_scan_mailbox(&scan, store, sbmsg_row_any_state_snapshot(store, &any_state),
 							   MailboxOf(maintenance->entity->id, subqueue), position->next_number);
 	while ((has_row = sbmsg_message_scan_next(&scan, &message)))
 	{
@@ -294,7 +294,7 @@ sbmsg_drain_make_ready(Maintenance *maintenance, Subqueue subqueue)
 	sbmsg_shared_unlock(shared);
 	if (position.is_done)
 		return TASK_DONE;
-	PushActiveSnapshot(sbmsg_latest_snapshot());
+	PushActiveSnapshot(sbmsg_store_latest_snapshot());
 	is_at_end = make_some_ready(maintenance, subqueue, &position);
 	PopActiveSnapshot();
 

@@ -122,7 +122,7 @@ sbmsg_state_current(Store *store, const Entity *entity, const Message *row, Time
 	}
 
 	/* The ledger is in the primary's shared memory, so a replica knows of no rollback. */
-	if (!sbmsg_is_replica())
+	if (!sbmsg_catalog_is_replica())
 		sbmsg_state_add_rollbacks(entity, &message, &seen);
 	return sbmsg_state_as_written(&message, now);
 }

@@ -249,7 +249,7 @@ fan_out(Route *route, Copy copy)
 		outcome = sbmsg_rule_match(rule, &input, &error);
 		if (outcome == RULE_NO_MATCH)
 			continue;
-		subscription = sbmsg_entity_by_id(route->store, candidate->subscription);
+		subscription = sbmsg_cache_entity_by_id(route->store, candidate->subscription);
 		if (subscription == NULL || (subscription->non_durable && sbmsg_lifetime_is_over(route->store, subscription)))
 			continue;
 

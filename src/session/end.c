@@ -53,7 +53,7 @@ free_session(Session session, int64 lock_number, TimestampTz lapsed_at)
 	MessageScan unsettled;
 	Message row;
 
-	sbmsg_message_scan_session_lock(&unsettled, session.store, sbmsg_latest_snapshot(), MailboxOf(session.entity->id, SUBQUEUE_MAIN), session.id, lock_number);
+	sbmsg_message_scan_session_lock(&unsettled, session.store, sbmsg_store_latest_snapshot(), MailboxOf(session.entity->id, SUBQUEUE_MAIN), session.id, lock_number);
 	caller = MemoryContextSwitchTo(scratch);
 	while (sbmsg_message_scan_next(&unsettled, &row))
 	{

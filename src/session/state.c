@@ -28,7 +28,7 @@ read_committed(Session session)
 	Message row;
 	bytea *state;
 
-	sbmsg_session_row_scan(&scan, session, SUBQUEUE_SESSION_STATE, sbmsg_latest_snapshot());
+	sbmsg_session_row_scan(&scan, session, SUBQUEUE_SESSION_STATE, sbmsg_store_latest_snapshot());
 	state = sbmsg_message_scan_next(&scan, &row) ? copy_state(&row) : NULL;
 	sbmsg_message_scan_close(&scan);
 	return state;
@@ -56,7 +56,7 @@ sbmsg_session_state_read(const SessionLock *lock)
 static void
 check_limits(Session session, int32 size, int32 old_size)
 {
-	const Entity *root = sbmsg_entity_by_id(session.store, session.entity->root);
+	const Entity *root = sbmsg_cache_entity_by_id(session.store, session.entity->root);
 
 	if (root == NULL)
 		sbmsg_session_report_lost();

@@ -78,7 +78,7 @@ sbmsg_ticket_remove_all(Session session)
 	MessageScan scan;
 	Message ticket;
 
-	sbmsg_session_row_scan(&scan, session, SUBQUEUE_TICKET, sbmsg_any_state_snapshot(session.store, &any_state));
+	sbmsg_session_row_scan(&scan, session, SUBQUEUE_TICKET, sbmsg_row_any_state_snapshot(session.store, &any_state));
 	while (sbmsg_message_scan_next(&scan, &ticket))
 	{
 		RowState state = sbmsg_message_scan_row_state(&scan);
@@ -143,7 +143,7 @@ advance_to_next_session(Store *store, const Entity *entity, TicketAuditPosition 
 	Message message;
 	bool found;
 
-	sbmsg_message_scan_sessions(&scan, store, sbmsg_any_state_snapshot(store, &any_state), MailboxOf(entity->id, SUBQUEUE_MAIN),
+	sbmsg_message_scan_sessions(&scan, store, sbmsg_row_any_state_snapshot(store, &any_state), MailboxOf(entity->id, SUBQUEUE_MAIN),
 								position->has_begun ? position->session_id : NULL);
 	found = sbmsg_message_scan_next(&scan, &message);
 	if (found)
@@ -172,7 +172,7 @@ find_waiting_message(Session session, int64 *next_number, int *budget)
 	bool found = false;
 
 	*next_number = 0;
-	sbmsg_message_scan_session_unleased(&scan, session.store, sbmsg_any_state_snapshot(session.store, &any_state),
+	sbmsg_message_scan_session_unleased(&scan, session.store, sbmsg_row_any_state_snapshot(session.store, &any_state),
 										MailboxOf(session.entity->id, SUBQUEUE_MAIN), session.id, from_number);
 	while (!found && sbmsg_message_scan_next(&scan, &message))
 	{
@@ -214,7 +214,7 @@ sbmsg_ticket_audit(Store *store, const Entity *entity, TicketAuditPosition *posi
 	bool has_session;
 
 	Assert(entity->requires_session);
-	PushActiveSnapshot(sbmsg_latest_snapshot());
+	PushActiveSnapshot(sbmsg_store_latest_snapshot());
 	caller = MemoryContextSwitchTo(scratch);
 	while ((has_session = position->next_number != 0 || advance_to_next_session(store, entity, position)))
 	{

@@ -139,7 +139,7 @@ count_bytes(Tally *tally, const Entity *entity, int64 *bytes)
 	tally->sums = bytes;
 
 	/* As of its first command, this transaction has changed nothing. */
-	PushCopiedSnapshot(sbmsg_latest_snapshot());
+	PushCopiedSnapshot(sbmsg_store_latest_snapshot());
 	GetActiveSnapshot()->curcid = FirstCommandId;
 	foreach(cell, ids)
 	{

@@ -65,7 +65,7 @@ count_rows(Tally *tally, const Entity *entity, Recount *recount)
 
 	tally->count = count_message;
 	tally->sums = &counting;
-	PushActiveSnapshot(sbmsg_latest_snapshot());
+	PushActiveSnapshot(sbmsg_store_latest_snapshot());
 	is_complete = sbmsg_tally_entity(tally, entity->id);
 	PopActiveSnapshot();
 	tally->sums = NULL;
@@ -102,12 +102,12 @@ sbmsg_recount_now(Store *store, const Entity *entity, int64 max_rows, Recount *r
 		return false;
 
 	/* A replica cannot keep a count up to date, so it keeps only those that were costly. */
-	if (sbmsg_is_replica() ? recount->rows_read > MAX_ROWS_RECOUNTED : !sbmsg_pending_exists(entity->id))
+	if (sbmsg_catalog_is_replica() ? recount->rows_read > MAX_ROWS_RECOUNTED : !sbmsg_pending_exists(entity->id))
 	{
 		SharedEntity *shared = sbmsg_shared_lock(entity->id);
 		SharedCounts *counts = sbmsg_shared_counts(shared);
 
-		if (counts->resets == before.resets || sbmsg_is_replica())
+		if (counts->resets == before.resets || sbmsg_catalog_is_replica())
 			publish(counts, recount, sbmsg_now() - started);
 		sbmsg_shared_unlock(shared);
 	}

@@ -53,7 +53,7 @@ estimate_oldest(Store *store, const Entity *entity, const Recount *recount)
 		return NEVER;
 	if (recount->oldest_at != NEVER && (entity->requires_session || still_waits(store, entity->id, recount->oldest_number)))
 		return recount->oldest_at;
-	PushActiveSnapshot(sbmsg_latest_snapshot());
+	PushActiveSnapshot(sbmsg_store_latest_snapshot());
 	sbmsg_sweep(&(Sweep){store, entity, lane, note_age, &oldest_at});
 	PopActiveSnapshot();
 	return oldest_at;
@@ -110,7 +110,7 @@ current_gauges(Store *store, const Entity *entity, const SharedCounts *counts, i
 	Recount counted = {0};
 
 	/* A replica hears of no commit, so a large entity's count simply stands for a while. */
-	if (sbmsg_is_replica())
+	if (sbmsg_catalog_is_replica())
 	{
 		*recount = counts->recount;
 		return !(counts->has_recount && store->now < counts->next_recount_at) &&

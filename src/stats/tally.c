@@ -37,7 +37,7 @@ bool
 sbmsg_tally_entity(Tally *tally, EntityId entity)
 {
 	/* Dead rows are read too, since they cost as much.  Only a primary can tell what is dead. */
-	bool reads_dead_rows = !sbmsg_is_replica();
+	bool reads_dead_rows = !sbmsg_catalog_is_replica();
 	TimestampTz now = sbmsg_now();
 	SnapshotData any_state;
 	MessageScan scan;
@@ -47,7 +47,7 @@ sbmsg_tally_entity(Tally *tally, EntityId entity)
 
 	Assert(ActiveSnapshotSet());
 	sbmsg_message_scan_entity(&scan, tally->store,
-							  reads_dead_rows ? sbmsg_any_state_snapshot(tally->store, &any_state) : GetActiveSnapshot(),
+							  reads_dead_rows ? sbmsg_row_any_state_snapshot(tally->store, &any_state) : GetActiveSnapshot(),
 							  entity, tally->next);
 	while (sbmsg_message_scan_next(&scan, &message))
 	{

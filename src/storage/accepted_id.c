@@ -70,7 +70,7 @@ sbmsg_accepted_id_lookup(Store *store, const Entity *entity, const text *message
 	IndexCursor cursor;
 	int64 earlier = NO_EARLIER_MESSAGE;
 
-	if (seek(&cursor, store, sbmsg_latest_snapshot(), entity, text_to_cstring(message_id)))
+	if (seek(&cursor, store, sbmsg_store_latest_snapshot(), entity, text_to_cstring(message_id)))
 		earlier = number_if_in_window(cursor.row, entity, store->now);
 	sbmsg_cursor_close(&cursor);
 	return earlier;
@@ -86,7 +86,7 @@ sbmsg_accepted_id_is_contested(Store *store, const Entity *entity, const text *m
 
 	InitDirtySnapshot(dirty);
 	contested = seek(&cursor, store, &dirty, entity, text_to_cstring(message_id)) &&
-				TransactionIdIsValid(sbmsg_dirty_in_progress_xid(&dirty));
+				TransactionIdIsValid(sbmsg_row_in_progress_xid(&dirty));
 	sbmsg_cursor_close(&cursor);
 	return contested;
 }
@@ -115,7 +115,7 @@ record_unless_taken(Store *store, void *argument)
 	InitDirtySnapshot(dirty);
 	while (seek(&cursor, store, &dirty, entity, recording->message_id))
 	{
-		TransactionId in_progress_xid = sbmsg_dirty_in_progress_xid(&dirty);
+		TransactionId in_progress_xid = sbmsg_row_in_progress_xid(&dirty);
 		ItemPointerData tid = cursor.row->tts_tid;
 		bool is_decided;
 
@@ -198,7 +198,7 @@ sbmsg_accepted_id_clear(Store *store, EntityId entity)
 {
 	IndexCursor cursor;
 
-	sbmsg_cursor_open(&cursor, store, INDEX_ACCEPTED_TIME, sbmsg_latest_snapshot());
+	sbmsg_cursor_open(&cursor, store, INDEX_ACCEPTED_TIME, sbmsg_store_latest_snapshot());
 	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, entity);
 	while (sbmsg_cursor_next(&cursor))
 		sbmsg_row_delete(store, TABLE_ACCEPTED_ID, cursor.row->tts_tid, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT);

@@ -59,7 +59,7 @@ find_row(Store *store, const char *name, Snapshot snapshot, AccessKey *key)
 bool
 sbmsg_access_key_find(Store *store, const char *name, AccessKey *key)
 {
-	return find_row(store, name, sbmsg_latest_snapshot(), key) && sbmsg_role_exists(key->role, sbmsg_latest_snapshot());
+	return find_row(store, name, sbmsg_store_latest_snapshot(), key) && sbmsg_grant_role_exists(key->role, sbmsg_store_latest_snapshot());
 }
 
 /* A request to add a key, and what it met. */
@@ -81,7 +81,7 @@ insert_unless_taken(Store *store, void *argument)
 	InitDirtySnapshot(dirty);
 	insertion->is_taken = find_row(store, insertion->name, &dirty, &insertion->existing);
 	if (insertion->is_taken)
-		return sbmsg_dirty_in_progress_xid(&dirty);
+		return sbmsg_row_in_progress_xid(&dirty);
 	sbmsg_row_insert(store, TABLE_ACCESS_KEY, insertion->row, FLUSH_AT_COMMIT);
 	sbmsg_catalog_announce_change();
 	return InvalidTransactionId;
@@ -103,7 +103,7 @@ insert_key(Store *store, const char *name, const AccessKey *key, TimestampTz cre
 		sbmsg_key_write(store, (RowKey){TABLE_ACCESS_KEY, 0, name}, insert_unless_taken, &insertion);
 		if (!insertion.is_taken)
 			return true;
-		if (sbmsg_role_exists(insertion.existing.role, sbmsg_latest_snapshot()))
+		if (sbmsg_grant_role_exists(insertion.existing.role, sbmsg_store_latest_snapshot()))
 			return false;
 
 		/* The name is held by the key of a dropped role, which counts as gone. */
@@ -180,7 +180,7 @@ move_restored_keys(Store *store)
 	if (!OidIsValid(table_id) || !ConditionalLockRelationOid(table_id, RowExclusiveLock))
 		return;
 	table = table_open(table_id, NoLock);
-	snapshot = RegisterSnapshot(sbmsg_latest_snapshot());
+	snapshot = RegisterSnapshot(sbmsg_store_latest_snapshot());
 	scan = table_beginscan(table, snapshot, 0, NULL);
 	row = table_slot_create(table, NULL);
 	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
@@ -207,7 +207,7 @@ sbmsg_access_key_tidy(Store *store, AccessKeyPosition *position, int *budget)
 
 	if (position->after[0] == '\0')
 		move_restored_keys(store);
-	sbmsg_cursor_open(&cursor, store, INDEX_ACCESS_KEY, sbmsg_latest_snapshot());
+	sbmsg_cursor_open(&cursor, store, INDEX_ACCESS_KEY, sbmsg_store_latest_snapshot());
 	sbmsg_cursor_where_text_after(&cursor, 1, position->after);
 
 	/* A long name is cut short in the position, so we stop only once that has moved. */
@@ -215,7 +215,7 @@ sbmsg_access_key_tidy(Store *store, AccessKeyPosition *position, int *budget)
 	{
 		text_to_cstring_buffer(DatumGetTextPP(cursor.row->tts_values[COL_KEY_NAME]), reached.after, sizeof(reached.after));
 		*budget -= TASK_WRITE_COST;
-		if (!sbmsg_role_exists(DatumGetObjectId(cursor.row->tts_values[COL_KEY_ROLE]), cursor.snapshot))
+		if (!sbmsg_grant_role_exists(DatumGetObjectId(cursor.row->tts_values[COL_KEY_ROLE]), cursor.snapshot))
 			sbmsg_row_delete(store, TABLE_ACCESS_KEY, cursor.row->tts_tid, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT);
 	}
 	sbmsg_cursor_close(&cursor);

@@ -153,7 +153,7 @@ sbmsg_body_free_released(Store *store, int *budget)
 	sbmsg_range_set_take(&database->release_notes.set, HIGHEST_KEY, &work);
 	sbmsg_database_state_unlock(database);
 
-	sbmsg_cursor_open(&check.bodies, store, INDEX_BODY, sbmsg_latest_snapshot());
+	sbmsg_cursor_open(&check.bodies, store, INDEX_BODY, sbmsg_store_latest_snapshot());
 	sbmsg_range_scan_open(&check.copies, store, INDEX_MESSAGE_BODY, 1, check.bodies.snapshot, budget);
 	sbmsg_range_scan_open(&notes, store, INDEX_BODY_RELEASE, 2, NULL, budget);
 	sbmsg_range_scan_pass(&notes, &work, work_off_note, &check);

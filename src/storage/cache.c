@@ -126,8 +126,8 @@ evict_unused(void)
 void
 sbmsg_cache_refresh(void)
 {
-	changes_heeded = sbmsg_definition_changes;
-	if (by_id != NULL && reloads_heeded == sbmsg_definition_reloads)
+	changes_heeded = sbmsg_catalog_changes;
+	if (by_id != NULL && reloads_heeded == sbmsg_catalog_reloads)
 	{
 		if (by_id->members >= evict_at_size)
 			evict_unused();
@@ -140,7 +140,7 @@ sbmsg_cache_refresh(void)
 	MemoryContextReset(cache_context);
 	by_path = path_map_create(cache_context, 16, NULL);
 	by_id = id_map_create(cache_context, 16, NULL);
-	reloads_heeded = sbmsg_definition_reloads;
+	reloads_heeded = sbmsg_catalog_reloads;
 }
 
 static CachedEntity *
@@ -197,7 +197,7 @@ cache_row(EntityRow *row)
 
 /* Returns the entity with this id, or NULL if there is none.  It is good until the call ends. */
 const Entity *
-sbmsg_entity_by_id(Store *store, EntityId id)
+sbmsg_cache_entity_by_id(Store *store, EntityId id)
 {
 	CachedEntity *cached = lookup_id(id);
 	EntityRow row;
@@ -215,7 +215,7 @@ sbmsg_entity_by_id(Store *store, EntityId id)
  * Returns the entity at this path, given as it is stored, or NULL.  It is good until the call ends.
  */
 const Entity *
-sbmsg_entity_by_path(Store *store, const char *path)
+sbmsg_cache_entity_by_path(Store *store, const char *path)
 {
 	const PathSlot *slot = path_map_lookup(by_path, path);
 	CachedEntity *cached = slot ? slot->cached : NULL;
@@ -256,7 +256,7 @@ bool
 sbmsg_cache_may_be_stale(void)
 {
 	AcceptInvalidationMessages();
-	return changes_heeded != sbmsg_definition_changes || reloads_heeded != sbmsg_definition_reloads;
+	return changes_heeded != sbmsg_catalog_changes || reloads_heeded != sbmsg_catalog_reloads;
 }
 
 /*

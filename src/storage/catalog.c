@@ -68,8 +68,8 @@ static const struct
 	[INDEX_BODY] = {TABLE_BODY, "shared_body_pkey"},
 	[INDEX_BODY_RELEASE] = {TABLE_BODY_RELEASE, "released_body_pkey"}};
 
-uint64 sbmsg_definition_changes;
-uint64 sbmsg_definition_reloads;
+uint64 sbmsg_catalog_changes;
+uint64 sbmsg_catalog_reloads;
 
 static Catalog catalog;
 static uint64 catalog_invalidations = 1;
@@ -84,9 +84,9 @@ relation_invalidated(Datum argument, Oid relation)
 	bool all = !OidIsValid(relation);
 
 	if (all || relation == catalog.entity_ids)
-		sbmsg_definition_reloads++;
+		sbmsg_catalog_reloads++;
 	if (relation == catalog.entities_view)
-		sbmsg_definition_changes++;
+		sbmsg_catalog_changes++;
 
 	/*
 	 * A change of an index invalidates its table too, so this covers the new oid that REINDEX
@@ -104,7 +104,7 @@ subscriptions_invalidated(Datum argument, int cache, uint32 hash)
 {
 	/* A subscription may have come and gone while this backend was idle. */
 	catalog_invalidations++;
-	sbmsg_definition_reloads++;
+	sbmsg_catalog_reloads++;
 	database_is_identified = false;
 }
 
@@ -158,7 +158,7 @@ find_relation(Oid schema, const char *name, bool *complete)
  * none.
  */
 char
-sbmsg_subscription_state(Oid table)
+sbmsg_catalog_subscription_state(Oid table)
 {
 	Relation subscribed = table_open(SubscriptionRelRelationId, AccessShareLock);
 	ScanKeyData key;
@@ -186,13 +186,13 @@ check_subscriptions(void)
 {
 	catalog.is_subscribed = false;
 	for (int table = 0; table < NUM_TABLES; table++)
-		catalog.is_subscribed |= sbmsg_subscription_state(catalog.tables[table]) != SUBREL_STATE_UNKNOWN;
+		catalog.is_subscribed |= sbmsg_catalog_subscription_state(catalog.tables[table]) != SUBREL_STATE_UNKNOWN;
 	if (catalog.is_subscribed && !RecoveryInProgress())
 	{
 		sbmsg_schedule_ensure(MyDatabaseId);
 		sbmsg_database_state_set_identity(InvalidTransactionId);
 		database_is_identified = false;
-		sbmsg_definition_reloads++;
+		sbmsg_catalog_reloads++;
 	}
 }
 
@@ -222,7 +222,7 @@ load_catalog(void)
 
 	sbmsg_installation = catalog.tables[TABLE_MESSAGE];
 	if (sbmsg_installation != previous)
-		sbmsg_definition_reloads++;
+		sbmsg_catalog_reloads++;
 	if (complete)
 		check_subscriptions();
 	return complete;
@@ -312,7 +312,7 @@ sbmsg_catalog(void)
 
 /* Are the tables a copy that another server keeps up, by either kind of replication? */
 bool
-sbmsg_is_replica(void)
+sbmsg_catalog_is_replica(void)
 {
 	return RecoveryInProgress() || sbmsg_catalog()->is_subscribed;
 }

@@ -35,7 +35,10 @@ sbmsg_cursor_open(IndexCursor *cursor, Store *store, IndexId index, Snapshot sna
 	{
 		store->write_gathered(store);
 
-		/* This advances the command id of sbmsg_latest_snapshot(), which then shows those rows. */
+		/*
+		 * This advances the command id of sbmsg_store_latest_snapshot(), which then shows those
+		 * rows.
+		 */
 		CommandCounterIncrement();
 	}
 	cursor->store = store;

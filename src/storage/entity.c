@@ -97,7 +97,7 @@ sbmsg_entity_row_by_id(Store *store, EntityId id, EntityRow *row)
 {
 	IndexCursor cursor;
 
-	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_ID, sbmsg_latest_snapshot());
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_ID, sbmsg_store_latest_snapshot());
 	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, id);
 	return fetch_one(&cursor, row);
 }
@@ -108,7 +108,7 @@ sbmsg_entity_row_by_path(Store *store, const char *path, EntityRow *row)
 {
 	IndexCursor cursor;
 
-	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_PATH, sbmsg_latest_snapshot());
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_PATH, sbmsg_store_latest_snapshot());
 	sbmsg_cursor_where_text(&cursor, 1, path);
 	return fetch_one(&cursor, row);
 }
@@ -139,7 +139,7 @@ sbmsg_entity_subscription_ids(Store *store, EntityId topic)
 {
 	IndexCursor cursor;
 
-	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_TOPIC, sbmsg_latest_snapshot());
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_TOPIC, sbmsg_store_latest_snapshot());
 	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, topic);
 	return fetch_ids(&cursor);
 }
@@ -151,7 +151,7 @@ sbmsg_entity_next_subscription_id(Store *store, EntityId topic, EntityId after)
 	IndexCursor cursor;
 	EntityId id;
 
-	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_TOPIC, sbmsg_latest_snapshot());
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_TOPIC, sbmsg_store_latest_snapshot());
 	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, topic);
 	sbmsg_cursor_where(&cursor, 2, BTGreaterStrategyNumber, after);
 	id = sbmsg_cursor_next(&cursor) ? DatumGetInt64(cursor.row->tts_values[COL_ENTITY_ID]) : 0;
@@ -169,7 +169,7 @@ sbmsg_entity_source_ids(Store *store, Subqueue subqueue, const char *destination
 	IndexId index = subqueue == SUBQUEUE_MAIN ? INDEX_ENTITY_FORWARD : INDEX_ENTITY_DEAD_FORWARD;
 	IndexCursor cursor;
 
-	sbmsg_cursor_open(&cursor, store, index, sbmsg_latest_snapshot());
+	sbmsg_cursor_open(&cursor, store, index, sbmsg_store_latest_snapshot());
 	if (destination != NULL)
 		sbmsg_cursor_where_text(&cursor, 1, destination);
 	return fetch_ids(&cursor);
@@ -223,7 +223,7 @@ find_dirty(IndexCursor *cursor, TransactionId *in_progress_xid)
 {
 	bool found = sbmsg_cursor_next(cursor);
 
-	*in_progress_xid = found ? sbmsg_dirty_in_progress_xid(cursor->snapshot) : InvalidTransactionId;
+	*in_progress_xid = found ? sbmsg_row_in_progress_xid(cursor->snapshot) : InvalidTransactionId;
 	sbmsg_cursor_close(cursor);
 	return found;
 }

@@ -25,7 +25,7 @@
 
 /* Returns the name of one right, as the table and sb.grant() spell it. */
 const char *
-sbmsg_right_name(Right right)
+sbmsg_grant_right_name(Right right)
 {
 	switch (right)
 	{
@@ -42,11 +42,11 @@ sbmsg_right_name(Right right)
 
 /* Returns the right with this name, in any case, or zero if there is none. */
 int
-sbmsg_right_named(const char *name)
+sbmsg_grant_right_named(const char *name)
 {
 	for (int right = 1; right <= ALL_RIGHTS; right <<= 1)
 	{
-		if (pg_strcasecmp(name, sbmsg_right_name(right)) == 0)
+		if (pg_strcasecmp(name, sbmsg_grant_right_name(right)) == 0)
 			return right;
 	}
 	return 0;
@@ -69,7 +69,7 @@ grantee_of(const TupleTableSlot *row)
 static int
 right_of(const TupleTableSlot *row)
 {
-	return sbmsg_right_named(TextDatumGetCString(row->tts_values[COL_GRANT_RIGHT_NAME]));
+	return sbmsg_grant_right_named(TextDatumGetCString(row->tts_values[COL_GRANT_RIGHT_NAME]));
 }
 
 /*
@@ -77,12 +77,12 @@ right_of(const TupleTableSlot *row)
  * For ANY_SCOPE, the result tells only whether the role has some right somewhere.
  */
 int
-sbmsg_grants_held(Store *store, EntityId scope, Oid role)
+sbmsg_grant_rights_held(Store *store, EntityId scope, Oid role)
 {
 	IndexCursor cursor;
 	int rights = 0;
 
-	open_scope(&cursor, store, scope, sbmsg_latest_snapshot());
+	open_scope(&cursor, store, scope, sbmsg_store_latest_snapshot());
 	while (!(scope == ANY_SCOPE && rights != 0) && sbmsg_cursor_next(&cursor))
 	{
 		Oid grantee = grantee_of(cursor.row);
@@ -118,7 +118,7 @@ granted_already(Store *store, EntityId scope, Oid role, TransactionId *in_progre
 		if (grantee_of(cursor.row) == role)
 		{
 			rights |= right_of(cursor.row);
-			*in_progress_xid = sbmsg_dirty_in_progress_xid(&dirty);
+			*in_progress_xid = sbmsg_row_in_progress_xid(&dirty);
 		}
 	}
 	sbmsg_cursor_close(&cursor);
@@ -144,7 +144,7 @@ insert_missing_rights(Store *store, void *argument)
 		return in_progress_xid;
 	for (int right = 1; right <= ALL_RIGHTS; right <<= 1)
 	{
-		Datum values[NUM_GRANT_COLUMNS] = {Int64GetDatum(grant->scope), ObjectIdGetDatum(grant->role), CStringGetTextDatum(sbmsg_right_name(right))};
+		Datum values[NUM_GRANT_COLUMNS] = {Int64GetDatum(grant->scope), ObjectIdGetDatum(grant->role), CStringGetTextDatum(sbmsg_grant_right_name(right))};
 		bool nulls[NUM_GRANT_COLUMNS] = {false};
 
 		if (missing & right)
@@ -172,7 +172,7 @@ sbmsg_grant_delete(Store *store, EntityId scope, Oid role, int rights)
 {
 	IndexCursor cursor;
 
-	open_scope(&cursor, store, scope, sbmsg_latest_snapshot());
+	open_scope(&cursor, store, scope, sbmsg_store_latest_snapshot());
 	while (sbmsg_cursor_next(&cursor))
 	{
 		if (grantee_of(cursor.row) == role && (right_of(cursor.row) & rights) != 0)
@@ -184,12 +184,12 @@ sbmsg_grant_delete(Store *store, EntityId scope, Oid role, int rights)
 
 /* Lists the oids of the roles that were granted a right on exactly this scope. */
 List *
-sbmsg_grantees(Store *store, EntityId scope, Right right)
+sbmsg_grant_list_roles(Store *store, EntityId scope, Right right)
 {
 	IndexCursor cursor;
 	List *roles = NIL;
 
-	open_scope(&cursor, store, scope, sbmsg_latest_snapshot());
+	open_scope(&cursor, store, scope, sbmsg_store_latest_snapshot());
 	while (sbmsg_cursor_next(&cursor))
 	{
 		if (right_of(cursor.row) == (int) right)
@@ -202,7 +202,7 @@ sbmsg_grantees(Store *store, EntityId scope, Right right)
 static bool
 seek_setter(IndexCursor *cursor, Store *store, EntityId source, SettingId setting)
 {
-	open_scope(cursor, store, source, sbmsg_latest_snapshot());
+	open_scope(cursor, store, source, sbmsg_store_latest_snapshot());
 	while (sbmsg_cursor_next(cursor))
 	{
 		if (strcmp(TextDatumGetCString(cursor->row->tts_values[COL_GRANT_RIGHT_NAME]), sbmsg_settings[setting].name) == 0)
@@ -213,13 +213,13 @@ seek_setter(IndexCursor *cursor, Store *store, EntityId source, SettingId settin
 
 /* Returns the role that set a forward, or InvalidOid if that is not known or has been dropped. */
 Oid
-sbmsg_setter_find(Store *store, EntityId source, SettingId setting)
+sbmsg_grant_find_setter(Store *store, EntityId source, SettingId setting)
 {
 	IndexCursor cursor;
 	Oid role = seek_setter(&cursor, store, source, setting) ? grantee_of(cursor.row) : InvalidOid;
 
 	sbmsg_cursor_close(&cursor);
-	return OidIsValid(role) && sbmsg_role_exists(role, sbmsg_latest_snapshot()) ? role : InvalidOid;
+	return OidIsValid(role) && sbmsg_grant_role_exists(role, sbmsg_store_latest_snapshot()) ? role : InvalidOid;
 }
 
 /*
@@ -227,7 +227,7 @@ sbmsg_setter_find(Store *store, EntityId source, SettingId setting)
  * written the source's row, which keeps other writers away.
  */
 void
-sbmsg_setter_replace(Store *store, EntityId source, SettingId setting, Oid role)
+sbmsg_grant_replace_setter(Store *store, EntityId source, SettingId setting, Oid role)
 {
 	Datum values[NUM_GRANT_COLUMNS] = {
 		Int64GetDatum(source), ObjectIdGetDatum(role), CStringGetTextDatum(sbmsg_settings[setting].name)};
@@ -271,7 +271,7 @@ sbmsg_grant_delete_all(Store *store, EntityId scope)
  * snapshot that showed a grant, and would then have a new role's grant taken for an orphan.
  */
 bool
-sbmsg_role_exists(Oid role, Snapshot snapshot)
+sbmsg_grant_role_exists(Oid role, Snapshot snapshot)
 {
 	Relation roles = table_open(AuthIdRelationId, AccessShareLock);
 	ScanKeyData key;
@@ -295,7 +295,7 @@ sbmsg_role_exists(Oid role, Snapshot snapshot)
 TaskResult
 sbmsg_grant_delete_orphans(Store *store, EntityId *position, int *budget)
 {
-	Snapshot snapshot = RegisterSnapshot(sbmsg_latest_snapshot());
+	Snapshot snapshot = RegisterSnapshot(sbmsg_store_latest_snapshot());
 	RangeScan scan;
 
 	sbmsg_range_scan_open(&scan, store, INDEX_GRANT, 1, snapshot, budget);
@@ -306,7 +306,7 @@ sbmsg_grant_delete_orphans(Store *store, EntityId *position, int *budget)
 
 		/* Looking for a role takes about as long as a write. */
 		*budget -= TASK_WRITE_COST;
-		if (grantee != ACL_ID_PUBLIC && !sbmsg_role_exists(grantee, snapshot))
+		if (grantee != ACL_ID_PUBLIC && !sbmsg_grant_role_exists(grantee, snapshot))
 			sbmsg_row_delete(store, TABLE_GRANT, scan.cursor.row->tts_tid, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT);
 	}
 	sbmsg_range_scan_close(&scan);

@@ -23,17 +23,17 @@ typedef enum Right
 #define NAMESPACE_SCOPE 0
 #define ANY_SCOPE (-1)
 
-extern const char *sbmsg_right_name(Right right);
-extern int sbmsg_right_named(const char *name);
+extern const char *sbmsg_grant_right_name(Right right);
+extern int sbmsg_grant_right_named(const char *name);
 
-extern bool sbmsg_role_exists(Oid role, Snapshot snapshot);
+extern bool sbmsg_grant_role_exists(Oid role, Snapshot snapshot);
 
-extern int sbmsg_grants_held(Store *store, EntityId scope, Oid role);
+extern int sbmsg_grant_rights_held(Store *store, EntityId scope, Oid role);
 extern void sbmsg_grant_insert(Store *store, EntityId scope, Oid role, int rights);
 extern void sbmsg_grant_delete(Store *store, EntityId scope, Oid role, int rights);
-extern List *sbmsg_grantees(Store *store, EntityId scope, Right right);
-extern Oid sbmsg_setter_find(Store *store, EntityId source, SettingId setting);
-extern void sbmsg_setter_replace(Store *store, EntityId source, SettingId setting, Oid role);
+extern List *sbmsg_grant_list_roles(Store *store, EntityId scope, Right right);
+extern Oid sbmsg_grant_find_setter(Store *store, EntityId source, SettingId setting);
+extern void sbmsg_grant_replace_setter(Store *store, EntityId source, SettingId setting, Oid role);
 extern bool sbmsg_grant_delete_all(Store *store, EntityId scope);
 extern TaskResult sbmsg_grant_delete_orphans(Store *store, EntityId *position, int *budget);
 

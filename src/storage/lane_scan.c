@@ -36,12 +36,14 @@ static const struct
 	[ORDER_BY_TIMER] = {INDEX_MESSAGE_TIMER, 3, true},
 	[ORDER_BY_EXPIRY] = {INDEX_MESSAGE_EXPIRY, 3, true}};
 
-/* Opens a scan, which must then be given a range.  Only ORDER_BY_NUMBER_IN_SESSION has a session. */
+/*
+ * Opens a scan, which must then be given a range.  Only ORDER_BY_NUMBER_IN_SESSION has a session.
+ */
 void
 sbmsg_lane_scan_open(LaneScan *scan, Store *store, LaneOrder order, MailboxId mailbox, const text *session_id)
 {
 	Assert((order == ORDER_BY_NUMBER_IN_SESSION) == (session_id != NULL));
-	sbmsg_cursor_open(&scan->cursor, store, orders[order].index, sbmsg_any_state_snapshot(store, &scan->any_state));
+	sbmsg_cursor_open(&scan->cursor, store, orders[order].index, sbmsg_row_any_state_snapshot(store, &scan->any_state));
 	scan->order = order;
 	scan->mailbox = mailbox;
 	scan->session_id = session_id != NULL ? text_to_cstring(session_id) : NULL;
@@ -84,8 +86,9 @@ start(LaneScan *scan, bool shows_killed_entries)
  * Moves the scan to the keys from "lo" to "hi", both inclusive.
  *
  * Both bounds go to the index, or it would pass any number of killed entries beyond the range.  A
- * million rows may share one time, so a time of which the range covers only some numbers gets a scan
- * of the index to itself.  A range thus takes up to three scans, of which this starts the first.
+ * million rows may share one time, so a time of which the range covers only some numbers gets a
+ * scan of the index to itself.  A range thus takes up to three scans, of which this starts the
+ * first.
  */
 void
 sbmsg_lane_scan_seek(LaneScan *scan, LaneKey lo, LaneKey hi)
@@ -95,7 +98,7 @@ sbmsg_lane_scan_seek(LaneScan *scan, LaneKey lo, LaneKey hi)
 	bool has_time = orders[scan->order].has_time;
 	LaneKey end = hi;
 
-	Assert(!sbmsg_key_precedes(hi, lo));
+	Assert(!sbmsg_index_key_precedes(hi, lo));
 	Assert(has_time || (lo.time == 0 && hi.time == 0));
 
 	restart_in_mailbox(scan);
@@ -115,7 +118,7 @@ sbmsg_lane_scan_seek(LaneScan *scan, LaneKey lo, LaneKey hi)
 		sbmsg_cursor_where(cursor, number_column, BTGreaterEqualStrategyNumber, lo.number);
 		sbmsg_cursor_where(cursor, number_column, BTLessEqualStrategyNumber, end.number);
 	}
-	scan->has_rest = sbmsg_key_precedes(end, hi);
+	scan->has_rest = sbmsg_index_key_precedes(end, hi);
 	scan->rest_lo = sbmsg_key_next(end);
 	scan->rest_hi = hi;
 	start(scan, false);
@@ -190,7 +193,7 @@ sbmsg_lane_scan_next(LaneScan *scan, LaneKey *key, Message *message)
 	if (item == LANE_SCAN_ROW)
 	{
 		sbmsg_columns_read(cursor->columns, cursor->row);
-		sbmsg_message_read(cursor->row, message);
+		sbmsg_message_row_read(cursor->row, message);
 	}
 	return item;
 }
@@ -263,7 +266,10 @@ sbmsg_lane_scan_close(LaneScan *scan)
 	sbmsg_cursor_close(&scan->cursor);
 }
 
-/* Returns the highest sequence number in a mailbox, of a row in any state, or zero if there is none. */
+/*
+ * Returns the highest sequence number in a mailbox, of a row in any state, or zero if there is
+ * none.
+ */
 int64
 sbmsg_lane_scan_last_number(Store *store, MailboxId mailbox)
 {

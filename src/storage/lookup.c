@@ -74,7 +74,7 @@ sbmsg_lookup_fetch(MessageLookup *lookup, ItemPointerData tid, Snapshot snapshot
 		!table_tuple_fetch_row_version(table, &tid, snapshot, lookup->direct))
 		return false;
 	sbmsg_columns_read(lookup->store->tables[TABLE_MESSAGE].columns, lookup->direct);
-	sbmsg_message_read(lookup->direct, message);
+	sbmsg_message_row_read(lookup->direct, message);
 	return true;
 }
 
@@ -102,7 +102,7 @@ fetch_next(IndexCursor *cursor, Message *message)
 {
 	if (!sbmsg_cursor_next(cursor))
 		return false;
-	sbmsg_message_read(cursor->row, message);
+	sbmsg_message_row_read(cursor->row, message);
 	return true;
 }
 
@@ -169,7 +169,7 @@ sbmsg_lookup_find(MessageLookup *lookup, MailboxId mailbox, int64 number, Messag
 
 	if (lookup->careful_is_open)
 		sbmsg_cursor_close(&lookup->careful);
-	open_cursor(lookup, &lookup->careful, sbmsg_latest_snapshot());
+	open_cursor(lookup, &lookup->careful, sbmsg_store_latest_snapshot());
 	lookup->careful_is_open = true;
 	return find_with(&lookup->careful, mailbox, number, message);
 }

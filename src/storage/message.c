@@ -79,7 +79,7 @@ durability_of(Store *store, const Entity *entity, const Message *message)
 
 	/* A subscription has no "express" setting of its own, and follows its topic's. */
 	if (entity->kind == KIND_SUBSCRIPTION)
-		entity = sbmsg_entity_by_id(store, entity->root);
+		entity = sbmsg_cache_entity_by_id(store, entity->root);
 	return entity != NULL && entity->express ? MAY_SKIP_FLUSH : FLUSH_AT_COMMIT;
 }
 
@@ -96,7 +96,7 @@ insert_row(Store *store, const Entity *entity, const Message *message, Durabilit
 	Datum values[NUM_MESSAGE_COLUMNS];
 	bool nulls[NUM_MESSAGE_COLUMNS];
 
-	sbmsg_message_encode(message, (RowImage){values, nulls});
+	sbmsg_message_row_encode(message, (RowImage){values, nulls});
 	sbmsg_row_insert(store, TABLE_MESSAGE, (RowImage){values, nulls}, durability);
 	record_new_version(store, entity, message);
 	TELL_OBSERVERS(inserted, store, entity);
@@ -140,7 +140,7 @@ sbmsg_message_write_gathered(Store *store)
 	{
 		const Gathered *row = list_nth(gathered, i);
 
-		sbmsg_message_encode(&row->message, images[i]);
+		sbmsg_message_row_encode(&row->message, images[i]);
 		if (row->durability == FLUSH_AT_COMMIT)
 			durability = FLUSH_AT_COMMIT;
 	}
@@ -193,7 +193,7 @@ update_row(Store *store, const Entity *entity, const Message *old, Message *chan
 	Assert(MailboxEntity(old->mailbox) == entity->id && MailboxEntity(changed->mailbox) == entity->id);
 	changed->revision = old->revision + 1;
 	changed->is_own = true;
-	sbmsg_message_encode(changed, (RowImage){values, nulls});
+	sbmsg_message_row_encode(changed, (RowImage){values, nulls});
 	if (old->is_own)
 		CommandCounterIncrement();
 	if (!sbmsg_row_update(store, TABLE_MESSAGE, &tid, (RowImage){values, nulls}, on_conflict, durability))

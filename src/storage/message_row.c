@@ -38,7 +38,7 @@ pointer_or_null(const TupleTableSlot *row, int column)
  * buffer.
  */
 void
-sbmsg_message_read(TupleTableSlot *row, Message *message)
+sbmsg_message_row_read(TupleTableSlot *row, Message *message)
 {
 	const Datum *values = row->tts_values;
 	Content *content = &message->content;
@@ -89,7 +89,7 @@ sbmsg_message_read(TupleTableSlot *row, Message *message)
 
 /* Fills in every column of a row from a message.  Nothing that the message points to is copied. */
 void
-sbmsg_message_encode(const Message *message, RowImage row)
+sbmsg_message_row_encode(const Message *message, RowImage row)
 {
 	const Content *content = &message->content;
 	const struct varlena *body = message->body_id == 0 ? content->body : NULL;

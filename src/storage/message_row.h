@@ -12,7 +12,7 @@
 #include "model/message.h"
 #include "row_image.h"
 
-extern void sbmsg_message_read(TupleTableSlot *row, Message *message);
-extern void sbmsg_message_encode(const Message *message, RowImage row);
+extern void sbmsg_message_row_read(TupleTableSlot *row, Message *message);
+extern void sbmsg_message_row_encode(const Message *message, RowImage row);
 
 #endif

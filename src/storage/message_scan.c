@@ -110,7 +110,7 @@ sbmsg_message_scan_next(MessageScan *scan, Message *message)
 {
 	if (!sbmsg_cursor_next(&scan->cursor))
 		return false;
-	sbmsg_message_read(scan->cursor.row, message);
+	sbmsg_message_row_read(scan->cursor.row, message);
 	return true;
 }
 
@@ -159,7 +159,7 @@ sbmsg_message_scan_slice(Store *store, MessagePosition *position, MailboxId last
 	sbmsg_range_scan_begin(&scan, (KeyRange){{position->mailbox, position->sequence_number}, {last_mailbox, PG_INT64_MAX}});
 	while (sbmsg_range_scan_next(&scan))
 	{
-		sbmsg_message_read(scan.cursor.row, &message);
+		sbmsg_message_row_read(scan.cursor.row, &message);
 		if (!visit(&message, (RowWriters){scan.dirty.xmin, scan.dirty.xmax}, argument))
 			break;
 	}

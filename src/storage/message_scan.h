@@ -4,7 +4,7 @@
  *
  * Begin a scan with one of the functions that take a snapshot, fetch its rows, and close it.  Under
  * an MVCC snapshot, dead rows are passed unseen.  A caller that must bound its work therefore scans
- * under sbmsg_any_state_snapshot(), and asks of each row whether its own snapshot shows it.
+ * under sbmsg_row_any_state_snapshot(), and asks of each row whether its own snapshot shows it.
  */
 #ifndef SBMSG_STORAGE_MESSAGE_SCAN_H
 #define SBMSG_STORAGE_MESSAGE_SCAN_H

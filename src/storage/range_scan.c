@@ -86,7 +86,7 @@ next_entry(RangeScan *scan, IndexKey *key)
 		return false;
 	key->major = column_of_entry(index_scan, scan->fixed_columns + 1);
 	key->minor = scan->key_columns == 2 ? column_of_entry(index_scan, scan->fixed_columns + 2) : 0;
-	return !sbmsg_key_precedes(scan->last, *key);
+	return !sbmsg_index_key_precedes(scan->last, *key);
 }
 
 /* Returns false if the range or the budget is at its end. */
@@ -100,7 +100,7 @@ pay_for_next_entry(RangeScan *scan)
 		return false;
 
 	/* Several entries can have one key, and a scan can resume only at the first of them. */
-	if (*scan->budget <= 0 && scan->entries_read > 0 && sbmsg_key_precedes(previous, scan->key))
+	if (*scan->budget <= 0 && scan->entries_read > 0 && sbmsg_index_key_precedes(previous, scan->key))
 		return false;
 	scan->entries_read++;
 	(*scan->budget)--;
@@ -145,7 +145,7 @@ RowOutcome
 sbmsg_range_scan_delete(RangeScan *scan, TableId table)
 {
 	*scan->budget -= TASK_WRITE_COST;
-	if (TransactionIdIsValid(sbmsg_dirty_in_progress_xid(&scan->dirty)) ||
+	if (TransactionIdIsValid(sbmsg_row_in_progress_xid(&scan->dirty)) ||
 		!sbmsg_row_delete(scan->cursor.store, table, scan->cursor.row->tts_tid, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT))
 		return ROW_MUST_WAIT;
 	return ROW_WRITTEN;
@@ -164,7 +164,7 @@ visit_range(RangeScan *scan, RangeWork *work, KeyRange range, RowVisitor visit, 
 	sbmsg_range_scan_begin(scan, range);
 	while (sbmsg_range_scan_next(scan))
 	{
-		bool is_being_written = TransactionIdIsValid(sbmsg_dirty_in_progress_xid(&scan->dirty));
+		bool is_being_written = TransactionIdIsValid(sbmsg_row_in_progress_xid(&scan->dirty));
 		RowOutcome outcome = is_being_written ? ROW_MUST_WAIT : visit(scan, argument);
 
 		if (outcome == ROW_UNFINISHED)
@@ -202,19 +202,19 @@ sbmsg_range_scan_pass(RangeScan *scan, RangeWork *work, RowVisitor visit, void *
 	for (int i = 0; i < work->taken_count; i++)
 	{
 		KeyRange whole = work->taken[i];
-		KeyRange part = {sbmsg_key_precedes(whole.first, work->pass.first) ? work->pass.first : whole.first,
-						 sbmsg_key_precedes(work->pass.last, whole.last) ? work->pass.last : whole.last};
+		KeyRange part = {sbmsg_index_key_precedes(whole.first, work->pass.first) ? work->pass.first : whole.first,
+						 sbmsg_index_key_precedes(work->pass.last, whole.last) ? work->pass.last : whole.last};
 
-		if (!work->is_finished || sbmsg_key_precedes(part.last, part.first))
+		if (!work->is_finished || sbmsg_index_key_precedes(part.last, part.first))
 		{
 			sbmsg_range_set_add(&work->left.set, whole);
 			continue;
 		}
 
 		/* What lies before or after the pass goes back unread. */
-		if (sbmsg_key_precedes(whole.first, part.first))
+		if (sbmsg_index_key_precedes(whole.first, part.first))
 			sbmsg_range_set_add(&work->left.set, (KeyRange){whole.first, part.first});
-		if (sbmsg_key_precedes(part.last, whole.last))
+		if (sbmsg_index_key_precedes(part.last, whole.last))
 			sbmsg_range_set_add(&work->left.set, (KeyRange){part.last, whole.last});
 
 		scan->key = part.first;

@@ -69,14 +69,14 @@ sbmsg_range_set_add(RangeSet *set, KeyRange range)
 	int start = 0;
 	int end;
 
-	Assert(!sbmsg_key_precedes(range.last, range.first));
-	while (start < set->count && sbmsg_key_precedes(ranges[start].last, range.first))
+	Assert(!sbmsg_index_key_precedes(range.last, range.first));
+	while (start < set->count && sbmsg_index_key_precedes(ranges[start].last, range.first))
 		start++;
-	for (end = start; end < set->count && !sbmsg_key_precedes(range.last, ranges[end].first); end++)
+	for (end = start; end < set->count && !sbmsg_index_key_precedes(range.last, ranges[end].first); end++)
 	{
-		if (sbmsg_key_precedes(ranges[end].first, range.first))
+		if (sbmsg_index_key_precedes(ranges[end].first, range.first))
 			range.first = ranges[end].first;
-		if (sbmsg_key_precedes(range.last, ranges[end].last))
+		if (sbmsg_index_key_precedes(range.last, ranges[end].last))
 			range.last = ranges[end].last;
 	}
 	replace_ranges(set, start, end, range);
@@ -119,7 +119,7 @@ sbmsg_range_set_take(RangeSet *set, IndexKey limit, RangeWork *work)
 		set->is_in_pass = true;
 		set->must_repeat = false;
 	}
-	if (sbmsg_key_precedes(limit, set->pass.last))
+	if (sbmsg_index_key_precedes(limit, set->pass.last))
 		set->pass.last = limit;
 
 	memcpy(work->taken, ranges_of(set), set->count * sizeof(KeyRange));

@@ -18,7 +18,7 @@ typedef struct IndexKey
 #define HIGHEST_KEY ((IndexKey){PG_INT64_MAX, PG_INT64_MAX})
 
 static inline bool
-sbmsg_key_precedes(IndexKey a, IndexKey b)
+sbmsg_index_key_precedes(IndexKey a, IndexKey b)
 {
 	return a.major < b.major || (a.major == b.major && a.minor < b.minor);
 }

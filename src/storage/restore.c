@@ -63,7 +63,7 @@ static bool
 has_committed_rows(IndexId index)
 {
 	Store *store = sbmsg_store_open(AccessShareLock);
-	bool found = sbmsg_cursor_finds_any(store, index, sbmsg_latest_snapshot());
+	bool found = sbmsg_cursor_finds_any(store, index, sbmsg_store_latest_snapshot());
 
 	sbmsg_store_close(store);
 	return found;
@@ -100,7 +100,7 @@ has_rows_of_its_own(IndexId index)
 	if (!has_committed_rows(index))
 		return false;
 	InvalidateCatalogSnapshot();
-	state = sbmsg_subscription_state(sbmsg_catalog()->tables[sbmsg_catalog()->index_tables[index]]);
+	state = sbmsg_catalog_subscription_state(sbmsg_catalog()->tables[sbmsg_catalog()->index_tables[index]]);
 	return state == SUBREL_STATE_UNKNOWN || state == SUBREL_STATE_INIT || state == SUBREL_STATE_DATASYNC;
 }
 
@@ -175,7 +175,7 @@ pause_worker_until(TimestampTz time)
  * not wait for the commit.
  */
 void
-sbmsg_tables_changed(bool is_loading)
+sbmsg_restore_note_change(bool is_loading)
 {
 	LOCKTAG tag = loading_lock();
 	DatabaseState *database;

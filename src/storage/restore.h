@@ -9,7 +9,7 @@
 
 extern void sbmsg_restore_check_load(Relation table);
 extern void sbmsg_restore_note_load(Relation table);
-extern void sbmsg_tables_changed(bool is_loading);
+extern void sbmsg_restore_note_change(bool is_loading);
 extern TimestampTz sbmsg_restore_pause(Store *store);
 extern TimestampTz sbmsg_restore_paused_until(void);
 

@@ -25,7 +25,7 @@ sbmsg_row_xmin(TupleTableSlot *row)
  * remove.
  */
 Snapshot
-sbmsg_any_state_snapshot(Store *store, SnapshotData *snapshot)
+sbmsg_row_any_state_snapshot(Store *store, SnapshotData *snapshot)
 {
 	InitNonVacuumableSnapshot(*snapshot, GlobalVisTestFor(sbmsg_store_table(store, TABLE_MESSAGE)));
 	return snapshot;

@@ -29,13 +29,13 @@ sbmsg_row_is_dead(RowState state)
  * has just shown.
  */
 static inline TransactionId
-sbmsg_dirty_in_progress_xid(Snapshot dirty)
+sbmsg_row_in_progress_xid(Snapshot dirty)
 {
 	return TransactionIdIsValid(dirty->xmin) ? dirty->xmin : dirty->xmax;
 }
 
 extern TransactionId sbmsg_row_xmin(TupleTableSlot *row);
-extern Snapshot sbmsg_any_state_snapshot(Store *store, SnapshotData *snapshot);
+extern Snapshot sbmsg_row_any_state_snapshot(Store *store, SnapshotData *snapshot);
 extern RowState sbmsg_row_state(TupleTableSlot *row);
 
 extern bool sbmsg_row_pin(Store *store, ItemPointerData tid);

@@ -18,7 +18,7 @@
 void
 sbmsg_rule_scan_open(RuleScan *scan, Store *store, EntityId topic, EntityId subscription)
 {
-	sbmsg_cursor_open(&scan->cursor, store, INDEX_RULE, sbmsg_latest_snapshot());
+	sbmsg_cursor_open(&scan->cursor, store, INDEX_RULE, sbmsg_store_latest_snapshot());
 	sbmsg_cursor_where(&scan->cursor, 1, BTEqualStrategyNumber, topic);
 	if (subscription != ALL_SUBSCRIPTIONS)
 		sbmsg_cursor_where(&scan->cursor, 2, BTEqualStrategyNumber, subscription);

@@ -176,7 +176,7 @@ next_value(Oid sequence_oid, HighestStored highest_stored)
 
 	Relation sequence = relation_open(sequence_oid, RowExclusiveLock);
 	int position = position_of(sequence_oid);
-	uint64 reloads = sbmsg_definition_reloads;
+	uint64 reloads = sbmsg_catalog_reloads;
 	int64 max_value = max_value_of(sequence_oid);
 	Buffer buffer = ReadBuffer(sequence, 0);
 	Form_pg_sequence_data state = lock_state(buffer);

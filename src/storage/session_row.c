@@ -51,7 +51,7 @@ sbmsg_session_row_open(SessionRow *latest, Session session, Subqueue subqueue)
 	bool was_deleted = false;
 
 	*latest = (SessionRow){0};
-	sbmsg_session_row_scan(&latest->scan, session, subqueue, sbmsg_any_state_snapshot(session.store, &latest->any_state));
+	sbmsg_session_row_scan(&latest->scan, session, subqueue, sbmsg_row_any_state_snapshot(session.store, &latest->any_state));
 	while (sbmsg_message_scan_next(&latest->scan, row) && row->sequence_number >= dead_number)
 	{
 		RowState state = sbmsg_message_scan_row_state(&latest->scan);

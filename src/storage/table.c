@@ -28,7 +28,7 @@ prepare_for_subscribed_tables(LOCKMODE lock_mode)
 				 errhint("Connect to the publisher, or drop the subscription to take over from it.")));
 
 	/* Replication changes entities, rights and keys unannounced, so each call rechecks them. */
-	sbmsg_definition_changes++;
+	sbmsg_catalog_changes++;
 }
 
 /*
@@ -128,7 +128,7 @@ sbmsg_store_require_flush(Store *store)
  * next call overwrites it, so push it, register it or open a scan with it at once.
  */
 Snapshot
-sbmsg_latest_snapshot(void)
+sbmsg_store_latest_snapshot(void)
 {
 	CommandCounterIncrement();
 	return GetLatestSnapshot();

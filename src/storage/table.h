@@ -79,6 +79,6 @@ extern void sbmsg_store_close(Store *store);
 extern Relation sbmsg_store_table(Store *store, TableId id);
 extern void sbmsg_store_require_flush(Store *store);
 
-extern Snapshot sbmsg_latest_snapshot(void);
+extern Snapshot sbmsg_store_latest_snapshot(void);
 
 #endif

@@ -64,7 +64,7 @@ find_tombstone(Store *store, EntityId entity, Tombstone *tombstone)
 	IndexCursor cursor;
 	bool found;
 
-	sbmsg_cursor_open(&cursor, store, INDEX_TOMBSTONE, sbmsg_latest_snapshot());
+	sbmsg_cursor_open(&cursor, store, INDEX_TOMBSTONE, sbmsg_store_latest_snapshot());
 	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, entity);
 	found = sbmsg_cursor_next(&cursor);
 	if (found)

@@ -52,7 +52,7 @@ sbmsg_announce_messages(Maintenance *maintenance, Subqueue subqueue)
 		return;
 
 	/* A fresh snapshot shows every commit that had asked for an announcement. */
-	PushActiveSnapshot(sbmsg_latest_snapshot());
+	PushActiveSnapshot(sbmsg_store_latest_snapshot());
 	receivable = sbmsg_receive_probe(maintenance, subqueue);
 	PopActiveSnapshot();
 	if (receivable && notify && !address.entity->receive_disabled)
@@ -120,7 +120,7 @@ sbmsg_announce_to_sessions(Maintenance *maintenance)
 	if (channels == NIL)
 		return;
 
-	PushActiveSnapshot(sbmsg_latest_snapshot());
+	PushActiveSnapshot(sbmsg_store_latest_snapshot());
 	sbmsg_lookup_open(&lookup, maintenance->store);
 	foreach(cell, channels)
 	{

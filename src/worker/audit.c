@@ -53,7 +53,7 @@ repair(const Entity *entity, int64 lost)
 static bool
 audit_entity(Store *store, TaskPosition *position, int *budget)
 {
-	const Entity *entity = sbmsg_entity_by_id(store, position->entity);
+	const Entity *entity = sbmsg_cache_entity_by_id(store, position->entity);
 	AuditPosition *audit = TaskDetail(position, AuditPosition);
 	SharedEntity *shared;
 
@@ -123,7 +123,7 @@ sbmsg_audit_database(Store *store)
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	TaskPosition position = {0};
 
-	PushActiveSnapshot(sbmsg_latest_snapshot());
+	PushActiveSnapshot(sbmsg_store_latest_snapshot());
 	while (audit_entities(store, NULL, &position).outcome == TASK_MORE)
 		MemoryContextReset(scratch);
 	PopActiveSnapshot();

@@ -38,7 +38,7 @@ sbmsg_progress_set_entity(Store *store, Task *task, EntityId id)
 	entity_path = NULL;
 	sbmsg_schedule_report_task(id);
 	task->position.entity = id;
-	entity = sbmsg_entity_by_id(store, id);
+	entity = sbmsg_cache_entity_by_id(store, id);
 	if (entity != NULL)
 		entity_path = MemoryContextStrdup(TopTransactionContext, entity->path);
 }

@@ -204,7 +204,7 @@ serve_existing(Store *store, const Entity *entity, NextWakeup *wakeup)
 	 * Old settings must not be applied to messages that came after new ones.  So compare ours with
 	 * the table after taking the snapshot, and start over if they differ.
 	 */
-	PushActiveSnapshot(sbmsg_latest_snapshot());
+	PushActiveSnapshot(sbmsg_store_latest_snapshot());
 	if (!sbmsg_cache_confirm(store, entity))
 	{
 		redo(id);
@@ -245,7 +245,7 @@ sbmsg_serve_entity(Store *store, Task *task)
 	sbmsg_progress_set_entity(store, task, id);
 	wakeup.blocked = sbmsg_entity_is_being_changed(store, id);
 	sbmsg_schedule_note_open_change(id, wakeup.blocked);
-	entity = sbmsg_entity_by_id(store, id);
+	entity = sbmsg_cache_entity_by_id(store, id);
 
 	/* An entity that an open transaction is creating is not missing. */
 	if (entity == NULL && !wakeup.blocked)
