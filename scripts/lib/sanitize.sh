@@ -3,14 +3,15 @@
 # Running sbmsg under AddressSanitizer and UBSan, with its assertions on, in a
 # server that was built with none of these.  Needs gcc and Linux.
 
-# Any of these in a server's log is a failure.
-sanitizer_report='ERROR: (Address|Leak)Sanitizer|: runtime error: |^TRAP: '
+# In a build that checks itself, a line of a log that matches this is a failure.
+fault_report=''
 
 # Make later builds sanitized ones.
 use_sanitizers() {
 	local wrapped
 
 	build_variant=-sanitize
+	fault_report='ERROR: (Address|Leak)Sanitizer|: runtime error: |^TRAP: '
 	wrapped=$(sed -n 's/^WRAP([^,]*, \([A-Za-z0-9]*\),.*/-Wl,--wrap=\1/p' "$root/test/sanitize/allocator.c")
 	extra_objects=(test/sanitize/allocator.o test/sanitize/faults.o)
 	extra_link_flags=${wrapped//$'\n'/ }
@@ -64,9 +65,9 @@ expect_report() {
 		EOF
 	) &>"$log"
 	rm -f "$sandbox/data/postmaster.pid"
-	if ! grep -E "$sanitizer_report" "$log" | grep -q "$2"; then
+	if ! grep -E "$fault_report" "$log" | grep -q "$2"; then
 		cat "$log" >&2
-		die "the sanitized build missed a deliberate fault: $1"
+		die "this build missed a deliberate fault: $1"
 	fi
 }
 

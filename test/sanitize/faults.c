@@ -1,6 +1,6 @@
 /*
  * faults.c
- *		Deliberate errors, to show that the sanitized build would report ours.
+ *		Deliberate errors, to show that a build which checks itself would report ours.
  */
 #include "postgres.h"
 
