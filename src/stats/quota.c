@@ -194,7 +194,7 @@ continue_count(Store *store, const Entity *entity, const Usage *before, int *bud
 	int64 bytes = 0;
 
 	/* What is sent during the count is in "added", so counting it here would count it twice. */
-	Tally tally = {store, from->next, Max(*budget, 1), from->added == 0 ? NEVER : from->started_at};
+	Tally tally = {store, from->next, Max(*budget, 1), from->added == 0 ? NEVER : from->started_at, .is_slice = true};
 	bool is_complete = count_bytes(&tally, entity, &bytes);
 	SharedEntity *shared = sbmsg_shared_lock(entity->id);
 	Usage *usage = usage_of(shared);

@@ -159,7 +159,7 @@ sbmsg_recount_slice(Store *store, const Entity *entity, int *budget)
 	}
 
 	/* What is sent during the count is in the sums, so counting it here would count it twice. */
-	tally = (Tally){store, running.next, *budget, before.changes == running.so_far.changes_before ? NEVER : running.started_at};
+	tally = (Tally){store, running.next, *budget, before.changes == running.so_far.changes_before ? NEVER : running.started_at, .is_slice = true};
 	is_complete = count_rows(&tally, entity, &running.so_far);
 	*budget = (int) tally.budget;
 	running.next = tally.next;

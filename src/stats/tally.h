@@ -17,12 +17,14 @@ struct Tally
 	MessagePosition next;	/* where to begin, and afterwards where to go on */
 	int64 budget;			/* the rows that may yet be read, dead ones included */
 	TimestampTz skip_since; /* rows that have been enqueued since then are not counted; may be NEVER */
+	bool is_slice;			/* of a long count: the budget also pays for rows that vacuum could remove */
 
 	/* Is given each row that the active snapshot shows.  It may change the message. */
 	void (*count)(Tally *tally, Message *message);
 	void *sums; /* for that function */
 
 	bool met_open_transaction; /* a result: the count will be wrong once that has ended */
+	bool has_advanced;		   /* starts false */
 };
 
 extern bool sbmsg_tally_entity(Tally *tally, EntityId entity);
