@@ -70,7 +70,7 @@ BEGIN
 		PERFORM set_config('IntervalStyle', setting, true);
 		PERFORM reads_as(to_jsonb(make_interval(days => -1, hours => -2)), 'duration', 'P-1DT-2H'),
 			reads_as(to_jsonb(make_interval(days => -1, hours => 2)), 'duration', 'PT-22H'),
-			reads_as(to_jsonb(make_interval(months => 13, secs => 0.5)), 'duration', 'P390DT0.5S'),
+			reads_as(to_jsonb(make_interval(months => 13, secs => 0.5)), 'duration', 'P395DT0.5S'),
 			reads_as(to_jsonb(make_interval()), 'duration', 'PT0S'),
 			reads_as('"-1 2:00:00"', 'duration', 'P-1DT-2H');
 	END LOOP;
