@@ -126,8 +126,8 @@ forget_dropped(void)
 }
 
 /*
- * Counts this connection, if it is not counted yet and the number of others is within the bounds.
- * Returns whether it is counted.  A rollback does not undo this.
+ * Counts this connection, if it is not counted yet and the number of others is within the bounds,
+ * which may admit no number at all.  Returns whether it is counted.  A rollback does not undo this.
  */
 bool
 sbmsg_consumer_join(EntityId entity, int min_others, int max_others)
@@ -135,7 +135,6 @@ sbmsg_consumer_join(EntityId entity, int min_others, int max_others)
 	SharedEntity *shared;
 	bool admitted;
 
-	Assert(0 <= min_others && min_others <= max_others);
 	if (sbmsg_consumer_is_us(entity))
 		return true;
 	if (joined == NULL)
