@@ -18,7 +18,9 @@
 #define PREFIX "sbmsg_"
 #define TAG_BYTES 8
 
-/* Returns the name of a channel in this database, which stays the same until the server restarts. */
+/*
+ * Returns the name of a channel in this database, which stays the same until the server restarts.
+ */
 char *
 sbmsg_channel_name(Channel channel)
 {
@@ -37,7 +39,9 @@ sbmsg_channel_name(Channel channel)
 	return psprintf(PREFIX "%lld_%lld_%s", (long long) channel.mailbox, (long long) channel.session_lock, tag);
 }
 
-/* Sets "channel" from its name.  Returns false if sbmsg_channel_name() would never give this name. */
+/*
+ * Sets "channel" from its name.  Returns false if sbmsg_channel_name() would never give this name.
+ */
 bool
 sbmsg_channel_parse(const char *name, Channel *channel)
 {

@@ -169,7 +169,9 @@ at_transaction_event(XactEvent event)
 	calls = NIL;
 }
 
-/* Subtransactions are numbered as they begin, so the calls to undo are those with no lower number. */
+/*
+ * Subtransactions are numbered as they begin, so the calls to undo are those with no lower number.
+ */
 static void
 at_subtransaction_abort(SubTransactionId subxact)
 {

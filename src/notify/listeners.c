@@ -135,7 +135,9 @@ sbmsg_listeners_add(Channel channel, const text *session_id)
 	sbmsg_shared_unlock(shared);
 }
 
-/* The entry may have been made anew since the old report, so the sum is kept from going below zero. */
+/*
+ * The entry may have been made anew since the old report, so the sum is kept from going below zero.
+ */
 static void
 replace_report(SharedEntity *shared, int old_waiters, int waiters)
 {
@@ -186,7 +188,9 @@ sbmsg_listeners_remove(const SharedKey *entity, Channel channel, int reported_wa
 		sbmsg_shared_forget_entity(*entity);
 }
 
-/* Returns the sum of the reports of all who listen to an entity, its dead letters or its sessions. */
+/*
+ * Returns the sum of the reports of all who listen to an entity, its dead letters or its sessions.
+ */
 int64
 sbmsg_listeners_reported_waiters(EntityId entity)
 {

@@ -13,7 +13,9 @@
 
 #define ALL_SESSIONS PG_UINT64_MAX
 
-/* Returns the bit that stands for a session.  Sessions that share one only cause needless wake-ups. */
+/*
+ * Returns the bit that stands for a session.  Sessions that share one only cause needless wake-ups.
+ */
 static inline uint64
 sbmsg_session_set_of(const text *session_id)
 {

@@ -106,8 +106,9 @@ reserve_registration(void)
 }
 
 /*
- * Joins a mailbox's waiters, or asks to be woken once more.  If a session is given, only its changes
- * wake us.  Call before taking the snapshot of each look, and sbmsg_waiters_leave() at the end.
+ * Joins a mailbox's waiters, or asks to be woken once more.  If a session is given, only its
+ * changes wake us.  Call before taking the snapshot of each look, and sbmsg_waiters_leave() at the
+ * end.
  */
 void
 sbmsg_waiters_arm(MailboxId mailbox, const text *session_id)

@@ -125,7 +125,10 @@ sbmsg_schedule_entity(EntityId entity, TimestampTz due)
 	sbmsg_shared_unlock(shared);
 }
 
-/* Says that a message has come to rest in a mailbox that forwards, so commits there call the worker. */
+/*
+ * Says that a message has come to rest in a mailbox that forwards, so commits there call the
+ * worker.
+ */
 void
 sbmsg_schedule_drain(MailboxId mailbox)
 {
@@ -261,7 +264,10 @@ sbmsg_schedule_take_trim(EntityId entity, TimestampTz now, bool is_forced, Times
 	return is_due;
 }
 
-/* Sets and returns the time of the next trim.  Ids recorded meanwhile can bring it forward to "earliest". */
+/*
+ * Sets and returns the time of the next trim.  Ids recorded meanwhile can bring it forward to
+ * "earliest".
+ */
 TimestampTz
 sbmsg_schedule_next_trim(EntityId entity, TimestampTz due, TimestampTz earliest)
 {

@@ -45,8 +45,8 @@ sbmsg_announce_messages(Maintenance *maintenance, Subqueue subqueue)
 	sbmsg_shared_unlock(shared);
 
 	/*
-	 * With nobody to tell, there is no need to look, unless a reminder is due.  The look then checks
-	 * on its leases, which spares the next receiver from doing so.
+	 * With nobody to tell, there is no need to look, unless a reminder is due.  The look then
+	 * checks on its leases, which spares the next receiver from doing so.
 	 */
 	if (!reminders_due && (!anyone || address.entity->receive_disabled))
 		return;
@@ -135,7 +135,9 @@ sbmsg_announce_to_sessions(Maintenance *maintenance)
 	PopActiveSnapshot();
 }
 
-/* Notifies, once, the listeners whose receives would be refused.  The entity is NULL if it is gone. */
+/*
+ * Notifies, once, the listeners whose receives would be refused.  The entity is NULL if it is gone.
+ */
 void
 sbmsg_announce_refusal(EntityId id, const Entity *entity)
 {

@@ -98,7 +98,9 @@ is_becoming_subscriber(void)
 		   is_set_to("unix_socket_permissions", "448"); /* 0700 */
 }
 
-/* For a preloaded library: starts the launcher with the server, unless a tool is converting that. */
+/*
+ * For a preloaded library: starts the launcher with the server, unless a tool is converting that.
+ */
 void
 sbmsg_launcher_register(void)
 {

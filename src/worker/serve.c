@@ -67,7 +67,10 @@ redo(EntityId id)
 	sbmsg_serve_redo(&key);
 }
 
-/* Gives the next kind of work budgets of its own, to read and to write, so that none starves another. */
+/*
+ * Gives the next kind of work budgets of its own, to read and to write, so that none starves
+ * another.
+ */
 static Maintenance *
 with_new_budget(Service *service)
 {

@@ -122,7 +122,9 @@ schedule_periodic_work(void)
 	}
 }
 
-/* Empties the schedule of a database in which our version of the extension has no tables to serve. */
+/*
+ * Empties the schedule of a database in which our version of the extension has no tables to serve.
+ */
 static void
 forget_everything(void)
 {

@@ -19,8 +19,10 @@ PG_MODULE_MAGIC;
 PG_FUNCTION_INFO_V1(worker_round);
 PG_FUNCTION_INFO_V1(has_entry);
 
-/* This module may be loaded before the library, so it finds the library's symbols as it needs them. */
-#define LIBRARY(symbol) (*(__typeof__(&symbol)) load_external_function("sbmsg", #symbol, true, NULL))
+/*
+ * This module may be loaded before the library, so it finds the library's symbols as it needs them.
+ */
+#define LIBRARY(symbol) (*(__typeof__(&(symbol))) load_external_function("sbmsg", #symbol, true, NULL))
 
 /*
  * The calls for a task gather for a moment after it has run, and on a stopped clock that moment
@@ -39,8 +41,7 @@ run(Task *task)
 {
 	MemoryContext caller = CurrentMemoryContext;
 
-	LIBRARY(sbmsg_task_run)
-	(task);
+	(void) LIBRARY(sbmsg_task_run)(task);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -95,7 +96,9 @@ worker_round(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* Takes the message table and an entity's id, and says whether shared memory has an entry for it. */
+/*
+ * Takes the message table and an entity's id, and says whether shared memory has an entry for it.
+ */
 Datum
 has_entry(PG_FUNCTION_ARGS)
 {
@@ -103,7 +106,6 @@ has_entry(PG_FUNCTION_ARGS)
 	SharedEntity *shared = LIBRARY(sbmsg_shared_lock_existing)(&key);
 
 	if (shared != NULL)
-		LIBRARY(sbmsg_shared_unlock)
-		(shared);
+		(void) LIBRARY(sbmsg_shared_unlock)(shared);
 	PG_RETURN_BOOL(shared != NULL);
 }

@@ -8,7 +8,6 @@ use Sbmsg::Listener;
 use Sbmsg::Node;
 use Sbmsg::Poll qw(poll_until);
 use Test::More;
-use Time::HiRes qw(time);
 
 my $node = Sbmsg::Node->start_new('main');
 
@@ -36,6 +35,28 @@ my @wrong = grep {
 	) eq 't'
 } 1 .. 20;
 is("@wrong", '', 'each of 300 topics is served in the minutes in which it is due');
+
+# Has the stand-in do what falls due within so many milliseconds of the clock, and says whether that
+# notified.  It looks 2 ms ahead, so its own clock is set back by as much.
+my $stand_in = $clock->leave_behind($clock->session);
+my $clock_time = $sender->query(q{SELECT sb.listen(sb.create_queue('q')) \gset
+                                  SELECT created_at FROM sb.entities WHERE entity = 'q'});
+
+sub notifies_within
+{
+	my ($milliseconds) = @_;
+
+	$stand_in->query("SELECT set_clock(timestamptz '$clock_time' + ($milliseconds - 2) * interval '1 ms')");
+	$stand_in->query('CALL worker_round()');
+	return scalar grep { $sender->query('SELECT') =~ /Asynchronous notification/ } 1, 2;
+}
+
+$clock->advance(0);
+$sender->query(q{SELECT sb.send('q')});
+ok(!notifies_within(1), 'commits for a busy listener gather after a task');
+ok(notifies_within(2), 'for 2 ms');
+$sender->query(q{SELECT FROM sb.receive('q', 10, mode => 'receive_and_delete'); SELECT sb.send('q')});
+ok(notifies_within(0), 'but not for a listener that has received all there was');
 $clock->quit;
 
 # The index stops the worker at each message that it dead-letters, until the test lets it pass.
@@ -88,13 +109,6 @@ is(notified_after(3), 1 + 32, 'and again');
 is(notified_after(4), 40, 'until all have been sent');
 
 $holder->quit;
-
-# A slow machine only raises the bound.
-$listener->forget;
-my $began_at = time;
-$node->query(q{SET synchronous_commit = off; DO $$ BEGIN FOR n IN 1 .. 3000 LOOP PERFORM sb.send('heard1'); COMMIT; END LOOP; END $$});
-ok($listener->hears($channels[0]), 'a listener hears of a busy sender');
-cmp_ok(scalar $listener->heard($channels[0]), '<=', 1 + (time - $began_at) / 0.002, 'at most every 2 ms');
 is($node->background_trouble, '', 'the server logged no trouble');
 
 # Two queues have lost their tickets, and the first cannot be given one.
