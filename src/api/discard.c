@@ -129,7 +129,10 @@ join_may_discard(const Join *join, bool from_outer_side)
 	if (!IsA(join, NestLoop) || join->joinqual != NIL || (join->jointype != JOIN_INNER && join->jointype != JOIN_LEFT))
 		return true;
 
-	/* A nested loop runs its inner side only for a row of the outer, and pairs that with all that it returns. */
+	/*
+	 * A nested loop runs its inner side only for a row of the outer, and pairs that with all that
+	 * it returns.
+	 */
 	return from_outer_side && !always_returns_row(join->plan.righttree);
 }
 
@@ -270,7 +273,10 @@ note_whole_subplans(Node *expression, Tracing *tracing)
 	return expression_tree_walker(expression, note_whole_subplans, tracing);
 }
 
-/* Names what may have this node return nothing for a row that it reads, apart from a join or a limit. */
+/*
+ * Names what may have this node return nothing for a row that it reads, apart from a join or a
+ * limit.
+ */
 static const char *
 discarding_clause(const Tracing *tracing, const Plan *plan)
 {

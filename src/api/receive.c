@@ -150,8 +150,8 @@ sbmsg_receive(PG_FUNCTION_ARGS)
 	receiver->store->may_sleep = timeout > 0;
 
 	/*
-	 * A statement may wait for a session and then receive from it.  The messages that ended the wait
-	 * are newer than the statement's snapshot, so it needs a new one.
+	 * A statement may wait for a session and then receive from it.  The messages that ended the
+	 * wait are newer than the statement's snapshot, so it needs a new one.
 	 */
 	if (receiver->session_lock != NULL && sbmsg_wait_occurred_in_statement() && !IsolationUsesXactSnapshot())
 	{

@@ -86,7 +86,9 @@ emit_row(Receiver *receiver, const Message *message, const MessageStatus *status
 	tuplestore_putvalues(result->rows->setResult, result->rows->setDesc, values, nulls);
 }
 
-/* Prepares a call to return sb.message rows, with a receiver that has yet to be told what to take. */
+/*
+ * Prepares a call to return sb.message rows, with a receiver that has yet to be told what to take.
+ */
 void
 sbmsg_result_begin(ResultSet *result, FunctionCallInfo fcinfo)
 {

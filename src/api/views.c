@@ -99,8 +99,8 @@ sbmsg_current_time(PG_FUNCTION_ARGS)
 }
 
 /*
- * sb._has_ended(): has an entity's lifetime ended, though the worker has yet to drop it?  The answer
- * is no for a caller who may not listen to it, as for an entity that does not exist.
+ * sb._has_ended(): has an entity's lifetime ended, though the worker has yet to drop it?  The
+ * answer is no for a caller who may not listen to it, as for an entity that does not exist.
  */
 Datum
 sbmsg_has_ended(PG_FUNCTION_ARGS)

@@ -1,9 +1,9 @@
 /*
  * client.c
- *		Noticing that the client has gone while a call waits.
+ * 		Noticing that the client has gone while a call waits.
  *
- * The server finds a connection closed only when it next reads or writes, which is after the commit.
- * What a wait had taken by then would reach nobody.
+ * The server finds a connection closed only when it next reads or writes, which is after the
+ * commit.  What a wait had taken by then would reach nobody.
  */
 #include "postgres.h"
 
@@ -52,7 +52,10 @@ sbmsg_client_sleep(long milliseconds, uint32 wait_event)
 		return;
 	}
 
-	/* Whoever waits on this set says first what they want of the socket, so it need not be put back. */
+	/*
+	 * Whoever waits on this set says first what they want of the socket, so it need not be put
+	 * back.
+	 */
 	ModifyWaitEvent(FeBeWaitSet, FeBeWaitSetSocketPos, WL_SOCKET_CLOSED, NULL);
 	if (WaitEventSetWait(FeBeWaitSet, milliseconds, &event, 1, wait_event) == 1 && (event.events & WL_POSTMASTER_DEATH))
 		proc_exit(1);

@@ -81,7 +81,9 @@ purge_one(Store *store, const Entity *entity, const Message *row, MessageState s
 	if (!sbmsg_message_delete(store, entity, row, ON_CONFLICT_SKIP))
 		return false;
 
-	/* The session's ticket may wait for this message's retry delay, which holds nothing back now. */
+	/*
+	 * The session's ticket may wait for this message's retry delay, which holds nothing back now.
+	 */
 	if (sbmsg_message_is_in_session(row) && state == MESSAGE_SCHEDULED)
 		sbmsg_ticket_insert((Session){store, entity, sbmsg_message_session_id(row)}, NEVER);
 	return true;

@@ -174,7 +174,9 @@ probe_ready(Maintenance *maintenance, Subqueue subqueue, const SessionLock *lock
 
 	sweep_ready(maintenance, subqueue, lock, stop_at_receivable, &probe);
 
-	/* A sweep that stops asks for another at once, but having found a message is no reason for one. */
+	/*
+	 * A sweep that stops asks for another at once, but having found a message is no reason for one.
+	 */
 	if (probe.found && maintenance->wakeup != NULL)
 		*maintenance->wakeup = before;
 	return probe.found;
@@ -202,8 +204,9 @@ sbmsg_receive_probe_held(Maintenance *maintenance, const SessionLock *lock)
 }
 
 /*
- * Retires up to "wanted" messages of the main subqueue, for one who receives its dead letters.  Some
- * may be deleted instead, and a waiter would then come back for more, so the call's budget pays.
+ * Retires up to "wanted" messages of the main subqueue, for one who receives its dead letters.
+ * Some may be deleted instead, and a waiter would then come back for more, so the call's budget
+ * pays.
  */
 static void
 make_dead_letters(Maintenance *call, int wanted)
@@ -214,7 +217,10 @@ make_dead_letters(Maintenance *call, int wanted)
 	sbmsg_timers_fire(&step, SUBQUEUE_MAIN);
 	sbmsg_timers_expire(&step);
 
-	/* A waiter would keep the sessions that it touched from their receivers for as long as it slept. */
+	/*
+	 * A waiter would keep the sessions that it touched from their receivers for as long as it
+	 * slept.
+	 */
 	if (!call->entity->requires_session || !call->store->may_sleep)
 	{
 		if (call->entity->requires_session)
@@ -226,7 +232,8 @@ make_dead_letters(Maintenance *call, int wanted)
 
 /*
  * Does what the worker may not have got round to.  What we move stays out of others' reach until we
- * commit, so we move little more than we can use.  Returns true if more scheduled messages may be due.
+ * commit, so we move little more than we can use.  Returns true if more scheduled messages may be
+ * due.
  */
 static bool
 catch_up(Maintenance *call, Subqueue subqueue, const SessionLock *lock, int wanted)
@@ -353,7 +360,9 @@ sbmsg_receive_numbered(Receiver *receiver, const int64 *numbers, int count)
 	sbmsg_lookup_open(&lookup, receiver->store);
 	caller = MemoryContextSwitchTo(scratch);
 
-	/* An error after a claim would count as a rolled-back delivery, so check all the numbers first. */
+	/*
+	 * An error after a claim would count as a rolled-back delivery, so check all the numbers first.
+	 */
 	for (int i = 0; i < count; i++)
 		find_deferred(receiver, &lookup, numbers[i], &row, &current, &seen);
 

@@ -135,7 +135,10 @@ sbmsg_settle_try(MessageLookup *lookup, LockToken token, Settlement *settlement)
 			(in_session && !sbmsg_session_lock_pin(store, entity, row.lease.session_lock)))
 			return in_session ? LOST_SESSION : LOST_UNKNOWN;
 
-		/* We may have waited, here or for an earlier token, and the lease may have lapsed meanwhile. */
+		/*
+		 * We may have waited, here or for an earlier token, and the lease may have lapsed
+		 * meanwhile.
+		 */
 		store->now = sbmsg_now();
 		if (!sbmsg_message_is_locked(&row, store->now))
 			return LOST_LAPSED;

@@ -19,8 +19,8 @@
 #include "routing/route.h"
 #include "shmem/entry.h"
 #include "stats/quota.h"
+#include "storage/lane_scan.h"
 #include "storage/message.h"
-#include "storage/message_scan.h"
 
 /* How often to try again when a message cannot move. */
 #define OBSTACLE_RETRY_DELAY SECONDS(1)
@@ -28,7 +28,9 @@
 /* How many dead letters that wait for room are passed, in search of smaller ones. */
 #define MAX_OVERTAKEN 1000
 
-/* A pass over so many dead letters that cannot leave is followed by a rest, of this long for each. */
+/*
+ * A pass over so many dead letters that cannot leave is followed by a rest, of this long for each.
+ */
 #define MIN_STUCK_FOR_REST 2000
 #define REST_PER_STUCK ((Duration) 20)
 
@@ -195,7 +197,10 @@ sbmsg_drain_dead_letters(Maintenance *maintenance)
 	if (sweep.ran_out || maintenance->budget <= 0)
 		return;
 
-	/* The sweep takes a kept row to be in somebody's way for a moment, and asks too soon for another. */
+	/*
+	 * The sweep takes a kept row to be in somebody's way for a moment, and asks too soon for
+	 * another.
+	 */
 	if (pass.must_retry)
 		wakeup->due = Min(due_before, store->now + OBSTACLE_RETRY_DELAY);
 	else if (pass.stuck > 0)
@@ -238,30 +243,31 @@ make_some_ready(Maintenance *maintenance, Subqueue subqueue, ReadyPosition *posi
 	int64 previous_number = PG_INT64_MAX;
 	int budget = TASK_BUDGET;
 	bool has_written = false;
-	bool has_row;
-	SnapshotData any_state;
-	MessageScan scan;
+	LaneScan scan;
+	LaneScanItem item;
+	LaneKey key;
 	Message message;
 
-	sbmsg_message_scan_mailbox(&scan, store, sbmsg_row_any_state_snapshot(store, &any_state),
-							   MailboxOf(maintenance->entity->id, subqueue), position->next_number);
-	while ((has_row = sbmsg_message_scan_next(&scan, &message)))
+	sbmsg_lane_scan_open(&scan, store, ORDER_BY_NUMBER, MailboxOf(maintenance->entity->id, subqueue), NULL);
+	sbmsg_lane_scan_seek(&scan, (LaneKey){0, position->next_number}, (LaneKey){0, PG_INT64_MAX});
+	while ((item = sbmsg_lane_scan_next(&scan, &key, &message)) != LANE_SCAN_END)
 	{
-		Message ready = message;
+		Message ready;
 
 		if (!has_written)
-			position->next_number = message.sequence_number;
+			position->next_number = key.number;
 
 		/* The position cannot tell the versions of one row apart, so stop only between rows. */
-		if (--budget < 0 && message.sequence_number > previous_number)
+		if (--budget < 0 && key.number > previous_number)
 			break;
-		previous_number = message.sequence_number;
-		if ((!message.deferred && message.available_at == NEVER) ||
-			!sbmsg_message_scan_row_is_visible(&scan, GetActiveSnapshot()))
+		previous_number = key.number;
+		if (item != LANE_SCAN_ROW || (!message.deferred && message.available_at == NEVER) ||
+			!sbmsg_lane_scan_row_is_visible(&scan, GetActiveSnapshot()))
 			continue;
 		budget -= TASK_WRITE_COST;
 		if (!can_leave(maintenance, &message))
 			continue;
+		ready = message;
 		ready.deferred = false;
 		sbmsg_lease_clear(&ready);
 		if (!sbmsg_message_is_locked(&message, store->now) &&
@@ -270,8 +276,8 @@ make_some_ready(Maintenance *maintenance, Subqueue subqueue, ReadyPosition *posi
 		else
 			position->has_skipped = true;
 	}
-	sbmsg_message_scan_close(&scan);
-	return !has_row && !has_written;
+	sbmsg_lane_scan_close(&scan);
+	return item == LANE_SCAN_END && !has_written;
 }
 
 /*
@@ -308,7 +314,9 @@ sbmsg_drain_make_ready(Maintenance *maintenance, Subqueue subqueue)
 	return position.has_skipped ? TASK_BLOCKED : TASK_DONE;
 }
 
-/* The forward may have been off for a while, and messages behind the position deferred meanwhile. */
+/*
+ * The forward may have been off for a while, and messages behind the position deferred meanwhile.
+ */
 static void
 restart(SharedEntity *shared)
 {

@@ -13,7 +13,9 @@
 
 #define WORKER_HEAD_START SECONDS(1)
 
-/* Points a call's maintenance at the store and entity of its next look.  The wake-up may be NULL. */
+/*
+ * Points a call's maintenance at the store and entity of its next look.  The wake-up may be NULL.
+ */
 void
 sbmsg_maintenance_begin_look(Maintenance *maintenance, Store *store, const Entity *entity, NextWakeup *wakeup)
 {
@@ -68,7 +70,9 @@ sbmsg_maintenance_spend(Maintenance *maintenance, bool written)
 		return SWEEP_KEEP;
 	maintenance->budget--;
 
-	/* Moving one message may insert thousands of copies, which the budget alone would not notice. */
+	/*
+	 * Moving one message may insert thousands of copies, which the budget alone would not notice.
+	 */
 	if (maintenance->store->insert_limit != 0 && maintenance->store->inserted >= maintenance->store->insert_limit)
 		maintenance->budget = 0;
 	return SWEEP_TAKEN;
@@ -106,7 +110,9 @@ sbmsg_maintenance_retire(Maintenance *maintenance, const Message *row, const Mes
 	return true;
 }
 
-/* As sbmsg_maintenance_retire(), and also returns true for a message whose retry delay still runs. */
+/*
+ * As sbmsg_maintenance_retire(), and also returns true for a message whose retry delay still runs.
+ */
 bool
 sbmsg_maintenance_withhold(Maintenance *maintenance, Sweep *sweep, const Message *row, const Message *current, SweepAction *action)
 {

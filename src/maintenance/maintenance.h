@@ -22,7 +22,9 @@ typedef struct Maintenance
 	NextWakeup *wakeup;		/* if not NULL, is lowered to when more will be due */
 	const text *session_id; /* if not NULL, no other session's messages are activated */
 
-	/* When the budget is gone, the worker stops.  A caller sets this, and goes on without writing. */
+	/*
+	 * When the budget is gone, the worker stops.  A caller sets this, and goes on without writing.
+	 */
 	bool postpones;
 	bool has_postponed; /* and has yet to tell the worker */
 } Maintenance;

@@ -1,9 +1,9 @@
 /*
  * timers.c
- *		What happens to messages as time passes.
+ * 		What happens to messages as time passes.
  *
- * A lapsed lease or a finished retry delay costs no write.  The row is only pointed out to its ready
- * lane, and so comes back in its place in the order.  Expiry and activation do write.
+ * A lapsed lease or a finished retry delay costs no write.  The row is only pointed out to its
+ * ready lane, and so comes back in its place in the order.  Expiry and activation do write.
  *
  * Each exported function sweeps one lane, within the budget, and needs an active snapshot.
  */
@@ -140,7 +140,9 @@ activate(Sweep *sweep, Message *message)
 	return sbmsg_maintenance_spend(maintenance, activate_and_route(sweep->store, entity, message));
 }
 
-/* Activates the scheduled messages that are due.  A disabled topic keeps them until it is enabled. */
+/*
+ * Activates the scheduled messages that are due.  A disabled topic keeps them until it is enabled.
+ */
 void
 sbmsg_timers_activate_scheduled(Maintenance *maintenance)
 {

@@ -52,7 +52,9 @@ is_wanted(const Browser *browser, const Message *message)
 	return browser->session_id == NULL || sbmsg_message_has_session_id(message, browser->session_id);
 }
 
-/* Returns the next row and sets its status, or returns NULL.  The row is good until the next call. */
+/*
+ * Returns the next row and sets its status, or returns NULL.  The row is good until the next call.
+ */
 const Message *
 sbmsg_browse_next(Browser *browser, MessageStatus *status)
 {

@@ -43,7 +43,9 @@ sbmsg_dead_letter_reason_clear(Content *content, Failures *failures, int32 *size
 	*failures = (Failures){.last_error = failures->last_error};
 }
 
-/* Replaces the reason and description, either of which may be NULL.  The content must be detoasted. */
+/*
+ * Replaces the reason and description, either of which may be NULL.  The content must be detoasted.
+ */
 void
 sbmsg_dead_letter_reason_set(Content *content, Failures *failures, int32 *size, const char *reason, const char *description)
 {

@@ -81,8 +81,8 @@ sbmsg_lease_retry_delay(const Entity *entity, int32 delivery_count, uint64 jitte
  * Makes a message's lease end "duration" from now, with an entry in the timer index.  Like all the
  * functions below, it changes only the struct, which the caller then writes.
  *
- * Nothing is written when a lease lapses, so the retry delay that would follow is added here.  It is
- * left out if the lapse would retire the message, which should then not have to wait.
+ * Nothing is written when a lease lapses, so the retry delay that would follow is added here.  It
+ * is left out if the lapse would retire the message, which should then not have to wait.
  */
 void
 sbmsg_lease_extend(const Entity *entity, Message *message, TimestampTz now, Duration duration)

@@ -208,7 +208,10 @@ search_tickets(SessionSearch *search)
 		if (!search->found && !ended_lock)
 			return has_more;
 
-		/* A sweep that stops asks for another at once, but only one that finds nothing may say when. */
+		/*
+		 * A sweep that stops asks for another at once, but only one that finds nothing may say
+		 * when.
+		 */
 		if (wakeup != NULL)
 			*wakeup = before;
 		if (search->found)
@@ -252,8 +255,8 @@ sbmsg_accept_next(Maintenance *maintenance, Duration duration, SessionLock *lock
 }
 
 /*
- * Returns true if a transaction has ended.  The worker's are short, and no reason to refuse anybody,
- * so for one of those we wait.
+ * Returns true if a transaction has ended.  The worker's are short, and no reason to refuse
+ * anybody, so for one of those we wait.
  */
 static bool
 wait_if_worker(TransactionId xid)
@@ -267,7 +270,10 @@ wait_if_worker(TransactionId xid)
 	return true;
 }
 
-/* Returns if the session's lock may have gone, having ended it if it had lapsed.  Otherwise refuses. */
+/*
+ * Returns if the session's lock may have gone, having ended it if it had lapsed.  Otherwise
+ * refuses.
+ */
 static void
 end_lock_or_refuse(Session session, SessionRow *holder)
 {

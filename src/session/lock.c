@@ -43,7 +43,9 @@ sbmsg_session_lock_find_row(MessageLookup *lookup, const Entity *entity, int64 l
 			sbmsg_row_is_pinned(lookup->store, row->tid, TransactionIdIsCurrentTransactionId));
 }
 
-/* Returns the lock of a session token.  Raises an error if it is lost, or not the caller's to use. */
+/*
+ * Returns the lock of a session token.  Raises an error if it is lost, or not the caller's to use.
+ */
 SessionLock
 sbmsg_session_lock_find(Store *store, LockToken token)
 {

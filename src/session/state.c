@@ -1,9 +1,9 @@
 /*
  * state.c
- *		The value that a session's holders keep between them.
+ * 		The value that a session's holders keep between them.
  *
- * Each value is a new row under a new number.  A backward scan then meets the latest first, and does
- * not pass the dead rows of all the earlier ones.
+ * Each value is a new row under a new number.  A backward scan then meets the latest first, and
+ * does not pass the dead rows of all the earlier ones.
  */
 #include "postgres.h"
 
@@ -77,7 +77,9 @@ replace_state(Session session, const SessionRow *old, bytea *state)
 
 	check_limits(session, size, old->exists ? old->row.size : 0);
 
-	/* We hold the key lock and have seen no writer, so the row can have gone only with its entity. */
+	/*
+	 * We hold the key lock and have seen no writer, so the row can have gone only with its entity.
+	 */
 	if (old->exists && !sbmsg_message_delete(session.store, session.entity, &old->row, ON_CONFLICT_SKIP))
 		sbmsg_session_report_lost();
 	if (state != NULL)

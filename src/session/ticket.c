@@ -16,6 +16,7 @@
 
 #include "lane/sweep.h"
 #include "session/ticket.h"
+#include "storage/lane_scan.h"
 #include "storage/message.h"
 #include "storage/message_scan.h"
 
@@ -134,7 +135,10 @@ snapshot_has_row(Session session, Subqueue subqueue, Snapshot snapshot)
 	return found;
 }
 
-/* Moves the position on to the next session that has rows, dead or alive.  Returns false at the end. */
+/*
+ * Moves the position on to the next session that has rows, dead or alive.  Returns false at the
+ * end.
+ */
 static bool
 advance_to_next_session(Store *store, const Entity *entity, TicketAuditPosition *position)
 {
@@ -165,25 +169,26 @@ advance_to_next_session(Store *store, const Entity *entity, TicketAuditPosition 
 static bool
 find_waiting_message(Session session, int64 *next_number, int *budget)
 {
-	SnapshotData any_state;
-	MessageScan scan;
-	Message message;
 	int64 from_number = *next_number;
 	bool found = false;
+	LaneScan scan;
+	LaneScanItem item;
+	LaneKey key;
+	Message message;
 
 	*next_number = 0;
-	sbmsg_message_scan_session_unleased(&scan, session.store, sbmsg_row_any_state_snapshot(session.store, &any_state),
-										MailboxOf(session.entity->id, SUBQUEUE_MAIN), session.id, from_number);
-	while (!found && sbmsg_message_scan_next(&scan, &message))
+	sbmsg_lane_scan_open(&scan, session.store, ORDER_BY_NUMBER_IN_SESSION, MailboxOf(session.entity->id, SUBQUEUE_MAIN), session.id);
+	sbmsg_lane_scan_seek(&scan, (LaneKey){0, from_number}, (LaneKey){0, PG_INT64_MAX});
+	while (!found && (item = sbmsg_lane_scan_next(&scan, &key, &message)) != LANE_SCAN_END)
 	{
-		if (--*budget < 0 && message.sequence_number > from_number)
+		if (--*budget < 0 && key.number > from_number)
 		{
-			*next_number = message.sequence_number;
+			*next_number = key.number;
 			break;
 		}
-		found = !message.deferred && sbmsg_message_scan_row_is_visible(&scan, GetActiveSnapshot());
+		found = item == LANE_SCAN_ROW && !message.deferred && sbmsg_lane_scan_row_is_visible(&scan, GetActiveSnapshot());
 	}
-	sbmsg_message_scan_close(&scan);
+	sbmsg_lane_scan_close(&scan);
 	return found;
 }
 
