@@ -30,7 +30,7 @@ same_wait(const Hole *a, const Hole *b)
 static double
 distance(LaneKey from, LaneKey to)
 {
-	if (!sbmsg_index_key_precedes(from, to))
+	if (!sbmsg_key_precedes(from, to))
 		return 0;
 	return ((double) to.time - (double) from.time) + fabs((double) to.number - (double) from.number);
 }
@@ -84,7 +84,7 @@ compare_position(const void *a, const void *b)
 	LaneKey left = ((const Hole *) a)->lo;
 	LaneKey right = ((const Hole *) b)->lo;
 
-	return (int) sbmsg_index_key_precedes(right, left) - (int) sbmsg_index_key_precedes(left, right);
+	return (int) sbmsg_key_precedes(right, left) - (int) sbmsg_key_precedes(left, right);
 }
 
 static int
@@ -147,7 +147,7 @@ void
 sbmsg_holes_add(HoleSet *set, const Hole *hole)
 {
 	Assert(set->capacity >= 2 && set->count <= set->capacity);
-	Assert(!sbmsg_index_key_precedes(hole->hi, hole->lo));
+	Assert(!sbmsg_key_precedes(hole->hi, hole->lo));
 	Assert((hole->kind != HOLE_OPEN && hole->kind != HOLE_POSTPONED) || hole->awaited == 0);
 
 	for (int i = set->count - 1; i >= Max(0, set->count - RECENT_HOLES); i--)

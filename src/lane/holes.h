@@ -57,7 +57,7 @@ typedef struct SharedHoles
 static inline bool
 sbmsg_hole_covers(const Hole *hole, LaneKey key)
 {
-	return !sbmsg_index_key_precedes(key, hole->lo) && !sbmsg_index_key_precedes(hole->hi, key);
+	return !sbmsg_key_precedes(key, hole->lo) && !sbmsg_key_precedes(hole->hi, key);
 }
 
 extern void sbmsg_holes_add(HoleSet *set, const Hole *hole);

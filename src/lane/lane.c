@@ -16,12 +16,12 @@
 static void
 assert_lane_is_valid(const Lane *lane)
 {
-	Assert(!sbmsg_index_key_precedes(lane->tail, lane->swept_to));
+	Assert(!sbmsg_key_precedes(lane->tail, lane->swept_to));
 	Assert(lane->holes.count >= 0 && lane->holes.count <= lane->holes.capacity);
 	Assert(lane->holes.capacity <= MAX_HOLES);
 
 	/* A note that makes a hole must be able to do so without allocating. */
-	Assert(lane->holes.capacity >= MIN_HOLES || (lane->running_step == 0 && !sbmsg_index_key_precedes(LANE_START, lane->swept_to)));
+	Assert(lane->holes.capacity >= MIN_HOLES || (lane->running_step == 0 && !sbmsg_key_precedes(LANE_START, lane->swept_to)));
 }
 
 /* Returns a message's position in a lane. */
@@ -53,14 +53,14 @@ update_spread(NumberSpread *spread, int64 number)
 static bool
 needs_hole(const Lane *lane, LaneKey key)
 {
-	return sbmsg_index_key_precedes(key, lane->swept_to) || lane->running_step != 0;
+	return sbmsg_key_precedes(key, lane->swept_to) || lane->running_step != 0;
 }
 
 /* As sbmsg_lane_note(), for transaction callbacks.  If the lane has no room, holes are merged. */
 void
 sbmsg_lane_note_without_allocating(Lane *lane, const Hole *hole)
 {
-	if (!sbmsg_index_key_precedes(hole->lo, lane->swept_to))
+	if (!sbmsg_key_precedes(hole->lo, lane->swept_to))
 	{
 		lane->tail = sbmsg_key_min(lane->tail, hole->lo);
 		update_spread(&lane->spread, hole->lo.number);
@@ -119,7 +119,7 @@ sbmsg_lane_copy(const Lane *lane)
 bool
 sbmsg_lane_view_covers(const LaneView *view, LaneKey key)
 {
-	return !sbmsg_index_key_precedes(key, view->tail) || sbmsg_holes_cover(&view->holes, key);
+	return !sbmsg_key_precedes(key, view->tail) || sbmsg_holes_cover(&view->holes, key);
 }
 
 /*
@@ -149,7 +149,7 @@ narrow_to_findings(Lane *lane, const LaneView *findings)
 	int late_count = 0;
 
 	Assert(findings->is_sweeper);
-	Assert(!sbmsg_index_key_precedes(findings->swept_to, lane->swept_to));
+	Assert(!sbmsg_key_precedes(findings->swept_to, lane->swept_to));
 
 	/* Only this can fail, so it comes before anything is forgotten. */
 	sbmsg_holes_reserve_shared(&lane->holes, lane->holes.count + findings->holes.count);
@@ -161,7 +161,7 @@ narrow_to_findings(Lane *lane, const LaneView *findings)
 
 		if (!hole.late)
 			continue;
-		if (sbmsg_index_key_precedes(hole.lo, findings->swept_to))
+		if (sbmsg_key_precedes(hole.lo, findings->swept_to))
 			set.holes[late_count++] = hole;
 		else
 			tail = sbmsg_key_min(tail, hole.lo);

@@ -145,7 +145,7 @@ scan_range(SweepState *state, LaneKey lo, LaneKey hi, bool ends_at_postponed_row
 	Message message;
 
 	Assert(state->status == STATUS_RUNNING);
-	Assert(!sbmsg_index_key_precedes(lo, state->resume) && !sbmsg_index_key_precedes(state->limit, hi));
+	Assert(!sbmsg_key_precedes(lo, state->resume) && !sbmsg_key_precedes(state->limit, hi));
 
 	sbmsg_lane_scan_seek(scan, lo, hi);
 	while ((item = sbmsg_lane_scan_next(scan, &key, &message)) != LANE_SCAN_END)
@@ -153,7 +153,7 @@ scan_range(SweepState *state, LaneKey lo, LaneKey hi, bool ends_at_postponed_row
 		int cut_short_before = budget.sweeps_cut_short;
 
 		/* A key may have many row versions, and a step does not end in the middle of them. */
-		if (!sbmsg_index_key_precedes(key, state->resume))
+		if (!sbmsg_key_precedes(key, state->resume))
 			admit_key(state);
 		if (state->status == STATUS_RUNNING && item == LANE_SCAN_ROW)
 			sbmsg_sweep_row(state, key, &message);
@@ -236,7 +236,7 @@ keep_part_before_step(SweepState *state, const Hole *hole)
 {
 	LaneKey start = state->step.start;
 
-	if (sbmsg_index_key_precedes(hole->lo, start))
+	if (sbmsg_key_precedes(hole->lo, start))
 		keep_part_of_hole(state, hole, hole->lo, sbmsg_key_min(hole->hi, sbmsg_key_previous(start)));
 }
 
@@ -255,15 +255,15 @@ sweep_hole(SweepState *state, const Hole *hole)
 	bool is_postponed = hole->kind == HOLE_POSTPONED;
 
 	keep_part_before_step(state, hole);
-	if (sbmsg_index_key_precedes(hole->hi, lo))
+	if (sbmsg_key_precedes(hole->hi, lo))
 		return;
 
 	if (state->status == STATUS_RUNNING && !check_hole_waits(state, hole))
 	{
-		if (!sbmsg_index_key_precedes(hi, lo) && scan_range(state, lo, hi, is_postponed))
+		if (!sbmsg_key_precedes(hi, lo) && scan_range(state, lo, hi, is_postponed))
 			state->resume = sbmsg_key_next(hi);
 		lo = sbmsg_key_max(lo, state->resume);
-		if (sbmsg_index_key_precedes(hole->hi, lo))
+		if (sbmsg_key_precedes(hole->hi, lo))
 			return;
 
 		/* Unless we ended early, what is left of the hole is not due yet. */
@@ -301,12 +301,12 @@ sweep_tail(SweepState *state)
 {
 	LaneView *view = &state->step.view;
 
-	if (state->status != STATUS_RUNNING || state->sweep->only_postponed || sbmsg_index_key_precedes(state->limit, view->tail))
+	if (state->status != STATUS_RUNNING || state->sweep->only_postponed || sbmsg_key_precedes(state->limit, view->tail))
 		return;
 
 	keep_part_before_step(state, &(Hole){view->tail, LANE_END});
 	state->resume = sbmsg_key_max(state->resume, view->tail);
-	if (!sbmsg_index_key_precedes(state->limit, state->resume))
+	if (!sbmsg_key_precedes(state->limit, state->resume))
 		scan_tail(state);
 
 	if (state->status != STATUS_RUNNING)
@@ -434,7 +434,7 @@ run_step(SweepState *state)
 
 	/* The holes that begin in the tail need no scan of their own, and no keeping. */
 	sbmsg_holes_sort(holes);
-	for (int i = 0; i < holes->count && sbmsg_index_key_precedes(holes->holes[i].lo, step->view.tail); i++)
+	for (int i = 0; i < holes->count && sbmsg_key_precedes(holes->holes[i].lo, step->view.tail); i++)
 		sweep_hole(state, &holes->holes[i]);
 	sweep_tail(state);
 

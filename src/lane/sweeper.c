@@ -39,7 +39,7 @@ static uint32 steps_begun;
 bool
 sbmsg_sweeper_begin(Lane *lane, const SharedKey *owner, LaneId id, LaneKey limit, bool is_long, LaneView *view)
 {
-	bool has_work = lane->holes.count > 0 || !sbmsg_index_key_precedes(limit, lane->tail);
+	bool has_work = lane->holes.count > 0 || !sbmsg_key_precedes(limit, lane->tail);
 
 	*view = sbmsg_lane_copy(lane);
 	if (has_work && lane->running_step == 0 && held_count < MAX_NESTED_SWEEPS)

@@ -18,7 +18,7 @@ typedef struct LaneKey
 #define LANE_END ((LaneKey){PG_INT64_MAX, PG_INT64_MAX})
 
 static inline bool
-sbmsg_index_key_precedes(LaneKey a, LaneKey b)
+sbmsg_key_precedes(LaneKey a, LaneKey b)
 {
 	return a.time < b.time || (a.time == b.time && a.number < b.number);
 }
@@ -26,13 +26,13 @@ sbmsg_index_key_precedes(LaneKey a, LaneKey b)
 static inline LaneKey
 sbmsg_key_min(LaneKey a, LaneKey b)
 {
-	return sbmsg_index_key_precedes(a, b) ? a : b;
+	return sbmsg_key_precedes(a, b) ? a : b;
 }
 
 static inline LaneKey
 sbmsg_key_max(LaneKey a, LaneKey b)
 {
-	return sbmsg_index_key_precedes(a, b) ? b : a;
+	return sbmsg_key_precedes(a, b) ? b : a;
 }
 
 /* Returns the least key that follows this one.  LANE_END is its own successor. */
@@ -48,7 +48,7 @@ sbmsg_key_next(LaneKey key)
 static inline LaneKey
 sbmsg_key_previous(LaneKey key)
 {
-	Assert(sbmsg_index_key_precedes(LANE_START, key));
+	Assert(sbmsg_key_precedes(LANE_START, key));
 	if (key.number > PG_INT64_MIN)
 		return (LaneKey){key.time, key.number - 1};
 	return (LaneKey){key.time - 1, PG_INT64_MAX};

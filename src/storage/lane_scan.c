@@ -98,7 +98,7 @@ sbmsg_lane_scan_seek(LaneScan *scan, LaneKey lo, LaneKey hi)
 	bool has_time = orders[scan->order].has_time;
 	LaneKey end = hi;
 
-	Assert(!sbmsg_index_key_precedes(hi, lo));
+	Assert(!sbmsg_key_precedes(hi, lo));
 	Assert(has_time || (lo.time == 0 && hi.time == 0));
 
 	restart_in_mailbox(scan);
@@ -118,7 +118,7 @@ sbmsg_lane_scan_seek(LaneScan *scan, LaneKey lo, LaneKey hi)
 		sbmsg_cursor_where(cursor, number_column, BTGreaterEqualStrategyNumber, lo.number);
 		sbmsg_cursor_where(cursor, number_column, BTLessEqualStrategyNumber, end.number);
 	}
-	scan->has_rest = sbmsg_index_key_precedes(end, hi);
+	scan->has_rest = sbmsg_key_precedes(end, hi);
 	scan->rest_lo = sbmsg_key_next(end);
 	scan->rest_hi = hi;
 	start(scan, false);
