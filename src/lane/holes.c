@@ -3,8 +3,8 @@
  *		Sets of key ranges that lie before a lane's tail, and must be looked at again.
  *
  * A sweep decides about each row by the row's own state, so it is harmless to scan a key that needs
- * no attention, or to scan one too soon.  A hole may therefore be widened or opened at any time, and
- * that is how a set stays within its room.
+ * no attention, or to scan one too soon.  A hole may therefore be widened or opened at any time,
+ * and that is how a set stays within its room.
  */
 #include "postgres.h"
 
@@ -209,8 +209,8 @@ sbmsg_holes_cover(const HoleSet *set, LaneKey key)
 
 /*
  * Returns the shared holes themselves, which are good for as long as their entry stays locked.  The
- * count is a copy, so whoever changes it must store it back.  The caller of this function and of all
- * that follow must hold that lock.
+ * count is a copy, so whoever changes it must store it back.  The caller of this function and of
+ * all that follow must hold that lock.
  */
 HoleSet
 sbmsg_holes_of_shared(const SharedHoles *shared)
@@ -249,7 +249,9 @@ sbmsg_holes_reserve_shared(SharedHoles *shared, int wanted)
 	shared->capacity = capacity;
 }
 
-/* Adds a hole without allocating.  Some room must have been reserved before, though it may be full. */
+/*
+ * Adds a hole without allocating.  Some room must have been reserved before, though it may be full.
+ */
 void
 sbmsg_holes_add_shared(SharedHoles *shared, const Hole *hole)
 {

@@ -2,10 +2,11 @@
  * lane.c
  *		What shared memory knows of a lane: its tail and its holes.
  *
- * The invariant is that every row that may still need attention is in the tail or in a hole.  Writers
- * keep it by noting each key after inserting its index entry.  One sweep at a time, the sweeper,
- * narrows the lane by what it has seen.  A key that was noted before the sweeper took its copy is in
- * the index for it to find.  One that is noted afterwards makes a late hole, which publishing keeps.
+ * The invariant is that every row that may still need attention is in the tail or in a hole.
+ * Writers keep it by noting each key after inserting its index entry.  One sweep at a time, the
+ * sweeper, narrows the lane by what it has seen.  A key that was noted before the sweeper took its
+ * copy is in the index for it to find.  One that is noted afterwards makes a late hole, which
+ * publishing keeps.
  *
  * Whoever passes a Lane to these functions must hold its lock.
  */
@@ -140,7 +141,10 @@ sbmsg_lane_begin_step(Lane *lane, uint64 serial, bool is_long)
 	lane->is_long_sweep = is_long;
 }
 
-/* Replaces the tail and the holes by the sweeper's findings, and by the notes that it may have missed. */
+/*
+ * Replaces the tail and the holes by the sweeper's findings, and by the notes that it may have
+ * missed.
+ */
 static void
 narrow_to_findings(Lane *lane, const LaneView *findings)
 {
@@ -176,8 +180,9 @@ narrow_to_findings(Lane *lane, const LaneView *findings)
 }
 
 /*
- * Ends a step of the sweeper, and publishes its findings unless they are NULL.  Without findings this
- * never allocates.  If the lane has been reset or made anew since the step began, nothing happens.
+ * Ends a step of the sweeper, and publishes its findings unless they are NULL.  Without findings
+ * this never allocates.  If the lane has been reset or made anew since the step began, nothing
+ * happens.
  */
 void
 sbmsg_lane_end_step(Lane *lane, uint64 serial, const LaneView *findings)

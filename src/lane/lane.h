@@ -11,7 +11,10 @@
 #include "lane/lane_id.h"
 #include "model/message.h"
 
-/* How far apart a lane's latest numbers are, since all lanes share one sequence.  Only speed depends on it. */
+/*
+ * How far apart a lane's latest numbers are, since all lanes share one sequence.  Only speed
+ * depends on it.
+ */
 typedef struct NumberSpread
 {
 	int64 highest;
@@ -19,8 +22,8 @@ typedef struct NumberSpread
 } NumberSpread;
 
 /*
- * Every row that may still need attention is in a hole, or at or after "tail".  A lane is guarded by
- * the lock on its entity's shared entry, or on its bucket of session lanes.
+ * Every row that may still need attention is in a hole, or at or after "tail".  A lane is guarded
+ * by the lock on its entity's shared entry, or on its bucket of session lanes.
  */
 typedef struct Lane
 {

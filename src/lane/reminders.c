@@ -2,14 +2,15 @@
  * reminders.c
  *		Reminders of first leases, which have no entry in the timer index.
  *
- * Most messages are leased once and completed.  Leaving that lease out of the timer index makes it a
- * HOT update, with no index entries at all.  In return, a reminder holds its sequence number until
- * the lease ends, and then becomes a hole in the main ready lane.  A sweep of that lane makes a new
- * reminder for any lease that it finds still running, which is also how they return after a restart.
+ * Most messages are leased once and completed.  Leaving that lease out of the timer index makes it
+ * a HOT update, with no index entries at all.  In return, a reminder holds its sequence number
+ * until the lease ends, and then becomes a hole in the main ready lane.  A sweep of that lane makes
+ * a new reminder for any lease that it finds still running, which is also how they return after a
+ * restart.
  *
  * First deliveries come in order, so neighbours share one reminder, which is due at the earliest of
- * their times.  Those that are then still running get reminders with a finer tolerance, so that each
- * row is seen only a few times.
+ * their times.  Those that are then still running get reminders with a finer tolerance, so that
+ * each row is seen only a few times.
  */
 #include "postgres.h"
 
@@ -41,8 +42,8 @@ try_to_join(Hole *reminder, LaneKey key, TimestampTz due, TimestampTz now)
 }
 
 /*
- * Sees to it that the main ready lane is reminded of a key no later than "due".  The caller has locked
- * the entry.  This may allocate.
+ * Sees to it that the main ready lane is reminded of a key no later than "due".  The caller has
+ * locked the entry.  This may allocate.
  */
 void
 sbmsg_reminders_add(SharedEntity *shared, LaneKey key, TimestampTz due, TimestampTz now)

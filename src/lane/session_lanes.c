@@ -23,7 +23,10 @@
 /* A lane is reviewed each time that so many others have joined its bucket. */
 #define REVIEW_INTERVAL 4
 
-/* A review evicts a lane that is worth less, as is that of a session that came and went with one message. */
+/*
+ * A review evicts a lane that is worth less, as is that of a session that came and went with one
+ * message.
+ */
 #define WORTH_TO_STAY 8
 
 /* A review halves the worth of a lane that stays, so this bounds how long an unused one does. */
@@ -160,7 +163,10 @@ add_to_bucket(Bucket *bucket, const SharedKey *key)
 	return &added->lane;
 }
 
-/* Locks a session's lane, and makes it if there is none.  The caller must hold no other shared lock. */
+/*
+ * Locks a session's lane, and makes it if there is none.  The caller must hold no other shared
+ * lock.
+ */
 Lane *
 sbmsg_session_lane_lock(const SharedKey *key)
 {
@@ -175,7 +181,10 @@ sbmsg_session_lane_lock(const SharedKey *key)
 	return lane != NULL ? lane : add_to_bucket(locked_bucket, key);
 }
 
-/* Locks a session's lane, or returns NULL.  It never allocates, so transaction callbacks can use it. */
+/*
+ * Locks a session's lane, or returns NULL.  It never allocates, so transaction callbacks can use
+ * it.
+ */
 Lane *
 sbmsg_session_lane_lock_existing(const SharedKey *key)
 {

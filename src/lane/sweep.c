@@ -5,9 +5,9 @@
  * This file chooses the key ranges to scan, and sweep_row.c deals with the rows in them.
  *
  * A sweep goes in steps.  Each step copies the lane, scans the holes whose wait is over and then
- * the tail, and publishes what it has found.  Nearly every sweep has one step.  A long one, as after
- * a restart, has many, so that a cancel loses little and other sweeps can skip what it has passed.
- * README.md explains why that keeps the invariant.
+ * the tail, and publishes what it has found.  Nearly every sweep has one step.  A long one, as
+ * after a restart, has many, so that a cancel loses little and other sweeps can skip what it has
+ * passed.  README.md explains why that keeps the invariant.
  */
 #include "postgres.h"
 
@@ -38,11 +38,16 @@
 /* How many keys a sweep may pass after the budget has run out, so that no lane starves another. */
 #define MIN_PROGRESS_KEYS 64
 
-/* How often, and how many times before each step, to see whether a long sweep of another has ended. */
+/*
+ * How often, and how many times before each step, to see whether a long sweep of another has ended.
+ */
 #define POLL_MICROSECONDS 1000
 #define MAX_POLLS 100
 
-/* How many index entries to pass in search of the next timer.  Each settled lease leaves a dead one. */
+/*
+ * How many index entries to pass in search of the next timer.  Each settled lease leaves a dead
+ * one.
+ */
 #define LOOK_AHEAD_ENTRIES 256
 
 /* About how many rows of a long tail are scanned apart, and how many make it long. */
@@ -59,11 +64,11 @@ static struct
 } budget;
 
 /*
- * Limits the keys that the sweeps of this transaction pass, dead or alive, from now on.  A sweep that
- * runs out keeps its progress in the lane, stops, sets its "ran_out", and lowers its wake-up.
+ * Limits the keys that the sweeps of this transaction pass, dead or alive, from now on.  A sweep
+ * that runs out keeps its progress in the lane, stops, sets its "ran_out", and lowers its wake-up.
  *
- * Such a sweep may have missed a row, so this is for the worker, which comes back.  A receive has no
- * budget.
+ * Such a sweep may have missed a row, so this is for the worker, which comes back.  A receive has
+ * no budget.
  */
 void
 sbmsg_sweep_set_budget(int keys)
@@ -274,8 +279,8 @@ sweep_hole(SweepState *state, const Hole *hole)
 }
 
 /*
- * A B-tree scan begins by testing every entry up to its bound or the end of the page, which behind a
- * backlog costs more than taking a message.  So a long tail is scanned in two parts, of which the
+ * A B-tree scan begins by testing every entry up to its bound or the end of the page, which behind
+ * a backlog costs more than taking a message.  So a long tail is scanned in two parts, of which the
  * first is often enough.
  */
 static void
@@ -319,8 +324,8 @@ sweep_tail(SweepState *state)
 	else
 	{
 		/*
-		 * The tail can skip ahead to the next timer.  But a write before "swept_to" makes a hole, so
-		 * that stays in the present, or most new leases would make one.
+		 * The tail can skip ahead to the next timer.  But a write before "swept_to" makes a hole,
+		 * so that stays in the present, or most new leases would make one.
 		 */
 		view->swept_to = sbmsg_key_next(state->limit);
 		view->tail = (LaneKey){sbmsg_lane_scan_next_time(open_scan(state), state->limit.time, LOOK_AHEAD_ENTRIES), PG_INT64_MIN};

@@ -4,7 +4,8 @@
  *
  * A lane serves all backends, so whether it may forget a row depends on the row's real state, and
  * not on the caller's snapshot.  A row is forgotten only if its inserter aborted, its deleter
- * committed, or its contents put it in another lane.  Every other row that is passed becomes a hole.
+ * committed, or its contents put it in another lane.  Every other row that is passed becomes a
+ * hole.
  *
  * A session's lane is strict: a committed message that cannot be had holds back all that follow it.
  */
@@ -132,7 +133,10 @@ show_to_visitor(SweepState *state, LaneKey key, Message *message)
 	switch (action)
 	{
 		case SWEEP_TAKEN:
-			/* The row was the latest version, so any newer one is what the visitor has just written. */
+			/*
+			 * The row was the latest version, so any newer one is what the visitor has just
+			 * written.
+			 */
 			sbmsg_lane_scan_skip_newer_versions(&state->scan);
 			keep_until_transaction_ends(state, key, HOLE_AWAITS_DELETE, GetTopTransactionId());
 			state->step.rows_taken_or_open++;
@@ -180,9 +184,9 @@ leave_to_reminder(SweepState *state, LaneKey key, const Message *message)
 }
 
 /*
- * Deals with the row version that the sweep's scan has just fetched: forgets it, leaves it in a hole
- * or to a reminder, or shows it to the visitor.  If that changes state->status, the row has not been
- * passed, and the lane must keep its key.
+ * Deals with the row version that the sweep's scan has just fetched: forgets it, leaves it in a
+ * hole or to a reminder, or shows it to the visitor.  If that changes state->status, the row has
+ * not been passed, and the lane must keep its key.
  */
 void
 sbmsg_sweep_row(SweepState *state, LaneKey key, Message *message)

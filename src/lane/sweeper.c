@@ -3,8 +3,9 @@
  *		The role of the one sweep of a lane at a time that may narrow it.
  *
  * The role is held for one step.  It is no lock: other sweeps scan the lane meanwhile, but publish
- * nothing.  A lane whose role was never given up would stop narrowing, so each process remembers the
- * roles that it holds, and gives them up when an error, a cancel or its exit aborts the transaction.
+ * nothing.  A lane whose role was never given up would stop narrowing, so each process remembers
+ * the roles that it holds, and gives them up when an error, a cancel or its exit aborts the
+ * transaction.
  */
 #include "postgres.h"
 
@@ -14,7 +15,9 @@
 #include "lane/session_lanes.h"
 #include "lane/sweeper.h"
 
-/* A visitor may sweep other lanes, as when it forwards a message.  Deeper sweeps publish nothing. */
+/*
+ * A visitor may sweep other lanes, as when it forwards a message.  Deeper sweeps publish nothing.
+ */
 #define MAX_NESTED_SWEEPS 8
 
 typedef struct HeldRole
@@ -32,9 +35,9 @@ static int held_count;
 static uint32 steps_begun;
 
 /*
- * Copies a lane that the caller has locked, for a step of a sweep.  Returns false if there is nothing
- * to scan up to the limit.  Otherwise the caller becomes the sweeper if nobody else is, which
- * view->is_sweeper tells.
+ * Copies a lane that the caller has locked, for a step of a sweep.  Returns false if there is
+ * nothing to scan up to the limit.  Otherwise the caller becomes the sweeper if nobody else is,
+ * which view->is_sweeper tells.
  */
 bool
 sbmsg_sweeper_begin(Lane *lane, const SharedKey *owner, LaneId id, LaneKey limit, bool is_long, LaneView *view)
@@ -86,7 +89,10 @@ give_up_innermost_role(const LaneView *findings)
 	held_count--;
 }
 
-/* Publishes the findings of the innermost step that has the role, and gives that up.  No lane may be locked. */
+/*
+ * Publishes the findings of the innermost step that has the role, and gives that up.  No lane may
+ * be locked.
+ */
 void
 sbmsg_sweeper_publish(const LaneView *findings)
 {

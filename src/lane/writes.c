@@ -3,8 +3,8 @@
  *		Keeps the lanes in step with what is written to the message table.
  *
  * A new row version is noted in its lanes at once, and the invariant rests on that.  What each
- * subtransaction has written is also summed up in local memory.  When it ends, those sums say whom to
- * wake, and which rows a rolled-back savepoint has brought back.
+ * subtransaction has written is also summed up in local memory.  When it ends, those sums say whom
+ * to wake, and which rows a rolled-back savepoint has brought back.
  */
 #include "postgres.h"
 
@@ -24,7 +24,10 @@
 #include "shmem/transaction.h"
 #include "storage/message.h"
 
-/* The row versions that have entered and left one lane.  The bounds are good only if their count is not zero. */
+/*
+ * The row versions that have entered and left one lane.  The bounds are good only if their count is
+ * not zero.
+ */
 typedef struct LaneChanges
 {
 	int64 inserted;
@@ -93,7 +96,9 @@ note_inserted(EntityId entity, LaneId lane, LaneKey key)
 	add_changes(&changes_to(entity)->lanes[lane], &(LaneChanges){.inserted = 1, .earliest_inserted = key.time});
 }
 
-/* The same for a session's lane.  One that is made later starts as all tail, and so covers the row. */
+/*
+ * The same for a session's lane.  One that is made later starts as all tail, and so covers the row.
+ */
 static void
 note_inserted_in_session(EntityId entity, const text *session_id, LaneKey key)
 {
@@ -109,7 +114,10 @@ note_inserted_in_session(EntityId entity, const text *session_id, LaneKey key)
 	sbmsg_notify_session(entity, session_id);
 }
 
-/* A message has a lease that is not in the timer index.  Its end must wake others as a timer's would. */
+/*
+ * A message has a lease that is not in the timer index.  Its end must wake others as a timer's
+ * would.
+ */
 static void
 note_unindexed_lease(EntityId entity, LaneKey key, TimestampTz due, TimestampTz now)
 {
@@ -164,8 +172,8 @@ note_deleted_in_session(EntityId entity, const text *session_id, LaneKey key)
 typedef void (*LaneRecorder)(EntityId entity, LaneId lane, LaneKey key);
 
 /*
- * Calls the recorder for each of the entity's own lanes that a row version is in.  One that has a timer
- * is in its ready lane only once that timer has fired.
+ * Calls the recorder for each of the entity's own lanes that a row version is in.  One that has a
+ * timer is in its ready lane only once that timer has fired.
  */
 static void
 record_in_lanes(const Message *message, bool timer_has_fired, LaneRecorder record)
@@ -213,7 +221,10 @@ version_removed(Store *store, const Message *message)
 		sbmsg_notify_session(MailboxEntity(message->mailbox), sbmsg_message_session_id(message));
 }
 
-/* Tells waiters, listeners and the worker that a lane has new or returned rows, the first due at that time. */
+/*
+ * Tells waiters, listeners and the worker that a lane has new or returned rows, the first due at
+ * that time.
+ */
 static void
 announce_rows(SharedEntity *shared, LaneId lane, int64 rows, TimestampTz earliest)
 {
@@ -231,7 +242,10 @@ announce_rows(SharedEntity *shared, LaneId lane, int64 rows, TimestampTz earlies
 	if (lane != EXPIRY_LANE)
 		sbmsg_waiters_replan(shared, subqueue, earliest);
 
-	/* A message whose timer fires may be retired, which those who wait for dead letters must notice. */
+	/*
+	 * A message whose timer fires may be retired, which those who wait for dead letters must
+	 * notice.
+	 */
 	if (subqueue == SUBQUEUE_MAIN)
 		sbmsg_waiters_replan(shared, SUBQUEUE_DEAD, earliest);
 }
@@ -245,7 +259,9 @@ apply_commit(SharedEntity *shared, const LaneChanges *changes)
 	{
 		const LaneChanges *done = &changes[lane];
 
-		/* If a savepoint was rolled back, the holes that wait for our deletions may hold live rows. */
+		/*
+		 * If a savepoint was rolled back, the holes that wait for our deletions may hold live rows.
+		 */
 		if (done->deleted > 0 && !sbmsg_transaction_rolled_back_savepoint())
 			sbmsg_lane_drop_deleted(&sbmsg_entity_lanes(shared)->lanes[lane], xid);
 		announce_rows(shared, lane, done->inserted, done->earliest_inserted);
@@ -277,7 +293,10 @@ apply(SharedEntity *shared, Pending *pending, XactEvent event)
 		apply_abort(shared, changes->lanes, pending->subxact != TopSubTransactionId);
 }
 
-/* The key is computed only now, since a reset may have given the session a new lane since the deletion. */
+/*
+ * The key is computed only now, since a reset may have given the session a new lane since the
+ * deletion.
+ */
 static void
 reopen_in_session(const SharedKey *entity, const SessionDeletions *undone)
 {
@@ -299,9 +318,9 @@ reopen_in_session(const SharedKey *entity, const SessionDeletions *undone)
 }
 
 /*
- * Our sweeps skip the holes that wait for our own deletions, so the rows that a savepoint has brought
- * back need open ones.  apply_abort() cannot do this for sessions, because it runs with the entity's
- * entry locked.
+ * Our sweeps skip the holes that wait for our own deletions, so the rows that a savepoint has
+ * brought back need open ones.  apply_abort() cannot do this for sessions, because it runs with the
+ * entity's entry locked.
  */
 static void
 reopen_session_lanes(SubTransactionId subxact)
@@ -322,7 +341,9 @@ reopen_session_lanes(SubTransactionId subxact)
 	}
 }
 
-/* A loop over one session has a savepoint for each message, and its runs of deletions become one. */
+/*
+ * A loop over one session has a savepoint for each message, and its runs of deletions become one.
+ */
 static void
 merge_deletions(EntityChanges *outer, const EntityChanges *inner)
 {

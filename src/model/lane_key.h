@@ -7,7 +7,9 @@
 
 #include "datatype/timestamp.h"
 
-/* Keys are ordered by time and then by sequence number.  In a ready lane, each row's time is zero. */
+/*
+ * Keys are ordered by time and then by sequence number.  In a ready lane, each row's time is zero.
+ */
 typedef struct LaneKey
 {
 	TimestampTz time;
