@@ -11,9 +11,12 @@
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
+#include "utils/guc.h"
 
 #include "compat.h"
 #include "storage/columns.h"
@@ -81,19 +84,61 @@ sbmsg_row_insert_many(Store *store, TableId id, const RowImage *images, int coun
 	}
 }
 
+/* The library may have been built with assertions for a server without them, so ask the server. */
+static bool
+server_has_assertions(void)
+{
+	static bool is_known;
+	static bool has_them;
+
+	if (!is_known)
+		has_them = strcmp(GetConfigOption("debug_assertions", false, false), "on") == 0;
+	is_known = true;
+	return has_them;
+}
+
+/* Would an update of this row have to wait, or find it locked? */
+static bool
+is_being_modified(Relation table, ItemPointerData tid)
+{
+	HeapTupleData tuple = {.t_self = tid};
+	Buffer buffer;
+	TM_Result state;
+
+	if (!heap_fetch(table, SnapshotAny, &tuple, &buffer, false))
+		return false;
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	state = HeapTupleSatisfiesUpdate(&tuple, GetCurrentCommandId(true), buffer);
+	UnlockReleaseBuffer(buffer);
+	return state == TM_BeingModified;
+}
+
 /* Replaces the row at "tid".  If it returns true, "tid" has become the place of the new version. */
 bool
 sbmsg_row_update(Store *store, TableId id, ItemPointer tid, RowImage image, OnConflict on_conflict, Durability durability)
 {
 	OpenTable *table = begin_write(store, id, durability);
-	TupleTableSlot *row = form_row(store, id, 0, &image);
+	bool waits = on_conflict == ON_CONFLICT_WAIT;
+	TupleTableSlot *row;
 	TM_FailureData failure;
 	LockTupleMode row_lock;
 	TU_UpdateIndexes reindex;
-	bool is_updated = table_tuple_update(table->relation, tid, row, GetCurrentCommandId(true),
-										 InvalidSnapshot, InvalidSnapshot, on_conflict == ON_CONFLICT_WAIT,
-										 &failure, &row_lock, &reindex) == TM_Ok;
+	bool is_updated;
 
+	/*
+	 * table_tuple_update() offers not to wait, and heap_update() then returns TM_BeingModified as
+	 * promised.  But PostgreSQL never asks for that itself, and asserts that it does not happen.  So
+	 * on a server with assertions we look first, and wait only for one who comes just after the look.
+	 */
+	if (!waits && server_has_assertions())
+	{
+		if (is_being_modified(table->relation, *tid))
+			return false;
+		waits = true;
+	}
+	row = form_row(store, id, 0, &image);
+	is_updated = table_tuple_update(table->relation, tid, row, GetCurrentCommandId(true), InvalidSnapshot,
+									InvalidSnapshot, waits, &failure, &row_lock, &reindex) == TM_Ok;
 	if (is_updated && reindex != TU_None)
 		sbmsg_writer_index_row(table->writer, row, image, reindex != TU_All);
 	if (is_updated)
