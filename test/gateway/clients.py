@@ -174,26 +174,6 @@ class Receiving(ClientTest):
         self.assertEqual(receiver.next_delivery().message.body, b"b")
         self.assert_drain_answered(receiver, 5)
 
-    def drain_past_a_deletion(self):
-        """The drain is answered while the receive waits, so its messages find no credit."""
-        queue = self.queue_with("a", "b")
-        receiver = self.connect().receiver(queue, deleting=True)
-        with self.backends_stopped():
-            receiver.flow(5)
-            receiver.client.catch_up()
-            self.assert_drained(receiver, 5, [])
-        support.until(lambda: self.stored(queue) == [])
-        return queue, receiver
-
-    def test_what_is_deleted_after_a_drain_comes_with_the_next_credit(self):
-        _, receiver = self.drain_past_a_deletion()
-        self.assertEqual([receiver.receive().message.body for _ in range(2)], [b"a", b"b"])
-
-    def test_what_is_deleted_and_never_taken_is_logged(self):
-        queue, receiver = self.drain_past_a_deletion()
-        receiver.detach()
-        self.assertIn(f'"{queue}", and missed 2 messages', self.gateway.log)
-
     def test_a_receiver_follows_a_queue_that_is_made_anew(self):
         queue = self.queue_with("old")
         receiver = self.connect().receiver(queue)

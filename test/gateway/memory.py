@@ -71,30 +71,6 @@ class Budget(ClientTest):
         for receiver in receivers:
             receiver.client.close()
 
-    def test_nothing_is_deleted_for_a_reader_that_left_while_it_waited(self):
-        queues = [self.queue_with("x" * SIZE) for _ in range(3)]
-        receivers = [self.connect().receiver(queue, deleting=True) for queue in queues]
-
-        # The receives begin together, before the first to end has taken the memory.
-        with self.db.connect() as blocker, blocker.transaction():
-            blocker.execute("LOCK sb.stored_message")
-            for receiver in receivers:
-                receiver.flow(1)
-                receiver.client.catch_up()
-        self.await_log("receivers must wait for memory")
-        support.until(lambda: any(not self.stored(queue, "state") for queue in queues))
-        waiting = [(queue, receiver) for queue, receiver in zip(queues, receivers) if self.stored(queue, "state")]
-        self.assertEqual(len(waiting), 2)
-
-        for _, receiver in waiting:
-            receiver.client.close()
-        support.until(lambda: not self.db.rows("SELECT FROM pg_stat_activity WHERE usename = %s AND state = 'active'",
-                                               self.db.gateway_user))
-        for receiver in receivers:
-            receiver.client.close()
-        for queue, _ in waiting:
-            self.assertEqual(len(self.connect().receiver(queue).receive().message.body), SIZE)
-
     def test_replies_that_are_not_taken_count(self):
         queue = self.queue_with(*["x" * 1000000] * 4)
         address = f"{queue}/$management"

@@ -247,16 +247,6 @@ class Go(ProtocolTest):
             for queue in self.queue_with("x"), self.queue_with("x", default_ttl="100 days"):
                 self.assertEqual(round(client.receiver(queue).receive().message.ttl * 1000), ttl, product)
 
-    def test_what_is_being_deleted_at_a_detach_comes_before_the_answer(self):
-        client = self.connect()
-        receiver = client.receiver(self.queue_with("a", "b"), deleting=True)
-        with self.backends_stopped():
-            receiver.flow(5)
-            client.catch_up()
-            client.write(frame("detach", handle=receiver.handle, closed=True))
-            client.catch_up()
-        self.assertEqual([client.read_frame().kind for _ in range(3)], ["transfer", "transfer", "detach"])
-
     def test_no_more_is_deleted_than_the_window_takes(self):
         queue = self.queue_with("a", "b", "c", "d", "e")
         client = self.connect(window=2)

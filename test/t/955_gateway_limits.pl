@@ -7,6 +7,6 @@ use Sbmsg::Gateway qw(run_gateway_tests);
 use Test::More;
 
 run_gateway_tests('limits.py', 'resources.py', 'memory.py', 'options.py', 'status.py', 'locks.py',
-	'streams.py');
+	'streams.py', 'deleting.py');
 
 done_testing();

@@ -38,6 +38,8 @@ typedef struct Connection
 	GQueue held_back; /* links that wait for leave to receive */
 	GQueue leases;	  /* that the client has yet to settle, oldest first */
 
+	size_t size_being_deleted; /* how much of the socket's room is spoken for; see deleter.c */
+
 	/* What the client may make us keep. */
 	Account *account;
 	int refused_tokens;

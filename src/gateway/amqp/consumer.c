@@ -7,6 +7,7 @@
  * its credit, nor anything while the client is behind with reading.
  */
 #include "amqp/consumer.h"
+#include "amqp/deleter.h"
 #include "amqp/outbox.h"
 #include "amqp/source.h"
 #include "db/watch.h"
@@ -32,6 +33,7 @@ typedef struct Consumer
 {
 	Link link;
 	Outbox outbox;
+	Deleter deleter;
 	Hold *hold; /* NULL without a session */
 	Watch *watch;
 	bool deletes; /* the mode is receive-and-delete */
@@ -47,8 +49,8 @@ typedef struct Consumer
 } Consumer;
 
 /*
- * How many messages to receive.  A deleted message that waits for the window is
- * lost if the client leaves.  With spacers the window stays shut until the client
+ * How many messages to receive.  A client that deletes them knows of no lock, so
+ * must not have to keep up with one.  With spacers the window stays shut until the client
  * settles, and a message that waited for it would hold back the answer to a drain.
  */
 static uint32_t
@@ -66,38 +68,33 @@ is_wanted(const Consumer *consumer)
 {
 	const Link *link = &consumer->link;
 
-	if (link->endpoint == NULL || link->endpoint->is_stopped || link->connection->transport->client_has_closed)
-		return false;
-
-	/*
-	 * A deleted message is nowhere else, so it waits for the next credit.  It goes even
-	 * to a client that has detached: the Go SDK keeps what comes before our answer.
-	 */
-	return consumer->deletes || (!link->has_ended && endpoint_room(link->endpoint) > 0);
+	return !link->has_ended && !link->connection->transport->client_has_closed && endpoint_room(link->endpoint) > 0;
 }
 
 static void
-log_missed(const Link *link, int count)
+deliver_and_delete(Consumer *consumer, Row row)
 {
-	if (count > 0)
-		log_line("a client left while receiving and deleting from \"%s\", and missed %d messages", link->path, count);
+	GByteArray *message = g_byte_array_sized_new(KIB);
+	GByteArray *lock_token = g_byte_array_new();
+
+	outbound_encode(message, row, OUTBOUND_DELETED, consumer->link.connection->dialect);
+	g_byte_array_append(lock_token, row_bytes(row, OUTBOUND_LOCK_TOKEN).data, UUID_SIZE);
+	deleter_send(&consumer->deleter, message, lock_token);
 }
 
+/* Closing a session releases its messages. */
 static void
 hand_over(Consumer *consumer, const PGresult *messages)
 {
-	int lost = 0;
-
 	for (Row row = {messages, 0}; row.number < PQntuples(messages); row.number++)
 	{
-		if (is_wanted(consumer))
+		if (is_wanted(consumer) && consumer->deletes)
+			deliver_and_delete(consumer, row);
+		else if (is_wanted(consumer))
 			outbox_deliver(&consumer->outbox, row);
-		else if (consumer->deletes)
-			lost++;
 		else if (consumer->hold == NULL || !consumer->link.has_ended)
-			outbox_give_back(&consumer->outbox, SETTLE_RELEASE, row_bytes(row, OUTBOUND_LOCK_TOKEN));
+			outbox_give_back(&consumer->link, SETTLE_RELEASE, row_bytes(row, OUTBOUND_LOCK_TOKEN));
 	}
-	log_missed(&consumer->link, lost);
 }
 
 static void
@@ -154,7 +151,6 @@ start_receive(Consumer *consumer)
 	job_query(job, sql_receive);
 	job_text(job, link->path);
 	job_int(job, consumer->asked_for);
-	job_text(job, consumer->deletes ? "receive_and_delete" : "peek_lock");
 	job_binary(job, hold_token(consumer->hold, NULL));
 	job_int(job, MAX_RECEIVE_SIZE);
 	consumer->receive = job;
@@ -229,6 +225,7 @@ on_drain_overdue(evutil_socket_t socket, short what, void *argument)
 
 	consumer->is_stopping = true;
 	withdraw_receive(consumer);
+	deleter_give_back(&consumer->deleter);
 	finish_drain(consumer);
 	link_wake(&consumer->link);
 }
@@ -245,6 +242,7 @@ take_turn(Link *link)
 	Consumer *consumer = (Consumer *) link;
 
 	outbox_take_turn(&consumer->outbox);
+	deleter_take_turn(&consumer->deleter);
 	if (receive_if_possible(consumer) || consumer->receive != NULL)
 		return;
 	if (consumer->is_draining && !wants_to_receive(consumer))
@@ -348,6 +346,7 @@ attach(Link *link)
 	Job *job;
 
 	outbox_init(&consumer->outbox, link, is_for_session);
+	consumer->deleter = (Deleter){.link = link, .kind = is_for_session ? DELETER_OF_SESSION : DELETER_OF_MESSAGES};
 	consumer->deletes = endpoint_field(link->endpoint, ATTACH_SENDER_SETTLE_MODE).bits == SENDER_SETTLE_SETTLED;
 	consumer->drain_timer = evtimer_new(event_loop, on_drain_overdue, consumer);
 	consumer->retry_timer = evtimer_new(event_loop, on_retry_due, consumer);
@@ -372,15 +371,12 @@ end(Link *link)
 	event_del(consumer->drain_timer);
 	event_del(consumer->retry_timer);
 	withdraw_receive(consumer);
-
-	/* A wait for memory can be long, and what was deleted at its end would go to nobody. */
-	if (consumer->deletes && consumer->receive != NULL)
-		strand_abandon(link->strand, consumer->receive);
 	if (consumer->watch != NULL && consumer->owes_a_look)
 		watch_pass_on(consumer->watch);
 	g_clear_pointer(&consumer->watch, watch_end);
 	if (!consumer->deletes)
 		endpoint_stop(link->endpoint);
+	deleter_give_back(&consumer->deleter);
 	outbox_end(&consumer->outbox);
 	if (consumer->hold != NULL)
 		hold_end(consumer->hold);
@@ -391,8 +387,7 @@ sever(Link *link)
 {
 	Consumer *consumer = (Consumer *) link;
 
-	if (consumer->deletes)
-		log_missed(link, (int) link->endpoint->queued.length);
+	deleter_sever(&consumer->deleter);
 	outbox_sever(&consumer->outbox);
 }
 

@@ -74,7 +74,7 @@ link_sever(Link *link)
 	link->endpoint = NULL;
 }
 
-/* A message that went settled is nowhere else, so its link stays while only the socket holds it up. */
+/* A message that goes settled may be nowhere else, so its link stays while only the socket holds it up. */
 static bool
 is_still_sending(const Link *link)
 {

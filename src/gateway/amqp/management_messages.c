@@ -103,7 +103,7 @@ put_messages(GByteArray *out, const Request *request, const PGresult *result, Ou
 		message = amqp_open(out, AMQP_BINARY);
 		outbound_encode(out, row, kind, request->dialect);
 		amqp_close(out, message);
-		if (!row_is_null(row, OUTBOUND_LOCK_TOKEN))
+		if (kind == OUTBOUND_RECEIVED_DEFERRED)
 		{
 			amqp_put_string(out, "lock-token");
 			amqp_put_bytes(out, AMQP_UUID, row_bytes(row, OUTBOUND_LOCK_TOKEN));
@@ -126,7 +126,7 @@ prepare_renew_lock(const Request *request, Job *job, Failure *failure)
 }
 
 static int
-answer_renew_lock(const Request *request, const Job *job, GByteArray *out, Failure *failure)
+answer_renew_lock(Request *request, const Job *job, GByteArray *out, Failure *failure)
 {
 	amqp_put_string(out, "expirations");
 	put_column(out, job_result(job, 0), AMQP_TIMESTAMP);
@@ -159,7 +159,7 @@ prepare_peek(const Request *request, Job *job, Failure *failure)
 }
 
 static int
-answer_peek(const Request *request, const Job *job, GByteArray *out, Failure *failure)
+answer_peek(Request *request, const Job *job, GByteArray *out, Failure *failure)
 {
 	bool omit_body = amqp_lookup(&request->body, "omit-message-body").bits != 0;
 
@@ -193,7 +193,7 @@ prepare_schedule(const Request *request, Job *job, Failure *failure)
 }
 
 static int
-answer_schedule(const Request *request, const Job *job, GByteArray *out, Failure *failure)
+answer_schedule(Request *request, const Job *job, GByteArray *out, Failure *failure)
 {
 	amqp_put_string(out, "sequence-numbers");
 	put_column(out, job_result(job, 0), AMQP_LONG);
@@ -221,7 +221,6 @@ prepare_receive_deferred(const Request *request, Job *job, Failure *failure)
 
 	job_query(job, sql_receive_deferred);
 	job_text(job, request->entity);
-	job_text(job, takes_locks ? "peek_lock" : "receive_and_delete");
 	job_int(job, MAX_DEFERRED_BYTES);
 	if (!add_sequence_numbers(request, MAX_DEFERRED_MESSAGES, job, failure))
 		return false;
@@ -231,14 +230,29 @@ prepare_receive_deferred(const Request *request, Job *job, Failure *failure)
 	return true;
 }
 
-static int
-answer_receive_deferred(const Request *request, const Job *job, GByteArray *out, Failure *failure)
+static GByteArray *
+lock_tokens_of(const PGresult *messages)
 {
-	if (PQntuples(job_result(job, 0)) == 0)
+	GByteArray *tokens = g_byte_array_new();
+
+	for (Row row = {messages, 0}; row.number < PQntuples(messages); row.number++)
+		g_byte_array_append(tokens, row_bytes(row, OUTBOUND_LOCK_TOKEN).data, UUID_SIZE);
+	return tokens;
+}
+
+static int
+answer_receive_deferred(Request *request, const Job *job, GByteArray *out, Failure *failure)
+{
+	const PGresult *messages = job_result(job, 0);
+	bool deletes = amqp_lookup(&request->body, "receiver-settle-mode").bits == 0;
+
+	if (PQntuples(messages) == 0)
 		return failure_set(failure, FAILURE_TOO_LARGE,
 						   "The deferred messages are larger than %zu MiB together. Receive fewer at a time.",
 						   MAX_DEFERRED_BYTES / MIB);
-	put_messages(out, request, job_result(job, 0), OUTBOUND_RECEIVED_DEFERRED);
+	put_messages(out, request, messages, deletes ? OUTBOUND_DELETED_DEFERRED : OUTBOUND_RECEIVED_DEFERRED);
+	if (deletes)
+		request->to_delete = lock_tokens_of(messages);
 	return STATUS_OK;
 }
 
@@ -301,7 +315,7 @@ prepare_batch_delete(const Request *request, Job *job, Failure *failure)
 }
 
 static int
-answer_batch_delete(const Request *request, const Job *job, GByteArray *out, Failure *failure)
+answer_batch_delete(Request *request, const Job *job, GByteArray *out, Failure *failure)
 {
 	int64_t deleted = row_int((Row){job_result(job, 0), 0}, 0);
 

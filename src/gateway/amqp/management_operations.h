@@ -21,7 +21,7 @@ typedef struct Operation
 	 * Once the job has committed, puts the reply's keys and values, and returns
 	 * its status or 0 for a failure.  Without one, the reply has no body.
 	 */
-	int (*answer)(const Request *request, const Job *job, GByteArray *out, Failure *failure);
+	int (*answer)(Request *request, const Job *job, GByteArray *out, Failure *failure);
 
 	/* For one with a small result, whose rollback leaves no trace. */
 	bool may_share;

@@ -209,7 +209,7 @@ put_rule(GByteArray *out, Row rule, Dialect dialect)
 
 /* Past the last rule, the list is empty. */
 static int
-answer_list(const Request *request, const Job *job, GByteArray *out, Failure *failure)
+answer_list(Request *request, const Job *job, GByteArray *out, Failure *failure)
 {
 	const PGresult *result = job_result(job, 1);
 	size_t list;

@@ -41,7 +41,7 @@ prepare_renew(const Request *request, Job *job, Failure *failure)
 }
 
 static int
-answer_renew(const Request *request, const Job *job, GByteArray *out, Failure *failure)
+answer_renew(Request *request, const Job *job, GByteArray *out, Failure *failure)
 {
 	AmqpValue field = amqp_lookup(&request->body, "session-id");
 	g_autofree char *session_id = amqp_text(&field);
@@ -74,7 +74,7 @@ prepare_get_state(const Request *request, Job *job, Failure *failure)
 }
 
 static int
-answer_get_state(const Request *request, const Job *job, GByteArray *out, Failure *failure)
+answer_get_state(Request *request, const Job *job, GByteArray *out, Failure *failure)
 {
 	amqp_put_string(out, "session-state");
 	amqp_put_bytes(out, AMQP_BINARY, row_bytes((Row){job_result(job, 0), 0}, 0));
@@ -110,7 +110,7 @@ prepare_list(const Request *request, Job *job, Failure *failure)
 }
 
 static int
-answer_list(const Request *request, const Job *job, GByteArray *out, Failure *failure)
+answer_list(Request *request, const Job *job, GByteArray *out, Failure *failure)
 {
 	const PGresult *result = job_result(job, 1);
 	int count = PQntuples(result);

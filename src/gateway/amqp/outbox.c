@@ -102,13 +102,9 @@ void
 outbox_deliver(Outbox *outbox, Row row)
 {
 	GByteArray *message = g_byte_array_sized_new(KIB);
-	Bytes lock_token = row_bytes(row, OUTBOUND_LOCK_TOKEN);
 
 	outbound_encode(message, row, OUTBOUND_RECEIVED, outbox->link->connection->dialect);
-	if (lock_token.size > 0)
-		send_under_lock(outbox, lock_token, message);
-	else
-		delivery_send_settled(outbox->link->endpoint, message);
+	send_under_lock(outbox, row_bytes(row, OUTBOUND_LOCK_TOKEN), message);
 }
 
 static Bytes
@@ -291,14 +287,14 @@ outbox_take_disposition(Outbox *outbox, Delivery *delivery, const Disposition *d
 }
 
 void
-outbox_give_back(Outbox *outbox, SettlementKind kind, Bytes lock_token)
+outbox_give_back(Link *link, SettlementKind kind, Bytes lock_token)
 {
-	Job *job = job_new(link_token(outbox->link), NULL, NULL);
+	Job *job = job_new(link_token(link), NULL, NULL);
 	Failure never;
 
 	settlement_add(job, &(Settlement){.kind = kind}, lock_token, &never);
 	job_allow_sharing(job);
-	link_submit(outbox->link, job);
+	link_submit(link, job);
 }
 
 static bool
@@ -341,9 +337,9 @@ give_back_at_end(Lease *lease)
 	if (lease->is_settling)
 		return;
 	if (!outbox->is_for_session && !has_left_us(lease))
-		outbox_give_back(outbox, SETTLE_RELEASE, token_of(lease));
+		outbox_give_back(outbox->link, SETTLE_RELEASE, token_of(lease));
 	else if (outbox->is_for_session && outbox->link->client_has_crashed && has_left_us(lease))
-		outbox_give_back(outbox, SETTLE_ABANDON, token_of(lease));
+		outbox_give_back(outbox->link, SETTLE_ABANDON, token_of(lease));
 }
 
 void

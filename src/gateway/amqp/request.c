@@ -6,6 +6,7 @@
  * one for the reply.
  */
 #include "amqp/consumer.h"
+#include "amqp/deleter.h"
 #include "amqp/intake.h"
 #include "amqp/request.h"
 #include "wire/sections.h"
@@ -15,20 +16,52 @@
 #define MAX_WITHHELD (16 * MIB)
 #define MAX_WITHHELD_FOR_STRANGER (64 * KIB)
 
+typedef struct ReplyLink
+{
+	Link link;
+	Deleter deleter;
+} ReplyLink;
+
+static Deleter *
+deleter_of(Link *link)
+{
+	return &((ReplyLink *) link)->deleter;
+}
+
 static void
 attach_reply_link(Link *link)
 {
+	*deleter_of(link) = (Deleter){.link = link, .kind = DELETER_OF_REPLIES};
 	link_open(link, &(AttachAnswer){.max_message_size = settings.max_message_size});
 }
 
 static void
-drain_reply_link(Link *link)
+serve_reply_link(Link *link)
 {
+	deleter_take_turn(deleter_of(link));
 	if (link->endpoint->is_draining)
 		endpoint_drain(link->endpoint);
 }
 
-const LinkKind reply_kind = {.size = sizeof(Link), .attach = attach_reply_link, .turn = drain_reply_link};
+static void
+end_reply_link(Link *link)
+{
+	deleter_give_back(deleter_of(link));
+}
+
+static void
+sever_reply_link(Link *link)
+{
+	deleter_sever(deleter_of(link));
+}
+
+const LinkKind reply_kind = {
+	.size = sizeof(ReplyLink),
+	.attach = attach_reply_link,
+	.turn = serve_reply_link,
+	.end = end_reply_link,
+	.sever = sever_reply_link,
+};
 
 static bool
 is_called(const Endpoint *endpoint, const char *name)
@@ -93,11 +126,13 @@ put_status(GByteArray *out, const Request *request, int status, const Failure *f
 }
 
 static void
-send_reply(const Request *request, int status, const Failure *failure, const GByteArray *body)
+send_reply(Request *request, int status, const Failure *failure, const GByteArray *body)
 {
 	Link *reply = find_reply_link(request);
 	GByteArray *message;
 
+	if (reply == NULL && request->to_delete != NULL)
+		deleter_release(request->link, request->to_delete);
 	if (reply == NULL)
 		return;
 	message = g_byte_array_new();
@@ -107,7 +142,10 @@ send_reply(const Request *request, int status, const Failure *failure, const GBy
 		amqp_put_null(message);
 	else
 		amqp_put_raw(message, bytes_of_array(body));
-	delivery_send_settled(reply->endpoint, message);
+	if (request->to_delete != NULL)
+		deleter_send(deleter_of(reply), message, g_steal_pointer(&request->to_delete));
+	else
+		delivery_send_settled(reply->endpoint, message);
 }
 
 static void
@@ -116,6 +154,7 @@ free_request(Request *request)
 	request->link->connection->requests--;
 	link_end_work(request->link, request->message->len);
 	g_byte_array_unref(request->message);
+	g_clear_pointer(&request->to_delete, g_byte_array_unref);
 	g_free(request->token);
 	g_free(request->operation);
 	g_free(request->reply_to);

@@ -18,6 +18,9 @@ typedef struct Request
 	AmqpValue body;
 	Dialect dialect; /* of the client, for the reply */
 
+	/* The lock tokens, end to end, of messages that are to be deleted as the reply goes; or NULL.  An answer may set it. */
+	GByteArray *to_delete;
+
 	/* The rest is for request.c. */
 	Link *link;
 	GByteArray *message;

@@ -227,6 +227,11 @@ speak(Connection *connection)
 		hang_up(connection);
 		return;
 	}
+	if (connection->transport->must_resume)
+	{
+		transport_resume(connection->transport);
+		links_wake_held_back(connection);
+	}
 	transport_flush(connection->transport);
 	keep_alive(connection, now);
 	peer_pause(connection->peer, connection->is_closing || is_overloaded(connection));

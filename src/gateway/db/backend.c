@@ -417,22 +417,7 @@ may_read(Backend *backend)
 	if (!backend->expects_large_row || account_ask(backend->account, NEED_LARGE_ROW))
 		return true;
 	event_del(backend->socket);
-
-	/* The server cannot commit before we take the row, unless the socket holds all of it.  So hanging up undoes the job. */
-	if (((const Job *) backend->jobs->pdata[0])->is_abandoned)
-	{
-		renew_connection(backend);
-		failure_set(&backend->failure, FAILURE_BUSY, "The work was given up while it waited for memory.");
-		hand_back_jobs(backend, OUTCOME_UNKNOWN);
-	}
 	return false;
-}
-
-void
-backend_heed_abandonment(Backend *backend)
-{
-	if (backend->expects_large_row)
-		event_active(backend->socket, EV_WRITE, 0);
 }
 
 static void

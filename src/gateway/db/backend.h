@@ -42,7 +42,4 @@ extern bool backend_is_idle(const Backend *backend);
  */
 extern void backend_run(Backend *backend, GPtrArray *jobs, int lock_wait_ms);
 
-/* Call after marking a job as abandoned, in case this connection is holding its result back. */
-extern void backend_heed_abandonment(Backend *backend);
-
 #endif

@@ -555,15 +555,6 @@ strand_withdraw(Strand *strand, Job *job)
 }
 
 void
-strand_abandon(Strand *strand, Job *job)
-{
-	g_assert(job->strand == strand && job->is_bulky);
-	job->is_abandoned = true;
-	for (unsigned i = 0; i < strand->pool->backends->len; i++)
-		backend_heed_abandonment(strand->pool->backends->pdata[i]);
-}
-
-void
 strand_release(Strand *strand)
 {
 	strand->is_released = true;

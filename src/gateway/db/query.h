@@ -32,7 +32,6 @@ struct Job
 	bool may_share;
 	const struct MergedForm *merged_form; /* NULL unless it may be merged */
 	bool is_bulky; /* its result may be large */
-	bool is_abandoned;
 	JobCallback callback;
 	void *context;
 	void (*epilogue)(void *owner, size_t size);

@@ -20,12 +20,6 @@ extern void strand_submit(Strand *strand, Job *job);
 /* If the job has not begun, frees it without its callback and returns true. */
 extern bool strand_withdraw(Strand *strand, Job *job);
 
-/*
- * For a job that has begun.  If its result has to wait for memory, now or later,
- * it is rolled back instead, and fails with FAILURE_BUSY.  Its callback is never called from here.
- */
-extern void strand_abandon(Strand *strand, Job *job);
-
 /* The jobs already submitted still run, and call back; then it is freed. */
 extern void strand_release(Strand *strand);
 

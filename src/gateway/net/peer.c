@@ -5,6 +5,7 @@
  * TLS and WebSockets are undone here, so a handler sees the same two streams of
  * bytes with them as without.
  */
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <event2/bufferevent_ssl.h>
@@ -33,6 +34,7 @@ struct Peer
 	bool is_paused;
 	int64_t accepted_at;
 	struct event *deadline; /* to authenticate by, or to be closed by */
+	struct event *writable; /* NULL until peer_room() has had to wait */
 	GList in_peers;
 	GList in_strangers; /* its data is NULL unless it is in that queue */
 };
@@ -65,6 +67,7 @@ cut_off(Peer *peer)
 		g_queue_unlink(&strangers, &peer->in_strangers);
 	g_queue_unlink(&peers, &peer->in_peers);
 	event_free(peer->deadline);
+	g_clear_pointer(&peer->writable, event_free);
 	g_clear_pointer(&peer->websocket, websocket_free);
 	bufferevent_free(peer->socket);
 	g_free(peer->name);
@@ -158,6 +161,43 @@ on_written(struct bufferevent *socket, void *argument)
 		linger(peer);
 	else if (peer->handler->flushed != NULL && evbuffer_get_length(peer_output(peer)) == 0)
 		peer->handler->flushed(peer->state);
+}
+
+static void
+on_writable(evutil_socket_t socket, short what, void *argument)
+{
+	Peer *peer = argument;
+
+	if (peer->handler != NULL)
+		on_written(peer->socket, peer);
+}
+
+/* Linux calls a socket writable when a third of its buffer is free.  We leave some of that for its bookkeeping. */
+size_t
+peer_room(Peer *peer)
+{
+	struct pollfd socket = {.fd = bufferevent_getfd(peer->socket), .events = POLLOUT};
+	int buffer_size = 0;
+	socklen_t length = sizeof(buffer_size);
+
+	if (evbuffer_get_length(peer_output(peer)) > 0 || evbuffer_get_length(bufferevent_get_output(peer->socket)) > 0)
+		return 0;
+	if (poll(&socket, 1, 0) == 1 && socket.revents == POLLOUT)
+	{
+		getsockopt(socket.fd, SOL_SOCKET, SO_SNDBUF, &buffer_size, &length);
+		return MAX(buffer_size / 4, MIN_PEER_ROOM);
+	}
+
+	/* The socket has failed, which a peer that is not being read would not otherwise find out. */
+	if (socket.revents != 0)
+	{
+		timer_set(peer->deadline, 0);
+		return 0;
+	}
+	if (peer->writable == NULL)
+		peer->writable = event_new(event_loop, socket.fd, EV_WRITE, on_writable, peer);
+	event_add(peer->writable, NULL);
+	return 0;
 }
 
 /* The frames are made in a later callback, so that many small writes share one. */

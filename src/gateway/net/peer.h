@@ -35,6 +35,14 @@ extern void peer_set_handler(Peer *peer, const PeerHandler *handler, void *state
 extern struct evbuffer *peer_input(Peer *peer);
 extern struct evbuffer *peer_output(Peer *peer);
 
+/*
+ * How much more output the socket would take at once: at least MIN_PEER_ROOM, or else
+ * 0, and then flushed() is called when it is worth asking again.
+ */
+extern size_t peer_room(Peer *peer);
+
+#define MIN_PEER_ROOM 512
+
 /* While paused, readable() is not called.  Resuming calls it if there is input. */
 extern void peer_pause(Peer *peer, bool paused);
 

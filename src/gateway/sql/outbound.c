@@ -138,23 +138,29 @@ state_of(Row row, OutboundKind kind)
 {
 	Bytes state = row_bytes(row, COLUMN_STATE);
 
-	if (kind == OUTBOUND_RECEIVED_DEFERRED || bytes_spell(state, "deferred"))
+	if (kind == OUTBOUND_RECEIVED_DEFERRED || kind == OUTBOUND_DELETED_DEFERRED || bytes_spell(state, "deferred"))
 		return STATE_DEFERRED;
 
 	/* Service Bus says that a message was scheduled when it delivers it, too. */
-	if (kind == OUTBOUND_RECEIVED && !row_is_null(row, COLUMN_SCHEDULED_AT) && !is_dead_letter(row))
+	if ((kind == OUTBOUND_RECEIVED || kind == OUTBOUND_DELETED) && !row_is_null(row, COLUMN_SCHEDULED_AT) && !is_dead_letter(row))
 		return STATE_SCHEDULED;
 	return bytes_spell(state, "scheduled") ? STATE_SCHEDULED : STATE_ACTIVE;
 }
 
+static bool
+hides_lock(OutboundKind kind)
+{
+	return kind == OUTBOUND_DELETED || kind == OUTBOUND_DELETED_DEFERRED;
+}
+
 /* The lock token is here too, since a deferred message has no delivery tag to hold it. */
 static void
-put_delivery_annotations(GByteArray *out, const Envelope *envelope, Row row)
+put_delivery_annotations(GByteArray *out, const Envelope *envelope, Row row, OutboundKind kind)
 {
 	const AmqpValue *kept = &envelope->sections.delivery_annotations;
 	size_t map;
 
-	if (row_is_null(row, OUTBOUND_LOCK_TOKEN))
+	if (row_is_null(row, OUTBOUND_LOCK_TOKEN) || hides_lock(kind))
 	{
 		annotations_put_section(out, SECTION_DELIVERY_ANNOTATIONS, kept);
 		return;
@@ -178,7 +184,8 @@ put_message_annotations(GByteArray *out, const Envelope *envelope, Row row, Outb
 	annotate(out, ANNOTATION_SEQUENCE_NUMBER, AMQP_LONG, row, OUTBOUND_SEQUENCE_NUMBER);
 	annotate(out, ANNOTATION_ENQUEUE_SEQUENCE_NUMBER, AMQP_LONG, row, COLUMN_ENQUEUED_SEQUENCE_NUMBER);
 	annotate(out, ANNOTATION_ENQUEUED_TIME, AMQP_TIMESTAMP, row, COLUMN_ENQUEUED_AT);
-	annotate(out, ANNOTATION_LOCKED_UNTIL, AMQP_TIMESTAMP, row, COLUMN_LOCKED_UNTIL);
+	if (!hides_lock(kind))
+		annotate(out, ANNOTATION_LOCKED_UNTIL, AMQP_TIMESTAMP, row, COLUMN_LOCKED_UNTIL);
 	annotate(out, ANNOTATION_SCHEDULED_TIME, AMQP_TIMESTAMP, row, COLUMN_SCHEDULED_AT);
 	annotate(out, ANNOTATION_DEAD_LETTER_SOURCE, AMQP_STRING, row, COLUMN_DEAD_LETTER_SOURCE);
 	annotate(out, ANNOTATION_PARTITION_KEY, AMQP_STRING, row, COLUMN_PARTITION_KEY);
@@ -291,7 +298,7 @@ outbound_encode(GByteArray *out, Row row, OutboundKind kind, Dialect dialect)
 
 	envelope_read(row_bytes(row, COLUMN_ENVELOPE), &envelope);
 	put_header(out, &envelope, lifetime, failed_deliveries(row, kind), dialect);
-	put_delivery_annotations(out, &envelope, row);
+	put_delivery_annotations(out, &envelope, row, kind);
 	put_message_annotations(out, &envelope, row, kind);
 	put_fields(out, &envelope, row, lifetime, dialect);
 	put_application_properties(out, &envelope, row, dialect);

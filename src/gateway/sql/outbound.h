@@ -22,6 +22,8 @@ typedef enum OutboundKind
 {
 	OUTBOUND_RECEIVED,
 	OUTBOUND_RECEIVED_DEFERRED, /* whose row says only that it is locked */
+	OUTBOUND_DELETED,			/* as those two, but its lock is the gateway's affair */
+	OUTBOUND_DELETED_DEFERRED,
 	OUTBOUND_PEEKED,
 	OUTBOUND_PEEKED_WITHOUT_BODY,
 } OutboundKind;

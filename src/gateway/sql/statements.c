@@ -24,18 +24,18 @@ const char sql_try_sending[] = "SELECT FROM sb.send_batch($1, NULL::text[])";
 const char sql_try_receiving[] = "SELECT FROM sb.receive_deferred($1, '{}')";
 
 const char sql_receive[] =
-	"SELECT " MESSAGE_COLUMNS " FROM sb.receive($1, $2, mode => $3, session_token => $4, max_bytes => $5)";
+	"SELECT " MESSAGE_COLUMNS " FROM sb.receive($1, $2, session_token => $3, max_bytes => $4)";
 
 const char sql_peek[] = "SELECT " MESSAGE_COLUMNS " FROM sb.peek($1, $2, $3, $4, max_bytes => $5)";
 
 /* The running total stops the weighing once it is past the limit. */
 const char sql_receive_deferred[] =
 	"SELECT " MESSAGE_COLUMNS " FROM sb.receive_deferred($1,"
-	" CASE WHEN cardinality($4::bigint[]) = 1 THEN $4"
-	"  WHEN $3 < ANY (SELECT sum(" MESSAGE_SIZE ") OVER (ROWS UNBOUNDED PRECEDING)"
-	"                 FROM unnest($4) n, sb.peek($1, 1, n)) THEN '{}'"
-	"  ELSE $4 END,"
-	" $2, $5)";
+	" CASE WHEN cardinality($3::bigint[]) = 1 THEN $3"
+	"  WHEN $2 < ANY (SELECT sum(" MESSAGE_SIZE ") OVER (ROWS UNBOUNDED PRECEDING)"
+	"                 FROM unnest($3) n, sb.peek($1, 1, n)) THEN '{}'"
+	"  ELSE $3 END,"
+	" session_token => $4)";
 
 const char sql_complete_batch[] =
 	"SELECT array_position($1::uuid[], lost) FROM unnest(sb.complete_batch($1)) lost ORDER BY 1";

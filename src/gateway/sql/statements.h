@@ -21,14 +21,14 @@ extern const char sql_max_message_bytes[];
 extern const char sql_try_sending[];
 extern const char sql_try_receiving[];
 
-/* Given an entity, a count, a mode, a session token and a size.  Gives OUTBOUND_COLUMNS. */
+/* Given an entity, a count, a session token and a size.  Gives OUTBOUND_COLUMNS. */
 extern const char sql_receive[];
 
 /* Given an entity, a count, a first sequence number, a session id and a size.  Gives OUTBOUND_COLUMNS. */
 extern const char sql_peek[];
 
 /*
- * Given an entity, a mode, a size, sequence numbers and a session token.  Gives
+ * Given an entity, a size, sequence numbers and a session token.  Gives
  * OUTBOUND_COLUMNS, or no row if several messages are over that size together.
  */
 extern const char sql_receive_deferred[];

@@ -13,9 +13,6 @@
 /* Messages wait while the output has this much, so that a large one is not kept twice. */
 #define FULL_OUTPUT (2 * MIB)
 
-/* Enough for a transfer frame but for its payload. */
-#define TRANSFER_OVERHEAD 64
-
 /* About what a queued delivery takes besides its message. */
 #define DELIVERY_OVERHEAD KIB
 
@@ -36,8 +33,8 @@ drop_message(Delivery *delivery)
 	g_clear_pointer(&delivery->message, g_byte_array_unref);
 }
 
-static void
-free_delivery(Delivery *delivery)
+void
+delivery_free(Delivery *delivery)
 {
 	Session *session = delivery->endpoint->session;
 
@@ -55,9 +52,9 @@ deliveries_free(Endpoint *endpoint)
 {
 	endpoint_stop(endpoint);
 	while (endpoint->queued.length > 0)
-		free_delivery(g_queue_peek_head(&endpoint->queued));
+		delivery_free(g_queue_peek_head(&endpoint->queued));
 	while (endpoint->unsettled.length > 0)
-		free_delivery(g_queue_peek_head(&endpoint->unsettled));
+		delivery_free(g_queue_peek_head(&endpoint->unsettled));
 }
 
 static Delivery *
@@ -89,9 +86,24 @@ session_room(const Session *session)
 	return session->spacer ? session->client_window / 2 : session->client_window;
 }
 
+/* Its session has been waiting too, and goes on when the others do. */
+void
+endpoint_end_reservation(Endpoint *endpoint)
+{
+	Session *session = endpoint->session;
+	Transport *transport = session->transport;
+
+	if (!endpoint->has_reservation)
+		return;
+	endpoint->has_reservation = false;
+	transport->must_resume = --transport->reservations == 0;
+	queue_join(&transport->backed_up, &session->in_backed_up, session);
+}
+
 void
 endpoint_stop(Endpoint *endpoint)
 {
+	endpoint_end_reservation(endpoint);
 	endpoint->is_stopped = true;
 	queue_leave(&endpoint->session->ready, &endpoint->in_ready);
 }
@@ -126,7 +138,7 @@ write_frame(Delivery *delivery)
 	Session *session = delivery->endpoint->session;
 	Transport *transport = session->transport;
 	size_t left = delivery->message->len - delivery->written;
-	size_t size = MIN(left, transport->max_frame_size - TRANSFER_OVERHEAD);
+	size_t size = MIN(left - delivery->held, transport->max_frame_size - TRANSFER_OVERHEAD);
 	Bytes piece = {delivery->message->data + delivery->written, size};
 	GByteArray *out = output_begin(transport, session->channel, PERFORMATIVE_TRANSFER);
 
@@ -151,7 +163,7 @@ finish_delivery(Delivery *delivery)
 
 	if (delivery->owner == NULL)
 	{
-		free_delivery(delivery);
+		delivery_free(delivery);
 		return;
 	}
 	drop_message(delivery);
@@ -174,8 +186,8 @@ advance(Delivery *delivery)
 	return true;
 }
 
-static Delivery *
-queue_delivery(Endpoint *endpoint, GByteArray *message, void *owner)
+Delivery *
+delivery_queue(Endpoint *endpoint, GByteArray *message, void *owner)
 {
 	Delivery *delivery = g_new0(Delivery, 1);
 
@@ -189,9 +201,45 @@ queue_delivery(Endpoint *endpoint, GByteArray *message, void *owner)
 	return delivery;
 }
 
+bool
+delivery_awaits_clearance(const Delivery *delivery)
+{
+	return delivery->held > 0 && delivery->written + delivery->held == delivery->message->len;
+}
+
+/* Links may have reservations together, but none gets one ahead of a session that is waiting. */
+static bool
+must_wait_for_output(const Delivery *next)
+{
+	const Transport *transport = next->endpoint->session->transport;
+
+	if (next->is_cleared || next->endpoint->has_reservation)
+		return false;
+	if (output_is_full(transport))
+		return true;
+	if (delivery_awaits_clearance(next))
+		return transport->backed_up.length > 0 && !transport->is_resuming;
+	return transport->reservations > 0;
+}
+
+static void
+reserve(Endpoint *endpoint)
+{
+	Transport *transport = endpoint->session->transport;
+
+	if (endpoint->has_reservation)
+		return;
+	endpoint->has_reservation = true;
+	transport->reservations++;
+	transport->handler->progressed(endpoint);
+}
+
+/* Messages that were cleared together go together, since the room was found for them all. */
 static void
 end_turn(Endpoint *endpoint)
 {
+	if (endpoint_can_send(endpoint) && next_delivery(endpoint)->is_cleared)
+		return;
 	queue_leave(&endpoint->session->ready, &endpoint->in_ready);
 	endpoint_mark_ready(endpoint);
 	if (!endpoint_can_send(endpoint) && endpoint->owner != NULL)
@@ -212,9 +260,14 @@ deliveries_send(Session *session)
 		}
 		if (session->client_window == 0)
 			return;
-		if (output_is_full(session->transport))
+		if (must_wait_for_output(next_delivery(endpoint)))
 		{
 			queue_join(&session->transport->backed_up, &session->in_backed_up, session);
+			return;
+		}
+		if (delivery_awaits_clearance(next_delivery(endpoint)))
+		{
+			reserve(endpoint);
 			return;
 		}
 
@@ -222,7 +275,7 @@ deliveries_send(Session *session)
 		{
 			if (session->spacer->credit == 0)
 				return;
-			advance(queue_delivery(session->spacer, spacer_message(), NULL));
+			advance(delivery_queue(session->spacer, spacer_message(), NULL));
 		}
 		else if (advance(next_delivery(endpoint)))
 			end_turn(endpoint);
@@ -232,7 +285,7 @@ deliveries_send(Session *session)
 Delivery *
 delivery_send(Endpoint *endpoint, const uint8_t tag[DELIVERY_TAG_SIZE], GByteArray *message, void *owner)
 {
-	Delivery *delivery = queue_delivery(endpoint, message, owner);
+	Delivery *delivery = delivery_queue(endpoint, message, owner);
 
 	g_assert(owner != NULL);
 	memcpy(delivery->tag, tag, DELIVERY_TAG_SIZE);
@@ -244,7 +297,7 @@ delivery_send(Endpoint *endpoint, const uint8_t tag[DELIVERY_TAG_SIZE], GByteArr
 void
 delivery_send_settled(Endpoint *endpoint, GByteArray *message)
 {
-	queue_delivery(endpoint, message, NULL);
+	delivery_queue(endpoint, message, NULL);
 	endpoint_mark_ready(endpoint);
 	deliveries_send(endpoint->session);
 }
@@ -255,7 +308,7 @@ delivery_settle(Delivery *delivery, DeliveryState state, const Failure *failure)
 	g_assert(delivery->message == NULL);
 	if (!delivery->client_has_settled)
 		output_settlement(delivery->endpoint->session, false, delivery->id, state, failure);
-	free_delivery(delivery);
+	delivery_free(delivery);
 }
 
 static void

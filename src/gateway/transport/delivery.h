@@ -32,7 +32,17 @@ extern bool endpoint_can_send(const Endpoint *endpoint);
 /* Sends nothing more on the link, not even the rest of a message. */
 extern void endpoint_stop(Endpoint *endpoint);
 
+/* Ends the link's reservation, if it has one.  See clearance.h. */
+extern void endpoint_end_reservation(Endpoint *endpoint);
+
 /* The rest is for this layer. */
+
+/* Enough for a transfer frame but for its payload. */
+#define TRANSFER_OVERHEAD 64
+
+extern Delivery *delivery_queue(Endpoint *endpoint, GByteArray *message, void *owner);
+extern bool delivery_awaits_clearance(const Delivery *delivery);
+extern void delivery_free(Delivery *delivery);
 extern bool output_is_full(const Transport *transport);
 extern void endpoint_mark_ready(Endpoint *endpoint);
 extern void deliveries_send(Session *session);

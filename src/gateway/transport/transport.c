@@ -102,14 +102,20 @@ transport_take_frame(Transport *transport, const Frame *frame, Failure *failure)
 void
 transport_resume(Transport *transport)
 {
-	/* A session that fills the output again goes to the back, so that each gets its turn. */
-	while (transport->backed_up.length > 0 && !output_is_full(transport))
+	transport->must_resume = false;
+	if (transport->reservations > 0)
+		return;
+
+	/* A session that has to wait again goes to the back, so that each gets its turn. */
+	transport->is_resuming = true;
+	for (unsigned left = transport->backed_up.length; left > 0 && !output_is_full(transport); left--)
 	{
 		Session *session = g_queue_peek_head(&transport->backed_up);
 
 		queue_leave(&transport->backed_up, &session->in_backed_up);
 		deliveries_send(session);
 	}
+	transport->is_resuming = false;
 }
 
 void

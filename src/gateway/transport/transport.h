@@ -43,6 +43,8 @@ typedef struct Delivery
 	uint8_t tag[DELIVERY_TAG_SIZE];
 	GByteArray *message; /* NULL once all of it is in the output */
 	size_t written;
+	size_t held; /* bytes at its end that may not be written yet; see clearance.h */
+	bool is_cleared;
 	bool has_begun; /* it has an id, and has used a credit */
 	uint32_t id;
 	uint64_t end_of_output; /* the transport's output_total just after its last frame */
@@ -94,7 +96,7 @@ typedef struct TransportHandler
 	void (*transferred)(Endpoint *endpoint, const Transfer *transfer);
 	void (*disposed)(Delivery *delivery, const Disposition *disposition);
 
-	/* The window has opened, or all that could be sent has been.  This one must not call the layer. */
+	/* The window has opened, all that could be sent has been, or it has a reservation.  This must not call the layer. */
 	void (*progressed)(Endpoint *endpoint);
 
 	/*
@@ -133,6 +135,7 @@ struct Endpoint
 	uint32_t credit_limit; /* the delivery count at which its last flow's credit ends */
 	bool is_draining;	   /* it has asked for a drain, and awaits the answer */
 	bool is_stopped;	   /* nothing more is sent */
+	bool has_reservation;  /* see clearance.h */
 	GQueue queued;		   /* deliveries that are not yet all in the output */
 	size_t queued_size;
 	GQueue unsettled; /* the others */
@@ -193,7 +196,10 @@ struct Transport
 
 	GHashTable *by_client_channel; /* the sessions that the client has not ended */
 	GHashTable *sessions;		   /* all of them, by our channel */
-	GQueue backed_up;			   /* sessions that wait for the output to be written */
+	GQueue backed_up;			   /* sessions that wait for the output to be written, or for reservations to end */
+	unsigned reservations;
+	bool is_resuming;
+	bool must_resume; /* the last reservation has ended */
 
 	/* What the client makes us keep. */
 	int link_count;
@@ -210,7 +216,10 @@ extern void transport_free(Transport *transport);
 /* Acts on the client's next frame.  After a failure, or the client's close, it must be given no more. */
 extern bool transport_take_frame(Transport *transport, const Frame *frame, Failure *failure);
 
-/* Messages are put in the output only a little ahead of the socket.  Call this when the output has been written. */
+/*
+ * Messages are put in the output only a little ahead of the socket.  Call this when
+ * the output has been written, and before waiting if "must_resume" is set.
+ */
 extern void transport_resume(Transport *transport);
 
 /* Adds the settlements that were held back in the hope of more.  Call this before waiting. */
