@@ -123,6 +123,15 @@ class Messages(ManagementTest):
         self.assertEqual([list(entry) for entry in self.receive_deferred(queue, [c], 0)], [["message"]])
         self.assertEqual(self.stored(queue, "body, state"), [("b", "locked")])
 
+    def test_a_deferred_message_peeks_as_deferred_while_it_is_locked(self):
+        queue = self.queue_with("locked and deferred", "deferred")
+        self.receive_deferred(queue, self.defer_all(queue)[:1], 1)
+        for body in "locked", "active":
+            self.db.call("send", entity=queue, body=body)
+        self.db.rows("SELECT FROM sb.receive(%s)", queue)
+        entries = self.manage(queue, "peek-message", {"from-sequence-number": 0, "message-count": 9}).body["messages"]
+        self.assertEqual([message_of(entry).annotations["x-opt-message-state"] for entry in entries], [1, 1, 0, 0])
+
     def test_too_much_deferred_at_once_takes_nothing(self):
         queue = self.queue_with(*["x" * 11 * MIB] * 3)
         numbers = self.defer_all(queue)

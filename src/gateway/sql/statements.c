@@ -26,7 +26,21 @@ const char sql_try_receiving[] = "SELECT FROM sb.receive_deferred($1, '{}')";
 const char sql_receive[] =
 	"SELECT " MESSAGE_COLUMNS " FROM sb.receive($1, $2, session_token => $3, max_bytes => $4)";
 
-const char sql_peek[] = "SELECT " MESSAGE_COLUMNS " FROM sb.peek($1, $2, $3, $4, max_bytes => $5)";
+/*
+ * To Service Bus a deferred message stays deferred while it is locked.  sb.peek() says only that
+ * it is locked, but sb.messages shows that it will not become available.  That is read once
+ * for the whole page, and only if the page has a locked message.
+ */
+#define PEEKED_STATE                                                                                             \
+	"CASE WHEN state = 'locked' AND sequence_number IN ("                                                        \
+	"  SELECT m.sequence_number FROM sb.messages m"                                                              \
+	"  WHERE m.entity = (SELECT entity FROM page LIMIT 1) AND m.available_at IS NULL"                            \
+	"    AND m.sequence_number = ANY (ARRAY(SELECT sequence_number FROM page WHERE state = 'locked')))"          \
+	" THEN 'deferred' ELSE state END"
+
+const char sql_peek[] =
+	"WITH page AS (SELECT * FROM sb.peek($1, $2, $3, $4, max_bytes => $5))"
+	" SELECT " OUTBOUND_COLUMNS_WITH(PEEKED_STATE) WARN_IF_LARGE(MESSAGE_SIZE) " FROM page";
 
 /* The running total stops the weighing once it is past the limit. */
 const char sql_receive_deferred[] =
