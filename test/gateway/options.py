@@ -76,6 +76,11 @@ class CommandLine(OptionsTest):
     def test_a_bad_connection_string(self):
         self.assert_does_not_start(1, "sslmode", "--dbname", "sslmode=perhaps")
 
+    def test_a_connection_option_that_can_never_work(self):
+        port = self.db.connection.info.port
+        for option, value in ("port", "abc"), ("port", "70000"), ("hostaddr", "nowhere"), ("connect_timeout", "soon"):
+            self.assert_does_not_start(1, f'option "{option}" must be', "--dbname", f"port={port} {option}={value}")
+
 
 class Hosts(OptionsTest):
     def setUp(self):
@@ -87,6 +92,26 @@ class Hosts(OptionsTest):
         gateway = self.start_gateway("--dbname", f"host={support.HOST},{info.host} port={self.silent_port},{info.port}"
                                      f" dbname={self.db.name} user={self.db.gateway_user} connect_timeout=4")
         self.assert_served(self.connect(gateway=gateway))
+
+    def test_it_waits_while_no_server_has_the_role_that_is_asked_for(self):
+        user = self.db.gateway_user
+        support.administer(f"ALTER ROLE {user} SET default_transaction_read_only = on")
+        self.addCleanup(support.administer, f"ALTER ROLE {user} RESET ALL")
+        with subprocess.Popen([os.environ["SBMSG_TEST_GATEWAY"], "--listen", f"{support.HOST}:0", "--dbname",
+                               f"dbname={self.db.name} user={user} target_session_attrs=read-write"],
+                              stderr=subprocess.PIPE, text=True) as gateway:
+            try:
+                self.assertIn("waiting for the database", gateway.stderr.readline())
+                support.administer(f"ALTER ROLE {user} RESET ALL")
+                self.assertTrue(any("listening on" in line for line in gateway.stderr))
+            finally:
+                gateway.terminate()
+
+    def test_a_refusal_by_any_of_them_ends_the_wait(self):
+        info = self.db.connection.info
+        self.assert_does_not_start(1, '"missing" does not exist', "--dbname",
+                                   f"host={info.host},{support.HOST} port={info.port},{self.silent_port}"
+                                   " dbname=missing target_session_attrs=primary")
 
 
 class Tls(OptionsTest):
@@ -119,6 +144,25 @@ class Tls(OptionsTest):
         client.write(SASL_HEADER)
         self.assertNotIn(b"AMQP", client.read_to_end())
         self.assert_served(self.connect(tls=self.tls))
+
+    def test_a_failed_handshake_is_logged_but_a_probe_of_the_port_is_not(self):
+        gateway = self.start_gateway(*self.gateway_arguments)
+        self.dial(gateway).close()
+        self.connect(gateway=gateway, tls=self.tls).close()
+        with self.assertRaises(ssl.SSLCertVerificationError):
+            self.dial(gateway, ssl.create_default_context(cafile=self.other_certificate))
+        self.dial(gateway).write(SASL_HEADER)
+        support.until(lambda: gateway.log.count("handshake") >= 2)
+        gateway.stop()
+        reasons = re.findall(rf"{support.HOST}:\d+: the TLS handshake failed: (.*)", gateway.log)
+        self.assertEqual(len(reasons), 2, reasons)
+        self.assertRegex("\n".join(sorted(reasons)), "unknown ca\nwrong version number")
+
+    def test_an_encrypted_key_is_refused(self):
+        encrypted = f"{self.private_key}.encrypted"
+        subprocess.run(["openssl", "pkey", "-in", self.private_key, "-aes128", "-passout", "pass:secret",
+                        "-out", encrypted], check=True)
+        self.assert_does_not_start(2, "the key is encrypted", "--tls-cert", self.certificate, "--tls-key", encrypted)
 
     def test_ports_with_and_without_it(self):
         gateway = self.start_gateway(*self.gateway_arguments, "--listen", f"tcp://{support.HOST}:0",

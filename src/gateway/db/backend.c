@@ -468,14 +468,14 @@ on_notice(void *argument, const PGresult *notice)
 }
 
 static void
-on_attempt(void *owner, PGconn *connection, bool is_refusal)
+on_attempt(void *owner, PGconn *connection, const char *refusal)
 {
 	Backend *backend = owner;
 
 	backend->connection = connection;
 	if (PQstatus(connection) != CONNECTION_OK)
 	{
-		go_down(backend, PQerrorMessage(connection), is_refusal);
+		go_down(backend, refusal ? refusal : PQerrorMessage(connection), refusal != NULL);
 		return;
 	}
 	PQsetNoticeReceiver(connection, on_notice, backend);

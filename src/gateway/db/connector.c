@@ -13,8 +13,18 @@
 
 #include "base/program.h"
 #include "db/connector.h"
+#include "db/conninfo.h"
 
 #define DEFAULT_TIMEOUT "10"
+
+#define MAX_KEYWORDS 12
+
+/* As libpq takes them. */
+typedef struct Parameters
+{
+	const char *keywords[MAX_KEYWORDS];
+	const char *values[MAX_KEYWORDS];
+} Parameters;
 
 /* Counted references: the owner has one, and so has a thread that is running. */
 struct Connector
@@ -28,7 +38,7 @@ struct Connector
 	/* These are the thread's, until it has been joined. */
 	bool has_connected;
 	PGconn *connection;
-	bool is_refusal;
+	char *refusal;
 };
 
 static void
@@ -37,33 +47,64 @@ clear(void *pointer)
 	Connector *connector = pointer;
 
 	PQfinish(connector->connection);
+	g_free(connector->refusal);
 	close(connector->signal);
+}
+
+/* With "only", the parameters name just the server that it tried last, and take that in any role. */
+static Parameters
+make_parameters(const PGconn *only)
+{
+	const char *timeout = g_getenv("PGCONNECT_TIMEOUT") ? NULL : DEFAULT_TIMEOUT;
+
+	/* A connection string overrides what precedes dbname, and is overridden by what follows.  NULL is no value. */
+	return (Parameters){
+		{"fallback_application_name", "keepalives_idle", "keepalives_interval", "tcp_user_timeout", "connect_timeout",
+		 "dbname", "client_encoding", "host", "hostaddr", "port", "target_session_attrs", NULL},
+		{PROGRAM_NAME, "20", "5", "40000", timeout,
+		 settings.dbname, "UTF8", PQhost(only), PQhostaddr(only), PQport(only), only ? "any" : NULL, NULL}};
+}
+
+/*
+ * Why a connection that has failed is not worth waiting for, as a new string; or NULL.
+ *
+ * libpq stops at a server that turns us away, so only the last that it tried can have.
+ * But it also fails if no server has the role that was asked for, as amid a failover.
+ */
+static char *
+find_refusal(PGconn *failed)
+{
+	Parameters all = make_parameters(NULL);
+	Parameters last = make_parameters(failed);
+	char *refusal = conninfo_find_fault(failed);
+	PGconn *again;
+
+	if (refusal != NULL)
+		return refusal;
+	if (PQpingParams(all.keywords, all.values, true) == PQPING_NO_ATTEMPT)
+		return g_strdup(PQerrorMessage(failed));
+	if (PQpingParams(last.keywords, last.values, true) != PQPING_OK)
+		return NULL;
+
+	/* The server may have come up since we failed, so it is a second failure that counts. */
+	again = PQconnectdbParams(last.keywords, last.values, true);
+	if (PQstatus(again) != CONNECTION_OK)
+		refusal = g_strdup(PQerrorMessage(again));
+	PQfinish(again);
+	return refusal;
 }
 
 static void
 attempt(Connector *connector)
 {
-	/* A connection string overrides what precedes dbname, and is overridden by what follows. */
-	const char *const keywords[] = {"fallback_application_name", "keepalives_idle", "keepalives_interval",
-									"tcp_user_timeout", "connect_timeout", "dbname", "client_encoding", NULL};
-	const char *timeout = g_getenv("PGCONNECT_TIMEOUT") ? NULL : DEFAULT_TIMEOUT;
-	const char *const values[] = {PROGRAM_NAME, "20", "5", "40000", timeout, settings.dbname, "UTF8", NULL};
+	Parameters parameters = make_parameters(NULL);
 
-	connector->is_refusal = false;
-	connector->connection = PQconnectdbParams(keywords, values, true);
-	if (PQstatus(connector->connection) != CONNECTION_OK && !connector->has_connected)
-	{
-		PGPing ping = PQpingParams(keywords, values, true);
-
-		/* The server may have come up between the two calls, so it is a second failure that counts. */
-		if (ping == PQPING_OK || ping == PQPING_NO_ATTEMPT)
-		{
-			PQfinish(connector->connection);
-			connector->connection = PQconnectdbParams(keywords, values, true);
-			connector->is_refusal = PQstatus(connector->connection) != CONNECTION_OK;
-		}
-	}
-	connector->has_connected |= PQstatus(connector->connection) == CONNECTION_OK;
+	g_clear_pointer(&connector->refusal, g_free);
+	connector->connection = PQconnectdbParams(parameters.keywords, parameters.values, true);
+	if (PQstatus(connector->connection) == CONNECTION_OK)
+		connector->has_connected = true;
+	else if (!connector->has_connected)
+		connector->refusal = find_refusal(connector->connection);
 }
 
 static void *
@@ -85,7 +126,7 @@ on_signal(evutil_socket_t signal, short what, void *argument)
 
 	eventfd_read(signal, &count);
 	g_thread_join(g_steal_pointer(&connector->thread));
-	connector->callback(connector->owner, g_steal_pointer(&connector->connection), connector->is_refusal);
+	connector->callback(connector->owner, g_steal_pointer(&connector->connection), connector->refusal);
 }
 
 Connector *

@@ -13,10 +13,10 @@ typedef struct Connector Connector;
 
 /*
  * Called from the event loop.  It takes over the connection, which may be bad
- * or NULL.  A refusal is a failure that waiting will not mend, such as a wrong
- * password; it is told from an absent server only until the first success.
+ * or NULL.  A refusal, unless it is NULL, describes a failure that waiting will not mend,
+ * such as a wrong password; it is told from an absent server only until the first success.
  */
-typedef void (*ConnectorCallback)(void *owner, PGconn *connection, bool is_refusal);
+typedef void (*ConnectorCallback)(void *owner, PGconn *connection, const char *refusal);
 
 extern Connector *connector_new(ConnectorCallback callback, void *owner);
 

@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 
 #include <event2/bufferevent_ssl.h>
+#include <openssl/err.h>
 #include <openssl/ssl.h>
 
 #include "net/peer.h"
@@ -32,6 +33,7 @@ struct Peer
 	const PeerHandler *handler; /* NULL once it is closing */
 	void *state;
 	bool is_paused;
+	bool has_shaken_hands; /* for TLS */
 	int64_t accepted_at;
 	struct event *deadline; /* to authenticate by, or to be closed by */
 	struct event *writable; /* NULL until peer_room() has had to wait */
@@ -80,11 +82,37 @@ on_deadline(evutil_socket_t socket, short what, void *argument)
 	cut_off(argument);
 }
 
+/* A connection that says nothing at all is a probe of the port, such as load balancers make. */
+static void
+log_failed_handshake(const Peer *peer)
+{
+	SSL *tls = bufferevent_openssl_get_ssl(peer->socket);
+	const char *reason = NULL;
+	unsigned long error;
+
+	if (tls == NULL || peer->has_shaken_hands || BIO_number_read(SSL_get_rbio(tls)) == 0)
+		return;
+
+	/* The errors come newest first, and the oldest is the cause. */
+	while ((error = bufferevent_get_openssl_error(peer->socket)) != 0)
+	{
+		if (ERR_GET_LIB(error) == ERR_LIB_SSL)
+			reason = ERR_reason_error_string(error);
+	}
+	log_line("%s: the TLS handshake failed: %s", peer->name, reason ? reason : "the client hung up");
+}
+
 static void
 on_event(struct bufferevent *socket, short what, void *argument)
 {
+	Peer *peer = argument;
+
+	peer->has_shaken_hands |= (what & BEV_EVENT_CONNECTED) != 0;
 	if (what & (BEV_EVENT_EOF | BEV_EVENT_ERROR))
-		cut_off(argument);
+	{
+		log_failed_handshake(peer);
+		cut_off(peer);
+	}
 }
 
 static void

@@ -8,30 +8,43 @@
 
 static SSL_CTX *current;
 
-static bool
-read_files(SSL_CTX *context)
+/* Without this, OpenSSL would ask the terminal.  A service has none, and at a reload the wait would stall every client. */
+static int
+refuse_passphrase(char *buffer, int size, int is_for_writing, void *was_asked)
 {
-	/* OpenSSL asks the terminal for an encrypted key's passphrase.  Once clients are served, that would stall them. */
-	if (current != NULL)
-		SSL_CTX_set_default_passwd_cb_userdata(context, "");
-	return SSL_CTX_use_certificate_chain_file(context, settings.tls_cert) &&
-		   SSL_CTX_use_PrivateKey_file(context, settings.tls_key, SSL_FILETYPE_PEM) &&
-		   SSL_CTX_check_private_key(context);
+	*(bool *) was_asked = true;
+	return -1;
+}
+
+static bool
+read_files(SSL_CTX *context, bool *is_encrypted)
+{
+	bool was_read;
+
+	SSL_CTX_set_default_passwd_cb(context, refuse_passphrase);
+	SSL_CTX_set_default_passwd_cb_userdata(context, is_encrypted);
+	was_read = SSL_CTX_use_certificate_chain_file(context, settings.tls_cert) &&
+			   SSL_CTX_use_PrivateKey_file(context, settings.tls_key, SSL_FILETYPE_PEM) &&
+			   SSL_CTX_check_private_key(context);
+	SSL_CTX_set_default_passwd_cb_userdata(context, NULL);
+	return was_read;
 }
 
 bool
 tls_load_certificate(void)
 {
 	SSL_CTX *context;
+	bool is_encrypted = false;
 
 	ERR_clear_error();
 	context = SSL_CTX_new(TLS_server_method());
-	if (context == NULL || !read_files(context))
+	if (context == NULL || !read_files(context, &is_encrypted))
 	{
 		char reason[256];
 
 		ERR_error_string_n(ERR_get_error(), reason, sizeof(reason));
-		log_line("could not use certificate \"%s\" with key \"%s\": %s", settings.tls_cert, settings.tls_key, reason);
+		log_line("could not use certificate \"%s\" with key \"%s\": %s", settings.tls_cert, settings.tls_key,
+				 is_encrypted ? "the key is encrypted; give one without a passphrase, as \"openssl pkey\" makes" : reason);
 
 		/* An error left in OpenSSL's queue would be blamed on the next connection that reads. */
 		ERR_clear_error();
