@@ -7,7 +7,7 @@
  * model of the client reads the output, and aborts if that breaks the protocol.
  */
 #include "fuzz.h"
-#include "transport/delivery.h"
+#include "transport/clearance.h"
 #include "transport/endpoint.h"
 #include "transport/spacer.h"
 #include "wire/writer.h"
@@ -187,14 +187,38 @@ send_message(Endpoint *endpoint)
 {
 	static const uint8_t content[3 * CLIENT_FRAME_SIZE];
 	GByteArray *message = g_byte_array_append(g_byte_array_new(), content, 1 + 6 * choose(256));
+	uint32_t choice = choose(4);
 
-	if (choose(4) == 1)
+	if (choice == 1)
 		delivery_send_settled(endpoint, message);
+	else if (choice == 2)
+		delivery_send_held(endpoint, message);
 	else
 	{
 		spacer_start(endpoint->session);
 		delivery_send(endpoint, content, message, &world);
 	}
+}
+
+/* What is cleared must go at once. */
+static void
+use_reservation(Endpoint *endpoint)
+{
+	const Session *session = endpoint->session;
+	Delivery *first = g_queue_peek_head(&endpoint->queued);
+	size_t room = MIN_CLEARANCE_ROOM + 8 * choose(256);
+	unsigned count = endpoint_count_clearable(endpoint, 1 + choose(4), &room);
+	unsigned left = endpoint->queued.length - count;
+	bool is_first_in_line = g_queue_peek_head((GQueue *) &session->ready) == endpoint;
+
+	for (unsigned i = 0; i < count; i++)
+		delivery_clear(g_queue_peek_nth(&endpoint->queued, i));
+	if (count == 0 && !first->has_begun && choose(2) == 0)
+		delivery_withdraw(first);
+	else if (count == 0 && endpoint_can_send(endpoint) && session->client_window > 0)
+		delivery_hold_only_tail(first);
+	endpoint_send_cleared(endpoint);
+	g_assert(count == 0 || !is_first_in_line || endpoint->queued.length <= left);
 }
 
 static void
@@ -214,6 +238,8 @@ act_as_owner(Endpoint *endpoint)
 		endpoint_attach(endpoint, &(AttachAnswer){0});
 	else if (endpoint->client_sends)
 		endpoint_give_credit(endpoint, choose_count());
+	else if (endpoint->has_reservation && choice < 3)
+		use_reservation(endpoint);
 	else if (choice == 5)
 		g_assert(!endpoint_drain(endpoint) || endpoint_room(endpoint) == 0);
 	else
@@ -297,7 +323,7 @@ read_output(void)
 	}
 }
 
-/* No message may wait that has its credit and its window, unless the spacer has no credit. */
+/* No message may wait that has its credit and its window, unless for a reservation or for the spacer's credit. */
 static void
 check_nothing_is_stuck(void)
 {
@@ -306,7 +332,7 @@ check_nothing_is_stuck(void)
 		const Endpoint *endpoint = world.owned->pdata[i];
 		const Session *session = endpoint->session;
 
-		g_assert(!endpoint_can_send(endpoint) || session->client_window == 0 ||
+		g_assert(!endpoint_can_send(endpoint) || session->client_window == 0 || world.transport->reservations > 0 ||
 				 (session->spacer != NULL && session->spacer->credit == 0));
 	}
 }
@@ -330,6 +356,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			act_as_client(step);
 		else if (world.owned->len > 0)
 			act_as_owner(world.owned->pdata[choose(world.owned->len)]);
+		if (world.transport->must_resume)
+			transport_resume(world.transport);
 		read_output();
 		check_nothing_is_stuck();
 	}
