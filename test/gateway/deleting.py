@@ -39,7 +39,8 @@ class DeletingTest(ClientTest):
         def is_stalled():
             before = self.stored(queue, "sequence_number, state")
             self.assert_served(self.connect(gateway=gateway))
-            return any(state == "locked" for _, state in before) and before == self.stored(queue, "sequence_number, state")
+            after = self.stored(queue, "sequence_number, state")
+            return before == after and any(state == "locked" for _, state in after)
 
         support.until(is_stalled)
         return receiver
@@ -94,9 +95,9 @@ class Stalling(DeletingTest):
 
     def take_from_gateway(self, queue):
         """Delete what the gateway has locked, as a receiver would whom it went to after a lapse."""
-        taken = self.db.rows("SELECT btrim(body)::integer FROM sb.messages WHERE entity = %s AND state = 'locked'", queue)
+        taken = self.stored(queue, "btrim(body)::integer, state")
         self.db.call("purge", entity=queue, states=["locked"])
-        return [number for number, in taken]
+        return [number for number, state in taken if state == "locked"]
 
     def test_a_message_whose_lock_is_lost_is_not_sent(self):
         queue = self.numbered_queue(4000, BACKLOG // 4000)

@@ -38,7 +38,7 @@ typedef struct Consumer
 	Watch *watch;
 	bool deletes; /* the mode is receive-and-delete */
 
-	Job *receive; /* submitted and unfinished */
+	Job *receive;  /* submitted and unfinished */
 	int asked_for; /* by that receive */
 	bool may_have_messages;
 	bool owes_a_look; /* it took a wake-up, and must find the entity empty or pass that on */

@@ -31,7 +31,7 @@ struct Job
 	size_t size;
 	bool may_share;
 	const struct MergedForm *merged_form; /* NULL unless it may be merged */
-	bool is_bulky; /* its result may be large */
+	bool is_bulky;						  /* its result may be large */
 	JobCallback callback;
 	void *context;
 	void (*epilogue)(void *owner, size_t size);

@@ -59,7 +59,7 @@ struct Watch
 	GList in_channel;
 };
 
-static GHashTable *channels; /* by name */
+static GHashTable *channels;		   /* by name */
 static GHashTable *channels_by_entity; /* those whose watchers heed sends */
 static Strand *strand;
 static struct event *report_timer;

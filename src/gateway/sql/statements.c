@@ -31,11 +31,11 @@ const char sql_receive[] =
  * it is locked, but sb.messages shows that it will not become available.  That is read once
  * for the whole page, and only if the page has a locked message.
  */
-#define PEEKED_STATE                                                                                             \
-	"CASE WHEN state = 'locked' AND sequence_number IN ("                                                        \
-	"  SELECT m.sequence_number FROM sb.messages m"                                                              \
-	"  WHERE m.entity = (SELECT entity FROM page LIMIT 1) AND m.available_at IS NULL"                            \
-	"    AND m.sequence_number = ANY (ARRAY(SELECT sequence_number FROM page WHERE state = 'locked')))"          \
+#define PEEKED_STATE                                                                                    \
+	"CASE WHEN state = 'locked' AND sequence_number IN ("                                               \
+	"  SELECT m.sequence_number FROM sb.messages m"                                                     \
+	"  WHERE m.entity = (SELECT entity FROM page LIMIT 1) AND m.available_at IS NULL"                   \
+	"    AND m.sequence_number = ANY (ARRAY(SELECT sequence_number FROM page WHERE state = 'locked')))" \
 	" THEN 'deferred' ELSE state END"
 
 const char sql_peek[] =
