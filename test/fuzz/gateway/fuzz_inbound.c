@@ -14,7 +14,7 @@ parameter(const Job *job, unsigned index)
 {
 	const Query *query = job->queries->pdata[0];
 
-	return (Bytes){query->values->pdata[index], g_array_index(query->lengths, int, index)};
+	return (Bytes){(const uint8_t *) query->values[index], query->lengths[index]};
 }
 
 /* As unnest() in a select list gives it. */
@@ -49,7 +49,7 @@ check_batch(const Bytes *messages, unsigned count)
 		const Query *query = batch->queries->pdata[0];
 
 		all_accepted &= inbound_add_send(single, "queue", &messages[i], 1, &failure);
-		for (unsigned j = FIRST_ARRAY; is_accepted && all_accepted && count > 1 && j < query->values->len; j++)
+		for (unsigned j = FIRST_ARRAY; is_accepted && all_accepted && count > 1 && j < query->count; j++)
 			g_assert(same_bytes(element(parameter(batch, j), i), parameter(single, j)));
 	}
 	g_assert(is_accepted == all_accepted);

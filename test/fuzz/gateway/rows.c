@@ -49,7 +49,7 @@ send_argument(const Job *job, const char *name)
 	g_autofree char *label = g_strdup_printf(" %s => ", name);
 	long index = strtol(strchr(strstr(query->sql, label), '$') + 1, NULL, 10) - 1;
 
-	return (Bytes){query->values->pdata[index], g_array_index(query->lengths, int, index)};
+	return (Bytes){(const uint8_t *) query->values[index], query->lengths[index]};
 }
 
 void
