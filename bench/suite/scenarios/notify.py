@@ -107,14 +107,18 @@ def during_audit(database: Database, listener: Listener) -> list[float]:
         administer("SELECT pg_reload_conf()")
 
 
-def during_recount(database: Database, listener: Listener) -> list[float]:
-    """A first read of sb.stats that is cancelled leaves the count to the worker."""
-    wait_until("the worker is idle", lambda: not worker_is_busy(database))
-    database.execute("SELECT sb.reset_hints()")
+def reads_stats_quickly(database: Database) -> bool:
     try:
         database.execute("SET LOCAL statement_timeout = '50ms'; SELECT * FROM sb.stats")
     except psycopg.errors.QueryCanceled:
-        wait_until("the worker has begun to count", lambda: worker_is_busy(database))
+        return False
+    return True
+
+
+def during_recount(database: Database, listener: Listener) -> list[float]:
+    """A first read of sb.stats that is cancelled leaves the count to the worker, once that has rested."""
+    database.execute("SELECT sb.reset_hints()")
+    wait_until("the worker has begun to count", lambda: reads_stats_quickly(database) or worker_is_busy(database))
     return listener.while_true(lambda: worker_is_busy(database))
 
 
