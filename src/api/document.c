@@ -204,7 +204,11 @@ sbmsg_document_to_json(const BodyConverter *converter, Datum document)
 	length = (int) VARSIZE_ANY_EXHDR(given);
 	check_size(length);
 
-	if (converter->is_binary)
+	/*
+	 * A comment may be in any encoding, so the text is verified only once comments are gone.  But a
+	 * zero byte would cut it short before that, and must fail here.
+	 */
+	if (memchr(VARDATA_ANY(given), '\0', length) != NULL)
 		pg_verify_mbstr(PG_UTF8, VARDATA_ANY(given), length, false);
 	json = pnstrdup(VARDATA_ANY(given), length);
 	if (!converter->is_binary)
