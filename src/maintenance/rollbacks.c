@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "storage/procarray.h"
 #include "utils/memutils.h"
 
 #include "maintenance/retire.h"
@@ -59,6 +60,16 @@ review_entry(MessageLookup *lookup, const Entity *entity, LedgerReview *review, 
 	Message current;
 	bool counts;
 	bool is_written;
+
+	/*
+	 * A transaction can receive a message that it has sent itself, and roll back only the receive.
+	 * Until it ends we cannot see that row, and must not take it for gone.
+	 */
+	if (TransactionIdIsValid(entry->row_writer) && TransactionIdIsInProgress(entry->row_writer))
+	{
+		review->is_blocked = true;
+		return false;
+	}
 
 	/* The claimant may have activated the message, and rolled that back too. */
 	if (sbmsg_lookup_find(lookup, MailboxOf(entity->id, SUBQUEUE_SCHEDULED), entry->identity, &row))

@@ -146,7 +146,8 @@ entry_for(const Claim *claim, int64 identity)
 		.claimant = claim->claimant,
 		.returned_at = claim->returned_at,
 		.revision = claim->revision,
-		.delivery_count = claim->delivery_count};
+		.delivery_count = claim->delivery_count,
+		.row_writer = claim->row_writer};
 
 	/* The seed gives each message of a group its own jitter, and the same at every look. */
 	if (claim->retry_delay != 0)
@@ -216,21 +217,25 @@ reserve_own_range(void)
 	own.capacity = capacity;
 }
 
-/* Remembers one claim.  It extends the latest range if it has joined a group near that. */
+/* Extends a range by one later claim of the same kind, or returns false if that lies too far. */
+static bool
+extend_range(OwnClaims *range, const OwnClaims *claim)
+{
+	if (range->replaced != NULL || range->claimant != claim->claimant ||
+		memcmp(&range->entity, &claim->entity, sizeof(SharedKey)) != 0 ||
+		claim->last <= range->last || claim->last - range->first > GROUP_REACH)
+		return false;
+	range->last = claim->last;
+	range->has_last_delivery |= claim->has_last_delivery;
+	return true;
+}
+
+/* Remembers one claim.  If it has joined a group, the latest range can usually take it too. */
 static void
 remember_own(const OwnClaims *claim, bool has_joined)
 {
-	OwnClaims *latest = own.count > 0 ? &own.ranges[own.count - 1] : NULL;
-
 	Assert(own.count < own.capacity && claim->first == claim->last);
-	if (has_joined && latest != NULL && latest->replaced == NULL && latest->claimant == claim->claimant &&
-		memcmp(&latest->entity, &claim->entity, sizeof(SharedKey)) == 0 && claim->last > latest->last &&
-		claim->last - latest->first <= GROUP_REACH)
-	{
-		latest->last = claim->last;
-		latest->has_last_delivery |= claim->has_last_delivery;
-	}
-	else
+	if (!has_joined || own.count == 0 || !extend_range(&own.ranges[own.count - 1], claim))
 		own.ranges[own.count++] = *claim;
 	own.groups_made += has_joined ? 0 : 1;
 	own.latest_is_tentative = true;
@@ -287,6 +292,7 @@ sbmsg_ledger_claim(const Entity *entity, const Message *row, const LedgerEntry *
 											   .retry_delay_max = entity->retry_delay_max,
 											   .revision = row->revision,
 											   .delivery_count = delivery_count,
+											   .row_writer = row->is_own ? GetTopTransactionId() : InvalidTransactionId,
 											   .state = CLAIM_OPEN,
 											   .replaces = group != NULL});
 	remember_own(&claim, has_joined);
@@ -610,6 +616,7 @@ static void
 create(SharedEntity *shared)
 {
 	ledger_of(shared)->review_due = NEVER;
+	ledger_of(shared)->reviewed_at = sbmsg_now();
 }
 
 static void

@@ -24,6 +24,9 @@ typedef struct LedgerEntry
 	Duration pause;			 /* the retry delay that follows */
 	int32 revision;			 /* of the row that was claimed; the entry is void for later ones */
 	int32 delivery_count;	 /* that delivery included */
+
+	/* If valid, the transaction that had written the claimed row, and not yet committed it. */
+	TransactionId row_writer;
 } LedgerEntry;
 
 /* How far the worker has got in a pass over one entity's ledger. */

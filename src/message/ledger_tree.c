@@ -176,7 +176,7 @@ may_join(const ClaimGroup *group, int64 identity, const Claim *claim)
 		   !claim->replaces && !theirs->replaces && claim->state == theirs->state &&
 		   claim->number_shift == theirs->number_shift && claim->claimant == theirs->claimant &&
 		   claim->returned_at == theirs->returned_at && claim->revision == theirs->revision &&
-		   claim->delivery_count == theirs->delivery_count &&
+		   claim->delivery_count == theirs->delivery_count && claim->row_writer == theirs->row_writer &&
 		   claim->retry_delay == theirs->retry_delay && claim->retry_delay_max == theirs->retry_delay_max;
 }
 
@@ -237,6 +237,7 @@ sbmsg_ledger_tree_put(LedgerTree *tree, int64 identity, Claim claim)
 	ClaimGroup *before = group_at_or_before(tree, identity);
 	bool was_member = is_member(before, identity);
 	dsa_pointer made = InvalidDsaPointer;
+	bool joins;
 
 	if (was_member && before->count == 1)
 	{
@@ -250,13 +251,14 @@ sbmsg_ledger_tree_put(LedgerTree *tree, int64 identity, Claim claim)
 	else if (before != NULL && identity <= sbmsg_ledger_group_last(before) &&
 			 (was_member || !may_join(before, identity, &claim)))
 		split_group(tree, before, rank_in(before, identity));
-	if (before == NULL || !may_join(before, identity, &claim))
+	joins = before != NULL && may_join(before, identity, &claim);
+	if (!joins)
 		made = sbmsg_area_allocate(sizeof(ClaimGroup));
 
 	if (was_member)
 		sbmsg_ledger_tree_remove(tree, identity);
 	tree->messages++;
-	if (!DsaPointerIsValid(made))
+	if (joins)
 	{
 		add_member(before, identity);
 		return true;
@@ -266,14 +268,15 @@ sbmsg_ledger_tree_put(LedgerTree *tree, int64 identity, Claim claim)
 	return false;
 }
 
-/* Removes a message, which must be in the tree.  Its group is freed if that leaves it empty. */
+/* Removes a message, if it is in the tree.  Its group is freed if that leaves it empty. */
 void
 sbmsg_ledger_tree_remove(LedgerTree *tree, int64 identity)
 {
-	ClaimGroup *group = group_at_or_before(tree, identity);
+	ClaimGroup *group = sbmsg_ledger_tree_find(tree, identity);
 	int rank;
 
-	Assert(is_member(group, identity));
+	if (group == NULL)
+		return;
 	rank = rank_in(group, identity);
 	tree->messages--;
 	if (group->count == 1)

@@ -27,10 +27,11 @@ typedef struct Claim
 	TimestampTz returned_at; /* when that transaction was found to have ended, or NEVER */
 	Duration retry_delay;	 /* the entity's settings at the time of the claim */
 	Duration retry_delay_max;
-	int32 revision;		  /* of the row that was claimed */
-	int32 delivery_count; /* this delivery included */
-	ClaimState state;
-	bool replaces; /* the message had an entry before, which the claimant may have to put back */
+	int32 revision;			  /* of the row that was claimed */
+	int32 delivery_count;	  /* this delivery included */
+	TransactionId row_writer; /* the claimant's top-level transaction, if that wrote the row */
+	uint8 state;			  /* a ClaimState */
+	bool replaces;			  /* the message had an entry before, which the claimant may have to put back */
 } Claim;
 
 /* With this many, an allocation for a group is 128 bytes. */

@@ -142,6 +142,12 @@ is( $session->query(
 let_worker_finish('alone', 1000);
 is(counts('alone'), '2|1500', 'a second rollback counts too');
 
+fill('own', 0, 'max_delivery_count => 1');
+$session->query(q{BEGIN; SELECT sb.send('own', 'm'); SAVEPOINT s; SELECT sb.receive('own'); ROLLBACK TO s});
+$clock->advance(0.1);
+is($session->query(q{SELECT count(*) FROM sb.receive('own'); COMMIT}),
+	0, 'the worker keeps the entry of a message that is not committed yet');
+
 # Deferred messages can be received in any order, which splits and joins the ledger's groups.
 fill('shuffled', 200, 'max_delivery_count => 1000');
 is( $session->query(<<'SQL'), 0, 'deliveries in any order, kept or rolled back, are each counted once');
