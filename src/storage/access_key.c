@@ -201,24 +201,21 @@ move_restored_keys(Store *store)
 TaskResult
 sbmsg_access_key_tidy(Store *store, AccessKeyPosition *position, int *budget)
 {
-	AccessKeyPosition reached = *position;
 	IndexCursor cursor;
-	bool has_more;
+	bool is_cut_short = false;
 
 	if (position->after[0] == '\0')
 		move_restored_keys(store);
 	sbmsg_cursor_open(&cursor, store, INDEX_ACCESS_KEY, sbmsg_store_latest_snapshot());
 	sbmsg_cursor_where_text_after(&cursor, 1, position->after);
-
-	/* A long name is cut short in the position, so we stop only once that has moved. */
-	while ((has_more = sbmsg_cursor_next(&cursor)) && (*budget > 0 || strcmp(reached.after, position->after) == 0))
+	while (!is_cut_short && sbmsg_cursor_next(&cursor))
 	{
-		text_to_cstring_buffer(DatumGetTextPP(cursor.row->tts_values[COL_KEY_NAME]), reached.after, sizeof(reached.after));
+		text_to_cstring_buffer(DatumGetTextPP(cursor.row->tts_values[COL_KEY_NAME]), position->after, sizeof(position->after));
 		*budget -= TASK_WRITE_COST;
+		is_cut_short = *budget <= 0;
 		if (!sbmsg_grant_role_exists(DatumGetObjectId(cursor.row->tts_values[COL_KEY_ROLE]), cursor.snapshot))
 			sbmsg_row_delete(store, TABLE_ACCESS_KEY, cursor.row->tts_tid, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT);
 	}
 	sbmsg_cursor_close(&cursor);
-	*position = reached;
-	return has_more ? sbmsg_task_more() : sbmsg_task_done(NEVER);
+	return is_cut_short ? sbmsg_task_more() : sbmsg_task_done(NEVER);
 }

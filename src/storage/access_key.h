@@ -20,7 +20,7 @@ typedef struct AccessKey
 /* Where sbmsg_access_key_tidy() resumes; see schedule/task.h. */
 typedef struct AccessKeyPosition
 {
-	char after[64]; /* the name of the last key that it has checked, or the start of that name */
+	char after[64]; /* the last key that it has checked; a name has at most 50 bytes */
 } AccessKeyPosition;
 
 extern bool sbmsg_access_key_find(Store *store, const char *name, AccessKey *key);

@@ -138,6 +138,21 @@ is($app->query(q{SELECT body FROM sb.peek('t/subscriptions/second/$deadletterque
 	'late', 'one that began before an idle deletion has its forward dead-lettered');
 end_late_send($id);
 
+# More grants and keys than one task can check, with those of a dropped role at the end.
+$app->query(<<~'SQL');
+	CREATE ROLE stays; CREATE ROLE goes;
+	SELECT count(sb.grant('send', role, sb.create_queue('r' || n))), count(sb.create_access_key('k' || n, role))
+	FROM generate_series(1000, 1599) n, LATERAL (SELECT CASE n WHEN 1599 THEN 'goes' ELSE 'stays' END) r (role);
+	DROP ROLE goes;
+	SELECT sb.reset_hints()
+	SQL
+my $rights = 'SELECT (SELECT count(*) FROM sb.stored_grant), (SELECT count(*) FROM sb.stored_access_key)';
+$clock->set_forward(1);
+$late->query('CALL worker_round()');
+is($app->query($rights), '600|600', 'one task does not check all the grants and keys');
+let_worker_finish();
+is($app->query($rights), '599|599', "and later ones go on to delete a dropped role's");
+
 prepare('restart');
 $app->query(finish_with('restart'));
 $clock->quit;
