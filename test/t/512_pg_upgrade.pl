@@ -32,7 +32,9 @@ my $traffic = Sbmsg::Traffic->new($old);
 
 # Recent minor releases give every column of every table this option, which a
 # newer major version refuses if its own minor release came out before them.
-$old->query(q{UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ '^.pg_attver=\d+.$'}) if $new_bindir;
+$old->query(
+	q{UPDATE pg_attribute SET attoptions = (SELECT array_agg(option) FROM unnest(attoptions) option WHERE option !~ '^pg_attver=')
+	  WHERE attoptions::text ~ 'pg_attver='}) if $new_bindir;
 
 my $before_dump = $traffic->start->advance->history;
 $old->command_ok([ $new->installed_command('pg_dump'), '--format=custom', "--file=$dump", 'postgres' ], 'dump');
