@@ -125,11 +125,9 @@ unicode_locale(void)
 
 #if PG_VERSION_NUM >= 180000
 #define index_beginscan_compat(table, index, snapshot, keys) index_beginscan(table, index, snapshot, NULL, keys, 0)
-#define ConditionalXactLockTableWaitCompat(xid) ConditionalXactLockTableWait(xid, false)
 #define SBMSG_NORETURN pg_noreturn
 #else
 #define index_beginscan_compat(table, index, snapshot, keys) index_beginscan(table, index, snapshot, keys, 0)
-#define ConditionalXactLockTableWaitCompat(xid) ConditionalXactLockTableWait(xid)
 #define SBMSG_NORETURN pg_attribute_noreturn()
 #endif
 

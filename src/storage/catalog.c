@@ -18,6 +18,7 @@
 #include "catalog/pg_subscription_rel.h"
 #include "commands/dbcommands.h"
 #include "miscadmin.h"
+#include "storage/sinval.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
@@ -361,6 +362,19 @@ sbmsg_catalog_announce_change(void)
 {
 	CacheInvalidateRelcacheByRelid(sbmsg_catalog()->entities_view);
 	CommandCounterIncrement();
+}
+
+/*
+ * Makes every backend check each cached entity and right from its next call on, whether or not we
+ * commit.  It is for a change that another transaction has committed, but may not have announced.
+ */
+void
+sbmsg_catalog_announce_committed_change(void)
+{
+	SharedInvalidationMessage message = {
+		.rc = {.id = SHAREDINVALRELCACHE_ID, .dbId = MyDatabaseId, .relId = sbmsg_catalog()->entities_view}};
+
+	SendSharedInvalidMessages(&message, 1);
 }
 
 /* Makes every backend forget all its cached entities and rules once we commit. */

@@ -20,6 +20,7 @@ extern char sbmsg_catalog_subscription_state(Oid table);
 extern bool sbmsg_catalog_may_exist(void);
 extern uint64 sbmsg_catalog_version(void);
 extern void sbmsg_catalog_announce_change(void);
+extern void sbmsg_catalog_announce_committed_change(void);
 extern void sbmsg_catalog_announce_reload(void);
 
 #endif

@@ -10,15 +10,16 @@
  */
 #include "postgres.h"
 
+#include "access/tableam.h"
 #include "access/xact.h"
-#include "storage/lmgr.h"
 #include "storage/procarray.h"
+#include "utils/snapmgr.h"
 
-#include "compat.h"
 #include "schedule/database.h"
 #include "schedule/entity.h"
 #include "shmem/xid.h"
 #include "storage/accepted_id.h"
+#include "storage/catalog.h"
 #include "storage/database_state.h"
 #include "storage/grant.h"
 #include "storage/message.h"
@@ -45,6 +46,7 @@ typedef struct Purge
 	PurgePosition *position;
 	TransactionId horizon;
 	int *budget;
+	bool has_announced;
 } Purge;
 
 static Tombstone
@@ -214,11 +216,17 @@ purge_and_seal(RangeScan *scan, void *argument)
 		return ROW_NEEDS_NOTHING;
 
 	/*
-	 * Calls can find the entity until the dropper has sent its invalidations, and only then does it
-	 * unlock its xid.
+	 * Calls can find the entity until they hear of the drop, which the dropper announces only after
+	 * its commit is visible.  We cannot tell whether it has yet, since the tombstone's xid may be
+	 * that of a subtransaction, which is unlocked early.  So we announce the drop ourselves, once
+	 * for all that our snapshot shows.
 	 */
-	if (TransactionIdIsNormal(tombstone.xmin) && !ConditionalXactLockTableWaitCompat(tombstone.xmin))
+	if (!table_tuple_satisfies_snapshot(scan->cursor.table, scan->cursor.row, GetActiveSnapshot()))
 		return ROW_MUST_WAIT;
+	if (!purge->has_announced)
+		sbmsg_catalog_announce_committed_change();
+	purge->has_announced = true;
+
 	if (!purge_entity(purge, tombstone.entity))
 		return ROW_UNFINISHED;
 	*purge->budget -= TASK_WRITE_COST;

@@ -9,6 +9,7 @@
 #include "access/xact.h"
 #include "fmgr.h"
 #include "nodes/parsenodes.h"
+#include "utils/fmgrprotos.h"
 #include "utils/portal.h"
 
 #include "shmem/entry.h"
@@ -18,6 +19,7 @@ PG_MODULE_MAGIC;
 
 PG_FUNCTION_INFO_V1(worker_round);
 PG_FUNCTION_INFO_V1(has_entry);
+PG_FUNCTION_INFO_V1(stall_commits);
 
 /*
  * This module may be loaded before the library, so it finds the library's symbols as it needs them.
@@ -108,4 +110,22 @@ has_entry(PG_FUNCTION_ARGS)
 	if (shared != NULL)
 		(void) LIBRARY(sbmsg_shared_unlock)(shared);
 	PG_RETURN_BOOL(shared != NULL);
+}
+
+static void
+stall_commit(XactEvent event, void *argument)
+{
+	if (event == XACT_EVENT_COMMIT)
+		DirectFunctionCall1(pg_advisory_lock_shared_int8, Int64GetDatum(2));
+}
+
+/*
+ * Has this backend's commits wait for advisory lock 2, at the point where others see their rows
+ * but have not been sent their invalidations.
+ */
+Datum
+stall_commits(PG_FUNCTION_ARGS)
+{
+	RegisterXactCallback(stall_commit, NULL);
+	PG_RETURN_VOID();
 }

@@ -47,6 +47,7 @@ sub finish_with
 
 $app->query(<<~SQL);
 	CREATE FUNCTION has_entry(regclass, bigint) RETURNS boolean LANGUAGE c STRICT AS '$module';
+	CREATE FUNCTION stall_commits() RETURNS void LANGUAGE c AS '$module';
 	SELECT sb.create_queue('once', duplicate_window => '1 min')
 	SQL
 
@@ -137,6 +138,20 @@ $late->result;
 is($app->query(q{SELECT body FROM sb.peek('t/subscriptions/second/$deadletterqueue')}),
 	'late', 'one that began before an idle deletion has its forward dead-lettered');
 end_late_send($id);
+
+# A deploy prunes in a subtransaction, whose own lock is gone long before the commit is announced.
+# The other drop gives the worker a reason to come by in between.
+my $deploy = $clock->session;
+$app->query(q{SELECT sb.create_queue('q'), sb.create_queue('other'); SELECT sb.drop_entity('other')});
+$late->query(q{SELECT FROM sb.peek('q')});
+$gate->query('SELECT pg_advisory_lock(2)');
+$clock->leave_behind($deploy)->begin_blocked(
+	q{SELECT stall_commits() FROM sb.apply_topology('{"entities": []}'::jsonb, prune_prefix => 'q')});
+let_worker_finish();
+like($late->error_of(q{SELECT sb.send('q', 'm')}), qr/SB001/, 'a send is refused between the commit of a prune and its announcement');
+$gate->query('SELECT pg_advisory_unlock(2)');
+$deploy->result;
+$deploy->quit;
 
 # More grants and keys than one task can check, with those of a dropped role at the end.
 $app->query(<<~'SQL');
