@@ -101,7 +101,7 @@ message_count(const Recount *recount)
 	return count;
 }
 
-/* Finds the best figures that the budget allows, and returns true if they are exact. */
+/* Finds the best counts that the budget allows, and returns true if they are exact. */
 static bool
 current_gauges(Store *store, const Entity *entity, const SharedCounts *counts, int64 *row_budget, Recount *recount)
 {
