@@ -145,6 +145,7 @@ static bool
 scan_range(SweepState *state, LaneKey lo, LaneKey hi, bool ends_at_postponed_row)
 {
 	LaneScan *scan = open_scan(state);
+	LaneKey reread = LANE_START;
 	LaneScanItem item;
 	LaneKey key;
 	Message message;
@@ -160,6 +161,7 @@ scan_range(SweepState *state, LaneKey lo, LaneKey hi, bool ends_at_postponed_row
 		/* A key may have many row versions, and a step does not end in the middle of them. */
 		if (!sbmsg_key_precedes(key, state->resume))
 			admit_key(state);
+		state->was_replaced = false;
 		if (state->status == STATUS_RUNNING && item == LANE_SCAN_ROW)
 			sbmsg_sweep_row(state, key, &message);
 
@@ -177,6 +179,16 @@ scan_range(SweepState *state, LaneKey lo, LaneKey hi, bool ends_at_postponed_row
 			return false;
 		}
 		state->resume = sbmsg_key_next(key);
+
+		/*
+		 * The scan may have read this page of the index before the row's new version was entered.
+		 * That version must hold back the rest of its session, so we read the key again.
+		 */
+		if (state->was_replaced && sbmsg_key_precedes(reread, key))
+		{
+			reread = key;
+			sbmsg_lane_scan_seek(scan, key, hi);
+		}
 	}
 	return true;
 }

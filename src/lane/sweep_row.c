@@ -15,6 +15,7 @@
 #include "access/xact.h"
 #include "storage/procarray.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "lane/reminders.h"
 #include "lane/sweep_row.h"
@@ -201,7 +202,11 @@ sbmsg_sweep_row(SweepState *state, LaneKey key, Message *message)
 	row = sbmsg_lane_scan_row_state(&state->scan);
 
 	if (sbmsg_row_is_dead(row))
+	{
 		state->step.view.dead_rows++;
+		state->was_replaced = state->is_strict && row.was_updated &&
+							  sbmsg_lane_scan_row_is_visible(&state->scan, GetActiveSnapshot());
+	}
 	else if (is_ready_lane && message->lease.is_unindexed && message->available_at > state->sweep->store->now)
 		leave_to_reminder(state, key, message);
 	else if (row.fate == HEAPTUPLE_DELETE_IN_PROGRESS)
