@@ -36,7 +36,10 @@ count_in_row(Store *store, const Entity *entity, const Message *row, Message cur
 	current.lease.was_rolled_back = true;
 	if (!current.deferred && retry_at > store->now)
 		current.available_at = retry_at;
-	return sbmsg_message_update(store, entity, row, &current, ON_CONFLICT_SKIP);
+	if (!sbmsg_message_update(store, entity, row, &current, ON_CONFLICT_SKIP))
+		return false;
+	sbmsg_ledger_keep_later_delivery(entity, &current);
+	return true;
 }
 
 /*

@@ -482,6 +482,22 @@ sbmsg_ledger_review_next(EntityId entity, LedgerReview *review, int *budget, Led
 	return found;
 }
 
+/*
+ * Call after writing a message's count to its row.  Another delivery may have been rolled back
+ * since the ledger was read, and the row's new revision must not void that entry.
+ */
+void
+sbmsg_ledger_keep_later_delivery(const Entity *entity, const Message *written)
+{
+	SharedEntity *shared = sbmsg_shared_lock(entity->id);
+	ClaimGroup *group = sbmsg_ledger_tree_find(&ledger_of(shared)->tree, sbmsg_message_identity(entity, written));
+
+	/* A later claim has replaced the one that was read, and so is alone in its group. */
+	if (group != NULL && group->count == 1 && group->claim.delivery_count > written->delivery_count)
+		group->claim.revision = Max(group->claim.revision, written->revision);
+	sbmsg_shared_unlock(shared);
+}
+
 /* Removes an entry that tells nothing any more, unless it has changed since it was seen. */
 void
 sbmsg_ledger_discard(EntityId entity, const LedgerEntry *seen)
