@@ -436,7 +436,7 @@ BEGIN
         SELECT DISTINCT f.check_name, 0::bigint, f.problem FROM sb._findings() f
         UNION ALL
         SELECT 'shared_memory', NULL,
-               m.summary || '  Large transactions cannot receive more.  Raise the setting, or drop entities that are not needed.'
+               m.summary || '  Large transactions cannot receive more, and other calls may fail.  Raise the setting, or drop entities that are not needed.'
         FROM memory m
         WHERE m.is_nearly_full
         UNION ALL

@@ -361,7 +361,7 @@ drop_row(Store *store, const EntityRow *row)
 	if (!sbmsg_entity_delete(store, row))
 		return false;
 	sbmsg_tombstone_insert(store, row->id);
-	sbmsg_pending_note_reconfigured(row->id);
+	sbmsg_pending_note_dropped(row->id);
 	return true;
 }
 

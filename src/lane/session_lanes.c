@@ -199,6 +199,13 @@ sbmsg_session_lane_lock_existing(const SharedKey *key)
 	return lane;
 }
 
+/* Makes the table of lanes if there is none, so that looking for a lane will allocate nothing. */
+void
+sbmsg_session_lanes_attach(void)
+{
+	buckets();
+}
+
 /* Makes a locked lane less likely to be evicted. */
 void
 sbmsg_session_lane_credit(Lane *lane, int64 worth)

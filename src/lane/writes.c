@@ -155,6 +155,9 @@ note_deleted_in_session(EntityId entity, const text *session_id, LaneKey key)
 
 	if (!IsSubTransaction())
 		return;
+
+	/* The abort callback will look for the session's lane, and may not allocate. */
+	sbmsg_session_lanes_attach();
 	changes = changes_to(entity);
 	if (is_same_session(changes->newest_deletions, session_id))
 		widen_deletions(changes->newest_deletions, key, key);

@@ -261,9 +261,14 @@ make_some_ready(Maintenance *maintenance, Subqueue subqueue, ReadyPosition *posi
 		if (--budget < 0 && key.number > previous_number)
 			break;
 		previous_number = key.number;
-		if (item != LANE_SCAN_ROW || (!message.deferred && message.available_at == NEVER) ||
-			!sbmsg_lane_scan_row_is_visible(&scan, GetActiveSnapshot()))
+		if (item != LANE_SCAN_ROW || (!message.deferred && message.available_at == NEVER))
 			continue;
+		if (!sbmsg_lane_scan_row_is_visible(&scan, GetActiveSnapshot()))
+		{
+			/* A transaction that began before the forward may be deferring it, and may yet commit. */
+			position->has_skipped |= !message.is_own && !sbmsg_row_is_dead(sbmsg_lane_scan_row_state(&scan));
+			continue;
+		}
 		budget -= TASK_WRITE_COST;
 		if (!can_leave(maintenance, &message))
 			continue;

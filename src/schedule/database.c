@@ -14,6 +14,9 @@
 #include "schedule/shared.h"
 #include "shmem/subject.h"
 
+/* After so many failures in a row, the error is not about one entity, and would flood the log. */
+#define MAX_QUICK_FAILURES 3
+
 /* The kinds that this transaction asks for, unless it rolls back. */
 static bool wanted_at_commit[NUM_DATABASE_TASKS];
 static bool any_is_wanted_at_commit;
@@ -153,6 +156,7 @@ sbmsg_schedule_finish_pass(const Task *task, TaskResult result)
 
 	Assert(!sbmsg_task_is_for_entity(task->kind));
 	pass->resume_at = NEVER;
+	pass->failures = result.outcome == TASK_FAILED ? Min(pass->failures + 1, MAX_QUICK_FAILURES + 1) : 0;
 	if (result.outcome == TASK_MORE)
 	{
 		pass->resume_at = now;
@@ -160,7 +164,7 @@ sbmsg_schedule_finish_pass(const Task *task, TaskResult result)
 	}
 	else if (result.outcome == TASK_FAILED && task->position.entity != 0)
 	{
-		pass->resume_at = now;
+		pass->resume_at = pass->failures <= MAX_QUICK_FAILURES ? now : result.due;
 		pass->position = (TaskPosition){task->position.entity + 1};
 	}
 

@@ -20,6 +20,7 @@ typedef struct Pass
 	TimestampTz not_before; /* the next pass waits for this, after a failure or to let calls gather */
 	TimestampTz resume_at;	/* NEVER unless a pass is under way */
 	TaskPosition position;
+	int failures; /* of its latest tasks, in a row */
 } Pass;
 
 /*

@@ -70,15 +70,15 @@ sbmsg_shared_lock_existing(const SharedKey *key)
 }
 
 /*
- * Locks an entry.  On a standby it returns NULL rather than make one, which nothing there would
- * free.
+ * Locks an entry for a caller that can do without.  It returns NULL rather than make one on a
+ * standby, where nothing would free it, and when shared memory is short.
  */
 SharedEntity *
 sbmsg_shared_lock_to_read(EntityId entity)
 {
 	SharedKey key = sbmsg_shared_key(entity);
 
-	return RecoveryInProgress() ? sbmsg_shared_lock_existing(&key) : sbmsg_shared_lock(entity);
+	return RecoveryInProgress() || sbmsg_area_is_nearly_full() ? sbmsg_shared_lock_existing(&key) : sbmsg_shared_lock(entity);
 }
 
 /* Unlocks an entry.  No pointer into it is good afterwards. */

@@ -45,12 +45,8 @@ static struct
 /* The records of a transaction between its commit callback and after_invalidations(). */
 static Pending *just_committed;
 
-/*
- * Returns the current subtransaction's record for an entity, and makes it if there is
- * none.  That locks the entity's shared entry, so the caller must hold no such lock.
- */
-Pending *
-sbmsg_pending_for(EntityId entity)
+static Pending *
+find_or_make(EntityId entity, bool makes_entry)
 {
 	SubTransactionId subxact = GetCurrentSubTransactionId();
 	Pending *newest = current.newest;
@@ -72,7 +68,7 @@ sbmsg_pending_for(EntityId entity)
 		Pending *pending = MemoryContextAllocZero(TopTransactionContext, MAXALIGN(sizeof(Pending)) + sbmsg_subjects.pending_size);
 
 		/* The callbacks may not allocate, so the entry that they add to is made now. */
-		if (slot->innermost == NULL)
+		if (slot->innermost == NULL && makes_entry)
 			sbmsg_shared_unlock(sbmsg_shared_lock(entity));
 		pending->key = slot->key;
 		pending->subxact = subxact;
@@ -81,6 +77,16 @@ sbmsg_pending_for(EntityId entity)
 		current.newest = slot->innermost = pending;
 	}
 	return slot->innermost;
+}
+
+/*
+ * Returns the current subtransaction's record for an entity, and makes it if there is
+ * none.  That locks the entity's shared entry, so the caller must hold no such lock.
+ */
+Pending *
+sbmsg_pending_for(EntityId entity)
+{
+	return find_or_make(entity, true);
 }
 
 /* Returns the innermost record for an entity, or NULL.  "shadowed" leads to the others. */
@@ -113,6 +119,16 @@ void
 sbmsg_pending_note_reconfigured(EntityId entity)
 {
 	sbmsg_pending_for(entity)->reconfigured = true;
+}
+
+/*
+ * The same for a drop, which is how an administrator makes room, and so must not fail for want of
+ * it.  An entity without a shared entry has nobody to be told.
+ */
+void
+sbmsg_pending_note_dropped(EntityId entity)
+{
+	find_or_make(entity, !sbmsg_area_is_nearly_full())->reconfigured = true;
 }
 
 /* Has this transaction done anything to the entity, and not rolled it back? */

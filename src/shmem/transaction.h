@@ -35,6 +35,7 @@ extern Pending *sbmsg_pending_find(EntityId entity);
 extern Pending *sbmsg_pending_newest(void);
 extern void sbmsg_pending_note_created(EntityId entity);
 extern void sbmsg_pending_note_reconfigured(EntityId entity);
+extern void sbmsg_pending_note_dropped(EntityId entity);
 extern bool sbmsg_pending_exists(EntityId entity);
 extern bool sbmsg_transaction_rolled_back_savepoint(void);
 

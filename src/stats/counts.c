@@ -109,6 +109,7 @@ reset(SharedEntity *shared)
 
 	counts->has_recount = false;
 	counts->recount_is_running = false;
+	counts->next_recount_at = DT_NOBEGIN;
 	counts->resets++;
 }
 

@@ -175,12 +175,20 @@ finish_count(Usage *usage)
 {
 	const RunningCount *running = &usage->running;
 	int64 turnover = running->added + running->removed;
+	int64 counted = Max(running->bytes + running->added - running->removed, 0);
 
-	usage->bytes = Max(running->bytes + running->added - running->removed, 0);
-	if (turnover > usage->bytes / MAX_TURNOVER)
+	if (turnover > counted / MAX_TURNOVER)
+	{
+		/* The count may be far off, and a size that has followed the commits is likely to be nearer. */
+		if (usage->quality == SIZE_UNKNOWN)
+			usage->bytes = counted;
 		usage->quality = SIZE_DOUBTFUL;
+	}
 	else
+	{
+		usage->bytes = counted;
 		usage->quality = turnover > 0 || running->met_open_transaction ? SIZE_ESTIMATED : SIZE_KNOWN;
+	}
 	usage->next_count_at = sbmsg_now() + running->time_spent * COUNT_TIME_SHARE;
 	usage->is_counting = false;
 }

@@ -17,6 +17,9 @@
 #define ENTITY_TIME_SHARE 50
 #define WORKER_TIME_SHARE 10
 
+/* A count in slices is discarded if the gauges have moved by more than one part in this during it. */
+#define MAX_DRIFT 32
+
 typedef struct Counting
 {
 	const Entity *entity;
@@ -87,6 +90,26 @@ publish(SharedCounts *counts, const Recount *recount, Duration time_spent)
 }
 
 /*
+ * A message that moves ahead of the position, as to the dead letters, is counted there and is in the
+ * sums too.  If many have, the last count with the sums is nearer the truth than this one.
+ */
+static bool
+is_spoiled(const SharedCounts *counts, const Recount *recount)
+{
+	int64 messages = 0;
+	int64 drift = 0;
+
+	for (int gauge = 0; gauge < GAUGE_BYTES; gauge++)
+	{
+		int64 change = counts->sums[gauge] - recount->sums_before[gauge];
+
+		messages += recount->gauges[gauge];
+		drift += Max(change, -change);
+	}
+	return counts->has_recount && drift > messages / MAX_DRIFT;
+}
+
+/*
  * Counts an entity under one snapshot, with this transaction's changes, and keeps the result for
  * others if it can serve them.  Returns false if there are more rows than "max_rows".
  */
@@ -104,11 +127,12 @@ sbmsg_recount_now(Store *store, const Entity *entity, int64 max_rows, Recount *r
 	/* A replica cannot keep a count up to date, so it keeps only those that were costly. */
 	if (sbmsg_catalog_is_replica() ? recount->rows_read > MAX_ROWS_RECOUNTED : !sbmsg_pending_exists(entity->id))
 	{
-		SharedEntity *shared = sbmsg_shared_lock(entity->id);
-		SharedCounts *counts = sbmsg_shared_counts(shared);
+		SharedEntity *shared = sbmsg_catalog_is_replica() ? sbmsg_shared_lock(entity->id) : sbmsg_shared_lock_to_read(entity->id);
 
-		if (counts->resets == before.resets || sbmsg_catalog_is_replica())
-			publish(counts, recount, sbmsg_now() - started);
+		if (shared == NULL)
+			return true;
+		if (sbmsg_shared_counts(shared)->resets == before.resets || sbmsg_catalog_is_replica())
+			publish(sbmsg_shared_counts(shared), recount, sbmsg_now() - started);
 		sbmsg_shared_unlock(shared);
 	}
 	return true;
@@ -121,9 +145,12 @@ sbmsg_recount_now(Store *store, const Entity *entity, int64 max_rows, Recount *r
 void
 sbmsg_recount_request(Store *store, EntityId entity, int64 rows_read)
 {
-	SharedEntity *shared = sbmsg_shared_lock(entity);
-	SharedCounts *counts = sbmsg_shared_counts(shared);
+	SharedEntity *shared = sbmsg_shared_lock_to_read(entity);
+	SharedCounts *counts;
 
+	if (shared == NULL)
+		return;
+	counts = sbmsg_shared_counts(shared);
 	counts->recount.rows_read = Max(counts->recount.rows_read, rows_read);
 	if (counts->next_recount_at <= store->now)
 	{
@@ -172,7 +199,7 @@ sbmsg_recount_slice(Store *store, const Entity *entity, int *budget)
 	if (counts->resets != before.resets || !counts->recount_is_wanted)
 		is_complete = !counts->recount_is_wanted; /* start over, unless a caller has counted it all */
 	else if (is_complete)
-		publish(counts, &running.so_far, running.time_spent);
+		publish(counts, is_spoiled(counts, &running.so_far) ? &before.recount : &running.so_far, running.time_spent);
 	else
 	{
 		counts->running = running;

@@ -343,6 +343,13 @@ sbmsg_catalog_may_exist(void)
 				 errhint(SBMSG_UPDATE_HINT)));
 		return false;
 	}
+
+	/*
+	 * A commit is visible before its invalidations are sent.  So our caches may still say that the
+	 * tables of an extension that has just been created do not exist.
+	 */
+	if (sbmsg_catalog_if_installed() == NULL)
+		InvalidateSystemCaches();
 	return !OidIsValid(find_extension(NULL, NULL)) || !sbmsg_catalog()->is_subscribed;
 }
 

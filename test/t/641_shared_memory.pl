@@ -104,6 +104,16 @@ $node->wait_until("ok $health");
 is($node->query(q{SELECT count(sb.create_queue('more' || n)) FROM generate_series(1, 100) n}),
 	100, 'a higher limit needs no restart');
 
+# After this, the worker fills the area with the first entities, and the last have no entry.
+$node->query(q{SELECT count(sb.create_queue('last' || n)) FROM generate_series(1, 600) n});
+$node->query(q{LOAD 'sbmsg'; ALTER SYSTEM RESET sbmsg.max_shared_memory});
+$node->restart;
+$node->query(q{SELECT sb.send('small', 'm')});
+$node->wait_for_log(qr/\] ERROR:  (53200: )?sbmsg is out of shared memory/);
+is($node->query('SELECT count(active) = (SELECT count(*) FROM sb.entities) FROM sb.stats'),
+	't', 'with more entities than fit, sb.stats shows them all');
+is($node->error_of(q{SELECT sb.drop_entity('last' || n) FROM generate_series(1, 600) n}), '', 'and they can be dropped');
+
 unlike($node->background_trouble, qr/PANIC|signal|WARNING/, 'nothing crashed');
 
 done_testing();

@@ -36,5 +36,14 @@ is($node->take_all('destination'), join(',', 1 .. $count), 'all but the locked m
 $clock->advance(2);
 is($node->take_all('destination'), 0, 'and that one follows when its lock has lapsed');
 
+my $receiver = $clock->session;
+$session->query(q{SELECT sb.create_queue('late'); SELECT sb.send('late', 'm')});
+$receiver->query(q{BEGIN; SELECT sb.defer(lock_token) FROM sb.receive('late')});
+$session->query(q{SELECT sb.alter_entity('late', forward_to => 'destination')});
+$clock->advance(1);
+$receiver->query('COMMIT');
+$clock->advance(1) for 1 .. 2;
+is($node->take_all('destination'), 'm', 'so does one that an open transaction was deferring');
+
 $clock->quit;
 done_testing();

@@ -116,5 +116,15 @@ is($sender->query($stats), '39993|7|f', 'sb.stats estimates a large queue');
 let_worker_finish();
 is($sender->query($stats), '40000|0|t', 'until the worker has counted it in slices');
 
+# These move from behind the worker's position to ahead of it.
+$sender->query(q{SELECT FROM sb.receive('q40000')});
+$clock->set_forward(60);
+$sender->query($stats);
+$clock->advance(0);
+$sender->query(q{SELECT count(sb.dead_letter(lock_token)) FROM sb.receive('q40000', 3000)});
+let_worker_finish();
+is($sender->query(q{SELECT active + locked, dead_lettered FROM sb.stats WHERE entity = 'q40000'}),
+	'37000|3000', 'messages that move during a count are not counted twice');
+
 $clock->quit;
 done_testing();
