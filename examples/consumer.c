@@ -99,8 +99,8 @@ report_error(const PGconn *conn)
 static void
 report_message(const Message *message, const char *outcome)
 {
-	printf("%s: %s, delivery %s: %s\n",
-		   consumer_name, message->id, message->delivery_count, outcome);
+	printf("%s: %s, delivery %s: %s\n", consumer_name, message->id, message->delivery_count,
+		   outcome);
 }
 
 /*
@@ -189,9 +189,8 @@ process_message(PGconn *conn, const Message *message)
 static bool
 process_batch(PGconn *conn)
 {
-	PGresult *batch = PQexec(conn,
-							 "SELECT lock_token, message_id, delivery_count, body"
-							 " FROM sb.receive('" QUEUE "', " BATCH_SIZE ")");
+	PGresult *batch = PQexec(conn, "SELECT lock_token, message_id, delivery_count, body"
+								   " FROM sb.receive('" QUEUE "', " BATCH_SIZE ")");
 	bool ok = succeeded(batch);
 
 	if (!ok)

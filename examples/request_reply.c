@@ -58,7 +58,8 @@ reply(const char *reply_to, const char *request_id, const char *text)
 	PGresult *result;
 
 	execute("SAVEPOINT reply");
-	result = query_tolerating(ENTITY_NOT_FOUND, "SELECT sb.send($1, upper($2), correlation_id => $3)", 3, params);
+	result = query_tolerating(ENTITY_NOT_FOUND,
+							  "SELECT sb.send($1, upper($2), correlation_id => $3)", 3, params);
 	if (PQresultStatus(result) != PGRES_TUPLES_OK)
 	{
 		execute("ROLLBACK TO reply");
@@ -96,10 +97,12 @@ ask(const char *reply_queue, const char *text)
 	PGresult *request = query("SELECT message_id FROM sb.send_batch('requests', ARRAY[$2::text],"
 							  " reply_to => $1, ttl => '" PATIENCE "')",
 							  2, params);
-	PGresult *answer = query("SELECT correlation_id, body"
-							 " FROM sb.receive($1, wait => '" PATIENCE "', mode => 'receive_and_delete')",
-							 1, params);
-	bool answered = PQntuples(answer) == 1 && strcmp(PQgetvalue(answer, 0, 0), PQgetvalue(request, 0, 0)) == 0;
+	PGresult *answer =
+		query("SELECT correlation_id, body"
+			  " FROM sb.receive($1, wait => '" PATIENCE "', mode => 'receive_and_delete')",
+			  1, params);
+	bool answered =
+		PQntuples(answer) == 1 && strcmp(PQgetvalue(answer, 0, 0), PQgetvalue(request, 0, 0)) == 0;
 
 	if (answered)
 		printf("%s\n", PQgetvalue(answer, 0, 1));

@@ -115,7 +115,8 @@ unicode_locale(void)
 
 #if PG_VERSION_NUM >= 170000
 #define DSHASH_PLAIN_KEY_FUNCTIONS \
-	.compare_function = dshash_memcmp, .hash_function = dshash_memhash, .copy_function = dshash_memcpy
+	.compare_function = dshash_memcmp, .hash_function = dshash_memhash, \
+	.copy_function = dshash_memcpy
 #else
 #define DSHASH_PLAIN_KEY_FUNCTIONS \
 	.compare_function = dshash_memcmp, .hash_function = dshash_memhash
@@ -124,10 +125,12 @@ unicode_locale(void)
 #endif
 
 #if PG_VERSION_NUM >= 180000
-#define index_beginscan_compat(table, index, snapshot, keys) index_beginscan(table, index, snapshot, NULL, keys, 0)
+#define index_beginscan_compat(table, index, snapshot, keys) \
+	index_beginscan(table, index, snapshot, NULL, keys, 0)
 #define SBMSG_NORETURN pg_noreturn
 #else
-#define index_beginscan_compat(table, index, snapshot, keys) index_beginscan(table, index, snapshot, keys, 0)
+#define index_beginscan_compat(table, index, snapshot, keys) \
+	index_beginscan(table, index, snapshot, keys, 0)
 #define SBMSG_NORETURN pg_attribute_noreturn()
 #endif
 

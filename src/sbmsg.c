@@ -69,21 +69,19 @@ register_subjects(void)
 void
 _PG_init(void)
 {
-	DefineCustomIntVariable("sbmsg.audit_interval",
-							"Sets how often a running worker checks shared memory against the tables.",
-							"Zero turns the audit off.",
-							&sbmsg_audit_interval, sbmsg_audit_interval, 0, INT_MAX,
-							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"sbmsg.audit_interval",
+		"Sets how often a running worker checks shared memory against the tables.",
+		"Zero turns the audit off.", &sbmsg_audit_interval, sbmsg_audit_interval, 0, INT_MAX,
+		PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
 	DefineCustomIntVariable("sbmsg.worker_idle_timeout",
-							"Sets how long a worker stays when it has nothing to do.",
-							NULL,
+							"Sets how long a worker stays when it has nothing to do.", NULL,
 							&sbmsg_worker_idle_timeout, sbmsg_worker_idle_timeout, 10, INT_MAX,
 							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
-	DefineCustomBoolVariable("sbmsg.durable_leases",
-							 "Makes a transaction that has only taken locks on messages or sessions wait for the disk.",
-							 NULL,
-							 &sbmsg_durable_leases, sbmsg_durable_leases,
-							 PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"sbmsg.durable_leases",
+		"Makes a transaction that has only taken locks on messages or sessions wait for the disk.",
+		NULL, &sbmsg_durable_leases, sbmsg_durable_leases, PGC_USERSET, 0, NULL, NULL, NULL);
 	sbmsg_area_init();
 	MarkGUCPrefixReserved("sbmsg");
 

@@ -36,7 +36,8 @@ find_listed(FunctionCallInfo fcinfo, EntityRow *row)
 
 	sbmsg_api_enter();
 	store = sbmsg_call_begin(AccessShareLock);
-	found = sbmsg_entity_row_by_path(store, sbmsg_path_parse(sbmsg_arg_required_string(fcinfo, "entity"), &subqueue), row);
+	found = sbmsg_entity_row_by_path(
+		store, sbmsg_path_parse(sbmsg_arg_required_string(fcinfo, "entity"), &subqueue), row);
 	sbmsg_call_end(store);
 	if (!found || subqueue != SUBQUEUE_MAIN)
 		return false;
@@ -45,7 +46,8 @@ find_listed(FunctionCallInfo fcinfo, EntityRow *row)
 }
 
 static void
-revise_entity(FunctionCallInfo fcinfo, void (*revise)(EntityRow *row, Jsonb *given), const char *argument)
+revise_entity(FunctionCallInfo fcinfo, void (*revise)(EntityRow *row, Jsonb *given),
+			  const char *argument)
 {
 	Store *store = sbmsg_call_begin(RowExclusiveLock);
 	char *path = sbmsg_arg_required_string(fcinfo, "entity");

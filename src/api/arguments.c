@@ -54,12 +54,14 @@ begin_declarations(void)
 
 	if (declarations_context == NULL)
 	{
-		declarations_context = AllocSetContextCreate(CacheMemoryContext, "sbmsg arguments", ALLOCSET_SMALL_SIZES);
+		declarations_context =
+			AllocSetContextCreate(CacheMemoryContext, "sbmsg arguments", ALLOCSET_SMALL_SIZES);
 		CacheRegisterSyscacheCallback(PROCOID, forget_declarations, 0);
 	}
 	MemoryContextReset(declarations_context);
 	options.hcxt = declarations_context;
-	declarations = hash_create("sbmsg declarations", 16, &options, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	declarations =
+		hash_create("sbmsg declarations", 16, &options, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 }
 
 static const Declaration *
@@ -97,7 +99,8 @@ declaration_of(Oid function)
 {
 	if (latest_declaration == NULL || latest_declaration->function != function)
 	{
-		const Declaration *known = declarations ? hash_search(declarations, &function, HASH_FIND, NULL) : NULL;
+		const Declaration *known =
+			declarations ? hash_search(declarations, &function, HASH_FIND, NULL) : NULL;
 
 		latest_declaration = known ? known : load_declaration(function);
 	}
@@ -192,14 +195,16 @@ sbmsg_arg_lock_duration(FunctionCallInfo fcinfo)
 
 	if (argument.isnull)
 		return 0;
-	return sbmsg_duration_from_interval("lock_duration", argument.value, MIN_LOCK_DURATION, MAX_LOCK_DURATION);
+	return sbmsg_duration_from_interval("lock_duration", argument.value, MIN_LOCK_DURATION,
+										MAX_LOCK_DURATION);
 }
 
 /* Reads "wait", and refuses it where waiting could never succeed. */
 Duration
 sbmsg_arg_wait(FunctionCallInfo fcinfo, const char *function)
 {
-	Duration wait = sbmsg_duration_from_interval("wait", sbmsg_arg_required(fcinfo, "wait"), 0, MAX_DURATION);
+	Duration wait =
+		sbmsg_duration_from_interval("wait", sbmsg_arg_required(fcinfo, "wait"), 0, MAX_DURATION);
 
 	if (wait > 0 && IsolationUsesXactSnapshot())
 		ereport(ERROR,
@@ -241,7 +246,8 @@ sbmsg_arg_array_elements(ArrayType *array, const char *name, Datum **elements, b
 				 errmsg("%s must not contain nulls", name),
 				 errhint("Remove them with array_remove().")));
 	get_typlenbyvalalign(ARR_ELEMTYPE(array), &length, &by_value, &alignment);
-	deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, elements, nulls, &count);
+	deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, elements, nulls,
+					  &count);
 	return count;
 }
 

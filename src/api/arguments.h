@@ -23,7 +23,8 @@ extern void *sbmsg_arg_optional_varlena(FunctionCallInfo fcinfo, const char *nam
 extern Duration sbmsg_arg_lock_duration(FunctionCallInfo fcinfo);
 extern Duration sbmsg_arg_wait(FunctionCallInfo fcinfo, const char *function);
 extern Properties sbmsg_arg_properties(FunctionCallInfo fcinfo);
-extern int sbmsg_arg_array_elements(ArrayType *array, const char *name, Datum **elements, bool **nulls);
+extern int sbmsg_arg_array_elements(ArrayType *array, const char *name, Datum **elements,
+									bool **nulls);
 extern int sbmsg_arg_sorted_numbers(ArrayType *array, int64 **numbers);
 extern void sbmsg_arg_report_both_given(const char *one, const char *other);
 

@@ -64,9 +64,11 @@ sbmsg_body_converter(FunctionCallInfo fcinfo, Oid type)
 	converter->is_binary = base == BYTEAOID;
 	converter->is_json = base == JSONOID || base == JSONBOID || type_is_rowtype(base);
 	converter->is_jsonb = base == JSONBOID;
-	converter->converts = base != TEXTOID && base != VARCHAROID && base != JSONOID && base != BYTEAOID;
+	converter->converts =
+		base != TEXTOID && base != VARCHAROID && base != JSONOID && base != BYTEAOID;
 	if (converter->converts)
-		fmgr_info_cxt(text_function(base, &converter->returns_cstring), &converter->function, fcinfo->flinfo->fn_mcxt);
+		fmgr_info_cxt(text_function(base, &converter->returns_cstring), &converter->function,
+					  fcinfo->flinfo->fn_mcxt);
 	fcinfo->flinfo->fn_extra = converter;
 	return converter;
 }

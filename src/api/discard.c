@@ -126,7 +126,8 @@ join_may_discard(const Join *join, bool from_outer_side)
 
 	if (join->jointype == keeps_our_side || join->jointype == JOIN_FULL)
 		return false;
-	if (!IsA(join, NestLoop) || join->joinqual != NIL || (join->jointype != JOIN_INNER && join->jointype != JOIN_LEFT))
+	if (!IsA(join, NestLoop) || join->joinqual != NIL ||
+		(join->jointype != JOIN_INNER && join->jointype != JOIN_LEFT))
 		return true;
 
 	/*
@@ -145,7 +146,8 @@ trace_join(Tracing *tracing, const Join *join)
 	if (outer.has_all && !join_may_discard(join, true))
 		return (Flow){true, UNBOUNDED, false, outer.is_summary};
 	if (inner.has_all && !join_may_discard(join, false))
-		return (Flow){true, UNBOUNDED, inner.is_one_by_one && IsA(join, NestLoop), inner.is_summary};
+		return (Flow){true, UNBOUNDED, inner.is_one_by_one && IsA(join, NestLoop),
+					  inner.is_summary};
 	return outer.has_all || inner.has_all ? discarded_by(tracing, "a join condition") : NO_FLOW;
 }
 
@@ -204,7 +206,8 @@ evaluate_limit(const Tracing *tracing, Node *expression, int64 if_absent)
 
 	if (expression == NULL)
 		return if_absent;
-	if (contain_subplans(expression) || contain_volatile_functions(expression) || reads_other_node(expression, NULL))
+	if (contain_subplans(expression) || contain_volatile_functions(expression) ||
+		reads_other_node(expression, NULL))
 		return UNKNOWN_LIMIT;
 	value = ExecEvalExpr(ExecInitExpr((Expr *) expression, NULL), tracing->context, &is_null);
 	return is_null ? if_absent : DatumGetInt64(value);
@@ -215,7 +218,8 @@ pass_limit(Tracing *tracing, const Limit *limit, Flow flow)
 {
 	if (evaluate_limit(tracing, limit->limitOffset, 0) != 0)
 		return discarded_by(tracing, "OFFSET");
-	if (!flow.is_one_by_one && evaluate_limit(tracing, limit->limitCount, UNBOUNDED) < flow.max_rows)
+	if (!flow.is_one_by_one &&
+		evaluate_limit(tracing, limit->limitCount, UNBOUNDED) < flow.max_rows)
 		return discarded_by(tracing, "LIMIT");
 	return flow;
 }
@@ -267,7 +271,8 @@ note_whole_subplans(Node *expression, Tracing *tracing)
 		const SubPlan *subplan = (const SubPlan *) expression;
 		SubLinkType type = subplan->subLinkType;
 
-		if (type == EXPR_SUBLINK || type == MULTIEXPR_SUBLINK || type == ARRAY_SUBLINK || type == CTE_SUBLINK)
+		if (type == EXPR_SUBLINK || type == MULTIEXPR_SUBLINK || type == ARRAY_SUBLINK ||
+			type == CTE_SUBLINK)
 			tracing->whole_subplans = bms_add_member(tracing->whole_subplans, subplan->plan_id);
 	}
 	return expression_tree_walker(expression, note_whole_subplans, tracing);
@@ -280,7 +285,8 @@ note_whole_subplans(Node *expression, Tracing *tracing)
 static const char *
 discarding_clause(const Tracing *tracing, const Plan *plan)
 {
-	if (plan->qual != NIL || (IsA(plan, WindowAgg) && ((const WindowAgg *) plan)->runCondition != NIL))
+	if (plan->qual != NIL ||
+		(IsA(plan, WindowAgg) && ((const WindowAgg *) plan)->runCondition != NIL))
 		return IsA(plan, Agg) || IsA(plan, Group) ? "HAVING" : "WHERE";
 	if (IsA(plan, Unique) && ((const Unique *) plan)->numCols < list_length(plan->targetlist))
 		return "DISTINCT ON";
@@ -304,7 +310,8 @@ trace(Tracing *tracing, const Plan *plan)
 	note_whole_subplans((Node *) plan->initPlan, tracing);
 	note_whole_subplans((Node *) plan->targetlist, tracing);
 	if (makes_call(plan, tracing->call))
-		flow = (Flow){true, plan->lefttree ? UNBOUNDED : tracing->max_messages, tracing->max_messages == 1};
+		flow = (Flow){true, plan->lefttree ? UNBOUNDED : tracing->max_messages,
+					  tracing->max_messages == 1};
 	else
 		flow = trace_input(tracing, plan);
 	if (!flow.has_all)
@@ -340,7 +347,8 @@ find_discarding_clause(Tracing *tracing)
 		trace_subplan(tracing, plan_id);
 	for (int plan_id = 1; plan_id <= subplan_count; plan_id++)
 	{
-		if (tracing->subplan_flows[plan_id]->has_all && !bms_is_member(plan_id, tracing->whole_subplans))
+		if (tracing->subplan_flows[plan_id]->has_all &&
+			!bms_is_member(plan_id, tracing->whole_subplans))
 			tracing->clause = "IN or EXISTS";
 	}
 	return (result.has_all && !result.is_summary) || tracing->is_stored ? NULL : tracing->clause;

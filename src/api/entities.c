@@ -68,7 +68,8 @@ rule_arguments(FunctionCallInfo fcinfo, const char *name)
 		.body_filter = sbmsg_arg_optional_varlena(fcinfo, "body_filter"),
 		.action = sbmsg_arg_optional_string(fcinfo, "action"),
 		.parameters = sbmsg_arg_optional_varlena(fcinfo, "parameters"),
-		.property_types = sbmsg_arg_optional_varlena(fcinfo, "property_types")};
+		.property_types = sbmsg_arg_optional_varlena(fcinfo, "property_types"),
+	};
 }
 
 static Store *
@@ -115,7 +116,8 @@ sbmsg_create_subscription(PG_FUNCTION_ARGS)
 	char *name = sbmsg_arg_required_string(fcinfo, "name");
 	Settings given = settings_arguments(fcinfo);
 	RuleDefinition first_rule = rule_arguments(fcinfo, DEFAULT_RULE_NAME);
-	char *path = sbmsg_define_subscription(store, topic, name, &given, &first_rule, if_exists_arguments(fcinfo));
+	char *path = sbmsg_define_subscription(store, topic, name, &given, &first_rule,
+										   if_exists_arguments(fcinfo));
 
 	sbmsg_call_end(store);
 	return CStringGetTextDatum(path);

@@ -62,7 +62,8 @@ put_pair(FunctionCallInfo fcinfo, Datum first, const char *second)
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	text *copy = cstring_to_text(second);
 
-	tuplestore_putvalues(result->setResult, result->setDesc, (Datum[]){first, PointerGetDatum(copy)}, (bool[]){false, false});
+	tuplestore_putvalues(result->setResult, result->setDesc,
+						 (Datum[]){first, PointerGetDatum(copy)}, (bool[]){false, false});
 	pfree(copy);
 }
 
@@ -76,9 +77,12 @@ static bool
 launcher_comes_up(void)
 {
 	sbmsg_launcher_ensure();
-	for (int waited = 0; waited < LAUNCHER_PATIENCE_MS && sbmsg_schedule_status(InvalidOid).pid == 0; waited += LAUNCHER_POLL_MS)
+	for (int waited = 0;
+		 waited < LAUNCHER_PATIENCE_MS && sbmsg_schedule_status(InvalidOid).pid == 0;
+		 waited += LAUNCHER_POLL_MS)
 	{
-		(void) WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, LAUNCHER_POLL_MS, PG_WAIT_EXTENSION);
+		(void) WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, LAUNCHER_POLL_MS,
+						 PG_WAIT_EXTENSION);
 		CHECK_FOR_INTERRUPTS();
 	}
 	return sbmsg_schedule_status(InvalidOid).pid != 0;
@@ -112,27 +116,37 @@ check_worker(FunctionCallInfo fcinfo, Store *store)
 	WorkerStatus worker = sbmsg_schedule_status(MyDatabaseId);
 	const WorkerStatus *status = &worker;
 
-	if (!has_launcher || (status->lacks_slot_since != 0 && status->lacks_slot_since + SLOT_PATIENCE < store->now))
-		report(fcinfo, "worker",
-			   psprintf("The %s cannot start because no background worker slot is free.  Raise max_worker_processes, or stop other workers.",
-						has_launcher ? "worker" : "launcher"));
+	if (!has_launcher ||
+		(status->lacks_slot_since != 0 && status->lacks_slot_since + SLOT_PATIENCE < store->now))
+		report(
+			fcinfo, "worker",
+			psprintf(
+				"The %s cannot start because no background worker slot is free.  Raise max_worker_processes, or stop other workers.",
+				has_launcher ? "worker" : "launcher"));
 	if (!database_takes_workers())
-		report(fcinfo, "worker",
-			   "No worker runs in a database that is a template or refuses connections.  Change that with ALTER DATABASE.");
+		report(
+			fcinfo, "worker",
+			"No worker runs in a database that is a template or refuses connections.  Change that with ALTER DATABASE.");
 	if (status->exits_in_a_row > EXIT_PATIENCE)
-		report(fcinfo, "worker",
-			   "The worker keeps exiting before it has done its work.  It is started again every second; the server log says why it exits.");
+		report(
+			fcinfo, "worker",
+			"The worker keeps exiting before it has done its work.  It is started again every second; the server log says why it exits.");
 	if (status->task_since != 0 && status->task_since + TASK_PATIENCE < store->now)
-		report(fcinfo, "worker",
-			   psprintf("The worker, process %d, has been at %s since %s.  See what it waits for in pg_stat_activity; it is safe to terminate.",
-						status->pid, describe_task(store, status->task_entity), timestamptz_to_str(status->task_since)));
+		report(
+			fcinfo, "worker",
+			psprintf(
+				"The worker, process %d, has been at %s since %s.  See what it waits for in pg_stat_activity; it is safe to terminate.",
+				status->pid, describe_task(store, status->task_entity),
+				timestamptz_to_str(status->task_since)));
 	if (status->failed_at != 0 && status->failed_at + FAILURE_MEMORY > store->now)
 		report(fcinfo, "worker",
-			   psprintf("The worker failed at %s: %s.  It keeps trying; the server log has the details.",
-						describe_task(store, status->failed_entity), status->failure));
+			   psprintf(
+				   "The worker failed at %s: %s.  It keeps trying; the server log has the details.",
+				   describe_task(store, status->failed_entity), status->failure));
 	if (sbmsg_restore_paused_until() > store->now)
-		report(fcinfo, "worker",
-			   "The worker is paused while the tables are being restored.  If the restore has ended, check that it set sb.sequence_number_seq.");
+		report(
+			fcinfo, "worker",
+			"The worker is paused while the tables are being restored.  If the restore has ended, check that it set sb.sequence_number_seq.");
 }
 
 /*
@@ -141,7 +155,8 @@ check_worker(FunctionCallInfo fcinfo, Store *store)
 static bool
 runs_out_of_hops(Store *store, const Entity *destination)
 {
-	for (int hops = 1; hops < MAX_HOPS && destination != NULL && destination->forward_to != NULL; hops++)
+	for (int hops = 1; hops < MAX_HOPS && destination != NULL && destination->forward_to != NULL;
+		 hops++)
 		destination = sbmsg_cache_entity_by_path(store, destination->forward_to);
 	return destination != NULL && destination->forward_to != NULL;
 }
@@ -158,26 +173,35 @@ check_forward(FunctionCallInfo fcinfo, Store *store, const Entity *source, Subqu
 		return;
 	destination = sbmsg_forward_destination(store, source, subqueue, &is_suspended);
 	if (is_suspended)
-		problem = "was made again, and is not managed by the role that set the forward.  Set the forward again";
+		problem =
+			"was made again, and is not managed by the role that set the forward.  Set the forward again";
 	else if (destination == NULL || sbmsg_lifetime_is_over(store, destination))
 		problem = "does not exist.  Create it, or change the forward";
 	else if (destination->send_disabled)
 		problem = "is disabled for sending.  Enable it with sb.alter_entity()";
-	else if (!sbmsg_catalog_is_replica() && !sbmsg_quota_admits(store, destination, Min(destination->max_size_bytes / 100 + 1024, destination->max_size_bytes / 2 + 1)))
+	else if (!sbmsg_catalog_is_replica() &&
+			 !sbmsg_quota_admits(store, destination,
+								 Min(destination->max_size_bytes / 100 + 1024,
+									 destination->max_size_bytes / 2 + 1)))
 		problem = "is full, or nearly.  Receive from it, or raise its max_size_bytes";
 	else if (runs_out_of_hops(store, destination))
 	{
-		report(fcinfo, "forwards",
-			   psprintf("\"%s\" forwards into a loop, or a chain of more than %d hops, so its messages end as dead letters.  Change one of the forwards.",
-						source->path, MAX_HOPS));
+		report(
+			fcinfo, "forwards",
+			psprintf(
+				"\"%s\" forwards into a loop, or a chain of more than %d hops, so its messages end as dead letters.  Change one of the forwards.",
+				source->path, MAX_HOPS));
 		return;
 	}
 	else
 		return;
-	report(fcinfo, "forwards",
-		   subqueue == SUBQUEUE_MAIN
-			   ? psprintf("\"%s\" forwards to \"%s\", which %s; then redrive \"%s/$deadletterqueue\".", source->path, path, problem, source->path)
-			   : psprintf("\"%s\" forwards its dead letters to \"%s\", which %s.", source->path, path, problem));
+	report(
+		fcinfo, "forwards",
+		subqueue == SUBQUEUE_MAIN
+			? psprintf("\"%s\" forwards to \"%s\", which %s; then redrive \"%s/$deadletterqueue\".",
+					   source->path, path, problem, source->path)
+			: psprintf("\"%s\" forwards its dead letters to \"%s\", which %s.", source->path, path,
+					   problem));
 }
 
 static void
@@ -205,10 +229,13 @@ check_audit(FunctionCallInfo fcinfo, Store *store)
 	const Entity *entity = sbmsg_cache_entity_by_id(store, worker.last_repaired);
 
 	if (worker.audit_repairs > 0)
-		report(fcinfo, "audit",
-			   psprintf("Audits have had to find %lld messages again since the server started, last in %s.  None was lost.  "
-						"Unless the tables were changed with triggers disabled, please report this as a bug.",
-						(long long) worker.audit_repairs, entity ? psprintf("\"%s\"", entity->path) : "an entity that is now gone"));
+		report(
+			fcinfo, "audit",
+			psprintf(
+				"Audits have had to find %lld messages again since the server started, last in %s.  None was lost.  "
+				"Unless the tables were changed with triggers disabled, please report this as a bug.",
+				(long long) worker.audit_repairs,
+				entity ? psprintf("\"%s\"", entity->path) : "an entity that is now gone"));
 }
 
 /* Returns a check's name and a problem, for each problem. */
@@ -260,7 +287,8 @@ sbmsg_shared_memory(PG_FUNCTION_ARGS)
 {
 	Store *store = begin_report(fcinfo);
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	Datum values[] = {Int64GetDatum((int64) sbmsg_area_used()), Int64GetDatum((int64) sbmsg_area_limit()),
+	Datum values[] = {Int64GetDatum((int64) sbmsg_area_used()),
+					  Int64GetDatum((int64) sbmsg_area_limit()),
 					  BoolGetDatum(sbmsg_area_is_nearly_full())};
 	bool nulls[lengthof(values)] = {0};
 

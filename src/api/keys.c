@@ -38,7 +38,8 @@ sbmsg_create_access_key(PG_FUNCTION_ARGS)
 	sbmsg_rights_prevent_under_token("create an access key");
 	name = sbmsg_arg_required_string(fcinfo, "name");
 	store = sbmsg_call_begin(RowExclusiveLock);
-	key = sbmsg_keys_create(store, name, get_role_oid(sbmsg_arg_required_string(fcinfo, "role"), false));
+	key = sbmsg_keys_create(store, name,
+							get_role_oid(sbmsg_arg_required_string(fcinfo, "role"), false));
 	sbmsg_call_end(store);
 	PG_RETURN_TEXT_P(cstring_to_text(key));
 }
@@ -119,9 +120,10 @@ sbmsg_use_access_token(PG_FUNCTION_ARGS)
 	tokens[0] = sbmsg_arg_required(fcinfo, "token");
 	also = sbmsg_arg_optional_varlena(fcinfo, "also");
 	accepted = sbmsg_token_accept(tokens, 1 + (also ? further_tokens(also, tokens + 1) : 0));
-	return HeapTupleGetDatum(heap_form_tuple(descriptor,
-											 (Datum[]){CStringGetTextDatum(accepted.scope), TimestampTzGetDatum(accepted.expires_at)},
-											 (bool[]){false, false}));
+	return HeapTupleGetDatum(heap_form_tuple(
+		descriptor,
+		(Datum[]){CStringGetTextDatum(accepted.scope), TimestampTzGetDatum(accepted.expires_at)},
+		(bool[]){false, false}));
 }
 
 /* Implements sb._caller_may_drop_keys(), with which sb.access_keys hides other roles' keys. */

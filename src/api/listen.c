@@ -56,7 +56,8 @@ sbmsg_listen(PG_FUNCTION_ARGS)
 	sbmsg_lifetime_require_ownership(store, source.entity);
 	if (!session_token.isnull)
 	{
-		SessionLock lock = sbmsg_session_lock_at(store, source, sbmsg_lease_token_decode(DatumGetUUIDP(session_token.value)));
+		SessionLock lock = sbmsg_session_lock_at(
+			store, source, sbmsg_lease_token_decode(DatumGetUUIDP(session_token.value)));
 
 		channel.session_lock = lock.token.sequence_number;
 		session_id = lock.session.id;
@@ -84,7 +85,8 @@ sbmsg_unlisten(PG_FUNCTION_ARGS)
 		LockToken token = sbmsg_lease_token_decode(DatumGetUUIDP(session_token.value));
 
 		sbmsg_session_check_supported(source);
-		if (token.mailbox != MailboxOf(source.entity->id, SUBQUEUE_SESSION_LOCK) || token.sequence_number == 0)
+		if (token.mailbox != MailboxOf(source.entity->id, SUBQUEUE_SESSION_LOCK) ||
+			token.sequence_number == 0)
 			ereport(ERROR,
 					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					 errmsg("session token does not belong to \"%s\"", sbmsg_path_of(source)),
@@ -132,5 +134,6 @@ sbmsg_report_waiters(PG_FUNCTION_ARGS)
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("waiters must not be negative"),
 				 errhint("Give the number that are waiting now, not the change in it.")));
-	PG_RETURN_BOOL(sbmsg_channel_parse(name, &channel) && sbmsg_listen_report_waiters(channel, waiters));
+	PG_RETURN_BOOL(sbmsg_channel_parse(name, &channel) &&
+				   sbmsg_listen_report_waiters(channel, waiters));
 }

@@ -22,7 +22,8 @@ PG_FUNCTION_INFO_V1(sbmsg_redrive);
 static Selection
 select_all_of(Store *store, const char *path, NullableDatum max_messages)
 {
-	Selection selection = {sbmsg_resolve_path(store, path), PG_INT64_MAX, ALL_STATES_BUT_LOCKED, NEVER};
+	Selection selection = {sbmsg_resolve_path(store, path), PG_INT64_MAX, ALL_STATES_BUT_LOCKED,
+						   NEVER};
 	const Entity *entity = selection.source.entity;
 
 	sbmsg_resolve_require_right(RIGHT_MANAGE, selection.source);

@@ -37,7 +37,8 @@ checked_count(const char *name, int count, int min)
 static int
 max_messages_argument(FunctionCallInfo fcinfo)
 {
-	return checked_count("max_messages", DatumGetInt32(sbmsg_arg_required(fcinfo, "max_messages")), 1);
+	return checked_count("max_messages", DatumGetInt32(sbmsg_arg_required(fcinfo, "max_messages")),
+						 1);
 }
 
 /* Returns zero if it is not given. */
@@ -93,18 +94,21 @@ attach_to_receive(Receiver *receiver, Store *store, const char *path, NullableDa
 		sbmsg_arg_report_both_given("lock_duration", "session_token");
 
 	receiver->session_lock = palloc(sizeof(SessionLock));
-	*receiver->session_lock = sbmsg_session_lock_at(store, receiver->source, sbmsg_lease_token_decode(DatumGetUUIDP(session_token.value)));
+	*receiver->session_lock = sbmsg_session_lock_at(
+		store, receiver->source, sbmsg_lease_token_decode(DatumGetUUIDP(session_token.value)));
 }
 
 /* One look of a wait.  Returns true if it has received something. */
 static bool
-arm_and_receive(Receiver *receiver, const char *path, NullableDatum session_token, NextWakeup *wakeup)
+arm_and_receive(Receiver *receiver, const char *path, NullableDatum session_token,
+				NextWakeup *wakeup)
 {
 	Store *store = sbmsg_call_begin(RowExclusiveLock);
 
 	store->may_sleep = true;
 	attach_to_receive(receiver, store, path, session_token);
-	sbmsg_waiters_arm(sbmsg_address_mailbox(receiver->source), receiver->session_lock ? receiver->session_lock->session.id : NULL);
+	sbmsg_waiters_arm(sbmsg_address_mailbox(receiver->source),
+					  receiver->session_lock ? receiver->session_lock->session.id : NULL);
 	PushActiveSnapshot(sbmsg_store_latest_snapshot());
 	sbmsg_receive_next(receiver, wakeup);
 	PopActiveSnapshot();
@@ -153,7 +157,8 @@ sbmsg_receive(PG_FUNCTION_ARGS)
 	 * A statement may wait for a session and then receive from it.  The messages that ended the
 	 * wait are newer than the statement's snapshot, so it needs a new one.
 	 */
-	if (receiver->session_lock != NULL && sbmsg_wait_occurred_in_statement() && !IsolationUsesXactSnapshot())
+	if (receiver->session_lock != NULL && sbmsg_wait_occurred_in_statement() &&
+		!IsolationUsesXactSnapshot())
 	{
 		PushActiveSnapshot(sbmsg_store_latest_snapshot());
 		sbmsg_receive_next(receiver, NULL);
@@ -168,7 +173,8 @@ sbmsg_receive(PG_FUNCTION_ARGS)
 		Wait wait;
 
 		sbmsg_wait_begin(&wait, deadline);
-		while (!arm_and_receive(receiver, path, session_token, &wait.wakeup) && !sbmsg_wait_is_over(&wait))
+		while (!arm_and_receive(receiver, path, session_token, &wait.wakeup) &&
+			   !sbmsg_wait_is_over(&wait))
 			sbmsg_wait_sleep(&wait);
 		sbmsg_wait_end(&wait);
 	}
@@ -186,12 +192,14 @@ sbmsg_receive_deferred(PG_FUNCTION_ARGS)
 	sbmsg_api_enter_writing("sb.receive_deferred()");
 	sbmsg_result_begin(&result, fcinfo);
 	result.receiver.mode = mode_argument(fcinfo);
-	count = sbmsg_arg_sorted_numbers(DatumGetArrayTypeP(sbmsg_arg_required(fcinfo, "sequence_numbers")), &numbers);
+	count = sbmsg_arg_sorted_numbers(
+		DatumGetArrayTypeP(sbmsg_arg_required(fcinfo, "sequence_numbers")), &numbers);
 	checked_count("the number of sequence_numbers", count, 0);
 	if (result.receiver.mode == MODE_RECEIVE_AND_DELETE && count > 0)
 		sbmsg_discard_refuse_query(fcinfo, count);
 
-	attach_to_receive(&result.receiver, sbmsg_call_begin(RowExclusiveLock), sbmsg_arg_required_string(fcinfo, "entity"),
+	attach_to_receive(&result.receiver, sbmsg_call_begin(RowExclusiveLock),
+					  sbmsg_arg_required_string(fcinfo, "entity"),
 					  sbmsg_arg(fcinfo, "session_token"));
 	sbmsg_receive_numbered(&result.receiver, numbers, count);
 	sbmsg_call_end(result.receiver.store);
@@ -218,9 +226,11 @@ sbmsg_peek(PG_FUNCTION_ARGS)
 				 errhint("Give 0 to start at the oldest message.")));
 
 	result.receiver.store = sbmsg_call_begin(AccessShareLock);
-	result.receiver.source = sbmsg_resolve_to_peek(result.receiver.store, sbmsg_arg_required_string(fcinfo, "entity"));
+	result.receiver.source =
+		sbmsg_resolve_to_peek(result.receiver.store, sbmsg_arg_required_string(fcinfo, "entity"));
 	sbmsg_resolve_check_receive_enabled(result.receiver.source.entity);
-	sbmsg_receive_peek(&result.receiver, from_number, sbmsg_arg_optional_varlena(fcinfo, "session_id"));
+	sbmsg_receive_peek(&result.receiver, from_number,
+					   sbmsg_arg_optional_varlena(fcinfo, "session_id"));
 	sbmsg_call_end(result.receiver.store);
 	return (Datum) 0;
 }

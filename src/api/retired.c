@@ -11,11 +11,11 @@
 
 #include "storage/catalog.h"
 
-#define RETIRED_FUNCTION(name)                                                  \
-	PG_FUNCTION_INFO_V1(name);                                                  \
-	Datum name(PG_FUNCTION_ARGS)                                                \
-	{                                                                           \
-		sbmsg_catalog();                                                        \
+#define RETIRED_FUNCTION(name) \
+	PG_FUNCTION_INFO_V1(name); \
+	Datum name(PG_FUNCTION_ARGS) \
+	{ \
+		sbmsg_catalog(); \
 		elog(ERROR, "function %s is not part of this version of sbmsg", #name); \
 	}
 

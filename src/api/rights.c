@@ -95,7 +95,8 @@ change_grants(FunctionCallInfo fcinfo, void (*change)(Store *, EntityId, Oid, in
 	rights = rights_in_list(sbmsg_arg_required_string(fcinfo, "rights"));
 	if (address.entity != NULL)
 		check_scope_fits(address, rights);
-	change(store, address.entity ? address.entity->id : NAMESPACE_SCOPE, role_argument(fcinfo), rights);
+	change(store, address.entity ? address.entity->id : NAMESPACE_SCOPE, role_argument(fcinfo),
+		   rights);
 	sbmsg_call_end(store);
 }
 
@@ -154,8 +155,10 @@ sbmsg_has_right(PG_FUNCTION_ARGS)
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("permission denied to see the rights of role \"%s\"", GetUserNameFromId(role, false)),
 				 errhint("That takes the right \"manage\", or the privileges of that role.")));
-	holds = exists && sbmsg_rights_role_holds(role, right, entity) && sbmsg_rights_credential_allows(right, entity) &&
-			(ignores_scope || sbmsg_caller_scope_covers(entity ? entity->path : "", sbmsg_path_suffix(subqueue)));
+	holds = exists && sbmsg_rights_role_holds(role, right, entity) &&
+			sbmsg_rights_credential_allows(right, entity) &&
+			(ignores_scope ||
+			 sbmsg_caller_scope_covers(entity ? entity->path : "", sbmsg_path_suffix(subqueue)));
 	sbmsg_call_end(store);
 	PG_RETURN_BOOL(holds);
 }
@@ -180,7 +183,8 @@ static const Entity *
 entity_argument(FunctionCallInfo fcinfo, const char *name)
 {
 	Store *store = sbmsg_call_begin(AccessShareLock);
-	const Entity *entity = sbmsg_cache_entity_by_id(store, DatumGetInt64(sbmsg_arg_required(fcinfo, name)));
+	const Entity *entity =
+		sbmsg_cache_entity_by_id(store, DatumGetInt64(sbmsg_arg_required(fcinfo, name)));
 
 	sbmsg_call_end(store);
 	return entity;

@@ -56,14 +56,15 @@ common_arguments(FunctionCallInfo fcinfo, Store *store, Right needed)
 {
 	NullableDatum ttl = sbmsg_arg(fcinfo, "ttl");
 	char *via = sbmsg_arg_optional_string(fcinfo, "via");
-	Outgoing outgoing = {
-		.destination = sbmsg_resolve_destination(store, sbmsg_arg_required_string(fcinfo, "entity"), needed),
-		.content.properties = sbmsg_arg_properties(fcinfo),
-		.content.envelope = sbmsg_arg_optional_varlena(fcinfo, "envelope"),
-		.scheduled_at = schedule_arguments(fcinfo, store->now)};
+	Outgoing outgoing = {.destination = sbmsg_resolve_destination(
+							 store, sbmsg_arg_required_string(fcinfo, "entity"), needed),
+						 .content.properties = sbmsg_arg_properties(fcinfo),
+						 .content.envelope = sbmsg_arg_optional_varlena(fcinfo, "envelope"),
+						 .scheduled_at = schedule_arguments(fcinfo, store->now)};
 
 	for (int field = 0; field < NUM_TEXT_FIELDS; field++)
-		outgoing.content.fields[field] = sbmsg_arg_optional_varlena(fcinfo, sbmsg_text_field_names[field]);
+		outgoing.content.fields[field] =
+			sbmsg_arg_optional_varlena(fcinfo, sbmsg_text_field_names[field]);
 	if (!ttl.isnull)
 		outgoing.ttl = sbmsg_duration_from_interval("ttl", ttl.value, 1, MAX_DURATION);
 	if (via != NULL)
@@ -150,8 +151,9 @@ report_sent(const Batch *batch, Sent sent)
 	ReturnSetInfo *result = ((const BatchCall *) batch)->result;
 
 	tuplestore_putvalues(result->setResult, result->setDesc,
-						 (Datum[]){Int64GetDatum(sent.sequence_number), PointerGetDatum(sent.message_id),
-								   Int32GetDatum(sent.copies), BoolGetDatum(sent.is_duplicate)},
+						 (Datum[]){Int64GetDatum(sent.sequence_number),
+								   PointerGetDatum(sent.message_id), Int32GetDatum(sent.copies),
+								   BoolGetDatum(sent.is_duplicate)},
 						 (bool[]){false, false, false, false});
 }
 
@@ -266,16 +268,15 @@ explain_delivery(ReturnSetInfo *result, const Delivery *delivery)
 		outcome = "unrouted";
 	if (sbmsg_duplicate_was_found(copy->check))
 		outcome = "duplicate";
-	tuplestore_putvalues(result->setResult, result->setDesc,
-						 (Datum[]){CStringGetTextDatum(sbmsg_path_of(address)),
-								   path_array(copy->step),
-								   CStringGetTextDatum(copy->rule ? copy->rule : ""),
-								   CStringGetTextDatum(outcome),
-								   PointerGetDatum(copy->failures.dead_letter_reason),
-								   PointerGetDatum(copy->failures.dead_letter_description)},
-						 (bool[]){is_unrouted, false, copy->rule == NULL, false,
-								  copy->failures.dead_letter_reason == NULL,
-								  copy->failures.dead_letter_description == NULL});
+	tuplestore_putvalues(
+		result->setResult, result->setDesc,
+		(Datum[]){CStringGetTextDatum(sbmsg_path_of(address)), path_array(copy->step),
+				  CStringGetTextDatum(copy->rule ? copy->rule : ""), CStringGetTextDatum(outcome),
+				  PointerGetDatum(copy->failures.dead_letter_reason),
+				  PointerGetDatum(copy->failures.dead_letter_description)},
+		(bool[]){is_unrouted, false, copy->rule == NULL, false,
+				 copy->failures.dead_letter_reason == NULL,
+				 copy->failures.dead_letter_description == NULL});
 }
 
 /*
@@ -320,7 +321,8 @@ sbmsg_cancel_scheduled(PG_FUNCTION_ARGS)
 
 	sbmsg_api_enter_writing("sb.cancel_scheduled()");
 	store = sbmsg_call_begin(RowExclusiveLock);
-	entity = sbmsg_resolve_destination(store, sbmsg_arg_required_string(fcinfo, "entity"), RIGHT_SEND);
+	entity =
+		sbmsg_resolve_destination(store, sbmsg_arg_required_string(fcinfo, "entity"), RIGHT_SEND);
 	sbmsg_send_cancel(store, entity, DatumGetInt64(sbmsg_arg_required(fcinfo, "sequence_number")));
 	sbmsg_call_end(store);
 	PG_RETURN_VOID();

@@ -45,7 +45,8 @@ resolve_session_entity(Store *store, const char *path)
 
 /* Returns true if it has accepted a session. */
 static bool
-accept_next(Maintenance *maintenance, Store *store, const Entity *entity, Duration lock_duration, SessionLock *lock, NextWakeup *wakeup)
+accept_next(Maintenance *maintenance, Store *store, const Entity *entity, Duration lock_duration,
+			SessionLock *lock, NextWakeup *wakeup)
 {
 	bool accepted;
 
@@ -57,7 +58,8 @@ accept_next(Maintenance *maintenance, Store *store, const Entity *entity, Durati
 
 /* One look of a wait.  Returns true if it has accepted a session. */
 static bool
-arm_and_accept(Maintenance *maintenance, const char *path, Duration lock_duration, SessionLock *lock, NextWakeup *wakeup)
+arm_and_accept(Maintenance *maintenance, const char *path, Duration lock_duration,
+			   SessionLock *lock, NextWakeup *wakeup)
 {
 	Store *store = sbmsg_call_begin(RowExclusiveLock);
 	const Entity *entity;
@@ -78,7 +80,8 @@ session_id_argument(FunctionCallInfo fcinfo)
 {
 	text *id = sbmsg_arg_optional_varlena(fcinfo, "session_id");
 
-	if (id != NULL && DatumGetInt32(DirectFunctionCall1(textlen, PointerGetDatum(id))) > MAX_ID_CHARACTERS)
+	if (id != NULL &&
+		DatumGetInt32(DirectFunctionCall1(textlen, PointerGetDatum(id))) > MAX_ID_CHARACTERS)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("session_id is too long"),
@@ -124,7 +127,9 @@ sbmsg_accept_session(PG_FUNCTION_ARGS)
 		Wait wait;
 
 		sbmsg_wait_begin(&wait, deadline);
-		while (!(accepted = arm_and_accept(&maintenance, path, lock_duration, &lock, &wait.wakeup)) && !sbmsg_wait_is_over(&wait))
+		while (
+			!(accepted = arm_and_accept(&maintenance, path, lock_duration, &lock, &wait.wakeup)) &&
+			!sbmsg_wait_is_over(&wait))
 			sbmsg_wait_sleep(&wait);
 		sbmsg_wait_end(&wait);
 	}

@@ -34,7 +34,8 @@ typedef struct BatchItem
 static int64
 settle(FunctionCallInfo fcinfo, Settlement *settlement)
 {
-	LockToken token = sbmsg_lease_token_decode(DatumGetUUIDP(sbmsg_arg_required(fcinfo, "lock_token")));
+	LockToken token =
+		sbmsg_lease_token_decode(DatumGetUUIDP(sbmsg_arg_required(fcinfo, "lock_token")));
 	Store *store = sbmsg_call_begin(RowExclusiveLock);
 
 	sbmsg_settle_message(store, token, settlement);
@@ -100,7 +101,8 @@ complete_all(const Datum *tokens, int count)
 	for (int i = 0; i < count; i++)
 	{
 		if (i == 0 || compare_tokens(&items[i - 1], &items[i]) != 0)
-			lost[items[i].position] = sbmsg_settle_try(&lookup, items[i].token, &(Settlement){SETTLE_COMPLETE}) != SETTLED;
+			lost[items[i].position] = sbmsg_settle_try(&lookup, items[i].token,
+													   &(Settlement){SETTLE_COMPLETE}) != SETTLED;
 	}
 	sbmsg_lookup_close(&lookup);
 	sbmsg_call_end(store);
@@ -126,7 +128,8 @@ sbmsg_complete_batch(PG_FUNCTION_ARGS)
 		if (lost[i])
 			tokens[lost_count++] = tokens[i];
 	}
-	PG_RETURN_ARRAYTYPE_P(construct_array(tokens, lost_count, UUIDOID, UUID_LEN, false, TYPALIGN_CHAR));
+	PG_RETURN_ARRAYTYPE_P(
+		construct_array(tokens, lost_count, UUIDOID, UUID_LEN, false, TYPALIGN_CHAR));
 }
 
 /* sb.abandon() */
@@ -144,7 +147,8 @@ sbmsg_abandon(PG_FUNCTION_ARGS)
 	/* A long stack trace is cut short rather than allowed to fail the abandon. */
 	error = sbmsg_arg_optional_string(fcinfo, "error");
 	if (error != NULL)
-		settlement.error = cstring_to_text_with_len(error, pg_mbcharcliplen(error, (int) strlen(error), MAX_NOTE_CHARACTERS));
+		settlement.error = cstring_to_text_with_len(
+			error, pg_mbcharcliplen(error, (int) strlen(error), MAX_NOTE_CHARACTERS));
 	settlement.changes = sbmsg_arg_properties(fcinfo);
 	settle(fcinfo, &settlement);
 	PG_RETURN_VOID();

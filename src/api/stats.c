@@ -50,7 +50,8 @@ query_state(FunctionCallInfo fcinfo)
 		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
 
 		query = palloc0(sizeof(StatsQuery));
-		if (get_call_result_type(fcinfo, NULL, &query->descriptor) != TYPEFUNC_COMPOSITE || query->descriptor->natts != NUM_COLUMNS)
+		if (get_call_result_type(fcinfo, NULL, &query->descriptor) != TYPEFUNC_COMPOSITE ||
+			query->descriptor->natts != NUM_COLUMNS)
 			elog(ERROR, "function sb._stats does not match the sbmsg library");
 		BlessTupleDesc(query->descriptor);
 		fcinfo->flinfo->fn_extra = query;
@@ -92,7 +93,8 @@ pid_array(const List *pids)
 
 	for (int i = 0; i < list_length(pids); i++)
 		elements[i] = Int32GetDatum(list_nth_int(pids, i));
-	return PointerGetDatum(construct_array(elements, list_length(pids), INT4OID, sizeof(int32), true, TYPALIGN_INT));
+	return PointerGetDatum(
+		construct_array(elements, list_length(pids), INT4OID, sizeof(int32), true, TYPALIGN_INT));
 }
 
 static Datum
@@ -110,7 +112,9 @@ stats_row(Store *store, const Entity *entity, StatsQuery *query)
 		add_subscription_sizes(store, entity, &stats, &query->row_budget);
 	for (int counter = 0; counter < NUM_COUNTERS; counter++)
 		sbmsg_row_set(row, counter, Int64GetDatum(stats.counts[counter]), true);
-	sbmsg_row_set(row, COLUMN_OLDEST_AGE, sbmsg_duration_to_interval(has_oldest ? Max(store->now - stats.oldest_at, 0) : 0), has_oldest);
+	sbmsg_row_set(row, COLUMN_OLDEST_AGE,
+				  sbmsg_duration_to_interval(has_oldest ? Max(store->now - stats.oldest_at, 0) : 0),
+				  has_oldest);
 	sbmsg_row_set_time(row, COLUMN_LAST_RECEIVED_AT, stats.last_received_at);
 	sbmsg_row_set(row, COLUMN_WAITERS, Int32GetDatum((int32) Min(waiters, PG_INT32_MAX)), true);
 	sbmsg_row_set(row, COLUMN_WAITER_PIDS, pid_array(pids), true);
@@ -123,10 +127,12 @@ Datum
 sbmsg_stats(PG_FUNCTION_ARGS)
 {
 	Store *store = sbmsg_call_begin(AccessShareLock);
-	const Entity *entity = sbmsg_cache_entity_by_id(store, DatumGetInt64(sbmsg_arg_required(fcinfo, "entity_id")));
+	const Entity *entity =
+		sbmsg_cache_entity_by_id(store, DatumGetInt64(sbmsg_arg_required(fcinfo, "entity_id")));
 	Datum row = 0;
 
-	fcinfo->isnull = entity == NULL || !sbmsg_rights_may_monitor(entity) || sbmsg_lifetime_is_over(store, entity);
+	fcinfo->isnull = entity == NULL || !sbmsg_rights_may_monitor(entity) ||
+					 sbmsg_lifetime_is_over(store, entity);
 	if (!fcinfo->isnull)
 	{
 		sbmsg_launcher_ensure();

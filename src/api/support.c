@@ -69,7 +69,8 @@ sbmsg_reset_hints(PG_FUNCTION_ARGS)
 static void
 check_may_write_directly(Relation table)
 {
-	if (!sbmsg_rights_is_administrator(GetUserId()) && !has_privs_of_role(GetUserId(), table->rd_rel->relowner))
+	if (!sbmsg_rights_is_administrator(GetUserId()) &&
+		!has_privs_of_role(GetUserId(), table->rd_rel->relowner))
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("permission denied to change table \"%s\" directly", RelationGetRelationName(table)),

@@ -49,11 +49,9 @@ sbmsg_check_some_right(PG_FUNCTION_ARGS)
 }
 
 static const char *const form_names[] = {
-	[FORM_PLAIN] = "plain",
-	[FORM_LIFETIME] = "lifetime",
-	[FORM_DESTINATION] = "destination",
-	[FORM_STATUS] = "status",
-	[FORM_CONNECTION] = "connection"};
+	[FORM_PLAIN] = "plain",	  [FORM_LIFETIME] = "lifetime",		[FORM_DESTINATION] = "destination",
+	[FORM_STATUS] = "status", [FORM_CONNECTION] = "connection",
+};
 
 static void
 put_setting(ReturnSetInfo *result, EntityKind kind, const SettingDefinition *setting)
@@ -65,7 +63,13 @@ put_setting(ReturnSetInfo *result, EntityKind kind, const SettingDefinition *set
 					  CStringGetTextDatum(form_names[setting->form]),
 					  CStringGetTextDatum(setting->azure_name ? setting->azure_name : ""),
 					  Int64GetDatum(setting->azure_unit)};
-	bool nulls[] = {false, false, false, setting->default_text == NULL, false, setting->azure_name == NULL, setting->azure_unit == 0};
+	bool nulls[] = {false,
+					false,
+					false,
+					setting->default_text == NULL,
+					false,
+					setting->azure_name == NULL,
+					setting->azure_unit == 0};
 
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
@@ -102,7 +106,8 @@ sbmsg_read_duration(PG_FUNCTION_ARGS)
 Datum
 sbmsg_read_url_path(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_TEXT_P(cstring_to_text(sbmsg_path_from_url(sbmsg_arg_required_string(fcinfo, "url"))));
+	PG_RETURN_TEXT_P(
+		cstring_to_text(sbmsg_path_from_url(sbmsg_arg_required_string(fcinfo, "url"))));
 }
 
 /* Implements sb._topology_plain_json(). */
@@ -111,7 +116,8 @@ sbmsg_plain_json(PG_FUNCTION_ARGS)
 {
 	Datum document = sbmsg_arg_required(fcinfo, "document");
 
-	PG_RETURN_TEXT_P(sbmsg_document_to_json(sbmsg_body_converter(fcinfo, sbmsg_arg_type(fcinfo, "document")), document));
+	PG_RETURN_TEXT_P(sbmsg_document_to_json(
+		sbmsg_body_converter(fcinfo, sbmsg_arg_type(fcinfo, "document")), document));
 }
 
 /* Implements sb._topology_body_filter(), which returns its argument if that is safe to print. */
@@ -144,9 +150,11 @@ sbmsg_lock_topology(PG_FUNCTION_ARGS)
 
 	SPI_connect();
 	plan = SPI_prepare("SELECT sb.export_topology()", 0, NULL);
-	if (SPI_execute_snapshot(plan, NULL, NULL, sbmsg_store_latest_snapshot(), InvalidSnapshot, true, false, 1) != SPI_OK_SELECT)
+	if (SPI_execute_snapshot(plan, NULL, NULL, sbmsg_store_latest_snapshot(), InvalidSnapshot, true,
+							 false, 1) != SPI_OK_SELECT)
 		elog(ERROR, "could not export the topology");
-	topology = SPI_datumTransfer(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null), false, -1);
+	topology = SPI_datumTransfer(
+		SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &is_null), false, -1);
 	SPI_finish();
 	return topology;
 }

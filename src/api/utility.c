@@ -17,17 +17,21 @@
 static ProcessUtility_hook_type next_utility_hook;
 
 static void
-process_utility(PlannedStmt *statement, const char *query_text, bool is_read_only, ProcessUtilityContext context,
-				ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination,
+process_utility(PlannedStmt *statement, const char *query_text, bool is_read_only,
+				ProcessUtilityContext context, ParamListInfo parameters,
+				QueryEnvironment *environment, DestReceiver *destination,
 				QueryCompletion *completion)
 {
 	/* DISCARD ALL frees cached plans, perhaps this one too, so we look first. */
 	const Node *command = statement->utilityStmt;
-	bool discards_all = IsA(command, DiscardStmt) && ((const DiscardStmt *) command)->target == DISCARD_ALL;
-	bool unlistens_all = IsA(command, UnlistenStmt) && ((const UnlistenStmt *) command)->conditionname == NULL;
+	bool discards_all =
+		IsA(command, DiscardStmt) && ((const DiscardStmt *) command)->target == DISCARD_ALL;
+	bool unlistens_all =
+		IsA(command, UnlistenStmt) && ((const UnlistenStmt *) command)->conditionname == NULL;
 	ProcessUtility_hook_type run = next_utility_hook ? next_utility_hook : standard_ProcessUtility;
 
-	run(statement, query_text, is_read_only, context, parameters, environment, destination, completion);
+	run(statement, query_text, is_read_only, context, parameters, environment, destination,
+		completion);
 	if (discards_all)
 	{
 		sbmsg_consumer_leave_all();

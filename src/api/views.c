@@ -41,7 +41,8 @@ result_descriptor(FunctionCallInfo fcinfo)
 		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
 		TupleDesc descriptor;
 
-		if (get_call_result_type(fcinfo, NULL, &descriptor) != TYPEFUNC_COMPOSITE || descriptor->natts != NUM_COLUMNS)
+		if (get_call_result_type(fcinfo, NULL, &descriptor) != TYPEFUNC_COMPOSITE ||
+			descriptor->natts != NUM_COLUMNS)
 			elog(ERROR, "function sb._status does not match the sbmsg library");
 		fcinfo->flinfo->fn_extra = BlessTupleDesc(descriptor);
 		MemoryContextSwitchTo(caller);
@@ -58,7 +59,8 @@ status_row(FunctionCallInfo fcinfo, MessageStatus status)
 
 	sbmsg_row_set_pointer(row, COLUMN_STATE, cstring_to_text(sbmsg_state_names[status.state]));
 	sbmsg_row_set_time(row, COLUMN_LOCKED_UNTIL, status.locked_until);
-	sbmsg_row_set(row, COLUMN_LOCKED_BY, Int32GetDatum(status.locked_by), status.state == MESSAGE_LOCKED);
+	sbmsg_row_set(row, COLUMN_LOCKED_BY, Int32GetDatum(status.locked_by),
+				  status.state == MESSAGE_LOCKED);
 	sbmsg_row_set(row, COLUMN_DELIVERY_COUNT, Int32GetDatum(status.delivery_count), true);
 	sbmsg_row_set_time(row, COLUMN_AVAILABLE_AT, status.available_at);
 	return HeapTupleGetDatum(heap_form_tuple(result_descriptor(fcinfo), values, nulls));
@@ -106,8 +108,10 @@ Datum
 sbmsg_has_ended(PG_FUNCTION_ARGS)
 {
 	Store *store = sbmsg_call_begin(AccessShareLock);
-	const Entity *entity = sbmsg_cache_entity_by_id(store, DatumGetInt64(sbmsg_arg_required(fcinfo, "entity_id")));
-	bool has_ended = entity != NULL && sbmsg_rights_role_holds(sbmsg_caller_role(), RIGHT_LISTEN, entity) &&
+	const Entity *entity =
+		sbmsg_cache_entity_by_id(store, DatumGetInt64(sbmsg_arg_required(fcinfo, "entity_id")));
+	bool has_ended = entity != NULL &&
+					 sbmsg_rights_role_holds(sbmsg_caller_role(), RIGHT_LISTEN, entity) &&
 					 sbmsg_rights_credential_allows(RIGHT_LISTEN, entity) &&
 					 sbmsg_lifetime_is_over(store, entity);
 

@@ -42,7 +42,8 @@ holds_session_of(const WaitingCall *call, Address source)
 
 	foreach(cell, call->session_locks)
 	{
-		if (((const SessionLock *) lfirst(cell))->session.entity->id == source.entity->id && source.subqueue == SUBQUEUE_MAIN)
+		if (((const SessionLock *) lfirst(cell))->session.entity->id == source.entity->id &&
+			source.subqueue == SUBQUEUE_MAIN)
 			return true;
 	}
 	return false;
@@ -59,7 +60,8 @@ arm_all(WaitingCall *call, Store *store)
 	{
 		SessionLock *lock = palloc(sizeof(SessionLock));
 
-		*lock = sbmsg_session_lock_find(store, sbmsg_lease_token_decode(DatumGetUUIDP(call->session_tokens[i])));
+		*lock = sbmsg_session_lock_find(
+			store, sbmsg_lease_token_decode(DatumGetUUIDP(call->session_tokens[i])));
 		sbmsg_waiters_arm(MailboxOf(lock->session.entity->id, SUBQUEUE_MAIN), lock->session.id);
 		call->session_locks = lappend(call->session_locks, lock);
 	}
@@ -95,7 +97,8 @@ find_ready(WaitingCall *call, Store *store, NextWakeup *wakeup)
 		const SessionLock *lock = lfirst(cell);
 
 		if (sbmsg_receive_look_held(lock, wakeup))
-			call->ready = list_append_unique(call->ready, makeString(pstrdup(lock->session.entity->path)));
+			call->ready =
+				list_append_unique(call->ready, makeString(pstrdup(lock->session.entity->path)));
 	}
 	return call->ready != NIL;
 }
@@ -119,7 +122,8 @@ static List *
 paths_argument(FunctionCallInfo fcinfo, bool may_be_empty)
 {
 	Datum *elements;
-	int count = sbmsg_arg_array_elements(DatumGetArrayTypeP(sbmsg_arg_required(fcinfo, "entities")), "entities", &elements, NULL);
+	int count = sbmsg_arg_array_elements(DatumGetArrayTypeP(sbmsg_arg_required(fcinfo, "entities")),
+										 "entities", &elements, NULL);
 	List *paths = NIL;
 
 	if (count == 0 && !may_be_empty)
@@ -141,10 +145,12 @@ ready_result(FunctionCallInfo fcinfo, List *ready)
 	Datum paths;
 
 	foreach(cell, ready)
-		accumArrayResult(array, CStringGetTextDatum(strVal(lfirst(cell))), false, TEXTOID, CurrentMemoryContext);
+		accumArrayResult(array, CStringGetTextDatum(strVal(lfirst(cell))), false, TEXTOID,
+						 CurrentMemoryContext);
 	get_call_result_type(fcinfo, NULL, &descriptor);
 	paths = makeArrayResult(array, CurrentMemoryContext);
-	return PointerGetDatum(SPI_returntuple(heap_form_tuple(descriptor, &paths, (bool[]){false}), descriptor));
+	return PointerGetDatum(
+		SPI_returntuple(heap_form_tuple(descriptor, &paths, (bool[]){false}), descriptor));
 }
 
 /*
@@ -162,7 +168,8 @@ sbmsg_wait(PG_FUNCTION_ARGS)
 	Datum result;
 
 	sbmsg_api_enter_writing("sb.wait()");
-	if (fcinfo->context == NULL || !IsA(fcinfo->context, CallContext) || castNode(CallContext, fcinfo->context)->atomic)
+	if (fcinfo->context == NULL || !IsA(fcinfo->context, CallContext) ||
+		castNode(CallContext, fcinfo->context)->atomic)
 		ereport(ERROR,
 				(errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
 				 errmsg("sb.wait() cannot run inside a transaction block"),
@@ -176,10 +183,11 @@ sbmsg_wait(PG_FUNCTION_ARGS)
 
 	SPI_connect_ext(SPI_OPT_NONATOMIC);
 	if (!tokens.isnull)
-		call.token_count = sbmsg_arg_array_elements(DatumGetArrayTypePCopy(tokens.value), "session_tokens",
-													&call.session_tokens, NULL);
+		call.token_count = sbmsg_arg_array_elements(DatumGetArrayTypePCopy(tokens.value),
+													"session_tokens", &call.session_tokens, NULL);
 	call.paths = paths_argument(fcinfo, call.token_count > 0);
-	deadline = sbmsg_now() + sbmsg_duration_from_interval("timeout", sbmsg_arg_required(fcinfo, "timeout"), 0, MAX_DURATION);
+	deadline = sbmsg_now() + sbmsg_duration_from_interval(
+								 "timeout", sbmsg_arg_required(fcinfo, "timeout"), 0, MAX_DURATION);
 	SPI_commit();
 	sbmsg_wait_begin(&wait, deadline);
 	while (!arm_and_look(&call, &wait.wakeup) && !sbmsg_wait_is_over(&wait))

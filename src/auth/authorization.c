@@ -76,7 +76,8 @@ field_of(JsonbContainer *object, const char *name)
 	if (value->type != jbvString)
 		refuse_rules(psprintf("The value of \"%s\" is not a string.", name));
 	if (value->val.string.len > MAX_FIELD_BYTES)
-		refuse_rules(psprintf("The value of \"%s\" is longer than %d bytes.", name, MAX_FIELD_BYTES));
+		refuse_rules(
+			psprintf("The value of \"%s\" is longer than %d bytes.", name, MAX_FIELD_BYTES));
 	return pnstrdup(value->val.string.val, value->val.string.len);
 }
 
@@ -98,11 +99,12 @@ parse_rules(Jsonb *array, AuthorizationRule rules[MAX_RULES])
 		if (element->type != jbvBinary || !JsonContainerIsObject(element->val.binary.data))
 			refuse_rules("One is not an object.");
 		object = element->val.binary.data;
-		rules[i] = (AuthorizationRule){.name = field_of(object, "name"),
-									   .rights = field_of(object, "rights"),
-									   .keys = {field_of(object, key_fields[0]), field_of(object, key_fields[1])},
-									   .issuer = field_of(object, "access_key"),
-									   .fingerprint = field_of(object, "fingerprint")};
+		rules[i] = (AuthorizationRule){
+			.name = field_of(object, "name"),
+			.rights = field_of(object, "rights"),
+			.keys = {field_of(object, key_fields[0]), field_of(object, key_fields[1])},
+			.issuer = field_of(object, "access_key"),
+			.fingerprint = field_of(object, "fingerprint")};
 		if (rules[i].name == NULL || rules[i].rights == NULL)
 			refuse_rules("One lacks its name or its rights.");
 	}
@@ -189,7 +191,8 @@ find_issuer(const AuthorizationRule *rule, AccessKey *issuer)
 	Store *store;
 	bool found;
 
-	if (rule->issuer == NULL || rule->fingerprint == NULL || rule->keys[0] == NULL || rule->keys[1] == NULL)
+	if (rule->issuer == NULL || rule->fingerprint == NULL || rule->keys[0] == NULL ||
+		rule->keys[1] == NULL)
 		elog(ERROR, "stored authorization rule \"%s\" is incomplete", rule->name);
 	store = sbmsg_store_open(AccessShareLock);
 	found = sbmsg_access_key_find(store, rule->issuer, issuer);
@@ -207,7 +210,8 @@ apply_mask(MaskedKey *key, const AccessKey *issuer, const char *path)
 	for (size_t i = 0; i < KEY_LENGTH; i++)
 	{
 		if (i % sizeof(mask) == 0)
-			sbmsg_crypto_hmac(issuer->digest, sizeof(issuer->digest), psprintf("%s mask %zu %s", path, i, nonce), mask);
+			sbmsg_crypto_hmac(issuer->digest, sizeof(issuer->digest),
+							  psprintf("%s mask %zu %s", path, i, nonce), mask);
 		key->text[i] = (char) (key->text[i] ^ mask[i % sizeof(mask)]);
 	}
 }
@@ -218,14 +222,16 @@ unmask_key(const char *masked, const AccessKey *issuer, const char *path)
 {
 	MaskedKey key;
 
-	if (strlen(masked) != sizeof(key) * 2 || strspn(masked, "0123456789abcdefABCDEF") != sizeof(key) * 2)
+	if (strlen(masked) != sizeof(key) * 2 ||
+		strspn(masked, "0123456789abcdefABCDEF") != sizeof(key) * 2)
 		refuse_rules("A key is not in hex, or not as long as the result of sb.new_key_mask().");
 	hex_decode(masked, sizeof(key) * 2, (char *) &key);
 	apply_mask(&key, issuer, path);
 	for (int i = 0; i < KEY_LENGTH; i++)
 	{
 		if (key.text[i] <= ' ' || key.text[i] > '~')
-			refuse_rules("A key is not printable ASCII, or its mask was not made for this entity and access key.");
+			refuse_rules(
+				"A key is not printable ASCII, or its mask was not made for this entity and access key.");
 	}
 	return pnstrdup(key.text, KEY_LENGTH);
 }
@@ -303,7 +309,9 @@ is_unchanged(const AuthorizationRule *given, const AuthorizationRule *stored, co
 		return false;
 	for (int key = 0; key < NUM_KEYS; key++)
 	{
-		char *text = given->keys[key] ? unmask_key(given->keys[key], &issuing_credential(path)->key, path) : NULL;
+		char *text = given->keys[key]
+						 ? unmask_key(given->keys[key], &issuing_credential(path)->key, path)
+						 : NULL;
 
 		if (text != NULL && strcmp(text, unmask_key(stored->keys[key], &issuer, path)) != 0)
 			return false;
@@ -392,8 +400,8 @@ sbmsg_authorization_show(const EntityRow *row)
 }
 
 static bool
-find_signer_in(const EntityRow *row, const Signature *signature, const char *challenge, Credential *credential,
-			   SigningKey *key)
+find_signer_in(const EntityRow *row, const Signature *signature, const char *challenge,
+			   Credential *credential, SigningKey *key)
 {
 	AuthorizationRule rules[MAX_RULES];
 	int count = parse_rules(row->authorization_rules, rules);
@@ -407,7 +415,8 @@ find_signer_in(const EntityRow *row, const Signature *signature, const char *cha
 		*key = (SigningKey){unmask_key(rule->keys[i], &issuer, row->path), KEY_LENGTH};
 		if (sbmsg_signature_matches(signature, key, challenge))
 		{
-			*credential = (Credential){.is_rule = true, .entity = row->id, .rights = rights_of(rule)};
+			*credential =
+				(Credential){.is_rule = true, .entity = row->id, .rights = rights_of(rule)};
 			credential->key.role = issuer.role;
 			strlcpy(credential->path, row->path, sizeof(credential->path));
 			return true;
@@ -421,8 +430,8 @@ find_signer_in(const EntityRow *row, const Signature *signature, const char *cha
  * it.  If there is one, fills in what it allows and the key that signed, and returns true.
  */
 bool
-sbmsg_authorization_find_signer(const Signature *signature, const char *scope, const char *challenge,
-								Credential *credential, SigningKey *key)
+sbmsg_authorization_find_signer(const Signature *signature, const char *scope,
+								const char *challenge, Credential *credential, SigningKey *key)
 {
 	Store *store = sbmsg_call_begin(AccessShareLock);
 	bool found = false;

@@ -12,7 +12,8 @@
 extern bytea *sbmsg_authorization_new_mask(const char *path);
 extern void sbmsg_authorization_replace(EntityRow *row, Jsonb *given);
 extern Jsonb *sbmsg_authorization_show(const EntityRow *row);
-extern bool sbmsg_authorization_find_signer(const Signature *signature, const char *scope, const char *challenge,
-											Credential *credential, SigningKey *key);
+extern bool sbmsg_authorization_find_signer(const Signature *signature, const char *scope,
+											const char *challenge, Credential *credential,
+											SigningKey *key);
 
 #endif

@@ -71,7 +71,8 @@ sbmsg_caller_suspend(void)
 	if (caller == NULL)
 	{
 		caller = MemoryContextAlloc(TopTransactionContext, sizeof(Caller));
-		*caller = (Caller){.user = GetUserId(), .on_transaction_end.func = forget_callers, .next = callers};
+		*caller = (Caller){
+			.user = GetUserId(), .on_transaction_end.func = forget_callers, .next = callers};
 		MemoryContextRegisterResetCallback(TopTransactionContext, &caller->on_transaction_end);
 		callers = caller;
 	}
@@ -189,7 +190,8 @@ scope_covers(const Scope *scope, const char *path, const char *suffix)
 
 	if (scope->is_exact)
 		return rest != NULL && strcmp(rest, suffix) == 0;
-	return sbmsg_path_contains(scope->path, path) || (rest != NULL && sbmsg_path_contains(rest, suffix));
+	return sbmsg_path_contains(scope->path, path) ||
+		   (rest != NULL && sbmsg_path_contains(rest, suffix));
 }
 
 /*

@@ -25,7 +25,8 @@
 bool
 sbmsg_keys_may_drop(Oid role)
 {
-	return !sbmsg_caller_has_token() && (sbmsg_rights_is_administrator(GetUserId()) || member_can_set_role(GetUserId(), role));
+	return !sbmsg_caller_has_token() &&
+		   (sbmsg_rights_is_administrator(GetUserId()) || member_can_set_role(GetUserId(), role));
 }
 
 /*

@@ -31,7 +31,8 @@
  * Administration clients sign the URL of each request, and these parameters do not change what it
  * names.  The Go SDK adds the last by mistake when it lists subscriptions.
  */
-static const char *const harmless_parameters[] = {"api-version=", "enrich=", "$skip=", "$top=", "?="};
+static const char *const harmless_parameters[] = {
+	"api-version=", "enrich=", "$skip=", "$top=", "?="};
 
 /* Decodes in place.  Returns false for a broken escape, or a result that is not valid text. */
 bool
@@ -106,8 +107,8 @@ has_form_of_host(const char *text)
 static bool
 is_surely_host(const char *text)
 {
-	return has_form_of_host(text) &&
-		   (strchr(text, ':') != NULL || strcmp(text, "localhost") == 0 || pg_str_endswith(text, AZURE_DOMAIN));
+	return has_form_of_host(text) && (strchr(text, ':') != NULL || strcmp(text, "localhost") == 0 ||
+									  pg_str_endswith(text, AZURE_DOMAIN));
 }
 
 /* Returns the path, and sets the host if there is one.  NULL if the text is no URL or path. */
@@ -120,12 +121,14 @@ split_off_host(const char *url, const char *known_host, char **host)
 	char *first = pnstrdup(start, length);
 
 	*host = NULL;
-	if (after_scheme ? has_form_of_host(first) : is_surely_host(first) || (known_host && strcmp(url, known_host) == 0))
+	if (after_scheme ? has_form_of_host(first)
+					 : is_surely_host(first) || (known_host && strcmp(url, known_host) == 0))
 	{
 		*host = first;
 		return sbmsg_path_from_url(start + length);
 	}
-	if (after_scheme || url[0] == '\0' || strncmp(url, "//", 2) == 0 || strspn(first, NAME_CHARACTERS "$") != length)
+	if (after_scheme || url[0] == '\0' || strncmp(url, "//", 2) == 0 ||
+		strspn(first, NAME_CHARACTERS "$") != length)
 		return NULL;
 	return sbmsg_path_from_url(url);
 }

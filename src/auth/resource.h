@@ -14,6 +14,7 @@ typedef struct Resource
 } Resource;
 
 extern bool sbmsg_resource_percent_decode(char *string);
-extern const char *sbmsg_resource_parse(const char *given, const char *known_host, Resource *resource);
+extern const char *sbmsg_resource_parse(const char *given, const char *known_host,
+										Resource *resource);
 
 #endif

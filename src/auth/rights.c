@@ -67,7 +67,8 @@ granted_on(EntityId scope, Oid role)
 	Store *store;
 	int rights;
 
-	if (remembered == NULL || remembered_at != sbmsg_rights_version() || hash_get_num_entries(remembered) >= MAX_REMEMBERED)
+	if (remembered == NULL || remembered_at != sbmsg_rights_version() ||
+		hash_get_num_entries(remembered) >= MAX_REMEMBERED)
 	{
 		HASHCTL options = {.keysize = sizeof(RightsKey), .entrysize = sizeof(RememberedRights)};
 
@@ -123,7 +124,8 @@ sbmsg_rights_by_id(Oid role, EntityId id, EntityId root)
 static bool
 has_forward(const Entity *entity)
 {
-	return entity != NULL && (entity->forward_to != NULL || entity->forward_dead_letters_to != NULL);
+	return entity != NULL &&
+		   (entity->forward_to != NULL || entity->forward_dead_letters_to != NULL);
 }
 
 /* Can what is sent to a queue or topic move on to another? */
@@ -158,7 +160,8 @@ sbmsg_rights_role_holds(Oid role, Right right, const Entity *entity)
 		return (sbmsg_rights_by_id(role, NAMESPACE_SCOPE, NAMESPACE_SCOPE) & right) != 0;
 	if (sbmsg_rights_by_id(role, entity->id, entity->root) & right)
 		return true;
-	return right == RIGHT_SEND && entity->temporary && granted_on(ANY_SCOPE, role) != 0 && !leads_elsewhere(entity);
+	return right == RIGHT_SEND && entity->temporary && granted_on(ANY_SCOPE, role) != 0 &&
+		   !leads_elsewhere(entity);
 }
 
 /*
@@ -171,7 +174,8 @@ sbmsg_rights_credential_allows(Right right, const Entity *entity)
 	const Credential *credential = sbmsg_caller_credential();
 
 	return credential == NULL || !credential->is_rule ||
-		   (entity != NULL && entity->root == credential->entity && (credential->rights & right) != 0);
+		   (entity != NULL && entity->root == credential->entity &&
+			(credential->rights & right) != 0);
 }
 
 /*
@@ -189,14 +193,16 @@ sbmsg_rights_may_look_up(const char *path)
 		return false;
 	if (credential == NULL || !credential->is_rule || strcmp(path, credential->path) == 0)
 		return true;
-	return (credential->rights & RIGHT_LISTEN) != 0 && sbmsg_path_contains(psprintf("%s/subscriptions", credential->path), path);
+	return (credential->rights & RIGHT_LISTEN) != 0 &&
+		   sbmsg_path_contains(psprintf("%s/subscriptions", credential->path), path);
 }
 
 /* Has the caller this right, leaving aside its token's scope? */
 static bool
 caller_has(Right right, const Entity *entity)
 {
-	return sbmsg_rights_role_holds(sbmsg_caller_role(), right, entity) && sbmsg_rights_credential_allows(right, entity);
+	return sbmsg_rights_role_holds(sbmsg_caller_role(), right, entity) &&
+		   sbmsg_rights_credential_allows(right, entity);
 }
 
 static const char *
@@ -231,7 +237,9 @@ static bool
 scope_lists(const Entity *entity)
 {
 	return sbmsg_caller_scope_covers(path_of(entity), "") ||
-		   (entity != NULL && sbmsg_caller_scope_covers(entity->kind == KIND_QUEUE ? "$resources/queues" : "$resources/topics", ""));
+		   (entity != NULL &&
+			sbmsg_caller_scope_covers(
+				entity->kind == KIND_QUEUE ? "$resources/queues" : "$resources/topics", ""));
 }
 
 /* May the caller see an entity and its settings?  For NULL, may it see those of all? */
@@ -248,8 +256,9 @@ sbmsg_rights_may_list(const Entity *entity)
 bool
 sbmsg_rights_may_monitor(const Entity *entity)
 {
-	return sbmsg_rights_may_list(entity) || (has_privs_of_role(sbmsg_caller_role(), ROLE_PG_READ_ALL_STATS) &&
-											 sbmsg_rights_credential_allows(RIGHT_MANAGE, entity) && scope_lists(entity));
+	return sbmsg_rights_may_list(entity) ||
+		   (has_privs_of_role(sbmsg_caller_role(), ROLE_PG_READ_ALL_STATS) &&
+			sbmsg_rights_credential_allows(RIGHT_MANAGE, entity) && scope_lists(entity));
 }
 
 /*
@@ -295,7 +304,8 @@ sbmsg_rights_require_granted(Right right, const Entity *entity)
 void
 sbmsg_rights_require_on_row(Right right, const EntityRow *row)
 {
-	sbmsg_rights_require(right, &(Entity){.id = row->id, .root = row->root, .kind = row->kind, .path = row->path});
+	sbmsg_rights_require(
+		right, &(Entity){.id = row->id, .root = row->root, .kind = row->kind, .path = row->path});
 }
 
 /*
@@ -304,7 +314,8 @@ sbmsg_rights_require_on_row(Right right, const EntityRow *row)
 void
 sbmsg_rights_require_some(void)
 {
-	if (!sbmsg_rights_is_administrator(sbmsg_caller_role()) && granted_on(ANY_SCOPE, sbmsg_caller_role()) == 0)
+	if (!sbmsg_rights_is_administrator(sbmsg_caller_role()) &&
+		granted_on(ANY_SCOPE, sbmsg_caller_role()) == 0)
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("permission denied for sbmsg"),

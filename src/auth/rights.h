@@ -23,7 +23,8 @@ extern bool sbmsg_rights_caller_holds_in_part(Right right, const Entity *entity)
 extern bool sbmsg_rights_may_list(const Entity *entity);
 extern bool sbmsg_rights_may_monitor(const Entity *entity);
 
-extern void sbmsg_rights_require_at(Right right, const Entity *entity, const char *path, const char *suffix);
+extern void sbmsg_rights_require_at(Right right, const Entity *entity, const char *path,
+									const char *suffix);
 extern void sbmsg_rights_require(Right right, const Entity *entity);
 extern void sbmsg_rights_require_granted(Right right, const Entity *entity);
 extern void sbmsg_rights_require_on_row(Right right, const EntityRow *row);

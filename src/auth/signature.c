@@ -37,9 +37,12 @@ enum
 	NUM_SIGNATURE_FIELDS
 };
 
-static const char *const field_names[NUM_SIGNATURE_FIELDS] = {"sr=", "sig=", "proof=", "se=", "skn="};
+static const char *const field_names[NUM_SIGNATURE_FIELDS] = {
+	"sr=", "sig=", "proof=", "se=", "skn="};
 
-/* Returns false unless there are a MAC or a proof and the other fields, each once and with a value. */
+/*
+ * Returns false unless there are a MAC or a proof and the other fields, each once and with a value.
+ */
 static bool
 split_fields(char *list, char **fields)
 {
@@ -53,7 +56,8 @@ split_fields(char *list, char **fields)
 		list = strchr(item, '&');
 		if (list != NULL)
 			*list++ = '\0';
-		while (field < NUM_SIGNATURE_FIELDS && strncmp(item, field_names[field], strlen(field_names[field])) != 0)
+		while (field < NUM_SIGNATURE_FIELDS &&
+			   strncmp(item, field_names[field], strlen(field_names[field])) != 0)
 			field++;
 		if (field == NUM_SIGNATURE_FIELDS || fields[field] != NULL)
 			return false;
@@ -74,7 +78,8 @@ sbmsg_signature_parse(char *token, Signature *signature)
 	char *fields[NUM_SIGNATURE_FIELDS] = {NULL};
 	int64 seconds;
 
-	if (strncmp(token, PREFIX, strlen(PREFIX)) != 0 || !split_fields(token + strlen(PREFIX), fields) ||
+	if (strncmp(token, PREFIX, strlen(PREFIX)) != 0 ||
+		!split_fields(token + strlen(PREFIX), fields) ||
 		strspn(fields[FIELD_EXPIRY], "0123456789") != strlen(fields[FIELD_EXPIRY]))
 		return false;
 	signature->signed_text = psprintf("%s\n%s", fields[FIELD_RESOURCE], fields[FIELD_EXPIRY]);
@@ -84,8 +89,10 @@ sbmsg_signature_parse(char *token, Signature *signature)
 	signature->mac = fields[signature->is_proof ? FIELD_PROOF : FIELD_MAC];
 	seconds = strtoi64(fields[FIELD_EXPIRY], NULL, 10);
 	signature->expires_at = time_t_to_timestamptz(Min(seconds, LATEST_EXPIRY));
-	return sbmsg_resource_percent_decode(signature->resource) && sbmsg_resource_percent_decode(signature->key_name) &&
-		   sbmsg_resource_percent_decode(signature->mac) && strlen(signature->mac) == MAC_BASE64_LENGTH;
+	return sbmsg_resource_percent_decode(signature->resource) &&
+		   sbmsg_resource_percent_decode(signature->key_name) &&
+		   sbmsg_resource_percent_decode(signature->mac) &&
+		   strlen(signature->mac) == MAC_BASE64_LENGTH;
 }
 
 /* The result has MAC_BASE64_LENGTH characters and no terminator, and may overwrite the key. */
@@ -95,7 +102,8 @@ hmac_in_base64(const void *key, size_t key_length, const char *text, char *resul
 	uint8 mac[PG_SHA256_DIGEST_LENGTH];
 
 	sbmsg_crypto_hmac(key, key_length, text, mac);
-	if (pg_b64_encode((const void *) mac, sizeof(mac), result, MAC_BASE64_LENGTH) != MAC_BASE64_LENGTH)
+	if (pg_b64_encode((const void *) mac, sizeof(mac), result, MAC_BASE64_LENGTH) !=
+		MAC_BASE64_LENGTH)
 		elog(ERROR, "could not encode HMAC");
 }
 

@@ -26,6 +26,7 @@ typedef struct SigningKey
 } SigningKey;
 
 extern bool sbmsg_signature_parse(char *token, Signature *signature);
-extern bool sbmsg_signature_matches(const Signature *signature, const SigningKey *key, const char *challenge);
+extern bool sbmsg_signature_matches(const Signature *signature, const SigningKey *key,
+									const char *challenge);
 
 #endif

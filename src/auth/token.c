@@ -45,7 +45,8 @@ look_up_key(const char *name)
 	RememberedKey *entry;
 	Store *store;
 
-	if (remembered == NULL || remembered_at != sbmsg_rights_version() || hash_get_num_entries(remembered) >= MAX_REMEMBERED_KEYS)
+	if (remembered == NULL || remembered_at != sbmsg_rights_version() ||
+		hash_get_num_entries(remembered) >= MAX_REMEMBERED_KEYS)
 	{
 		HASHCTL options = {.keysize = sizeof(found.name), .entrysize = sizeof(RememberedKey)};
 
@@ -139,7 +140,9 @@ refuse_unsigned(const Signature *signature)
 	const char *mismatch = "Its key does not exist, or did not sign it.";
 
 	if (signature->is_proof)
-		refuse_with_hint(mismatch, "Check the key, and that the proof is made from this connection's last challenge.");
+		refuse_with_hint(
+			mismatch,
+			"Check the key, and that the proof is made from this connection's last challenge.");
 	refuse_token(mismatch);
 }
 

@@ -48,7 +48,8 @@ sbmsg_client_sleep(long milliseconds, uint32 wait_event)
 
 	if (!can_watch_client())
 	{
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, wait_event);
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
+						 wait_event);
 		return;
 	}
 
@@ -57,6 +58,7 @@ sbmsg_client_sleep(long milliseconds, uint32 wait_event)
 	 * back.
 	 */
 	ModifyWaitEvent(FeBeWaitSet, FeBeWaitSetSocketPos, WL_SOCKET_CLOSED, NULL);
-	if (WaitEventSetWait(FeBeWaitSet, milliseconds, &event, 1, wait_event) == 1 && (event.events & WL_POSTMASTER_DEATH))
+	if (WaitEventSetWait(FeBeWaitSet, milliseconds, &event, 1, wait_event) == 1 &&
+		(event.events & WL_POSTMASTER_DEATH))
 		proc_exit(1);
 }

@@ -22,26 +22,29 @@
 #include "storage/message.h"
 
 /* Purges or redrives one row, which is in that state.  Returns false if it has left it. */
-typedef bool (*MendRow)(Store *store, const Entity *entity, const Message *row, MessageState state, const Entity *destination);
+typedef bool (*MendRow)(Store *store, const Entity *entity, const Message *row, MessageState state,
+						const Entity *destination);
 
 static bool
 is_selected(const Selection *selection, const Message *message, MessageState state)
 {
 	const text *reason = message->failures.dead_letter_reason;
 
-	return (selection->states & (1 << state)) != 0 &&
-		   message->enqueued_at < selection->before &&
+	return (selection->states & (1 << state)) != 0 && message->enqueued_at < selection->before &&
 		   (selection->reason == NULL ||
-			(reason != NULL && datum_image_eq(PointerGetDatum(reason), PointerGetDatum(selection->reason), false, -1))) &&
+			(reason != NULL && datum_image_eq(PointerGetDatum(reason),
+											  PointerGetDatum(selection->reason), false, -1))) &&
 		   (selection->numbers == NULL ||
-			bsearch(&message->sequence_number, selection->numbers, selection->number_count, sizeof(int64), sbmsg_compare_int64) != NULL);
+			bsearch(&message->sequence_number, selection->numbers, selection->number_count,
+					sizeof(int64), sbmsg_compare_int64) != NULL);
 }
 
 /* Returns how many of the selected rows "mend" has taken. */
 static int64
 mend_selected(Store *store, const Selection *selection, MendRow mend, const Entity *destination)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg mend", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "sbmsg mend", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
 	Browser browser = {store, selection->source, 0, selection->session_id};
 	int64 last_number = PG_INT64_MAX;
@@ -56,7 +59,8 @@ mend_selected(Store *store, const Selection *selection, MendRow mend, const Enti
 	}
 	sbmsg_browse_open(&browser, sbmsg_store_latest_snapshot());
 	caller = MemoryContextSwitchTo(scratch);
-	while (mended < selection->max_messages && (row = sbmsg_browse_next(&browser, &status)) != NULL &&
+	while (mended < selection->max_messages &&
+		   (row = sbmsg_browse_next(&browser, &status)) != NULL &&
 		   row->sequence_number <= last_number)
 	{
 		/*
@@ -65,7 +69,8 @@ mend_selected(Store *store, const Selection *selection, MendRow mend, const Enti
 		 */
 		MessageState state = row->lease.session_lock != 0 ? MESSAGE_LOCKED : status.state;
 
-		if (is_selected(selection, row, state) && mend(store, selection->source.entity, row, state, destination))
+		if (is_selected(selection, row, state) &&
+			mend(store, selection->source.entity, row, state, destination))
 			mended++;
 		MemoryContextReset(scratch);
 	}
@@ -76,7 +81,8 @@ mend_selected(Store *store, const Selection *selection, MendRow mend, const Enti
 }
 
 static bool
-purge_one(Store *store, const Entity *entity, const Message *row, MessageState state, const Entity *unused)
+purge_one(Store *store, const Entity *entity, const Message *row, MessageState state,
+		  const Entity *unused)
 {
 	if (!sbmsg_message_delete(store, entity, row, ON_CONFLICT_SKIP))
 		return false;
@@ -129,7 +135,8 @@ delivers_alive(const Route *route)
  * deleted unreceived.
  */
 static bool
-redrive_one(Store *store, const Entity *entity, const Message *row, MessageState state, const Entity *destination)
+redrive_one(Store *store, const Entity *entity, const Message *row, MessageState state,
+			const Entity *destination)
 {
 	Message message = *row;
 	Route route;
@@ -143,10 +150,12 @@ redrive_one(Store *store, const Entity *entity, const Message *row, MessageState
 
 	if (destination == NULL || destination == entity)
 		sbmsg_route_onward(&route, copy);
-	else if (copy.size <= destination->max_message_bytes && sbmsg_admission_decide(&route, destination, &copy) == ADMITTED)
+	else if (copy.size <= destination->max_message_bytes &&
+			 sbmsg_admission_decide(&route, destination, &copy) == ADMITTED)
 		sbmsg_route_enter(&route, destination, copy);
 
-	return delivers_alive(&route) && sbmsg_carry_out_move(&route, entity, row, ON_CONFLICT_SKIP) == MOVE_DONE;
+	return delivers_alive(&route) &&
+		   sbmsg_carry_out_move(&route, entity, row, ON_CONFLICT_SKIP) == MOVE_DONE;
 }
 
 /*

@@ -27,6 +27,7 @@ typedef struct Selection
 #define ALL_STATES_BUT_LOCKED (~(1 << MESSAGE_LOCKED))
 
 extern int64 sbmsg_mend_purge(Store *store, const Selection *selection);
-extern int64 sbmsg_mend_redrive(Store *store, const Selection *selection, const Entity *destination);
+extern int64 sbmsg_mend_redrive(Store *store, const Selection *selection,
+								const Entity *destination);
 
 #endif

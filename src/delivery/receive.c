@@ -45,7 +45,8 @@ emit(Receiver *receiver, Message *message, MessageStatus status)
 static bool
 has_enough(const Receiver *receiver)
 {
-	return receiver->received == receiver->max_messages || (receiver->max_bytes != 0 && receiver->received_bytes >= receiver->max_bytes);
+	return receiver->received == receiver->max_messages ||
+		   (receiver->max_bytes != 0 && receiver->received_bytes >= receiver->max_bytes);
 }
 
 /* Leases or deletes the row.  Returns false if another transaction got to it first. */
@@ -61,9 +62,12 @@ write_claim(Receiver *receiver, const Message *row, Message *delivered, Timestam
 		return sbmsg_message_delete(store, entity, row, ON_CONFLICT_SKIP);
 	}
 	if (receiver->session_lock != NULL)
-		sbmsg_lease_begin_in_session(delivered, receiver->session_lock->token.sequence_number, receiver->session_lock->until);
+		sbmsg_lease_begin_in_session(delivered, receiver->session_lock->token.sequence_number,
+									 receiver->session_lock->until);
 	else
-		sbmsg_lease_begin(entity, delivered, now, receiver->lock_duration ? receiver->lock_duration : entity->lock_duration);
+		sbmsg_lease_begin(entity, delivered, now,
+						  receiver->lock_duration ? receiver->lock_duration
+												  : entity->lock_duration);
 	return sbmsg_message_take_lease(store, entity, row, delivered);
 }
 
@@ -72,7 +76,8 @@ write_claim(Receiver *receiver, const Message *row, Message *delivered, Timestam
  * are as sbmsg_state_add_rollbacks() left them.  Deliveries of dead letters are not counted.
  */
 static bool
-claim(Receiver *receiver, const Message *row, Message delivered, const LedgerEntry *seen, TimestampTz now)
+claim(Receiver *receiver, const Message *row, Message delivered, const LedgerEntry *seen,
+	  TimestampTz now)
 {
 	bool is_counted = receiver->source.subqueue == SUBQUEUE_MAIN;
 	const SessionLock *lock = receiver->session_lock;
@@ -85,7 +90,8 @@ claim(Receiver *receiver, const Message *row, Message delivered, const LedgerEnt
 		!sbmsg_session_lock_pin(receiver->store, lock->session.entity, lock->token.sequence_number))
 		sbmsg_session_report_lost();
 
-	if (is_counted && !sbmsg_ledger_claim(receiver->source.entity, row, seen, ++delivered.delivery_count))
+	if (is_counted &&
+		!sbmsg_ledger_claim(receiver->source.entity, row, seen, ++delivered.delivery_count))
 		return false;
 	if (!write_claim(receiver, row, &delivered, now))
 	{
@@ -155,15 +161,17 @@ stop_at_receivable(Sweep *sweep, Message *row)
  * Returns true if it stopped short of the end.
  */
 static bool
-sweep_ready(Maintenance *maintenance, Subqueue subqueue, const SessionLock *lock, SweepVisitor visit, void *state)
+sweep_ready(Maintenance *maintenance, Subqueue subqueue, const SessionLock *lock,
+			SweepVisitor visit, void *state)
 {
 	NextWakeup *wakeup = maintenance->wakeup;
 
 	/* Nothing is written when a lock lapses, so a waiter must wake by itself to hear of that. */
 	if (lock != NULL && wakeup != NULL && lock->until > maintenance->store->now)
 		wakeup->due = Min(wakeup->due, lock->until);
-	return sbmsg_sweep(&(Sweep){maintenance->store, maintenance->entity, lock ? SESSION_LANE : READY_LANE(subqueue),
-								visit, state, wakeup, lock ? lock->session.id : NULL});
+	return sbmsg_sweep(&(Sweep){maintenance->store, maintenance->entity,
+								lock ? SESSION_LANE : READY_LANE(subqueue), visit, state, wakeup,
+								lock ? lock->session.id : NULL});
 }
 
 static bool
@@ -238,7 +246,8 @@ make_dead_letters(Maintenance *call, int wanted)
 static bool
 catch_up(Maintenance *call, Subqueue subqueue, const SessionLock *lock, int wanted)
 {
-	Maintenance activation = {call->store, call->entity, wanted, call->wakeup, lock ? lock->session.id : NULL};
+	Maintenance activation = {call->store, call->entity, wanted, call->wakeup,
+							  lock ? lock->session.id : NULL};
 
 	sbmsg_timers_fire(call, subqueue);
 	if (subqueue == SUBQUEUE_MAIN)
@@ -256,7 +265,8 @@ look(Store *store, Address source, const SessionLock *lock, NextWakeup *wakeup)
 
 	sbmsg_maintenance_begin_look(&maintenance, store, source.entity, wakeup);
 	catch_up(&maintenance, source.subqueue, lock, PROBE_BUDGET);
-	found = lock ? sbmsg_receive_probe_held(&maintenance, lock) : sbmsg_receive_probe(&maintenance, source.subqueue);
+	found = lock ? sbmsg_receive_probe_held(&maintenance, lock)
+				 : sbmsg_receive_probe(&maintenance, source.subqueue);
 	sbmsg_maintenance_end_look(&maintenance);
 	return found;
 }
@@ -321,14 +331,16 @@ report_not_deferred(Address source, int64 number, const char *detail)
 
 /* Finds a deferred message that can be delivered, or raises an error. */
 static void
-find_deferred(Receiver *receiver, MessageLookup *lookup, int64 number, Message *row, Message *current, LedgerEntry *seen)
+find_deferred(Receiver *receiver, MessageLookup *lookup, int64 number, Message *row,
+			  Message *current, LedgerEntry *seen)
 {
 	Address source = receiver->source;
 	TimestampTz now = receiver->store->now;
 
 	if (!sbmsg_lookup_find(lookup, sbmsg_address_mailbox(source), number, row))
 		report_not_deferred(source, number, "There is no such message.");
-	if (receiver->session_lock != NULL && !sbmsg_message_has_session_id(row, receiver->session_lock->session.id))
+	if (receiver->session_lock != NULL &&
+		!sbmsg_message_has_session_id(row, receiver->session_lock->session.id))
 		report_not_deferred(source, number, "The message belongs to another session.");
 	if (!row->deferred)
 		report_not_deferred(source, number, "The message is not deferred.");
@@ -342,7 +354,8 @@ find_deferred(Receiver *receiver, MessageLookup *lookup, int64 number, Message *
 		/* The error would undo our own write, so the worker retires it. */
 		sbmsg_ledger_request_retirement(source.entity, row);
 		report_not_deferred(source, number,
-							row->expires_at <= now ? "The message has expired." : "The message has no deliveries left.");
+							row->expires_at <= now ? "The message has expired."
+												   : "The message has no deliveries left.");
 	}
 }
 
@@ -350,7 +363,8 @@ find_deferred(Receiver *receiver, MessageLookup *lookup, int64 number, Message *
 void
 sbmsg_receive_numbered(Receiver *receiver, const int64 *numbers, int count)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg deferred", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "sbmsg deferred", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
 	MessageLookup lookup;
 	LedgerEntry seen;
@@ -370,7 +384,8 @@ sbmsg_receive_numbered(Receiver *receiver, const int64 *numbers, int count)
 	{
 		find_deferred(receiver, &lookup, numbers[i], &row, &current, &seen);
 		if (!claim(receiver, &row, current, &seen, receiver->store->now))
-			report_not_deferred(receiver->source, numbers[i], "Another transaction is receiving the message.");
+			report_not_deferred(receiver->source, numbers[i],
+								"Another transaction is receiving the message.");
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(caller);

@@ -18,12 +18,10 @@
 #include "storage/message.h"
 
 static const char *const action_verbs[] = {
-	[SETTLE_COMPLETE] = "complete message",
-	[SETTLE_ABANDON] = "abandon message",
-	[SETTLE_RELEASE] = "release message",
-	[SETTLE_DEAD_LETTER] = "dead-letter message",
-	[SETTLE_DEFER] = "defer message",
-	[SETTLE_RENEW] = "renew the lock on message"};
+	[SETTLE_COMPLETE] = "complete message", [SETTLE_ABANDON] = "abandon message",
+	[SETTLE_RELEASE] = "release message",	[SETTLE_DEAD_LETTER] = "dead-letter message",
+	[SETTLE_DEFER] = "defer message",		[SETTLE_RENEW] = "renew the lock on message",
+};
 
 /*
  * Adds the error and properties that came with a settlement.  Refuses properties past the limits.
@@ -43,12 +41,14 @@ apply_changes(Message *message, const Settlement *settlement)
 	sbmsg_message_detoast(message);
 	sbmsg_content_within_limits(content, &before, &ignored);
 	content->properties = sbmsg_properties_merge(content->properties, settlement->changes);
-	message->size = Max(message->size + (int32) sbmsg_content_check_limits(content) - (int32) before, 0);
+	message->size =
+		Max(message->size + (int32) sbmsg_content_check_limits(content) - (int32) before, 0);
 }
 
 /* Abandons, releases or defers a message, or retires it if it may not be delivered again. */
 static bool
-end_lease(Store *store, const Entity *entity, const Message *row, Message message, const Settlement *settlement)
+end_lease(Store *store, const Entity *entity, const Message *row, Message message,
+		  const Settlement *settlement)
 {
 	Subqueue subqueue = sbmsg_message_subqueue(row);
 	Retirement retirement;
@@ -94,7 +94,8 @@ write_settlement(Store *store, const Entity *entity, const Message *row, Settlem
 					(errcode(ERRCODE_SBMSG_UNSUITABLE),
 					 errmsg("cannot renew the lock on one message of a session"),
 					 errhint("Use sb.renew_session(), which covers them all.")));
-		sbmsg_lease_extend(entity, &message, store->now, settlement->has_duration ? settlement->duration : row->lease.duration);
+		sbmsg_lease_extend(entity, &message, store->now,
+						   settlement->has_duration ? settlement->duration : row->lease.duration);
 		settlement->renewed_until = message.lease.until;
 		return sbmsg_message_update(store, entity, row, &message, ON_CONFLICT_WAIT);
 	}
@@ -108,7 +109,8 @@ write_settlement(Store *store, const Entity *entity, const Message *row, Settlem
 				 errmsg("cannot dead-letter a message in dead-letter queue \"%s\"",
 						sbmsg_path_of((Address){entity, sbmsg_message_subqueue(row)})),
 				 errhint("Complete the message to remove it, or abandon it to leave it there.")));
-	return sbmsg_retire_to_dead_letters(store, entity, row, message, settlement->reason, settlement->description, ON_CONFLICT_WAIT);
+	return sbmsg_retire_to_dead_letters(store, entity, row, message, settlement->reason,
+										settlement->description, ON_CONFLICT_WAIT);
 }
 
 /*
@@ -131,7 +133,8 @@ sbmsg_settle_try(MessageLookup *lookup, LockToken token, Settlement *settlement)
 
 	for (;;)
 	{
-		if (!sbmsg_lookup_find(lookup, token.mailbox, token.sequence_number, &row) || row.lease.nonce != token.nonce ||
+		if (!sbmsg_lookup_find(lookup, token.mailbox, token.sequence_number, &row) ||
+			row.lease.nonce != token.nonce ||
 			(in_session && !sbmsg_session_lock_pin(store, entity, row.lease.session_lock)))
 			return in_session ? LOST_SESSION : LOST_UNKNOWN;
 
@@ -145,8 +148,11 @@ sbmsg_settle_try(MessageLookup *lookup, LockToken token, Settlement *settlement)
 		sbmsg_resolve_check_receive_enabled(entity);
 		if (write_settlement(store, entity, &row, settlement))
 		{
-			if (subqueue == SUBQUEUE_MAIN && (settlement->action == SETTLE_COMPLETE || settlement->action == SETTLE_ABANDON))
-				sbmsg_counts_add(entity->id, settlement->action == SETTLE_COMPLETE ? TOTAL_COMPLETED : TOTAL_ABANDONED, 1);
+			if (subqueue == SUBQUEUE_MAIN &&
+				(settlement->action == SETTLE_COMPLETE || settlement->action == SETTLE_ABANDON))
+				sbmsg_counts_add(
+					entity->id,
+					settlement->action == SETTLE_COMPLETE ? TOTAL_COMPLETED : TOTAL_ABANDONED, 1);
 			return SETTLED;
 		}
 

@@ -40,7 +40,8 @@ typedef enum SettleResult
 	LOST_SESSION /* the same for any reason, in an entity with sessions */
 } SettleResult;
 
-extern SettleResult sbmsg_settle_try(MessageLookup *lookup, LockToken token, Settlement *settlement);
+extern SettleResult sbmsg_settle_try(MessageLookup *lookup, LockToken token,
+									 Settlement *settlement);
 extern void sbmsg_settle_message(Store *store, LockToken token, Settlement *settlement);
 
 #endif

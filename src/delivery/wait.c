@@ -64,7 +64,8 @@ void
 sbmsg_wait_begin(Wait *wait, TimestampTz deadline)
 {
 	*wait = (Wait){.deadline = deadline, .caller_context = CurrentMemoryContext};
-	wait->look_context = AllocSetContextCreate(CurrentMemoryContext, "sbmsg wait", ALLOCSET_DEFAULT_SIZES);
+	wait->look_context =
+		AllocSetContextCreate(CurrentMemoryContext, "sbmsg wait", ALLOCSET_DEFAULT_SIZES);
 	latest_waiting_statement = GetCurrentStatementStartTimestamp();
 	prepare_look(wait);
 }

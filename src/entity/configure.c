@@ -79,7 +79,8 @@ sbmsg_configure_entity(Store *store, EntityRow *row, const Settings *given, cons
 	for (int id = 0; id < NUM_SETTINGS; id++)
 	{
 		if (!given->values[id].isnull)
-			settings->values[id] = (NullableDatum){checked_value(store, row, id, given->values[id].value)};
+			settings->values[id] =
+				(NullableDatum){checked_value(store, row, id, given->values[id].value)};
 		else if (reset[id])
 			settings->values[id] = sbmsg_setting_default(id, row->kind);
 	}
@@ -89,13 +90,15 @@ sbmsg_configure_entity(Store *store, EntityRow *row, const Settings *given, cons
 			row->forward_ids[subqueue] = 0;
 	}
 
-	if (sbmsg_setting_number(settings, SETTING_EXPRESS) && sbmsg_setting_number(settings, SETTING_DUPLICATE_WINDOW))
+	if (sbmsg_setting_number(settings, SETTING_EXPRESS) &&
+		sbmsg_setting_number(settings, SETTING_DUPLICATE_WINDOW))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("an express %s cannot detect duplicates", sbmsg_entity_kind_name(row->kind)),
 				 errhint("Use express or duplicate_window, not both.")));
 
-	if (sbmsg_setting_number(settings, SETTING_REQUIRES_SESSION) && !settings->values[SETTING_FORWARD_TO].isnull)
+	if (sbmsg_setting_number(settings, SETTING_REQUIRES_SESSION) &&
+		!settings->values[SETTING_FORWARD_TO].isnull)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("a %s that requires sessions cannot forward", sbmsg_entity_kind_name(row->kind)),
@@ -106,7 +109,8 @@ sbmsg_configure_entity(Store *store, EntityRow *row, const Settings *given, cons
 		settings->values[SETTING_AUTO_DELETE_ON_IDLE] = (NullableDatum){.isnull = true};
 
 	retry_delay_max = sbmsg_setting_number(settings, SETTING_RETRY_DELAY_MAX);
-	if (retry_delay_max != 0 && retry_delay_max < sbmsg_setting_number(settings, SETTING_RETRY_DELAY))
+	if (retry_delay_max != 0 &&
+		retry_delay_max < sbmsg_setting_number(settings, SETTING_RETRY_DELAY))
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("retry_delay_max must not be less than retry_delay"),
@@ -119,7 +123,8 @@ sbmsg_configure_check_fixed(const EntityRow *row, const Settings *before)
 {
 	for (int id = 0; id < NUM_SETTINGS; id++)
 	{
-		if (sbmsg_settings[id].is_fixed && sbmsg_setting_number(before, id) != sbmsg_setting_number(&row->settings, id))
+		if (sbmsg_settings[id].is_fixed &&
+			sbmsg_setting_number(before, id) != sbmsg_setting_number(&row->settings, id))
 			ereport(ERROR,
 					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					 errmsg("cannot change %s of %s \"%s\"", sbmsg_settings[id].name, sbmsg_entity_kind_name(row->kind), row->path),

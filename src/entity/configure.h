@@ -9,7 +9,8 @@
 
 #include "storage/entity.h"
 
-extern void sbmsg_configure_entity(Store *store, EntityRow *row, const Settings *given, const bool *reset);
+extern void sbmsg_configure_entity(Store *store, EntityRow *row, const Settings *given,
+								   const bool *reset);
 extern void sbmsg_configure_check_fixed(const EntityRow *row, const Settings *before);
 
 #endif

@@ -192,7 +192,8 @@ merge(void *outer, const void *inner)
 static void
 at_transaction_event(XactEvent event)
 {
-	for (Pending *pending = sbmsg_pending_newest(); has_detached && pending != NULL; pending = pending->older)
+	for (Pending *pending = sbmsg_pending_newest(); has_detached && pending != NULL;
+		 pending = pending->older)
 	{
 		if (*(Change *) sbmsg_pending_part(pending, &subject) != STOPPED)
 			continue;
@@ -227,6 +228,7 @@ sbmsg_consumer_init(void)
 		.still_needs = still_needs,
 		.pending_size = sizeof(Change),
 		.merge = merge,
-		.at_transaction_event = at_transaction_event};
+		.at_transaction_event = at_transaction_event,
+	};
 	sbmsg_subject_register(&subject);
 }

@@ -49,13 +49,15 @@ decode_row(const EntityRow *row)
  * raises an error, or with missing_ok returns false.
  */
 static bool
-find_row(Store *store, const char *given, Right needed, const char *below, EntityRow *row, bool missing_ok)
+find_row(Store *store, const char *given, Right needed, const char *below, EntityRow *row,
+		 bool missing_ok)
 {
 	Subqueue subqueue;
 	char *path = sbmsg_path_parse(given, &subqueue);
 
 	sbmsg_resolve_require_in_scope(path);
-	if (!sbmsg_entity_row_by_path(store, path, row) || sbmsg_lifetime_is_over(store, decode_row(row)))
+	if (!sbmsg_entity_row_by_path(store, path, row) ||
+		sbmsg_lifetime_is_over(store, decode_row(row)))
 	{
 		if (!missing_ok)
 			sbmsg_path_report_missing(path);
@@ -148,7 +150,8 @@ check_may_define(const EntityRow *row, const EntityRow *existing, IfExists if_ex
 {
 	if (row->kind == KIND_SUBSCRIPTION)
 		return;
-	if (existing != NULL && (if_exists == IF_EXISTS_REPLACE || !sbmsg_rights_role_holds(sbmsg_caller_role(), RIGHT_CREATE, NULL)))
+	if (existing != NULL && (if_exists == IF_EXISTS_REPLACE ||
+							 !sbmsg_rights_role_holds(sbmsg_caller_role(), RIGHT_CREATE, NULL)))
 		sbmsg_rights_require_on_row(RIGHT_MANAGE, existing);
 	else
 		sbmsg_rights_require_at(RIGHT_CREATE, NULL, row->path, "");
@@ -192,7 +195,8 @@ define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_e
 		 * Defining an entity again counts as a use of it.  If its end is already certain, we drop
 		 * it ahead of the worker, and make a new one.
 		 */
-		if (exists && (!is_alive || (if_exists != IF_EXISTS_FAIL && !sbmsg_lifetime_note_use(store, entity))))
+		if (exists &&
+			(!is_alive || (if_exists != IF_EXISTS_FAIL && !sbmsg_lifetime_note_use(store, entity))))
 		{
 			check_may_define(row, NULL, if_exists);
 			sbmsg_define_drop_by_id(store, existing.id);
@@ -234,7 +238,8 @@ define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_e
  * Manage on it, and the forwards that name its path may resume.
  */
 char *
-sbmsg_define_destination(Store *store, EntityKind kind, const char *name, const Settings *given, IfExists if_exists)
+sbmsg_define_destination(Store *store, EntityKind kind, const char *name, const Settings *given,
+						 IfExists if_exists)
 {
 	EntityRow row = {.kind = kind, .path = sbmsg_path_for_new(name, kind)};
 
@@ -257,15 +262,18 @@ same_string(const char *a, const char *b)
 static bool
 same_value(const void *a, const void *b)
 {
-	return a == NULL || b == NULL ? a == b : datum_image_eq(PointerGetDatum(a), PointerGetDatum(b), false, -1);
+	return a == NULL || b == NULL
+			   ? a == b
+			   : datum_image_eq(PointerGetDatum(a), PointerGetDatum(b), false, -1);
 }
 
 static bool
 same_rule(const RuleDefinition *a, const RuleDefinition *b)
 {
-	return same_string(a->name, b->name) && same_string(a->filter, b->filter) && same_string(a->action, b->action) &&
-		   same_value(a->correlation, b->correlation) && same_value(a->body_filter, b->body_filter) &&
-		   same_value(a->parameters, b->parameters) && same_value(a->property_types, b->property_types);
+	return same_string(a->name, b->name) && same_string(a->filter, b->filter) &&
+		   same_string(a->action, b->action) && same_value(a->correlation, b->correlation) &&
+		   same_value(a->body_filter, b->body_filter) && same_value(a->parameters, b->parameters) &&
+		   same_value(a->property_types, b->property_types);
 }
 
 /*
@@ -301,7 +309,8 @@ sbmsg_define_subscription(Store *store, const char *topic, const char *name, con
 	sbmsg_rule_compile(first_rule);
 	do
 	{
-		find_row(store, topic, RIGHT_MANAGE, child_suffix("subscriptions", name), &topic_row, false);
+		find_row(store, topic, RIGHT_MANAGE, child_suffix("subscriptions", name), &topic_row,
+				 false);
 		require_kind(&topic_row, KIND_TOPIC);
 		sbmsg_lifetime_require_ownership(store, decode_row(&topic_row));
 		row.root = topic_row.id;
@@ -333,7 +342,8 @@ sbmsg_define_alter(Store *store, const char *path, const Settings *given, const 
  * a copy of the latest row, and is called again if another transaction changes that meanwhile.
  */
 void
-sbmsg_define_revise(Store *store, const char *path, void (*revise)(EntityRow *row, Jsonb *given), Jsonb *given)
+sbmsg_define_revise(Store *store, const char *path, void (*revise)(EntityRow *row, Jsonb *given),
+					Jsonb *given)
 {
 	EntityRow row;
 
@@ -375,7 +385,8 @@ drop_subscriptions(Store *store, EntityId topic)
 	{
 		EntityRow row;
 
-		while (sbmsg_entity_row_by_id(store, *(EntityId *) lfirst(cell), &row) && !drop_row(store, &row))
+		while (sbmsg_entity_row_by_id(store, *(EntityId *) lfirst(cell), &row) &&
+			   !drop_row(store, &row))
 			continue;
 	}
 	sbmsg_rule_delete_all(store, topic, ALL_SUBSCRIPTIONS);
@@ -411,7 +422,8 @@ sbmsg_define_drop(Store *store, const char *path, bool if_exists)
 {
 	EntityRow row;
 
-	while (find_row(store, path, RIGHT_MANAGE, "", &row, if_exists) && !drop_with_dependents(store, &row))
+	while (find_row(store, path, RIGHT_MANAGE, "", &row, if_exists) &&
+		   !drop_with_dependents(store, &row))
 		continue;
 }
 
@@ -425,7 +437,10 @@ sbmsg_define_drop_by_id(Store *store, EntityId id)
 		continue;
 }
 
-/* A rule chooses among all of its topic's messages, so Listen on the subscription alone is not enough. */
+/*
+ * A rule chooses among all of its topic's messages, so Listen on the subscription alone is not
+ * enough.
+ */
 static void
 check_may_change_rules(const EntityRow *subscription)
 {
@@ -442,13 +457,15 @@ check_may_change_rules(const EntityRow *subscription)
 
 /* Finds the subscription whose rule is to change, and keeps it from being dropped. */
 static bool
-lock_subscription(Store *store, const char *path, const char *rule_name, Entity *subscription, bool missing_ok)
+lock_subscription(Store *store, const char *path, const char *rule_name, Entity *subscription,
+				  bool missing_ok)
 {
 	EntityRow row;
 
 	do
 	{
-		if (!find_row(store, path, RIGHT_LISTEN, child_suffix("rules", rule_name), &row, missing_ok))
+		if (!find_row(store, path, RIGHT_LISTEN, child_suffix("rules", rule_name), &row,
+					  missing_ok))
 			return false;
 		require_kind(&row, KIND_SUBSCRIPTION);
 		check_may_change_rules(&row);
@@ -472,7 +489,8 @@ notice_if_pointless(Store *store, const Entity *subscription, const char *new_ru
 	sbmsg_rule_scan_open(&scan, store, subscription->root, subscription->id);
 	for (int i = 0; i < MAX_RULES_EXAMINED && sbmsg_rule_scan_next(&scan, &owner, &other); i++)
 	{
-		if (other.action == NULL && other.correlation == NULL && sbmsg_rule_matches_all(sbmsg_rule_compile(&other)))
+		if (other.action == NULL && other.correlation == NULL &&
+			sbmsg_rule_matches_all(sbmsg_rule_compile(&other)))
 		{
 			ereport(NOTICE,
 					(errmsg("rule \"%s\" has no effect while rule \"%s\" matches every message", new_rule, other.name),

@@ -47,7 +47,8 @@ setter_manages(Store *store, EntityId source, Subqueue subqueue, EntityId destin
 const Entity *
 sbmsg_forward_destination(Store *store, const Entity *source, Subqueue subqueue, bool *is_suspended)
 {
-	const Entity *destination = sbmsg_cache_entity_by_path(store, sbmsg_forward_target(source, subqueue));
+	const Entity *destination =
+		sbmsg_cache_entity_by_path(store, sbmsg_forward_target(source, subqueue));
 	EntityId meant = source->forward_ids[subqueue];
 	bool is_refused = destination != NULL && meant != destination->id && meant != ANY_DESTINATION &&
 					  !setter_manages(store, source->id, subqueue, destination->id);
@@ -57,11 +58,14 @@ sbmsg_forward_destination(Store *store, const Entity *source, Subqueue subqueue,
 	return is_refused ? NULL : destination;
 }
 
-/* An administrator is recorded as the database's owner, a role that a dump can name on any server. */
+/*
+ * An administrator is recorded as the database's owner, a role that a dump can name on any server.
+ */
 static Oid
 calling_setter(void)
 {
-	return sbmsg_rights_is_administrator(sbmsg_caller_role()) ? ROLE_PG_DATABASE_OWNER : sbmsg_caller_role();
+	return sbmsg_rights_is_administrator(sbmsg_caller_role()) ? ROLE_PG_DATABASE_OWNER
+															  : sbmsg_caller_role();
 }
 
 /*
@@ -75,7 +79,8 @@ sbmsg_forward_setters_differ(Store *store, const EntityRow *source, const Settin
 	{
 		SettingId setting = sbmsg_forward_setting(subqueue);
 
-		if (!given->values[setting].isnull && sbmsg_grant_find_setter(store, source->id, setting) != calling_setter())
+		if (!given->values[setting].isnull &&
+			sbmsg_grant_find_setter(store, source->id, setting) != calling_setter())
 			return true;
 	}
 	return false;
@@ -144,8 +149,9 @@ adopt_source(Store *store, EntityRow *source, Subqueue subqueue, const EntityRow
 				 errdetail("An entity that you do not manage forwards to this path."),
 				 errhint("Choose another name.")));
 
-	resumes = *meant == ANY_DESTINATION ? any_setter_would_manage(store, source, destination->id)
-										: setter_manages(store, source->id, subqueue, destination->id);
+	resumes = *meant == ANY_DESTINATION
+				  ? any_setter_would_manage(store, source, destination->id)
+				  : setter_manages(store, source->id, subqueue, destination->id);
 	if (*meant != ANY_DESTINATION || !resumes)
 	{
 		*meant = resumes ? destination->id : NO_DESTINATION;

@@ -57,11 +57,12 @@ note_use_of_row(const Message *message, RowWriters writers, void *argument)
 	TimestampTz now = scan->store->now;
 
 	/* A subscription is not used by the messages that merely arrive in it, but its topic is. */
-	scan->is_in_use = subqueue == SUBQUEUE_SCHEDULED || subqueue == SUBQUEUE_SESSION_LOCK ||
-					  sbmsg_message_is_locked(message, now) ||
-					  (message->available_at != NEVER && message->available_at > now) ||
-					  TransactionIdIsValid(writers.deleter) ||
-					  (TransactionIdIsValid(writers.inserter) && scan->entity->kind != KIND_SUBSCRIPTION);
+	scan->is_in_use =
+		subqueue == SUBQUEUE_SCHEDULED || subqueue == SUBQUEUE_SESSION_LOCK ||
+		sbmsg_message_is_locked(message, now) ||
+		(message->available_at != NEVER && message->available_at > now) ||
+		TransactionIdIsValid(writers.deleter) ||
+		(TransactionIdIsValid(writers.inserter) && scan->entity->kind != KIND_SUBSCRIPTION);
 	if (scan->is_in_use)
 		return false;
 	if (message->lease.nonce != 0)
@@ -86,11 +87,13 @@ continue_with_rows(IdleScan *scan)
 
 	if (position->mailbox >= scheduled)
 	{
-		if (!sbmsg_message_scan_slice(scan->store, position, MailboxOf(id + 1, 0) - 1, note_use_of_row, scan, &scan->budget))
+		if (!sbmsg_message_scan_slice(scan->store, position, MailboxOf(id + 1, 0) - 1,
+									  note_use_of_row, scan, &scan->budget))
 			return false;
 		*position = (MessagePosition){MailboxOf(id, 0)};
 	}
-	return sbmsg_message_scan_slice(scan->store, position, scheduled - 1, note_use_of_row, scan, &scan->budget);
+	return sbmsg_message_scan_slice(scan->store, position, scheduled - 1, note_use_of_row, scan,
+									&scan->budget);
 }
 
 /*
@@ -104,7 +107,8 @@ begin_with_entity(IdleScan *scan, EntityId id)
 	TimestampTz last_used;
 
 	scan->check.position = (MessagePosition){MailboxOf(id, SUBQUEUE_SCHEDULED)};
-	scan->is_in_use = sbmsg_last_use_is_awaited(id) || (entity != NULL && entity->forward_to != NULL);
+	scan->is_in_use =
+		sbmsg_last_use_is_awaited(id) || (entity != NULL && entity->forward_to != NULL);
 
 	/* A waiter that leaves sets the time, so we read that second. */
 	last_used = sbmsg_last_use_get(id);
@@ -126,7 +130,8 @@ continue_check(IdleScan *scan)
 		EntityId next = 0;
 
 		if (entity->kind == KIND_TOPIC)
-			next = sbmsg_entity_next_subscription_id(scan->store, entity->id, done == entity->id ? 0 : done);
+			next = sbmsg_entity_next_subscription_id(scan->store, entity->id,
+													 done == entity->id ? 0 : done);
 		if (next == 0 || !begin_with_entity(scan, next))
 			return true;
 		scan->budget -= SUBSCRIPTION_COST;
@@ -171,7 +176,9 @@ find_idle_deadline(Store *store, const Entity *entity, TimestampTz *deadline)
 		exchange_check(entity->id, scan.check);
 		return false;
 	}
-	*deadline = sbmsg_last_use_revise(entity->id, scan.check.last_used, scan.is_in_use, store->now) + entity->auto_delete_on_idle;
+	*deadline =
+		sbmsg_last_use_revise(entity->id, scan.check.last_used, scan.is_in_use, store->now) +
+		entity->auto_delete_on_idle;
 	return true;
 }
 
@@ -182,7 +189,8 @@ find_idle_deadline(Store *store, const Entity *entity, TimestampTz *deadline)
 bool
 sbmsg_idle_delete_if_due(Store *store, const Entity *entity, NextWakeup *wakeup)
 {
-	bool is_abandoned = (entity->temporary || entity->non_durable) && sbmsg_lifetime_is_over(store, entity);
+	bool is_abandoned =
+		(entity->temporary || entity->non_durable) && sbmsg_lifetime_is_over(store, entity);
 
 	if (!is_abandoned)
 	{
@@ -203,8 +211,10 @@ sbmsg_idle_delete_if_due(Store *store, const Entity *entity, NextWakeup *wakeup)
 		}
 	}
 
-	if (sbmsg_entity_is_being_changed(store, entity->id) || sbmsg_entity_is_being_changed(store, entity->root) ||
-		!(is_abandoned || sbmsg_last_use_mark_idle(entity->id, store->now - entity->auto_delete_on_idle)))
+	if (sbmsg_entity_is_being_changed(store, entity->id) ||
+		sbmsg_entity_is_being_changed(store, entity->root) ||
+		!(is_abandoned ||
+		  sbmsg_last_use_mark_idle(entity->id, store->now - entity->auto_delete_on_idle)))
 	{
 		wakeup->blocked = true;
 		return false;

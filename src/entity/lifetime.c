@@ -25,7 +25,8 @@
 static const Entity *
 root_of(Store *store, const Entity *entity)
 {
-	return entity->kind == KIND_SUBSCRIPTION ? sbmsg_cache_entity_by_id(store, entity->root) : entity;
+	return entity->kind == KIND_SUBSCRIPTION ? sbmsg_cache_entity_by_id(store, entity->root)
+											 : entity;
 }
 
 /*
@@ -69,7 +70,8 @@ note_one_use(Store *store, const Entity *entity)
 bool
 sbmsg_lifetime_note_use(Store *store, const Entity *entity)
 {
-	return note_one_use(store, entity) && (entity->kind != KIND_SUBSCRIPTION || note_one_use(store, root_of(store, entity)));
+	return note_one_use(store, entity) &&
+		   (entity->kind != KIND_SUBSCRIPTION || note_one_use(store, root_of(store, entity)));
 }
 
 /*
@@ -99,7 +101,8 @@ join_subscription(const Entity *subscription, bool is_new)
 
 	Assert(subscription->non_durable || subscription->unshared);
 	refuse_token(subscription);
-	if (sbmsg_consumer_join(subscription->id, min_others, subscription->unshared ? 0 : PG_INT32_MAX))
+	if (sbmsg_consumer_join(subscription->id, min_others,
+							subscription->unshared ? 0 : PG_INT32_MAX))
 	{
 		sbmsg_consumer_cancel_detach(subscription->id);
 		return true;
@@ -154,7 +157,8 @@ void
 sbmsg_lifetime_become_consumer(Store *store, const Entity *entity, Subqueue subqueue)
 {
 	sbmsg_lifetime_require_ownership(store, entity);
-	if ((entity->non_durable || entity->unshared) && subqueue == SUBQUEUE_MAIN && !join_subscription(entity, false))
+	if ((entity->non_durable || entity->unshared) && subqueue == SUBQUEUE_MAIN &&
+		!join_subscription(entity, false))
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_NOT_FOUND),
 				 errmsg("subscription \"%s\" has just ended with its last consumer", entity->path),

@@ -46,7 +46,8 @@ mark_of(SharedEntity *shared)
 static bool
 sees_message(Store *store, EntityId entity, Snapshot snapshot)
 {
-	const Subqueue subqueues[] = {SUBQUEUE_MAIN, SUBQUEUE_DEAD, SUBQUEUE_TRANSFER_DEAD, SUBQUEUE_SCHEDULED};
+	const Subqueue subqueues[] = {SUBQUEUE_MAIN, SUBQUEUE_DEAD, SUBQUEUE_TRANSFER_DEAD,
+								  SUBQUEUE_SCHEDULED};
 	bool found = false;
 
 	for (size_t i = 0; i < lengthof(subqueues) && !found; i++)
@@ -64,7 +65,8 @@ require_empty(Store *store, const EntityRow *row)
 	 * use both.
 	 */
 	InitDirtySnapshot(dirty);
-	if (sees_message(store, row->id, &dirty) || sees_message(store, row->id, sbmsg_store_latest_snapshot()))
+	if (sees_message(store, row->id, &dirty) ||
+		sees_message(store, row->id, sbmsg_store_latest_snapshot()))
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
 				 errmsg("cannot prune %s \"%s\" because it holds messages", sbmsg_entity_kind_name(row->kind), row->path),
@@ -106,8 +108,8 @@ check_again(void)
 static void
 at_transaction_event(XactEvent event)
 {
-	if ((event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) &&
-		pruned != NIL && sbmsg_catalog_if_installed() != NULL)
+	if ((event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) && pruned != NIL &&
+		sbmsg_catalog_if_installed() != NULL)
 	{
 		/* Reading a toasted setting needs an active snapshot. */
 		PushActiveSnapshot(GetLatestSnapshot());
@@ -225,7 +227,8 @@ sbmsg_prune_init(void)
 {
 	static MessageObserver observer = {.inserted = check_not_pruned};
 
-	subject = (Subject){.shared_size = sizeof(uint64), .at_transaction_event = at_transaction_event};
+	subject =
+		(Subject){.shared_size = sizeof(uint64), .at_transaction_event = at_transaction_event};
 	sbmsg_subject_register(&subject);
 	sbmsg_message_observe(&observer);
 }

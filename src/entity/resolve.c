@@ -53,7 +53,8 @@ sbmsg_resolve_path(Store *store, const char *given)
 void
 sbmsg_resolve_require_right(Right right, Address address)
 {
-	sbmsg_rights_require_at(right, address.entity, address.entity->path, sbmsg_path_suffix(address.subqueue));
+	sbmsg_rights_require_at(right, address.entity, address.entity->path,
+							sbmsg_path_suffix(address.subqueue));
 }
 
 /*
@@ -143,10 +144,15 @@ sbmsg_resolve_token(Store *store, LockToken token, const char *action)
 {
 	const Entity *entity = sbmsg_cache_entity_by_id(store, MailboxEntity(token.mailbox));
 
-	if (entity != NULL && !sbmsg_rights_caller_holds(RIGHT_LISTEN, entity, sbmsg_path_suffix(MailboxSubqueue(token.mailbox))))
+	if (entity != NULL &&
+		!sbmsg_rights_caller_holds(RIGHT_LISTEN, entity,
+								   sbmsg_path_suffix(MailboxSubqueue(token.mailbox))))
 		ereport(ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("permission denied to %s", action),
 				 errhint("That takes the right \"listen\" on the entity that it came from.")));
-	return entity != NULL && !sbmsg_lifetime_is_over(store, entity) && sbmsg_lifetime_note_use(store, entity) ? entity : NULL;
+	return entity != NULL && !sbmsg_lifetime_is_over(store, entity) &&
+				   sbmsg_lifetime_note_use(store, entity)
+			   ? entity
+			   : NULL;
 }

@@ -30,15 +30,15 @@ static bool is_stopping;
 
 static const GOptionEntry options[] = {
 	{"listen", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &settings.listen,
-	 "Address to serve; may be repeated (127.0.0.1:5672, or :5671 with TLS)", "[tcp://|tls://]HOST:PORT"},
+	 "Address to serve; may be repeated (127.0.0.1:5672, or :5671 with TLS)",
+	 "[tcp://|tls://]HOST:PORT"},
 	{"status-listen", 0, 0, G_OPTION_ARG_FILENAME, &settings.status_listen,
 	 "Address for /livez, /readyz and /metrics (none)", "HOST:PORT"},
 	{"dbname", 'd', 0, G_OPTION_ARG_FILENAME, &settings.dbname,
 	 "Database name or connection string (from PGDATABASE and the like)", "DBNAME"},
 	{"tls-cert", 0, 0, G_OPTION_ARG_FILENAME, &settings.tls_cert,
 	 "Serve TLS with this certificate chain, in PEM", "FILE"},
-	{"tls-key", 0, 0, G_OPTION_ARG_FILENAME, &settings.tls_key,
-	 "Its private key, in PEM", "FILE"},
+	{"tls-key", 0, 0, G_OPTION_ARG_FILENAME, &settings.tls_key, "Its private key, in PEM", "FILE"},
 	{"allow-plaintext", 0, 0, G_OPTION_ARG_NONE, &settings.allow_plaintext,
 	 "Serve without TLS on an address other than loopback", NULL},
 	{"pool-size", 0, 0, G_OPTION_ARG_INT, &settings.pool_size,
@@ -47,16 +47,15 @@ static const GOptionEntry options[] = {
 	 "Largest message or batch that a client may send (104857600)", "BYTES"},
 	{"max-memory", 0, 0, G_OPTION_ARG_INT, &settings.max_memory,
 	 "Memory for all clients' messages in flight (512)", "MEBIBYTES"},
-	{"max-links", 0, 0, G_OPTION_ARG_INT, &settings.max_links,
-	 "Links on one connection (5000)", "N"},
+	{"max-links", 0, 0, G_OPTION_ARG_INT, &settings.max_links, "Links on one connection (5000)",
+	 "N"},
 	{"max-connections", 0, 0, G_OPTION_ARG_INT, &settings.max_connections,
 	 "Client connections (10000)", "N"},
 	{"max-unauthenticated", 0, 0, G_OPTION_ARG_INT, &settings.max_unauthenticated,
 	 "Connections that have not yet authenticated (256)", "N"},
 	{"auth-timeout", 0, 0, G_OPTION_ARG_INT, &settings.auth_timeout,
 	 "Time that a connection has to authenticate (20)", "SECONDS"},
-	{"version", 'V', 0, G_OPTION_ARG_NONE, &wants_version,
-	 "Show the version", NULL},
+	{"version", 'V', 0, G_OPTION_ARG_NONE, &wants_version, "Show the version", NULL},
 	{0},
 };
 
@@ -75,7 +74,8 @@ read_options(int argc, char **argv)
 	g_autoptr(GError) error = NULL;
 
 	g_set_prgname(PROGRAM_NAME);
-	g_option_context_set_summary(context, "Lets Azure Service Bus clients use a PostgreSQL database.\n" NEEDS);
+	g_option_context_set_summary(
+		context, "Lets Azure Service Bus clients use a PostgreSQL database.\n" NEEDS);
 	g_option_context_add_main_entries(context, options, NULL);
 	if (!g_option_context_parse(context, &argc, &argv, &error))
 		log_line("%s; try --help", error->message);
@@ -199,12 +199,19 @@ main(int argc, char **argv)
 		return EXIT_SUCCESS;
 	}
 
-	/* At exit a thread may still be connecting to the database, so OpenSSL must not be torn down under it. */
+	/*
+	 * At exit a thread may still be connecting to the database, so OpenSSL must not be torn down
+	 * under it.
+	 */
 	OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL);
-	if (!server_configure() || !status_configure() || (settings.tls_cert != NULL && !tls_load_certificate()))
+	if (!server_configure() || !status_configure() ||
+		(settings.tls_cert != NULL && !tls_load_certificate()))
 		return EXIT_USAGE;
 
-		/* Each thread that connects to the database would reserve 64 MiB, which counts against "ulimit -v". */
+		/*
+		 * Each thread that connects to the database would reserve 64 MiB, which counts against
+		 * "ulimit -v".
+		 */
 #ifdef M_ARENA_MAX
 	mallopt(M_ARENA_MAX, 1);
 #endif

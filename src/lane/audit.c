@@ -68,7 +68,8 @@ will_be_found(const LanesCopy *copy, const Message *message)
 	bool is_leased = message->lease.nonce != 0;
 
 	/* The expiry lane forgets a leased row, which is checked for expiry when its lease ends. */
-	if (subqueue == SUBQUEUE_MAIN && message->expires_at != NEVER && !is_leased && !lane_covers(copy, message, EXPIRY_LANE))
+	if (subqueue == SUBQUEUE_MAIN && message->expires_at != NEVER && !is_leased &&
+		!lane_covers(copy, message, EXPIRY_LANE))
 		return false;
 
 	/* These are asked for by number or by session id. */
@@ -88,7 +89,8 @@ will_be_found(const LanesCopy *copy, const Message *message)
 
 /* Goes on with the position's subqueue.  Returns false if the budget runs out before its end. */
 static bool
-audit_subqueue(Store *store, MailboxId mailbox, Snapshot snapshot, const LanesCopy *copy, LaneAuditPosition *position, int *budget)
+audit_subqueue(Store *store, MailboxId mailbox, Snapshot snapshot, const LanesCopy *copy,
+			   LaneAuditPosition *position, int *budget)
 {
 	LaneKey from = {0, position->next_number};
 	LaneKey to = {0, position->last_number != 0 ? position->last_number : PG_INT64_MAX};
@@ -102,7 +104,8 @@ audit_subqueue(Store *store, MailboxId mailbox, Snapshot snapshot, const LanesCo
 	while ((item = sbmsg_lane_scan_next(&scan, &key, &message)) != LANE_SCAN_END)
 	{
 		/* Only one of a number's versions is visible, so we stop only after all of them. */
-		if (*budget <= 0 && key.number >= position->next_number && position->next_number > from.number)
+		if (*budget <= 0 && key.number >= position->next_number &&
+			position->next_number > from.number)
 			break;
 		position->next_number = key.number + 1;
 		(*budget)--;
@@ -135,7 +138,8 @@ sbmsg_lanes_audit(Store *store, const Entity *entity, LaneAuditPosition *positio
 
 	/* The last subqueue holds the states of sessions, which are in no lane. */
 	while (position->subqueue < SUBQUEUE_SESSION_STATE &&
-		   audit_subqueue(store, MailboxOf(entity->id, position->subqueue), snapshot, &copy, position, budget))
+		   audit_subqueue(store, MailboxOf(entity->id, position->subqueue), snapshot, &copy,
+						  position, budget))
 		*position = (LaneAuditPosition){.subqueue = position->subqueue + 1, .lost = position->lost};
 
 	UnregisterSnapshot(snapshot);

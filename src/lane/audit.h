@@ -18,6 +18,7 @@ typedef struct LaneAuditPosition
 	int64 lost;		   /* how many of the rows so far no sweep would find */
 } LaneAuditPosition;
 
-extern TaskResult sbmsg_lanes_audit(Store *store, const Entity *entity, LaneAuditPosition *position, int *budget);
+extern TaskResult sbmsg_lanes_audit(Store *store, const Entity *entity, LaneAuditPosition *position,
+									int *budget);
 
 #endif

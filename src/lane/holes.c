@@ -32,7 +32,8 @@ distance(LaneKey from, LaneKey to)
 {
 	if (!sbmsg_key_precedes(from, to))
 		return 0;
-	return ((double) to.time - (double) from.time) + fabs((double) to.number - (double) from.number);
+	return ((double) to.time - (double) from.time) +
+		   fabs((double) to.number - (double) from.number);
 }
 
 /*
@@ -226,7 +227,8 @@ sbmsg_holes_copy_shared(const SharedHoles *shared)
 
 	if (shared->count == 0)
 		return (HoleSet){0};
-	return (HoleSet){memcpy(palloc(size), sbmsg_holes_of_shared(shared).holes, size), shared->count, shared->count};
+	return (HoleSet){memcpy(palloc(size), sbmsg_holes_of_shared(shared).holes, size), shared->count,
+					 shared->count};
 }
 
 /*
@@ -244,7 +246,8 @@ sbmsg_holes_reserve_shared(SharedHoles *shared, int wanted)
 		return;
 	if (shared->capacity == 0)
 		shared->holes = sbmsg_area_allocate(capacity * sizeof(Hole));
-	else if (!sbmsg_area_try_grow_array(&shared->holes, shared->count * sizeof(Hole), capacity * sizeof(Hole)))
+	else if (!sbmsg_area_try_grow_array(&shared->holes, shared->count * sizeof(Hole),
+										capacity * sizeof(Hole)))
 		return;
 	shared->capacity = capacity;
 }

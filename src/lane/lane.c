@@ -22,7 +22,8 @@ assert_lane_is_valid(const Lane *lane)
 	Assert(lane->holes.capacity <= MAX_HOLES);
 
 	/* A note that makes a hole must be able to do so without allocating. */
-	Assert(lane->holes.capacity >= MIN_HOLES || (lane->running_step == 0 && !sbmsg_key_precedes(LANE_START, lane->swept_to)));
+	Assert(lane->holes.capacity >= MIN_HOLES ||
+		   (lane->running_step == 0 && !sbmsg_key_precedes(LANE_START, lane->swept_to)));
 }
 
 /* Returns a message's position in a lane. */
@@ -31,7 +32,8 @@ sbmsg_lane_key_of(const Message *message, LaneId lane)
 {
 	if (LaneIsReady(lane))
 		return (LaneKey){0, message->sequence_number};
-	return (LaneKey){lane == EXPIRY_LANE ? message->expires_at : message->available_at, message->sequence_number};
+	return (LaneKey){lane == EXPIRY_LANE ? message->expires_at : message->available_at,
+					 message->sequence_number};
 }
 
 /* Makes the whole lane its tail.  The findings of a step that is running will be dropped. */
@@ -113,7 +115,8 @@ sbmsg_lane_copy(const Lane *lane)
 		.running_step = lane->running_step,
 		.is_long_sweep = lane->is_long_sweep,
 		.holes = sbmsg_holes_copy_shared(&lane->holes),
-		.spread = lane->spread};
+		.spread = lane->spread,
+	};
 }
 
 /* Is the key in the tail or in a hole? */

@@ -27,10 +27,12 @@ typedef struct NumberSpread
  */
 typedef struct Lane
 {
-	LaneKey swept_to;	 /* a write before this makes a hole, and a later one extends the tail */
-	LaneKey tail;		 /* its first key; never before "swept_to" */
-	uint64 running_step; /* the serial number of the sweeper's step, or zero if there is no sweeper */
-	bool is_long_sweep;	 /* that step follows one that mostly passed rows of no use to anybody */
+	LaneKey swept_to; /* a write before this makes a hole, and a later one extends the tail */
+	LaneKey tail;	  /* its first key; never before "swept_to" */
+
+	/* The serial number of the sweeper's step, or zero if there is no sweeper. */
+	uint64 running_step;
+	bool is_long_sweep; /* that step follows one that mostly passed rows of no use to anybody */
 	SharedHoles holes;
 	NumberSpread spread;
 } Lane;

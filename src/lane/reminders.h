@@ -10,7 +10,8 @@
 #include "lane/holes.h"
 #include "shmem/entry.h"
 
-extern void sbmsg_reminders_add(SharedEntity *shared, LaneKey key, TimestampTz due, TimestampTz now);
+extern void sbmsg_reminders_add(SharedEntity *shared, LaneKey key, TimestampTz due,
+								TimestampTz now);
 extern void sbmsg_reminders_fire(SharedEntity *shared, TimestampTz now);
 
 #endif

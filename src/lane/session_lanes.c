@@ -75,7 +75,8 @@ sbmsg_session_lane_key_locked(SharedEntity *shared, const text *session_id)
 {
 	SharedKey key = shared->key;
 
-	key.id = (int64) hash_bytes_extended((const unsigned char *) VARDATA_ANY(session_id), (int) VARSIZE_ANY_EXHDR(session_id),
+	key.id = (int64) hash_bytes_extended((const unsigned char *) VARDATA_ANY(session_id),
+										 (int) VARSIZE_ANY_EXHDR(session_id),
 										 sbmsg_entity_lanes(shared)->session_seed);
 	return key;
 }
@@ -96,7 +97,8 @@ find_in_bucket(const Bucket *bucket, const SharedKey *key)
 {
 	for (SessionLane *each = lane_at(bucket->first); each != NULL; each = lane_at(each->next))
 	{
-		if (each->key.id == key->id && each->key.database == key->database && each->key.installation == key->installation)
+		if (each->key.id == key->id && each->key.database == key->database &&
+			each->key.installation == key->installation)
 			return &each->lane;
 	}
 	return NULL;
@@ -221,7 +223,8 @@ sbmsg_session_lane_credit(Lane *lane, int64 worth)
 void
 sbmsg_session_lane_unlock(Lane *lane)
 {
-	Assert(locked_bucket != NULL && locked_bucket->number == bucket_number(&((SessionLane *) lane)->key));
+	Assert(locked_bucket != NULL &&
+		   locked_bucket->number == bucket_number(&((SessionLane *) lane)->key));
 	dshash_release_lock(buckets(), locked_bucket);
 	locked_bucket = NULL;
 }

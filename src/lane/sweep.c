@@ -131,8 +131,10 @@ open_scan(SweepState *state)
 	if (state->scratch == NULL)
 	{
 		sbmsg_lane_scan_open(&state->scan, sweep->store, order_of(sweep->lane),
-							 MailboxOf(sweep->entity->id, sbmsg_lane_subqueue(sweep->lane)), sweep->session_id);
-		state->scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg sweep", ALLOCSET_DEFAULT_SIZES);
+							 MailboxOf(sweep->entity->id, sbmsg_lane_subqueue(sweep->lane)),
+							 sweep->session_id);
+		state->scratch =
+			AllocSetContextCreate(CurrentMemoryContext, "sbmsg sweep", ALLOCSET_DEFAULT_SIZES);
 	}
 	return &state->scan;
 }
@@ -254,7 +256,8 @@ keep_part_before_step(SweepState *state, const Hole *hole)
 	LaneKey start = state->step.start;
 
 	if (sbmsg_key_precedes(hole->lo, start))
-		keep_part_of_hole(state, hole, hole->lo, sbmsg_key_min(hole->hi, sbmsg_key_previous(start)));
+		keep_part_of_hole(state, hole, hole->lo,
+						  sbmsg_key_min(hole->hi, sbmsg_key_previous(start)));
 }
 
 /*
@@ -301,7 +304,8 @@ scan_tail(SweepState *state)
 	NumberSpread spread = state->step.view.spread;
 	LaneKey from = state->resume;
 
-	if (LaneIsReady(state->sweep->lane) && from.number > 0 && spread.highest - from.number > LONG_TAIL_ROWS * spread.stride)
+	if (LaneIsReady(state->sweep->lane) && from.number > 0 &&
+		spread.highest - from.number > LONG_TAIL_ROWS * spread.stride)
 	{
 		LaneKey head_end = {from.time, from.number + HEAD_ROWS * spread.stride};
 
@@ -318,7 +322,8 @@ sweep_tail(SweepState *state)
 {
 	LaneView *view = &state->step.view;
 
-	if (state->status != STATUS_RUNNING || state->sweep->only_postponed || sbmsg_key_precedes(state->limit, view->tail))
+	if (state->status != STATUS_RUNNING || state->sweep->only_postponed ||
+		sbmsg_key_precedes(state->limit, view->tail))
 		return;
 
 	keep_part_before_step(state, &(Hole){view->tail, LANE_END});
@@ -340,7 +345,9 @@ sweep_tail(SweepState *state)
 		 * so that stays in the present, or most new leases would make one.
 		 */
 		view->swept_to = sbmsg_key_next(state->limit);
-		view->tail = (LaneKey){sbmsg_lane_scan_next_time(open_scan(state), state->limit.time, LOOK_AHEAD_ENTRIES), PG_INT64_MIN};
+		view->tail = (LaneKey){
+			sbmsg_lane_scan_next_time(open_scan(state), state->limit.time, LOOK_AHEAD_ENTRIES),
+			PG_INT64_MIN};
 	}
 }
 
@@ -397,7 +404,8 @@ begin_step(SweepState *state, LaneKey start, bool is_long)
 		step->reminders_due = entity->reminders_due;
 	}
 	step->timers_fired_until = entity->timers_fired_until;
-	has_work = sbmsg_sweeper_begin(&entity->lanes[sweep->lane], &shared->key, sweep->lane, state->limit, is_long, &step->view);
+	has_work = sbmsg_sweeper_begin(&entity->lanes[sweep->lane], &shared->key, sweep->lane,
+								   state->limit, is_long, &step->view);
 	sbmsg_shared_unlock(shared);
 	return has_work;
 }
@@ -421,9 +429,11 @@ begin_next_step(SweepState *state, uint64 *stuck_step)
 	for (int polls = 0; begin_step(state, state->resume, is_long); polls++)
 	{
 		/* A first step does not know that it is long, but it has lasted as long as ours. */
-		bool sweeper_is_long = view->running_step != 0 && (view->is_long_sweep || view->running_step == step_seen_before);
+		bool sweeper_is_long = view->running_step != 0 &&
+							   (view->is_long_sweep || view->running_step == step_seen_before);
 
-		if (view->is_sweeper || !is_long || !sweeper_is_long || view->running_step == *stuck_step || budget.is_set)
+		if (view->is_sweeper || !is_long || !sweeper_is_long || view->running_step == *stuck_step ||
+			budget.is_set)
 			return true;
 		if (polls == 0)
 			step_seen_first = view->running_step;
@@ -451,7 +461,8 @@ run_step(SweepState *state)
 
 	/* The holes that begin in the tail need no scan of their own, and no keeping. */
 	sbmsg_holes_sort(holes);
-	for (int i = 0; i < holes->count && sbmsg_key_precedes(holes->holes[i].lo, step->view.tail); i++)
+	for (int i = 0; i < holes->count && sbmsg_key_precedes(holes->holes[i].lo, step->view.tail);
+		 i++)
 		sweep_hole(state, &holes->holes[i]);
 	sweep_tail(state);
 
@@ -501,7 +512,8 @@ sbmsg_sweep(Sweep *sweep)
 		.sweep = sweep,
 		.limit = {is_ready_lane ? 0 : sweep->store->now - sweep->lag, PG_INT64_MAX},
 		.is_strict = sweep->lane == SESSION_LANE,
-		.resume = {is_ready_lane ? 0 : DT_NOBEGIN, PG_INT64_MIN}};
+		.resume = {is_ready_lane ? 0 : DT_NOBEGIN, PG_INT64_MIN},
+	};
 	uint64 stuck_step = 0;
 	bool has_work;
 
@@ -545,7 +557,8 @@ sbmsg_sweep_is_postponed(EntityId entity, LaneId lane, int64 sequence_number)
 	Assert(LaneIsReady(lane) && lane != SESSION_LANE);
 	set = sbmsg_holes_of_shared(&sbmsg_entity_lanes(shared)->lanes[lane].holes);
 	for (int i = 0; i < set.count && !is_postponed; i++)
-		is_postponed = set.holes[i].kind == HOLE_POSTPONED && sbmsg_hole_covers(&set.holes[i], (LaneKey){0, sequence_number});
+		is_postponed = set.holes[i].kind == HOLE_POSTPONED &&
+					   sbmsg_hole_covers(&set.holes[i], (LaneKey){0, sequence_number});
 	sbmsg_shared_unlock(shared);
 	return is_postponed;
 }

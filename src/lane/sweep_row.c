@@ -83,8 +83,9 @@ keep_until_transaction_ends(SweepState *state, LaneKey key, HoleKind kind, Trans
 	if (xid != state->last_xid)
 	{
 		state->last_xid = xid;
-		state->last_top_xid = sbmsg_xid_widen(
-			TransactionIdIsCurrentTransactionId(xid) ? GetTopTransactionId() : SubTransGetTopmostTransaction(xid));
+		state->last_top_xid = sbmsg_xid_widen(TransactionIdIsCurrentTransactionId(xid)
+												  ? GetTopTransactionId()
+												  : SubTransGetTopmostTransaction(xid));
 	}
 	sbmsg_sweep_report_blocker(state, kind, state->last_top_xid);
 	keep_in_hole(state, key, kind, state->last_top_xid);
@@ -193,7 +194,8 @@ void
 sbmsg_sweep_row(SweepState *state, LaneKey key, Message *message)
 {
 	bool is_ready_lane = LaneIsReady(state->sweep->lane);
-	bool is_delayed = message->available_at != NEVER && message->available_at > state->sweep->store->now;
+	bool is_delayed =
+		message->available_at != NEVER && message->available_at > state->sweep->store->now;
 	RowState row;
 
 	Assert(state->status == STATUS_RUNNING);
@@ -207,11 +209,13 @@ sbmsg_sweep_row(SweepState *state, LaneKey key, Message *message)
 		state->was_replaced = state->is_strict && row.was_updated &&
 							  sbmsg_lane_scan_row_is_visible(&state->scan, GetActiveSnapshot());
 	}
-	else if (is_ready_lane && message->lease.is_unindexed && message->available_at > state->sweep->store->now)
+	else if (is_ready_lane && message->lease.is_unindexed &&
+			 message->available_at > state->sweep->store->now)
 		leave_to_reminder(state, key, message);
 	else if (row.fate == HEAPTUPLE_DELETE_IN_PROGRESS)
 		keep_until_transaction_ends(state, key, HOLE_AWAITS_DELETE, row.deleter);
-	else if (row.fate == HEAPTUPLE_INSERT_IN_PROGRESS && (!message->is_own || message->lease.nonce != 0))
+	else if (row.fate == HEAPTUPLE_INSERT_IN_PROGRESS &&
+			 (!message->is_own || message->lease.nonce != 0))
 	{
 		/* We may take what we have sent, but a lease of our own lasts as long as we do. */
 		keep_until_transaction_ends(state, key, HOLE_AWAITS_INSERT, row.xmin);

@@ -51,7 +51,7 @@ typedef struct SweepState
 	int64 keys_since_open; /* passed since a row was last left in an open hole */
 	int invisible_rows;	   /* passed because they are newer than the caller's snapshot */
 	bool has_postponed;	   /* the visitor has returned SWEEP_POSTPONE */
-	bool was_replaced;	   /* in a strict lane, the latest row has been updated since the snapshot */
+	bool was_replaced; /* in a strict lane, the latest row has been updated since the snapshot */
 
 	/* Neighbouring rows tend to have one writer, so these spare repeated look-ups. */
 	TransactionId last_xid;

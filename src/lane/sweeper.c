@@ -40,7 +40,8 @@ static uint32 steps_begun;
  * which view->is_sweeper tells.
  */
 bool
-sbmsg_sweeper_begin(Lane *lane, const SharedKey *owner, LaneId id, LaneKey limit, bool is_long, LaneView *view)
+sbmsg_sweeper_begin(Lane *lane, const SharedKey *owner, LaneId id, LaneKey limit, bool is_long,
+					LaneView *view)
 {
 	bool has_work = lane->holes.count > 0 || !sbmsg_key_precedes(limit, lane->tail);
 
@@ -82,7 +83,8 @@ give_up_innermost_role(const LaneView *findings)
 
 		if (shared != NULL)
 		{
-			sbmsg_lane_end_step(&sbmsg_entity_lanes(shared)->lanes[role->lane], role->serial, findings);
+			sbmsg_lane_end_step(&sbmsg_entity_lanes(shared)->lanes[role->lane], role->serial,
+								findings);
 			sbmsg_shared_unlock(shared);
 		}
 	}
@@ -120,7 +122,8 @@ at_transaction_event(XactEvent event)
 void
 sbmsg_sweeper_init(void)
 {
-	static Subject subject = {.at_transaction_event = at_transaction_event, .at_subtransaction_abort = give_up_roles_since};
+	static Subject subject = {.at_transaction_event = at_transaction_event,
+							  .at_subtransaction_abort = give_up_roles_since};
 
 	sbmsg_subject_register(&subject);
 }

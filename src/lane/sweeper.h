@@ -11,7 +11,8 @@
 #include "shmem/area.h"
 
 extern void sbmsg_sweeper_init(void);
-extern bool sbmsg_sweeper_begin(Lane *lane, const SharedKey *owner, LaneId id, LaneKey limit, bool is_long, LaneView *view);
+extern bool sbmsg_sweeper_begin(Lane *lane, const SharedKey *owner, LaneId id, LaneKey limit,
+								bool is_long, LaneView *view);
 extern void sbmsg_sweeper_publish(const LaneView *findings);
 
 #endif

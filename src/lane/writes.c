@@ -65,7 +65,8 @@ changes_to(EntityId entity)
 static Hole
 hole_for_own_insert(LaneKey key)
 {
-	return (Hole){key, key, U64FromFullTransactionId(GetTopFullTransactionId()), HOLE_AWAITS_INSERT};
+	return (Hole){key, key, U64FromFullTransactionId(GetTopFullTransactionId()),
+				  HOLE_AWAITS_INSERT};
 }
 
 static void
@@ -73,13 +74,17 @@ add_changes(LaneChanges *sum, const LaneChanges *part)
 {
 	if (part->inserted > 0)
 	{
-		sum->earliest_inserted = sum->inserted > 0 ? Min(sum->earliest_inserted, part->earliest_inserted) : part->earliest_inserted;
+		sum->earliest_inserted = sum->inserted > 0
+									 ? Min(sum->earliest_inserted, part->earliest_inserted)
+									 : part->earliest_inserted;
 		sum->inserted += part->inserted;
 	}
 	if (part->deleted > 0)
 	{
-		sum->deleted_lo = sum->deleted > 0 ? sbmsg_key_min(sum->deleted_lo, part->deleted_lo) : part->deleted_lo;
-		sum->deleted_hi = sum->deleted > 0 ? sbmsg_key_max(sum->deleted_hi, part->deleted_hi) : part->deleted_hi;
+		sum->deleted_lo =
+			sum->deleted > 0 ? sbmsg_key_min(sum->deleted_lo, part->deleted_lo) : part->deleted_lo;
+		sum->deleted_hi =
+			sum->deleted > 0 ? sbmsg_key_max(sum->deleted_hi, part->deleted_hi) : part->deleted_hi;
 		sum->deleted += part->deleted;
 	}
 }
@@ -93,7 +98,8 @@ note_inserted(EntityId entity, LaneId lane, LaneKey key)
 
 	sbmsg_lane_note(&sbmsg_entity_lanes(shared)->lanes[lane], &hole);
 	sbmsg_shared_unlock(shared);
-	add_changes(&changes_to(entity)->lanes[lane], &(LaneChanges){.inserted = 1, .earliest_inserted = key.time});
+	add_changes(&changes_to(entity)->lanes[lane],
+				&(LaneChanges){.inserted = 1, .earliest_inserted = key.time});
 }
 
 /*
@@ -125,19 +131,22 @@ note_unindexed_lease(EntityId entity, LaneKey key, TimestampTz due, TimestampTz 
 
 	sbmsg_reminders_add(shared, key, due, now);
 	sbmsg_shared_unlock(shared);
-	add_changes(&changes_to(entity)->lanes[TIMER_LANE(SUBQUEUE_MAIN)], &(LaneChanges){.inserted = 1, .earliest_inserted = due});
+	add_changes(&changes_to(entity)->lanes[TIMER_LANE(SUBQUEUE_MAIN)],
+				&(LaneChanges){.inserted = 1, .earliest_inserted = due});
 }
 
 static void
 note_deleted(EntityId entity, LaneId lane, LaneKey key)
 {
-	add_changes(&changes_to(entity)->lanes[lane], &(LaneChanges){.deleted = 1, .deleted_lo = key, .deleted_hi = key});
+	add_changes(&changes_to(entity)->lanes[lane],
+				&(LaneChanges){.deleted = 1, .deleted_lo = key, .deleted_hi = key});
 }
 
 static bool
 is_same_session(const SessionDeletions *deletions, const text *session_id)
 {
-	return deletions != NULL && datum_image_eq(PointerGetDatum(deletions->session_id), PointerGetDatum(session_id), false, -1);
+	return deletions != NULL && datum_image_eq(PointerGetDatum(deletions->session_id),
+											   PointerGetDatum(session_id), false, -1);
 }
 
 static void
@@ -163,9 +172,11 @@ note_deleted_in_session(EntityId entity, const text *session_id, LaneKey key)
 		widen_deletions(changes->newest_deletions, key, key);
 	else
 	{
-		SessionDeletions *added = MemoryContextAlloc(TopTransactionContext, sizeof(SessionDeletions) + VARSIZE_ANY(session_id));
+		SessionDeletions *added = MemoryContextAlloc(
+			TopTransactionContext, sizeof(SessionDeletions) + VARSIZE_ANY(session_id));
 
-		*added = (SessionDeletions){memcpy(added + 1, session_id, VARSIZE_ANY(session_id)), key, key, changes->newest_deletions};
+		*added = (SessionDeletions){memcpy(added + 1, session_id, VARSIZE_ANY(session_id)), key,
+									key, changes->newest_deletions};
 		changes->newest_deletions = added;
 		if (changes->oldest_deletions == NULL)
 			changes->oldest_deletions = added;
@@ -208,18 +219,22 @@ version_added(Store *store, const Message *message)
 
 	record_in_lanes(message, false, note_inserted);
 	if (is_in_session_lane(message))
-		note_inserted_in_session(entity, sbmsg_message_session_id(message), sbmsg_lane_key_of(message, SESSION_LANE));
+		note_inserted_in_session(entity, sbmsg_message_session_id(message),
+								 sbmsg_lane_key_of(message, SESSION_LANE));
 	if (message->lease.is_unindexed)
-		note_unindexed_lease(entity, sbmsg_lane_key_of(message, READY_LANE(SUBQUEUE_MAIN)), message->lease.until, store->now);
+		note_unindexed_lease(entity, sbmsg_lane_key_of(message, READY_LANE(SUBQUEUE_MAIN)),
+							 message->lease.until, store->now);
 }
 
 static void
 version_removed(Store *store, const Message *message)
 {
 	/* A reminder may put an unindexed lease into the ready lane at any time before we end. */
-	record_in_lanes(message, message->available_at <= store->now || message->lease.is_unindexed, note_deleted);
+	record_in_lanes(message, message->available_at <= store->now || message->lease.is_unindexed,
+					note_deleted);
 	if (is_in_session_lane(message))
-		note_deleted_in_session(MailboxEntity(message->mailbox), sbmsg_message_session_id(message), sbmsg_lane_key_of(message, SESSION_LANE));
+		note_deleted_in_session(MailboxEntity(message->mailbox), sbmsg_message_session_id(message),
+								sbmsg_lane_key_of(message, SESSION_LANE));
 	if (is_in_session_lane(message) || sbmsg_message_subqueue(message) == SUBQUEUE_SESSION_LOCK)
 		sbmsg_notify_session(MailboxEntity(message->mailbox), sbmsg_message_session_id(message));
 }
@@ -280,7 +295,8 @@ apply_abort(SharedEntity *shared, const LaneChanges *changes, bool is_savepoint)
 
 		/* The rows' holes wait for the top-level transaction, which goes on after a savepoint. */
 		if (undone->deleted > 0 && is_savepoint)
-			sbmsg_lane_note_without_allocating(&sbmsg_entity_lanes(shared)->lanes[lane], &(Hole){undone->deleted_lo, undone->deleted_hi});
+			sbmsg_lane_note_without_allocating(&sbmsg_entity_lanes(shared)->lanes[lane],
+											   &(Hole){undone->deleted_lo, undone->deleted_hi});
 		announce_rows(shared, lane, undone->deleted, undone->deleted_lo.time);
 	}
 }
@@ -328,7 +344,8 @@ reopen_in_session(const SharedKey *entity, const SessionDeletions *undone)
 static void
 reopen_session_lanes(SubTransactionId subxact)
 {
-	for (Pending *pending = sbmsg_pending_newest(); pending != NULL && pending->subxact == subxact; pending = pending->older)
+	for (Pending *pending = sbmsg_pending_newest(); pending != NULL && pending->subxact == subxact;
+		 pending = pending->older)
 	{
 		EntityChanges *changes = sbmsg_pending_part(pending, &subject);
 
@@ -382,13 +399,17 @@ merge(void *outer_part, const void *inner_part)
 void
 sbmsg_lanes_init(void)
 {
-	static MessageObserver observer = {.version_added = version_added, .version_removed = version_removed};
+	static MessageObserver observer = {.version_added = version_added,
+									   .version_removed = version_removed};
 
 	sbmsg_entity_lanes_init();
 	sbmsg_session_lanes_init();
 	sbmsg_sweeper_init();
 	sbmsg_sweep_init();
-	subject = (Subject){.pending_size = sizeof(EntityChanges), .merge = merge, .apply = apply, .at_subtransaction_abort = reopen_session_lanes};
+	subject = (Subject){.pending_size = sizeof(EntityChanges),
+						.merge = merge,
+						.apply = apply,
+						.at_subtransaction_abort = reopen_session_lanes};
 	sbmsg_subject_register(&subject);
 	sbmsg_message_observe(&observer);
 }

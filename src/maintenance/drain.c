@@ -74,7 +74,8 @@ move_message(Maintenance *maintenance, const Message *message, Route *route)
 {
 	MoveResult result = sbmsg_carry_out_move(route, maintenance->entity, message, ON_CONFLICT_SKIP);
 
-	return result == MOVE_WOULD_WAIT ? SWEEP_STOP : sbmsg_maintenance_spend(maintenance, result == MOVE_DONE);
+	return result == MOVE_WOULD_WAIT ? SWEEP_STOP
+									 : sbmsg_maintenance_spend(maintenance, result == MOVE_DONE);
 }
 
 static SweepAction
@@ -104,7 +105,8 @@ sbmsg_drain_messages(Maintenance *maintenance)
 {
 	NextWakeup *wakeup = maintenance->wakeup;
 	TimestampTz due_before = wakeup->due;
-	Sweep sweep = sbmsg_maintenance_new_sweep(maintenance, READY_LANE(SUBQUEUE_MAIN), forward_message);
+	Sweep sweep =
+		sbmsg_maintenance_new_sweep(maintenance, READY_LANE(SUBQUEUE_MAIN), forward_message);
 
 	if (sbmsg_sweep(&sweep) && !sweep.ran_out && maintenance->budget > 0)
 		wakeup->due = Min(due_before, maintenance->store->now + OBSTACLE_RETRY_DELAY);
@@ -126,7 +128,8 @@ plan_dead_letter(Maintenance *maintenance, const Message *message, Route *route)
 static bool
 has_room(Pass *pass, const Message *message)
 {
-	if (message->size < pass->refused_size && !sbmsg_quota_admits(pass->maintenance->store, pass->destination, message->size))
+	if (message->size < pass->refused_size &&
+		!sbmsg_quota_admits(pass->maintenance->store, pass->destination, message->size))
 		pass->refused_size = message->size;
 	return message->size < pass->refused_size;
 }
@@ -141,7 +144,8 @@ forward_dead_letter(Sweep *sweep, Message *message)
 	if (sbmsg_admission_dead_letter_may_hop(message->hop_count))
 	{
 		pass->must_retry = true;
-		if (pass->maintenance->budget <= 0 || pass->destination == NULL || pass->destination->send_disabled)
+		if (pass->maintenance->budget <= 0 || pass->destination == NULL ||
+			pass->destination->send_disabled)
 			return SWEEP_STOP;
 		if (has_room(pass, message))
 		{
@@ -165,7 +169,8 @@ rests(void)
 	static HTAB *table;
 
 	if (table == NULL)
-		table = hash_create("sbmsg drain", 16, &(HASHCTL){.keysize = sizeof(EntityId), .entrysize = sizeof(Rest)},
+		table = hash_create("sbmsg drain", 16,
+							&(HASHCTL){.keysize = sizeof(EntityId), .entrysize = sizeof(Rest)},
 							HASH_ELEM | HASH_BLOBS);
 	return table;
 }
@@ -182,7 +187,8 @@ sbmsg_drain_dead_letters(Maintenance *maintenance)
 	const Entity *entity = maintenance->entity;
 	NextWakeup *wakeup = maintenance->wakeup;
 	TimestampTz due_before = wakeup->due;
-	Pass pass = {maintenance, sbmsg_forward_destination(store, entity, SUBQUEUE_DEAD, NULL), PG_INT64_MAX};
+	Pass pass = {maintenance, sbmsg_forward_destination(store, entity, SUBQUEUE_DEAD, NULL),
+				 PG_INT64_MAX};
 	Sweep sweep = {store, entity, READY_LANE(SUBQUEUE_DEAD), forward_dead_letter, &pass, wakeup};
 	Rest *rest = hash_search(rests(), &entity->id, HASH_FIND, NULL);
 
@@ -222,7 +228,8 @@ can_leave(Maintenance *maintenance, const Message *message)
 
 	if (sbmsg_message_subqueue(message) == SUBQUEUE_MAIN)
 		return true;
-	scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg drain plan", ALLOCSET_DEFAULT_SIZES);
+	scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "sbmsg drain plan", ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(scratch);
 	can = plan_dead_letter(maintenance, message, &route);
 	MemoryContextSwitchTo(caller);
@@ -248,7 +255,8 @@ make_some_ready(Maintenance *maintenance, Subqueue subqueue, ReadyPosition *posi
 	LaneKey key;
 	Message message;
 
-	sbmsg_lane_scan_open(&scan, store, ORDER_BY_NUMBER, MailboxOf(maintenance->entity->id, subqueue), NULL);
+	sbmsg_lane_scan_open(&scan, store, ORDER_BY_NUMBER,
+						 MailboxOf(maintenance->entity->id, subqueue), NULL);
 	sbmsg_lane_scan_seek(&scan, (LaneKey){0, position->next_number}, (LaneKey){0, PG_INT64_MAX});
 	while ((item = sbmsg_lane_scan_next(&scan, &key, &message)) != LANE_SCAN_END)
 	{
@@ -265,8 +273,11 @@ make_some_ready(Maintenance *maintenance, Subqueue subqueue, ReadyPosition *posi
 			continue;
 		if (!sbmsg_lane_scan_row_is_visible(&scan, GetActiveSnapshot()))
 		{
-			/* A transaction that began before the forward may be deferring it, and may yet commit. */
-			position->has_skipped |= !message.is_own && !sbmsg_row_is_dead(sbmsg_lane_scan_row_state(&scan));
+			/*
+			 * A transaction that began before the forward may be deferring it, and may yet commit.
+			 */
+			position->has_skipped |=
+				!message.is_own && !sbmsg_row_is_dead(sbmsg_lane_scan_row_state(&scan));
 			continue;
 		}
 		budget -= TASK_WRITE_COST;
@@ -312,7 +323,8 @@ sbmsg_drain_make_ready(Maintenance *maintenance, Subqueue subqueue)
 	shared = sbmsg_shared_lock(maintenance->entity->id);
 	drain = sbmsg_shared_part(shared, &subject);
 	if (drain->restarts == restarts)
-		drain->positions[subqueue] = is_at_end ? (ReadyPosition){.is_done = !position.has_skipped} : position;
+		drain->positions[subqueue] =
+			is_at_end ? (ReadyPosition){.is_done = !position.has_skipped} : position;
 	sbmsg_shared_unlock(shared);
 	if (!is_at_end)
 		return TASK_MORE;
@@ -334,6 +346,7 @@ restart(SharedEntity *shared)
 void
 sbmsg_drain_init(void)
 {
-	subject = (Subject){.shared_size = sizeof(SharedDrain), .reset = restart, .reconfigured = restart};
+	subject =
+		(Subject){.shared_size = sizeof(SharedDrain), .reset = restart, .reconfigured = restart};
 	sbmsg_subject_register(&subject);
 }

@@ -17,7 +17,8 @@
  * Points a call's maintenance at the store and entity of its next look.  The wake-up may be NULL.
  */
 void
-sbmsg_maintenance_begin_look(Maintenance *maintenance, Store *store, const Entity *entity, NextWakeup *wakeup)
+sbmsg_maintenance_begin_look(Maintenance *maintenance, Store *store, const Entity *entity,
+							 NextWakeup *wakeup)
 {
 	maintenance->store = store;
 	maintenance->entity = entity;
@@ -46,10 +47,17 @@ sbmsg_maintenance_end_look(Maintenance *maintenance)
 Sweep
 sbmsg_maintenance_new_sweep(Maintenance *maintenance, LaneId lane, SweepVisitor visit)
 {
-	bool lags = maintenance->store->may_sleep && maintenance->entity->requires_session && maintenance->session_id == NULL &&
-				(lane == TIMER_LANE(SUBQUEUE_SCHEDULED) || lane == TIMER_LANE(SUBQUEUE_SESSION_LOCK));
+	bool lags =
+		maintenance->store->may_sleep && maintenance->entity->requires_session &&
+		maintenance->session_id == NULL &&
+		(lane == TIMER_LANE(SUBQUEUE_SCHEDULED) || lane == TIMER_LANE(SUBQUEUE_SESSION_LOCK));
 
-	return (Sweep){maintenance->store, maintenance->entity, lane, visit, maintenance, maintenance->wakeup,
+	return (Sweep){maintenance->store,
+				   maintenance->entity,
+				   lane,
+				   visit,
+				   maintenance,
+				   maintenance->wakeup,
 				   .lag = lags ? WORKER_HEAD_START : 0};
 }
 
@@ -73,7 +81,8 @@ sbmsg_maintenance_spend(Maintenance *maintenance, bool written)
 	/*
 	 * Moving one message may insert thousands of copies, which the budget alone would not notice.
 	 */
-	if (maintenance->store->insert_limit != 0 && maintenance->store->inserted >= maintenance->store->insert_limit)
+	if (maintenance->store->insert_limit != 0 &&
+		maintenance->store->inserted >= maintenance->store->insert_limit)
 		maintenance->budget = 0;
 	return SWEEP_TAKEN;
 }
@@ -95,7 +104,8 @@ sbmsg_maintenance_put_off(Maintenance *maintenance)
  * The row must not be locked.
  */
 bool
-sbmsg_maintenance_retire(Maintenance *maintenance, const Message *row, const Message *current, SweepAction *action)
+sbmsg_maintenance_retire(Maintenance *maintenance, const Message *row, const Message *current,
+						 SweepAction *action)
 {
 	Store *store = maintenance->store;
 	Retirement retirement = sbmsg_retire_cause(maintenance->entity, current, store->now);
@@ -106,7 +116,8 @@ sbmsg_maintenance_retire(Maintenance *maintenance, const Message *row, const Mes
 		*action = sbmsg_maintenance_put_off(maintenance);
 	else
 		*action = sbmsg_maintenance_spend(
-			maintenance, sbmsg_retire_message(store, maintenance->entity, row, *current, retirement, ON_CONFLICT_SKIP));
+			maintenance, sbmsg_retire_message(store, maintenance->entity, row, *current, retirement,
+											  ON_CONFLICT_SKIP));
 	return true;
 }
 
@@ -114,7 +125,8 @@ sbmsg_maintenance_retire(Maintenance *maintenance, const Message *row, const Mes
  * As sbmsg_maintenance_retire(), and also returns true for a message whose retry delay still runs.
  */
 bool
-sbmsg_maintenance_withhold(Maintenance *maintenance, Sweep *sweep, const Message *row, const Message *current, SweepAction *action)
+sbmsg_maintenance_withhold(Maintenance *maintenance, Sweep *sweep, const Message *row,
+						   const Message *current, SweepAction *action)
 {
 	if (sbmsg_maintenance_retire(maintenance, row, current, action))
 		return true;

@@ -32,7 +32,8 @@ typedef struct Maintenance
 /* What a call starts with.  One that waits keeps it, since all its looks share a transaction. */
 #define CALL_MAINTENANCE ((Maintenance){.budget = CALL_BUDGET, .postpones = true})
 
-extern void sbmsg_maintenance_begin_look(Maintenance *maintenance, Store *store, const Entity *entity, NextWakeup *wakeup);
+extern void sbmsg_maintenance_begin_look(Maintenance *maintenance, Store *store,
+										 const Entity *entity, NextWakeup *wakeup);
 extern void sbmsg_maintenance_end_look(Maintenance *maintenance);
 extern Sweep sbmsg_maintenance_new_sweep(Maintenance *maintenance, LaneId lane, SweepVisitor visit);
 extern bool sbmsg_maintenance_sweep(Maintenance *maintenance, LaneId lane, SweepVisitor visit);
@@ -40,7 +41,9 @@ extern bool sbmsg_maintenance_sweep(Maintenance *maintenance, LaneId lane, Sweep
 /* These are for visitors. */
 extern SweepAction sbmsg_maintenance_spend(Maintenance *maintenance, bool written);
 extern SweepAction sbmsg_maintenance_put_off(Maintenance *maintenance);
-extern bool sbmsg_maintenance_retire(Maintenance *maintenance, const Message *row, const Message *current, SweepAction *action);
-extern bool sbmsg_maintenance_withhold(Maintenance *maintenance, Sweep *sweep, const Message *row, const Message *current, SweepAction *action);
+extern bool sbmsg_maintenance_retire(Maintenance *maintenance, const Message *row,
+									 const Message *current, SweepAction *action);
+extern bool sbmsg_maintenance_withhold(Maintenance *maintenance, Sweep *sweep, const Message *row,
+									   const Message *current, SweepAction *action);
 
 #endif

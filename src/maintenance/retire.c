@@ -45,12 +45,14 @@ count_if_done(bool is_done, const Entity *entity, Counter total)
  * otherwise left for the drain.
  */
 bool
-sbmsg_retire_to_dead_letters(Store *store, const Entity *entity, const Message *old, Message changed,
-							 const char *reason, const char *description, OnConflict on_conflict)
+sbmsg_retire_to_dead_letters(Store *store, const Entity *entity, const Message *old,
+							 Message changed, const char *reason, const char *description,
+							 OnConflict on_conflict)
 {
 	Assert(sbmsg_message_subqueue(old) == SUBQUEUE_MAIN);
 	sbmsg_message_detoast(&changed);
-	sbmsg_dead_letter_reason_set(&changed.content, &changed.failures, &changed.size, reason, description);
+	sbmsg_dead_letter_reason_set(&changed.content, &changed.failures, &changed.size, reason,
+								 description);
 
 	if (entity->forward_dead_letters_to != NULL)
 	{
@@ -70,7 +72,8 @@ sbmsg_retire_to_dead_letters(Store *store, const Entity *entity, const Message *
 	sbmsg_lease_clear(&changed);
 	changed.deferred = changed.has_session = false;
 	changed.mailbox = MailboxOf(entity->id, SUBQUEUE_DEAD);
-	return count_if_done(sbmsg_message_update(store, entity, old, &changed, on_conflict), entity, TOTAL_DEAD_LETTERED);
+	return count_if_done(sbmsg_message_update(store, entity, old, &changed, on_conflict), entity,
+						 TOTAL_DEAD_LETTERED);
 }
 
 /*
@@ -85,11 +88,13 @@ sbmsg_retire_message(Store *store, const Entity *entity, const Message *old, Mes
 	if (retirement == RETIRE_EXHAUSTED)
 		return sbmsg_retire_to_dead_letters(
 			store, entity, old, changed, "MaxDeliveryCountExceeded",
-			psprintf("Message could not be consumed after %d delivery attempts.", entity->max_delivery_count),
+			psprintf("Message could not be consumed after %d delivery attempts.",
+					 entity->max_delivery_count),
 			on_conflict);
 	return count_if_done(entity->dead_letter_on_expiry || changed.failures.was_redriven
-							 ? sbmsg_retire_to_dead_letters(store, entity, old, changed, "TTLExpiredException",
-															"The message expired and was dead lettered.", on_conflict)
+							 ? sbmsg_retire_to_dead_letters(
+								   store, entity, old, changed, "TTLExpiredException",
+								   "The message expired and was dead lettered.", on_conflict)
 							 : sbmsg_message_delete(store, entity, old, on_conflict),
 						 entity, TOTAL_EXPIRED);
 }

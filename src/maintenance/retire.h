@@ -17,9 +17,10 @@ typedef enum Retirement
 } Retirement;
 
 extern Retirement sbmsg_retire_cause(const Entity *entity, const Message *message, TimestampTz now);
-extern bool sbmsg_retire_message(Store *store, const Entity *entity, const Message *old, Message changed,
-								 Retirement retirement, OnConflict on_conflict);
-extern bool sbmsg_retire_to_dead_letters(Store *store, const Entity *entity, const Message *old, Message changed,
-										 const char *reason, const char *description, OnConflict on_conflict);
+extern bool sbmsg_retire_message(Store *store, const Entity *entity, const Message *old,
+								 Message changed, Retirement retirement, OnConflict on_conflict);
+extern bool sbmsg_retire_to_dead_letters(Store *store, const Entity *entity, const Message *old,
+										 Message changed, const char *reason,
+										 const char *description, OnConflict on_conflict);
 
 #endif

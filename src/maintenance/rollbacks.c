@@ -54,7 +54,8 @@ may_keep_another(const LedgerReview *review)
 
 /* Does what one entry calls for.  Returns true if that was to write the message's row. */
 static bool
-review_entry(MessageLookup *lookup, const Entity *entity, LedgerReview *review, const LedgerEntry *entry)
+review_entry(MessageLookup *lookup, const Entity *entity, LedgerReview *review,
+			 const LedgerEntry *entry)
 {
 	Store *store = lookup->store;
 	Retirement retirement;
@@ -80,7 +81,8 @@ review_entry(MessageLookup *lookup, const Entity *entity, LedgerReview *review, 
 		review->is_blocked = true;
 		return false;
 	}
-	if (!sbmsg_lookup_find(lookup, MailboxOf(entity->id, SUBQUEUE_MAIN), entry->sequence_number, &row))
+	if (!sbmsg_lookup_find(lookup, MailboxOf(entity->id, SUBQUEUE_MAIN), entry->sequence_number,
+						   &row))
 	{
 		sbmsg_ledger_discard(entity->id, entry);
 		return false;
@@ -104,7 +106,8 @@ review_entry(MessageLookup *lookup, const Entity *entity, LedgerReview *review, 
 		return false;
 	}
 	if (retirement != RETIRE_NOT)
-		is_written = sbmsg_retire_message(store, entity, &row, current, retirement, ON_CONFLICT_SKIP);
+		is_written =
+			sbmsg_retire_message(store, entity, &row, current, retirement, ON_CONFLICT_SKIP);
 	else if (!may_keep_another(review))
 		is_written = count_in_row(store, entity, &row, current);
 	else
@@ -162,5 +165,6 @@ sbmsg_rollbacks_review(Store *store, const Entity *entity, int *budget)
 	MemoryContextSwitchTo(caller);
 	sbmsg_lookup_close(&lookup);
 	MemoryContextDelete(scratch);
-	return sbmsg_ledger_review_pause(entity->id, at_first_write.is_under_way ? at_first_write : review, store->now);
+	return sbmsg_ledger_review_pause(
+		entity->id, at_first_write.is_under_way ? at_first_write : review, store->now);
 }

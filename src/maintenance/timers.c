@@ -52,7 +52,9 @@ expire_message(Sweep *sweep, Message *row)
 {
 	SweepAction action;
 
-	return !sbmsg_message_is_locked(row, sweep->store->now) && retire_if_due(sweep, row, &action) ? action : SWEEP_FORGET;
+	return !sbmsg_message_is_locked(row, sweep->store->now) && retire_if_due(sweep, row, &action)
+			   ? action
+			   : SWEEP_FORGET;
 }
 
 /* Retires the messages whose time to live has ended, wherever they lie in the main subqueue. */
@@ -75,7 +77,8 @@ retire_postponed(Sweep *sweep, Message *row)
 void
 sbmsg_timers_retire_postponed(Maintenance *maintenance)
 {
-	Sweep sweep = sbmsg_maintenance_new_sweep(maintenance, READY_LANE(SUBQUEUE_MAIN), retire_postponed);
+	Sweep sweep =
+		sbmsg_maintenance_new_sweep(maintenance, READY_LANE(SUBQUEUE_MAIN), retire_postponed);
 
 	sweep.only_postponed = true;
 	sbmsg_sweep(&sweep);
@@ -130,13 +133,15 @@ activate(Sweep *sweep, Message *message)
 	/* Due messages are activated in order, so none is postponed to get at a later one. */
 	if (maintenance->budget <= 0)
 		return SWEEP_STOP;
-	if (maintenance->session_id != NULL && !sbmsg_message_has_session_id(message, maintenance->session_id))
+	if (maintenance->session_id != NULL &&
+		!sbmsg_message_has_session_id(message, maintenance->session_id))
 		return SWEEP_KEEP;
 
 	/* The entity has been in use for as long as it held this message. */
 	sbmsg_lifetime_note_use(sweep->store, entity);
 	if (entity->kind != KIND_TOPIC && entity->forward_to == NULL)
-		return sbmsg_maintenance_spend(maintenance, activate_in_place(sweep->store, entity, message));
+		return sbmsg_maintenance_spend(maintenance,
+									   activate_in_place(sweep->store, entity, message));
 	return sbmsg_maintenance_spend(maintenance, activate_and_route(sweep->store, entity, message));
 }
 

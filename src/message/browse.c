@@ -38,7 +38,8 @@ sbmsg_browse_open(Browser *browser, Snapshot snapshot)
 		 */
 		sbmsg_message_scan_session_leased(add_scan(browser), store, snapshot, mailbox, id, from);
 		sbmsg_message_scan_session_unleased(add_scan(browser), store, snapshot, mailbox, id, from);
-		sbmsg_message_scan_session_unleased(add_scan(browser), store, snapshot, scheduled, id, from);
+		sbmsg_message_scan_session_unleased(add_scan(browser), store, snapshot, scheduled, id,
+											from);
 		return;
 	}
 	sbmsg_message_scan_mailbox(add_scan(browser), store, snapshot, mailbox, from);
@@ -49,7 +50,8 @@ sbmsg_browse_open(Browser *browser, Snapshot snapshot)
 static bool
 is_wanted(const Browser *browser, const Message *message)
 {
-	return browser->session_id == NULL || sbmsg_message_has_session_id(message, browser->session_id);
+	return browser->session_id == NULL ||
+		   sbmsg_message_has_session_id(message, browser->session_id);
 }
 
 /*
@@ -67,13 +69,15 @@ sbmsg_browse_next(Browser *browser, MessageStatus *status)
 			scan->has_head = sbmsg_message_scan_next(&scan->rows, &scan->head);
 			scan->must_advance = scan->has_head && !is_wanted(browser, &scan->head);
 		}
-		if (scan->has_head && (earliest == NULL || scan->head.sequence_number < earliest->head.sequence_number))
+		if (scan->has_head &&
+			(earliest == NULL || scan->head.sequence_number < earliest->head.sequence_number))
 			earliest = scan;
 	}
 	if (earliest == NULL)
 		return NULL;
 	earliest->must_advance = true;
-	*status = sbmsg_state_current(browser->store, browser->source.entity, &earliest->head, browser->store->now);
+	*status = sbmsg_state_current(browser->store, browser->source.entity, &earliest->head,
+								  browser->store->now);
 	return &earliest->head;
 }
 

@@ -29,9 +29,10 @@ note_error(int sqlstate)
 		return;
 
 	/* A message may be to blame for using up other memory, which has the same SQLSTATE. */
-	last_error_was_conflict = sqlstate == ERRCODE_T_R_SERIALIZATION_FAILURE ||
-							  sqlstate == ERRCODE_T_R_DEADLOCK_DETECTED ||
-							  (sqlstate == ERRCODE_OUT_OF_MEMORY && sbmsg_area_refusals() != refusals_when_watched);
+	last_error_was_conflict =
+		sqlstate == ERRCODE_T_R_SERIALIZATION_FAILURE ||
+		sqlstate == ERRCODE_T_R_DEADLOCK_DETECTED ||
+		(sqlstate == ERRCODE_OUT_OF_MEMORY && sbmsg_area_refusals() != refusals_when_watched);
 }
 
 static void

@@ -25,7 +25,9 @@ as_json(const char *string)
 static void
 set_properties(Content *content, int32 *size, Properties properties)
 {
-	*size = Max(*size + (int32) sbmsg_properties_bytes(properties) - (int32) sbmsg_properties_bytes(content->properties), 0);
+	*size = Max(*size + (int32) sbmsg_properties_bytes(properties) -
+					(int32) sbmsg_properties_bytes(content->properties),
+				0);
 	content->properties = properties;
 }
 
@@ -37,9 +39,11 @@ void
 sbmsg_dead_letter_reason_clear(Content *content, Failures *failures, int32 *size)
 {
 	if (failures->dead_letter_reason != NULL)
-		set_properties(content, size, sbmsg_properties_remove(content->properties, REASON_PROPERTY));
+		set_properties(content, size,
+					   sbmsg_properties_remove(content->properties, REASON_PROPERTY));
 	if (failures->dead_letter_description != NULL)
-		set_properties(content, size, sbmsg_properties_remove(content->properties, DESCRIPTION_PROPERTY));
+		set_properties(content, size,
+					   sbmsg_properties_remove(content->properties, DESCRIPTION_PROPERTY));
 	*failures = (Failures){.last_error = failures->last_error};
 }
 
@@ -47,7 +51,8 @@ sbmsg_dead_letter_reason_clear(Content *content, Failures *failures, int32 *size
  * Replaces the reason and description, either of which may be NULL.  The content must be detoasted.
  */
 void
-sbmsg_dead_letter_reason_set(Content *content, Failures *failures, int32 *size, const char *reason, const char *description)
+sbmsg_dead_letter_reason_set(Content *content, Failures *failures, int32 *size, const char *reason,
+							 const char *description)
 {
 	JsonbParseState *added = NULL;
 
@@ -62,5 +67,7 @@ sbmsg_dead_letter_reason_set(Content *content, Failures *failures, int32 *size, 
 		sbmsg_json_add_member(&added, as_json(DESCRIPTION_PROPERTY), as_json(description));
 		failures->dead_letter_description = cstring_to_text(description);
 	}
-	set_properties(content, size, sbmsg_properties_merge(content->properties, (Properties){sbmsg_json_finish_object(added)}));
+	set_properties(
+		content, size,
+		sbmsg_properties_merge(content->properties, (Properties){sbmsg_json_finish_object(added)}));
 }

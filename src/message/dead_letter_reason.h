@@ -7,7 +7,8 @@
 
 #include "model/message.h"
 
-extern void sbmsg_dead_letter_reason_set(Content *content, Failures *failures, int32 *size, const char *reason, const char *description);
+extern void sbmsg_dead_letter_reason_set(Content *content, Failures *failures, int32 *size,
+										 const char *reason, const char *description);
 extern void sbmsg_dead_letter_reason_clear(Content *content, Failures *failures, int32 *size);
 
 #endif

@@ -55,9 +55,11 @@ sbmsg_lease_token_decode(const pg_uuid_t *uuid)
 	high = pg_ntoh64(halves[0]);
 	low = pg_ntoh64(halves[1]);
 	return (LockToken){
-		.mailbox = (MailboxId) (LOW_BITS(high, MAILBOX_HIGH_BITS) << MAILBOX_LOW_BITS | low >> NUMBER_BITS),
+		.mailbox = (MailboxId) (LOW_BITS(high, MAILBOX_HIGH_BITS) << MAILBOX_LOW_BITS |
+								low >> NUMBER_BITS),
 		.sequence_number = (int64) LOW_BITS(low, NUMBER_BITS),
-		.nonce = (int64) (high >> MAILBOX_HIGH_BITS)};
+		.nonce = (int64) (high >> MAILBOX_HIGH_BITS),
+	};
 }
 
 /* Returns the wait after so many deliveries have failed.  Equal seeds give equal jitter. */
@@ -73,7 +75,8 @@ sbmsg_lease_retry_delay(const Entity *entity, int32 delivery_count, uint64 jitte
 	if (ceiling == 0)
 		ceiling = Max(entity->retry_delay, RETRY_DELAY_CEILING);
 	pg_prng_seed(&jitter, jitter_seed);
-	delay = ldexp((double) entity->retry_delay, Min(delivery_count - 1, 64)) * (1 + JITTER * pg_prng_double(&jitter));
+	delay = ldexp((double) entity->retry_delay, Min(delivery_count - 1, 64)) *
+			(1 + JITTER * pg_prng_double(&jitter));
 	return delay < (double) ceiling ? (Duration) delay : ceiling;
 }
 
@@ -91,14 +94,17 @@ sbmsg_lease_extend(const Entity *entity, Message *message, TimestampTz now, Dura
 	message->lease.is_unindexed = false;
 	message->available_at = message->lease.until = now + duration;
 	if (sbmsg_message_subqueue(message) == SUBQUEUE_MAIN && !message->deferred &&
-		message->delivery_count < entity->max_delivery_count && message->lease.until < message->expires_at)
-		message->available_at += sbmsg_lease_retry_delay(entity, message->delivery_count, message->lease.nonce);
+		message->delivery_count < entity->max_delivery_count &&
+		message->lease.until < message->expires_at)
+		message->available_at +=
+			sbmsg_lease_retry_delay(entity, message->delivery_count, message->lease.nonce);
 }
 
 static int64
 new_nonce(void)
 {
-	return (int64) pg_prng_uint64_range(&pg_global_prng_state, 1, LOW_BITS(PG_UINT64_MAX, NONCE_BITS));
+	return (int64) pg_prng_uint64_range(&pg_global_prng_state, 1,
+										LOW_BITS(PG_UINT64_MAX, NONCE_BITS));
 }
 
 /*
@@ -108,7 +114,8 @@ new_nonce(void)
 void
 sbmsg_lease_begin_in_session(Message *message, int64 session_lock, TimestampTz until)
 {
-	message->lease = (Lease){.nonce = new_nonce(), .until = until, .session_lock = session_lock, .pid = MyProcPid};
+	message->lease = (Lease){
+		.nonce = new_nonce(), .until = until, .session_lock = session_lock, .pid = MyProcPid};
 	message->available_at = NEVER;
 }
 

@@ -27,10 +27,13 @@ sbmsg_lease_token(const Message *message)
 extern pg_uuid_t *sbmsg_lease_token_encode(LockToken token);
 extern LockToken sbmsg_lease_token_decode(const pg_uuid_t *uuid);
 
-extern void sbmsg_lease_begin(const Entity *entity, Message *message, TimestampTz now, Duration duration);
+extern void sbmsg_lease_begin(const Entity *entity, Message *message, TimestampTz now,
+							  Duration duration);
 extern void sbmsg_lease_begin_in_session(Message *message, int64 session_lock, TimestampTz until);
-extern void sbmsg_lease_extend(const Entity *entity, Message *message, TimestampTz now, Duration duration);
+extern void sbmsg_lease_extend(const Entity *entity, Message *message, TimestampTz now,
+							   Duration duration);
 extern void sbmsg_lease_clear(Message *message);
-extern Duration sbmsg_lease_retry_delay(const Entity *entity, int32 delivery_count, uint64 jitter_seed);
+extern Duration sbmsg_lease_retry_delay(const Entity *entity, int32 delivery_count,
+										uint64 jitter_seed);
 
 #endif

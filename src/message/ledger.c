@@ -147,7 +147,8 @@ entry_for(const Claim *claim, int64 identity)
 		.returned_at = claim->returned_at,
 		.revision = claim->revision,
 		.delivery_count = claim->delivery_count,
-		.row_writer = claim->row_writer};
+		.row_writer = claim->row_writer,
+	};
 
 	/* The seed gives each message of a group its own jitter, and the same at every look. */
 	if (claim->retry_delay != 0)
@@ -199,7 +200,8 @@ check_transaction_size(const Entity *entity)
 {
 	if (own.groups_made > SMALL_TRANSACTION_GROUPS && sbmsg_area_is_nearly_full())
 		sbmsg_area_refuse(
-			psprintf("could not receive from \"%s\": transaction has received too many messages", entity->path),
+			psprintf("could not receive from \"%s\": transaction has received too many messages",
+					 entity->path),
 			"Commit more often, or raise sbmsg.max_shared_memory.");
 }
 
@@ -248,7 +250,8 @@ remember_own(const OwnClaims *claim, bool has_joined)
  * row and call sbmsg_ledger_confirm(), or else call sbmsg_ledger_unclaim().
  */
 bool
-sbmsg_ledger_claim(const Entity *entity, const Message *row, const LedgerEntry *seen, int32 delivery_count)
+sbmsg_ledger_claim(const Entity *entity, const Message *row, const LedgerEntry *seen,
+				   int32 delivery_count)
 {
 	int64 identity = sbmsg_message_identity(entity, row);
 	OwnClaims claim = {
@@ -256,14 +259,16 @@ sbmsg_ledger_claim(const Entity *entity, const Message *row, const LedgerEntry *
 		.first = identity,
 		.last = identity,
 		.subxact = GetCurrentSubTransactionId(),
-		.has_last_delivery = delivery_count >= entity->max_delivery_count};
+		.has_last_delivery = delivery_count >= entity->max_delivery_count,
+	};
 	SharedEntity *shared;
 	Ledger *ledger;
 	ClaimGroup *group;
 	bool has_joined;
 
 	Assert(!own.latest_is_tentative);
-	if (seen->returned_at == NEVER && !TransactionIdIsCurrentTransactionId((TransactionId) seen->claimant))
+	if (seen->returned_at == NEVER &&
+		!TransactionIdIsCurrentTransactionId((TransactionId) seen->claimant))
 		return false;
 	sbmsg_conflict_watch();
 	check_transaction_size(entity);
@@ -284,17 +289,18 @@ sbmsg_ledger_claim(const Entity *entity, const Message *row, const LedgerEntry *
 		*claim.replaced = group->claim;
 	}
 	ledger->may_have_prepared &= ledger->tree.messages > 0;
-	has_joined = sbmsg_ledger_tree_put(&ledger->tree, identity,
-									   (Claim){.number_shift = row->sequence_number - identity,
-											   .claimant = claim.claimant,
-											   .returned_at = NEVER,
-											   .retry_delay = entity->retry_delay,
-											   .retry_delay_max = entity->retry_delay_max,
-											   .revision = row->revision,
-											   .delivery_count = delivery_count,
-											   .row_writer = row->is_own ? GetTopTransactionId() : InvalidTransactionId,
-											   .state = CLAIM_OPEN,
-											   .replaces = group != NULL});
+	has_joined = sbmsg_ledger_tree_put(
+		&ledger->tree, identity,
+		(Claim){.number_shift = row->sequence_number - identity,
+				.claimant = claim.claimant,
+				.returned_at = NEVER,
+				.retry_delay = entity->retry_delay,
+				.retry_delay_max = entity->retry_delay_max,
+				.revision = row->revision,
+				.delivery_count = delivery_count,
+				.row_writer = row->is_own ? GetTopTransactionId() : InvalidTransactionId,
+				.state = CLAIM_OPEN,
+				.replaces = group != NULL});
 	remember_own(&claim, has_joined);
 	if (!has_joined)
 		free_some_committed(ledger);
@@ -346,7 +352,9 @@ sbmsg_ledger_request_retirement(const Entity *entity, const Message *row)
 	LedgerTree *tree = &ledger_of(shared)->tree;
 
 	if (sbmsg_ledger_tree_find(tree, identity) == NULL)
-		sbmsg_ledger_tree_put(tree, identity, (Claim){.number_shift = row->sequence_number - identity, .state = CLAIM_NONE});
+		sbmsg_ledger_tree_put(
+			tree, identity,
+			(Claim){.number_shift = row->sequence_number - identity, .state = CLAIM_NONE});
 	request_review(shared, AT_ONCE);
 	sbmsg_shared_unlock(shared);
 }
@@ -490,7 +498,8 @@ void
 sbmsg_ledger_keep_later_delivery(const Entity *entity, const Message *written)
 {
 	SharedEntity *shared = sbmsg_shared_lock(entity->id);
-	ClaimGroup *group = sbmsg_ledger_tree_find(&ledger_of(shared)->tree, sbmsg_message_identity(entity, written));
+	ClaimGroup *group =
+		sbmsg_ledger_tree_find(&ledger_of(shared)->tree, sbmsg_message_identity(entity, written));
 
 	/* A later claim has replaced the one that was read, and so is alone in its group. */
 	if (group != NULL && group->count == 1 && group->claim.delivery_count > written->delivery_count)
@@ -532,7 +541,8 @@ sbmsg_ledger_review_pause(EntityId entity, LedgerReview review, TimestampTz now)
 }
 
 static void
-end_group(Ledger *ledger, ClaimGroup *group, const OwnClaims *claims, Ending ending, TimestampTz now)
+end_group(Ledger *ledger, ClaimGroup *group, const OwnClaims *claims, Ending ending,
+		  TimestampTz now)
 {
 	Claim *claim = &group->claim;
 
@@ -587,7 +597,8 @@ end_range(const OwnClaims *claims, Ending ending, TimestampTz now)
 		if (group == NULL || group->first > claims->last)
 			break;
 		next = sbmsg_ledger_group_last(group) + 1;
-		if (group->claim.claimant == claims->claimant && (claims->replaced == NULL || group->count == 1))
+		if (group->claim.claimant == claims->claimant &&
+			(claims->replaced == NULL || group->count == 1))
 			end_group(ledger, group, claims, ending, now);
 	}
 	if (needs_review(ledger, claims, ending))
@@ -651,7 +662,8 @@ sbmsg_ledger_init(void)
 		.disown = release,
 		.release = release,
 		.at_transaction_event = at_transaction_event,
-		.at_subtransaction_abort = at_abort};
+		.at_subtransaction_abort = at_abort,
+	};
 	sbmsg_conflict_init();
 	sbmsg_subject_register(&subject);
 }

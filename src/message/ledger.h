@@ -58,7 +58,8 @@ extern List *sbmsg_ledger_open_deliveries(void);
 
 /* These are for the worker. */
 extern LedgerReview sbmsg_ledger_review_resume(EntityId entity, TimestampTz now, TimestampTz *due);
-extern bool sbmsg_ledger_review_next(EntityId entity, LedgerReview *review, int *budget, LedgerEntry *entry);
+extern bool sbmsg_ledger_review_next(EntityId entity, LedgerReview *review, int *budget,
+									 LedgerEntry *entry);
 extern void sbmsg_ledger_keep_later_delivery(const Entity *entity, const Message *written);
 extern void sbmsg_ledger_discard(EntityId entity, const LedgerEntry *seen);
 extern TaskResult sbmsg_ledger_review_pause(EntityId entity, LedgerReview review, TimestampTz now);

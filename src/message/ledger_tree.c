@@ -19,7 +19,8 @@
 #include "message/ledger_tree.h"
 #include "shmem/area.h"
 
-StaticAssertDecl(sizeof(ClaimGroup) + AREA_ALLOCATION_OVERHEAD <= 128, "a group outgrows its size class");
+StaticAssertDecl(sizeof(ClaimGroup) + AREA_ALLOCATION_OVERHEAD <= 128,
+				 "a group outgrows its size class");
 
 static ClaimGroup *
 group_at(dsa_pointer pointer)
@@ -176,8 +177,9 @@ may_join(const ClaimGroup *group, int64 identity, const Claim *claim)
 		   !claim->replaces && !theirs->replaces && claim->state == theirs->state &&
 		   claim->number_shift == theirs->number_shift && claim->claimant == theirs->claimant &&
 		   claim->returned_at == theirs->returned_at && claim->revision == theirs->revision &&
-		   claim->delivery_count == theirs->delivery_count && claim->row_writer == theirs->row_writer &&
-		   claim->retry_delay == theirs->retry_delay && claim->retry_delay_max == theirs->retry_delay_max;
+		   claim->delivery_count == theirs->delivery_count &&
+		   claim->row_writer == theirs->row_writer && claim->retry_delay == theirs->retry_delay &&
+		   claim->retry_delay_max == theirs->retry_delay_max;
 }
 
 static void
@@ -186,7 +188,8 @@ add_member(ClaimGroup *group, int64 identity)
 	int rank = rank_in(group, identity);
 
 	Assert(rank > 0 && group->count < GROUP_CAPACITY);
-	memmove(&group->offsets[rank + 1], &group->offsets[rank], (group->count - rank) * sizeof(uint16));
+	memmove(&group->offsets[rank + 1], &group->offsets[rank],
+			(group->count - rank) * sizeof(uint16));
 	group->offsets[rank] = (uint16) (identity - group->first);
 	group->count++;
 }
@@ -286,7 +289,8 @@ sbmsg_ledger_tree_remove(LedgerTree *tree, int64 identity)
 	else
 	{
 		group->count--;
-		memmove(&group->offsets[rank], &group->offsets[rank + 1], (group->count - rank) * sizeof(uint16));
+		memmove(&group->offsets[rank], &group->offsets[rank + 1],
+				(group->count - rank) * sizeof(uint16));
 	}
 	Assert((tree->messages > 0) == DsaPointerIsValid(tree->root));
 }

@@ -31,7 +31,7 @@ typedef struct Claim
 	int32 delivery_count;	  /* this delivery included */
 	TransactionId row_writer; /* the claimant's top-level transaction, if that wrote the row */
 	uint8 state;			  /* a ClaimState */
-	bool replaces;			  /* the message had an entry before, which the claimant may have to put back */
+	bool replaces; /* the message had an entry before, which the claimant may have to put back */
 } Claim;
 
 /* With this many, an allocation for a group is 128 bytes. */

@@ -19,7 +19,8 @@ const char *const sbmsg_state_names[NUM_MESSAGE_STATES] = {
 	[MESSAGE_ACTIVE] = "active",
 	[MESSAGE_LOCKED] = "locked",
 	[MESSAGE_SCHEDULED] = "scheduled",
-	[MESSAGE_DEFERRED] = "deferred"};
+	[MESSAGE_DEFERRED] = "deferred",
+};
 
 /* Returns when a delivery that was rolled back may be tried again. */
 static TimestampTz
@@ -43,7 +44,8 @@ sbmsg_state_add_rollbacks(const Entity *entity, Message *message, LedgerEntry *s
 	message->delivery_count = Max(message->delivery_count, seen->delivery_count);
 
 	/* A rollback may have restored an earlier lease, whose own retry delay must end too. */
-	if (seen->pause != 0 && (message->available_at == NEVER || message->available_at < retry_time(seen)))
+	if (seen->pause != 0 &&
+		(message->available_at == NEVER || message->available_at < retry_time(seen)))
 		message->available_at = retry_time(seen);
 	return true;
 }
@@ -60,8 +62,10 @@ session_lock_end(Store *store, const Entity *entity, int64 lock_number, Timestam
 	Message lock;
 
 	sbmsg_lookup_open(&lookup, store);
-	if (sbmsg_lookup_find(&lookup, MailboxOf(entity->id, SUBQUEUE_SESSION_LOCK), lock_number, &lock) &&
-		(sbmsg_message_is_locked(&lock, now) || sbmsg_row_is_pinned(store, lock.tid, TransactionIdIsInProgress)))
+	if (sbmsg_lookup_find(&lookup, MailboxOf(entity->id, SUBQUEUE_SESSION_LOCK), lock_number,
+						  &lock) &&
+		(sbmsg_message_is_locked(&lock, now) ||
+		 sbmsg_row_is_pinned(store, lock.tid, TransactionIdIsInProgress)))
 		end = lock.lease.until;
 	sbmsg_lookup_close(&lookup);
 	return end;
@@ -79,8 +83,10 @@ sbmsg_state_as_written(const Message *message, TimestampTz now)
 		.state = MESSAGE_ACTIVE,
 		.delivery_count = message->delivery_count,
 		.locked_until = NEVER,
-		.available_at = message->deferred ? NEVER : (has_delay ? message->available_at : message->enqueued_at),
-		.valid_until = NEVER};
+		.available_at =
+			message->deferred ? NEVER : (has_delay ? message->available_at : message->enqueued_at),
+		.valid_until = NEVER,
+	};
 
 	if (sbmsg_message_is_locked(message, now))
 	{

@@ -32,7 +32,8 @@ typedef struct MessageStatus
 
 extern const char *const sbmsg_state_names[NUM_MESSAGE_STATES];
 
-extern MessageStatus sbmsg_state_current(Store *store, const Entity *entity, const Message *row, TimestampTz now);
+extern MessageStatus sbmsg_state_current(Store *store, const Entity *entity, const Message *row,
+										 TimestampTz now);
 extern MessageStatus sbmsg_state_as_written(const Message *message, TimestampTz now);
 extern bool sbmsg_state_add_rollbacks(const Entity *entity, Message *message, LedgerEntry *seen);
 

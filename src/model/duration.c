@@ -31,14 +31,16 @@ sbmsg_duration_measure(const Interval *interval, Duration *duration)
 	int64 extra_days = (int64) (interval->month / MONTHS_PER_YEAR) * EXTRA_DAYS_PER_YEAR;
 	Duration extra;
 
-	if (pg_mul_s64_overflow(days, USECS_PER_DAY, duration) || pg_add_s64_overflow(*duration, interval->time, duration))
+	if (pg_mul_s64_overflow(days, USECS_PER_DAY, duration) ||
+		pg_add_s64_overflow(*duration, interval->time, duration))
 		return false;
 
 	/*
 	 * Release 0.1.0 stored any property or parameter that fits without the extra days.  Those must
 	 * stay readable, so the extra days stop at the end of the range.
 	 */
-	if (pg_mul_s64_overflow(extra_days, USECS_PER_DAY, &extra) || pg_add_s64_overflow(*duration, extra, duration))
+	if (pg_mul_s64_overflow(extra_days, USECS_PER_DAY, &extra) ||
+		pg_add_s64_overflow(*duration, extra, duration))
 		*duration = extra_days > 0 ? PG_INT64_MAX : PG_INT64_MIN;
 	return true;
 }
@@ -55,7 +57,8 @@ sbmsg_duration_from_interval(const char *name, Datum interval, Duration min, Dur
 {
 	Duration duration;
 
-	if (!sbmsg_duration_measure(DatumGetIntervalP(interval), &duration) || duration < min || duration > max)
+	if (!sbmsg_duration_measure(DatumGetIntervalP(interval), &duration) || duration < min ||
+		duration > max)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("%s is out of range: %s", name, interval_text(interval)),
@@ -113,12 +116,14 @@ sbmsg_duration_parse(const char *spelling, Interval *interval)
 	if (strlcpy(string, spelling, sizeof(string)) >= sizeof(string))
 		return false;
 	respell_timespan(string);
-	status = ParseDateTime(string, buffer, sizeof(buffer), fields, field_types, MAXDATEFIELDS, &num_fields);
+	status = ParseDateTime(string, buffer, sizeof(buffer), fields, field_types, MAXDATEFIELDS,
+						   &num_fields);
 	if (status == 0)
 	{
 		/* The four styles print signs differently, and only this one's rule reads all of them. */
 		IntervalStyle = INTSTYLE_SQL_STANDARD;
-		status = DecodeInterval(fields, field_types, num_fields, INTERVAL_FULL_RANGE, &form, &parts);
+		status =
+			DecodeInterval(fields, field_types, num_fields, INTERVAL_FULL_RANGE, &form, &parts);
 		IntervalStyle = session_style;
 	}
 	if (status == DTERR_BAD_FORMAT)

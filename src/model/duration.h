@@ -11,7 +11,8 @@
 #define MAX_DURATION_SPELLING 255
 
 extern bool sbmsg_duration_measure(const Interval *interval, Duration *duration);
-extern Duration sbmsg_duration_from_interval(const char *name, Datum interval, Duration min, Duration max);
+extern Duration sbmsg_duration_from_interval(const char *name, Datum interval, Duration min,
+											 Duration max);
 extern Datum sbmsg_duration_to_interval(Duration duration);
 
 extern bool sbmsg_duration_parse(const char *spelling, Interval *interval);

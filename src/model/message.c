@@ -17,7 +17,8 @@
 int64
 sbmsg_message_identity(const Entity *entity, const Message *message)
 {
-	bool activated_in_place = entity->kind == KIND_QUEUE && message->scheduled_at != NEVER && message->hop_count == 0;
+	bool activated_in_place =
+		entity->kind == KIND_QUEUE && message->scheduled_at != NEVER && message->hop_count == 0;
 
 	return activated_in_place ? message->enqueued_sequence_number : message->sequence_number;
 }
@@ -54,5 +55,6 @@ sbmsg_message_has_session_id(const Message *message, const text *session_id)
 {
 	const text *actual = message->content.fields[FIELD_SESSION_ID];
 
-	return actual != NULL && datum_image_eq(PointerGetDatum(actual), PointerGetDatum(session_id), false, -1);
+	return actual != NULL &&
+		   datum_image_eq(PointerGetDatum(actual), PointerGetDatum(session_id), false, -1);
 }

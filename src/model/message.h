@@ -83,14 +83,16 @@ sbmsg_message_is_in_session(const Message *message)
 static inline bool
 sbmsg_message_is_locked(const Message *message, TimestampTz now)
 {
-	return message->lease.nonce != 0 && (message->is_own || message->lease.session_lock != 0 || now < message->lease.until);
+	return message->lease.nonce != 0 &&
+		   (message->is_own || message->lease.session_lock != 0 || now < message->lease.until);
 }
 
 /* Is the row in the timer index? */
 static inline bool
 sbmsg_message_has_timer(const Message *message)
 {
-	return message->available_at != NEVER && !message->lease.is_unindexed && !sbmsg_message_is_in_session(message);
+	return message->available_at != NEVER && !message->lease.is_unindexed &&
+		   !sbmsg_message_is_in_session(message);
 }
 
 extern int64 sbmsg_message_identity(const Entity *entity, const Message *message);

@@ -19,7 +19,8 @@
 static const char *const suffixes[NUM_RECEIVABLE_SUBQUEUES] = {
 	[SUBQUEUE_MAIN] = "",
 	[SUBQUEUE_DEAD] = "/$deadletterqueue",
-	[SUBQUEUE_TRANSFER_DEAD] = "/$transfer/$deadletterqueue"};
+	[SUBQUEUE_TRANSFER_DEAD] = "/$transfer/$deadletterqueue",
+};
 
 /* Returns how many bytes of a name or path an error message shows, since the input may be huge. */
 int
@@ -99,7 +100,8 @@ sbmsg_path_contains(const char *outer, const char *inner)
 {
 	size_t length = strlen(outer);
 
-	return length == 0 || (strncmp(outer, inner, length) == 0 && (inner[length] == '\0' || inner[length] == '/'));
+	return length == 0 ||
+		   (strncmp(outer, inner, length) == 0 && (inner[length] == '\0' || inner[length] == '/'));
 }
 
 /*
@@ -132,8 +134,7 @@ check_name(const char *name, const char *noun, bool is_short)
 
 	if (length == 0 || length > max_length ||
 		strspn(name, is_short ? LETTERS_AND_DIGITS ".-_" : LETTERS_AND_DIGITS ".-_/") != length ||
-		strchr(LETTERS_AND_DIGITS, name[0]) == NULL ||
-		strchr("./", name[length - 1]) != NULL)
+		strchr(LETTERS_AND_DIGITS, name[0]) == NULL || strchr("./", name[length - 1]) != NULL)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("invalid %s name \"%.*s\"", noun, sbmsg_path_quoted_length(name), name),
@@ -162,7 +163,8 @@ sbmsg_path_for_new(const char *name, EntityKind kind)
 char *
 sbmsg_path_generate(void)
 {
-	char *uuid = DatumGetCString(DirectFunctionCall1(uuid_out, OidFunctionCall0(F_GEN_RANDOM_UUID)));
+	char *uuid =
+		DatumGetCString(DirectFunctionCall1(uuid_out, OidFunctionCall0(F_GEN_RANDOM_UUID)));
 
 	return psprintf("temporary/%s", uuid);
 }

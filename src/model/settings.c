@@ -22,7 +22,8 @@
 #define KIBIBYTE INT64CONST(1024)
 #define MEBIBYTE (1024 * KIBIBYTE)
 
-#define FIELD(name) .field_offset = offsetof(Entity, name), .field_size = sizeof(((Entity *) NULL)->name)
+#define FIELD(name) \
+	.field_offset = offsetof(Entity, name), .field_size = sizeof(((Entity *) NULL)->name)
 
 /* clang-format off */
 const SettingDefinition sbmsg_settings[NUM_SETTINGS] = {
@@ -116,7 +117,8 @@ sbmsg_setting_default(SettingId id, EntityKind kind)
 	if (setting->default_text == NULL || (setting->kinds & kind) == 0)
 		return (NullableDatum){.isnull = true};
 	getTypeInputInfo(setting->type, &input, &parameter);
-	return (NullableDatum){OidInputFunctionCall(input, pstrdup(setting->default_text), parameter, -1)};
+	return (NullableDatum){
+		OidInputFunctionCall(input, pstrdup(setting->default_text), parameter, -1)};
 }
 
 /* Raises an error if a value, which is not null, is out of its setting's range. */
@@ -159,7 +161,8 @@ sbmsg_settings_equal(const Settings *a, const Settings *b)
 		if (a->values[id].isnull != b->values[id].isnull)
 			return false;
 		get_typlenbyval(sbmsg_settings[id].type, &length, &by_value);
-		if (!a->values[id].isnull && !datum_image_eq(a->values[id].value, b->values[id].value, by_value, length))
+		if (!a->values[id].isnull &&
+			!datum_image_eq(a->values[id].value, b->values[id].value, by_value, length))
 			return false;
 	}
 	return true;

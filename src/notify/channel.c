@@ -36,7 +36,8 @@ sbmsg_channel_name(Channel channel)
 		elog(ERROR, "could not compute HMAC: %s", pg_hmac_error(hmac));
 	pg_hmac_free(hmac);
 	hex_encode((const char *) mac, TAG_BYTES, tag);
-	return psprintf(PREFIX "%lld_%lld_%s", (long long) channel.mailbox, (long long) channel.session_lock, tag);
+	return psprintf(PREFIX "%lld_%lld_%s", (long long) channel.mailbox,
+					(long long) channel.session_lock, tag);
 }
 
 /*

@@ -77,7 +77,9 @@ record_call(Channel channel, bool is_wanted)
 		listens = hash_create("sbmsg listens", 16, &options, HASH_ELEM | HASH_BLOBS);
 		before_shmem_exit(sign_off_at_exit, 0);
 	}
-	*call = (ListenCall){{sbmsg_shared_key(MailboxEntity(channel.mailbox)), channel}, GetCurrentSubTransactionId(), is_wanted};
+	*call = (ListenCall){{sbmsg_shared_key(MailboxEntity(channel.mailbox)), channel},
+						 GetCurrentSubTransactionId(),
+						 is_wanted};
 	calls = lappend(calls, call);
 	MemoryContextSwitchTo(caller);
 	return call->key;
@@ -130,7 +132,8 @@ sbmsg_listen_report_waiters(Channel channel, int waiters)
 	Listen *listen = listens ? hash_search(listens, &key, HASH_FIND, NULL) : NULL;
 
 	Assert(waiters >= 0);
-	if (listen == NULL || !listen->is_signed_on || !sbmsg_listeners_replace_report(&key.entity, listen->reported_waiters, waiters))
+	if (listen == NULL || !listen->is_signed_on ||
+		!sbmsg_listeners_replace_report(&key.entity, listen->reported_waiters, waiters))
 		return false;
 	listen->reported_waiters = waiters;
 	return true;
@@ -191,7 +194,8 @@ sbmsg_listen_init(void)
 {
 	static Subject subject = {
 		.at_transaction_event = at_transaction_event,
-		.at_subtransaction_abort = at_subtransaction_abort};
+		.at_subtransaction_abort = at_subtransaction_abort,
+	};
 
 	sbmsg_subject_register(&subject);
 }

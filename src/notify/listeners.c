@@ -91,7 +91,10 @@ find_session(SharedEntity *shared, int64 session_lock)
 	int position = position_of(shared, session_lock);
 	SessionListeners *sessions = sessions_of(shared);
 
-	return position < listeners_of(shared)->session_count && sessions[position].session_lock == session_lock ? &sessions[position] : NULL;
+	return position < listeners_of(shared)->session_count &&
+				   sessions[position].session_lock == session_lock
+			   ? &sessions[position]
+			   : NULL;
 }
 
 static SessionListeners *
@@ -105,11 +108,14 @@ add_session(SharedEntity *shared, int64 session_lock, const text *session_id)
 	{
 		int capacity = Max(listeners->session_capacity * 2, 4);
 
-		sbmsg_area_grow_array(&listeners->sessions, listeners->session_count * sizeof(SessionListeners), capacity * sizeof(SessionListeners));
+		sbmsg_area_grow_array(&listeners->sessions,
+							  listeners->session_count * sizeof(SessionListeners),
+							  capacity * sizeof(SessionListeners));
 		listeners->session_capacity = capacity;
 	}
 	session = &sessions_of(shared)[position];
-	memmove(session + 1, session, (listeners->session_count++ - position) * sizeof(SessionListeners));
+	memmove(session + 1, session,
+			(listeners->session_count++ - position) * sizeof(SessionListeners));
 	*session = (SessionListeners){session_lock, sbmsg_session_set_of(session_id), NEVER};
 	return session;
 }
@@ -176,10 +182,13 @@ sbmsg_listeners_remove(const SharedKey *entity, Channel channel, int reported_wa
 	replace_report(shared, reported_waiters, 0);
 	if (channel.session_lock == 0)
 		listeners_of(shared)->counts[subqueue] = Max(listeners_of(shared)->counts[subqueue] - 1, 0);
-	else if ((session = find_session(shared, channel.session_lock)) != NULL && --session->listeners == 0)
+	else if ((session = find_session(shared, channel.session_lock)) != NULL &&
+			 --session->listeners == 0)
 	{
 		listeners_of(shared)->session_count--;
-		memmove(session, session + 1, (sessions_of(shared) + listeners_of(shared)->session_count - session) * sizeof(SessionListeners));
+		memmove(session, session + 1,
+				(sessions_of(shared) + listeners_of(shared)->session_count - session) *
+					sizeof(SessionListeners));
 	}
 	listeners_of(shared)->last_left_at = sbmsg_now();
 	was_last_of_dropped = shared->is_dropped && !sbmsg_listeners_exist(shared);
@@ -316,7 +325,8 @@ sbmsg_listeners_take_sessions(EntityId entity, TimestampTz now, int limit, Times
 			session->due = AT_ONCE;
 		if (session->due <= now && list_length(channels) < limit)
 		{
-			channels = append_channel(channels, MailboxOf(entity, SUBQUEUE_MAIN), session->session_lock);
+			channels =
+				append_channel(channels, MailboxOf(entity, SUBQUEUE_MAIN), session->session_lock);
 			session->due = NEVER;
 			listeners->resume_at_lock = session->session_lock + 1;
 		}
@@ -452,6 +462,7 @@ sbmsg_listeners_init(void)
 		.reset = sbmsg_listeners_retell,
 		.reconfigured = reconfigured,
 		.still_needs = still_needs,
-		.release = release};
+		.release = release,
+	};
 	sbmsg_subject_register(&subject);
 }

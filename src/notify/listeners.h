@@ -38,7 +38,8 @@ extern void sbmsg_listeners_report_backlog(MailboxId mailbox, bool has_backlog);
 /* These are for the worker. */
 extern bool sbmsg_listeners_take_owed(SharedEntity *shared, Subqueue subqueue);
 extern void sbmsg_listeners_still_owed(SharedEntity *shared, Subqueue subqueue);
-extern List *sbmsg_listeners_take_sessions(EntityId entity, TimestampTz now, int limit, TimestampTz *next_due);
+extern List *sbmsg_listeners_take_sessions(EntityId entity, TimestampTz now, int limit,
+										   TimestampTz *next_due);
 extern void sbmsg_listeners_plan_session(Channel channel, TimestampTz due);
 extern void sbmsg_listeners_end_session(Channel channel);
 extern List *sbmsg_listeners_take_untold(MailboxId mailbox, Refusal refusal);

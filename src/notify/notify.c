@@ -76,6 +76,7 @@ sbmsg_notify_init(void)
 		.reconfigured = sbmsg_notify_everyone,
 		.pending_size = sizeof(uint64),
 		.merge = merge,
-		.apply = apply};
+		.apply = apply,
+	};
 	sbmsg_subject_register(&subject);
 }

@@ -19,7 +19,9 @@
 static inline uint64
 sbmsg_session_set_of(const text *session_id)
 {
-	return UINT64CONST(1) << (hash_bytes((const unsigned char *) VARDATA_ANY(session_id), (int) VARSIZE_ANY_EXHDR(session_id)) % 64);
+	return UINT64CONST(1) << (hash_bytes((const unsigned char *) VARDATA_ANY(session_id),
+										 (int) VARSIZE_ANY_EXHDR(session_id)) %
+							  64);
 }
 
 #endif

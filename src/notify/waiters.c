@@ -101,7 +101,8 @@ reserve_registration(void)
 		return;
 	if (waiting.items == NULL)
 		before_shmem_exit(sign_off_at_exit, 0);
-	waiting.items = waiting.items ? repalloc(waiting.items, size) : MemoryContextAlloc(TopMemoryContext, size);
+	waiting.items =
+		waiting.items ? repalloc(waiting.items, size) : MemoryContextAlloc(TopMemoryContext, size);
 	waiting.capacity = capacity;
 }
 
@@ -128,7 +129,9 @@ sbmsg_waiters_arm(MailboxId mailbox, const text *session_id)
 		{
 			int capacity = Max(list_of(shared)->capacity * 2, 4);
 
-			sbmsg_area_grow_array(&list_of(shared)->waiters, list_of(shared)->count * sizeof(Waiter), capacity * sizeof(Waiter));
+			sbmsg_area_grow_array(&list_of(shared)->waiters,
+								  list_of(shared)->count * sizeof(Waiter),
+								  capacity * sizeof(Waiter));
 			list_of(shared)->capacity = capacity;
 		}
 		index = list_of(shared)->count++;
@@ -343,6 +346,7 @@ sbmsg_waiters_init(void)
 		.still_needs = still_needs,
 		.release = release,
 		.at_transaction_event = at_transaction_event,
-		.at_subtransaction_abort = at_subtransaction_abort};
+		.at_subtransaction_abort = at_subtransaction_abort,
+	};
 	sbmsg_subject_register(&subject);
 }

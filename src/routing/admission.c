@@ -20,23 +20,24 @@
 #define MAX_REPEATING_ARRIVALS 40000
 
 static const char *const refusal_reasons[] = {
-	[REFUSED_MISSING] = "MessagingEntityNotFound",
-	[REFUSED_SUSPENDED] = "MessagingEntityNotFound",
-	[REFUSED_DISABLED] = "MessagingEntityDisabled",
-	[REFUSED_FULL] = "QuotaExceeded",
-	[REFUSED_NO_SESSION] = "Session id is null."};
+	[REFUSED_MISSING] = "MessagingEntityNotFound",	[REFUSED_SUSPENDED] = "MessagingEntityNotFound",
+	[REFUSED_DISABLED] = "MessagingEntityDisabled", [REFUSED_FULL] = "QuotaExceeded",
+	[REFUSED_NO_SESSION] = "Session id is null.",
+};
 
 static const char *const refusal_causes[] = {
 	[REFUSED_MISSING] = "does not exist",
 	[REFUSED_SUSPENDED] = "was made again, and the role that set the forward does not manage it",
 	[REFUSED_DISABLED] = "is disabled for sending",
-	[REFUSED_FULL] = "is full"};
+	[REFUSED_FULL] = "is full",
+};
 
 /* Does duplicate detection apply to this id in the entity? */
 bool
 sbmsg_admission_checks_id(const Route *route, const Entity *entity, const text *message_id)
 {
-	return entity->duplicate_window != 0 && sbmsg_message_id_is_set(message_id) && !route->ignores_duplicates;
+	return entity->duplicate_window != 0 && sbmsg_message_id_is_set(message_id) &&
+		   !route->ignores_duplicates;
 }
 
 /*
@@ -113,7 +114,8 @@ bool
 sbmsg_admission_has_hops_left(const Copy *copy, const Entity *destination)
 {
 	return copy->hops < MAX_HOPS ||
-		   (copy->failures.dead_letter_source != NULL && copy->hops < 2 * MAX_HOPS && !sbmsg_plan_has_passed(copy, destination));
+		   (copy->failures.dead_letter_source != NULL && copy->hops < 2 * MAX_HOPS &&
+			!sbmsg_plan_has_passed(copy, destination));
 }
 
 /* Returns the dead_letter_reason of a copy that was refused. */
@@ -129,6 +131,8 @@ char *
 sbmsg_admission_describe(const char *destination, Admission refusal)
 {
 	if (refusal == REFUSED_NO_SESSION)
-		return pstrdup("Session enabled entity doesn't allow a message whose session identifier is null.");
-	return psprintf("The message could not be forwarded: \"%s\" %s.", destination, refusal_causes[refusal]);
+		return pstrdup(
+			"Session enabled entity doesn't allow a message whose session identifier is null.");
+	return psprintf("The message could not be forwarded: \"%s\" %s.", destination,
+					refusal_causes[refusal]);
 }

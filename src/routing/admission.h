@@ -34,7 +34,8 @@ extern Admission sbmsg_admission_decide(Route *route, const Entity *destination,
 
 /* The rest is for the other files of this folder. */
 extern bool sbmsg_admission_lacks_session(const Entity *entity, const Copy *copy);
-extern bool sbmsg_admission_checks_id(const Route *route, const Entity *entity, const text *message_id);
+extern bool sbmsg_admission_checks_id(const Route *route, const Entity *entity,
+									  const text *message_id);
 extern bool sbmsg_admission_cut_loop(Route *route, const Copy *copy, const Entity *destination);
 extern bool sbmsg_admission_has_hops_left(const Copy *copy, const Entity *destination);
 extern const char *sbmsg_admission_reason(Admission refusal);

@@ -27,7 +27,8 @@ store_delivery(Route *route, const Delivery *delivery)
 	TimestampTz ttl_start = is_scheduled ? scheduled_at : route->store->now;
 	Message message = {
 		.mailbox = MailboxOf(entity->id, delivery->subqueue),
-		.sequence_number = keeps_number ? route->enqueued_sequence_number : sbmsg_sequence_next_number(),
+		.sequence_number =
+			keeps_number ? route->enqueued_sequence_number : sbmsg_sequence_next_number(),
 		.enqueued_sequence_number = route->enqueued_sequence_number,
 		.enqueued_at = route->store->now,
 		.available_at = is_scheduled ? scheduled_at : NEVER,
@@ -35,10 +36,12 @@ store_delivery(Route *route, const Delivery *delivery)
 		.scheduled_at = scheduled_at,
 		.size = copy->size,
 		.hop_count = copy->hops,
-		.has_session = entity->requires_session && (is_scheduled || delivery->subqueue == SUBQUEUE_MAIN),
+		.has_session =
+			entity->requires_session && (is_scheduled || delivery->subqueue == SUBQUEUE_MAIN),
 		.failures = copy->failures,
 		.content = copy->content,
-		.body_id = route->body_id};
+		.body_id = route->body_id,
+	};
 
 	if (keeps_number)
 		route->entered = NULL;
@@ -54,7 +57,8 @@ drop_duplicates(Route *route)
 	List *planned = route->deliveries;
 	ListCell *cell;
 
-	sbmsg_duplicates_check(route->store, route->checks, route->enqueued_sequence_number, route->reservations);
+	sbmsg_duplicates_check(route->store, route->checks, route->enqueued_sequence_number,
+						   route->reservations);
 	route->deliveries = NIL;
 	foreach(cell, planned)
 	{
@@ -85,8 +89,8 @@ add_counts(const Route *route)
 }
 
 /*
- * Stores the planned copies that are no duplicates, and returns their number.  It waits for any open
- * transaction that has recorded one of their ids.
+ * Stores the planned copies that are no duplicates, and returns their number.  It waits for any
+ * open transaction that has recorded one of their ids.
  */
 int
 sbmsg_carry_out(Route *route)

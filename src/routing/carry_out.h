@@ -15,6 +15,7 @@ typedef enum MoveResult
 } MoveResult;
 
 extern int sbmsg_carry_out(Route *route);
-extern MoveResult sbmsg_carry_out_move(Route *route, const Entity *source, const Message *row, OnConflict on_conflict);
+extern MoveResult sbmsg_carry_out_move(Route *route, const Entity *source, const Message *row,
+									   OnConflict on_conflict);
 
 #endif

@@ -25,7 +25,8 @@ same_id_has_passed(List *passed, const DuplicateCheck *check)
 		const DuplicateCheck *other = lfirst(cell);
 
 		if (other->entity == check->entity &&
-			datum_image_eq(PointerGetDatum(other->message_id), PointerGetDatum(check->message_id), false, -1))
+			datum_image_eq(PointerGetDatum(other->message_id), PointerGetDatum(check->message_id),
+						   false, -1))
 			return true;
 	}
 	return false;
@@ -53,12 +54,14 @@ decide(Store *store, List *checks, int64 own_number, List *reservations)
 		else if (own_number == DRY_RUN_NUMBER)
 		{
 			earlier = sbmsg_accepted_id_lookup(store, check->entity, check->message_id);
-			if (earlier == NO_EARLIER_MESSAGE && !check->is_return && same_id_has_passed(passed, check))
+			if (earlier == NO_EARLIER_MESSAGE && !check->is_return &&
+				same_id_has_passed(passed, check))
 				earlier = own_number;
 		}
 		else
 		{
-			earlier = sbmsg_reservations_record(store, reservations, check->entity, check->message_id, own_number);
+			earlier = sbmsg_reservations_record(store, reservations, check->entity,
+												check->message_id, own_number);
 			if (earlier == own_number && (check->is_return || !same_id_has_passed(passed, check)))
 				earlier = NO_EARLIER_MESSAGE;
 		}

@@ -26,7 +26,8 @@ sbmsg_duplicate_was_found(const DuplicateCheck *check)
 }
 
 /* In these lists, each check comes after its previous one. */
-extern void sbmsg_duplicates_check(Store *store, List *checks, int64 own_number, List *reservations);
+extern void sbmsg_duplicates_check(Store *store, List *checks, int64 own_number,
+								   List *reservations);
 extern void sbmsg_duplicates_dry_run(Store *store, List *checks);
 extern bool sbmsg_duplicates_would_wait(Store *store, List *checks);
 

@@ -26,7 +26,8 @@
 static void
 spell_id(char *digits, uint64 random, int64 number)
 {
-	uint64 halves[] = {pg_hton64(random), pg_hton64(hash_bytes_uint32_extended(0, random) ^ (uint64) number)};
+	uint64 halves[] = {pg_hton64(random),
+					   pg_hton64(hash_bytes_uint32_extended(0, random) ^ (uint64) number)};
 
 	hex_encode((const char *) halves, sizeof(halves), digits);
 }
@@ -51,7 +52,9 @@ sbmsg_message_id_generate(int64 enqueued_sequence_number)
 	return cstring_to_text_with_len(digits, GENERATED_ID_LENGTH);
 }
 
-/* Was the id, which must be detoasted, generated for the message that was sent under this number? */
+/*
+ * Was the id, which must be detoasted, generated for the message that was sent under this number?
+ */
 bool
 sbmsg_message_id_is_generated(const text *id, int64 enqueued_sequence_number)
 {

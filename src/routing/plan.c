@@ -13,7 +13,8 @@
 Duration
 sbmsg_plan_limit_ttl(const Entity *entity, Duration ttl)
 {
-	return entity->default_ttl != 0 && (ttl == 0 || entity->default_ttl < ttl) ? entity->default_ttl : ttl;
+	return entity->default_ttl != 0 && (ttl == 0 || entity->default_ttl < ttl) ? entity->default_ttl
+																			   : ttl;
 }
 
 /* Returns the copy as it is once it has reached the entity. */
@@ -52,10 +53,13 @@ sbmsg_plan_scheduled_at(const Route *route, const Copy *copy)
  * the message's entity.  The copy may point into the message's row, so keep that pinned.
  */
 void
-sbmsg_plan_resume(Route *route, Copy *copy, Store *store, const Entity *entity, const Message *message)
+sbmsg_plan_resume(Route *route, Copy *copy, Store *store, const Entity *entity,
+				  const Message *message)
 {
 	Message readable = *message;
-	TimestampTz ttl_start = sbmsg_message_subqueue(message) == SUBQUEUE_SCHEDULED ? message->scheduled_at : message->enqueued_at;
+	TimestampTz ttl_start = sbmsg_message_subqueue(message) == SUBQUEUE_SCHEDULED
+								? message->scheduled_at
+								: message->enqueued_at;
 
 	sbmsg_message_detoast(&readable);
 	if (message->body_id != 0)
@@ -69,17 +73,21 @@ sbmsg_plan_resume(Route *route, Copy *copy, Store *store, const Entity *entity, 
 		.enqueued_sequence_number = message->enqueued_sequence_number,
 		.ignores_duplicates = message->failures.was_redriven,
 		.scheduled_at = message->scheduled_at,
-		.body_id = message->body_id};
-	*copy = sbmsg_plan_step((Copy){
-								.content = readable.content,
-								.failures = message->failures,
-								.ttl = message->expires_at == NEVER ? 0 : message->expires_at - ttl_start,
-								.size = message->size,
-								.hops = message->hop_count},
-							entity);
+		.body_id = message->body_id,
+	};
+	*copy = sbmsg_plan_step(
+		(Copy){.content = readable.content,
+			   .failures = message->failures,
+			   .ttl = message->expires_at == NEVER ? 0 : message->expires_at - ttl_start,
+			   .size = message->size,
+			   .hops = message->hop_count},
+		entity);
 }
 
-/* Returns what the route has done at an entity.  Deliveries are added up only from the first call on. */
+/*
+ * Returns what the route has done at an entity.  Deliveries are added up only from the first call
+ * on.
+ */
 EntityLoad *
 sbmsg_plan_load(Route *route, EntityId entity)
 {
@@ -88,9 +96,12 @@ sbmsg_plan_load(Route *route, EntityId entity)
 
 	if (route->loads == NULL)
 	{
-		HASHCTL options = {.keysize = sizeof(EntityId), .entrysize = sizeof(EntityLoad), .hcxt = CurrentMemoryContext};
+		HASHCTL options = {.keysize = sizeof(EntityId),
+						   .entrysize = sizeof(EntityLoad),
+						   .hcxt = CurrentMemoryContext};
 
-		route->loads = hash_create("sbmsg route", 16, &options, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+		route->loads =
+			hash_create("sbmsg route", 16, &options, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	}
 	load = hash_search(route->loads, &entity, HASH_ENTER, &found);
 	if (!found)
@@ -126,10 +137,14 @@ sbmsg_plan_deliver(Route *route, Copy copy, Subqueue subqueue)
 PlanMark
 sbmsg_plan_mark(const Route *route)
 {
-	return (PlanMark){list_length(route->deliveries), list_length(route->counts), list_length(route->checks)};
+	return (PlanMark){list_length(route->deliveries), list_length(route->counts),
+					  list_length(route->checks)};
 }
 
-/* Would what was planned after the mark store a copy?  A dry run also lists the topics that store none. */
+/*
+ * Would what was planned after the mark store a copy?  A dry run also lists the topics that store
+ * none.
+ */
 bool
 sbmsg_plan_stores_copy(const Route *route, PlanMark since)
 {
@@ -139,7 +154,8 @@ sbmsg_plan_stores_copy(const Route *route, PlanMark since)
 	{
 		const Delivery *delivery = lfirst(cell);
 
-		if (delivery->copy.step->entity->kind != KIND_TOPIC || delivery->subqueue == SUBQUEUE_SCHEDULED)
+		if (delivery->copy.step->entity->kind != KIND_TOPIC ||
+			delivery->subqueue == SUBQUEUE_SCHEDULED)
 			return true;
 	}
 	return false;

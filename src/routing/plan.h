@@ -89,7 +89,8 @@ typedef struct PlanMark
 
 #define PLAN_START ((PlanMark){0})
 
-extern void sbmsg_plan_resume(Route *route, Copy *copy, Store *store, const Entity *entity, const Message *message);
+extern void sbmsg_plan_resume(Route *route, Copy *copy, Store *store, const Entity *entity,
+							  const Message *message);
 
 /* The rest is for the other files of this folder. */
 extern Duration sbmsg_plan_limit_ttl(const Entity *entity, Duration ttl);

@@ -53,7 +53,10 @@ compare_ids_and_numbers(const ListCell *left, const ListCell *right)
 	return order != 0 ? order : sbmsg_compare_int64(&a->number, &b->number);
 }
 
-/* Notes that the message with this number may need the id, which is copied.  Returns the longer list. */
+/*
+ * Notes that the message with this number may need the id, which is copied.  Returns the longer
+ * list.
+ */
 List *
 sbmsg_reservations_add(List *wanted, const Entity *entity, const text *message_id, int64 number)
 {
@@ -82,7 +85,8 @@ sbmsg_reservations_take(Store *store, List *wanted)
 		CHECK_FOR_INTERRUPTS();
 		if (taken != NIL && compare_ids(list_last_cell(taken), cell) == 0)
 			continue;
-		earlier = sbmsg_accepted_id_record(store, reservation->entity, reservation->message_id, reservation->number);
+		earlier = sbmsg_accepted_id_record(store, reservation->entity, reservation->message_id,
+										   reservation->number);
 		reservation->is_unused = earlier == NO_EARLIER_MESSAGE;
 		if (!reservation->is_unused)
 			reservation->number = earlier;
@@ -118,7 +122,8 @@ sbmsg_reservations_lookup(Store *store, List *taken, const Entity *entity, const
 
 /* As sbmsg_accepted_id_record(), but it never waits for an id that is among those taken. */
 int64
-sbmsg_reservations_record(Store *store, List *taken, const Entity *entity, const text *message_id, int64 number)
+sbmsg_reservations_record(Store *store, List *taken, const Entity *entity, const text *message_id,
+						  int64 number)
 {
 	Reservation *reservation = find(taken, entity, message_id);
 
@@ -146,6 +151,7 @@ sbmsg_reservations_release(Store *store, List *taken)
 		const Reservation *reservation = lfirst(cell);
 
 		if (reservation->is_unused)
-			sbmsg_accepted_id_forget(store, reservation->entity, reservation->message_id, reservation->number);
+			sbmsg_accepted_id_forget(store, reservation->entity, reservation->message_id,
+									 reservation->number);
 	}
 }

@@ -27,7 +27,8 @@
 static bool
 is_delayed(const Route *route, const Copy *copy)
 {
-	return copy->is_rescheduled && copy->scheduled_at != NEVER && copy->scheduled_at > route->store->now;
+	return copy->is_rescheduled && copy->scheduled_at != NEVER &&
+		   copy->scheduled_at > route->store->now;
 }
 
 /*
@@ -45,7 +46,8 @@ sbmsg_route_forward_dead_letter(Route *route, Copy copy)
 	if (source->forward_dead_letters_to == NULL)
 		return false;
 	destination = sbmsg_forward_destination(route->store, source, SUBQUEUE_DEAD, NULL);
-	if (sbmsg_admission_cut_loop(route, &copy, destination) || !sbmsg_admission_dead_letter_may_hop(copy.hops) ||
+	if (sbmsg_admission_cut_loop(route, &copy, destination) ||
+		!sbmsg_admission_dead_letter_may_hop(copy.hops) ||
 		sbmsg_admission_decide(route, destination, &copy) != ADMITTED)
 		return false;
 
@@ -63,7 +65,9 @@ sbmsg_route_forward_dead_letter(Route *route, Copy copy)
 static void
 dead_letter(Route *route, Copy copy, const char *reason, const char *description)
 {
-	/* An action's delay is meant for the copy's receiver, and must not hold up news of a failure. */
+	/*
+	 * An action's delay is meant for the copy's receiver, and must not hold up news of a failure.
+	 */
 	if (is_delayed(route, &copy))
 		copy.is_rescheduled = false;
 	sbmsg_dead_letter_reason_set(&copy.content, &copy.failures, &copy.size, reason, description);
@@ -81,28 +85,36 @@ sbmsg_route_forward(Route *route, Copy copy)
 {
 	const char *path = copy.step->entity->forward_to;
 	bool is_suspended;
-	const Entity *destination = sbmsg_forward_destination(route->store, copy.step->entity, SUBQUEUE_MAIN, &is_suspended);
+	const Entity *destination =
+		sbmsg_forward_destination(route->store, copy.step->entity, SUBQUEUE_MAIN, &is_suspended);
 	Admission admission;
 
 	Assert(path != NULL);
-	if (sbmsg_admission_cut_loop(route, &copy, destination) || !sbmsg_admission_has_hops_left(&copy, destination))
+	if (sbmsg_admission_cut_loop(route, &copy, destination) ||
+		!sbmsg_admission_has_hops_left(&copy, destination))
 	{
-		dead_letter(route, copy, "MaxTransferHopCountExceeded",
-					copy.hops < MAX_HOPS
-						? psprintf("The message was multiplying in a loop through \"%s\", which was cut short of %d hops.", path, MAX_HOPS)
-						: psprintf("The maximum number of allowed hops when forwarding is %d.", MAX_HOPS));
+		dead_letter(
+			route, copy, "MaxTransferHopCountExceeded",
+			copy.hops < MAX_HOPS
+				? psprintf(
+					  "The message was multiplying in a loop through \"%s\", which was cut short of %d hops.",
+					  path, MAX_HOPS)
+				: psprintf("The maximum number of allowed hops when forwarding is %d.", MAX_HOPS));
 		return;
 	}
-	admission = is_suspended ? REFUSED_SUSPENDED : sbmsg_admission_decide(route, destination, &copy);
+	admission =
+		is_suspended ? REFUSED_SUSPENDED : sbmsg_admission_decide(route, destination, &copy);
 	if (admission != ADMITTED)
 	{
-		dead_letter(route, copy, sbmsg_admission_reason(admission), sbmsg_admission_describe(path, admission));
+		dead_letter(route, copy, sbmsg_admission_reason(admission),
+					sbmsg_admission_describe(path, admission));
 		return;
 	}
 
 	/* The real send may find the destination full, and its dead letter may need ids too. */
 	if (route->ignores_quotas && destination->max_size_bytes != 0)
-		dead_letter(route, copy, sbmsg_admission_reason(REFUSED_FULL), sbmsg_admission_describe(path, REFUSED_FULL));
+		dead_letter(route, copy, sbmsg_admission_reason(REFUSED_FULL),
+					sbmsg_admission_describe(path, REFUSED_FULL));
 	copy.hops++;
 	sbmsg_plan_count(route, &copy, TOTAL_FORWARDED);
 	if (is_delayed(route, &copy))
@@ -132,7 +144,8 @@ sbmsg_route_keep_if_unrouted(Route *route, Copy copy)
 void
 sbmsg_route_fail_transfer(Route *route, const Entity *via, const Entity *destination, Copy copy)
 {
-	sbmsg_dead_letter_reason_set(&copy.content, &copy.failures, &copy.size, sbmsg_admission_reason(REFUSED_DISABLED),
+	sbmsg_dead_letter_reason_set(&copy.content, &copy.failures, &copy.size,
+								 sbmsg_admission_reason(REFUSED_DISABLED),
 								 sbmsg_admission_describe(destination->path, REFUSED_DISABLED));
 	copy = sbmsg_plan_step(copy, via);
 	sbmsg_plan_count(route, &copy, TOTAL_DEAD_LETTERED);
@@ -162,11 +175,13 @@ arrive(Route *route, Copy copy)
 	Assert(entity->kind != KIND_TOPIC);
 	route->arrivals++;
 	if (sbmsg_admission_lacks_session(entity, &copy))
-		dead_letter(route, copy, sbmsg_admission_reason(REFUSED_NO_SESSION), sbmsg_admission_describe(entity->path, REFUSED_NO_SESSION));
+		dead_letter(route, copy, sbmsg_admission_reason(REFUSED_NO_SESSION),
+					sbmsg_admission_describe(entity->path, REFUSED_NO_SESSION));
 	else if (entity->forward_to != NULL && !has_backlog(route, entity))
 		sbmsg_route_forward(route, copy);
 	else
-		sbmsg_plan_deliver(route, copy, is_delayed(route, &copy) ? SUBQUEUE_SCHEDULED : SUBQUEUE_MAIN);
+		sbmsg_plan_deliver(route, copy,
+						   is_delayed(route, &copy) ? SUBQUEUE_SCHEDULED : SUBQUEUE_MAIN);
 }
 
 static Copy
@@ -214,8 +229,8 @@ run_action(Route *route, Copy copy, const Entity *subscription, const Rule *rule
 }
 
 /*
- * Plans the way of a copy from a topic into its subscriptions.  A subscription gets one copy for all
- * its matching rules that have no action, and one more for each that has.
+ * Plans the way of a copy from a topic into its subscriptions.  A subscription gets one copy for
+ * all its matching rules that have no action, and one more for each that has.
  */
 static void
 fan_out(Route *route, Copy copy)
@@ -229,7 +244,8 @@ fan_out(Route *route, Copy copy)
 		.scheduled_at = sbmsg_plan_scheduled_at(route, &copy),
 		.ttl = copy.ttl,
 		.size = copy.size,
-		.dead_letter_source = source ? text_to_cstring(source) : NULL};
+		.dead_letter_source = source ? text_to_cstring(source) : NULL,
+	};
 	List *candidates = sbmsg_topic_candidates(route->store, copy.step->entity, &input);
 	int earlier_deliveries = list_length(route->deliveries);
 	EntityId has_plain_copy = 0;
@@ -250,7 +266,8 @@ fan_out(Route *route, Copy copy)
 		if (outcome == RULE_NO_MATCH)
 			continue;
 		subscription = sbmsg_cache_entity_by_id(route->store, candidate->subscription);
-		if (subscription == NULL || (subscription->non_durable && sbmsg_lifetime_is_over(route->store, subscription)))
+		if (subscription == NULL ||
+			(subscription->non_durable && sbmsg_lifetime_is_over(route->store, subscription)))
 			continue;
 
 		if (outcome == RULE_ERROR)
@@ -270,7 +287,9 @@ fan_out(Route *route, Copy copy)
 		sbmsg_plan_deliver(route, copy, SUBQUEUE_MAIN);
 }
 
-/* Plans the way of a copy onward from the entity that it is in, with no check for duplicates there. */
+/*
+ * Plans the way of a copy onward from the entity that it is in, with no check for duplicates there.
+ */
 void
 sbmsg_route_onward(Route *route, Copy copy)
 {
@@ -280,7 +299,10 @@ sbmsg_route_onward(Route *route, Copy copy)
 		arrive(route, copy);
 }
 
-/* Returns the copy as it is in a queue or topic that has admitted it, with its id due to be checked. */
+/*
+ * Returns the copy as it is in a queue or topic that has admitted it, with its id due to be
+ * checked.
+ */
 static Copy
 entering(Route *route, Copy copy, const Entity *entity)
 {
@@ -294,8 +316,11 @@ entering(Route *route, Copy copy, const Entity *entity)
 			.entity = entity,
 			.message_id = message_id,
 			.previous = copy.check,
-			.is_return = copy.failures.dead_letter_source != NULL || sbmsg_plan_has_passed(&copy, entity),
-			.is_generated = sbmsg_message_id_is_generated(message_id, route->enqueued_sequence_number)};
+			.is_return =
+				copy.failures.dead_letter_source != NULL || sbmsg_plan_has_passed(&copy, entity),
+			.is_generated =
+				sbmsg_message_id_is_generated(message_id, route->enqueued_sequence_number),
+		};
 		route->checks = lappend(route->checks, check);
 		copy.check = check;
 	}
@@ -312,8 +337,8 @@ sbmsg_route_enter(Route *route, const Entity *entity, Copy copy)
 }
 
 /*
- * Plans to keep a copy among the scheduled messages of a queue or topic that has admitted it.  Rules
- * and forwards are applied later, when it becomes active.
+ * Plans to keep a copy among the scheduled messages of a queue or topic that has admitted it.
+ * Rules and forwards are applied later, when it becomes active.
  */
 void
 sbmsg_route_schedule(Route *route, const Entity *entity, Copy copy)

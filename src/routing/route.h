@@ -13,6 +13,7 @@ extern void sbmsg_route_schedule(Route *route, const Entity *entity, Copy copy);
 extern void sbmsg_route_forward(Route *route, Copy copy);
 extern bool sbmsg_route_forward_dead_letter(Route *route, Copy copy);
 extern void sbmsg_route_keep_if_unrouted(Route *route, Copy copy);
-extern void sbmsg_route_fail_transfer(Route *route, const Entity *via, const Entity *destination, Copy copy);
+extern void sbmsg_route_fail_transfer(Route *route, const Entity *via, const Entity *destination,
+									  Copy copy);
 
 #endif

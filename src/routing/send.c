@@ -60,7 +60,8 @@ sbmsg_send_resolve_via(Store *store, const char *given)
 void
 sbmsg_send_check_enabled(const Outgoing *outgoing)
 {
-	if (outgoing->destination->send_disabled && (outgoing->via == NULL || outgoing->via->kind == KIND_TOPIC))
+	if (outgoing->destination->send_disabled &&
+		(outgoing->via == NULL || outgoing->via->kind == KIND_TOPIC))
 		report_disabled(outgoing->destination);
 }
 
@@ -72,7 +73,9 @@ static Copy
 first_copy(const Outgoing *outgoing)
 {
 	const Entity *entity = outgoing->destination;
-	Copy copy = {.content = outgoing->content, .ttl = outgoing->ttl, .size = sbmsg_size_of_content(&outgoing->content)};
+	Copy copy = {.content = outgoing->content,
+				 .ttl = outgoing->ttl,
+				 .size = sbmsg_size_of_content(&outgoing->content)};
 	text **fields = copy.content.fields;
 
 	if (copy.size > entity->max_message_bytes)
@@ -125,7 +128,8 @@ plan(Route *route, const Outgoing *outgoing)
 	if (route->enqueued_sequence_number == 0 && !route->is_dry_run)
 		route->enqueued_sequence_number = sbmsg_sequence_next_number();
 	if (!sbmsg_message_id_is_set(copy.content.fields[FIELD_MESSAGE_ID]))
-		copy.content.fields[FIELD_MESSAGE_ID] = sbmsg_message_id_generate(route->enqueued_sequence_number);
+		copy.content.fields[FIELD_MESSAGE_ID] =
+			sbmsg_message_id_generate(route->enqueued_sequence_number);
 	route->scheduled_at = outgoing->scheduled_at;
 	if (entity->send_disabled)
 	{
@@ -157,7 +161,10 @@ store_copies(Route *route, const Outgoing *outgoing, text *message_id)
 	route->gathers |= list_length(route->deliveries) > 1;
 	sent.copies = sbmsg_carry_out(route);
 
-	/* The sender may have no right to know what lies beyond its destination, so only that is reported. */
+	/*
+	 * The sender may have no right to know what lies beyond its destination, so only that is
+	 * reported.
+	 */
 	if (sbmsg_duplicate_was_found(check) && check->entity == outgoing->destination)
 	{
 		sent.sequence_number = check->duplicate_of;
@@ -183,7 +190,8 @@ add_wanted_ids(List *wanted, const Route *route)
 		const DuplicateCheck *check = lfirst(cell);
 
 		if (!check->is_generated)
-			wanted = sbmsg_reservations_add(wanted, check->entity, check->message_id, route->enqueued_sequence_number);
+			wanted = sbmsg_reservations_add(wanted, check->entity, check->message_id,
+											route->enqueued_sequence_number);
 	}
 	MemoryContextSwitchTo(caller);
 	return wanted;
@@ -215,7 +223,8 @@ sbmsg_send_message(Store *store, const Outgoing *outgoing)
 static List *
 reserve_for_rest(Store *store, const Batch *batch, int first, int64 *numbers, List *wanted)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg reservations", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "sbmsg reservations", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	List *taken;
 
@@ -246,7 +255,8 @@ reserve_for_rest(Store *store, const Batch *batch, int first, int64 *numbers, Li
 void
 sbmsg_send_messages(Store *store, const Batch *batch)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg send", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "sbmsg send", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	List *reservations = NIL;
 	int64 *numbers = NULL; /* once there are reservations */
@@ -259,7 +269,8 @@ sbmsg_send_messages(Store *store, const Batch *batch)
 			.entered = outgoing.destination,
 			.enqueued_sequence_number = numbers != NULL ? numbers[i] : 0,
 			.gathers = batch->count > 1,
-			.reservations = reservations};
+			.reservations = reservations,
+		};
 		text *message_id;
 		List *wanted;
 
@@ -268,7 +279,8 @@ sbmsg_send_messages(Store *store, const Batch *batch)
 		if (wanted != NIL)
 		{
 			numbers = MemoryContextAlloc(caller, batch->count * sizeof(int64));
-			route.reservations = reservations = reserve_for_rest(store, batch, i + 1, numbers, wanted);
+			route.reservations = reservations =
+				reserve_for_rest(store, batch, i + 1, numbers, wanted);
 		}
 		batch->report(batch, store_copies(&route, &outgoing, message_id));
 
@@ -310,9 +322,11 @@ sbmsg_send_cancel(Store *store, const Entity *entity, int64 sequence_number)
 
 	/* Once it is due, a receiver may be activating it in a long transaction, so we do not wait. */
 	sbmsg_lookup_open(&lookup, store);
-	if (!sbmsg_lookup_find(&lookup, MailboxOf(entity->id, SUBQUEUE_SCHEDULED), sequence_number, &message) ||
+	if (!sbmsg_lookup_find(&lookup, MailboxOf(entity->id, SUBQUEUE_SCHEDULED), sequence_number,
+						   &message) ||
 		!sbmsg_message_delete(store, entity, &message,
-							  message.available_at <= store->now ? ON_CONFLICT_SKIP : ON_CONFLICT_WAIT))
+							  message.available_at <= store->now ? ON_CONFLICT_SKIP
+																 : ON_CONFLICT_WAIT))
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_MESSAGE_NOT_FOUND),
 				 errmsg("%s \"%s\" has no scheduled message %lld",

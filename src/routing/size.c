@@ -14,11 +14,15 @@ varlena_bytes(const void *value)
 	return value ? VARSIZE_ANY_EXHDR(value) : 0;
 }
 
-/* Returns what a message counts for toward limits.  Raises an error if its properties are too large. */
+/*
+ * Returns what a message counts for toward limits.  Raises an error if its properties are too
+ * large.
+ */
 int32
 sbmsg_size_of_content(const Content *content)
 {
-	Size size = sbmsg_content_check_limits(content) + varlena_bytes(content->body) + varlena_bytes(content->envelope);
+	Size size = sbmsg_content_check_limits(content) + varlena_bytes(content->body) +
+				varlena_bytes(content->envelope);
 
 	return (int32) Min(size, PG_INT32_MAX);
 }

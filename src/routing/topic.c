@@ -18,8 +18,10 @@ static RuleIndex *
 compile_rules(Store *store, const Entity *topic)
 {
 	/* Both die with the call if a rule fails to compile. */
-	MemoryContext compiled = AllocSetContextCreate(CurrentMemoryContext, "sbmsg rules", ALLOCSET_START_SMALL_SIZES);
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg rule row", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext compiled =
+		AllocSetContextCreate(CurrentMemoryContext, "sbmsg rules", ALLOCSET_START_SMALL_SIZES);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "sbmsg rule row", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
 	RuleScan scan;
 	RuleDefinition definition;

@@ -34,7 +34,8 @@ round_to_integer(Value number, Value *result)
 		number.real = rint(number.real);
 	else if (number.kind == VALUE_DECIMAL)
 	{
-		Datum rounded = DirectFunctionCall2(numeric_round, NumericGetDatum(number.decimal), Int32GetDatum(0));
+		Datum rounded =
+			DirectFunctionCall2(numeric_round, NumericGetDatum(number.decimal), Int32GetDatum(0));
 
 		number.decimal = DatumGetNumeric(rounded);
 	}
@@ -80,8 +81,9 @@ convert_for(Evaluation *evaluation, const Reference *target, ValueKind kind,
 		*value = converted;
 		return true;
 	}
-	sbmsg_fail(evaluation, "cannot convert %s value to %s for property \"%s\"", sbmsg_kind_name(value->kind),
-			   type != NULL ? type->name : sbmsg_kind_name(kind), name_of(target));
+	sbmsg_fail(evaluation, "cannot convert %s value to %s for property \"%s\"",
+			   sbmsg_kind_name(value->kind), type != NULL ? type->name : sbmsg_kind_name(kind),
+			   name_of(target));
 	return false;
 }
 
@@ -100,7 +102,8 @@ declared_type(Evaluation *evaluation, const Expression *expression)
 }
 
 static void
-set_user_property(Evaluation *evaluation, const Reference *target, const Expression *expression, Value value)
+set_user_property(Evaluation *evaluation, const Reference *target, const Expression *expression,
+				  Value value)
 {
 	PropertySet *properties = evaluation->input->properties;
 	const PropertyType *source_type = declared_type(evaluation, expression);
@@ -110,7 +113,8 @@ set_user_property(Evaluation *evaluation, const Reference *target, const Express
 	if (property == NULL)
 		property = sbmsg_property_add(properties, target->name);
 
-	kind = property->type != NULL ? property->type->kind : sbmsg_property_value(properties, property).kind;
+	kind = property->type != NULL ? property->type->kind
+								  : sbmsg_property_value(properties, property).kind;
 	if (kind_is_null_or_unknown(value.kind))
 		sbmsg_property_assign(property, null_value(), NULL);
 	else if (kind == VALUE_NULL)
@@ -136,7 +140,8 @@ set_schedule(Evaluation *evaluation, const Reference *target, Value value)
 	if (!convert_for(evaluation, target, VALUE_TIMESTAMP, NULL, &value))
 		return;
 	if (value.integer > evaluation->input->enqueued_at + MAX_DURATION)
-		sbmsg_fail(evaluation, "sys.ScheduledEnqueueTimeUtc must be at most %d years ahead", MAX_DURATION_YEARS);
+		sbmsg_fail(evaluation, "sys.ScheduledEnqueueTimeUtc must be at most %d years ahead",
+				   MAX_DURATION_YEARS);
 	else
 		evaluation->input->scheduled_at = value.integer > EARLIEST_TIME ? value.integer : NEVER;
 }
@@ -158,7 +163,8 @@ set_field(Content *content, TextField field, Value value)
 
 /* As in Service Bus, null is stored in a user property, but leaves a system property as it is. */
 static void
-run_set(Evaluation *evaluation, Content *content, const Reference *target, const Expression *expression)
+run_set(Evaluation *evaluation, Content *content, const Reference *target,
+		const Expression *expression)
 {
 	Value value;
 
@@ -229,7 +235,8 @@ bool
 sbmsg_rule_apply(const Rule *rule, RuleInput *input, RuleOutput *output, char **error)
 {
 	const PropertySet *original = sbmsg_input_properties(input);
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg action", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "sbmsg action", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	Content content = *input->content;
 	RuleInput copy = *input;

@@ -82,10 +82,12 @@ decimal_arithmetic(Evaluation *evaluation, Numeric left, char symbol, Numeric ri
 	if (failed)
 		return sbmsg_fail(evaluation, "division by zero");
 
-	if (DatumGetInt32(DirectFunctionCall1(numeric_scale, NumericGetDatum(result))) > MAX_DECIMAL_DIGITS)
+	if (DatumGetInt32(DirectFunctionCall1(numeric_scale, NumericGetDatum(result))) >
+		MAX_DECIMAL_DIGITS)
 		result = DatumGetNumeric(DirectFunctionCall2(numeric_round, NumericGetDatum(result),
 													 Int32GetDatum(MAX_DECIMAL_DIGITS)));
-	return sbmsg_decimal_fits(result) ? decimal_value(result) : out_of_range(evaluation, VALUE_DECIMAL);
+	return sbmsg_decimal_fits(result) ? decimal_value(result)
+									  : out_of_range(evaluation, VALUE_DECIMAL);
 }
 
 /* VALUE_NULL if there is no such operator on times. */
@@ -122,14 +124,16 @@ sbmsg_arithmetic(Evaluation *evaluation, Value left, char symbol, Value right)
 	if (kind_is_number(left.kind) && kind_is_number(right.kind))
 	{
 		if (left.kind == VALUE_DOUBLE || right.kind == VALUE_DOUBLE)
-			return double_value(double_arithmetic(sbmsg_number_as_double(left), symbol, sbmsg_number_as_double(right)));
-		return decimal_arithmetic(evaluation, sbmsg_number_as_decimal(left), symbol, sbmsg_number_as_decimal(right));
+			return double_value(double_arithmetic(sbmsg_number_as_double(left), symbol,
+												  sbmsg_number_as_double(right)));
+		return decimal_arithmetic(evaluation, sbmsg_number_as_decimal(left), symbol,
+								  sbmsg_number_as_decimal(right));
 	}
 
 	time_kind = time_result_kind(left.kind, symbol, right.kind);
 	if (time_kind == VALUE_NULL)
-		return sbmsg_fail(evaluation, "cannot apply \"%c\" to %s and %s",
-						  symbol, sbmsg_kind_name(left.kind), sbmsg_kind_name(right.kind));
+		return sbmsg_fail(evaluation, "cannot apply \"%c\" to %s and %s", symbol,
+						  sbmsg_kind_name(left.kind), sbmsg_kind_name(right.kind));
 	if (is_infinite_timestamp(left) || is_infinite_timestamp(right))
 		return out_of_range(evaluation, VALUE_TIMESTAMP);
 	return integer_arithmetic(evaluation, time_kind, left.integer, symbol, right.integer);
@@ -142,6 +146,8 @@ sbmsg_apply_sign(Evaluation *evaluation, char symbol, Value value)
 	if (value.kind == VALUE_DURATION)
 		return integer_arithmetic(evaluation, VALUE_DURATION, 0, symbol, value.integer);
 	if (!kind_is_number(value.kind))
-		return sbmsg_fail(evaluation, "cannot apply \"%c\" to %s", symbol, sbmsg_kind_name(value.kind));
-	return sbmsg_arithmetic(evaluation, value, '*', integer_value(VALUE_INTEGER, symbol == '-' ? -1 : 1));
+		return sbmsg_fail(evaluation, "cannot apply \"%c\" to %s", symbol,
+						  sbmsg_kind_name(value.kind));
+	return sbmsg_arithmetic(evaluation, value, '*',
+							integer_value(VALUE_INTEGER, symbol == '-' ? -1 : 1));
 }

@@ -19,9 +19,9 @@
 static bool
 is_binary_predicate(JsonPathItemType type)
 {
-	return type == jpiAnd || type == jpiOr || type == jpiStartsWith ||
-		   type == jpiEqual || type == jpiNotEqual || type == jpiLess || type == jpiGreater ||
-		   type == jpiLessOrEqual || type == jpiGreaterOrEqual;
+	return type == jpiAnd || type == jpiOr || type == jpiStartsWith || type == jpiEqual ||
+		   type == jpiNotEqual || type == jpiLess || type == jpiGreater || type == jpiLessOrEqual ||
+		   type == jpiGreaterOrEqual;
 }
 
 static bool
@@ -36,8 +36,8 @@ is_predicate(JsonPath *path)
 	JsonPathItem top;
 
 	jspInit(&top, path);
-	return !jspHasNext(&top) &&
-		   (is_binary_predicate(top.type) || is_unary_predicate(top.type) || top.type == jpiLikeRegex);
+	return !jspHasNext(&top) && (is_binary_predicate(top.type) || is_unary_predicate(top.type) ||
+								 top.type == jpiLikeRegex);
 }
 
 /* In jsonpath's own printing, $" outside a string opens a variable and nothing else. */
@@ -61,7 +61,8 @@ uses_variable(const char *printed)
 static bool
 has_two_operands(JsonPathItemType type)
 {
-	return is_binary_predicate(type) || type == jpiAdd || type == jpiSub || type == jpiMul || type == jpiDiv || type == jpiMod;
+	return is_binary_predicate(type) || type == jpiAdd || type == jpiSub || type == jpiMul ||
+		   type == jpiDiv || type == jpiMod;
 }
 
 static bool
@@ -93,7 +94,8 @@ check_numbers_in_operands(JsonPathItem *item)
 	else if (item->type == jpiLikeRegex)
 	{
 		/* The server has no accessor for this operand, so we take it as that of a filter. */
-		JsonPathItem filter = {.type = jpiFilter, .base = item->base, .content.arg = item->content.like_regex.expr};
+		JsonPathItem filter = {
+			.type = jpiFilter, .base = item->base, .content.arg = item->content.like_regex.expr};
 
 		check_numbers_in_operands(&filter);
 	}
@@ -202,7 +204,8 @@ static RuleOutcome
 run_path(JsonPath *path, Jsonb *body, char **error)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext scratch = AllocSetContextCreate(caller, "sbmsg body filter", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch =
+		AllocSetContextCreate(caller, "sbmsg body filter", ALLOCSET_DEFAULT_SIZES);
 	pg_tz *session_zone = session_timezone;
 	uint32 interrupt_holdoff = InterruptHoldoffCount;
 	uint32 cancel_holdoff = QueryCancelHoldoffCount;

@@ -15,7 +15,8 @@
 static bool
 key_is(const JsonbValue *key, const char *name)
 {
-	return key->val.string.len == (int) strlen(name) && memcmp(key->val.string.val, name, key->val.string.len) == 0;
+	return key->val.string.len == (int) strlen(name) &&
+		   memcmp(key->val.string.val, name, key->val.string.len) == 0;
 }
 
 /*
@@ -66,7 +67,8 @@ sbmsg_correlation_check_limits(Jsonb *correlation)
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("correlation is larger than %d bytes", MAX_ALL_PROPERTIES_BYTES),
 				 errhint("Match on shorter values, such as hashes of these.")));
-	sbmsg_check_numbers(sbmsg_correlation_properties(correlation), "correlation", ERRCODE_INVALID_PARAMETER_VALUE);
+	sbmsg_check_numbers(sbmsg_correlation_properties(correlation), "correlation",
+						ERRCODE_INVALID_PARAMETER_VALUE);
 }
 
 static TextField
@@ -113,8 +115,9 @@ property_equality(const JsonbValue *name, const JsonbValue *json, Jsonb *types)
 	if (sbmsg_json_find_member(types, name, &type_name))
 		type = sbmsg_checked_type(name, &type_name);
 
-	return (Equality){.property = {SOURCE_USER, sbmsg_name_make(pnstrdup(name->val.string.val, length), length)},
-					  .value = sbmsg_value_copy(sbmsg_checked_value(name, json, type))};
+	return (Equality){
+		.property = {SOURCE_USER, sbmsg_name_make(pnstrdup(name->val.string.val, length), length)},
+		.value = sbmsg_value_copy(sbmsg_checked_value(name, json, type))};
 }
 
 /*

@@ -51,8 +51,9 @@ sbmsg_find_user_property(Evaluation *evaluation, const Expression *expression)
 	Value spelling;
 
 	if (expression->kind == EXPR_PROPERTY)
-		return expression->property.source == SOURCE_USER ? sbmsg_property_find(properties, &expression->property.name)
-														  : NULL;
+		return expression->property.source == SOURCE_USER
+				   ? sbmsg_property_find(properties, &expression->property.name)
+				   : NULL;
 
 	Assert(expression->kind == EXPR_PROPERTY_NAMED);
 	spelling = sbmsg_evaluate_value(evaluation, operand(expression, 0));
@@ -60,7 +61,8 @@ sbmsg_find_user_property(Evaluation *evaluation, const Expression *expression)
 		return NULL;
 	if (spelling.kind != VALUE_STRING)
 	{
-		sbmsg_fail(evaluation, "property name must be a string, not %s", sbmsg_kind_name(spelling.kind));
+		sbmsg_fail(evaluation, "property name must be a string, not %s",
+				   sbmsg_kind_name(spelling.kind));
 		return NULL;
 	}
 	name = sbmsg_name_make(spelling.bytes, spelling.length);
@@ -72,7 +74,8 @@ read_property_named(Evaluation *evaluation, const Expression *call)
 {
 	Property *property = sbmsg_find_user_property(evaluation, call);
 
-	return property != NULL ? sbmsg_property_value(evaluation->input->properties, property) : unknown_value();
+	return property != NULL ? sbmsg_property_value(evaluation->input->properties, property)
+							: unknown_value();
 }
 
 /* Null adds nothing. */
@@ -180,7 +183,8 @@ describe(const Expression *expression, ValueKind kind)
 
 	if (expression->kind != EXPR_PROPERTY)
 		return sbmsg_kind_name(kind);
-	return psprintf("%s property \"%s%s\"", sbmsg_kind_name(kind), property->source == SOURCE_USER ? "" : "sys.",
+	return psprintf("%s property \"%s%s\"", sbmsg_kind_name(kind),
+					property->source == SOURCE_USER ? "" : "sys.",
 					sbmsg_excerpt(property->name.spelling, property->name.length));
 }
 
@@ -188,7 +192,8 @@ static Truth
 fail_to_compare(Evaluation *evaluation, const Expression *left, ValueKind left_kind,
 				const Expression *right, ValueKind right_kind)
 {
-	sbmsg_fail(evaluation, "cannot compare %s with %s", describe(left, left_kind), describe(right, right_kind));
+	sbmsg_fail(evaluation, "cannot compare %s with %s", describe(left, left_kind),
+			   describe(right, right_kind));
 	return TRUTH_UNKNOWN;
 }
 
@@ -203,9 +208,11 @@ compare(Value left, Value right, Ordering *ordering)
 		*ordering = left.kind == right.kind ? ORDER_EQUAL : ORDER_NONE;
 		return true;
 	}
-	if (left.kind == VALUE_STRING && right.kind == VALUE_UUID && !sbmsg_string_as_uuid(left, &parsed, &left))
+	if (left.kind == VALUE_STRING && right.kind == VALUE_UUID &&
+		!sbmsg_string_as_uuid(left, &parsed, &left))
 		return false;
-	if (left.kind == VALUE_UUID && right.kind == VALUE_STRING && !sbmsg_string_as_uuid(right, &parsed, &right))
+	if (left.kind == VALUE_UUID && right.kind == VALUE_STRING &&
+		!sbmsg_string_as_uuid(right, &parsed, &right))
 		return false;
 	if (kind_family(left.kind) != kind_family(right.kind))
 		return false;
@@ -223,7 +230,8 @@ evaluate_comparison(Evaluation *evaluation, const Expression *comparison)
 	if (left.kind == VALUE_UNKNOWN || right.kind == VALUE_UNKNOWN)
 		return TRUTH_UNKNOWN;
 	if (!compare(left, right, &ordering))
-		return fail_to_compare(evaluation, operand(comparison, 0), left.kind, operand(comparison, 1), right.kind);
+		return fail_to_compare(evaluation, operand(comparison, 0), left.kind,
+							   operand(comparison, 1), right.kind);
 	if (comparison_needs_order(comparison))
 	{
 		if (left.kind == VALUE_NULL || right.kind == VALUE_NULL)
@@ -282,9 +290,12 @@ evaluate_like(Evaluation *evaluation, const Expression *like)
 {
 	Value value = sbmsg_evaluate_value(evaluation, operand(like, 0));
 	Value pattern = sbmsg_evaluate_value(evaluation, operand(like, 1));
-	Value escape = list_length(like->operands) > 2 ? sbmsg_evaluate_value(evaluation, operand(like, 2)) : null_value();
+	Value escape = list_length(like->operands) > 2
+					   ? sbmsg_evaluate_value(evaluation, operand(like, 2))
+					   : null_value();
 
-	if (value.kind == VALUE_UNKNOWN || pattern.kind == VALUE_UNKNOWN || escape.kind == VALUE_UNKNOWN)
+	if (value.kind == VALUE_UNKNOWN || pattern.kind == VALUE_UNKNOWN ||
+		escape.kind == VALUE_UNKNOWN)
 		return TRUTH_UNKNOWN;
 	if (value.kind == VALUE_NULL || pattern.kind == VALUE_NULL)
 		return TRUTH_FALSE;
@@ -337,9 +348,11 @@ sbmsg_evaluate_condition(Evaluation *evaluation, const Expression *condition)
 			inner = sbmsg_evaluate_condition(evaluation, operand(condition, 0));
 			return inner == TRUTH_UNKNOWN ? inner : truth(inner == TRUTH_FALSE);
 		case EXPR_EXISTS:
-			return truth(sbmsg_evaluate_value(evaluation, operand(condition, 0)).kind != VALUE_UNKNOWN);
+			return truth(sbmsg_evaluate_value(evaluation, operand(condition, 0)).kind !=
+						 VALUE_UNKNOWN);
 		case EXPR_IS_NULL:
-			return truth(kind_is_null_or_unknown(sbmsg_evaluate_value(evaluation, operand(condition, 0)).kind));
+			return truth(kind_is_null_or_unknown(
+				sbmsg_evaluate_value(evaluation, operand(condition, 0)).kind));
 		case EXPR_COMPARE:
 			return evaluate_comparison(evaluation, condition);
 		case EXPR_IN:

@@ -235,7 +235,8 @@ file_choices(RuleIndex *index, const List *all_choices)
 			const Equality *equality = list_nth(choice, digits % choice->length);
 
 			digits /= choice->length;
-			terms[i] = sbmsg_value_hash(equality->value, enter_property(index, &equality->property)->key);
+			terms[i] =
+				sbmsg_value_hash(equality->value, enter_property(index, &equality->property)->key);
 		}
 		file_path(index, terms, list_length(choices));
 	}
@@ -259,7 +260,8 @@ file_failures(RuleIndex *index, const Requirements *requirements)
 		Entry *property = enter_property(index, lfirst(cell));
 
 		if (property->last_posting == 0)
-			index->needed = lappend(index->needed, memcpy(palloc(sizeof(uint64)), &property->key, sizeof(uint64)));
+			index->needed = lappend(index->needed,
+									memcpy(palloc(sizeof(uint64)), &property->key, sizeof(uint64)));
 		post(index, property);
 	}
 }
@@ -330,7 +332,8 @@ note_value(Search *search, const Entry *property, Value value)
 	search->terms[search->num_terms++] = sbmsg_value_hash(value, property->key);
 	for (ValueClass expected = 0; expected < NUM_VALUE_CLASSES; expected++)
 	{
-		if ((property->expected_classes & (1 << expected)) != 0 && !sbmsg_class_includes(expected, value.kind))
+		if ((property->expected_classes & (1 << expected)) != 0 &&
+			!sbmsg_class_includes(expected, value.kind))
 			collect_once(search, look_up(search, expectation_key(property->key, expected)));
 	}
 }
@@ -339,7 +342,8 @@ static void
 note_properties(Search *search, RuleInput *input)
 {
 	uint32 sources = search->index->sources;
-	const PropertySet *set = (sources & (1U << SOURCE_USER)) != 0 ? sbmsg_input_properties(input) : NULL;
+	const PropertySet *set =
+		(sources & (1U << SOURCE_USER)) != 0 ? sbmsg_input_properties(input) : NULL;
 	int num_user = set != NULL ? set->count : 0;
 
 	search->names = palloc(sizeof(uint64) * (NUM_SYSTEM_SOURCES + num_user));
@@ -347,7 +351,8 @@ note_properties(Search *search, RuleInput *input)
 	for (Source source = 0; source < NUM_SYSTEM_SOURCES; source++)
 	{
 		if ((sources & (1U << source)) != 0)
-			note_value(search, look_up(search, system_key(source)), sbmsg_system_value(input, source));
+			note_value(search, look_up(search, system_key(source)),
+					   sbmsg_system_value(input, source));
 	}
 	for (int i = 0; i < num_user; i++)
 	{

@@ -169,7 +169,8 @@ tokens_fit_jsonb(char *json, int length)
 				depth++;
 				break;
 			case JSON_TOKEN_NUMBER:
-				if (!number_fits(lexer.token_start, NUMERIC_DIGITS_BEFORE_POINT, NUMERIC_DIGITS_AFTER_POINT))
+				if (!number_fits(lexer.token_start, NUMERIC_DIGITS_BEFORE_POINT,
+								 NUMERIC_DIGITS_AFTER_POINT))
 					return false;
 				break;
 			case JSON_TOKEN_STRING:
@@ -239,8 +240,8 @@ sbmsg_json_next_member(JsonbIterator **members, JsonbValue *name, JsonbValue *va
 bool
 sbmsg_json_find_member(Jsonb *object, const JsonbValue *name, JsonbValue *value)
 {
-	return object != NULL &&
-		   getKeyJsonValueFromContainer(&object->root, name->val.string.val, name->val.string.len, value) != NULL;
+	return object != NULL && getKeyJsonValueFromContainer(&object->root, name->val.string.val,
+														  name->val.string.len, value) != NULL;
 }
 
 /*

@@ -16,7 +16,8 @@
  */
 #define MAX_NUMBER_DIGITS 500
 #define NUMBER_DIGITS_HINT \
-	"Give at most " CppAsString2(MAX_NUMBER_DIGITS) " digits on either side of the point, or use a string."
+	"Give at most " CppAsString2( \
+		MAX_NUMBER_DIGITS) " digits on either side of the point, or use a string."
 
 extern Jsonb *sbmsg_json_parse(const char *data, int length);
 

@@ -23,8 +23,8 @@ character_length(const char *character)
 static inline bool
 is_character(const char *cursor, const char *character, int length)
 {
-	return *cursor == *character &&
-		   (length == 1 || (character_length(cursor) == length && memcmp(cursor, character, length) == 0));
+	return *cursor == *character && (length == 1 || (character_length(cursor) == length &&
+													 memcmp(cursor, character, length) == 0));
 }
 
 static inline bool

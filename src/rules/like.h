@@ -11,7 +11,8 @@
 static inline bool
 kind_has_text(ValueKind kind)
 {
-	return kind == VALUE_STRING || kind == VALUE_BOOLEAN || kind == VALUE_UUID || kind_is_number(kind);
+	return kind == VALUE_STRING || kind == VALUE_BOOLEAN || kind == VALUE_UUID ||
+		   kind_is_number(kind);
 }
 
 extern bool sbmsg_like(Evaluation *evaluation, Value value, Value pattern, Value escape);

@@ -21,11 +21,13 @@ fold_utf8(const char *name)
 	StringInfoData folded;
 
 	initStringInfo(&folded);
-	for (const unsigned char *cursor = (const unsigned char *) name; *cursor != '\0'; cursor += pg_utf_mblen(cursor))
+	for (const unsigned char *cursor = (const unsigned char *) name; *cursor != '\0';
+		 cursor += pg_utf_mblen(cursor))
 	{
 		unsigned char letter[MAX_MULTIBYTE_CHAR_LEN];
 
-		unicode_to_utf8(unicode_lowercase_simple(unicode_uppercase_simple(utf8_to_unicode(cursor))), letter);
+		unicode_to_utf8(unicode_lowercase_simple(unicode_uppercase_simple(utf8_to_unicode(cursor))),
+						letter);
 		appendBinaryStringInfo(&folded, (char *) letter, pg_utf_mblen(letter));
 	}
 	return folded.data;

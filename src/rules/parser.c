@@ -24,7 +24,9 @@ sbmsg_parser_start(Parser *parser, const char *what, const char *text, PropertyS
 	sbmsg_scanner_start(&parser->scanner, what, pstrdup(text));
 }
 
-/* Refuses a new rule that has a mistake.  Waiting until now lets a syntax error be reported first. */
+/*
+ * Refuses a new rule that has a mistake.  Waiting until now lets a syntax error be reported first.
+ */
 void
 sbmsg_parser_finish(Parser *parser, const RuleDefinition *definition)
 {
@@ -47,9 +49,10 @@ void
 sbmsg_parser_descend(Parser *parser, const Token *token)
 {
 	if (++parser->depth > MAX_RULE_DEPTH)
-		sbmsg_scanner_refuse(&parser->scanner, token, ERRCODE_INVALID_PARAMETER_VALUE,
-							 "more than " CppAsString2(MAX_RULE_DEPTH) " levels of nesting",
-							 "A chain of ANDs or of ORs needs no parentheses, and can be of any length.");
+		sbmsg_scanner_refuse(
+			&parser->scanner, token, ERRCODE_INVALID_PARAMETER_VALUE,
+			"more than " CppAsString2(MAX_RULE_DEPTH) " levels of nesting",
+			"A chain of ANDs or of ORs needs no parentheses, and can be of any length.");
 }
 
 /* Returns a new node, which takes over the list of operands. */
@@ -106,7 +109,8 @@ sbmsg_make_like(Parser *parser, const Token *keyword, List *operands)
 	{
 		const Expression *given = operand(like, i);
 
-		if (given->kind == EXPR_CONSTANT && given->constant.kind != VALUE_STRING && given->constant.kind != VALUE_NULL)
+		if (given->kind == EXPR_CONSTANT && given->constant.kind != VALUE_STRING &&
+			given->constant.kind != VALUE_NULL)
 			note_mistake(parser, keyword,
 						 i == 1 ? "pattern that is not a string" : "escape that is not a string",
 						 "Put it in single quotes.");
@@ -132,7 +136,8 @@ sbmsg_make_signed(ExpressionKind sign, Expression *value)
 {
 	Value *constant = &value->constant;
 
-	if (value->kind == EXPR_CONSTANT && constant->kind == VALUE_INTEGER && constant->integer != PG_INT64_MIN)
+	if (value->kind == EXPR_CONSTANT && constant->kind == VALUE_INTEGER &&
+		constant->integer != PG_INT64_MIN)
 		constant->integer *= sign == EXPR_MINUS ? -1 : 1;
 	else if (value->kind == EXPR_CONSTANT && constant->kind == VALUE_DOUBLE)
 		constant->real *= sign == EXPR_MINUS ? -1 : 1;
@@ -171,7 +176,8 @@ Expression *
 sbmsg_make_parameter(Parser *parser, const Token *name)
 {
 	PropertyName wanted = name_in(name);
-	Property *parameter = parser->parameters != NULL ? sbmsg_property_find(parser->parameters, &wanted) : NULL;
+	Property *parameter =
+		parser->parameters != NULL ? sbmsg_property_find(parser->parameters, &wanted) : NULL;
 	Expression *constant;
 
 	if (parameter == NULL)
@@ -191,10 +197,11 @@ check_access(Parser *parser, const Token *name, Source source, Access access)
 		note_mistake(parser, name, "unknown system property",
 					 "Check its spelling, or leave out \"sys.\" for a user property.");
 	if (access == ACCESS_SET && !source_is_settable(source))
-		note_mistake(parser, name,
-					 source == SOURCE_UNKNOWN ? "unknown system property" : "read-only system property",
-					 "An action can set Label, To, ReplyTo, ContentType, MessageId, CorrelationId, SessionId, "
-					 "ReplyToSessionId, PartitionKey, TimeToLive and ScheduledEnqueueTimeUtc.");
+		note_mistake(
+			parser, name,
+			source == SOURCE_UNKNOWN ? "unknown system property" : "read-only system property",
+			"An action can set Label, To, ReplyTo, ContentType, MessageId, CorrelationId, SessionId, "
+			"ReplyToSessionId, PartitionKey, TimeToLive and ScheduledEnqueueTimeUtc.");
 }
 
 /*
@@ -214,8 +221,9 @@ sbmsg_make_property(Parser *parser, const Token *scope, const Token *name, Acces
 	else if (token_is_word(scope, "sys"))
 		property->source = sbmsg_system_source(&property->name);
 	else
-		sbmsg_scanner_refuse(&parser->scanner, scope, ERRCODE_SYNTAX_ERROR, "unknown scope",
-							 "The scopes are sys and user. Put a name that holds a dot in square brackets.");
+		sbmsg_scanner_refuse(
+			&parser->scanner, scope, ERRCODE_SYNTAX_ERROR, "unknown scope",
+			"The scopes are sys and user. Put a name that holds a dot in square brackets.");
 	check_access(parser, name, property->source, access);
 	return expression;
 }
@@ -239,7 +247,8 @@ sbmsg_make_call(Parser *parser, const Token *name, Expression *argument)
 	ExpressionKind kind = sbmsg_function_named(parser, name);
 
 	if ((kind == EXPR_NEWID) != (argument == NULL))
-		sbmsg_scanner_refuse(&parser->scanner, name, ERRCODE_SYNTAX_ERROR, "wrong number of arguments",
+		sbmsg_scanner_refuse(&parser->scanner, name, ERRCODE_SYNTAX_ERROR,
+							 "wrong number of arguments",
 							 "The functions are newid(), property(name) and p(name).");
 	parser->varies = true;
 	parser->computes = true;

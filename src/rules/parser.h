@@ -40,11 +40,14 @@ typedef struct Parser
 	bool computes; /* it has operators or functions that make values */
 } Parser;
 
-extern void sbmsg_parse_filter(Parser *parser, const RuleDefinition *definition, PropertySet *parameters);
-extern void sbmsg_parse_action(Parser *parser, const RuleDefinition *definition, PropertySet *parameters);
+extern void sbmsg_parse_filter(Parser *parser, const RuleDefinition *definition,
+							   PropertySet *parameters);
+extern void sbmsg_parse_action(Parser *parser, const RuleDefinition *definition,
+							   PropertySet *parameters);
 
 /* For the grammar */
-extern void sbmsg_parser_start(Parser *parser, const char *what, const char *text, PropertySet *parameters);
+extern void sbmsg_parser_start(Parser *parser, const char *what, const char *text,
+							   PropertySet *parameters);
 extern void sbmsg_parser_finish(Parser *parser, const RuleDefinition *definition);
 extern void sbmsg_parser_descend(Parser *parser, const Token *token);
 extern Expression *sbmsg_make_expression(ExpressionKind kind, List *operands);
@@ -52,11 +55,13 @@ extern Expression *sbmsg_make_chain(ExpressionKind kind, Expression *left, Expre
 extern Expression *sbmsg_make_negated(bool negate, Expression *condition);
 extern Expression *sbmsg_make_comparison(Expression *left, int true_for, Expression *right);
 extern Expression *sbmsg_make_like(Parser *parser, const Token *keyword, List *operands);
-extern Expression *sbmsg_make_arithmetic(Parser *parser, Expression *left, char symbol, Expression *right);
+extern Expression *sbmsg_make_arithmetic(Parser *parser, Expression *left, char symbol,
+										 Expression *right);
 extern Expression *sbmsg_make_signed(ExpressionKind sign, Expression *value);
 extern Expression *sbmsg_make_constant(Value value);
 extern Expression *sbmsg_make_parameter(Parser *parser, const Token *name);
-extern Expression *sbmsg_make_property(Parser *parser, const Token *scope, const Token *name, Access access);
+extern Expression *sbmsg_make_property(Parser *parser, const Token *scope, const Token *name,
+									   Access access);
 extern ExpressionKind sbmsg_function_named(Parser *parser, const Token *name);
 extern Expression *sbmsg_make_call(Parser *parser, const Token *name, Expression *argument);
 

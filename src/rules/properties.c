@@ -14,14 +14,10 @@
 #include "rules/properties.h"
 
 const char *const sbmsg_text_field_names[NUM_TEXT_FIELDS] = {
-	[FIELD_MESSAGE_ID] = "message_id",
-	[FIELD_CORRELATION_ID] = "correlation_id",
-	[FIELD_SESSION_ID] = "session_id",
-	[FIELD_SUBJECT] = "subject",
-	[FIELD_CONTENT_TYPE] = "content_type",
-	[FIELD_TO_ADDRESS] = "to_address",
-	[FIELD_REPLY_TO] = "reply_to",
-	[FIELD_REPLY_TO_SESSION_ID] = "reply_to_session_id",
+	[FIELD_MESSAGE_ID] = "message_id",		 [FIELD_CORRELATION_ID] = "correlation_id",
+	[FIELD_SESSION_ID] = "session_id",		 [FIELD_SUBJECT] = "subject",
+	[FIELD_CONTENT_TYPE] = "content_type",	 [FIELD_TO_ADDRESS] = "to_address",
+	[FIELD_REPLY_TO] = "reply_to",			 [FIELD_REPLY_TO_SESSION_ID] = "reply_to_session_id",
 	[FIELD_PARTITION_KEY] = "partition_key",
 };
 
@@ -156,7 +152,8 @@ overlay(Jsonb *base, Jsonb *changes)
 {
 	if (base == NULL || changes == NULL)
 		return base != NULL ? base : changes;
-	return DatumGetJsonbP(DirectFunctionCall2(jsonb_concat, JsonbPGetDatum(base), JsonbPGetDatum(changes)));
+	return DatumGetJsonbP(
+		DirectFunctionCall2(jsonb_concat, JsonbPGetDatum(base), JsonbPGetDatum(changes)));
 }
 
 /*
@@ -190,7 +187,8 @@ without(Jsonb *object, const char *name)
 {
 	if (object == NULL)
 		return NULL;
-	return null_if_empty(DatumGetJsonbP(DirectFunctionCall2(jsonb_delete, JsonbPGetDatum(object), CStringGetTextDatum(name))));
+	return null_if_empty(DatumGetJsonbP(
+		DirectFunctionCall2(jsonb_delete, JsonbPGetDatum(object), CStringGetTextDatum(name))));
 }
 
 /* Returns a copy without the property of exactly that name, if there is one. */
@@ -209,7 +207,9 @@ sbmsg_properties_bytes(Properties properties)
 {
 	const Jsonb *values = properties.values;
 
-	return values ? VARSIZE(values) - offsetof(Jsonb, root.children) - sizeof(JEntry) * 2 * JB_ROOT_COUNT(values) : 0;
+	return values ? VARSIZE(values) - offsetof(Jsonb, root.children) -
+						sizeof(JEntry) * 2 * JB_ROOT_COUNT(values)
+				  : 0;
 }
 
 static bool
@@ -217,7 +217,9 @@ breached(LimitBreach *breach, int sqlstate, char *message)
 {
 	breach->sqlstate = sqlstate;
 	breach->message = message;
-	breach->hint = sqlstate == ERRCODE_SBMSG_TOO_LARGE ? "Put large data in the body." : "Use a shorter value, or a hash of this one.";
+	breach->hint = sqlstate == ERRCODE_SBMSG_TOO_LARGE
+					   ? "Put large data in the body."
+					   : "Use a shorter value, or a hash of this one.";
 	return false;
 }
 
@@ -225,13 +227,14 @@ static bool
 field_within_limits(TextField field, const text *value, LimitBreach *breach)
 {
 	int length = (int) VARSIZE_ANY_EXHDR(value);
-	bool is_id = field == FIELD_MESSAGE_ID || field == FIELD_SESSION_ID || field == FIELD_PARTITION_KEY;
+	bool is_id =
+		field == FIELD_MESSAGE_ID || field == FIELD_SESSION_ID || field == FIELD_PARTITION_KEY;
 
 	if (is_id && length > MAX_ID_CHARACTERS &&
 		pg_mbcharcliplen(VARDATA_ANY(value), length, MAX_ID_CHARACTERS) < length)
 		return breached(breach, ERRCODE_INVALID_PARAMETER_VALUE,
-						psprintf("%s is longer than %d characters",
-								 sbmsg_text_field_names[field], MAX_ID_CHARACTERS));
+						psprintf("%s is longer than %d characters", sbmsg_text_field_names[field],
+								 MAX_ID_CHARACTERS));
 	if (length > MAX_PROPERTY_BYTES)
 		return breached(breach, ERRCODE_SBMSG_TOO_LARGE,
 						psprintf("%s takes %d bytes, over the limit of %d",

@@ -33,6 +33,7 @@ extern bool sbmsg_content_within_limits(const Content *content, Size *bytes, Lim
 extern void sbmsg_check_flat_object(Jsonb *object, const char *argument);
 extern void sbmsg_check_numbers(Jsonb *object, const char *argument, int sqlstate);
 extern const PropertyType *sbmsg_checked_type(const JsonbValue *name, const JsonbValue *type_name);
-extern Value sbmsg_checked_value(const JsonbValue *name, const JsonbValue *json, const PropertyType *type);
+extern Value sbmsg_checked_value(const JsonbValue *name, const JsonbValue *json,
+								 const PropertyType *type);
 
 #endif

@@ -23,14 +23,16 @@ create_set(int expected_count)
 PropertySet *
 sbmsg_property_set_decode(Properties properties)
 {
-	PropertySet *set = create_set(properties.values != NULL ? (int) JB_ROOT_COUNT(properties.values) : 0);
+	PropertySet *set =
+		create_set(properties.values != NULL ? (int) JB_ROOT_COUNT(properties.values) : 0);
 	JsonbIterator *members = sbmsg_json_members(properties.values);
 	JsonbValue name;
 	JsonbValue json;
 
 	while (sbmsg_json_next_member(&members, &name, &json))
 	{
-		Property *property = sbmsg_property_add(set, sbmsg_name_make(name.val.string.val, name.val.string.len));
+		Property *property =
+			sbmsg_property_add(set, sbmsg_name_make(name.val.string.val, name.val.string.len));
 		JsonbValue type_name;
 
 		property->json = json;
@@ -54,9 +56,12 @@ sbmsg_property_set_encode(const PropertySet *set)
 
 		sbmsg_json_add_member(&values, name, property->json);
 		if (property->type != NULL)
-			sbmsg_json_add_member(&types, name, json_string(property->type->name, (int) strlen(property->type->name)));
+			sbmsg_json_add_member(
+				&types, name,
+				json_string(property->type->name, (int) strlen(property->type->name)));
 	}
-	return (Properties){.values = sbmsg_json_finish_object(values), .types = sbmsg_json_finish_object(types)};
+	return (Properties){.values = sbmsg_json_finish_object(values),
+						.types = sbmsg_json_finish_object(types)};
 }
 
 /* Returns a set that can be changed apart from this one, but shares its names and values. */

@@ -12,12 +12,14 @@
 #include "rules/property_type.h"
 #include "rules/spelling.h"
 
-#define INTEGER_TYPE(name, bits, is_unsigned, range)                                        \
-	{                                                                                       \
+#define INTEGER_TYPE(name, bits, is_unsigned, range) \
+	{ \
 		name, VALUE_INTEGER, bits, is_unsigned, "Write a whole JSON number from " range "." \
 	}
-#define INTEGER_TYPES(name, amqp_name, ...) INTEGER_TYPE(name, __VA_ARGS__), INTEGER_TYPE(amqp_name, __VA_ARGS__)
-#define FLOATING_POINT "Write a JSON number within the type's range, or \"NaN\", \"Infinity\" or \"-Infinity\"."
+#define INTEGER_TYPES(name, amqp_name, ...) \
+	INTEGER_TYPE(name, __VA_ARGS__), INTEGER_TYPE(amqp_name, __VA_ARGS__)
+#define FLOATING_POINT \
+	"Write a JSON number within the type's range, or \"NaN\", \"Infinity\" or \"-Infinity\"."
 
 /* The first type of each kind holds every value of that kind. */
 static const PropertyType property_types[] = {
@@ -35,11 +37,17 @@ static const PropertyType property_types[] = {
 	INTEGER_TYPES("uint8", "ubyte", 8, true, "0 to 255"),
 	{"double", VALUE_DOUBLE, 64, false, FLOATING_POINT},
 	{"float", VALUE_DOUBLE, 32, false, FLOATING_POINT},
-	{"decimal", VALUE_DECIMAL, 0, false, "Write a JSON number with at most " CppAsString2(MAX_DECIMAL_DIGITS) " digits on either side of the point."},
-	{"timestamp", VALUE_TIMESTAMP, 0, false, "Write an ISO 8601 string, such as \"2030-01-31T09:30:00Z\"."},
-	{"duration", VALUE_DURATION, 0, false, "Write an ISO 8601 duration or an interval, such as \"PT90S\" or \"00:01:30\"."},
-	{"uuid", VALUE_UUID, 0, false, "Write a string such as \"a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11\"."},
-	{"binary", VALUE_BINARY, 0, false, "Write a string in base64, or \\x and pairs of hexadecimal digits."},
+	{"decimal", VALUE_DECIMAL, 0, false,
+	 "Write a JSON number with at most " CppAsString2(
+		 MAX_DECIMAL_DIGITS) " digits on either side of the point."},
+	{"timestamp", VALUE_TIMESTAMP, 0, false,
+	 "Write an ISO 8601 string, such as \"2030-01-31T09:30:00Z\"."},
+	{"duration", VALUE_DURATION, 0, false,
+	 "Write an ISO 8601 duration or an interval, such as \"PT90S\" or \"00:01:30\"."},
+	{"uuid", VALUE_UUID, 0, false,
+	 "Write a string such as \"a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11\"."},
+	{"binary", VALUE_BINARY, 0, false,
+	 "Write a string in base64, or \\x and pairs of hexadecimal digits."},
 };
 
 static bool
@@ -66,9 +74,8 @@ sbmsg_type_needed_for(Value value)
 {
 	const PropertyType *type = property_types;
 
-	if (value.kind == VALUE_NULL || value.kind == VALUE_STRING ||
-		value.kind == VALUE_BOOLEAN || value.kind == VALUE_INTEGER ||
-		(value.kind == VALUE_DOUBLE && isfinite(value.real)))
+	if (value.kind == VALUE_NULL || value.kind == VALUE_STRING || value.kind == VALUE_BOOLEAN ||
+		value.kind == VALUE_INTEGER || (value.kind == VALUE_DOUBLE && isfinite(value.real)))
 		return NULL;
 	while (type->kind != value.kind)
 		type++;
@@ -171,8 +178,9 @@ sbmsg_value_from_json(const JsonbValue *json, const PropertyType *type, Value *r
 				return false;
 			break;
 		case jbvString:
-			if (!string_from_json(bytes_value(VALUE_STRING, json->val.string.val, json->val.string.len),
-								  type, result))
+			if (!string_from_json(
+					bytes_value(VALUE_STRING, json->val.string.val, json->val.string.len), type,
+					result))
 				return false;
 			break;
 		default:

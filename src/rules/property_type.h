@@ -29,7 +29,8 @@ extern bool sbmsg_value_fits(Value value, const PropertyType *type);
 static inline JsonbValue
 json_string(const char *bytes, int length)
 {
-	return (JsonbValue){.type = jbvString, .val.string = {.len = length, .val = unconstify(char *, bytes)}};
+	return (JsonbValue){.type = jbvString,
+						.val.string = {.len = length, .val = unconstify(char *, bytes)}};
 }
 
 #endif

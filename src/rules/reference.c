@@ -78,7 +78,8 @@ sbmsg_system_value(const RuleInput *input, Source source)
 		case SOURCE_TIME_TO_LIVE:
 			return integer_value(VALUE_DURATION, time_to_live(input));
 		case SOURCE_SCHEDULED_AT:
-			return integer_value(VALUE_TIMESTAMP, input->scheduled_at != NEVER ? input->scheduled_at : EARLIEST_TIME);
+			return integer_value(VALUE_TIMESTAMP, input->scheduled_at != NEVER ? input->scheduled_at
+																			   : EARLIEST_TIME);
 		case SOURCE_SEQUENCE_NUMBER:
 			return integer_value(VALUE_INTEGER, input->sequence_number);
 		case SOURCE_ENQUEUED_SEQUENCE_NUMBER:
@@ -86,7 +87,8 @@ sbmsg_system_value(const RuleInput *input, Source source)
 		case SOURCE_ENQUEUED_AT:
 			return integer_value(VALUE_TIMESTAMP, input->enqueued_at);
 		case SOURCE_EXPIRES_AT:
-			return integer_value(VALUE_TIMESTAMP, Min(input->enqueued_at + time_to_live(input), LATEST_TIME));
+			return integer_value(VALUE_TIMESTAMP,
+								 Min(input->enqueued_at + time_to_live(input), LATEST_TIME));
 		case SOURCE_DELIVERY_COUNT:
 			/* Service Bus counts the topic's own reading of the message. */
 			return integer_value(VALUE_INTEGER, 1);
@@ -97,7 +99,8 @@ sbmsg_system_value(const RuleInput *input, Source source)
 		case SOURCE_STATE:
 			return string_value("Active");
 		case SOURCE_DEAD_LETTER_SOURCE:
-			return input->dead_letter_source != NULL ? string_value(input->dead_letter_source) : null_value();
+			return input->dead_letter_source != NULL ? string_value(input->dead_letter_source)
+													 : null_value();
 		case SOURCE_SIZE:
 			return integer_value(VALUE_INTEGER, input->size);
 		case SOURCE_VIA_PARTITION_KEY:

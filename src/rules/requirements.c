@@ -72,12 +72,14 @@ expect(Analysis *analysis, const Expression *expression, ValueClass expected)
 static bool
 spells_uuid(Value constant, Value *uuid)
 {
-	return constant.kind == VALUE_STRING && sbmsg_string_as_uuid(constant, palloc(sizeof(pg_uuid_t)), uuid);
+	return constant.kind == VALUE_STRING &&
+		   sbmsg_string_as_uuid(constant, palloc(sizeof(pg_uuid_t)), uuid);
 }
 
 /* Is it predictable whether the operand can be tested for equality with the constant? */
 static bool
-equality_is_predictable(Analysis *analysis, const Expression *expression, const Expression *constant)
+equality_is_predictable(Analysis *analysis, const Expression *expression,
+						const Expression *constant)
 {
 	Value uuid;
 
@@ -119,7 +121,8 @@ like_is_predictable(Analysis *analysis, const Expression *like)
 			return false;
 	}
 	analysis->most_work += sbmsg_like_most_work(MAX_PROPERTY_BYTES, operand(like, 1)->constant);
-	return analysis->most_work <= WORK_ALLOWED && expect(analysis, operand(like, 0), CLASS_HAS_TEXT);
+	return analysis->most_work <= WORK_ALLOWED &&
+		   expect(analysis, operand(like, 0), CLASS_HAS_TEXT);
 }
 
 static bool
@@ -142,7 +145,8 @@ is_predictable(Analysis *analysis, const Expression *condition)
 		case EXPR_IN:
 			for (int i = 1; i < count; i++)
 			{
-				if (!equality_is_predictable(analysis, operand(condition, 0), operand(condition, i)))
+				if (!equality_is_predictable(analysis, operand(condition, 0),
+											 operand(condition, i)))
 					return false;
 			}
 			return true;

@@ -33,7 +33,8 @@ find_parameter_member(Jsonb *object, const JsonbValue *name, JsonbValue *member)
 	if (sbmsg_json_find_member(object, name, member))
 		return true;
 	if (object != NULL && other.val.string.len == name->val.string.len)
-		other = json_string(psprintf("@%.*s", name->val.string.len, name->val.string.val), name->val.string.len + 1);
+		other = json_string(psprintf("@%.*s", name->val.string.len, name->val.string.val),
+							name->val.string.len + 1);
 	return sbmsg_json_find_member(object, &other, member);
 }
 
@@ -94,7 +95,8 @@ compile_parameters(Jsonb *parameters, Jsonb *types)
 	while (sbmsg_json_next_member(&members, &key, &json))
 	{
 		JsonbValue name = without_at_sign(key);
-		Property *parameter = sbmsg_property_add(set, sbmsg_name_make(name.val.string.val, name.val.string.len));
+		Property *parameter =
+			sbmsg_property_add(set, sbmsg_name_make(name.val.string.val, name.val.string.len));
 		JsonbValue type_name;
 
 		if (find_parameter_member(types, &key, &type_name))
@@ -205,7 +207,8 @@ sbmsg_rule_name(const Rule *rule)
 bool
 sbmsg_rule_matches_all(const Rule *rule)
 {
-	return !rule->matches_none && rule->correlation == NULL && rule->filter == NULL && rule->body_filter == NULL;
+	return !rule->matches_none && rule->correlation == NULL && rule->filter == NULL &&
+		   rule->body_filter == NULL;
 }
 
 /* Has the rule an action, for sbmsg_rule_apply() to run on the messages that match? */

@@ -35,13 +35,14 @@ static const struct
 	{"between", "Write two comparisons joined by AND."},
 	{"contains", "Use LIKE '%text%'."},
 	{"_", "Put a name that does not begin with a letter in square brackets."},
-	{".", "Put a name that holds a dot in square brackets, and a digit on both sides of a number's point."},
+	{".",
+	 "Put a name that holds a dot in square brackets, and a digit on both sides of a number's point."},
 };
 
 /* Raises an error that points at the token. */
 void
-sbmsg_scanner_refuse(const Scanner *scanner, const Token *token, int sqlstate,
-					 const char *problem, const char *hint)
+sbmsg_scanner_refuse(const Scanner *scanner, const Token *token, int sqlstate, const char *problem,
+					 const char *hint)
 {
 	const char *line_start = scanner->text;
 	int line = 1;
@@ -85,7 +86,8 @@ sbmsg_scanner_refuse_token(const Scanner *scanner)
 		refuse_syntax(scanner, "number out of range", INTEGER_RANGE_HINT);
 
 	if (token->kind == TOKEN_SYMBOL && IS_HIGHBIT_SET(*token->start))
-		hint = "Use plain quotes and spaces. Put a name that holds this character in square brackets.";
+		hint =
+			"Use plain quotes and spaces. Put a name that holds this character in square brackets.";
 	for (size_t i = 0; i < lengthof(habits); i++)
 	{
 		if (is_word(token->start, token->length, habits[i].token))
@@ -199,7 +201,8 @@ scan_quoted(Scanner *scanner, TokenKind kind, char closing)
 		end += *end == closing ? 2 : 1;
 	end_token(token, kind, *end != '\0' ? end + 1 : end);
 	if (*end == '\0')
-		refuse_syntax(scanner, kind == TOKEN_LITERAL ? "unterminated string" : "unterminated name", NULL);
+		refuse_syntax(scanner, kind == TOKEN_LITERAL ? "unterminated string" : "unterminated name",
+					  NULL);
 
 	content = palloc(token->length - 2);
 	for (const char *cursor = token->start + 1; cursor < end; cursor += *cursor == closing ? 2 : 1)
@@ -208,7 +211,8 @@ scan_quoted(Scanner *scanner, TokenKind kind, char closing)
 
 	/* Whoever writes "" means the empty string, and the rule would never match. */
 	if (closing == '"' && length == 0)
-		refuse_syntax(scanner, "empty name", "Strings take single quotes. The property with the empty name is [].");
+		refuse_syntax(scanner, "empty name",
+					  "Strings take single quotes. The property with the empty name is [].");
 }
 
 static void

@@ -36,8 +36,9 @@ typedef struct Scanner
 
 extern void sbmsg_scanner_start(Scanner *scanner, const char *what, const char *text);
 extern void sbmsg_scanner_advance(Scanner *scanner);
-SBMSG_NORETURN extern void sbmsg_scanner_refuse(const Scanner *scanner, const Token *token, int sqlstate,
-												const char *problem, const char *hint);
+SBMSG_NORETURN extern void sbmsg_scanner_refuse(const Scanner *scanner, const Token *token,
+												int sqlstate, const char *problem,
+												const char *hint);
 extern void sbmsg_scanner_refuse_token(const Scanner *scanner);
 
 #endif

@@ -119,9 +119,8 @@ parse_timestamp(const char *cursor, int64 *result)
 	if (skip(&cursor, " BC"))
 		tm.tm_year = 1 - tm.tm_year;
 
-	return *cursor == '\0' &&
-		   tm.tm_mon >= 1 && tm.tm_mon <= MONTHS_PER_YEAR &&
-		   tm.tm_mday >= 1 && tm.tm_mday <= day_tab[isleap(tm.tm_year)][tm.tm_mon - 1] &&
+	return *cursor == '\0' && tm.tm_mon >= 1 && tm.tm_mon <= MONTHS_PER_YEAR && tm.tm_mday >= 1 &&
+		   tm.tm_mday <= day_tab[isleap(tm.tm_year)][tm.tm_mon - 1] &&
 		   tm2timestamp(&tm, microseconds, &seconds_west, result) == 0;
 }
 
@@ -144,7 +143,8 @@ read_uuid(Value string, const char *shape, pg_uuid_t *uuid)
 		return false;
 	for (int i = 0; i < string.length; i++)
 	{
-		if (shape[i] == 'x' ? !isxdigit((unsigned char) string.bytes[i]) : string.bytes[i] != shape[i])
+		if (shape[i] == 'x' ? !isxdigit((unsigned char) string.bytes[i])
+							: string.bytes[i] != shape[i])
 			return false;
 		if (shape[i] == 'x')
 			digits[count++] = string.bytes[i];
@@ -171,8 +171,8 @@ parse_uuid(Value string, Value *result)
 bool
 sbmsg_string_as_uuid(Value string, pg_uuid_t *room, Value *result)
 {
-	static const char *const shapes[] = {
-		UUID_SHAPE, "{" UUID_SHAPE "}", "(" UUID_SHAPE ")", "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx"};
+	static const char *const shapes[] = {UUID_SHAPE, "{" UUID_SHAPE "}", "(" UUID_SHAPE ")",
+										 "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx"};
 
 	Assert(string.kind == VALUE_STRING);
 	for (size_t i = 0; i < lengthof(shapes); i++)
@@ -343,13 +343,15 @@ sbmsg_value_print(Value value)
 		case VALUE_DOUBLE:
 			return string_value(double_to_shortest_decimal(value.real));
 		case VALUE_DECIMAL:
-			return string_value(DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(value.decimal))));
+			return string_value(
+				DatumGetCString(DirectFunctionCall1(numeric_out, NumericGetDatum(value.decimal))));
 		case VALUE_TIMESTAMP:
 			return string_value(print_timestamp(value.integer));
 		case VALUE_DURATION:
 			return string_value(sbmsg_duration_print(value.integer));
 		case VALUE_UUID:
-			return string_value(DatumGetCString(DirectFunctionCall1(uuid_out, PointerGetDatum(value.bytes))));
+			return string_value(
+				DatumGetCString(DirectFunctionCall1(uuid_out, PointerGetDatum(value.bytes))));
 		case VALUE_BINARY:
 			return print_binary(value);
 	}

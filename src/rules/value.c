@@ -20,17 +20,10 @@ const char *
 sbmsg_kind_name(ValueKind kind)
 {
 	static const char *const names[NUM_VALUE_KINDS] = {
-		[VALUE_NULL] = "null",
-		[VALUE_UNKNOWN] = "unknown",
-		[VALUE_STRING] = "string",
-		[VALUE_BOOLEAN] = "boolean",
-		[VALUE_INTEGER] = "integer",
-		[VALUE_DOUBLE] = "double",
-		[VALUE_DECIMAL] = "decimal",
-		[VALUE_TIMESTAMP] = "timestamp",
-		[VALUE_DURATION] = "duration",
-		[VALUE_UUID] = "uuid",
-		[VALUE_BINARY] = "binary",
+		[VALUE_NULL] = "null",		 [VALUE_UNKNOWN] = "unknown",	  [VALUE_STRING] = "string",
+		[VALUE_BOOLEAN] = "boolean", [VALUE_INTEGER] = "integer",	  [VALUE_DOUBLE] = "double",
+		[VALUE_DECIMAL] = "decimal", [VALUE_TIMESTAMP] = "timestamp", [VALUE_DURATION] = "duration",
+		[VALUE_UUID] = "uuid",		 [VALUE_BINARY] = "binary",
 	};
 
 	return names[kind];
@@ -55,8 +48,8 @@ sbmsg_number_as_double(Value number)
 		return number.real;
 	if (number.kind == VALUE_INTEGER)
 		return (double) number.integer;
-	return DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow,
-											  NumericGetDatum(number.decimal)));
+	return DatumGetFloat8(
+		DirectFunctionCall1(numeric_float8_no_overflow, NumericGetDatum(number.decimal)));
 }
 
 /* Returns an integer or a decimal as a numeric.  A decimal is not copied. */
@@ -128,9 +121,9 @@ compare_numbers(Value left, Value right)
 
 	if (left.kind != VALUE_DOUBLE && right.kind != VALUE_DOUBLE)
 	{
-		int32 sign = DatumGetInt32(DirectFunctionCall2(numeric_cmp,
-													   NumericGetDatum(sbmsg_number_as_decimal(left)),
-													   NumericGetDatum(sbmsg_number_as_decimal(right))));
+		int32 sign = DatumGetInt32(
+			DirectFunctionCall2(numeric_cmp, NumericGetDatum(sbmsg_number_as_decimal(left)),
+								NumericGetDatum(sbmsg_number_as_decimal(right))));
 
 		return ORDER_OF(sign, 0);
 	}
@@ -150,7 +143,8 @@ compare_numbers(Value left, Value right)
 Ordering
 sbmsg_value_compare(Value left, Value right)
 {
-	Assert(kind_family(left.kind) == kind_family(right.kind) && !kind_is_null_or_unknown(left.kind));
+	Assert(kind_family(left.kind) == kind_family(right.kind) &&
+		   !kind_is_null_or_unknown(left.kind));
 
 	if (kind_is_number(left.kind))
 		return compare_numbers(left, right);

@@ -156,7 +156,8 @@ sbmsg_schedule_finish_pass(const Task *task, TaskResult result)
 
 	Assert(!sbmsg_task_is_for_entity(task->kind));
 	pass->resume_at = NEVER;
-	pass->failures = result.outcome == TASK_FAILED ? Min(pass->failures + 1, MAX_QUICK_FAILURES + 1) : 0;
+	pass->failures =
+		result.outcome == TASK_FAILED ? Min(pass->failures + 1, MAX_QUICK_FAILURES + 1) : 0;
 	if (result.outcome == TASK_MORE)
 	{
 		pass->resume_at = now;

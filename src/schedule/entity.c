@@ -84,7 +84,8 @@ post(SharedEntity *shared, TaskKind kind, TimestampTz due, Duration rest)
 	if (entity->served_at > sbmsg_now())
 		entity->served_at = AT_ONCE;
 	due = Max(Max(due, entity->served_at + rest), entity->not_before);
-	requeue(shared, entity->kind == TASK_NOTIFICATION ? TASK_NOTIFICATION : kind, Min(due, entity->due));
+	requeue(shared, entity->kind == TASK_NOTIFICATION ? TASK_NOTIFICATION : kind,
+			Min(due, entity->due));
 }
 
 /*
@@ -304,7 +305,8 @@ create(SharedEntity *shared)
 		.kind = TASK_ENTITY,
 		.served_at = AT_ONCE,
 		.not_before = AT_ONCE,
-		.trim_due = NEVER};
+		.trim_due = NEVER,
+	};
 	spare_node = InvalidDsaPointer;
 }
 
@@ -345,6 +347,7 @@ sbmsg_schedule_init(void)
 		.reconfigured = sbmsg_schedule_redo,
 		.release = release,
 		.apply = apply,
-		.at_transaction_event = at_transaction_event};
+		.at_transaction_event = at_transaction_event,
+	};
 	sbmsg_subject_register(&subject);
 }

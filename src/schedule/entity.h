@@ -25,7 +25,8 @@ extern bool sbmsg_schedule_take_entity(TaskKind kind, TimestampTz due_by, Task *
 extern void sbmsg_schedule_finish_entity(const Task *task, TaskResult result);
 extern bool sbmsg_schedule_take_reconfigured(const Entity *entity);
 extern void sbmsg_schedule_note_open_change(EntityId entity, bool is_open);
-extern bool sbmsg_schedule_take_trim(EntityId entity, TimestampTz now, bool is_forced, TimestampTz *due);
+extern bool sbmsg_schedule_take_trim(EntityId entity, TimestampTz now, bool is_forced,
+									 TimestampTz *due);
 extern TimestampTz sbmsg_schedule_next_trim(EntityId entity, TimestampTz due, TimestampTz earliest);
 extern void sbmsg_schedule_redo(SharedEntity *shared);
 

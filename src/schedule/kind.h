@@ -37,7 +37,8 @@ typedef struct TaskPosition
 
 /* Gives the detail of a position a type, which must fit. */
 #define TaskDetail(position, type) \
-	(StaticAssertExpr(sizeof(type) <= sizeof((position)->detail), "position is too large"), (type *) (position)->detail)
+	(StaticAssertExpr(sizeof(type) <= sizeof((position)->detail), "position is too large"), \
+	 (type *) (position)->detail)
 
 typedef struct Task
 {

@@ -152,7 +152,8 @@ sbmsg_schedule_report_failure(EntityId entity, const char *message)
 
 	status->failed_at = sbmsg_now();
 	status->failed_entity = entity;
-	strlcpy(status->failure, message, pg_mbcliplen(message, (int) strlen(message), sizeof(status->failure) - 1) + 1);
+	strlcpy(status->failure, message,
+			pg_mbcliplen(message, (int) strlen(message), sizeof(status->failure) - 1) + 1);
 	sbmsg_schedule_unlock(schedule);
 }
 

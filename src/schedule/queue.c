@@ -80,8 +80,9 @@ sbmsg_queue_remove(DueQueue *queue, dsa_pointer node)
 {
 	QueueNode *removed = sbmsg_queue_node(node);
 	QueueNode *above = sbmsg_queue_node(removed->parent);
-	dsa_pointer *link = above == NULL ? &queue->first : above->left == node ? &above->left
-																			: &above->right;
+	dsa_pointer *link = above == NULL		  ? &queue->first
+						: above->left == node ? &above->left
+											  : &above->right;
 
 	Assert(removed->rank > 0 && *link == node);
 	*link = merge(removed->left, removed->right);

@@ -28,7 +28,8 @@ sbmsg_schedule_lock(Oid database)
 	{
 		*schedule = (Schedule){database, .status = {database, AT_ONCE}, .paused_until = AT_ONCE};
 		for (TaskKind kind = 0; kind < NUM_DATABASE_TASKS; kind++)
-			schedule->passes[kind] = (Pass){kind < FIRST_PERIODIC_TASK ? AT_ONCE : NEVER, AT_ONCE, NEVER};
+			schedule->passes[kind] =
+				(Pass){kind < FIRST_PERIODIC_TASK ? AT_ONCE : NEVER, AT_ONCE, NEVER};
 	}
 	return schedule;
 }
@@ -79,7 +80,8 @@ sbmsg_schedule_unlock_and_wake(Schedule *schedule)
 void
 sbmsg_schedule_delete(Schedule *schedule)
 {
-	Assert(!DsaPointerIsValid(schedule->notifications.first) && !DsaPointerIsValid(schedule->entities.first));
+	Assert(!DsaPointerIsValid(schedule->notifications.first) &&
+		   !DsaPointerIsValid(schedule->entities.first));
 	dshash_delete_entry(schedules(), schedule);
 	sbmsg_shared_table_note_deleted(schedules());
 }
@@ -96,7 +98,8 @@ sbmsg_schedule_statuses(void)
 	while ((schedule = dshash_seq_next(&scan)) != NULL)
 	{
 		if (OidIsValid(schedule->database))
-			copies = lappend(copies, memcpy(palloc(sizeof(WorkerStatus)), &schedule->status, sizeof(WorkerStatus)));
+			copies = lappend(copies, memcpy(palloc(sizeof(WorkerStatus)), &schedule->status,
+											sizeof(WorkerStatus)));
 	}
 	dshash_seq_term(&scan);
 	return copies;

@@ -16,9 +16,11 @@
 /* The state of one kind of a database's own tasks. */
 typedef struct Pass
 {
-	TimestampTz wanted_at;	/* when the next pass should begin, or NEVER */
-	TimestampTz not_before; /* the next pass waits for this, after a failure or to let calls gather */
-	TimestampTz resume_at;	/* NEVER unless a pass is under way */
+	TimestampTz wanted_at; /* when the next pass should begin, or NEVER */
+
+	/* The next pass waits for this, after a failure or to let calls gather. */
+	TimestampTz not_before;
+	TimestampTz resume_at; /* NEVER unless a pass is under way */
 	TaskPosition position;
 	int failures; /* of its latest tasks, in a row */
 } Pass;

@@ -76,7 +76,8 @@ advance_to_head(Maintenance *maintenance, Session session, TimestampTz *delayed_
 {
 	HeadSearch search = {maintenance, HEAD_NONE};
 	NextWakeup wakeup = NO_WAKEUP;
-	Sweep sweep = {session.store, session.entity, SESSION_LANE, stop_at_head, &search, &wakeup, session.id};
+	Sweep sweep = {session.store, session.entity, SESSION_LANE, stop_at_head,
+				   &search,		  &wakeup,		  session.id};
 	bool stopped = sbmsg_sweep(&sweep);
 
 	*delayed_until = sweep.keep_until;
@@ -115,7 +116,8 @@ delete_ticket(Maintenance *maintenance, Session session, const Message *ticket)
  * so otherwise the lane remembers the time.
  */
 static SweepAction
-delay_ticket(Maintenance *maintenance, Sweep *sweep, Session session, const Message *ticket, TimestampTz until)
+delay_ticket(Maintenance *maintenance, Sweep *sweep, Session session, const Message *ticket,
+			 TimestampTz until)
 {
 	sweep->keep_until = until;
 	if (session.store->may_sleep)
@@ -166,7 +168,8 @@ try_ticket(Sweep *sweep, Message *ticket)
 	if (search->found)
 		return SWEEP_STOP;
 	if (has_lock_row(session, &writer))
-		return TransactionIdIsValid(writer) ? SWEEP_KEEP : delete_ticket(maintenance, session, ticket);
+		return TransactionIdIsValid(writer) ? SWEEP_KEEP
+											: delete_ticket(maintenance, session, ticket);
 
 	switch (advance_to_head(maintenance, session, &delayed_until))
 	{
@@ -204,7 +207,8 @@ search_tickets(SessionSearch *search)
 		bool has_more;
 
 		sbmsg_timers_fire(maintenance, SUBQUEUE_TICKET);
-		has_more = sbmsg_sweep(&(Sweep){maintenance->store, maintenance->entity, READY_LANE(SUBQUEUE_TICKET), try_ticket, search, wakeup});
+		has_more = sbmsg_sweep(&(Sweep){maintenance->store, maintenance->entity,
+										READY_LANE(SUBQUEUE_TICKET), try_ticket, search, wakeup});
 		if (!search->found && !ended_lock)
 			return has_more;
 
@@ -244,7 +248,8 @@ sbmsg_accept_next(Maintenance *maintenance, Duration duration, SessionLock *lock
 	bool has_more;
 
 	Assert(entity->requires_session);
-	sbmsg_timers_activate_scheduled(&(Maintenance){maintenance->store, entity, PROBE_BUDGET, wakeup});
+	sbmsg_timers_activate_scheduled(
+		&(Maintenance){maintenance->store, entity, PROBE_BUDGET, wakeup});
 	has_more = search_tickets(&search);
 
 	/* Nobody else can have a session whose rows we have written, so nobody will wake us for it. */
@@ -279,7 +284,9 @@ end_lock_or_refuse(Session session, SessionRow *holder)
 {
 	bool has_lapsed = holder->row.lease.until <= session.store->now;
 
-	if (TransactionIdIsValid(holder->in_progress_xid) ? wait_if_worker(holder->in_progress_xid) : sbmsg_session_end_if_lapsed(session, &holder->row))
+	if (TransactionIdIsValid(holder->in_progress_xid)
+			? wait_if_worker(holder->in_progress_xid)
+			: sbmsg_session_end_if_lapsed(session, &holder->row))
 		return;
 
 	/* The worker may have got to the lapsed lock since we looked. */
@@ -289,7 +296,8 @@ end_lock_or_refuse(Session session, SessionRow *holder)
 
 		sbmsg_session_row_open(&again, session, SUBQUEUE_SESSION_LOCK);
 		sbmsg_session_row_close(&again);
-		if (!again.exists || (TransactionIdIsValid(again.in_progress_xid) && wait_if_worker(again.in_progress_xid)))
+		if (!again.exists ||
+			(TransactionIdIsValid(again.in_progress_xid) && wait_if_worker(again.in_progress_xid)))
 			return;
 	}
 	ereport(ERROR,

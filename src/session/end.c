@@ -31,7 +31,9 @@ take_back(Session session, const Message *row, TimestampTz lapsed_at)
 	if (lapsed_at == NEVER)
 		message.delivery_count--;
 	else if (!message.deferred && session.entity->retry_delay != 0)
-		message.available_at = lapsed_at + sbmsg_lease_retry_delay(session.entity, message.delivery_count, row->lease.nonce);
+		message.available_at =
+			lapsed_at +
+			sbmsg_lease_retry_delay(session.entity, message.delivery_count, row->lease.nonce);
 
 	/*
 	 * Everybody who works under the lock has pinned it, and we have deleted it, so only a purge can
@@ -39,7 +41,8 @@ take_back(Session session, const Message *row, TimestampTz lapsed_at)
 	 */
 	retirement = sbmsg_retire_cause(session.entity, &message, session.store->now);
 	if (retirement != RETIRE_NOT)
-		sbmsg_retire_message(session.store, session.entity, row, message, retirement, ON_CONFLICT_WAIT);
+		sbmsg_retire_message(session.store, session.entity, row, message, retirement,
+							 ON_CONFLICT_WAIT);
 	else
 		sbmsg_message_update(session.store, session.entity, row, &message, ON_CONFLICT_WAIT);
 }
@@ -48,12 +51,15 @@ take_back(Session session, const Message *row, TimestampTz lapsed_at)
 static void
 free_session(Session session, int64 lock_number, TimestampTz lapsed_at)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg session", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "sbmsg session", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
 	MessageScan unsettled;
 	Message row;
 
-	sbmsg_message_scan_session_lock(&unsettled, session.store, sbmsg_store_latest_snapshot(), MailboxOf(session.entity->id, SUBQUEUE_MAIN), session.id, lock_number);
+	sbmsg_message_scan_session_lock(&unsettled, session.store, sbmsg_store_latest_snapshot(),
+									MailboxOf(session.entity->id, SUBQUEUE_MAIN), session.id,
+									lock_number);
 	caller = MemoryContextSwitchTo(scratch);
 	while (sbmsg_message_scan_next(&unsettled, &row))
 	{
@@ -83,7 +89,8 @@ sbmsg_session_close(const SessionLock *lock)
 	sbmsg_lookup_open(&lookup, session.store);
 	do
 	{
-		if (!sbmsg_session_lock_find_row(&lookup, session.entity, lock->token.sequence_number, &row))
+		if (!sbmsg_session_lock_find_row(&lookup, session.entity, lock->token.sequence_number,
+										 &row))
 			sbmsg_session_report_lost();
 	} while (!sbmsg_message_delete(session.store, session.entity, &row, ON_CONFLICT_WAIT));
 	sbmsg_lookup_close(&lookup);
@@ -139,7 +146,8 @@ has_live_message(Session session)
 
 	sbmsg_session_row_scan(&scan, session, SUBQUEUE_MAIN, GetActiveSnapshot());
 	while (!found && sbmsg_message_scan_next(&scan, &message))
-		found = !message.deferred && sbmsg_retire_cause(session.entity, &message, session.store->now) == RETIRE_NOT;
+		found = !message.deferred &&
+				sbmsg_retire_cause(session.entity, &message, session.store->now) == RETIRE_NOT;
 	sbmsg_message_scan_close(&scan);
 	return found;
 }
@@ -163,7 +171,9 @@ end_one_lapsed(Sweep *sweep, Message *lock)
 
 	if (one->has_ended)
 		return SWEEP_STOP;
-	if (maintenance->budget <= 0 && !(maintenance->postpones && maintenance->budget > -CALL_BUDGET && has_live_message(session)))
+	if (maintenance->budget <= 0 &&
+		!(maintenance->postpones && maintenance->budget > -CALL_BUDGET &&
+		  has_live_message(session)))
 		return sbmsg_maintenance_put_off(maintenance);
 	one->has_ended = sbmsg_session_end_if_lapsed(session, lock);
 	return sbmsg_maintenance_spend(maintenance, one->has_ended);
@@ -174,7 +184,8 @@ bool
 sbmsg_session_end_next_lapsed_lock(Maintenance *maintenance)
 {
 	OneLock one = {maintenance};
-	Sweep sweep = sbmsg_maintenance_new_sweep(maintenance, TIMER_LANE(SUBQUEUE_SESSION_LOCK), end_one_lapsed);
+	Sweep sweep =
+		sbmsg_maintenance_new_sweep(maintenance, TIMER_LANE(SUBQUEUE_SESSION_LOCK), end_one_lapsed);
 
 	sweep.state = &one;
 	sbmsg_sweep(&sweep);

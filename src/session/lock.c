@@ -36,9 +36,11 @@ sbmsg_session_report_lost(void)
  * lookup's next use.
  */
 bool
-sbmsg_session_lock_find_row(MessageLookup *lookup, const Entity *entity, int64 lock_number, Message *row)
+sbmsg_session_lock_find_row(MessageLookup *lookup, const Entity *entity, int64 lock_number,
+							Message *row)
 {
-	return sbmsg_lookup_find(lookup, MailboxOf(entity->id, SUBQUEUE_SESSION_LOCK), lock_number, row) &&
+	return sbmsg_lookup_find(lookup, MailboxOf(entity->id, SUBQUEUE_SESSION_LOCK), lock_number,
+							 row) &&
 		   (sbmsg_message_is_locked(row, sbmsg_now()) ||
 			sbmsg_row_is_pinned(lookup->store, row->tid, TransactionIdIsCurrentTransactionId));
 }
@@ -56,7 +58,8 @@ sbmsg_session_lock_find(Store *store, LockToken token)
 
 	sbmsg_lookup_open(&lookup, store);
 	if (entity == NULL || MailboxSubqueue(token.mailbox) != SUBQUEUE_SESSION_LOCK ||
-		!sbmsg_session_lock_find_row(&lookup, entity, token.sequence_number, &row) || row.lease.nonce != token.nonce)
+		!sbmsg_session_lock_find_row(&lookup, entity, token.sequence_number, &row) ||
+		row.lease.nonce != token.nonce)
 		sbmsg_session_report_lost();
 	lock = (SessionLock){{store, entity, sbmsg_message_session_id(&row)}, token, row.lease.until};
 	sbmsg_lookup_close(&lookup);
@@ -120,7 +123,8 @@ sbmsg_session_lock_insert(Session session, Duration duration)
 	Message row = sbmsg_session_row_new(session, SUBQUEUE_SESSION_LOCK);
 
 	Assert(session.entity->requires_session);
-	sbmsg_lease_begin(session.entity, &row, sbmsg_now(), duration ? duration : session.entity->lock_duration);
+	sbmsg_lease_begin(session.entity, &row, sbmsg_now(),
+					  duration ? duration : session.entity->lock_duration);
 	sbmsg_message_insert_lease(session.store, session.entity, &row);
 	return (SessionLock){session, sbmsg_lease_token(&row), row.lease.until};
 }
@@ -140,11 +144,14 @@ sbmsg_session_renew(const SessionLock *lock, Duration duration)
 	sbmsg_lookup_open(&lookup, session.store);
 	do
 	{
-		if (!sbmsg_session_lock_find_row(&lookup, session.entity, lock->token.sequence_number, &row))
+		if (!sbmsg_session_lock_find_row(&lookup, session.entity, lock->token.sequence_number,
+										 &row))
 			sbmsg_session_report_lost();
 		renewed = row;
-		sbmsg_lease_extend(session.entity, &renewed, sbmsg_now(), duration ? duration : row.lease.duration);
-	} while (!sbmsg_message_update(session.store, session.entity, &row, &renewed, ON_CONFLICT_WAIT));
+		sbmsg_lease_extend(session.entity, &renewed, sbmsg_now(),
+						   duration ? duration : row.lease.duration);
+	} while (
+		!sbmsg_message_update(session.store, session.entity, &row, &renewed, ON_CONFLICT_WAIT));
 	sbmsg_lookup_close(&lookup);
 	return renewed.lease.until;
 }

@@ -80,7 +80,8 @@ replace_state(Session session, const SessionRow *old, bytea *state)
 	/*
 	 * We hold the key lock and have seen no writer, so the row can have gone only with its entity.
 	 */
-	if (old->exists && !sbmsg_message_delete(session.store, session.entity, &old->row, ON_CONFLICT_SKIP))
+	if (old->exists &&
+		!sbmsg_message_delete(session.store, session.entity, &old->row, ON_CONFLICT_SKIP))
 		sbmsg_session_report_lost();
 	if (state != NULL)
 	{

@@ -47,7 +47,8 @@ has_ticket_or_lock(Session session)
 {
 	int64 ticket = find_undisputed_row(session, SUBQUEUE_TICKET);
 
-	return (ticket != 0 && !sbmsg_sweep_is_postponed(session.entity->id, READY_LANE(SUBQUEUE_TICKET), ticket)) ||
+	return (ticket != 0 &&
+			!sbmsg_sweep_is_postponed(session.entity->id, READY_LANE(SUBQUEUE_TICKET), ticket)) ||
 		   find_undisputed_row(session, SUBQUEUE_SESSION_LOCK) != 0;
 }
 
@@ -79,14 +80,17 @@ sbmsg_ticket_remove_all(Session session)
 	MessageScan scan;
 	Message ticket;
 
-	sbmsg_session_row_scan(&scan, session, SUBQUEUE_TICKET, sbmsg_row_any_state_snapshot(session.store, &any_state));
+	sbmsg_session_row_scan(&scan, session, SUBQUEUE_TICKET,
+						   sbmsg_row_any_state_snapshot(session.store, &any_state));
 	while (sbmsg_message_scan_next(&scan, &ticket))
 	{
 		RowState state = sbmsg_message_scan_row_state(&scan);
 
-		if (state.fate == HEAPTUPLE_RECENTLY_DEAD || TransactionIdIsCurrentTransactionId(state.deleter))
+		if (state.fate == HEAPTUPLE_RECENTLY_DEAD ||
+			TransactionIdIsCurrentTransactionId(state.deleter))
 			break;
-		if (state.fate == HEAPTUPLE_LIVE || (state.fate == HEAPTUPLE_INSERT_IN_PROGRESS && ticket.is_own))
+		if (state.fate == HEAPTUPLE_LIVE ||
+			(state.fate == HEAPTUPLE_INSERT_IN_PROGRESS && ticket.is_own))
 			sbmsg_message_delete(session.store, session.entity, &ticket, ON_CONFLICT_SKIP);
 	}
 	sbmsg_message_scan_close(&scan);
@@ -116,7 +120,9 @@ void
 sbmsg_ticket_after_removal(Session session)
 {
 	NextWakeup wakeup = NO_WAKEUP;
-	Sweep sweep = {session.store, session.entity, SESSION_LANE, sbmsg_sweep_stop_at_first, .wakeup = &wakeup, .session_id = session.id};
+	Sweep sweep = {session.store,	  session.entity,
+				   SESSION_LANE,	  sbmsg_sweep_stop_at_first,
+				   .wakeup = &wakeup, .session_id = session.id};
 
 	if (!has_ticket_or_lock(session) && (sbmsg_sweep(&sweep) || wakeup.blocked))
 		sbmsg_ticket_insert(session, NEVER);
@@ -147,14 +153,16 @@ advance_to_next_session(Store *store, const Entity *entity, TicketAuditPosition 
 	Message message;
 	bool found;
 
-	sbmsg_message_scan_sessions(&scan, store, sbmsg_row_any_state_snapshot(store, &any_state), MailboxOf(entity->id, SUBQUEUE_MAIN),
+	sbmsg_message_scan_sessions(&scan, store, sbmsg_row_any_state_snapshot(store, &any_state),
+								MailboxOf(entity->id, SUBQUEUE_MAIN),
 								position->has_begun ? position->session_id : NULL);
 	found = sbmsg_message_scan_next(&scan, &message);
 	if (found)
 	{
 		char *id = text_to_cstring(sbmsg_message_session_id(&message));
 
-		if (strlcpy(position->session_id, id, sizeof(position->session_id)) >= sizeof(position->session_id))
+		if (strlcpy(position->session_id, id, sizeof(position->session_id)) >=
+			sizeof(position->session_id))
 			elog(ERROR, "a session id in \"%s\" is longer than any that can be sent", entity->path);
 		position->has_begun = true;
 	}
@@ -177,7 +185,8 @@ find_waiting_message(Session session, int64 *next_number, int *budget)
 	Message message;
 
 	*next_number = 0;
-	sbmsg_lane_scan_open(&scan, session.store, ORDER_BY_NUMBER_IN_SESSION, MailboxOf(session.entity->id, SUBQUEUE_MAIN), session.id);
+	sbmsg_lane_scan_open(&scan, session.store, ORDER_BY_NUMBER_IN_SESSION,
+						 MailboxOf(session.entity->id, SUBQUEUE_MAIN), session.id);
 	sbmsg_lane_scan_seek(&scan, (LaneKey){0, from_number}, (LaneKey){0, PG_INT64_MAX});
 	while (!found && (item = sbmsg_lane_scan_next(&scan, &key, &message)) != LANE_SCAN_END)
 	{
@@ -186,7 +195,8 @@ find_waiting_message(Session session, int64 *next_number, int *budget)
 			*next_number = key.number;
 			break;
 		}
-		found = item == LANE_SCAN_ROW && !message.deferred && sbmsg_lane_scan_row_is_visible(&scan, GetActiveSnapshot());
+		found = item == LANE_SCAN_ROW && !message.deferred &&
+				sbmsg_lane_scan_row_is_visible(&scan, GetActiveSnapshot());
 	}
 	sbmsg_lane_scan_close(&scan);
 	return found;
@@ -212,16 +222,19 @@ lacks_ticket(Session session, TicketAuditPosition *position, int *budget)
  * number of those that lack a ticket, and gives them one unless the transaction is read-only.
  */
 TaskResult
-sbmsg_ticket_audit(Store *store, const Entity *entity, TicketAuditPosition *position, int *budget, int64 *lost)
+sbmsg_ticket_audit(Store *store, const Entity *entity, TicketAuditPosition *position, int *budget,
+				   int64 *lost)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg ticket audit", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "sbmsg ticket audit", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller;
 	bool has_session;
 
 	Assert(entity->requires_session);
 	PushActiveSnapshot(sbmsg_store_latest_snapshot());
 	caller = MemoryContextSwitchTo(scratch);
-	while ((has_session = position->next_number != 0 || advance_to_next_session(store, entity, position)))
+	while ((has_session =
+				position->next_number != 0 || advance_to_next_session(store, entity, position)))
 	{
 		Session session = {store, entity, cstring_to_text(position->session_id)};
 

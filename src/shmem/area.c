@@ -63,7 +63,8 @@ default_limit(void)
 #ifdef __linux__
 	struct statvfs shm;
 
-	if (dynamic_shared_memory_type == DSM_IMPL_POSIX && statvfs("/dev/shm", &shm) == 0 && shm.f_blocks > 0)
+	if (dynamic_shared_memory_type == DSM_IMPL_POSIX && statvfs("/dev/shm", &shm) == 0 &&
+		shm.f_blocks > 0)
 	{
 		uint64 share = (uint64) shm.f_blocks * shm.f_frsize / 1024 / 4 * 3;
 
@@ -78,11 +79,11 @@ void
 sbmsg_area_init(void)
 {
 	max_shared_memory = default_limit();
-	DefineCustomIntVariable("sbmsg.max_shared_memory",
-							"Sets how much shared memory sbmsg may take, for all databases together.",
-							NULL,
-							&max_shared_memory, max_shared_memory, LEAST_LIMIT, MAX_KILOBYTES,
-							PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"sbmsg.max_shared_memory",
+		"Sets how much shared memory sbmsg may take, for all databases together.", NULL,
+		&max_shared_memory, max_shared_memory, LEAST_LIMIT, MAX_KILOBYTES, PGC_SIGHUP, GUC_UNIT_KB,
+		NULL, NULL, NULL);
 }
 
 SBMSG_NORETURN static void
@@ -252,10 +253,11 @@ explain_failed_allocation(MemoryContext caller)
 	if (sqlstate != ERRCODE_OUT_OF_MEMORY && sqlstate != ERRCODE_DISK_FULL)
 		PG_RE_THROW();
 	FlushErrorState();
-	sbmsg_area_refuse("sbmsg is out of shared memory",
-					  sqlstate == ERRCODE_DISK_FULL
-						  ? "The system has no more to give.  Enlarge /dev/shm, as with Docker's --shm-size."
-						  : "Raise sbmsg.max_shared_memory, or drop entities that are not needed.");
+	sbmsg_area_refuse(
+		"sbmsg is out of shared memory",
+		sqlstate == ERRCODE_DISK_FULL
+			? "The system has no more to give.  Enlarge /dev/shm, as with Docker's --shm-size."
+			: "Raise sbmsg.max_shared_memory, or drop entities that are not needed.");
 }
 
 /* The setting may have changed since anybody last allocated. */
@@ -284,7 +286,8 @@ hash_shared_key(const void *key, size_t size, void *argument)
 {
 	const SharedKey *shared = key;
 
-	return murmurhash32(hash_combine(hash_combine(shared->database, shared->installation), (uint32) shared->id));
+	return murmurhash32(
+		hash_combine(hash_combine(shared->database, shared->installation), (uint32) shared->id));
 }
 
 static dshash_table *
@@ -310,9 +313,7 @@ attach_table(SharedTableId id, Size key_size, Size entry_size)
 {
 	MemoryContext caller;
 	dshash_parameters parameters = {
-		.key_size = key_size,
-		.entry_size = entry_size,
-		DSHASH_PLAIN_KEY_FUNCTIONS};
+		.key_size = key_size, .entry_size = entry_size, DSHASH_PLAIN_KEY_FUNCTIONS};
 
 	if (key_size == sizeof(SharedKey))
 		parameters.hash_function = hash_shared_key;

@@ -78,7 +78,8 @@ sbmsg_shared_lock_to_read(EntityId entity)
 {
 	SharedKey key = sbmsg_shared_key(entity);
 
-	return RecoveryInProgress() || sbmsg_area_is_nearly_full() ? sbmsg_shared_lock_existing(&key) : sbmsg_shared_lock(entity);
+	return RecoveryInProgress() || sbmsg_area_is_nearly_full() ? sbmsg_shared_lock_existing(&key)
+															   : sbmsg_shared_lock(entity);
 }
 
 /* Unlocks an entry.  No pointer into it is good afterwards. */

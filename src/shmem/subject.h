@@ -93,14 +93,14 @@ typedef struct SubjectList
 extern SubjectList sbmsg_subjects;
 
 /* Calls one callback of every subject that has it, in order. */
-#define CALL_SUBJECTS(callback, ...)                                                      \
-	do                                                                                    \
-	{                                                                                     \
+#define CALL_SUBJECTS(callback, ...) \
+	do \
+	{ \
 		for (const Subject *each = sbmsg_subjects.first; each != NULL; each = each->next) \
-		{                                                                                 \
-			if (each->callback != NULL)                                                   \
-				each->callback(__VA_ARGS__);                                              \
-		}                                                                                 \
+		{ \
+			if (each->callback != NULL) \
+				each->callback(__VA_ARGS__); \
+		} \
 	} while (0)
 
 extern void sbmsg_subject_register(Subject *subject);

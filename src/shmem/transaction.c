@@ -54,7 +54,8 @@ find_or_make(EntityId entity, bool makes_entry)
 	bool found;
 
 	/* Most calls are for the same entity as the one before, and need no look-up. */
-	if (newest != NULL && newest->key.id == entity && newest->subxact == subxact && sbmsg_shared_key_is_ours(&newest->key))
+	if (newest != NULL && newest->key.id == entity && newest->subxact == subxact &&
+		sbmsg_shared_key_is_ours(&newest->key))
 		return newest;
 
 	if (current.by_entity == NULL)
@@ -65,7 +66,8 @@ find_or_make(EntityId entity, bool makes_entry)
 
 	if (slot->innermost == NULL || slot->innermost->subxact != subxact)
 	{
-		Pending *pending = MemoryContextAllocZero(TopTransactionContext, MAXALIGN(sizeof(Pending)) + sbmsg_subjects.pending_size);
+		Pending *pending = MemoryContextAllocZero(
+			TopTransactionContext, MAXALIGN(sizeof(Pending)) + sbmsg_subjects.pending_size);
 
 		/* The callbacks may not allocate, so the entry that they add to is made now. */
 		if (slot->innermost == NULL && makes_entry)
@@ -93,7 +95,8 @@ sbmsg_pending_for(EntityId entity)
 Pending *
 sbmsg_pending_find(EntityId entity)
 {
-	PendingSlot *slot = current.by_entity ? pending_map_lookup(current.by_entity, sbmsg_shared_key(entity)) : NULL;
+	PendingSlot *slot =
+		current.by_entity ? pending_map_lookup(current.by_entity, sbmsg_shared_key(entity)) : NULL;
 
 	return slot ? slot->innermost : NULL;
 }
@@ -184,7 +187,8 @@ after_invalidations(ResourceReleasePhase phase, bool is_commit, bool is_top_leve
 		return;
 	for (; just_committed != NULL; just_committed = just_committed->older)
 	{
-		SharedEntity *shared = just_committed->reconfigured ? sbmsg_shared_lock_existing(&just_committed->key) : NULL;
+		SharedEntity *shared =
+			just_committed->reconfigured ? sbmsg_shared_lock_existing(&just_committed->key) : NULL;
 
 		if (shared != NULL)
 		{
@@ -205,7 +209,8 @@ merge_into_shadowed(Pending *pending)
 	for (const Subject *subject = sbmsg_subjects.first; subject != NULL; subject = subject->next)
 	{
 		if (subject->pending_size > 0)
-			subject->merge(sbmsg_pending_part(outer, subject), sbmsg_pending_part(pending, subject));
+			subject->merge(sbmsg_pending_part(outer, subject),
+						   sbmsg_pending_part(pending, subject));
 	}
 }
 
@@ -214,7 +219,8 @@ merge_into_shadowed(Pending *pending)
  * since a parent does nothing while its child runs.
  */
 static void
-at_subtransaction_event(SubXactEvent event, SubTransactionId subxact, SubTransactionId parent, void *argument)
+at_subtransaction_event(SubXactEvent event, SubTransactionId subxact, SubTransactionId parent,
+						void *argument)
 {
 	Pending **link = &current.newest;
 

@@ -46,7 +46,8 @@ sbmsg_xid_is_known_committed(uint64 full_xid)
 	if (sbmsg_xid_widen(xid) != full_xid)
 		return false;
 	LWLockAcquire(XactTruncationLock, LW_SHARED);
-	committed = !TransactionIdPrecedes(xid, TransamVariables->oldestClogXid) && TransactionIdDidCommit(xid);
+	committed =
+		!TransactionIdPrecedes(xid, TransamVariables->oldestClogXid) && TransactionIdDidCommit(xid);
 	LWLockRelease(XactTruncationLock);
 	return committed;
 }

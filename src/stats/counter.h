@@ -34,7 +34,8 @@ typedef enum Counter
 static inline Counter
 sbmsg_counts_gauge_for(Subqueue subqueue, MessageState state)
 {
-	return subqueue == SUBQUEUE_DEAD || subqueue == SUBQUEUE_TRANSFER_DEAD ? GAUGE_DEAD_LETTERED : (Counter) state;
+	return subqueue == SUBQUEUE_DEAD || subqueue == SUBQUEUE_TRANSFER_DEAD ? GAUGE_DEAD_LETTERED
+																		   : (Counter) state;
 }
 
 #endif

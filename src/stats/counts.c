@@ -51,7 +51,8 @@ sbmsg_counts_own_change(EntityId entity, Counter counter)
 {
 	int64 sum = 0;
 
-	for (Pending *pending = sbmsg_pending_find(entity); pending != NULL; pending = pending->shadowed)
+	for (Pending *pending = sbmsg_pending_find(entity); pending != NULL;
+		 pending = pending->shadowed)
 		sum += ((const int64 *) sbmsg_pending_part(pending, &subject))[counter];
 	return sum;
 }
@@ -64,7 +65,8 @@ sbmsg_counts_note_empty(EntityId entity)
 	SharedCounts *counts = sbmsg_shared_counts(shared);
 
 	counts->has_recount = true;
-	counts->recount = (Recount){.oldest_at = NEVER, .valid_until = NEVER, .changes_before = counts->changes};
+	counts->recount =
+		(Recount){.oldest_at = NEVER, .valid_until = NEVER, .changes_before = counts->changes};
 	sbmsg_quota_note_empty(shared);
 	sbmsg_shared_unlock(shared);
 }
@@ -81,7 +83,10 @@ count_version(const Message *message, int sign)
 
 	sbmsg_counts_add(entity, GAUGE_BYTES, (int64) sign * message->size);
 	if (sbmsg_subqueue_has_messages(subqueue))
-		sbmsg_counts_add(entity, sbmsg_counts_gauge_for(subqueue, sbmsg_state_as_written(message, DT_NOBEGIN).state), sign);
+		sbmsg_counts_add(
+			entity,
+			sbmsg_counts_gauge_for(subqueue, sbmsg_state_as_written(message, DT_NOBEGIN).state),
+			sign);
 }
 
 static void
@@ -139,7 +144,8 @@ apply(SharedEntity *shared, Pending *pending, XactEvent event)
 void
 sbmsg_counts_init(void)
 {
-	static MessageObserver observer = {.version_added = version_added, .version_removed = version_removed};
+	static MessageObserver observer = {.version_added = version_added,
+									   .version_removed = version_removed};
 
 	subject = (Subject){
 		.shared_size = sizeof(SharedCounts),
@@ -147,7 +153,8 @@ sbmsg_counts_init(void)
 		.reset = reset,
 		.pending_size = NUM_COUNTERS * sizeof(int64),
 		.merge = merge,
-		.apply = apply};
+		.apply = apply,
+	};
 	sbmsg_subject_register(&subject);
 	sbmsg_message_observe(&observer);
 }

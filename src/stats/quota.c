@@ -24,7 +24,10 @@
 /* The rows, dead ones included, that a sender reads at most.  An entity with more is large. */
 #define MAX_ROWS_FOR_SENDER 2000
 
-/* Senders to a large entity, and the worker for them, spend at most one part in this on counting it. */
+/*
+ * Senders to a large entity, and the worker for them, spend at most one part in this on counting
+ * it.
+ */
 #define COUNT_TIME_SHARE 10
 
 /* When a count has stood still for this long, the worker is taken to be absent. */
@@ -104,7 +107,8 @@ own_bytes(EntityId entity)
 {
 	int64 bytes = 0;
 
-	for (Pending *pending = sbmsg_pending_find(entity); pending != NULL; pending = pending->shadowed)
+	for (Pending *pending = sbmsg_pending_find(entity); pending != NULL;
+		 pending = pending->shadowed)
 		bytes += change_of(pending)->bytes;
 	return bytes;
 }
@@ -122,13 +126,14 @@ compare_ids(const ListCell *a, const ListCell *b)
 }
 
 /*
- * Adds to "bytes" the committed rows of a queue, or of a topic and its subscriptions, from the tally's
- * position on.  Returns false if its budget ran out.
+ * Adds to "bytes" the committed rows of a queue, or of a topic and its subscriptions, from the
+ * tally's position on.  Returns false if its budget ran out.
  */
 static bool
 count_bytes(Tally *tally, const Entity *entity, int64 *bytes)
 {
-	List *ids = entity->kind == KIND_TOPIC ? sbmsg_entity_subscription_ids(tally->store, entity->id) : NIL;
+	List *ids =
+		entity->kind == KIND_TOPIC ? sbmsg_entity_subscription_ids(tally->store, entity->id) : NIL;
 	bool is_complete = true;
 	ListCell *cell;
 
@@ -166,7 +171,8 @@ begin_count(SharedEntity *shared, TimestampTz now)
 	Assert(!usage->is_counting);
 	usage->is_counting = true;
 	usage->generation++;
-	usage->running = (RunningCount){.next = FIRST_MESSAGE, .started_at = now, .worker_seen_at = now};
+	usage->running =
+		(RunningCount){.next = FIRST_MESSAGE, .started_at = now, .worker_seen_at = now};
 	sbmsg_schedule_entity_locked(shared, AT_ONCE);
 }
 
@@ -179,7 +185,10 @@ finish_count(Usage *usage)
 
 	if (turnover > counted / MAX_TURNOVER)
 	{
-		/* The count may be far off, and a size that has followed the commits is likely to be nearer. */
+		/*
+		 * The count may be far off, and a size that has followed the commits is likely to be
+		 * nearer.
+		 */
 		if (usage->quality == SIZE_UNKNOWN)
 			usage->bytes = counted;
 		usage->quality = SIZE_DOUBTFUL;
@@ -187,13 +196,16 @@ finish_count(Usage *usage)
 	else
 	{
 		usage->bytes = counted;
-		usage->quality = turnover > 0 || running->met_open_transaction ? SIZE_ESTIMATED : SIZE_KNOWN;
+		usage->quality =
+			turnover > 0 || running->met_open_transaction ? SIZE_ESTIMATED : SIZE_KNOWN;
 	}
 	usage->next_count_at = sbmsg_now() + running->time_spent * COUNT_TIME_SHARE;
 	usage->is_counting = false;
 }
 
-/* Does a slice of the count that was running when "before" was read.  Others may do the same slice. */
+/*
+ * Does a slice of the count that was running when "before" was read.  Others may do the same slice.
+ */
 static void
 continue_count(Store *store, const Entity *entity, const Usage *before, int *budget, bool is_worker)
 {
@@ -202,7 +214,8 @@ continue_count(Store *store, const Entity *entity, const Usage *before, int *bud
 	int64 bytes = 0;
 
 	/* What is sent during the count is in "added", so counting it here would count it twice. */
-	Tally tally = {store, from->next, Max(*budget, 1), from->added == 0 ? NEVER : from->started_at, .is_slice = true};
+	Tally tally = {store, from->next, Max(*budget, 1), from->added == 0 ? NEVER : from->started_at,
+				   .is_slice = true};
 	bool is_complete = count_bytes(&tally, entity, &bytes);
 	SharedEntity *shared = sbmsg_shared_lock(entity->id);
 	Usage *usage = usage_of(shared);
@@ -210,7 +223,8 @@ continue_count(Store *store, const Entity *entity, const Usage *before, int *bud
 
 	Assert(before->is_counting);
 	if (usage->is_counting && usage->generation == before->generation &&
-		running->next.mailbox == from->next.mailbox && running->next.sequence_number == from->next.sequence_number)
+		running->next.mailbox == from->next.mailbox &&
+		running->next.sequence_number == from->next.sequence_number)
 	{
 		running->next = tally.next;
 		running->bytes += bytes;
@@ -226,8 +240,8 @@ continue_count(Store *store, const Entity *entity, const Usage *before, int *bud
 }
 
 /*
- * Counts a small entity under one snapshot and returns true, with its size.  For a large one it has the
- * worker count, if that could tell us more than we know, and returns false.
+ * Counts a small entity under one snapshot and returns true, with its size.  For a large one it has
+ * the worker count, if that could tell us more than we know, and returns false.
  */
 static bool
 count_if_small(Store *store, const Entity *entity, const Usage *before, int64 *bytes)
@@ -258,7 +272,10 @@ count_if_small(Store *store, const Entity *entity, const Usage *before, int64 *b
 	return is_small;
 }
 
-/* Until a first count is complete, all that we know is that the entity holds what it has found so far. */
+/*
+ * Until a first count is complete, all that we know is that the entity holds what it has found so
+ * far.
+ */
 static int64
 best_size(const Usage *usage)
 {
@@ -269,7 +286,10 @@ best_size(const Usage *usage)
 	return usage->is_counting ? Max(running->bytes + running->added - running->removed, 0) : 0;
 }
 
-/* Returns true the first time that it is asked about an entity in a call, which may send many messages. */
+/*
+ * Returns true the first time that it is asked about an entity in a call, which may send many
+ * messages.
+ */
 static bool
 take_turn_to_count(Store *store, const Entity *entity)
 {
@@ -284,8 +304,8 @@ take_turn_to_count(Store *store, const Entity *entity)
 }
 
 /*
- * Is there room in a queue or topic for this many bytes more, beside what is committed and what this
- * transaction has added?  A sender reads at most a few thousand rows to find out.
+ * Is there room in a queue or topic for this many bytes more, beside what is committed and what
+ * this transaction has added?  A sender reads at most a few thousand rows to find out.
  */
 bool
 sbmsg_quota_admits(Store *store, const Entity *entity, int64 bytes)
@@ -309,7 +329,8 @@ sbmsg_quota_admits(Store *store, const Entity *entity, int64 bytes)
 
 	usage = read_usage(entity->id);
 	is_in_doubt = usage.quality <= SIZE_DOUBTFUL && !usage.is_counting;
-	if ((is_in_doubt || best_size(&usage) > room) && store->now >= usage.next_count_at && take_turn_to_count(store, entity))
+	if ((is_in_doubt || best_size(&usage) > room) && store->now >= usage.next_count_at &&
+		take_turn_to_count(store, entity))
 	{
 		if (count_if_small(store, entity, &usage, &counted))
 			return counted <= room;
@@ -317,7 +338,8 @@ sbmsg_quota_admits(Store *store, const Entity *entity, int64 bytes)
 	}
 
 	/* A quota must hold without a worker too, so then each call does one slice in its place. */
-	if (usage.is_counting && store->now > usage.running.worker_seen_at + WORKER_PATIENCE && !store->has_counted_slice)
+	if (usage.is_counting && store->now > usage.running.worker_seen_at + WORKER_PATIENCE &&
+		!store->has_counted_slice)
 	{
 		store->has_counted_slice = true;
 		continue_count(store, entity, &usage, &(int){MAX_ROWS_FOR_SENDER}, false);
@@ -338,8 +360,8 @@ sbmsg_quota_report_full(const Entity *entity)
 }
 
 /*
- * For the worker: does a slice of the count of an entity's size, if one is running.  It begins one if
- * the size under a quota is unknown, as after a restart.  Returns false if there is more to do.
+ * For the worker: does a slice of the count of an entity's size, if one is running.  It begins one
+ * if the size under a quota is unknown, as after a restart.  Returns false if there is more to do.
  */
 bool
 sbmsg_quota_count_slice(Store *store, const Entity *entity, int *budget)
@@ -395,7 +417,8 @@ reset(SharedEntity *shared)
 {
 	Usage *usage = usage_of(shared);
 
-	*usage = (Usage){.generation = usage->generation + 1, .quality = SIZE_UNKNOWN, .next_count_at = DT_NOBEGIN};
+	*usage = (Usage){
+		.generation = usage->generation + 1, .quality = SIZE_UNKNOWN, .next_count_at = DT_NOBEGIN};
 }
 
 static void
@@ -424,7 +447,9 @@ apply(SharedEntity *shared, Pending *pending, XactEvent event)
 		return;
 	}
 
-	/* Nobody hears how a prepared transaction ends, so we assume whichever leaves the size higher. */
+	/*
+	 * Nobody hears how a prepared transaction ends, so we assume whichever leaves the size higher.
+	 */
 	if (event == XACT_EVENT_PREPARE && change->bytes != 0)
 		usage->quality = Min(usage->quality, SIZE_ESTIMATED);
 	if (change->bytes > 0)
@@ -449,7 +474,8 @@ at_transaction_event(XactEvent event)
 		return;
 	for (Pending *pending = sbmsg_pending_newest(); pending != NULL; pending = pending->older)
 	{
-		SharedEntity *shared = change_of(pending)->bytes < 0 ? sbmsg_shared_lock_existing(&pending->key) : NULL;
+		SharedEntity *shared =
+			change_of(pending)->bytes < 0 ? sbmsg_shared_lock_existing(&pending->key) : NULL;
 
 		if (shared != NULL)
 		{
@@ -472,7 +498,8 @@ sbmsg_quota_init(void)
 		.pending_size = sizeof(UsageChange),
 		.merge = merge,
 		.apply = apply,
-		.at_transaction_event = at_transaction_event};
+		.at_transaction_event = at_transaction_event,
+	};
 	sbmsg_subject_register(&subject);
 	sbmsg_message_observe(&observer);
 }

@@ -17,7 +17,9 @@
 #define ENTITY_TIME_SHARE 50
 #define WORKER_TIME_SHARE 10
 
-/* A count in slices is discarded if the gauges have moved by more than one part in this during it. */
+/*
+ * A count in slices is discarded if the gauges have moved by more than one part in this during it.
+ */
 #define MAX_DRIFT 32
 
 typedef struct Counting
@@ -90,8 +92,8 @@ publish(SharedCounts *counts, const Recount *recount, Duration time_spent)
 }
 
 /*
- * A message that moves ahead of the position, as to the dead letters, is counted there and is in the
- * sums too.  If many have, the last count with the sums is nearer the truth than this one.
+ * A message that moves ahead of the position, as to the dead letters, is counted there and is in
+ * the sums too.  If many have, the last count with the sums is nearer the truth than this one.
  */
 static bool
 is_spoiled(const SharedCounts *counts, const Recount *recount)
@@ -125,9 +127,11 @@ sbmsg_recount_now(Store *store, const Entity *entity, int64 max_rows, Recount *r
 		return false;
 
 	/* A replica cannot keep a count up to date, so it keeps only those that were costly. */
-	if (sbmsg_catalog_is_replica() ? recount->rows_read > MAX_ROWS_RECOUNTED : !sbmsg_pending_exists(entity->id))
+	if (sbmsg_catalog_is_replica() ? recount->rows_read > MAX_ROWS_RECOUNTED
+								   : !sbmsg_pending_exists(entity->id))
 	{
-		SharedEntity *shared = sbmsg_catalog_is_replica() ? sbmsg_shared_lock(entity->id) : sbmsg_shared_lock_to_read(entity->id);
+		SharedEntity *shared = sbmsg_catalog_is_replica() ? sbmsg_shared_lock(entity->id)
+														  : sbmsg_shared_lock_to_read(entity->id);
 
 		if (shared == NULL)
 			return true;
@@ -139,8 +143,8 @@ sbmsg_recount_now(Store *store, const Entity *entity, int64 max_rows, Recount *r
 }
 
 /*
- * Asks the worker to count an entity, unless its last count was too recent.  "rows_read" is how many
- * the caller read before it gave up, which spares the next caller the attempt.
+ * Asks the worker to count an entity, unless its last count was too recent.  "rows_read" is how
+ * many the caller read before it gave up, which spares the next caller the attempt.
  */
 void
 sbmsg_recount_request(Store *store, EntityId entity, int64 rows_read)
@@ -186,7 +190,9 @@ sbmsg_recount_slice(Store *store, const Entity *entity, int *budget)
 	}
 
 	/* What is sent during the count is in the sums, so counting it here would count it twice. */
-	tally = (Tally){store, running.next, *budget, before.changes == running.so_far.changes_before ? NEVER : running.started_at, .is_slice = true};
+	tally = (Tally){store, running.next, *budget,
+					before.changes == running.so_far.changes_before ? NEVER : running.started_at,
+					.is_slice = true};
 	is_complete = count_rows(&tally, entity, &running.so_far);
 	*budget = (int) tally.budget;
 	running.next = tally.next;
@@ -197,9 +203,12 @@ sbmsg_recount_slice(Store *store, const Entity *entity, int *budget)
 	shared = sbmsg_shared_lock(entity->id);
 	counts = sbmsg_shared_counts(shared);
 	if (counts->resets != before.resets || !counts->recount_is_wanted)
-		is_complete = !counts->recount_is_wanted; /* start over, unless a caller has counted it all */
+
+		/* Start over, unless a caller has counted it all. */
+		is_complete = !counts->recount_is_wanted;
 	else if (is_complete)
-		publish(counts, is_spoiled(counts, &running.so_far) ? &before.recount : &running.so_far, running.time_spent);
+		publish(counts, is_spoiled(counts, &running.so_far) ? &before.recount : &running.so_far,
+				running.time_spent);
 	else
 	{
 		counts->running = running;

@@ -2,10 +2,10 @@
  * stats.c
  *		How many messages an entity holds, cheaply.
  *
- * A count stays exact until a transaction on the entity ends, or a lease or a delay does, so a quiet
- * entity costs nothing.  A small one is then counted again.  For a large one we add what has been
- * committed since, and ask the worker for a new count, because the sums miss what writes nothing,
- * such as the lapse of a lease.
+ * A count stays exact until a transaction on the entity ends, or a lease or a delay does, so a
+ * quiet entity costs nothing.  A small one is then counted again.  For a large one we add what has
+ * been committed since, and ask the worker for a new count, because the sums miss what writes
+ * nothing, such as the lapse of a lease.
  */
 #include "postgres.h"
 
@@ -34,7 +34,8 @@ still_waits(Store *store, EntityId entity, int64 number)
 	bool waits;
 
 	sbmsg_lookup_open(&lookup, store);
-	waits = sbmsg_lookup_find(&lookup, MailboxOf(entity, SUBQUEUE_MAIN), number, &message) && sbmsg_recount_waits_its_turn(&message);
+	waits = sbmsg_lookup_find(&lookup, MailboxOf(entity, SUBQUEUE_MAIN), number, &message) &&
+			sbmsg_recount_waits_its_turn(&message);
 	sbmsg_lookup_close(&lookup);
 	return waits;
 }
@@ -49,9 +50,12 @@ estimate_oldest(Store *store, const Entity *entity, const Recount *recount)
 	LaneId lane = READY_LANE(entity->requires_session ? SUBQUEUE_TICKET : SUBQUEUE_MAIN);
 	TimestampTz oldest_at = NEVER;
 
-	if (recount->gauges[GAUGE_ACTIVE] + recount->gauges[GAUGE_LOCKED] + recount->gauges[GAUGE_SCHEDULED] == 0)
+	if (recount->gauges[GAUGE_ACTIVE] + recount->gauges[GAUGE_LOCKED] +
+			recount->gauges[GAUGE_SCHEDULED] ==
+		0)
 		return NEVER;
-	if (recount->oldest_at != NEVER && (entity->requires_session || still_waits(store, entity->id, recount->oldest_number)))
+	if (recount->oldest_at != NEVER &&
+		(entity->requires_session || still_waits(store, entity->id, recount->oldest_number)))
 		return recount->oldest_at;
 	PushActiveSnapshot(sbmsg_store_latest_snapshot());
 	sbmsg_sweep(&(Sweep){store, entity, lane, note_age, &oldest_at});
@@ -66,11 +70,13 @@ estimate(const SharedCounts *counts, EntityId entity)
 	Recount recount = counts->recount;
 
 	for (int gauge = 0; gauge < NUM_GAUGES; gauge++)
-		recount.gauges[gauge] += counts->sums[gauge] - counts->recount.sums_before[gauge] + sbmsg_counts_own_change(entity, gauge);
+		recount.gauges[gauge] += counts->sums[gauge] - counts->recount.sums_before[gauge] +
+								 sbmsg_counts_own_change(entity, gauge);
 
 	/*
-	 * A message that was written as locked or delayed may have been active by the time of the count.
-	 * Its removal then takes that gauge below zero, where it should have lowered the active one.
+	 * A message that was written as locked or delayed may have been active by the time of the
+	 * count.  Its removal then takes that gauge below zero, where it should have lowered the active
+	 * one.
 	 */
 	for (int gauge = GAUGE_LOCKED; gauge <= GAUGE_SCHEDULED; gauge++)
 		recount.gauges[GAUGE_ACTIVE] += Min(recount.gauges[gauge], 0);
@@ -103,7 +109,8 @@ message_count(const Recount *recount)
 
 /* Finds the best counts that the budget allows, and returns true if they are exact. */
 static bool
-current_gauges(Store *store, const Entity *entity, const SharedCounts *counts, int64 *row_budget, Recount *recount)
+current_gauges(Store *store, const Entity *entity, const SharedCounts *counts, int64 *row_budget,
+			   Recount *recount)
 {
 	int64 max_rows = Min(*row_budget, MAX_ROWS_RECOUNTED);
 	int64 dead_rows = counts->recount.rows_read - message_count(&counts->recount);
@@ -123,10 +130,14 @@ current_gauges(Store *store, const Entity *entity, const SharedCounts *counts, i
 	}
 
 	*recount = estimate(counts, entity->id);
-	if (counts->changes == recount->changes_before && store->now < recount->valid_until && !sbmsg_pending_exists(entity->id))
+	if (counts->changes == recount->changes_before && store->now < recount->valid_until &&
+		!sbmsg_pending_exists(entity->id))
 		return true;
 
-	/* The dead rows that the last count met may still be there, and would cost as much as live ones. */
+	/*
+	 * The dead rows that the last count met may still be there, and would cost as much as live
+	 * ones.
+	 */
 	if (message_count(recount) + dead_rows <= max_rows)
 	{
 		bool is_complete = sbmsg_recount_now(store, entity, max_rows, &counted);
@@ -158,7 +169,10 @@ sbmsg_stats_read(Store *store, const Entity *entity, int64 *row_budget)
 	Stats stats = {.is_exact = current_gauges(store, entity, &counts, row_budget, &recount)};
 
 	for (int counter = 0; counter < NUM_COUNTERS; counter++)
-		stats.counts[counter] = counter < NUM_GAUGES ? recount.gauges[counter] : counts.sums[counter] + sbmsg_counts_own_change(entity->id, counter);
+		stats.counts[counter] =
+			counter < NUM_GAUGES
+				? recount.gauges[counter]
+				: counts.sums[counter] + sbmsg_counts_own_change(entity->id, counter);
 	stats.oldest_at = recount.oldest_at;
 	stats.last_received_at = counts.last_received_at;
 	return stats;

@@ -10,7 +10,9 @@
 #include "storage/catalog.h"
 #include "storage/lane_scan.h"
 
-/* A row from the future is not new: it is older than the setting back of a clock, or was restored. */
+/*
+ * A row from the future is not new: it is older than the setting back of a clock, or was restored.
+ */
 static bool
 is_new(const Tally *tally, const Message *message, TimestampTz now)
 {
@@ -24,7 +26,8 @@ is_new(const Tally *tally, const Message *message, TimestampTz now)
 static bool
 advance(Tally *tally, MailboxId mailbox, int64 number)
 {
-	if (tally->budget <= 0 && tally->has_advanced && (mailbox != tally->next.mailbox || number >= tally->next.sequence_number))
+	if (tally->budget <= 0 && tally->has_advanced &&
+		(mailbox != tally->next.mailbox || number >= tally->next.sequence_number))
 		return false;
 	tally->has_advanced = true;
 	tally->budget--;
@@ -45,7 +48,10 @@ add_row(Tally *tally, Message *message, RowState state, bool is_visible, Timesta
 static bool
 tally_rows(Tally *tally, EntityId entity, TimestampTz now)
 {
-	/* Other dead rows are read, since they cost as much as live ones.  Only a primary can tell them. */
+	/*
+	 * Other dead rows are read, since they cost as much as live ones.  Only a primary can tell
+	 * them.
+	 */
 	bool is_replica = sbmsg_catalog_is_replica();
 	Snapshot snapshot = GetActiveSnapshot();
 	SnapshotData any_state;
@@ -53,12 +59,18 @@ tally_rows(Tally *tally, EntityId entity, TimestampTz now)
 	Message message;
 	bool has_row;
 
-	sbmsg_message_scan_entity(&scan, tally->store, is_replica ? snapshot : sbmsg_row_any_state_snapshot(tally->store, &any_state), entity, tally->next);
-	while ((has_row = sbmsg_message_scan_next(&scan, &message)) && advance(tally, message.mailbox, message.sequence_number))
+	sbmsg_message_scan_entity(&scan, tally->store,
+							  is_replica ? snapshot
+										 : sbmsg_row_any_state_snapshot(tally->store, &any_state),
+							  entity, tally->next);
+	while ((has_row = sbmsg_message_scan_next(&scan, &message)) &&
+		   advance(tally, message.mailbox, message.sequence_number))
 	{
-		RowState state = is_replica ? (RowState){.fate = HEAPTUPLE_LIVE, .visible = true} : sbmsg_message_scan_row_state(&scan);
+		RowState state = is_replica ? (RowState){.fate = HEAPTUPLE_LIVE, .visible = true}
+									: sbmsg_message_scan_row_state(&scan);
 
-		add_row(tally, &message, state, state.visible || sbmsg_message_scan_row_is_visible(&scan, snapshot), now);
+		add_row(tally, &message, state,
+				state.visible || sbmsg_message_scan_row_is_visible(&scan, snapshot), now);
 	}
 	sbmsg_message_scan_close(&scan);
 	return !has_row;
@@ -76,13 +88,16 @@ tally_entries(Tally *tally, MailboxId mailbox, TimestampTz now)
 
 	sbmsg_lane_scan_open(&scan, tally->store, ORDER_BY_NUMBER, mailbox, NULL);
 	sbmsg_lane_scan_seek(&scan, from, (LaneKey){0, PG_INT64_MAX});
-	while ((item = sbmsg_lane_scan_next(&scan, &key, &message)) != LANE_SCAN_END && advance(tally, mailbox, key.number))
+	while ((item = sbmsg_lane_scan_next(&scan, &key, &message)) != LANE_SCAN_END &&
+		   advance(tally, mailbox, key.number))
 	{
 		if (item == LANE_SCAN_ROW)
 		{
 			RowState state = sbmsg_lane_scan_row_state(&scan);
 
-			add_row(tally, &message, state, state.visible || sbmsg_lane_scan_row_is_visible(&scan, GetActiveSnapshot()), now);
+			add_row(tally, &message, state,
+					state.visible || sbmsg_lane_scan_row_is_visible(&scan, GetActiveSnapshot()),
+					now);
 		}
 	}
 	sbmsg_lane_scan_close(&scan);
@@ -102,7 +117,8 @@ sbmsg_tally_entity(Tally *tally, EntityId entity)
 	Assert(tally->next.mailbox == 0 || MailboxEntity(tally->next.mailbox) == entity);
 	if (!tally->is_slice)
 		return tally_rows(tally, entity, now);
-	for (MailboxId mailbox = Max(tally->next.mailbox, MailboxOf(entity, 0)); mailbox <= MailboxOf(entity, SUBQUEUE_SESSION_STATE); mailbox++)
+	for (MailboxId mailbox = Max(tally->next.mailbox, MailboxOf(entity, 0));
+		 mailbox <= MailboxOf(entity, SUBQUEUE_SESSION_STATE); mailbox++)
 	{
 		if (!tally_entries(tally, mailbox, now))
 			return false;

@@ -14,10 +14,12 @@ typedef struct Tally Tally;
 struct Tally
 {
 	Store *store;
-	MessagePosition next;	/* where to begin, and afterwards where to go on */
-	int64 budget;			/* the rows that may yet be read, dead ones included */
-	TimestampTz skip_since; /* rows that have been enqueued since then are not counted; may be NEVER */
-	bool is_slice;			/* of a long count: the budget also pays for rows that vacuum could remove */
+	MessagePosition next; /* where to begin, and afterwards where to go on */
+	int64 budget;		  /* the rows that may yet be read, dead ones included */
+
+	/* Rows that have been enqueued since then are not counted; may be NEVER. */
+	TimestampTz skip_since;
+	bool is_slice; /* of a long count: the budget also pays for rows that vacuum could remove */
 
 	/* Is given each row that the active snapshot shows.  It may change the message. */
 	void (*count)(Tally *tally, Message *message);

@@ -44,7 +44,8 @@ accepted_at(const TupleTableSlot *row)
 
 /* Opens the cursor, which the caller must close, and returns true if it stands on the id's row. */
 static bool
-seek(IndexCursor *cursor, Store *store, Snapshot snapshot, const Entity *entity, const char *message_id)
+seek(IndexCursor *cursor, Store *store, Snapshot snapshot, const Entity *entity,
+	 const char *message_id)
 {
 	sbmsg_cursor_open(cursor, store, INDEX_ACCEPTED_ID, snapshot);
 	sbmsg_cursor_where(cursor, 1, BTEqualStrategyNumber, entity->id);
@@ -106,8 +107,9 @@ record_unless_taken(Store *store, void *argument)
 {
 	Recording *recording = argument;
 	const Entity *entity = recording->entity;
-	Datum values[NUM_ACCEPTED_COLUMNS] = {Int64GetDatum(entity->id), Int64GetDatum(recording->sequence_number),
-										  TimestampTzGetDatum(store->now), CStringGetTextDatum(recording->message_id)};
+	Datum values[NUM_ACCEPTED_COLUMNS] = {
+		Int64GetDatum(entity->id), Int64GetDatum(recording->sequence_number),
+		TimestampTzGetDatum(store->now), CStringGetTextDatum(recording->message_id)};
 	bool nulls[NUM_ACCEPTED_COLUMNS] = {false};
 	SnapshotData dirty;
 	IndexCursor cursor;
@@ -120,13 +122,15 @@ record_unless_taken(Store *store, void *argument)
 		bool is_decided;
 
 		recording->earlier = number_if_in_window(cursor.row, entity, store->now);
-		is_decided = TransactionIdIsValid(in_progress_xid) || recording->earlier != NO_EARLIER_MESSAGE;
+		is_decided =
+			TransactionIdIsValid(in_progress_xid) || recording->earlier != NO_EARLIER_MESSAGE;
 
 		/* The worker trims without the key's lock, so the update can fail.  Then we look again. */
 		if (!is_decided)
 		{
 			CommandCounterIncrement();
-			is_decided = sbmsg_row_update(store, TABLE_ACCEPTED_ID, &tid, (RowImage){values, nulls}, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT);
+			is_decided = sbmsg_row_update(store, TABLE_ACCEPTED_ID, &tid, (RowImage){values, nulls},
+										  ON_CONFLICT_SKIP, FLUSH_AT_COMMIT);
 		}
 		sbmsg_cursor_close(&cursor);
 		if (is_decided)
@@ -143,12 +147,14 @@ record_unless_taken(Store *store, void *argument)
  * has it.  Waits for an open transaction that has sent the same id, since that may roll back.
  */
 int64
-sbmsg_accepted_id_record(Store *store, const Entity *entity, const text *message_id, int64 sequence_number)
+sbmsg_accepted_id_record(Store *store, const Entity *entity, const text *message_id,
+						 int64 sequence_number)
 {
 	Recording recording = {entity, text_to_cstring(message_id), sequence_number};
 	SharedEntity *shared;
 
-	sbmsg_key_write(store, (RowKey){TABLE_ACCEPTED_ID, entity->id, recording.message_id}, record_unless_taken, &recording);
+	sbmsg_key_write(store, (RowKey){TABLE_ACCEPTED_ID, entity->id, recording.message_id},
+					record_unless_taken, &recording);
 	if (recording.earlier != NO_EARLIER_MESSAGE)
 		return recording.earlier;
 
@@ -165,20 +171,23 @@ sbmsg_accepted_id_record(Store *store, const Entity *entity, const text *message
  * only once it has left the window, when it no longer matters.
  */
 void
-sbmsg_accepted_id_forget(Store *store, const Entity *entity, const text *message_id, int64 sequence_number)
+sbmsg_accepted_id_forget(Store *store, const Entity *entity, const text *message_id,
+						 int64 sequence_number)
 {
 	IndexCursor cursor;
 
 	CommandCounterIncrement();
 	if (seek(&cursor, store, SnapshotSelf, entity, text_to_cstring(message_id)) &&
 		DatumGetInt64(cursor.row->tts_values[COL_ACCEPTED_SEQUENCE_NUMBER]) == sequence_number)
-		sbmsg_row_delete(store, TABLE_ACCEPTED_ID, cursor.row->tts_tid, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT);
+		sbmsg_row_delete(store, TABLE_ACCEPTED_ID, cursor.row->tts_tid, ON_CONFLICT_SKIP,
+						 FLUSH_AT_COMMIT);
 	sbmsg_cursor_close(&cursor);
 }
 
 /* Passes an id that this transaction has recorded from one of its messages to another. */
 void
-sbmsg_accepted_id_hand_over(Store *store, const Entity *entity, const text *message_id, int64 from, int64 to)
+sbmsg_accepted_id_hand_over(Store *store, const Entity *entity, const text *message_id, int64 from,
+							int64 to)
 {
 	/*
 	 * Until our transaction ends, others see our deleted row and wait, so nobody can take the id in
@@ -201,7 +210,8 @@ sbmsg_accepted_id_clear(Store *store, EntityId entity)
 	sbmsg_cursor_open(&cursor, store, INDEX_ACCEPTED_TIME, sbmsg_store_latest_snapshot());
 	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, entity);
 	while (sbmsg_cursor_next(&cursor))
-		sbmsg_row_delete(store, TABLE_ACCEPTED_ID, cursor.row->tts_tid, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT);
+		sbmsg_row_delete(store, TABLE_ACCEPTED_ID, cursor.row->tts_tid, ON_CONFLICT_WAIT,
+						 FLUSH_AT_COMMIT);
 	sbmsg_cursor_close(&cursor);
 }
 
@@ -247,7 +257,8 @@ sbmsg_accepted_id_trim(Store *store, const Entity *entity, int *budget)
 	result = sbmsg_range_set_put_back(untrimmed_of(shared), &work, store->now);
 	sbmsg_shared_unlock(shared);
 	if (has_more)
-		result.due = Min(result.due, Max(oldest_left.major + entity->duplicate_window, store->now + TRIM_INTERVAL));
+		result.due = Min(result.due, Max(oldest_left.major + entity->duplicate_window,
+										 store->now + TRIM_INTERVAL));
 	return result;
 }
 
@@ -257,7 +268,8 @@ sbmsg_accepted_id_trim(Store *store, const Entity *entity, int *budget)
  * is writing.
  */
 bool
-sbmsg_accepted_id_purge(Store *store, EntityId entity, IndexKey *position, bool *has_skipped, int *budget)
+sbmsg_accepted_id_purge(Store *store, EntityId entity, IndexKey *position, bool *has_skipped,
+						int *budget)
 {
 	RangeScan scan;
 

@@ -17,13 +17,18 @@
 extern void sbmsg_accepted_id_init(void);
 
 extern int64 sbmsg_accepted_id_lookup(Store *store, const Entity *entity, const text *message_id);
-extern bool sbmsg_accepted_id_is_contested(Store *store, const Entity *entity, const text *message_id);
-extern int64 sbmsg_accepted_id_record(Store *store, const Entity *entity, const text *message_id, int64 sequence_number);
-extern void sbmsg_accepted_id_forget(Store *store, const Entity *entity, const text *message_id, int64 sequence_number);
-extern void sbmsg_accepted_id_hand_over(Store *store, const Entity *entity, const text *message_id, int64 from, int64 to);
+extern bool sbmsg_accepted_id_is_contested(Store *store, const Entity *entity,
+										   const text *message_id);
+extern int64 sbmsg_accepted_id_record(Store *store, const Entity *entity, const text *message_id,
+									  int64 sequence_number);
+extern void sbmsg_accepted_id_forget(Store *store, const Entity *entity, const text *message_id,
+									 int64 sequence_number);
+extern void sbmsg_accepted_id_hand_over(Store *store, const Entity *entity, const text *message_id,
+										int64 from, int64 to);
 extern void sbmsg_accepted_id_clear(Store *store, EntityId entity);
 
 extern TaskResult sbmsg_accepted_id_trim(Store *store, const Entity *entity, int *budget);
-extern bool sbmsg_accepted_id_purge(Store *store, EntityId entity, IndexKey *position, bool *has_skipped, int *budget);
+extern bool sbmsg_accepted_id_purge(Store *store, EntityId entity, IndexKey *position,
+									bool *has_skipped, int *budget);
 
 #endif

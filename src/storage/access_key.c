@@ -46,8 +46,8 @@ find_row(Store *store, const char *name, Snapshot snapshot, AccessKey *key)
 	sbmsg_cursor_where_text(&cursor, 1, name);
 	found = sbmsg_cursor_next(&cursor);
 	if (found)
-		*key = make_key(cursor.row->tts_values[COL_KEY_ROLE], cursor.row->tts_values[COL_KEY_DIGEST],
-						cursor.row->tts_tid);
+		*key = make_key(cursor.row->tts_values[COL_KEY_ROLE],
+						cursor.row->tts_values[COL_KEY_DIGEST], cursor.row->tts_tid);
 	sbmsg_cursor_close(&cursor);
 	return found;
 }
@@ -59,7 +59,8 @@ find_row(Store *store, const char *name, Snapshot snapshot, AccessKey *key)
 bool
 sbmsg_access_key_find(Store *store, const char *name, AccessKey *key)
 {
-	return find_row(store, name, sbmsg_store_latest_snapshot(), key) && sbmsg_grant_role_exists(key->role, sbmsg_store_latest_snapshot());
+	return find_row(store, name, sbmsg_store_latest_snapshot(), key) &&
+		   sbmsg_grant_role_exists(key->role, sbmsg_store_latest_snapshot());
 }
 
 /* A request to add a key, and what it met. */
@@ -90,7 +91,8 @@ insert_unless_taken(Store *store, void *argument)
 static bool
 insert_key(Store *store, const char *name, const AccessKey *key, TimestampTz created_at)
 {
-	bytea *digest = (bytea *) cstring_to_text_with_len((const char *) key->digest, sizeof(key->digest));
+	bytea *digest =
+		(bytea *) cstring_to_text_with_len((const char *) key->digest, sizeof(key->digest));
 	Datum values[NUM_KEY_COLUMNS] = {[COL_KEY_NAME] = CStringGetTextDatum(name),
 									 [COL_KEY_ROLE] = ObjectIdGetDatum(key->role),
 									 [COL_KEY_CREATED_AT] = TimestampTzGetDatum(created_at),
@@ -100,7 +102,8 @@ insert_key(Store *store, const char *name, const AccessKey *key, TimestampTz cre
 
 	for (;;)
 	{
-		sbmsg_key_write(store, (RowKey){TABLE_ACCESS_KEY, 0, name}, insert_unless_taken, &insertion);
+		sbmsg_key_write(store, (RowKey){TABLE_ACCESS_KEY, 0, name}, insert_unless_taken,
+						&insertion);
 		if (!insertion.is_taken)
 			return true;
 		if (sbmsg_grant_role_exists(insertion.existing.role, sbmsg_store_latest_snapshot()))
@@ -128,7 +131,8 @@ sbmsg_access_key_insert(Store *store, const char *name, const AccessKey *key)
 bool
 sbmsg_access_key_delete(Store *store, const AccessKey *key)
 {
-	bool deleted = sbmsg_row_delete(store, TABLE_ACCESS_KEY, key->tid, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT);
+	bool deleted =
+		sbmsg_row_delete(store, TABLE_ACCESS_KEY, key->tid, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT);
 
 	sbmsg_catalog_announce_change();
 	return deleted;
@@ -150,7 +154,8 @@ static void
 store_restored_key(Store *store, TupleTableSlot *row)
 {
 	char *name = TextDatumGetCString(restored_value(row, "name"));
-	AccessKey key = make_key(restored_value(row, "role"), restored_value(row, "digest"), row->tts_tid);
+	AccessKey key =
+		make_key(restored_value(row, "role"), restored_value(row, "digest"), row->tts_tid);
 
 	if (!insert_key(store, name, &key, DatumGetTimestampTz(restored_value(row, "created_at"))))
 		ereport(WARNING,
@@ -210,11 +215,14 @@ sbmsg_access_key_tidy(Store *store, AccessKeyPosition *position, int *budget)
 	sbmsg_cursor_where_text_after(&cursor, 1, position->after);
 	while (!is_cut_short && sbmsg_cursor_next(&cursor))
 	{
-		text_to_cstring_buffer(DatumGetTextPP(cursor.row->tts_values[COL_KEY_NAME]), position->after, sizeof(position->after));
+		text_to_cstring_buffer(DatumGetTextPP(cursor.row->tts_values[COL_KEY_NAME]),
+							   position->after, sizeof(position->after));
 		*budget -= TASK_WRITE_COST;
 		is_cut_short = *budget <= 0;
-		if (!sbmsg_grant_role_exists(DatumGetObjectId(cursor.row->tts_values[COL_KEY_ROLE]), cursor.snapshot))
-			sbmsg_row_delete(store, TABLE_ACCESS_KEY, cursor.row->tts_tid, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT);
+		if (!sbmsg_grant_role_exists(DatumGetObjectId(cursor.row->tts_values[COL_KEY_ROLE]),
+									 cursor.snapshot))
+			sbmsg_row_delete(store, TABLE_ACCESS_KEY, cursor.row->tts_tid, ON_CONFLICT_SKIP,
+							 FLUSH_AT_COMMIT);
 	}
 	sbmsg_cursor_close(&cursor);
 	return is_cut_short ? sbmsg_task_more() : sbmsg_task_done(NEVER);

@@ -33,7 +33,8 @@ int64
 sbmsg_body_share(Store *store, const Content *content)
 {
 	int64 id = sbmsg_sequence_next_number();
-	Datum values[] = {Int64GetDatum(id), PointerGetDatum(content->body), PointerGetDatum(content->body)};
+	Datum values[] = {Int64GetDatum(id), PointerGetDatum(content->body),
+					  PointerGetDatum(content->body)};
 	bool nulls[] = {false, content->body_is_binary, !content->body_is_binary};
 
 	/*
@@ -117,8 +118,10 @@ free_if_unused(BodyCheck *check, int64 body_id, int *budget)
 	Assert(check->copies.is_finished);
 
 	/* A large body is many rows of its TOAST table. */
-	*budget -= TASK_WRITE_COST + (int) (toast_datum_size(body_of(bodies->row)) / TOAST_MAX_CHUNK_SIZE);
-	sbmsg_row_delete(bodies->store, TABLE_BODY, bodies->row->tts_tid, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT);
+	*budget -=
+		TASK_WRITE_COST + (int) (toast_datum_size(body_of(bodies->row)) / TOAST_MAX_CHUNK_SIZE);
+	sbmsg_row_delete(bodies->store, TABLE_BODY, bodies->row->tts_tid, ON_CONFLICT_WAIT,
+					 FLUSH_AT_COMMIT);
 }
 
 /* A RowVisitor, of release notes. */
@@ -129,7 +132,8 @@ work_off_note(RangeScan *notes, void *argument)
 	int64 body_id = notes->key.major;
 
 	/* A snapshot that is older than the note would still show the copy that it was left for. */
-	if (!table_tuple_satisfies_snapshot(notes->cursor.table, notes->cursor.row, check->bodies.snapshot))
+	if (!table_tuple_satisfies_snapshot(notes->cursor.table, notes->cursor.row,
+										check->bodies.snapshot))
 		return ROW_MUST_WAIT;
 	if (body_id != check->last_checked)
 		free_if_unused(check, body_id, notes->budget);
@@ -154,7 +158,8 @@ sbmsg_body_free_released(Store *store, int *budget)
 	sbmsg_database_state_unlock(database);
 
 	sbmsg_cursor_open(&check.bodies, store, INDEX_BODY, sbmsg_store_latest_snapshot());
-	sbmsg_range_scan_open(&check.copies, store, INDEX_MESSAGE_BODY, 1, check.bodies.snapshot, budget);
+	sbmsg_range_scan_open(&check.copies, store, INDEX_MESSAGE_BODY, 1, check.bodies.snapshot,
+						  budget);
 	sbmsg_range_scan_open(&notes, store, INDEX_BODY_RELEASE, 2, NULL, budget);
 	sbmsg_range_scan_pass(&notes, &work, work_off_note, &check);
 	sbmsg_range_scan_close(&notes);

@@ -112,7 +112,8 @@ evict_unused(void)
 	id_map_start_iterate(by_id, &position);
 	while ((slot = id_map_iterate(by_id, &position)) != NULL)
 	{
-		if (slot->cached->checked_at < (slot->cached->attachment ? last_eviction_at : changes_heeded))
+		if (slot->cached->checked_at <
+			(slot->cached->attachment ? last_eviction_at : changes_heeded))
 			evict(slot->cached);
 	}
 	last_eviction_at = changes_heeded;
@@ -135,7 +136,8 @@ sbmsg_cache_refresh(void)
 	}
 
 	if (cache_context == NULL)
-		cache_context = AllocSetContextCreate(CacheMemoryContext, "sbmsg entities", ALLOCSET_DEFAULT_SIZES);
+		cache_context =
+			AllocSetContextCreate(CacheMemoryContext, "sbmsg entities", ALLOCSET_DEFAULT_SIZES);
 	by_id = NULL;
 	MemoryContextReset(cache_context);
 	by_path = path_map_create(cache_context, 16, NULL);

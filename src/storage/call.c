@@ -40,7 +40,8 @@ flush_is_still_optional(void)
 Store *
 sbmsg_call_begin(LOCKMODE lock_mode)
 {
-	bool may_skip_flush = !TransactionIdIsValid(GetTopTransactionIdIfAny()) || flush_is_still_optional();
+	bool may_skip_flush =
+		!TransactionIdIsValid(GetTopTransactionIdIfAny()) || flush_is_still_optional();
 	Store *store = sbmsg_store_open(lock_mode);
 
 	/*

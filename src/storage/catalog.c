@@ -43,7 +43,8 @@ static const char *const table_names[NUM_TABLES] = {
 	[TABLE_ACCEPTED_ID] = "accepted_id",
 	[TABLE_TOMBSTONE] = "dropped_entity",
 	[TABLE_BODY] = "shared_body",
-	[TABLE_BODY_RELEASE] = "released_body"};
+	[TABLE_BODY_RELEASE] = "released_body",
+};
 
 static const struct
 {
@@ -67,7 +68,8 @@ static const struct
 	[INDEX_ACCEPTED_TIME] = {TABLE_ACCEPTED_ID, "accepted_id_time"},
 	[INDEX_TOMBSTONE] = {TABLE_TOMBSTONE, "dropped_entity_pkey"},
 	[INDEX_BODY] = {TABLE_BODY, "shared_body_pkey"},
-	[INDEX_BODY_RELEASE] = {TABLE_BODY_RELEASE, "released_body_pkey"}};
+	[INDEX_BODY_RELEASE] = {TABLE_BODY_RELEASE, "released_body_pkey"},
+};
 
 uint64 sbmsg_catalog_changes;
 uint64 sbmsg_catalog_reloads;
@@ -138,8 +140,8 @@ find_extension(Snapshot snapshot, char **version)
 	if (HeapTupleIsValid(tuple))
 		schema = ((Form_pg_extension) GETSTRUCT(tuple))->extnamespace;
 	if (HeapTupleIsValid(tuple) && version != NULL)
-		*version = TextDatumGetCString(
-			heap_getattr(tuple, Anum_pg_extension_extversion, RelationGetDescr(extensions), &is_null));
+		*version = TextDatumGetCString(heap_getattr(tuple, Anum_pg_extension_extversion,
+													RelationGetDescr(extensions), &is_null));
 	systable_endscan(scan);
 	table_close(extensions, AccessShareLock);
 	return schema;
@@ -167,8 +169,10 @@ sbmsg_catalog_subscription_state(Oid table)
 	HeapTuple row;
 	char state = SUBREL_STATE_UNKNOWN;
 
-	ScanKeyInit(&key, Anum_pg_subscription_rel_srrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
-	scan = systable_beginscan(subscribed, SubscriptionRelSrrelidSrsubidIndexId, true, NULL, 1, &key);
+	ScanKeyInit(&key, Anum_pg_subscription_rel_srrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(table));
+	scan =
+		systable_beginscan(subscribed, SubscriptionRelSrrelidSrsubidIndexId, true, NULL, 1, &key);
 	row = systable_getnext(scan);
 	if (HeapTupleIsValid(row))
 		state = ((Form_pg_subscription_rel) GETSTRUCT(row))->srsubstate;
@@ -187,7 +191,8 @@ check_subscriptions(void)
 {
 	catalog.is_subscribed = false;
 	for (int table = 0; table < NUM_TABLES; table++)
-		catalog.is_subscribed |= sbmsg_catalog_subscription_state(catalog.tables[table]) != SUBREL_STATE_UNKNOWN;
+		catalog.is_subscribed |=
+			sbmsg_catalog_subscription_state(catalog.tables[table]) != SUBREL_STATE_UNKNOWN;
 	if (catalog.is_subscribed && !RecoveryInProgress())
 	{
 		sbmsg_schedule_ensure(MyDatabaseId);
@@ -378,8 +383,9 @@ sbmsg_catalog_announce_change(void)
 void
 sbmsg_catalog_announce_committed_change(void)
 {
-	SharedInvalidationMessage message = {
-		.rc = {.id = SHAREDINVALRELCACHE_ID, .dbId = MyDatabaseId, .relId = sbmsg_catalog()->entities_view}};
+	SharedInvalidationMessage message = {.rc = {.id = SHAREDINVALRELCACHE_ID,
+												.dbId = MyDatabaseId,
+												.relId = sbmsg_catalog()->entities_view}};
 
 	SendSharedInvalidMessages(&message, 1);
 }

@@ -63,7 +63,8 @@ static const ColumnDefinition message_columns[NUM_MESSAGE_COLUMNS] = {
 	[COL_MESSAGE_DEAD_LETTER_DESCRIPTION] = {"dead_letter_description", TEXTOID},
 	[COL_MESSAGE_DEAD_LETTER_SOURCE] = {"dead_letter_source", TEXTOID},
 	[COL_MESSAGE_REDRIVEN] = {"redriven", BOOLOID},
-	[COL_MESSAGE_ROLLED_BACK] = {"rolled_back", BOOLOID}};
+	[COL_MESSAGE_ROLLED_BACK] = {"rolled_back", BOOLOID},
+};
 
 /* The settings are defined in settings.c. */
 static const ColumnDefinition entity_columns[NUM_ENTITY_COLUMNS] = {
@@ -76,7 +77,8 @@ static const ColumnDefinition entity_columns[NUM_ENTITY_COLUMNS] = {
 	[COL_ENTITY_FORWARD_TO_ID] = {"forward_to_id", INT8OID},
 	[COL_ENTITY_FORWARD_DEAD_LETTERS_TO_ID] = {"forward_dead_letters_to_id", INT8OID},
 	[COL_ENTITY_AZURE_OPTIONS] = {"azure_options", JSONBOID},
-	[COL_ENTITY_AUTHORIZATION_RULES] = {"authorization_rules", JSONBOID}};
+	[COL_ENTITY_AUTHORIZATION_RULES] = {"authorization_rules", JSONBOID},
+};
 
 static const ColumnDefinition rule_columns[NUM_RULE_COLUMNS] = {
 	[COL_RULE_TOPIC_ID] = {"topic_id", INT8OID},
@@ -88,38 +90,45 @@ static const ColumnDefinition rule_columns[NUM_RULE_COLUMNS] = {
 	[COL_RULE_BODY_FILTER] = {"body_filter", JSONPATHOID},
 	[COL_RULE_ACTION] = {"action", TEXTOID},
 	[COL_RULE_PARAMETERS] = {"parameters", JSONBOID},
-	[COL_RULE_PROPERTY_TYPES] = {"property_types", JSONBOID}};
+	[COL_RULE_PROPERTY_TYPES] = {"property_types", JSONBOID},
+};
 
 static const ColumnDefinition grant_columns[NUM_GRANT_COLUMNS] = {
 	[COL_GRANT_SCOPE] = {"scope", INT8OID},
 	[COL_GRANT_GRANTEE] = {"grantee", REGROLEOID},
-	[COL_GRANT_RIGHT_NAME] = {"right_name", TEXTOID}};
+	[COL_GRANT_RIGHT_NAME] = {"right_name", TEXTOID},
+};
 
 static const ColumnDefinition key_columns[NUM_KEY_COLUMNS] = {
 	[COL_KEY_NAME] = {"name", TEXTOID},
 	[COL_KEY_ROLE] = {"role", REGROLEOID},
 	[COL_KEY_CREATED_AT] = {"created_at", TIMESTAMPTZOID},
-	[COL_KEY_DIGEST] = {"digest", InvalidOid}};
+	[COL_KEY_DIGEST] = {"digest", InvalidOid},
+};
 
 static const ColumnDefinition accepted_id_columns[NUM_ACCEPTED_COLUMNS] = {
 	[COL_ACCEPTED_ENTITY_ID] = {"entity_id", INT8OID},
 	[COL_ACCEPTED_SEQUENCE_NUMBER] = {"sequence_number", INT8OID},
 	[COL_ACCEPTED_AT] = {"accepted_at", TIMESTAMPTZOID},
-	[COL_ACCEPTED_MESSAGE_ID] = {"message_id", TEXTOID}};
+	[COL_ACCEPTED_MESSAGE_ID] = {"message_id", TEXTOID},
+};
 
 static const ColumnDefinition tombstone_columns[NUM_TOMBSTONE_COLUMNS] = {
 	[COL_TOMBSTONE_ID] = {"id", INT8OID},
 	[COL_TOMBSTONE_SEALED] = {"sealed", BOOLOID},
-	[COL_TOMBSTONE_PRUNED] = {"pruned", BOOLOID}};
+	[COL_TOMBSTONE_PRUNED] = {"pruned", BOOLOID},
+};
 
 static const ColumnDefinition body_columns[NUM_BODY_COLUMNS] = {
 	[COL_BODY_ID] = {"id", INT8OID},
 	[COL_BODY_BODY] = {"body", TEXTOID},
-	[COL_BODY_BODY_BYTES] = {"body_bytes", BYTEAOID}};
+	[COL_BODY_BODY_BYTES] = {"body_bytes", BYTEAOID},
+};
 
 static const ColumnDefinition release_columns[NUM_RELEASE_COLUMNS] = {
 	[COL_RELEASE_BODY_ID] = {"body_id", INT8OID},
-	[COL_RELEASE_SEQUENCE_NUMBER] = {"sequence_number", INT8OID}};
+	[COL_RELEASE_SEQUENCE_NUMBER] = {"sequence_number", INT8OID},
+};
 
 static const struct
 {
@@ -134,7 +143,8 @@ static const struct
 	[TABLE_ACCEPTED_ID] = {accepted_id_columns, NUM_ACCEPTED_COLUMNS},
 	[TABLE_TOMBSTONE] = {tombstone_columns, NUM_TOMBSTONE_COLUMNS},
 	[TABLE_BODY] = {body_columns, NUM_BODY_COLUMNS},
-	[TABLE_BODY_RELEASE] = {release_columns, NUM_RELEASE_COLUMNS}};
+	[TABLE_BODY_RELEASE] = {release_columns, NUM_RELEASE_COLUMNS},
+};
 
 StaticAssertDecl((int) NUM_ENTITY_COLUMNS <= (int) MAX_COLUMNS, "MAX_COLUMNS is too small");
 

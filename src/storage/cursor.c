@@ -47,7 +47,8 @@ sbmsg_cursor_open(IndexCursor *cursor, Store *store, IndexId index, Snapshot sna
 	cursor->columns = store->tables[table].columns;
 	cursor->index = index_open(sbmsg_catalog()->indexes[index], AccessShareLock);
 	if (cursor->index->rd_index->indrelid != RelationGetRelid(cursor->table))
-		elog(ERROR, "index \"%s\" belongs to another table", RelationGetRelationName(cursor->index));
+		elog(ERROR, "index \"%s\" belongs to another table",
+			 RelationGetRelationName(cursor->index));
 	cursor->snapshot = IsMVCCSnapshot(snapshot) ? RegisterSnapshot(snapshot) : snapshot;
 	cursor->filters_rows = IsMVCCSnapshot(snapshot) && IsolationIsSerializable();
 	if (cursor->filters_rows)
@@ -83,13 +84,13 @@ void
 sbmsg_cursor_where(IndexCursor *cursor, AttrNumber column, StrategyNumber strategy, int64 value)
 {
 	static const RegProcedure comparisons[] = {
-		[BTLessStrategyNumber] = F_INT8LT,
-		[BTLessEqualStrategyNumber] = F_INT8LE,
-		[BTEqualStrategyNumber] = F_INT8EQ,
-		[BTGreaterEqualStrategyNumber] = F_INT8GE,
-		[BTGreaterStrategyNumber] = F_INT8GT};
+		[BTLessStrategyNumber] = F_INT8LT,	  [BTLessEqualStrategyNumber] = F_INT8LE,
+		[BTEqualStrategyNumber] = F_INT8EQ,	  [BTGreaterEqualStrategyNumber] = F_INT8GE,
+		[BTGreaterStrategyNumber] = F_INT8GT,
+	};
 
-	ScanKeyInit(next_key(cursor, column), column, strategy, comparisons[strategy], Int64GetDatum(value));
+	ScanKeyInit(next_key(cursor, column), column, strategy, comparisons[strategy],
+				Int64GetDatum(value));
 }
 
 /*
@@ -98,29 +99,33 @@ sbmsg_cursor_where(IndexCursor *cursor, AttrNumber column, StrategyNumber strate
 void
 sbmsg_cursor_where_pair_from(IndexCursor *cursor, AttrNumber column, int64 first, int64 second)
 {
-	ScanKeyEntryInitialize(&cursor->pair[0], SK_ROW_MEMBER, column, BTGreaterEqualStrategyNumber, InvalidOid, InvalidOid,
-						   F_BTINT8CMP, Int64GetDatum(first));
-	ScanKeyEntryInitialize(&cursor->pair[1], SK_ROW_MEMBER | SK_ROW_END, (AttrNumber) (column + 1), BTGreaterEqualStrategyNumber, InvalidOid, InvalidOid,
-						   F_BTINT8CMP, Int64GetDatum(second));
+	ScanKeyEntryInitialize(&cursor->pair[0], SK_ROW_MEMBER, column, BTGreaterEqualStrategyNumber,
+						   InvalidOid, InvalidOid, F_BTINT8CMP, Int64GetDatum(first));
+	ScanKeyEntryInitialize(&cursor->pair[1], SK_ROW_MEMBER | SK_ROW_END, (AttrNumber) (column + 1),
+						   BTGreaterEqualStrategyNumber, InvalidOid, InvalidOid, F_BTINT8CMP,
+						   Int64GetDatum(second));
 	*next_key(cursor, column) = (ScanKeyData){
 		.sk_flags = SK_ROW_HEADER,
 		.sk_attno = column,
 		.sk_strategy = BTGreaterEqualStrategyNumber,
-		.sk_argument = PointerGetDatum(cursor->pair)};
+		.sk_argument = PointerGetDatum(cursor->pair),
+	};
 }
 
 /* Adds the condition that a text column with the "C" collation equals a value. */
 void
 sbmsg_cursor_where_text(IndexCursor *cursor, AttrNumber column, const char *value)
 {
-	ScanKeyInit(next_key(cursor, column), column, BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(value));
+	ScanKeyInit(next_key(cursor, column), column, BTEqualStrategyNumber, F_TEXTEQ,
+				CStringGetTextDatum(value));
 }
 
 /* Adds the condition that such a column sorts after a value. */
 void
 sbmsg_cursor_where_text_after(IndexCursor *cursor, AttrNumber column, const char *value)
 {
-	ScanKeyInit(next_key(cursor, column), column, BTGreaterStrategyNumber, F_TEXT_GT, CStringGetTextDatum(value));
+	ScanKeyInit(next_key(cursor, column), column, BTGreaterStrategyNumber, F_TEXT_GT,
+				CStringGetTextDatum(value));
 }
 
 /* Starts the scan.  Fetching does that too, so this is only for who reads cursor->scan directly. */
@@ -137,7 +142,8 @@ sbmsg_cursor_position(IndexCursor *cursor)
 		MemoryContext caller = MemoryContextSwitchTo(cursor->row->tts_mcxt);
 		Snapshot snapshot = cursor->filters_rows ? &cursor->unfiltered : cursor->snapshot;
 
-		cursor->scan = index_beginscan_compat(cursor->table, cursor->index, snapshot, cursor->key_count);
+		cursor->scan =
+			index_beginscan_compat(cursor->table, cursor->index, snapshot, cursor->key_count);
 		cursor->scan->xs_want_itup = cursor->reads_index_tuples;
 		MemoryContextSwitchTo(caller);
 	}
@@ -164,7 +170,8 @@ sbmsg_cursor_next(IndexCursor *cursor)
 	{
 		CHECK_FOR_INTERRUPTS();
 		found = index_getnext_slot(cursor->scan, cursor->direction, cursor->row);
-	} while (found && cursor->filters_rows && !table_tuple_satisfies_snapshot(cursor->table, cursor->row, cursor->snapshot));
+	} while (found && cursor->filters_rows &&
+			 !table_tuple_satisfies_snapshot(cursor->table, cursor->row, cursor->snapshot));
 	MemoryContextSwitchTo(caller);
 	if (found)
 		sbmsg_columns_read(cursor->columns, cursor->row);

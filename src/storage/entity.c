@@ -22,7 +22,8 @@
 
 static const int forward_columns[NUM_FORWARDS] = {
 	[SUBQUEUE_MAIN] = COL_ENTITY_FORWARD_TO_ID,
-	[SUBQUEUE_DEAD] = COL_ENTITY_FORWARD_DEAD_LETTERS_TO_ID};
+	[SUBQUEUE_DEAD] = COL_ENTITY_FORWARD_DEAD_LETTERS_TO_ID,
+};
 
 static EntityKind
 kind_named(const char *name)
@@ -44,7 +45,8 @@ copy_row(TupleTableSlot *slot, EntityRow *row)
 	const Datum *values = slot->tts_values;
 
 	row->id = DatumGetInt64(values[COL_ENTITY_ID]);
-	row->root = slot->tts_isnull[COL_ENTITY_TOPIC_ID] ? row->id : DatumGetInt64(values[COL_ENTITY_TOPIC_ID]);
+	row->root = slot->tts_isnull[COL_ENTITY_TOPIC_ID] ? row->id
+													  : DatumGetInt64(values[COL_ENTITY_TOPIC_ID]);
 	row->created_at = DatumGetTimestampTz(values[COL_ENTITY_CREATED_AT]);
 	row->updated_at = DatumGetTimestampTz(values[COL_ENTITY_UPDATED_AT]);
 	row->path = TextDatumGetCString(values[COL_ENTITY_PATH]);
@@ -181,7 +183,8 @@ sbmsg_entity_source_ids(Store *store, Subqueue subqueue, const char *destination
 void
 sbmsg_entity_decode(const EntityRow *row, Entity *entity)
 {
-	*entity = (Entity){.id = row->id, .root = row->root, .kind = row->kind, .path = pstrdup(row->path)};
+	*entity =
+		(Entity){.id = row->id, .root = row->root, .kind = row->kind, .path = pstrdup(row->path)};
 	sbmsg_settings_decode(&row->settings, entity);
 	memcpy(entity->forward_ids, row->forward_ids, sizeof(entity->forward_ids));
 }
@@ -206,7 +209,8 @@ encode_row(const EntityRow *row, Datum *values, bool *nulls)
 	{
 		EntityId id = row->forward_ids[subqueue];
 
-		sbmsg_row_set((RowImage){values, nulls}, forward_columns[subqueue], Int64GetDatum(id), id != 0);
+		sbmsg_row_set((RowImage){values, nulls}, forward_columns[subqueue], Int64GetDatum(id),
+					  id != 0);
 	}
 	values[COL_ENTITY_AZURE_OPTIONS] = PointerGetDatum(row->azure_options);
 	nulls[COL_ENTITY_AZURE_OPTIONS] = row->azure_options == NULL;
@@ -285,7 +289,9 @@ bool
 sbmsg_entity_insert(Store *store, EntityRow *row)
 {
 	row->id = 0;
-	if (!sbmsg_key_try_write(store, (RowKey){TABLE_ENTITY, 0, row->path}, insert_unless_taken, row) || row->id == 0)
+	if (!sbmsg_key_try_write(store, (RowKey){TABLE_ENTITY, 0, row->path}, insert_unless_taken,
+							 row) ||
+		row->id == 0)
 		return false;
 	sbmsg_catalog_announce_change();
 	return true;
@@ -303,7 +309,8 @@ sbmsg_entity_update(Store *store, const EntityRow *row)
 	ItemPointerData tid = row->tid;
 
 	encode_row(row, values, nulls);
-	if (!sbmsg_row_update(store, TABLE_ENTITY, &tid, (RowImage){values, nulls}, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT))
+	if (!sbmsg_row_update(store, TABLE_ENTITY, &tid, (RowImage){values, nulls}, ON_CONFLICT_WAIT,
+						  FLUSH_AT_COMMIT))
 		return false;
 	sbmsg_catalog_announce_change();
 	return true;

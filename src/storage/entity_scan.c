@@ -27,7 +27,8 @@ sbmsg_entity_scan_ids(Store *store, EntityId *next, EntityId *ids, int max_ids)
 	int count = 0;
 
 	Assert(max_ids > 0);
-	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_ID, sbmsg_row_any_state_snapshot(store, &any_state));
+	sbmsg_cursor_open(&cursor, store, INDEX_ENTITY_ID,
+					  sbmsg_row_any_state_snapshot(store, &any_state));
 	sbmsg_cursor_where(&cursor, 1, BTGreaterEqualStrategyNumber, *next);
 	*next = END_OF_ENTITIES;
 	while (sbmsg_cursor_next(&cursor))

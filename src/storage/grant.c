@@ -91,8 +91,8 @@ sbmsg_grant_rights_held(Store *store, EntityId scope, Oid role)
 		 * A dropped role can still be connected, and has_privs_of_role() is true of a role and
 		 * itself.
 		 */
-		if (grantee == ACL_ID_PUBLIC ||
-			(has_privs_of_role(role, grantee) && SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(grantee))))
+		if (grantee == ACL_ID_PUBLIC || (has_privs_of_role(role, grantee) &&
+										 SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(grantee))))
 			rights |= right_of(cursor.row);
 	}
 	sbmsg_cursor_close(&cursor);
@@ -138,13 +138,16 @@ insert_missing_rights(Store *store, void *argument)
 {
 	const Grant *grant = argument;
 	TransactionId in_progress_xid;
-	int missing = grant->rights & ~granted_already(store, grant->scope, grant->role, &in_progress_xid);
+	int missing =
+		grant->rights & ~granted_already(store, grant->scope, grant->role, &in_progress_xid);
 
 	if (TransactionIdIsValid(in_progress_xid))
 		return in_progress_xid;
 	for (int right = 1; right <= ALL_RIGHTS; right <<= 1)
 	{
-		Datum values[NUM_GRANT_COLUMNS] = {Int64GetDatum(grant->scope), ObjectIdGetDatum(grant->role), CStringGetTextDatum(sbmsg_grant_right_name(right))};
+		Datum values[NUM_GRANT_COLUMNS] = {Int64GetDatum(grant->scope),
+										   ObjectIdGetDatum(grant->role),
+										   CStringGetTextDatum(sbmsg_grant_right_name(right))};
 		bool nulls[NUM_GRANT_COLUMNS] = {false};
 
 		if (missing & right)
@@ -176,7 +179,8 @@ sbmsg_grant_delete(Store *store, EntityId scope, Oid role, int rights)
 	while (sbmsg_cursor_next(&cursor))
 	{
 		if (grantee_of(cursor.row) == role && (right_of(cursor.row) & rights) != 0)
-			sbmsg_row_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT);
+			sbmsg_row_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_WAIT,
+							 FLUSH_AT_COMMIT);
 	}
 	sbmsg_cursor_close(&cursor);
 	sbmsg_catalog_announce_change();
@@ -205,7 +209,8 @@ seek_setter(IndexCursor *cursor, Store *store, EntityId source, SettingId settin
 	open_scope(cursor, store, source, sbmsg_store_latest_snapshot());
 	while (sbmsg_cursor_next(cursor))
 	{
-		if (strcmp(TextDatumGetCString(cursor->row->tts_values[COL_GRANT_RIGHT_NAME]), sbmsg_settings[setting].name) == 0)
+		if (strcmp(TextDatumGetCString(cursor->row->tts_values[COL_GRANT_RIGHT_NAME]),
+				   sbmsg_settings[setting].name) == 0)
 			return true;
 	}
 	return false;
@@ -219,7 +224,9 @@ sbmsg_grant_find_setter(Store *store, EntityId source, SettingId setting)
 	Oid role = seek_setter(&cursor, store, source, setting) ? grantee_of(cursor.row) : InvalidOid;
 
 	sbmsg_cursor_close(&cursor);
-	return OidIsValid(role) && sbmsg_grant_role_exists(role, sbmsg_store_latest_snapshot()) ? role : InvalidOid;
+	return OidIsValid(role) && sbmsg_grant_role_exists(role, sbmsg_store_latest_snapshot())
+			   ? role
+			   : InvalidOid;
 }
 
 /*
@@ -229,13 +236,14 @@ sbmsg_grant_find_setter(Store *store, EntityId source, SettingId setting)
 void
 sbmsg_grant_replace_setter(Store *store, EntityId source, SettingId setting, Oid role)
 {
-	Datum values[NUM_GRANT_COLUMNS] = {
-		Int64GetDatum(source), ObjectIdGetDatum(role), CStringGetTextDatum(sbmsg_settings[setting].name)};
+	Datum values[NUM_GRANT_COLUMNS] = {Int64GetDatum(source), ObjectIdGetDatum(role),
+									   CStringGetTextDatum(sbmsg_settings[setting].name)};
 	bool nulls[NUM_GRANT_COLUMNS] = {false};
 	IndexCursor cursor;
 
 	if (seek_setter(&cursor, store, source, setting))
-		sbmsg_row_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT);
+		sbmsg_row_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_WAIT,
+						 FLUSH_AT_COMMIT);
 	sbmsg_cursor_close(&cursor);
 	if (OidIsValid(role))
 		sbmsg_row_insert(store, TABLE_GRANT, (RowImage){values, nulls}, FLUSH_AT_COMMIT);
@@ -258,7 +266,9 @@ sbmsg_grant_delete_all(Store *store, EntityId scope)
 	while (sbmsg_cursor_next(&cursor))
 	{
 		found = true;
-		complete &= !TransactionIdIsValid(dirty.xmin) && sbmsg_row_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT);
+		complete &= !TransactionIdIsValid(dirty.xmin) &&
+					sbmsg_row_delete(store, TABLE_GRANT, cursor.row->tts_tid, ON_CONFLICT_SKIP,
+									 FLUSH_AT_COMMIT);
 	}
 	sbmsg_cursor_close(&cursor);
 	if (found)
@@ -307,7 +317,8 @@ sbmsg_grant_delete_orphans(Store *store, EntityId *position, int *budget)
 		/* Looking for a role takes about as long as a write. */
 		*budget -= TASK_WRITE_COST;
 		if (grantee != ACL_ID_PUBLIC && !sbmsg_grant_role_exists(grantee, snapshot))
-			sbmsg_row_delete(store, TABLE_GRANT, scan.cursor.row->tts_tid, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT);
+			sbmsg_row_delete(store, TABLE_GRANT, scan.cursor.row->tts_tid, ON_CONFLICT_SKIP,
+							 FLUSH_AT_COMMIT);
 	}
 	sbmsg_range_scan_close(&scan);
 	UnregisterSnapshot(snapshot);

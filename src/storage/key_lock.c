@@ -20,10 +20,12 @@
 static LOCKTAG
 tag_of(Store *store, RowKey key)
 {
-	uint32 hash = (uint32) hash_bytes_extended((const unsigned char *) key.string, (int) strlen(key.string), key.number);
+	uint32 hash = (uint32) hash_bytes_extended((const unsigned char *) key.string,
+											   (int) strlen(key.string), key.number);
 	LOCKTAG tag;
 
-	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationGetRelid(sbmsg_store_table(store, key.table)), hash, 0);
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationGetRelid(sbmsg_store_table(store, key.table)),
+					   hash, 0);
 	return tag;
 }
 

@@ -34,16 +34,19 @@ static const struct
 	[ORDER_BY_NUMBER] = {INDEX_MESSAGE_NUMBER, 2, false},
 	[ORDER_BY_NUMBER_IN_SESSION] = {INDEX_MESSAGE_SESSION, 4, false},
 	[ORDER_BY_TIMER] = {INDEX_MESSAGE_TIMER, 3, true},
-	[ORDER_BY_EXPIRY] = {INDEX_MESSAGE_EXPIRY, 3, true}};
+	[ORDER_BY_EXPIRY] = {INDEX_MESSAGE_EXPIRY, 3, true},
+};
 
 /*
  * Opens a scan, which must then be given a range.  Only ORDER_BY_NUMBER_IN_SESSION has a session.
  */
 void
-sbmsg_lane_scan_open(LaneScan *scan, Store *store, LaneOrder order, MailboxId mailbox, const text *session_id)
+sbmsg_lane_scan_open(LaneScan *scan, Store *store, LaneOrder order, MailboxId mailbox,
+					 const text *session_id)
 {
 	Assert((order == ORDER_BY_NUMBER_IN_SESSION) == (session_id != NULL));
-	sbmsg_cursor_open(&scan->cursor, store, orders[order].index, sbmsg_row_any_state_snapshot(store, &scan->any_state));
+	sbmsg_cursor_open(&scan->cursor, store, orders[order].index,
+					  sbmsg_row_any_state_snapshot(store, &scan->any_state));
 	scan->order = order;
 	scan->mailbox = mailbox;
 	scan->session_id = session_id != NULL ? text_to_cstring(session_id) : NULL;
@@ -146,7 +149,8 @@ entry_column(const LaneScan *scan, AttrNumber column)
 	IndexScanDesc index_scan = scan->cursor.scan;
 	bool is_null;
 
-	return DatumGetInt64(index_getattr(index_scan->xs_itup, column, index_scan->xs_itupdesc, &is_null));
+	return DatumGetInt64(
+		index_getattr(index_scan->xs_itup, column, index_scan->xs_itupdesc, &is_null));
 }
 
 static LaneKey

@@ -39,7 +39,8 @@ typedef struct LaneScan
 	LaneKey rest_hi; /* ... with these keys, both inclusive */
 } LaneScan;
 
-extern void sbmsg_lane_scan_open(LaneScan *scan, Store *store, LaneOrder order, MailboxId mailbox, const text *session_id);
+extern void sbmsg_lane_scan_open(LaneScan *scan, Store *store, LaneOrder order, MailboxId mailbox,
+								 const text *session_id);
 extern void sbmsg_lane_scan_seek(LaneScan *scan, LaneKey lo, LaneKey hi);
 extern LaneScanItem sbmsg_lane_scan_next(LaneScan *scan, LaneKey *key, Message *message);
 extern void sbmsg_lane_scan_skip_newer_versions(LaneScan *scan);

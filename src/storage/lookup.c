@@ -83,7 +83,8 @@ find_in_place(MessageLookup *lookup, MailboxId mailbox, int64 number, Message *m
 {
 	const Place *place = place_of(number);
 
-	return place->sequence_number == number && sbmsg_lookup_fetch(lookup, place->tid, SnapshotSelf, message) &&
+	return place->sequence_number == number &&
+		   sbmsg_lookup_fetch(lookup, place->tid, SnapshotSelf, message) &&
 		   message->mailbox == mailbox && message->sequence_number == number;
 }
 
@@ -133,7 +134,8 @@ find_in_series(MessageLookup *lookup, MailboxId mailbox, int64 number, Message *
 		sbmsg_cursor_restart(cursor);
 		sbmsg_cursor_where(cursor, 1, BTEqualStrategyNumber, mailbox);
 		sbmsg_cursor_where(cursor, 2, BTGreaterEqualStrategyNumber, number);
-		sbmsg_cursor_where(cursor, 2, BTLessEqualStrategyNumber, Max(number, Min(lookup->last_wanted, number + SERIES_REACH)));
+		sbmsg_cursor_where(cursor, 2, BTLessEqualStrategyNumber,
+						   Max(number, Min(lookup->last_wanted, number + SERIES_REACH)));
 		found = fetch_next(cursor, message) && message->sequence_number == number;
 	}
 	lookup->at_mailbox = found ? mailbox : 0;
@@ -164,7 +166,8 @@ sbmsg_lookup_find(MessageLookup *lookup, MailboxId mailbox, int64 number, Messag
 	if (!lookup->quick_is_open)
 		open_cursor(lookup, &lookup->quick, SnapshotSelf);
 	lookup->quick_is_open = true;
-	if (lookup->last_wanted != 0 ? find_in_series(lookup, mailbox, number, message) : find_with(&lookup->quick, mailbox, number, message))
+	if (lookup->last_wanted != 0 ? find_in_series(lookup, mailbox, number, message)
+								 : find_with(&lookup->quick, mailbox, number, message))
 		return true;
 
 	if (lookup->careful_is_open)

@@ -25,8 +25,10 @@ typedef struct MessageLookup
 
 extern void sbmsg_lookup_remember(int64 number, ItemPointerData tid);
 extern void sbmsg_lookup_open(MessageLookup *lookup, Store *store);
-extern bool sbmsg_lookup_fetch(MessageLookup *lookup, ItemPointerData tid, Snapshot snapshot, Message *message);
-extern bool sbmsg_lookup_find(MessageLookup *lookup, MailboxId mailbox, int64 number, Message *message);
+extern bool sbmsg_lookup_fetch(MessageLookup *lookup, ItemPointerData tid, Snapshot snapshot,
+							   Message *message);
+extern bool sbmsg_lookup_find(MessageLookup *lookup, MailboxId mailbox, int64 number,
+							  Message *message);
 extern void sbmsg_lookup_close(MessageLookup *lookup);
 
 #endif

@@ -32,14 +32,14 @@ bool sbmsg_durable_leases = false;
 
 static MessageObserver *observers;
 
-#define TELL_OBSERVERS(callback, ...)                                                  \
-	do                                                                                 \
-	{                                                                                  \
+#define TELL_OBSERVERS(callback, ...) \
+	do \
+	{ \
 		for (const MessageObserver *each = observers; each != NULL; each = each->next) \
-		{                                                                              \
-			if (each->callback != NULL)                                                \
-				each->callback(__VA_ARGS__);                                           \
-		}                                                                              \
+		{ \
+			if (each->callback != NULL) \
+				each->callback(__VA_ARGS__); \
+		} \
 	} while (0)
 
 /* Adds an observer after those that there are.  Call only while the library is being loaded. */
@@ -184,19 +184,22 @@ sbmsg_message_gather(Store *store, const Entity *entity, const Message *message)
 }
 
 static bool
-update_row(Store *store, const Entity *entity, const Message *old, Message *changed, OnConflict on_conflict, Durability durability)
+update_row(Store *store, const Entity *entity, const Message *old, Message *changed,
+		   OnConflict on_conflict, Durability durability)
 {
 	Datum values[NUM_MESSAGE_COLUMNS];
 	bool nulls[NUM_MESSAGE_COLUMNS];
 	ItemPointerData tid = old->tid;
 
-	Assert(MailboxEntity(old->mailbox) == entity->id && MailboxEntity(changed->mailbox) == entity->id);
+	Assert(MailboxEntity(old->mailbox) == entity->id &&
+		   MailboxEntity(changed->mailbox) == entity->id);
 	changed->revision = old->revision + 1;
 	changed->is_own = true;
 	sbmsg_message_row_encode(changed, (RowImage){values, nulls});
 	if (old->is_own)
 		CommandCounterIncrement();
-	if (!sbmsg_row_update(store, TABLE_MESSAGE, &tid, (RowImage){values, nulls}, on_conflict, durability))
+	if (!sbmsg_row_update(store, TABLE_MESSAGE, &tid, (RowImage){values, nulls}, on_conflict,
+						  durability))
 		return false;
 	TELL_OBSERVERS(version_removed, store, old);
 	record_new_version(store, entity, changed);
@@ -214,8 +217,8 @@ update_row(Store *store, const Entity *entity, const Message *old, Message *chan
  * version's revision.  Returns false if another transaction got there first.
  */
 bool
-sbmsg_message_update(Store *store, const Entity *entity, const Message *old,
-					 Message *changed, OnConflict on_conflict)
+sbmsg_message_update(Store *store, const Entity *entity, const Message *old, Message *changed,
+					 OnConflict on_conflict)
 {
 	return update_row(store, entity, old, changed, on_conflict, durability_of(store, entity, old));
 }
@@ -235,12 +238,14 @@ sbmsg_message_take_lease(Store *store, const Entity *entity, const Message *old,
  * been dropped.  Returns false if another transaction got there first.
  */
 bool
-sbmsg_message_delete(Store *store, const Entity *entity, const Message *message, OnConflict on_conflict)
+sbmsg_message_delete(Store *store, const Entity *entity, const Message *message,
+					 OnConflict on_conflict)
 {
 	Assert(entity == NULL || MailboxEntity(message->mailbox) == entity->id);
 	if (message->is_own)
 		CommandCounterIncrement();
-	if (!sbmsg_row_delete(store, TABLE_MESSAGE, message->tid, on_conflict, durability_of(store, entity, message)))
+	if (!sbmsg_row_delete(store, TABLE_MESSAGE, message->tid, on_conflict,
+						  durability_of(store, entity, message)))
 		return false;
 	if (message->body_id != 0)
 		sbmsg_body_release(store, message->body_id, message->sequence_number);

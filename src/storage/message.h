@@ -43,7 +43,8 @@ extern void sbmsg_message_gather(Store *store, const Entity *entity, const Messa
 extern void sbmsg_message_write_gathered(Store *store);
 extern bool sbmsg_message_update(Store *store, const Entity *entity, const Message *old,
 								 Message *changed, OnConflict on_conflict);
-extern bool sbmsg_message_take_lease(Store *store, const Entity *entity, const Message *old, Message *leased);
+extern bool sbmsg_message_take_lease(Store *store, const Entity *entity, const Message *old,
+									 Message *leased);
 extern bool sbmsg_message_delete(Store *store, const Entity *entity, const Message *message,
 								 OnConflict on_conflict);
 

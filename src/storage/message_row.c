@@ -19,7 +19,8 @@ static const int field_columns[NUM_TEXT_FIELDS] = {
 	[FIELD_TO_ADDRESS] = COL_MESSAGE_TO_ADDRESS,
 	[FIELD_REPLY_TO] = COL_MESSAGE_REPLY_TO,
 	[FIELD_REPLY_TO_SESSION_ID] = COL_MESSAGE_REPLY_TO_SESSION_ID,
-	[FIELD_PARTITION_KEY] = COL_MESSAGE_PARTITION_KEY};
+	[FIELD_PARTITION_KEY] = COL_MESSAGE_PARTITION_KEY,
+};
 
 static int64
 number_or(const TupleTableSlot *row, int column, int64 if_null)
@@ -66,14 +67,16 @@ sbmsg_message_row_read(TupleTableSlot *row, Message *message)
 			.duration = DatumGetInt64(values[COL_MESSAGE_LOCK_MICROSECONDS]),
 			.session_lock = number_or(row, COL_MESSAGE_SESSION_LOCK, 0),
 			.pid = DatumGetInt32(values[COL_MESSAGE_LOCKED_BY]),
-			.is_unindexed = row->tts_isnull[COL_MESSAGE_TIMER_AT] && !message->has_session};
+			.is_unindexed = row->tts_isnull[COL_MESSAGE_TIMER_AT] && !message->has_session,
+		};
 
 	message->failures = (Failures){
 		.last_error = pointer_or_null(row, COL_MESSAGE_LAST_ERROR),
 		.dead_letter_reason = pointer_or_null(row, COL_MESSAGE_DEAD_LETTER_REASON),
 		.dead_letter_description = pointer_or_null(row, COL_MESSAGE_DEAD_LETTER_DESCRIPTION),
 		.dead_letter_source = pointer_or_null(row, COL_MESSAGE_DEAD_LETTER_SOURCE),
-		.was_redriven = !row->tts_isnull[COL_MESSAGE_REDRIVEN]};
+		.was_redriven = !row->tts_isnull[COL_MESSAGE_REDRIVEN],
+	};
 
 	for (int field = 0; field < NUM_TEXT_FIELDS; field++)
 		content->fields[field] = pointer_or_null(row, field_columns[field]);
@@ -81,7 +84,8 @@ sbmsg_message_row_read(TupleTableSlot *row, Message *message)
 	content->properties.types = pointer_or_null(row, COL_MESSAGE_PROPERTY_TYPES);
 	content->envelope = pointer_or_null(row, COL_MESSAGE_ENVELOPE);
 	content->body_is_binary = !row->tts_isnull[COL_MESSAGE_BODY_BYTES];
-	content->body = pointer_or_null(row, content->body_is_binary ? COL_MESSAGE_BODY_BYTES : COL_MESSAGE_BODY);
+	content->body =
+		pointer_or_null(row, content->body_is_binary ? COL_MESSAGE_BODY_BYTES : COL_MESSAGE_BODY);
 
 	message->tid = row->tts_tid;
 	message->is_own = TransactionIdIsCurrentTransactionId(sbmsg_row_xmin(row));
@@ -99,7 +103,8 @@ sbmsg_message_row_encode(const Message *message, RowImage row)
 	Assert(body != NULL || message->body_id != 0);
 	sbmsg_row_set(row, COL_MESSAGE_MAILBOX, Int64GetDatum(message->mailbox), true);
 	sbmsg_row_set(row, COL_MESSAGE_SEQUENCE_NUMBER, Int64GetDatum(message->sequence_number), true);
-	sbmsg_row_set(row, COL_MESSAGE_ENQUEUED_SEQUENCE_NUMBER, Int64GetDatum(message->enqueued_sequence_number), true);
+	sbmsg_row_set(row, COL_MESSAGE_ENQUEUED_SEQUENCE_NUMBER,
+				  Int64GetDatum(message->enqueued_sequence_number), true);
 	sbmsg_row_set_time(row, COL_MESSAGE_ENQUEUED_AT, message->enqueued_at);
 	sbmsg_row_set(row, COL_MESSAGE_REVISION, Int32GetDatum(message->revision), true);
 	sbmsg_row_set(row, COL_MESSAGE_DELIVERY_COUNT, Int32GetDatum(message->delivery_count), true);
@@ -107,19 +112,25 @@ sbmsg_message_row_encode(const Message *message, RowImage row)
 	sbmsg_row_set(row, COL_MESSAGE_HOP_COUNT, Int16GetDatum(message->hop_count), true);
 	sbmsg_row_set(row, COL_MESSAGE_DEFERRED, BoolGetDatum(message->deferred), true);
 	sbmsg_row_set_time(row, COL_MESSAGE_AVAILABLE_AT, message->available_at);
-	sbmsg_row_set_time(row, COL_MESSAGE_TIMER_AT, sbmsg_message_has_timer(message) ? message->available_at : NEVER);
+	sbmsg_row_set_time(row, COL_MESSAGE_TIMER_AT,
+					   sbmsg_message_has_timer(message) ? message->available_at : NEVER);
 	sbmsg_row_set_time(row, COL_MESSAGE_EXPIRES_AT, message->expires_at);
 	sbmsg_row_set_time(row, COL_MESSAGE_SCHEDULED_AT, message->scheduled_at);
 	sbmsg_row_set(row, COL_MESSAGE_BODY_ID, Int64GetDatum(message->body_id), message->body_id != 0);
-	sbmsg_row_set(row, COL_MESSAGE_SESSION_LOCK, Int64GetDatum(message->lease.session_lock), message->has_session);
+	sbmsg_row_set(row, COL_MESSAGE_SESSION_LOCK, Int64GetDatum(message->lease.session_lock),
+				  message->has_session);
 	sbmsg_row_set(row, COL_MESSAGE_LOCK_NONCE, Int64GetDatum(message->lease.nonce), leased);
 	sbmsg_row_set(row, COL_MESSAGE_LOCKED_UNTIL, TimestampTzGetDatum(message->lease.until), leased);
-	sbmsg_row_set(row, COL_MESSAGE_LOCK_MICROSECONDS, Int64GetDatum(message->lease.duration), leased);
+	sbmsg_row_set(row, COL_MESSAGE_LOCK_MICROSECONDS, Int64GetDatum(message->lease.duration),
+				  leased);
 	sbmsg_row_set(row, COL_MESSAGE_LOCKED_BY, Int32GetDatum(message->lease.pid), leased);
 	sbmsg_row_set_pointer(row, COL_MESSAGE_LAST_ERROR, message->failures.last_error);
-	sbmsg_row_set_pointer(row, COL_MESSAGE_DEAD_LETTER_REASON, message->failures.dead_letter_reason);
-	sbmsg_row_set_pointer(row, COL_MESSAGE_DEAD_LETTER_DESCRIPTION, message->failures.dead_letter_description);
-	sbmsg_row_set_pointer(row, COL_MESSAGE_DEAD_LETTER_SOURCE, message->failures.dead_letter_source);
+	sbmsg_row_set_pointer(row, COL_MESSAGE_DEAD_LETTER_REASON,
+						  message->failures.dead_letter_reason);
+	sbmsg_row_set_pointer(row, COL_MESSAGE_DEAD_LETTER_DESCRIPTION,
+						  message->failures.dead_letter_description);
+	sbmsg_row_set_pointer(row, COL_MESSAGE_DEAD_LETTER_SOURCE,
+						  message->failures.dead_letter_source);
 	sbmsg_row_set(row, COL_MESSAGE_REDRIVEN, BoolGetDatum(true), message->failures.was_redriven);
 	sbmsg_row_set(row, COL_MESSAGE_ROLLED_BACK, BoolGetDatum(true), message->lease.was_rolled_back);
 	for (int field = 0; field < NUM_TEXT_FIELDS; field++)

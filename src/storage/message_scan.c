@@ -31,7 +31,8 @@ open_session(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailb
 
 /* Begins a scan of one mailbox in order of sequence number, from that number on. */
 void
-sbmsg_message_scan_mailbox(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, int64 from_number)
+sbmsg_message_scan_mailbox(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox,
+						   int64 from_number)
 {
 	open_mailbox(scan, store, INDEX_MESSAGE_NUMBER, snapshot, mailbox);
 	sbmsg_cursor_where(&scan->cursor, 2, BTGreaterEqualStrategyNumber, from_number);
@@ -41,11 +42,13 @@ sbmsg_message_scan_mailbox(MessageScan *scan, Store *store, Snapshot snapshot, M
  * Begins a scan of all of an entity's rows, by mailbox and then by number, from that position on.
  */
 void
-sbmsg_message_scan_entity(MessageScan *scan, Store *store, Snapshot snapshot, EntityId entity, MessagePosition from)
+sbmsg_message_scan_entity(MessageScan *scan, Store *store, Snapshot snapshot, EntityId entity,
+						  MessagePosition from)
 {
 	Assert(from.mailbox == 0 || MailboxEntity(from.mailbox) == entity);
 	sbmsg_cursor_open(&scan->cursor, store, INDEX_MESSAGE_NUMBER, snapshot);
-	sbmsg_cursor_where_pair_from(&scan->cursor, 1, Max(from.mailbox, MailboxOf(entity, 0)), from.sequence_number);
+	sbmsg_cursor_where_pair_from(&scan->cursor, 1, Max(from.mailbox, MailboxOf(entity, 0)),
+								 from.sequence_number);
 	sbmsg_cursor_where(&scan->cursor, 1, BTLessStrategyNumber, MailboxOf(entity + 1, 0));
 }
 
@@ -54,7 +57,8 @@ sbmsg_message_scan_entity(MessageScan *scan, Store *store, Snapshot snapshot, En
  * It starts with the first session after "after_id", or with the first of all if that is NULL.
  */
 void
-sbmsg_message_scan_sessions(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, const char *after_id)
+sbmsg_message_scan_sessions(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox,
+							const char *after_id)
 {
 	open_mailbox(scan, store, INDEX_MESSAGE_SESSION, snapshot, mailbox);
 	if (after_id != NULL)
@@ -65,7 +69,8 @@ sbmsg_message_scan_sessions(MessageScan *scan, Store *store, Snapshot snapshot, 
  * Begins a scan of one session's rows in a mailbox: the leased ones first, each kind newest first.
  */
 void
-sbmsg_message_scan_session_backward(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, const text *id)
+sbmsg_message_scan_session_backward(MessageScan *scan, Store *store, Snapshot snapshot,
+									MailboxId mailbox, const text *id)
 {
 	open_session(scan, store, snapshot, mailbox, id);
 	scan->cursor.direction = BackwardScanDirection;
@@ -75,7 +80,8 @@ sbmsg_message_scan_session_backward(MessageScan *scan, Store *store, Snapshot sn
  * Begins a scan of a session's rows that are not leased, in order of number, from that number on.
  */
 void
-sbmsg_message_scan_session_unleased(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, const text *id, int64 from_number)
+sbmsg_message_scan_session_unleased(MessageScan *scan, Store *store, Snapshot snapshot,
+									MailboxId mailbox, const text *id, int64 from_number)
 {
 	open_session(scan, store, snapshot, mailbox, id);
 	sbmsg_cursor_where(&scan->cursor, 3, BTEqualStrategyNumber, 0);
@@ -86,7 +92,8 @@ sbmsg_message_scan_session_unleased(MessageScan *scan, Store *store, Snapshot sn
  * Begins a scan of a session's leased rows from that number on, by session lock and then by number.
  */
 void
-sbmsg_message_scan_session_leased(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, const text *id, int64 from_number)
+sbmsg_message_scan_session_leased(MessageScan *scan, Store *store, Snapshot snapshot,
+								  MailboxId mailbox, const text *id, int64 from_number)
 {
 	open_session(scan, store, snapshot, mailbox, id);
 	sbmsg_cursor_where(&scan->cursor, 3, BTGreaterStrategyNumber, 0);
@@ -95,7 +102,8 @@ sbmsg_message_scan_session_leased(MessageScan *scan, Store *store, Snapshot snap
 
 /* Begins a scan of the rows that were leased under one session lock, in order of number. */
 void
-sbmsg_message_scan_session_lock(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, const text *id, int64 lock_number)
+sbmsg_message_scan_session_lock(MessageScan *scan, Store *store, Snapshot snapshot,
+								MailboxId mailbox, const text *id, int64 lock_number)
 {
 	open_session(scan, store, snapshot, mailbox, id);
 	sbmsg_cursor_where(&scan->cursor, 3, BTEqualStrategyNumber, lock_number);
@@ -149,14 +157,16 @@ sbmsg_message_scan_close(MessageScan *scan)
  * position to resume from.  A row that is updated during the scan can be missed.
  */
 bool
-sbmsg_message_scan_slice(Store *store, MessagePosition *position, MailboxId last_mailbox, MessageVisitor visit, void *argument, int *budget)
+sbmsg_message_scan_slice(Store *store, MessagePosition *position, MailboxId last_mailbox,
+						 MessageVisitor visit, void *argument, int *budget)
 {
 	RangeScan scan;
 	Message message;
 
 	Assert(MailboxEntity(position->mailbox) == MailboxEntity(last_mailbox));
 	sbmsg_range_scan_open(&scan, store, INDEX_MESSAGE_NUMBER, 2, NULL, budget);
-	sbmsg_range_scan_begin(&scan, (KeyRange){{position->mailbox, position->sequence_number}, {last_mailbox, PG_INT64_MAX}});
+	sbmsg_range_scan_begin(&scan, (KeyRange){{position->mailbox, position->sequence_number},
+											 {last_mailbox, PG_INT64_MAX}});
 	while (sbmsg_range_scan_next(&scan))
 	{
 		sbmsg_message_row_read(scan.cursor.row, &message);

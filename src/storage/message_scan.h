@@ -35,13 +35,21 @@ typedef struct MessageScan
 	IndexCursor cursor;
 } MessageScan;
 
-extern void sbmsg_message_scan_mailbox(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, int64 from_number);
-extern void sbmsg_message_scan_entity(MessageScan *scan, Store *store, Snapshot snapshot, EntityId entity, MessagePosition from);
-extern void sbmsg_message_scan_sessions(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, const char *after_id);
-extern void sbmsg_message_scan_session_backward(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, const text *id);
-extern void sbmsg_message_scan_session_unleased(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, const text *id, int64 from_number);
-extern void sbmsg_message_scan_session_leased(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, const text *id, int64 from_number);
-extern void sbmsg_message_scan_session_lock(MessageScan *scan, Store *store, Snapshot snapshot, MailboxId mailbox, const text *id, int64 lock_number);
+extern void sbmsg_message_scan_mailbox(MessageScan *scan, Store *store, Snapshot snapshot,
+									   MailboxId mailbox, int64 from_number);
+extern void sbmsg_message_scan_entity(MessageScan *scan, Store *store, Snapshot snapshot,
+									  EntityId entity, MessagePosition from);
+extern void sbmsg_message_scan_sessions(MessageScan *scan, Store *store, Snapshot snapshot,
+										MailboxId mailbox, const char *after_id);
+extern void sbmsg_message_scan_session_backward(MessageScan *scan, Store *store, Snapshot snapshot,
+												MailboxId mailbox, const text *id);
+extern void sbmsg_message_scan_session_unleased(MessageScan *scan, Store *store, Snapshot snapshot,
+												MailboxId mailbox, const text *id,
+												int64 from_number);
+extern void sbmsg_message_scan_session_leased(MessageScan *scan, Store *store, Snapshot snapshot,
+											  MailboxId mailbox, const text *id, int64 from_number);
+extern void sbmsg_message_scan_session_lock(MessageScan *scan, Store *store, Snapshot snapshot,
+											MailboxId mailbox, const text *id, int64 lock_number);
 
 extern bool sbmsg_message_scan_next(MessageScan *scan, Message *message);
 extern RowState sbmsg_message_scan_row_state(const MessageScan *scan);
@@ -59,7 +67,9 @@ typedef struct RowWriters
 /* Is shown one row by sbmsg_message_scan_slice(), and returns false to stop the scan there. */
 typedef bool (*MessageVisitor)(const Message *message, RowWriters writers, void *argument);
 
-extern bool sbmsg_message_scan_slice(Store *store, MessagePosition *position, MailboxId last_mailbox, MessageVisitor visit, void *argument, int *budget);
+extern bool sbmsg_message_scan_slice(Store *store, MessagePosition *position,
+									 MailboxId last_mailbox, MessageVisitor visit, void *argument,
+									 int *budget);
 extern bool sbmsg_message_scan_finds_any(Store *store, Snapshot snapshot, MailboxId mailbox);
 
 #endif

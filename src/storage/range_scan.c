@@ -23,7 +23,8 @@
  * the scan shows what is committed and what is being written, and "dirty" says by whom.
  */
 void
-sbmsg_range_scan_open(RangeScan *scan, Store *store, IndexId index, int key_columns, Snapshot snapshot, int *budget)
+sbmsg_range_scan_open(RangeScan *scan, Store *store, IndexId index, int key_columns,
+					  Snapshot snapshot, int *budget)
 {
 	Assert(key_columns == 1 || key_columns == 2);
 	InitDirtySnapshot(scan->dirty);
@@ -72,7 +73,8 @@ column_of_entry(IndexScanDesc index_scan, int column)
 {
 	bool is_null;
 
-	return DatumGetInt64(index_getattr(index_scan->xs_itup, column, index_scan->xs_itupdesc, &is_null));
+	return DatumGetInt64(
+		index_getattr(index_scan->xs_itup, column, index_scan->xs_itupdesc, &is_null));
 }
 
 /* Moves to the next index entry and reads its key.  Returns false at the end of the range. */
@@ -100,7 +102,8 @@ pay_for_next_entry(RangeScan *scan)
 		return false;
 
 	/* Several entries can have one key, and a scan can resume only at the first of them. */
-	if (*scan->budget <= 0 && scan->entries_read > 0 && sbmsg_index_key_precedes(previous, scan->key))
+	if (*scan->budget <= 0 && scan->entries_read > 0 &&
+		sbmsg_index_key_precedes(previous, scan->key))
 		return false;
 	scan->entries_read++;
 	(*scan->budget)--;
@@ -121,7 +124,8 @@ sbmsg_range_scan_next(RangeScan *scan)
 	while (cursor->scan->xs_heap_continue || pay_for_next_entry(scan))
 	{
 		if (index_fetch_heap(cursor->scan, cursor->row) &&
-			(!cursor->filters_rows || table_tuple_satisfies_snapshot(cursor->table, cursor->row, cursor->snapshot)))
+			(!cursor->filters_rows ||
+			 table_tuple_satisfies_snapshot(cursor->table, cursor->row, cursor->snapshot)))
 		{
 			sbmsg_columns_read(cursor->columns, cursor->row);
 			return true;
@@ -146,7 +150,8 @@ sbmsg_range_scan_delete(RangeScan *scan, TableId table)
 {
 	*scan->budget -= TASK_WRITE_COST;
 	if (TransactionIdIsValid(sbmsg_row_in_progress_xid(&scan->dirty)) ||
-		!sbmsg_row_delete(scan->cursor.store, table, scan->cursor.row->tts_tid, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT))
+		!sbmsg_row_delete(scan->cursor.store, table, scan->cursor.row->tts_tid, ON_CONFLICT_SKIP,
+						  FLUSH_AT_COMMIT))
 		return ROW_MUST_WAIT;
 	return ROW_WRITTEN;
 }
@@ -156,7 +161,8 @@ sbmsg_range_scan_delete(RangeScan *scan, TableId table)
  * set.  Returns false if it stopped short, at scan->key.
  */
 static bool
-visit_range(RangeScan *scan, RangeWork *work, KeyRange range, RowVisitor visit, void *argument, bool *has_written)
+visit_range(RangeScan *scan, RangeWork *work, KeyRange range, RowVisitor visit, void *argument,
+			bool *has_written)
 {
 	KeyRange run = {0};
 	int64 run_ends_at = -1; /* as a count of the entries read */
@@ -202,8 +208,10 @@ sbmsg_range_scan_pass(RangeScan *scan, RangeWork *work, RowVisitor visit, void *
 	for (int i = 0; i < work->taken_count; i++)
 	{
 		KeyRange whole = work->taken[i];
-		KeyRange part = {sbmsg_index_key_precedes(whole.first, work->pass.first) ? work->pass.first : whole.first,
-						 sbmsg_index_key_precedes(work->pass.last, whole.last) ? work->pass.last : whole.last};
+		KeyRange part = {sbmsg_index_key_precedes(whole.first, work->pass.first) ? work->pass.first
+																				 : whole.first,
+						 sbmsg_index_key_precedes(work->pass.last, whole.last) ? work->pass.last
+																			   : whole.last};
 
 		if (!work->is_finished || sbmsg_index_key_precedes(part.last, part.first))
 		{
@@ -218,7 +226,8 @@ sbmsg_range_scan_pass(RangeScan *scan, RangeWork *work, RowVisitor visit, void *
 			sbmsg_range_set_add(&work->left.set, (KeyRange){part.last, whole.last});
 
 		scan->key = part.first;
-		work->is_finished = (*scan->budget > 0 || !has_scanned) && visit_range(scan, work, part, visit, argument, &has_written);
+		work->is_finished = (*scan->budget > 0 || !has_scanned) &&
+							visit_range(scan, work, part, visit, argument, &has_written);
 		has_scanned = true;
 		if (!work->is_finished)
 		{

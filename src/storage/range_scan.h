@@ -36,13 +36,15 @@ typedef enum RowOutcome
 /* Is shown a committed row that nobody is deleting, and takes from the budget for what it does. */
 typedef RowOutcome (*RowVisitor)(RangeScan *scan, void *argument);
 
-extern void sbmsg_range_scan_open(RangeScan *scan, Store *store, IndexId index, int key_columns, Snapshot snapshot, int *budget);
+extern void sbmsg_range_scan_open(RangeScan *scan, Store *store, IndexId index, int key_columns,
+								  Snapshot snapshot, int *budget);
 extern void sbmsg_range_scan_within(RangeScan *scan, int64 first_column);
 extern void sbmsg_range_scan_begin(RangeScan *scan, KeyRange range);
 extern bool sbmsg_range_scan_next(RangeScan *scan);
 extern bool sbmsg_range_scan_peek(RangeScan *scan, IndexKey from, IndexKey *key);
 extern RowOutcome sbmsg_range_scan_delete(RangeScan *scan, TableId table);
-extern void sbmsg_range_scan_pass(RangeScan *scan, RangeWork *work, RowVisitor visit, void *argument);
+extern void sbmsg_range_scan_pass(RangeScan *scan, RangeWork *work, RowVisitor visit,
+								  void *argument);
 extern void sbmsg_range_scan_close(RangeScan *scan);
 
 #endif

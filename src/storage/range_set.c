@@ -12,7 +12,8 @@
 
 #include "storage/range_set.h"
 
-StaticAssertDecl(sizeof(RangeSet) % _Alignof(KeyRange) == 0, "the ranges must follow their set with no padding");
+StaticAssertDecl(sizeof(RangeSet) % _Alignof(KeyRange) == 0,
+				 "the ranges must follow their set with no padding");
 
 static KeyRange *
 ranges_of(RangeSet *set)
@@ -58,7 +59,8 @@ join_nearest_ranges(RangeSet *set)
 			nearest = i;
 		}
 	}
-	replace_ranges(set, nearest, nearest + 2, (KeyRange){ranges[nearest].first, ranges[nearest + 1].last});
+	replace_ranges(set, nearest, nearest + 2,
+				   (KeyRange){ranges[nearest].first, ranges[nearest + 1].last});
 }
 
 /* Makes the set cover a range.  A full set comes to cover more than that, and never less. */
@@ -72,7 +74,8 @@ sbmsg_range_set_add(RangeSet *set, KeyRange range)
 	Assert(!sbmsg_index_key_precedes(range.last, range.first));
 	while (start < set->count && sbmsg_index_key_precedes(ranges[start].last, range.first))
 		start++;
-	for (end = start; end < set->count && !sbmsg_index_key_precedes(range.last, ranges[end].first); end++)
+	for (end = start; end < set->count && !sbmsg_index_key_precedes(range.last, ranges[end].first);
+		 end++)
 	{
 		if (sbmsg_index_key_precedes(ranges[end].first, range.first))
 			range.first = ranges[end].first;
@@ -115,7 +118,8 @@ sbmsg_range_set_take(RangeSet *set, IndexKey limit, RangeWork *work)
 	 */
 	if (!set->is_in_pass)
 	{
-		set->pass = (KeyRange){LOWEST_KEY, set->count > 0 ? ranges_of(set)[set->count - 1].last : LOWEST_KEY};
+		set->pass = (KeyRange){LOWEST_KEY,
+							   set->count > 0 ? ranges_of(set)[set->count - 1].last : LOWEST_KEY};
 		set->is_in_pass = true;
 		set->must_repeat = false;
 	}

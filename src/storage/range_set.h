@@ -42,10 +42,10 @@ typedef struct RangeSet
 } RangeSet;
 
 /* A set with room for its ranges, and for one more while a range is being added. */
-#define RANGE_SET(capacity)              \
-	struct                               \
-	{                                    \
-		RangeSet set;                    \
+#define RANGE_SET(capacity) \
+	struct \
+	{ \
+		RangeSet set; \
 		KeyRange ranges[(capacity) + 1]; \
 	}
 

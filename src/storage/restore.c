@@ -80,7 +80,8 @@ admit_load(TableId table)
 	bool has_entities = has_committed_rows(INDEX_ENTITY_ID) || has_committed_rows(INDEX_TOMBSTONE);
 	DatabaseState *database = sbmsg_database_state_lock();
 	TimestampTz loader = database->loaders[table];
-	bool goes_on = loader == MyStartTimestamp || (loader == 0 && (!has_entities || database->loaders[TABLE_ENTITY] != 0));
+	bool goes_on = loader == MyStartTimestamp ||
+				   (loader == 0 && (!has_entities || database->loaders[TABLE_ENTITY] != 0));
 
 	if (!goes_on)
 		sbmsg_database_state_end_restore(database);
@@ -100,8 +101,10 @@ has_rows_of_its_own(IndexId index)
 	if (!has_committed_rows(index))
 		return false;
 	InvalidateCatalogSnapshot();
-	state = sbmsg_catalog_subscription_state(sbmsg_catalog()->tables[sbmsg_catalog()->index_tables[index]]);
-	return state == SUBREL_STATE_UNKNOWN || state == SUBREL_STATE_INIT || state == SUBREL_STATE_DATASYNC;
+	state = sbmsg_catalog_subscription_state(
+		sbmsg_catalog()->tables[sbmsg_catalog()->index_tables[index]]);
+	return state == SUBREL_STATE_UNKNOWN || state == SUBREL_STATE_INIT ||
+		   state == SUBREL_STATE_DATASYNC;
 }
 
 /*
@@ -111,7 +114,8 @@ has_rows_of_its_own(IndexId index)
 void
 sbmsg_restore_check_load(Relation table)
 {
-	if (IsLogicalWorker() && (has_rows_of_its_own(INDEX_ENTITY_ID) || has_rows_of_its_own(INDEX_TOMBSTONE)))
+	if (IsLogicalWorker() &&
+		(has_rows_of_its_own(INDEX_ENTITY_ID) || has_rows_of_its_own(INDEX_TOMBSTONE)))
 		ereport(ERROR,
 				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				 errmsg("cannot replicate table \"%s\" into a database that already has queues or topics",

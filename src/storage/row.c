@@ -63,7 +63,8 @@ sbmsg_row_insert(Store *store, TableId id, RowImage image, Durability durability
 
 /* Inserts up to MAX_ROWS_AT_ONCE rows, with one buffer lock and one WAL record for each page. */
 void
-sbmsg_row_insert_many(Store *store, TableId id, const RowImage *images, int count, Durability durability)
+sbmsg_row_insert_many(Store *store, TableId id, const RowImage *images, int count,
+					  Durability durability)
 {
 	OpenTable *table = begin_write(store, id, durability);
 	TupleTableSlot *rows[MAX_ROWS_AT_ONCE];
@@ -115,7 +116,8 @@ is_being_modified(Relation table, ItemPointerData tid)
 
 /* Replaces the row at "tid".  If it returns true, "tid" has become the place of the new version. */
 bool
-sbmsg_row_update(Store *store, TableId id, ItemPointer tid, RowImage image, OnConflict on_conflict, Durability durability)
+sbmsg_row_update(Store *store, TableId id, ItemPointer tid, RowImage image, OnConflict on_conflict,
+				 Durability durability)
 {
 	OpenTable *table = begin_write(store, id, durability);
 	bool waits = on_conflict == ON_CONFLICT_WAIT;
@@ -127,8 +129,9 @@ sbmsg_row_update(Store *store, TableId id, ItemPointer tid, RowImage image, OnCo
 
 	/*
 	 * table_tuple_update() offers not to wait, and heap_update() then returns TM_BeingModified as
-	 * promised.  But PostgreSQL never asks for that itself, and asserts that it does not happen.  So
-	 * on a server with assertions we look first, and wait only for one who comes just after the look.
+	 * promised.  But PostgreSQL never asks for that itself, and asserts that it does not happen.
+	 * So on a server with assertions we look first, and wait only for one who comes just after the
+	 * look.
 	 */
 	if (!waits && server_has_assertions())
 	{
@@ -137,8 +140,9 @@ sbmsg_row_update(Store *store, TableId id, ItemPointer tid, RowImage image, OnCo
 		waits = true;
 	}
 	row = form_row(store, id, 0, &image);
-	is_updated = table_tuple_update(table->relation, tid, row, GetCurrentCommandId(true), InvalidSnapshot,
-									InvalidSnapshot, waits, &failure, &row_lock, &reindex) == TM_Ok;
+	is_updated =
+		table_tuple_update(table->relation, tid, row, GetCurrentCommandId(true), InvalidSnapshot,
+						   InvalidSnapshot, waits, &failure, &row_lock, &reindex) == TM_Ok;
 	if (is_updated && reindex != TU_None)
 		sbmsg_writer_index_row(table->writer, row, image, reindex != TU_All);
 	if (is_updated)
@@ -149,14 +153,15 @@ sbmsg_row_update(Store *store, TableId id, ItemPointer tid, RowImage image, OnCo
 
 /* Deletes the row at "tid".  Returns false if another transaction got there first. */
 bool
-sbmsg_row_delete(Store *store, TableId id, ItemPointerData tid, OnConflict on_conflict, Durability durability)
+sbmsg_row_delete(Store *store, TableId id, ItemPointerData tid, OnConflict on_conflict,
+				 Durability durability)
 {
 	OpenTable *table = begin_write(store, id, durability);
 	TM_FailureData failure;
 
 	if (id == TABLE_MESSAGE)
 		sbmsg_recycle_note(ItemPointerGetBlockNumber(&tid));
-	return table_tuple_delete(table->relation, &tid, GetCurrentCommandId(true),
-							  InvalidSnapshot, InvalidSnapshot, on_conflict == ON_CONFLICT_WAIT,
-							  &failure, false) == TM_Ok;
+	return table_tuple_delete(table->relation, &tid, GetCurrentCommandId(true), InvalidSnapshot,
+							  InvalidSnapshot, on_conflict == ON_CONFLICT_WAIT, &failure,
+							  false) == TM_Ok;
 }

@@ -18,8 +18,11 @@ typedef enum Durability
 } Durability;
 
 extern void sbmsg_row_insert(Store *store, TableId id, RowImage image, Durability durability);
-extern void sbmsg_row_insert_many(Store *store, TableId id, const RowImage *images, int count, Durability durability);
-extern bool sbmsg_row_update(Store *store, TableId id, ItemPointer tid, RowImage image, OnConflict on_conflict, Durability durability);
-extern bool sbmsg_row_delete(Store *store, TableId id, ItemPointerData tid, OnConflict on_conflict, Durability durability);
+extern void sbmsg_row_insert_many(Store *store, TableId id, const RowImage *images, int count,
+								  Durability durability);
+extern bool sbmsg_row_update(Store *store, TableId id, ItemPointer tid, RowImage image,
+							 OnConflict on_conflict, Durability durability);
+extern bool sbmsg_row_delete(Store *store, TableId id, ItemPointerData tid, OnConflict on_conflict,
+							 Durability durability);
 
 #endif

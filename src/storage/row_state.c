@@ -71,8 +71,9 @@ sbmsg_row_pin(Store *store, ItemPointerData tid)
 	/* Our own command may have written the row, and could not lock it then. */
 	CommandCounterIncrement();
 	store->tables[TABLE_MESSAGE].written = true;
-	result = table_tuple_lock(table, &tid, SnapshotAny, slot, GetCurrentCommandId(true), LockTupleKeyShare,
-							  LockWaitBlock, TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS, &failure);
+	result = table_tuple_lock(table, &tid, SnapshotAny, slot, GetCurrentCommandId(true),
+							  LockTupleKeyShare, LockWaitBlock,
+							  TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS, &failure);
 	ExecDropSingleTupleTableSlot(slot);
 	return result == TM_Ok;
 }
@@ -113,7 +114,9 @@ sbmsg_row_is_pinned(Store *store, ItemPointerData tid, bool (*is_sought)(Transac
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	xmax = HeapTupleHeaderGetRawXmax(tuple.t_data);
 	infomask = tuple.t_data->t_infomask;
-	is_deletion = !HEAP_XMAX_IS_LOCKED_ONLY(infomask) && (tuple.t_data->t_infomask2 & HEAP_KEYS_UPDATED) != 0;
+	is_deletion =
+		!HEAP_XMAX_IS_LOCKED_ONLY(infomask) && (tuple.t_data->t_infomask2 & HEAP_KEYS_UPDATED) != 0;
 	UnlockReleaseBuffer(buffer);
-	return (infomask & HEAP_XMAX_INVALID) == 0 && has_locker(xmax, infomask, is_deletion, is_sought);
+	return (infomask & HEAP_XMAX_INVALID) == 0 &&
+		   has_locker(xmax, infomask, is_deletion, is_sought);
 }

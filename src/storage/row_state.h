@@ -39,6 +39,7 @@ extern Snapshot sbmsg_row_any_state_snapshot(Store *store, SnapshotData *snapsho
 extern RowState sbmsg_row_state(TupleTableSlot *row);
 
 extern bool sbmsg_row_pin(Store *store, ItemPointerData tid);
-extern bool sbmsg_row_is_pinned(Store *store, ItemPointerData tid, bool (*is_sought)(TransactionId));
+extern bool sbmsg_row_is_pinned(Store *store, ItemPointerData tid,
+								bool (*is_sought)(TransactionId));
 
 #endif

@@ -60,7 +60,8 @@ sbmsg_rule_scan_next(RuleScan *scan, EntityId *subscription, RuleDefinition *def
 		.action = string_column(row, COL_RULE_ACTION),
 		.parameters = binary_column(row, COL_RULE_PARAMETERS),
 		.property_types = binary_column(row, COL_RULE_PROPERTY_TYPES),
-		.is_stored = true};
+		.is_stored = true,
+	};
 	return true;
 }
 
@@ -73,7 +74,8 @@ sbmsg_rule_scan_close(RuleScan *scan)
 
 /* Copies a subscription's rule of that name, in any case, or returns false if there is none. */
 bool
-sbmsg_rule_find(Store *store, const Entity *subscription, const char *name, RuleDefinition *definition)
+sbmsg_rule_find(Store *store, const Entity *subscription, const char *name,
+				RuleDefinition *definition)
 {
 	RuleScan scan;
 	EntityId owner;
@@ -98,14 +100,16 @@ sbmsg_rule_insert(Store *store, const Entity *subscription, const RuleDefinition
 	Datum values[NUM_RULE_COLUMNS] = {
 		[COL_RULE_TOPIC_ID] = Int64GetDatum(subscription->root),
 		[COL_RULE_SUBSCRIPTION_ID] = Int64GetDatum(subscription->id),
-		[COL_RULE_FOLDED_NAME] = CStringGetTextDatum(asc_tolower(definition->name, strlen(definition->name))),
+		[COL_RULE_FOLDED_NAME] =
+			CStringGetTextDatum(asc_tolower(definition->name, strlen(definition->name))),
 		[COL_RULE_NAME] = CStringGetTextDatum(definition->name),
 		[COL_RULE_FILTER] = text_or_null(definition->filter),
 		[COL_RULE_CORRELATION] = PointerGetDatum(definition->correlation),
 		[COL_RULE_BODY_FILTER] = PointerGetDatum(definition->body_filter),
 		[COL_RULE_ACTION] = text_or_null(definition->action),
 		[COL_RULE_PARAMETERS] = PointerGetDatum(definition->parameters),
-		[COL_RULE_PROPERTY_TYPES] = PointerGetDatum(definition->property_types)};
+		[COL_RULE_PROPERTY_TYPES] = PointerGetDatum(definition->property_types),
+	};
 	bool nulls[NUM_RULE_COLUMNS] = {false};
 
 	for (int column = COL_RULE_FILTER; column < NUM_RULE_COLUMNS; column++)
@@ -119,7 +123,8 @@ delete_scanned(RuleScan *scan)
 	bool found = false;
 
 	while (sbmsg_cursor_next(&scan->cursor))
-		found |= sbmsg_row_delete(scan->cursor.store, TABLE_RULE, scan->cursor.row->tts_tid, ON_CONFLICT_WAIT, FLUSH_AT_COMMIT);
+		found |= sbmsg_row_delete(scan->cursor.store, TABLE_RULE, scan->cursor.row->tts_tid,
+								  ON_CONFLICT_WAIT, FLUSH_AT_COMMIT);
 	sbmsg_cursor_close(&scan->cursor);
 	return found;
 }

@@ -19,12 +19,16 @@ typedef struct RuleScan
 	IndexCursor cursor;
 } RuleScan;
 
-extern void sbmsg_rule_scan_open(RuleScan *scan, Store *store, EntityId topic, EntityId subscription);
-extern bool sbmsg_rule_scan_next(RuleScan *scan, EntityId *subscription, RuleDefinition *definition);
+extern void sbmsg_rule_scan_open(RuleScan *scan, Store *store, EntityId topic,
+								 EntityId subscription);
+extern bool sbmsg_rule_scan_next(RuleScan *scan, EntityId *subscription,
+								 RuleDefinition *definition);
 extern void sbmsg_rule_scan_close(RuleScan *scan);
 
-extern bool sbmsg_rule_find(Store *store, const Entity *subscription, const char *name, RuleDefinition *definition);
-extern void sbmsg_rule_insert(Store *store, const Entity *subscription, const RuleDefinition *definition);
+extern bool sbmsg_rule_find(Store *store, const Entity *subscription, const char *name,
+							RuleDefinition *definition);
+extern void sbmsg_rule_insert(Store *store, const Entity *subscription,
+							  const RuleDefinition *definition);
 extern bool sbmsg_rule_delete(Store *store, const Entity *subscription, const char *name);
 extern void sbmsg_rule_delete_all(Store *store, EntityId topic, EntityId subscription);
 

@@ -80,7 +80,8 @@ set_state(Form_pg_sequence_data state, int64 last_value, int64 covered)
 
 /* Makes "value" the last one issued.  The caller has the buffer locked. */
 static void
-advance_to(Relation sequence, Buffer buffer, Form_pg_sequence_data state, int64 value, int64 max_value)
+advance_to(Relation sequence, Buffer buffer, Form_pg_sequence_data state, int64 value,
+		   int64 max_value)
 {
 	/* Recovery starts at the last checkpoint, and would not replay an earlier record. */
 	bool is_covered = state->log_cnt > 1 && value == state->last_value + 1 &&

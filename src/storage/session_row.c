@@ -20,7 +20,8 @@
 void
 sbmsg_session_row_scan(MessageScan *scan, Session session, Subqueue subqueue, Snapshot snapshot)
 {
-	sbmsg_message_scan_session_backward(scan, session.store, snapshot, MailboxOf(session.entity->id, subqueue), session.id);
+	sbmsg_message_scan_session_backward(scan, session.store, snapshot,
+										MailboxOf(session.entity->id, subqueue), session.id);
 }
 
 /*
@@ -51,7 +52,8 @@ sbmsg_session_row_open(SessionRow *latest, Session session, Subqueue subqueue)
 	bool was_deleted = false;
 
 	*latest = (SessionRow){0};
-	sbmsg_session_row_scan(&latest->scan, session, subqueue, sbmsg_row_any_state_snapshot(session.store, &latest->any_state));
+	sbmsg_session_row_scan(&latest->scan, session, subqueue,
+						   sbmsg_row_any_state_snapshot(session.store, &latest->any_state));
 	while (sbmsg_message_scan_next(&latest->scan, row) && row->sequence_number >= dead_number)
 	{
 		RowState state = sbmsg_message_scan_row_state(&latest->scan);
@@ -61,16 +63,19 @@ sbmsg_session_row_open(SessionRow *latest, Session session, Subqueue subqueue)
 		 * own.
 		 */
 		if (state.fate == HEAPTUPLE_DEAD ||
-			(subqueue == SUBQUEUE_TICKET && state.fate == HEAPTUPLE_INSERT_IN_PROGRESS && !row->is_own))
+			(subqueue == SUBQUEUE_TICKET && state.fate == HEAPTUPLE_INSERT_IN_PROGRESS &&
+			 !row->is_own))
 			continue;
-		if (state.fate == HEAPTUPLE_RECENTLY_DEAD || TransactionIdIsCurrentTransactionId(state.deleter))
+		if (state.fate == HEAPTUPLE_RECENTLY_DEAD ||
+			TransactionIdIsCurrentTransactionId(state.deleter))
 		{
 			dead_number = row->sequence_number;
 			was_deleted |= !state.was_updated;
 			continue;
 		}
 		latest->exists = true;
-		latest->in_progress_xid = state.fate == HEAPTUPLE_INSERT_IN_PROGRESS && !row->is_own ? state.xmin : state.deleter;
+		latest->in_progress_xid =
+			state.fate == HEAPTUPLE_INSERT_IN_PROGRESS && !row->is_own ? state.xmin : state.deleter;
 		return;
 	}
 	if (dead_number != 0 && !was_deleted)
@@ -103,7 +108,8 @@ sbmsg_session_row_new(Session session, Subqueue subqueue)
 {
 	int64 number = sbmsg_sequence_next_number();
 
-	Assert(subqueue == SUBQUEUE_TICKET || sbmsg_key_is_locked(session.store, sbmsg_session_key(session)));
+	Assert(subqueue == SUBQUEUE_TICKET ||
+		   sbmsg_key_is_locked(session.store, sbmsg_session_key(session)));
 	return (Message){
 		.mailbox = MailboxOf(session.entity->id, subqueue),
 		.sequence_number = number,
@@ -113,7 +119,8 @@ sbmsg_session_row_new(Session session, Subqueue subqueue)
 		.expires_at = NEVER,
 		.scheduled_at = NEVER,
 		.has_session = true,
-		.content = {.fields[FIELD_SESSION_ID] = session.id, .body = cstring_to_text("")}};
+		.content = {.fields[FIELD_SESSION_ID] = session.id, .body = cstring_to_text("")},
+	};
 }
 
 /*

@@ -35,6 +35,7 @@ extern void sbmsg_session_row_close(SessionRow *latest);
 extern Message sbmsg_session_row_new(Session session, Subqueue subqueue);
 extern RowKey sbmsg_session_key(Session session);
 extern LOCKTAG sbmsg_session_key_lock(Session session);
-extern void sbmsg_session_row_scan(MessageScan *scan, Session session, Subqueue subqueue, Snapshot snapshot);
+extern void sbmsg_session_row_scan(MessageScan *scan, Session session, Subqueue subqueue,
+								   Snapshot snapshot);
 
 #endif

@@ -67,7 +67,9 @@ sbmsg_store_try_lock(void)
 		const Catalog *catalog = sbmsg_catalog_if_installed();
 
 		if (catalog == NULL ||
-			!ConditionalLockRelationOid(id < NUM_TABLES ? catalog->tables[id] : catalog->sequence_numbers, RowExclusiveLock))
+			!ConditionalLockRelationOid(id < NUM_TABLES ? catalog->tables[id]
+														: catalog->sequence_numbers,
+										RowExclusiveLock))
 			return false;
 	}
 	return sbmsg_catalog_if_installed() != NULL && !sbmsg_catalog()->is_subscribed;

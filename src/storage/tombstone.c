@@ -57,7 +57,8 @@ read_tombstone(TupleTableSlot *row)
 		.is_sealed = DatumGetBool(row->tts_values[COL_TOMBSTONE_SEALED]),
 		.is_pruned = !row->tts_isnull[COL_TOMBSTONE_PRUNED],
 		.tid = row->tts_tid,
-		.xmin = sbmsg_row_xmin(row)};
+		.xmin = sbmsg_row_xmin(row),
+	};
 }
 
 static bool
@@ -82,16 +83,20 @@ find_tombstone(Store *store, EntityId entity, Tombstone *tombstone)
 static bool
 write_tombstone(Store *store, Tombstone tombstone)
 {
-	Datum values[NUM_TOMBSTONE_COLUMNS] = {Int64GetDatum(tombstone.entity), BoolGetDatum(tombstone.is_sealed), BoolGetDatum(true)};
+	Datum values[NUM_TOMBSTONE_COLUMNS] = {Int64GetDatum(tombstone.entity),
+										   BoolGetDatum(tombstone.is_sealed), BoolGetDatum(true)};
 	bool nulls[NUM_TOMBSTONE_COLUMNS] = {[COL_TOMBSTONE_PRUNED] = !tombstone.is_pruned};
 	DatabaseState *database;
 
 	if (!ItemPointerIsValid(&tombstone.tid))
 		sbmsg_row_insert(store, TABLE_TOMBSTONE, (RowImage){values, nulls}, FLUSH_AT_COMMIT);
-	else if (!sbmsg_row_update(store, TABLE_TOMBSTONE, &tombstone.tid, (RowImage){values, nulls}, ON_CONFLICT_SKIP, FLUSH_AT_COMMIT))
+	else if (!sbmsg_row_update(store, TABLE_TOMBSTONE, &tombstone.tid, (RowImage){values, nulls},
+							   ON_CONFLICT_SKIP, FLUSH_AT_COMMIT))
 		return false;
 	database = sbmsg_database_state_lock();
-	sbmsg_range_set_note(tombstone.is_sealed ? &database->sealed_tombstones.set : &database->unsealed_tombstones.set, (IndexKey){tombstone.entity});
+	sbmsg_range_set_note(tombstone.is_sealed ? &database->sealed_tombstones.set
+											 : &database->unsealed_tombstones.set,
+						 (IndexKey){tombstone.entity});
 	sbmsg_database_state_unlock(database);
 	return true;
 }
@@ -112,7 +117,8 @@ sbmsg_tombstone_mark_pruned(Store *store, EntityId entity)
 {
 	Tombstone tombstone;
 
-	if (!find_tombstone(store, entity, &tombstone) || !TransactionIdIsCurrentTransactionId(tombstone.xmin))
+	if (!find_tombstone(store, entity, &tombstone) ||
+		!TransactionIdIsCurrentTransactionId(tombstone.xmin))
 		return;
 	tombstone.is_pruned = true;
 	if (!write_tombstone(store, tombstone))
@@ -168,7 +174,8 @@ purge_message(const Message *message, RowWriters writers, void *argument)
 {
 	Purge *purge = argument;
 
-	if (!TransactionIdIsValid(writers.inserter) && sbmsg_message_delete(purge->store, NULL, message, ON_CONFLICT_SKIP))
+	if (!TransactionIdIsValid(writers.inserter) &&
+		sbmsg_message_delete(purge->store, NULL, message, ON_CONFLICT_SKIP))
 		*purge->budget -= message->body_id != 0 ? 2 * TASK_WRITE_COST : TASK_WRITE_COST;
 	else
 		purge->position->has_skipped = true;
@@ -195,8 +202,11 @@ purge_entity(Purge *purge, EntityId entity)
 		free_shared_entry(entity);
 	}
 	if (!position->is_at_ids)
-		position->is_at_ids = sbmsg_message_scan_slice(purge->store, &position->next_message, MailboxOf(entity + 1, 0) - 1, purge_message, purge, purge->budget);
-	if (!position->is_at_ids || !sbmsg_accepted_id_purge(purge->store, entity, &position->next_id, &position->has_skipped, purge->budget))
+		position->is_at_ids = sbmsg_message_scan_slice(purge->store, &position->next_message,
+													   MailboxOf(entity + 1, 0) - 1, purge_message,
+													   purge, purge->budget);
+	if (!position->is_at_ids || !sbmsg_accepted_id_purge(purge->store, entity, &position->next_id,
+														 &position->has_skipped, purge->budget))
 		return false;
 	position->entity = 0;
 	return true;
@@ -252,7 +262,8 @@ purge_and_delete(RangeScan *scan, void *argument)
 	}
 	if (!purge_entity(purge, tombstone.entity))
 		return ROW_UNFINISHED;
-	return purge->position->has_skipped ? ROW_MUST_WAIT : sbmsg_range_scan_delete(scan, TABLE_TOMBSTONE);
+	return purge->position->has_skipped ? ROW_MUST_WAIT
+										: sbmsg_range_scan_delete(scan, TABLE_TOMBSTONE);
 }
 
 static RangeSet *
@@ -305,7 +316,9 @@ awaited_seal_has_passed(TransactionId horizon)
 TaskResult
 sbmsg_tombstone_purge(Store *store, PurgePosition *position, int *budget)
 {
-	Purge purge = {store, position, GetOldestNonRemovableTransactionId(sbmsg_store_table(store, TABLE_MESSAGE)), budget};
+	Purge purge = {store, position,
+				   GetOldestNonRemovableTransactionId(sbmsg_store_table(store, TABLE_MESSAGE)),
+				   budget};
 	TaskResult blocked = sbmsg_task_blocked(store->now + TASK_BLOCKED_DELAY);
 	TaskResult result;
 
@@ -314,7 +327,8 @@ sbmsg_tombstone_purge(Store *store, PurgePosition *position, int *budget)
 		result = continue_pass(&purge);
 		if (result.outcome == TASK_MORE)
 			return result;
-		*position = (PurgePosition){.is_at_sealed = true, .is_blocked = result.outcome == TASK_BLOCKED};
+		*position =
+			(PurgePosition){.is_at_sealed = true, .is_blocked = result.outcome == TASK_BLOCKED};
 
 		/*
 		 * Behind a held snapshot, another pass would only read the same tombstones and leave them.

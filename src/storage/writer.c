@@ -71,7 +71,9 @@ static Layout layouts[NUM_TABLES];
 static bool
 read_predicate(List *predicate, int *required_column)
 {
-	const NullTest *test = list_length(predicate) == 1 && IsA(linitial(predicate), NullTest) ? linitial(predicate) : NULL;
+	const NullTest *test = list_length(predicate) == 1 && IsA(linitial(predicate), NullTest)
+							   ? linitial(predicate)
+							   : NULL;
 
 	*required_column = -1;
 	if (test != NULL && test->nulltesttype == IS_NOT_NULL && !test->argisrow && IsA(test->arg, Var))
@@ -86,7 +88,8 @@ read_index(Oid oid, PlainIndex *plain)
 	Relation index = index_open(oid, AccessShareLock);
 	Form_pg_index form = index->rd_index;
 	bool is_plain = index->rd_rel->relam == BTREE_AM_OID && form->indisvalid && form->indisready &&
-					form->indimmediate && !form->indisexclusion && form->indnatts <= MAX_PLAIN_COLUMNS;
+					form->indimmediate && !form->indisexclusion &&
+					form->indnatts <= MAX_PLAIN_COLUMNS;
 
 	*plain = (PlainIndex){oid, form->indisunique, form->indnatts};
 	for (int i = 0; is_plain && i < form->indnatts; i++)
@@ -94,7 +97,8 @@ read_index(Oid oid, PlainIndex *plain)
 		plain->columns[i] = form->indkey.values[i] - 1;
 		is_plain = plain->columns[i] >= 0;
 	}
-	is_plain = is_plain && read_predicate(RelationGetIndexPredicate(index), &plain->required_column);
+	is_plain =
+		is_plain && read_predicate(RelationGetIndexPredicate(index), &plain->required_column);
 	index_close(index, AccessShareLock);
 	return is_plain;
 }
@@ -111,9 +115,11 @@ layout_of(TableId id, Relation table)
 		return layout;
 
 	if (layout->context == NULL)
-		layout->context = AllocSetContextCreate(CacheMemoryContext, "sbmsg table layout", ALLOCSET_SMALL_SIZES);
+		layout->context =
+			AllocSetContextCreate(CacheMemoryContext, "sbmsg table layout", ALLOCSET_SMALL_SIZES);
 	MemoryContextReset(layout->context);
-	layout->prefixes = MemoryContextAllocZero(layout->context, RelationGetNumberOfAttributes(table) * sizeof(TupleDesc));
+	layout->prefixes = MemoryContextAllocZero(
+		layout->context, RelationGetNumberOfAttributes(table) * sizeof(TupleDesc));
 
 	indexes = RelationGetIndexList(table);
 	*indexing = (Indexing){list_length(indexes) <= MAX_PLAIN_INDEXES, list_length(indexes)};
@@ -195,7 +201,8 @@ sbmsg_writer_form_row(Writer *writer, int position, RowImage image)
 	TupleTableSlot **slot = &writer->new_rows[position];
 
 	/* Closing stops at the first slot that was never made. */
-	Assert(position < MAX_ROWS_AT_ONCE && (position == 0 || writer->new_rows[position - 1] != NULL));
+	Assert(position < MAX_ROWS_AT_ONCE &&
+		   (position == 0 || writer->new_rows[position - 1] != NULL));
 	if (*slot == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(writer->context);

@@ -19,7 +19,8 @@ typedef struct Writer Writer;
 
 extern Writer *sbmsg_writer_open(TableId id, Relation table, MemoryContext context);
 extern TupleTableSlot *sbmsg_writer_form_row(Writer *writer, int position, RowImage image);
-extern void sbmsg_writer_index_row(Writer *writer, TupleTableSlot *row, RowImage image, bool only_summarizing);
+extern void sbmsg_writer_index_row(Writer *writer, TupleTableSlot *row, RowImage image,
+								   bool only_summarizing);
 extern void sbmsg_writer_close(Writer *writer);
 
 #endif

@@ -25,7 +25,9 @@
 static void
 notify_channel(Channel channel, const char *entity_path)
 {
-	Async_Notify(sbmsg_channel_name(channel), psprintf("%s%s", entity_path, sbmsg_path_suffix(MailboxSubqueue(channel.mailbox))));
+	Async_Notify(
+		sbmsg_channel_name(channel),
+		psprintf("%s%s", entity_path, sbmsg_path_suffix(MailboxSubqueue(channel.mailbox))));
 }
 
 /*
@@ -36,7 +38,8 @@ void
 sbmsg_announce_messages(Maintenance *maintenance, Subqueue subqueue)
 {
 	Address address = {maintenance->entity, subqueue};
-	bool reminders_due = subqueue == SUBQUEUE_MAIN && sbmsg_sweep_next_reminder(address.entity->id) <= maintenance->store->now;
+	bool reminders_due = subqueue == SUBQUEUE_MAIN &&
+						 sbmsg_sweep_next_reminder(address.entity->id) <= maintenance->store->now;
 	SharedEntity *shared = sbmsg_shared_lock(address.entity->id);
 	bool notify = sbmsg_listeners_take_owed(shared, subqueue);
 	bool anyone = notify || sbmsg_waiters_asleep(shared, subqueue);
@@ -74,7 +77,8 @@ lock_is_unchanged(const SessionLock *lock)
 
 	sbmsg_session_row_open(&latest, lock->session, SUBQUEUE_SESSION_LOCK);
 	sbmsg_session_row_close(&latest);
-	return latest.exists && latest.row.sequence_number == lock->token.sequence_number && !TransactionIdIsValid(latest.in_progress_xid);
+	return latest.exists && latest.row.sequence_number == lock->token.sequence_number &&
+		   !TransactionIdIsValid(latest.in_progress_xid);
 }
 
 /*
@@ -91,13 +95,16 @@ notify_session(Maintenance *maintenance, MessageLookup *lookup, Channel channel)
 	Message row;
 
 	/* A notification makes the listener receive, and that tells it that its lock is lost. */
-	if (!sbmsg_lookup_find(lookup, MailboxOf(entity->id, SUBQUEUE_SESSION_LOCK), channel.session_lock, &row))
+	if (!sbmsg_lookup_find(lookup, MailboxOf(entity->id, SUBQUEUE_SESSION_LOCK),
+						   channel.session_lock, &row))
 	{
 		notify_channel(channel, entity->path);
 		sbmsg_listeners_end_session(channel);
 		return NEVER;
 	}
-	lock = (SessionLock){{maintenance->store, entity, sbmsg_message_session_id(&row)}, sbmsg_lease_token(&row), NEVER};
+	lock = (SessionLock){{maintenance->store, entity, sbmsg_message_session_id(&row)},
+						 sbmsg_lease_token(&row),
+						 NEVER};
 	if (sbmsg_receive_probe_held(&probing, &lock))
 		notify_channel(channel, entity->path);
 	else if (!lock_is_unchanged(&lock))
@@ -116,7 +123,8 @@ sbmsg_announce_to_sessions(Maintenance *maintenance)
 
 	if (maintenance->entity->receive_disabled)
 		return;
-	channels = sbmsg_listeners_take_sessions(maintenance->entity->id, maintenance->store->now, MAX_SESSIONS_IN_TASK, &maintenance->wakeup->due);
+	channels = sbmsg_listeners_take_sessions(maintenance->entity->id, maintenance->store->now,
+											 MAX_SESSIONS_IN_TASK, &maintenance->wakeup->due);
 	if (channels == NIL)
 		return;
 
@@ -146,9 +154,11 @@ sbmsg_announce_refusal(EntityId id, const Entity *entity)
 		List *channels;
 		ListCell *cell;
 
-		if (entity != NULL && !entity->receive_disabled && (subqueue != SUBQUEUE_MAIN || entity->forward_to == NULL))
+		if (entity != NULL && !entity->receive_disabled &&
+			(subqueue != SUBQUEUE_MAIN || entity->forward_to == NULL))
 			continue;
-		channels = sbmsg_listeners_take_untold(MailboxOf(id, subqueue), entity == NULL ? REFUSAL_DROP : REFUSAL_SETTINGS);
+		channels = sbmsg_listeners_take_untold(MailboxOf(id, subqueue),
+											   entity == NULL ? REFUSAL_DROP : REFUSAL_SETTINGS);
 		foreach(cell, channels)
 		{
 			const Channel *channel = lfirst(cell);

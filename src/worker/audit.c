@@ -59,11 +59,13 @@ audit_entity(Store *store, TaskPosition *position, int *budget)
 
 	if (entity == NULL)
 		return true;
-	if (!audit->lanes_are_done && sbmsg_lanes_audit(store, entity, &audit->lanes, budget).outcome == TASK_MORE)
+	if (!audit->lanes_are_done &&
+		sbmsg_lanes_audit(store, entity, &audit->lanes, budget).outcome == TASK_MORE)
 		return false;
 	audit->lanes_are_done = true;
 	if (entity->requires_session &&
-		sbmsg_ticket_audit(store, entity, &audit->tickets, budget, &audit->lost_tickets).outcome == TASK_MORE)
+		sbmsg_ticket_audit(store, entity, &audit->tickets, budget, &audit->lost_tickets).outcome ==
+			TASK_MORE)
 		return false;
 
 	/* A recount can miss a prepared transaction's sends. */
@@ -119,7 +121,8 @@ sbmsg_audit_continue(Store *store, Task *task)
 int64
 sbmsg_audit_database(Store *store)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "sbmsg audit", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "sbmsg audit", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	TaskPosition position = {0};
 

@@ -62,7 +62,8 @@ describe_process(const char *name, const char *function)
 		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
 		.bgw_start_time = BgWorkerStart_RecoveryFinished,
 		.bgw_restart_time = BGW_NEVER_RESTART,
-		.bgw_library_name = "sbmsg"};
+		.bgw_library_name = "sbmsg",
+	};
 
 	strlcpy(process.bgw_name, name, BGW_MAXLEN);
 	strlcpy(process.bgw_type, name, BGW_MAXLEN);
@@ -140,7 +141,8 @@ sbmsg_launcher_ensure(void)
 bool
 sbmsg_launcher_serves(Form_pg_database database)
 {
-	return database->datallowconn && !database->datistemplate && !database_is_invalid_form(database);
+	return database->datallowconn && !database->datistemplate &&
+		   !database_is_invalid_form(database);
 }
 
 /* Returns the oids of the databases in which a worker may run, and sets "all" to those of all. */
@@ -270,7 +272,8 @@ forget_database(Oid database)
 static int
 least_recently_served_first(const ListCell *a, const ListCell *b)
 {
-	return timestamp_cmp_internal(((const WorkerStatus *) lfirst(a))->started_at, ((const WorkerStatus *) lfirst(b))->started_at);
+	return timestamp_cmp_internal(((const WorkerStatus *) lfirst(a))->started_at,
+								  ((const WorkerStatus *) lfirst(b))->started_at);
 }
 
 /* Starts the workers that are due, and returns when the next one is. */
@@ -318,7 +321,8 @@ resign(int code, Datum argument)
 void
 sbmsg_launcher_main(Datum argument)
 {
-	MemoryContext scratch = AllocSetContextCreate(TopMemoryContext, "sbmsg launcher", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext scratch =
+		AllocSetContextCreate(TopMemoryContext, "sbmsg launcher", ALLOCSET_DEFAULT_SIZES);
 	List *existing;
 	List *usable;
 	ListCell *cell;
@@ -351,6 +355,7 @@ sbmsg_launcher_main(Datum argument)
 		MemoryContextReset(scratch);
 		next = launch_due_workers();
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 sbmsg_milliseconds_until(next), WaitEventExtensionNew("SbmsgLauncherMain"));
+						 sbmsg_milliseconds_until(next),
+						 WaitEventExtensionNew("SbmsgLauncherMain"));
 	}
 }

@@ -69,7 +69,8 @@ sbmsg_pass_tidy_rights(Store *store, Task *task)
 	TidyPosition *position = TaskDetail(&task->position, TidyPosition);
 	int budget = TASK_BUDGET;
 
-	if (!position->is_at_keys && sbmsg_grant_delete_orphans(store, &position->next_scope, &budget).outcome == TASK_MORE)
+	if (!position->is_at_keys &&
+		sbmsg_grant_delete_orphans(store, &position->next_scope, &budget).outcome == TASK_MORE)
 		return sbmsg_task_more();
 	position->is_at_keys = true;
 	return sbmsg_access_key_tidy(store, &position->next_key, &budget);

@@ -99,7 +99,8 @@ static void
 drain_subqueue(Service *service, Subqueue subqueue)
 {
 	Maintenance *maintenance = &service->maintenance;
-	TaskOutcome outcome = service->reconfigured ? sbmsg_drain_make_ready(maintenance, subqueue) : TASK_DONE;
+	TaskOutcome outcome =
+		service->reconfigured ? sbmsg_drain_make_ready(maintenance, subqueue) : TASK_DONE;
 
 	if (outcome != TASK_DONE)
 		redo(maintenance->entity->id);
@@ -198,7 +199,8 @@ static bool
 serve_existing(Store *store, const Entity *entity, NextWakeup *wakeup)
 {
 	EntityId id = entity->id;
-	Service service = {{store, entity, WRITE_BUDGET, wakeup}, sbmsg_schedule_take_reconfigured(entity)};
+	Service service = {{store, entity, WRITE_BUDGET, wakeup},
+					   sbmsg_schedule_take_reconfigured(entity)};
 
 	store->insert_limit = INSERT_LIMIT;
 	sbmsg_sweep_set_budget(TASK_BUDGET);

@@ -179,7 +179,9 @@ run_due_tasks(TimestampTz *worked_at)
 		run_task();
 		pgstat_report_stat(false);
 		MemoryContextReset(CurrentMemoryContext);
-		notifications_in_a_row = kind == TASK_NOTIFICATION ? Min(notifications_in_a_row + 1, MAX_NOTIFICATIONS_IN_A_ROW) : 0;
+		notifications_in_a_row = kind == TASK_NOTIFICATION
+									 ? Min(notifications_in_a_row + 1, MAX_NOTIFICATIONS_IN_A_ROW)
+									 : 0;
 		*worked_at = now;
 	}
 }
@@ -220,7 +222,8 @@ sbmsg_worker_main(Datum database)
 	if (!sbmsg_schedule_claim(MyDatabaseId))
 		proc_exit(0);
 	before_shmem_exit(resign, 0);
-	MemoryContextSwitchTo(AllocSetContextCreate(TopMemoryContext, "sbmsg worker", ALLOCSET_DEFAULT_SIZES));
+	MemoryContextSwitchTo(
+		AllocSetContextCreate(TopMemoryContext, "sbmsg worker", ALLOCSET_DEFAULT_SIZES));
 
 	for (;;)
 	{
@@ -237,7 +240,8 @@ sbmsg_worker_main(Datum database)
 
 		now = sbmsg_now();
 		idle_timeout = MILLISECONDS(sbmsg_worker_idle_timeout);
-		if (sbmsg_schedule_status(MyDatabaseId).must_make_way || (now > worked_at + idle_timeout && due > now + idle_timeout))
+		if (sbmsg_schedule_status(MyDatabaseId).must_make_way ||
+			(now > worked_at + idle_timeout && due > now + idle_timeout))
 			exit_normally();
 		sbmsg_schedule_report_well();
 		pgstat_report_activity(STATE_IDLE, NULL);

@@ -57,7 +57,8 @@ read_header(void *pointer)
 void *
 __wrap_MemoryContextAlloc(MemoryContext context, Size size)
 {
-	MemoryContextCallback *on_reset = __real_MemoryContextAlloc(context, sizeof(MemoryContextCallback));
+	MemoryContextCallback *on_reset =
+		__real_MemoryContextAlloc(context, sizeof(MemoryContextCallback));
 	Header *header = AllocSizeIsValid(size) ? malloc(sizeof(Header) + size) : NULL;
 
 	if (header == NULL)

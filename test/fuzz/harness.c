@@ -66,7 +66,8 @@ json_cstring(const char *string)
 static Rule *
 compile(HeapTupleHeader row)
 {
-	MemoryContext scratch = AllocSetContextCreate(CurrentMemoryContext, "definition", ALLOCSET_SMALL_SIZES);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "definition", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	bool is_null;
 	RuleDefinition definition = {
@@ -99,10 +100,11 @@ read_content(HeapTupleHeader row)
 		JsonbValue value;
 
 		if (sbmsg_json_find_member(fields, &name, &value))
-			content->fields[field] =
-				exact_copy(PointerGetDatum(cstring_to_text_with_len(value.val.string.val, value.val.string.len)));
+			content->fields[field] = exact_copy(PointerGetDatum(
+				cstring_to_text_with_len(value.val.string.val, value.val.string.len)));
 	}
-	content->properties = sbmsg_properties_make(attribute(row, "properties"), attribute(row, "property_types"));
+	content->properties =
+		sbmsg_properties_make(attribute(row, "properties"), attribute(row, "property_types"));
 	content->body = attribute(row, "body");
 	return content;
 }
@@ -225,7 +227,8 @@ numbers_of(const List *owners, Rule **rules)
 
 	for (int i = 0; i < list_length(owners); i++)
 		numbers[i] = Int32GetDatum((int32) ((Rule **) list_nth(owners, i) - rules + 1));
-	return construct_array(numbers, list_length(owners), INT4OID, sizeof(int32), true, TYPALIGN_INT);
+	return construct_array(numbers, list_length(owners), INT4OID, sizeof(int32), true,
+						   TYPALIGN_INT);
 }
 
 Datum
@@ -258,7 +261,10 @@ harness_candidates(PG_FUNCTION_ARGS)
 
 			by_outcome[outcome] = lappend(by_outcome[outcome], &rules[i]);
 		}
-		put_row(fcinfo, 3, (const void *[]){numbers_of(candidates, rules), numbers_of(by_outcome[RULE_MATCH], rules), numbers_of(by_outcome[RULE_ERROR], rules)});
+		put_row(fcinfo, 3,
+				(const void *[]){numbers_of(candidates, rules),
+								 numbers_of(by_outcome[RULE_MATCH], rules),
+								 numbers_of(by_outcome[RULE_ERROR], rules)});
 	}
 	return (Datum) 0;
 }
@@ -266,8 +272,9 @@ harness_candidates(PG_FUNCTION_ARGS)
 Datum
 harness_merge(PG_FUNCTION_ARGS)
 {
-	Properties merged = sbmsg_properties_merge(read_content(PG_GETARG_HEAPTUPLEHEADER(0))->properties,
-											   read_content(PG_GETARG_HEAPTUPLEHEADER(1))->properties);
+	Properties merged =
+		sbmsg_properties_merge(read_content(PG_GETARG_HEAPTUPLEHEADER(0))->properties,
+							   read_content(PG_GETARG_HEAPTUPLEHEADER(1))->properties);
 
 	InitMaterializedSRF(fcinfo, 0);
 	put_row(fcinfo, 2, (const void *[]){merged.values, merged.types});

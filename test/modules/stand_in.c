@@ -24,7 +24,8 @@ PG_FUNCTION_INFO_V1(stall_commits);
 /*
  * This module may be loaded before the library, so it finds the library's symbols as it needs them.
  */
-#define LIBRARY(symbol) (*(__typeof__(&(symbol))) load_external_function("sbmsg", #symbol, true, NULL))
+#define LIBRARY(symbol) \
+	(*(__typeof__(&(symbol))) load_external_function("sbmsg", #symbol, true, NULL))
 
 /*
  * The calls for a task gather for a moment after it has run, and on a stopped clock that moment
@@ -85,7 +86,8 @@ worker_round(PG_FUNCTION_ARGS)
 {
 	MemoryContext caller = CurrentMemoryContext;
 
-	if (fcinfo->context == NULL || !IsA(fcinfo->context, CallContext) || castNode(CallContext, fcinfo->context)->atomic)
+	if (fcinfo->context == NULL || !IsA(fcinfo->context, CallContext) ||
+		castNode(CallContext, fcinfo->context)->atomic)
 		elog(ERROR, "not called as a procedure outside a transaction block");
 	ForgetPortalSnapshots();
 	CommitTransactionCommand();

@@ -56,7 +56,7 @@ fence(void *chunk, Size size, bool is_exposed)
 	return chunk;
 }
 
-#define WRAP(type, name, parameters)      \
+#define WRAP(type, name, parameters) \
 	extern type __real_##name parameters; \
 	extern type __wrap_##name parameters; \
 	type __wrap_##name parameters

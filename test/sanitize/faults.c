@@ -13,7 +13,8 @@ PG_FUNCTION_INFO_V1(sbmsg_commit_fault);
 Datum
 sbmsg_commit_fault(PG_FUNCTION_ARGS)
 {
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "fault", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "fault", ALLOCSET_DEFAULT_SIZES);
 	char *kind = text_to_cstring(PG_GETARG_TEXT_PP(0));
 	volatile int size = 13;
 	volatile char *chunk = MemoryContextAllocZero(context, size);

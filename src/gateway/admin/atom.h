@@ -14,7 +14,8 @@
 extern xmlNode *atom_feed(const char *url, const char *title, const char *next_url);
 
 /* Returns the entry's empty description.  With no feed, the entry is a document. */
-extern xmlNode *atom_entry(xmlNode *feed, const char *url, const char *title, const char *description_name);
+extern xmlNode *atom_entry(xmlNode *feed, const char *url, const char *title,
+						   const char *description_name);
 
 extern xmlDoc *atom_error(int status, const char *detail);
 

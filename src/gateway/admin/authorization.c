@@ -68,7 +68,8 @@ masked_key(const char *key, Bytes mask)
 		return NULL;
 	digits = g_string_new(NULL);
 	for (size_t i = 0; i < mask.size; i++)
-		g_string_append_printf(digits, "%02x", mask.data[i] ^ (i < nonce_size ? 0 : (uint8_t) key[i - nonce_size]));
+		g_string_append_printf(digits, "%02x",
+							   mask.data[i] ^ (i < nonce_size ? 0 : (uint8_t) key[i - nonce_size]));
 	return g_string_free(digits, false);
 }
 
@@ -83,14 +84,16 @@ read_rights(xmlNode *element, json_object *rule, Failure *failure)
 		g_autofree char *name = xml_text(right);
 
 		if (name == NULL || !g_strv_contains(azure_rights, name) || strstr(list->str, name) != NULL)
-			return failure_set(failure, FAILURE_BAD_ARGUMENT, "Rights are Manage, Send and Listen, each once");
+			return failure_set(failure, FAILURE_BAD_ARGUMENT,
+							   "Rights are Manage, Send and Listen, each once");
 		g_string_append_printf(list, "%s%s", list->len > 0 ? ", " : "", name);
 	}
 	if (list->len == 0)
 		return failure_set(failure, FAILURE_BAD_ARGUMENT, "an authorization rule must have Rights");
 	if (strstr(list->str, "Manage") != NULL &&
 		(strstr(list->str, "Send") == NULL || strstr(list->str, "Listen") == NULL))
-		return failure_set(failure, FAILURE_BAD_ARGUMENT, "a rule with the right Manage must also have Send and Listen");
+		return failure_set(failure, FAILURE_BAD_ARGUMENT,
+						   "a rule with the right Manage must also have Send and Listen");
 	json_object_object_add(rule, "rights", json_object_new_string(g_string_ascii_down(list)->str));
 	return true;
 }
@@ -102,9 +105,10 @@ read_rule(xmlNode *element, json_object *rule, Row *mask, Failure *failure)
 	g_autofree char *name = xml_text(xml_child(element, "KeyName"));
 
 	if (name == NULL || strlen(name) > MAX_NAME_LENGTH || strchr(name, '=') != NULL)
-		return failure_set(failure, FAILURE_BAD_ARGUMENT,
-						   "a rule must have a KeyName of at most %d letters, digits, \".\", \"-\" and \"_\"",
-						   MAX_NAME_LENGTH);
+		return failure_set(
+			failure, FAILURE_BAD_ARGUMENT,
+			"a rule must have a KeyName of at most %d letters, digits, \".\", \"-\" and \"_\"",
+			MAX_NAME_LENGTH);
 	json_object_object_add(rule, "name", json_object_new_string(name));
 	for (size_t key = 0; key < G_N_ELEMENTS(keys); key++)
 	{
@@ -117,7 +121,8 @@ read_rule(xmlNode *element, json_object *rule, Row *mask, Failure *failure)
 		masked = masked_key(text, row_bytes(*mask, 0));
 		mask->number++;
 		if (masked == NULL)
-			return failure_set(failure, FAILURE_BAD_ARGUMENT, "a %s must be %d characters, as 256 bits are in base64",
+			return failure_set(failure, FAILURE_BAD_ARGUMENT,
+							   "a %s must be %d characters, as 256 bits are in base64",
 							   keys[key].element, KEY_LENGTH);
 		json_object_object_add(rule, keys[key].field, json_object_new_string(masked));
 	}
@@ -132,10 +137,12 @@ authorization_read(xmlNode *description, const PGresult *masks, Failure *failure
 
 	if (xmlChildElementCount(xml_child(description, "AuthorizationRules")) > MAX_RULES)
 	{
-		failure_set(failure, FAILURE_BAD_ARGUMENT, "an entity can have at most %d authorization rules", MAX_RULES);
+		failure_set(failure, FAILURE_BAD_ARGUMENT,
+					"an entity can have at most %d authorization rules", MAX_RULES);
 		return NULL;
 	}
-	for (xmlNode *element = first_rule(description); element != NULL; element = xmlNextElementSibling(element))
+	for (xmlNode *element = first_rule(description); element != NULL;
+		 element = xmlNextElementSibling(element))
 	{
 		json_object *rule = json_object_new_object();
 

@@ -17,7 +17,10 @@ extern int authorization_masks_needed(xmlNode *description);
  */
 extern char *authorization_read(xmlNode *description, const PGresult *masks, Failure *failure);
 
-/* Fills the element AuthorizationRules from the result of sb.authorization_rules(), which may be NULL. */
+/*
+ * Fills the element AuthorizationRules from the result of sb.authorization_rules(), which may be
+ * NULL.
+ */
 extern void authorization_write(xmlNode *element, const char *rules);
 
 #endif

@@ -108,10 +108,12 @@ static const Element elements[] = {
 };
 
 static const char *const kind_names[] = {"queue", "topic", "subscription"};
-static const char *const description_names[] = {"QueueDescription", "TopicDescription", "SubscriptionDescription"};
+static const char *const description_names[] = {"QueueDescription", "TopicDescription",
+												"SubscriptionDescription"};
 
 static const char *const statuses[] = {"active", "disabled", "send_disabled", "receive_disabled"};
-static const char *const azure_statuses[] = {"Active", "Disabled", "SendDisabled", "ReceiveDisabled"};
+static const char *const azure_statuses[] = {"Active", "Disabled", "SendDisabled",
+											 "ReceiveDisabled"};
 
 /* Gives the count if the word is not there. */
 static size_t
@@ -204,7 +206,8 @@ shown_forward(const char *path, const char *given, const char *namespace_url)
 
 	if (given == NULL || g_strcmp0(given_path, path) != 0)
 		return g_strconcat(namespace_url, path, NULL);
-	return address_host(given) ? g_strdup(given) : g_strconcat(namespace_url, given + strspn(given, "/"), NULL);
+	return address_host(given) ? g_strdup(given)
+							   : g_strconcat(namespace_url, given + strspn(given, "/"), NULL);
 }
 
 /* The text of an element that shows a column or an option; NULL if it is left out. */
@@ -225,19 +228,23 @@ shown(const Element *element, Row row, json_object *options, const char *namespa
 		case FORM_KILOBYTES:
 			return number_text(rounded_up(row_int(row, at), KIB));
 		case FORM_MEGABYTES:
-			return number_text(row_is_null(row, at) ? UNLIMITED_MEGABYTES : MIN(rounded_up(row_int(row, at), MIB), UNLIMITED_MEGABYTES));
+			return number_text(row_is_null(row, at)
+								   ? UNLIMITED_MEGABYTES
+								   : MIN(rounded_up(row_int(row, at), MIB), UNLIMITED_MEGABYTES));
 		case FORM_DURATION:
 		case FORM_LIFETIME:
 			return shown_duration(row, at, DURATION_NEVER);
 		case FORM_WINDOW:
-			return shown_duration(row, at, option && duration_parse(option, &window) ? window : DEFAULT_WINDOW);
+			return shown_duration(
+				row, at, option && duration_parse(option, &window) ? window : DEFAULT_WINDOW);
 		case FORM_OPTION:
 			return g_strdup(option && xml_boolean(option) ? xml_boolean(option) : element->source);
 		case FORM_STATUS:
 			status = position_of(row_text(row, at), statuses, G_N_ELEMENTS(statuses));
 			return g_strdup(status < G_N_ELEMENTS(statuses) ? azure_statuses[status] : "Unknown");
 		case FORM_FORWARD:
-			return row_is_null(row, at) ? NULL : shown_forward(row_text(row, at), option, namespace_url);
+			return row_is_null(row, at) ? NULL
+										: shown_forward(row_text(row, at), option, namespace_url);
 		case FORM_TEXT:
 			return row_is_null(row, at) ? NULL : atom_legible(row_text(row, at));
 		default:
@@ -251,7 +258,8 @@ write_count_details(xmlNode *details, Row row)
 {
 	atom_set(details, "xmlns:d2p1", COUNT_DETAILS_NAMESPACE);
 	atom_add_number(details, "d2p1:ActiveMessageCount", row_int(row, column(row, "active")));
-	atom_add_number(details, "d2p1:DeadLetterMessageCount", row_int(row, column(row, "dead_lettered")));
+	atom_add_number(details, "d2p1:DeadLetterMessageCount",
+					row_int(row, column(row, "dead_lettered")));
 	atom_add_number(details, "d2p1:ScheduledMessageCount", row_int(row, column(row, "scheduled")));
 	atom_add_number(details, "d2p1:TransferMessageCount", 0);
 	atom_add_number(details, "d2p1:TransferDeadLetterMessageCount", 0);
@@ -285,7 +293,10 @@ description_write(xmlNode *description, Row row, const char *namespace_url)
 	}
 }
 
-/* Turns an element's text into the setting's, which is NULL for none.  If it is bad, says what is expected. */
+/*
+ * Turns an element's text into the setting's, which is NULL for none.  If it is bad, says what is
+ * expected.
+ */
 static const char *
 convert(Form form, const char *text, char **value)
 {
@@ -316,7 +327,8 @@ convert(Form form, const char *text, char **value)
 		case FORM_WINDOW:
 			if (!duration_parse(word, &duration))
 				return "an ISO 8601 duration, such as PT30S";
-			*value = form == FORM_LIFETIME && duration == DURATION_NEVER ? NULL : duration_text(duration);
+			*value = form == FORM_LIFETIME && duration == DURATION_NEVER ? NULL
+																		 : duration_text(duration);
 			return NULL;
 		case FORM_STATUS:
 			status = position_of(word, azure_statuses, G_N_ELEMENTS(statuses));
@@ -372,7 +384,8 @@ typedef struct Reading
 static bool
 is_fixed(const Element *element)
 {
-	static const char *const names[] = {"RequiresSession", "RequiresDuplicateDetection", "EnablePartitioning", NULL};
+	static const char *const names[] = {"RequiresSession", "RequiresDuplicateDetection",
+										"EnablePartitioning", NULL};
 
 	return g_strv_contains(names, element->name);
 }
@@ -386,9 +399,11 @@ refuse_change(const Reading *reading, const Element *element)
 
 	if (element->form == FORM_OPTION)
 		return failure_set(reading->failure, FAILURE_BAD_ARGUMENT,
-						   "Partitioning cannot be changed for %s. It is fixed at creation.", title);
+						   "Partitioning cannot be changed for %s. It is fixed at creation.",
+						   title);
 	return failure_set(reading->failure, FAILURE_BAD_ARGUMENT,
-					   "The value for the %s property of an existing %s cannot be changed.", element->name, title);
+					   "The value for the %s property of an existing %s cannot be changed.",
+					   element->name, title);
 }
 
 static char *
@@ -405,17 +420,20 @@ given_text(const Reading *reading, const Element *element)
 static bool
 read_element(const Reading *reading, const Element *element, const char *given, Change *change)
 {
-	g_autofree char *present = reading->current ? shown(element, *reading->current, reading->options, "") : NULL;
-	bool is_off_if_absent = element->form == FORM_LIFETIME || element->form == FORM_FORWARD || element->form == FORM_TEXT;
+	g_autofree char *present =
+		reading->current ? shown(element, *reading->current, reading->options, "") : NULL;
+	bool is_off_if_absent = element->form == FORM_LIFETIME || element->form == FORM_FORWARD ||
+							element->form == FORM_TEXT;
 	const char *expected;
 
 	if (present != NULL)
 		convert(element->form, present, &change->before);
-	if (given == NULL ? !is_off_if_absent : element->form == FORM_TEXT && is_garbled_copy(present, given))
+	if (given == NULL ? !is_off_if_absent
+					  : element->form == FORM_TEXT && is_garbled_copy(present, given))
 		change->after = g_strdup(change->before);
 	else if (given != NULL && (expected = convert(element->form, given, &change->after)) != NULL)
-		return failure_set(reading->failure, FAILURE_BAD_ARGUMENT, "%s must be %s, not \"%.100s\"", element->name,
-						   expected, given);
+		return failure_set(reading->failure, FAILURE_BAD_ARGUMENT, "%s must be %s, not \"%.100s\"",
+						   element->name, expected, given);
 	if (given == NULL || g_strcmp0(change->before, change->after) == 0)
 		return true;
 	if (is_fixed(element) && reading->current != NULL)
@@ -458,7 +476,8 @@ read_elements(const Reading *reading)
 		if ((element->kinds & kind) == 0 || element->form >= FORM_CONSTANT)
 			continue;
 		given = given_text(reading, element);
-		if (!read_element(reading, element, given, element->form == FORM_DETECTION ? &detection : &change))
+		if (!read_element(reading, element, given,
+						  element->form == FORM_DETECTION ? &detection : &change))
 			return false;
 		if (element->form == FORM_FORWARD)
 			keep_option(reading, element->name, change.after ? g_strstrip(given) : NULL, NULL);
@@ -481,7 +500,8 @@ read_elements(const Reading *reading)
 }
 
 bool
-description_read(xmlNode *description, const Row *current, const char *name, Definition *definition, Failure *failure)
+description_read(xmlNode *description, const Row *current, const char *name, Definition *definition,
+				 Failure *failure)
 {
 	g_autoptr(json_object) settings = json_object_new_object();
 	g_autoptr(json_object) options = options_of(current);

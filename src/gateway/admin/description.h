@@ -43,8 +43,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Definition, definition_clear)
  * so whatever that rounds off is left as it is.  If "current" is NULL, it describes a
  * new entity of the given name.  The definition must be cleared even after a failure.
  */
-extern bool description_read(xmlNode *description, const Row *current, const char *name, Definition *definition,
-							 Failure *failure);
+extern bool description_read(xmlNode *description, const Row *current, const char *name,
+							 Definition *definition, Failure *failure);
 
 /* Forwards are shown as URLs, which begin with the given one unless a client gave another. */
 extern void description_write(xmlNode *description, Row row, const char *namespace_url);

@@ -11,7 +11,9 @@
 #define TICKS_PER_MICROSECOND 10
 
 #define AMOUNT(unit) "([0-9]+(\\.[0-9]+)?" unit ")?"
-#define ISO_8601 "^P(?=.)" AMOUNT("Y") AMOUNT("M") AMOUNT("W") AMOUNT("D") "(T(?=.)" AMOUNT("H") AMOUNT("M") AMOUNT("S") ")?$"
+#define ISO_8601 \
+	"^P(?=.)" AMOUNT("Y") AMOUNT("M") AMOUNT("W") AMOUNT("D") "(T(?=.)" AMOUNT("H") AMOUNT("M") \
+		AMOUNT("S") ")?$"
 
 bool
 duration_parse(const char *text, int64_t *duration)
@@ -22,7 +24,8 @@ duration_parse(const char *text, int64_t *duration)
 		return false;
 
 	/* The text is well formed, so the parser can fail only because it is too long a time. */
-	if (times_parse_duration(text, &ticks) && ticks / TICKS_PER_MICROSECOND < NEVER_DAYS * G_TIME_SPAN_DAY)
+	if (times_parse_duration(text, &ticks) &&
+		ticks / TICKS_PER_MICROSECOND < NEVER_DAYS * G_TIME_SPAN_DAY)
 		*duration = ticks / TICKS_PER_MICROSECOND;
 	else
 		*duration = DURATION_NEVER;
@@ -43,7 +46,8 @@ duration_of_interval(Bytes interval)
 
 	memcpy(&parts, interval.data, sizeof(parts));
 	time = GINT64_FROM_BE(parts.time);
-	days = times_days_of_months(GINT32_FROM_BE(parts.months)) + GINT32_FROM_BE(parts.days) + time / G_TIME_SPAN_DAY;
+	days = times_days_of_months(GINT32_FROM_BE(parts.months)) + GINT32_FROM_BE(parts.days) +
+		   time / G_TIME_SPAN_DAY;
 	return days >= NEVER_DAYS ? DURATION_NEVER : days * G_TIME_SPAN_DAY + time % G_TIME_SPAN_DAY;
 }
 
@@ -71,7 +75,8 @@ duration_text(int64_t duration)
 		g_string_append_printf(text, "%dM", minutes);
 	if (duration == 0 || microseconds > 0)
 	{
-		size_t length = strlen(g_ascii_formatd(seconds, sizeof(seconds), "%.6f", microseconds / 1e6));
+		size_t length =
+			strlen(g_ascii_formatd(seconds, sizeof(seconds), "%.6f", microseconds / 1e6));
 
 		while (seconds[length - 1] == '0')
 			length--;

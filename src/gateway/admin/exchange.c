@@ -12,7 +12,8 @@ exchange_new(HttpRequest *request, Strand *strand, AnswerCallback on_answer, voi
 {
 	Exchange *exchange = g_new(Exchange, 1);
 
-	*exchange = (Exchange){.request = request, .strand = strand, .on_answer = on_answer, .context = context};
+	*exchange = (Exchange){
+		.request = request, .strand = strand, .on_answer = on_answer, .context = context};
 	return exchange;
 }
 
@@ -47,7 +48,8 @@ exchange_read_description(Exchange *exchange, Failure *failure)
 bool
 exchange_is_creation(const Exchange *exchange)
 {
-	return exchange->request->method == HTTP_PUT && exchange->request->headers[HEADER_IF_MATCH] == NULL;
+	return exchange->request->method == HTTP_PUT &&
+		   exchange->request->headers[HEADER_IF_MATCH] == NULL;
 }
 
 static void
@@ -89,7 +91,8 @@ finish(Exchange *exchange, int status, xmlDoc *document)
 void
 exchange_answer(Exchange *exchange, xmlNode *element)
 {
-	finish(exchange, exchange_is_creation(exchange) ? HTTP_STATUS_CREATED : HTTP_STATUS_OK, element->doc);
+	finish(exchange, exchange_is_creation(exchange) ? HTTP_STATUS_CREATED : HTTP_STATUS_OK,
+		   element->doc);
 }
 
 void
@@ -148,8 +151,10 @@ xmlNode *
 exchange_feed(const Exchange *exchange, const char *title, const PGresult *rows, int *count)
 {
 	const Route *route = &exchange->route;
-	g_autofree char *url = exchange_url(exchange, "%s?$skip=%d&$top=%d", route->path, route->skip, route->top);
-	g_autofree char *next = exchange_url(exchange, "%s?$skip=%d&$top=%d", route->path, route->skip + route->top, route->top);
+	g_autofree char *url =
+		exchange_url(exchange, "%s?$skip=%d&$top=%d", route->path, route->skip, route->top);
+	g_autofree char *next = exchange_url(exchange, "%s?$skip=%d&$top=%d", route->path,
+										 route->skip + route->top, route->top);
 
 	*count = MIN(PQntuples(rows), route->top);
 	return atom_feed(url, title, PQntuples(rows) > route->top ? next : NULL);

@@ -13,7 +13,8 @@
 typedef struct Exchange Exchange;
 
 /* Takes the document over; there may be none. */
-typedef void (*AnswerCallback)(const Exchange *exchange, int status, xmlDoc *document, void *context);
+typedef void (*AnswerCallback)(const Exchange *exchange, int status, xmlDoc *document,
+							   void *context);
 
 /* Follows a job that has committed.  It must answer, or submit the next job. */
 typedef void (*Step)(Exchange *exchange, const Job *job);
@@ -33,7 +34,8 @@ struct Exchange
 };
 
 /* Takes the request over.  The callback is never called before a job has ended. */
-extern Exchange *exchange_new(HttpRequest *request, Strand *strand, AnswerCallback on_answer, void *context);
+extern Exchange *exchange_new(HttpRequest *request, Strand *strand, AnswerCallback on_answer,
+							  void *context);
 
 /* For when the client has gone.  It is freed when its job ends. */
 extern void exchange_abandon(Exchange *exchange);
@@ -48,7 +50,8 @@ extern void exchange_submit(Exchange *exchange, Job *job, Step step);
 /* Each frees the exchange.  An answer is the whole document that the element is in. */
 extern void exchange_answer(Exchange *exchange, xmlNode *element);
 extern void exchange_answer_empty(Exchange *exchange, const Job *job);
-extern void exchange_refuse(Exchange *exchange, int status, const char *format, ...) G_GNUC_PRINTF(3, 4);
+extern void exchange_refuse(Exchange *exchange, int status, const char *format, ...)
+	G_GNUC_PRINTF(3, 4);
 extern void exchange_fail(Exchange *exchange, const Failure *failure);
 
 /* The host and port that the client knows the gateway by. */
@@ -60,6 +63,7 @@ extern char *exchange_url(const Exchange *exchange, const char *format, ...) G_G
  * than the page holds; the second makes the feed, and says how many rows go in it.
  */
 extern void exchange_ask_for_page(const Exchange *exchange, Job *job);
-extern xmlNode *exchange_feed(const Exchange *exchange, const char *title, const PGresult *rows, int *count);
+extern xmlNode *exchange_feed(const Exchange *exchange, const char *title, const PGresult *rows,
+							  int *count);
 
 #endif

@@ -14,10 +14,12 @@ respond(HttpConnection *connection, int status, xmlDoc *document, bool is_authen
 {
 	static const char *const challenge[] = {"WWW-Authenticate", "SharedAccessSignature", NULL};
 	g_autofree char *body = document ? atom_text(document) : NULL;
-	HttpResponse response = {.status = status, .body = bytes_of_string(body), .is_authenticated = is_authenticated};
+	HttpResponse response = {
+		.status = status, .body = bytes_of_string(body), .is_authenticated = is_authenticated};
 
 	if (document != NULL)
-		response.content_type = status < 300 ? "application/atom+xml; charset=utf-8" : "application/xml; charset=utf-8";
+		response.content_type =
+			status < 300 ? "application/atom+xml; charset=utf-8" : "application/xml; charset=utf-8";
 	if (status == HTTP_STATUS_UNAUTHORIZED)
 		response.headers = challenge;
 	if (status == HTTP_STATUS_UNAUTHORIZED && !is_authenticated)
@@ -57,4 +59,5 @@ refuse(HttpConnection *connection, int status, const char *reason)
 	respond(connection, status, atom_error(status, reason), false);
 }
 
-const HttpRoute admin_route = {.needs_token = true, .max_body_size = MAX_BODY_SIZE, .serve = serve, .refuse = refuse};
+const HttpRoute admin_route = {
+	.needs_token = true, .max_body_size = MAX_BODY_SIZE, .serve = serve, .refuse = refuse};

@@ -18,14 +18,16 @@ static const struct
 } durations[] = {
 	{"LockDuration", 5 * G_TIME_SPAN_SECOND, 5 * G_TIME_SPAN_MINUTE, "from 5 seconds to 5 minutes"},
 	{"DefaultMessageTimeToLive", G_TIME_SPAN_SECOND, DURATION_NEVER, "at least 1 second"},
-	{"DuplicateDetectionHistoryTimeWindow", 20 * G_TIME_SPAN_SECOND, 7 * G_TIME_SPAN_DAY, "from 20 seconds to 7 days"},
+	{"DuplicateDetectionHistoryTimeWindow", 20 * G_TIME_SPAN_SECOND, 7 * G_TIME_SPAN_DAY,
+	 "from 20 seconds to 7 days"},
 	{"AutoDeleteOnIdle", 5 * G_TIME_SPAN_MINUTE, DURATION_NEVER, "at least 5 minutes"},
 };
 
 static bool
 is_entity_size(int64_t megabytes)
 {
-	static const int64_t sizes[] = {1024, 2048, 3072, 4096, 5120, 10240, 20480, 40960, 81920, UNLIMITED_MEGABYTES};
+	static const int64_t sizes[] = {1024,  2048,  3072,	 4096,	5120,
+									10240, 20480, 40960, 81920, UNLIMITED_MEGABYTES};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++)
 	{
@@ -61,7 +63,8 @@ limits_check(const char *element, const char *text, Failure *failure)
 	g_autofree char *word = g_strstrip(g_strdup(text));
 	const char *range = expected(element, word);
 
-	return range == NULL || failure_set(failure, FAILURE_BAD_ARGUMENT,
-										"%s must be %s, not \"%.100s\". sb.alter_entity() takes a wider range",
-										element, range, word);
+	return range == NULL ||
+		   failure_set(failure, FAILURE_BAD_ARGUMENT,
+					   "%s must be %s, not \"%.100s\". sb.alter_entity() takes a wider range",
+					   element, range, word);
 }

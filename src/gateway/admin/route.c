@@ -34,7 +34,8 @@ is_printable(const char *text)
 static bool
 parse_below_topic(char **segments, Route *route)
 {
-	static const Resource by_length[] = {RESOURCE_SUBSCRIPTIONS, RESOURCE_SUBSCRIPTION, RESOURCE_RULES, RESOURCE_RULE};
+	static const Resource by_length[] = {RESOURCE_SUBSCRIPTIONS, RESOURCE_SUBSCRIPTION,
+										 RESOURCE_RULES, RESOURCE_RULE};
 	unsigned length = g_strv_length(segments);
 
 	if (length >= G_N_ELEMENTS(by_length) || (length > 1 && !is_word(segments[1], "Rules")))
@@ -72,7 +73,8 @@ parse_path(const char *escaped, size_t size, Route *route, Failure *failure)
 	char *path = unescaped;
 
 	if (path == NULL || !is_printable(path))
-		return failure_set(failure, FAILURE_BAD_ARGUMENT, "the path has a character that no name can have");
+		return failure_set(failure, FAILURE_BAD_ARGUMENT,
+						   "the path has a character that no name can have");
 	path += strspn(path, "/");
 	if (g_str_has_suffix(path, "/"))
 		path[strlen(path) - 1] = '\0';
@@ -85,7 +87,8 @@ parse_path(const char *escaped, size_t size, Route *route, Failure *failure)
 	else if (is_word(path, "$Resources/Topics"))
 		route->resource = RESOURCE_TOPICS;
 	else if (!parse_entity_path(path, route))
-		return failure_set(failure, FAILURE_BAD_ARGUMENT, "\"/%s\" is not the path of an entity, a rule or a list", path);
+		return failure_set(failure, FAILURE_BAD_ARGUMENT,
+						   "\"/%s\" is not the path of an entity, a rule or a list", path);
 	return true;
 }
 
@@ -98,7 +101,8 @@ parse_count(GHashTable *parameters, const char *name, int least, int *count, Fai
 	if (text == NULL)
 		return true;
 	if (!g_ascii_string_to_unsigned(text, 10, least, G_MAXINT, &number, NULL))
-		return failure_set(failure, FAILURE_BAD_ARGUMENT, "%s must be a whole number from %d to %d", name, least, G_MAXINT);
+		return failure_set(failure, FAILURE_BAD_ARGUMENT, "%s must be a whole number from %d to %d",
+						   name, least, G_MAXINT);
 	*count = (int) number;
 	return true;
 }
@@ -106,13 +110,16 @@ parse_count(GHashTable *parameters, const char *name, int least, int *count, Fai
 static bool
 parse_query(const char *query, size_t size, Route *route, Failure *failure)
 {
-	g_autoptr(GHashTable) parameters = g_uri_parse_params(query, size, "&", G_URI_PARAMS_CASE_INSENSITIVE, NULL);
+	g_autoptr(GHashTable) parameters =
+		g_uri_parse_params(query, size, "&", G_URI_PARAMS_CASE_INSENSITIVE, NULL);
 
 	if (parameters == NULL)
 		return failure_set(failure, FAILURE_BAD_ARGUMENT, "the query of the URL is malformed");
-	if (!parse_count(parameters, "$skip", 0, &route->skip, failure) || !parse_count(parameters, "$top", 1, &route->top, failure))
+	if (!parse_count(parameters, "$skip", 0, &route->skip, failure) ||
+		!parse_count(parameters, "$top", 1, &route->top, failure))
 		return false;
-	route->is_api_of_2017 = g_strcmp0(g_hash_table_lookup(parameters, "api-version"), "2017-04") == 0;
+	route->is_api_of_2017 =
+		g_strcmp0(g_hash_table_lookup(parameters, "api-version"), "2017-04") == 0;
 	route->skip = MIN(route->skip, MAX_SKIP);
 	route->top = MIN(route->top, route->resource == RESOURCE_RULES ? MAX_PAGE_OF_RULES : MAX_PAGE);
 	return true;
@@ -146,5 +153,6 @@ route_is_in_scope(const Route *route, const char *scope)
 {
 	size_t length = strlen(scope);
 
-	return length == 0 || (g_str_has_prefix(route->path, scope) && (route->path[length] == '\0' || route->path[length] == '/'));
+	return length == 0 || (g_str_has_prefix(route->path, scope) &&
+						   (route->path[length] == '\0' || route->path[length] == '/'));
 }

@@ -29,12 +29,16 @@ extern char *rule_read(xmlNode *description, Failure *failure);
  * long number.  A parameter's type may be listed with or without its @.
  */
 #define RULE_VALUES(object, type) \
-	"(SELECT jsonb_agg(ARRAY[key, coalesce(" type ", jsonb_typeof(value)), value #>> '{}']) FROM jsonb_each(" object "))"
+	"(SELECT jsonb_agg(ARRAY[key, coalesce(" type \
+	", jsonb_typeof(value)), value #>> '{}']) FROM jsonb_each(" object "))"
 #define RULE_PARAMETER_VALUES \
-	RULE_VALUES("parameters", "property_types ->> key, property_types ->> ltrim(key, '@'), property_types ->> ('@' || key)")
+	RULE_VALUES( \
+		"parameters", \
+		"property_types ->> key, property_types ->> ltrim(key, '@'), property_types ->> ('@' || key)")
 #define RULE_PROPERTY_VALUES RULE_VALUES("correlation -> 'properties'", "property_types ->> key")
 #define SELECT_RULES \
-	"SELECT name, filter, correlation, body_filter::text, action, " RULE_PARAMETER_VALUES ", " RULE_PROPERTY_VALUES " FROM sb.rules"
+	"SELECT name, filter, correlation, body_filter::text, action, " RULE_PARAMETER_VALUES \
+	", " RULE_PROPERTY_VALUES " FROM sb.rules"
 
 enum
 {

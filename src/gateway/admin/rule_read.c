@@ -37,7 +37,9 @@ read_integer(const char *text)
 {
 	gint64 number;
 
-	return g_ascii_string_to_signed(text, 10, G_MININT64, G_MAXINT64, &number, NULL) ? json_object_new_int64(number) : NULL;
+	return g_ascii_string_to_signed(text, 10, G_MININT64, G_MAXINT64, &number, NULL)
+			   ? json_object_new_int64(number)
+			   : NULL;
 }
 
 static json_object *
@@ -128,32 +130,40 @@ read_pair(Reading *reading, xmlNode *pair, json_object *values)
 	json_object *earlier;
 
 	if (key == NULL || text == NULL)
-		return failure_set(reading->failure, FAILURE_BAD_ARGUMENT, "a parameter or property of the rule lacks its Key or its Value");
-	if (type == NULL)
 		return failure_set(reading->failure, FAILURE_BAD_ARGUMENT,
-						   "the type of \"%.100s\" must be string, boolean, int, long, double, dateTime or duration", key);
+						   "a parameter or property of the rule lacks its Key or its Value");
+	if (type == NULL)
+		return failure_set(
+			reading->failure, FAILURE_BAD_ARGUMENT,
+			"the type of \"%.100s\" must be string, boolean, int, long, double, dateTime or duration",
+			key);
 	value = type->read(text);
 	if (value == NULL)
-		return failure_set(reading->failure, FAILURE_BAD_ARGUMENT, "the value of \"%.100s\" is not a valid %s", key, type->xml_name);
+		return failure_set(reading->failure, FAILURE_BAD_ARGUMENT,
+						   "the value of \"%.100s\" is not a valid %s", key, type->xml_name);
 
 	bare_key = key + (key[0] == '@');
 	earlier_type = g_hash_table_lookup(reading->types, bare_key);
 	earlier = json_object_object_get(values, key);
-	if ((earlier_type != NULL && earlier_type != type) || (earlier != NULL && !json_object_equal(earlier, value)))
-		return failure_set(reading->failure, FAILURE_BAD_ARGUMENT,
-						   "the rule gives \"%.100s\" two different values or types: rename one of them", key);
+	if ((earlier_type != NULL && earlier_type != type) ||
+		(earlier != NULL && !json_object_equal(earlier, value)))
+		return failure_set(
+			reading->failure, FAILURE_BAD_ARGUMENT,
+			"the rule gives \"%.100s\" two different values or types: rename one of them", key);
 
 	g_hash_table_insert(reading->types, g_strdup(bare_key), (void *) type);
 	json_object_object_add(values, key, json_object_get(value));
 	if (type->name != NULL)
-		json_object_object_add(member(reading->rule, "property_types"), key, json_object_new_string(type->name));
+		json_object_object_add(member(reading->rule, "property_types"), key,
+							   json_object_new_string(type->name));
 	return true;
 }
 
 static bool
 read_pairs(Reading *reading, xmlNode *list, json_object *parent, const char *key)
 {
-	for (xmlNode *pair = xmlFirstElementChild(list); pair != NULL; pair = xmlNextElementSibling(pair))
+	for (xmlNode *pair = xmlFirstElementChild(list); pair != NULL;
+		 pair = xmlNextElementSibling(pair))
 	{
 		if (!read_pair(reading, pair, member(parent, key)))
 			return false;
@@ -167,11 +177,13 @@ read_expression(Reading *reading, xmlNode *element, const char *key)
 	g_autofree char *text = xml_text(xml_child(element, "SqlExpression"));
 
 	if (text == NULL)
-		return failure_set(reading->failure, FAILURE_BAD_ARGUMENT, "the rule's %s has no SqlExpression", key);
-	if (g_utf8_strlen(text, -1) > MAX_EXPRESSION_LENGTH)
 		return failure_set(reading->failure, FAILURE_BAD_ARGUMENT,
-						   "the rule's %s is longer than %d characters. sb.create_rule() takes more",
-						   key, MAX_EXPRESSION_LENGTH);
+						   "the rule's %s has no SqlExpression", key);
+	if (g_utf8_strlen(text, -1) > MAX_EXPRESSION_LENGTH)
+		return failure_set(
+			reading->failure, FAILURE_BAD_ARGUMENT,
+			"the rule's %s is longer than %d characters. sb.create_rule() takes more", key,
+			MAX_EXPRESSION_LENGTH);
 	json_object_object_add(reading->rule, key, json_object_new_string(text));
 	return read_pairs(reading, xml_child(element, "Parameters"), reading->rule, "parameters");
 }
@@ -203,8 +215,9 @@ read_filter(Reading *reading, xmlNode *filter)
 	if (g_strcmp0(type, "CorrelationFilter") == 0)
 		return read_correlation(reading, filter);
 	if (g_strcmp0(type, "FalseFilter") != 0)
-		return failure_set(reading->failure, FAILURE_BAD_ARGUMENT,
-						   "the type of a Filter must be SqlFilter, CorrelationFilter, TrueFilter or FalseFilter");
+		return failure_set(
+			reading->failure, FAILURE_BAD_ARGUMENT,
+			"the type of a Filter must be SqlFilter, CorrelationFilter, TrueFilter or FalseFilter");
 	json_object_object_add(reading->rule, "filter", json_object_new_string(FALSE_FILTER));
 	return true;
 }
@@ -218,7 +231,8 @@ read_action(Reading *reading, xmlNode *action)
 		return true;
 	if (g_strcmp0(type, "SqlRuleAction") == 0)
 		return read_expression(reading, action, "action");
-	return failure_set(reading->failure, FAILURE_BAD_ARGUMENT, "the type of an Action must be SqlRuleAction or EmptyRuleAction");
+	return failure_set(reading->failure, FAILURE_BAD_ARGUMENT,
+					   "the type of an Action must be SqlRuleAction or EmptyRuleAction");
 }
 
 char *
@@ -228,7 +242,8 @@ rule_read(xmlNode *description, Failure *failure)
 	g_autoptr(GHashTable) types = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	Reading reading = {rule, types, failure};
 
-	if (!read_filter(&reading, xml_child(description, "Filter")) || !read_action(&reading, xml_child(description, "Action")))
+	if (!read_filter(&reading, xml_child(description, "Filter")) ||
+		!read_action(&reading, xml_child(description, "Action")))
 		return NULL;
 	return g_strdup(json_object_to_json_string(rule));
 }

@@ -59,7 +59,10 @@ integer_type(const Writing *writing, const char *type, const char *text)
 	return number >= -MAX_EXACT_DOUBLE && number <= MAX_EXACT_DOUBLE ? "double" : NULL;
 }
 
-/* A time that was given without a zone is shown without one, but JavaScript would read that as local. */
+/*
+ * A time that was given without a zone is shown without one, but JavaScript would read that as
+ * local.
+ */
 static char *
 time_in_utc(const char *text, bool needs_zone)
 {
@@ -77,7 +80,8 @@ time_in_utc(const char *text, bool needs_zone)
 	if (shown == NULL)
 		return NULL;
 	shown[strcspn(shown, ".Z")] = '\0';
-	return g_strdup_printf("%s%.*s%s", shown, length, fraction ? fraction : "", has_zone ? "Z" : "");
+	return g_strdup_printf("%s%.*s%s", shown, length, fraction ? fraction : "",
+						   has_zone ? "Z" : "");
 }
 
 /* Gives the value's type in XML Schema, or NULL if it has none.  It may respell the text. */
@@ -91,7 +95,8 @@ schema_type(const Writing *writing, const char *type, char **text)
 		return "string";
 	if (strcmp(type, "boolean") == 0)
 		return "boolean";
-	if (is_one_of(type, "double", "float") || (strcmp(type, "number") == 0 && strchr(stored, '.') != NULL))
+	if (is_one_of(type, "double", "float") ||
+		(strcmp(type, "number") == 0 && strchr(stored, '.') != NULL))
 		return "double";
 	if (strcmp(type, "timestamp") == 0)
 	{
@@ -102,7 +107,10 @@ schema_type(const Writing *writing, const char *type, char **text)
 
 	/* XML Schema has no weeks. */
 	if (strcmp(type, "duration") == 0)
-		return !writing->is_for_javascript && duration_parse(stored, &duration) && strchr(stored, 'W') == NULL ? "duration" : NULL;
+		return !writing->is_for_javascript && duration_parse(stored, &duration) &&
+					   strchr(stored, 'W') == NULL
+				   ? "duration"
+				   : NULL;
 	return is_one_of(type, "uuid", "binary") ? NULL : integer_type(writing, type, stored);
 }
 
@@ -127,7 +135,8 @@ add_pair(Writing *writing, xmlNode *parent, const char *list_name, json_object *
 		writing->is_faithful = false;
 		return;
 	}
-	pair = atom_add(list ? list : atom_add(parent, list_name, NULL), "KeyValueOfstringanyType", NULL);
+	pair =
+		atom_add(list ? list : atom_add(parent, list_name, NULL), "KeyValueOfstringanyType", NULL);
 	add_text(writing, pair, "Key", part_of(value, 0));
 	add_text(writing, pair, "Value", text);
 
@@ -140,7 +149,8 @@ add_pair(Writing *writing, xmlNode *parent, const char *list_name, json_object *
 static json_object *
 json_column(const Writing *writing, int column)
 {
-	return json_tokener_parse(row_is_null(writing->row, column) ? "[]" : row_jsonb(writing->row, column));
+	return json_tokener_parse(row_is_null(writing->row, column) ? "[]"
+																: row_jsonb(writing->row, column));
 }
 
 /* It may say yes wrongly, which only shows a parameter where it is not needed. */
@@ -151,7 +161,8 @@ mentions(const char *expression, const char *parameter)
 
 	for (const char *at = expression; (at = strchr(at, '@')) != NULL; at++)
 	{
-		if (!g_str_is_ascii(parameter) || (g_ascii_strncasecmp(at, parameter, length) == 0 && !g_ascii_isalnum(at[length])))
+		if (!g_str_is_ascii(parameter) ||
+			(g_ascii_strncasecmp(at, parameter, length) == 0 && !g_ascii_isalnum(at[length])))
 			return true;
 	}
 	return false;
@@ -173,7 +184,8 @@ add_expression(Writing *writing, xmlNode *element, int column, int other_column)
 		const char *key = part_of(parameter, 0);
 		g_autofree char *name = g_strconcat(key[0] == '@' ? "" : "@", key, NULL);
 
-		if (other == NULL || mentions(expression, name) || (column == RULE_FILTER && !mentions(other, name)))
+		if (other == NULL || mentions(expression, name) ||
+			(column == RULE_FILTER && !mentions(other, name)))
 			add_pair(writing, element, "Parameters", parameter);
 	}
 }
@@ -216,7 +228,8 @@ add_filter(Writing *writing, xmlNode *description)
 	}
 	else
 	{
-		filter = add_typed(description, "Filter", strcmp(expression, FALSE_FILTER) == 0 ? "FalseFilter" : "SqlFilter");
+		filter = add_typed(description, "Filter",
+						   strcmp(expression, FALSE_FILTER) == 0 ? "FalseFilter" : "SqlFilter");
 		add_expression(writing, filter, RULE_FILTER, RULE_ACTION);
 	}
 	return filter;
@@ -226,7 +239,8 @@ static void
 append_condition(GString *text, const char *before, const char *condition, const char *after)
 {
 	if (condition != NULL)
-		g_string_append_printf(text, "%s%s%s%s", text->len > 0 ? " AND " : "", before, condition, after);
+		g_string_append_printf(text, "%s%s%s%s", text->len > 0 ? " AND " : "", before, condition,
+							   after);
 }
 
 static xmlNode *
@@ -251,7 +265,8 @@ rule_write(xmlNode *description, Row row, bool is_for_javascript)
 	if (row_is_null(row, RULE_ACTION))
 		add_typed(description, "Action", "EmptyRuleAction");
 	else
-		add_expression(&writing, add_typed(description, "Action", "SqlRuleAction"), RULE_ACTION, RULE_FILTER);
+		add_expression(&writing, add_typed(description, "Action", "SqlRuleAction"), RULE_ACTION,
+					   RULE_FILTER);
 	if (!writing.is_faithful)
 		xmlFreeNode(xmlReplaceNode(filter, add_stand_in(description, row)));
 	atom_add(description, "Name", row_text(row, RULE_NAME));

@@ -13,7 +13,8 @@ add_entry(const Exchange *exchange, xmlNode *feed, Row row)
 	const Route *route = &exchange->route;
 	const char *agent = exchange->request->headers[HEADER_USER_AGENT];
 	const char *name = row_text(row, RULE_NAME);
-	g_autofree char *url = exchange_url(exchange, "%s/Subscriptions/%s/Rules/%s", route->destination, route->subscription, name);
+	g_autofree char *url = exchange_url(exchange, "%s/Subscriptions/%s/Rules/%s",
+										route->destination, route->subscription, name);
 	xmlNode *description = atom_entry(feed, url, name, "RuleDescription");
 
 	rule_write(description, row, agent != NULL && strstr(agent, "azsdk-js-") != NULL);
@@ -37,7 +38,8 @@ rules_list(Exchange *exchange)
 {
 	Job *job = exchange_job(exchange);
 
-	job_query(job, SELECT_RULES " WHERE entity = $1 ORDER BY lower(name COLLATE \"C\") LIMIT $2 OFFSET $3");
+	job_query(job, SELECT_RULES
+			  " WHERE entity = $1 ORDER BY lower(name COLLATE \"C\") LIMIT $2 OFFSET $3");
 	job_text(job, exchange->route.entity);
 	exchange_ask_for_page(exchange, job);
 	exchange_submit(exchange, job, answer_list);
@@ -46,7 +48,8 @@ rules_list(Exchange *exchange)
 static void
 ask_for_rule(const Exchange *exchange, Job *job)
 {
-	job_query(job, SELECT_RULES " WHERE entity = $1 AND lower(name COLLATE \"C\") = lower($2::text COLLATE \"C\")");
+	job_query(job, SELECT_RULES
+			  " WHERE entity = $1 AND lower(name COLLATE \"C\") = lower($2::text COLLATE \"C\")");
 	job_text(job, exchange->route.entity);
 	job_text(job, exchange->route.rule);
 }
@@ -57,7 +60,9 @@ answer_with_rule(Exchange *exchange, const PGresult *rows)
 	const Route *route = &exchange->route;
 
 	if (PQntuples(rows) == 0)
-		exchange_refuse(exchange, HTTP_STATUS_NOT_FOUND, "rule \"%s\" of subscription \"%s\" does not exist", route->rule, route->entity);
+		exchange_refuse(exchange, HTTP_STATUS_NOT_FOUND,
+						"rule \"%s\" of subscription \"%s\" does not exist", route->rule,
+						route->entity);
 	else
 		exchange_answer(exchange, add_entry(exchange, NULL, (Row){rows, 0}));
 }
@@ -86,15 +91,18 @@ add_drop(const Exchange *exchange, Job *job, const char *name)
 }
 
 static bool
-add_creation(const Exchange *exchange, Job *job, const char *name, xmlNode *description, Failure *failure)
+add_creation(const Exchange *exchange, Job *job, const char *name, xmlNode *description,
+			 Failure *failure)
 {
 	g_autofree char *arguments = rule_read(description, failure);
 
 	if (arguments == NULL)
 		return false;
-	job_query(job, "SELECT sb.create_rule($1, $2, filter => r.filter, correlation => r.correlation, action => r.action,"
-				   " parameters => r.parameters, property_types => r.property_types)"
-				   " FROM jsonb_populate_record(NULL::sb.rules, $3::jsonb) r");
+	job_query(
+		job,
+		"SELECT sb.create_rule($1, $2, filter => r.filter, correlation => r.correlation, action => r.action,"
+		" parameters => r.parameters, property_types => r.property_types)"
+		" FROM jsonb_populate_record(NULL::sb.rules, $3::jsonb) r");
 	job_text(job, exchange->route.entity);
 	job_text(job, name);
 	job_text(job, arguments);

@@ -13,6 +13,7 @@ extern void rule_put(Exchange *exchange);
 extern void rule_drop(Exchange *exchange);
 
 /* Adds the queries that give a new subscription this rule instead of $Default. */
-extern bool rules_replace_default(const Exchange *exchange, Job *job, xmlNode *description, Failure *failure);
+extern bool rules_replace_default(const Exchange *exchange, Job *job, xmlNode *description,
+								  Failure *failure);
 
 #endif

@@ -89,13 +89,15 @@ azure_refusal(const Exchange *exchange)
 {
 	HttpMethod method = exchange->request->method;
 	Resource resource = exchange->route.resource;
-	const char *operation = method == HTTP_GET ? "Get" : (method == HTTP_PUT ? "CreateOrUpdate" : "Delete");
+	const char *operation =
+		method == HTTP_GET ? "Get" : (method == HTTP_PUT ? "CreateOrUpdate" : "Delete");
 	bool is_list = resource == RESOURCE_SUBSCRIPTIONS || resource == RESOURCE_RULES;
 
 	if (resource >= RESOURCE_SUBSCRIPTIONS)
-		return g_strdup_printf("401 SubCode=40100: Unauthorized : Unauthorized access for '%s%s%s' operation.",
-							   is_list ? "Enumerate" : operation, resource >= RESOURCE_RULES ? "Rule" : "Subscription",
-							   is_list ? "s" : "");
+		return g_strdup_printf(
+			"401 SubCode=40100: Unauthorized : Unauthorized access for '%s%s%s' operation.",
+			is_list ? "Enumerate" : operation, resource >= RESOURCE_RULES ? "Rule" : "Subscription",
+			is_list ? "s" : "");
 	if (method == HTTP_GET)
 		return g_strdup("Manage,EntityRead claims required for this operation.");
 	return g_strdup_printf("Authorization failed for specified action: Manage,Entity%s.",
@@ -111,16 +113,20 @@ check_access(const Exchange *exchange, const Job *job, Failure *failure)
 	g_autofree char *refusal = NULL;
 
 	if (!route_is_in_scope(route, row_text((Row){job_token_result(job), 0}, 0)))
-		return failure_set(failure, FAILURE_UNAUTHORIZED, "the scope of the token does not cover \"/%s\"", route->path);
+		return failure_set(failure, FAILURE_UNAUTHORIZED,
+						   "the scope of the token does not cover \"/%s\"", route->path);
 	if (row_bool(rights, HOLDS_ON_ENTITY) ||
-		(exchange_is_creation(exchange) && row_bool(rights, is_destination ? MAY_CREATE : HOLDS_ABOVE)))
+		(exchange_is_creation(exchange) &&
+		 row_bool(rights, is_destination ? MAY_CREATE : HOLDS_ABOVE)))
 		return true;
-	if (row_bool(rights, HOLDS_ABOVE) ||
-		(is_destination && exchange->request->method == HTTP_GET && row_bool(rights, IS_KNOWN_MISSING)))
-		return failure_set(failure, FAILURE_NOT_FOUND, "entity \"%s\" does not exist", route->entity);
+	if (row_bool(rights, HOLDS_ABOVE) || (is_destination && exchange->request->method == HTTP_GET &&
+										  row_bool(rights, IS_KNOWN_MISSING)))
+		return failure_set(failure, FAILURE_NOT_FOUND, "entity \"%s\" does not exist",
+						   route->entity);
 	refusal = azure_refusal(exchange);
-	return failure_set(failure, FAILURE_UNAUTHORIZED, "%s Permission denied for \"/%s\": the right \"%s\" is needed",
-					   refusal, route->path, resources[route->resource].right);
+	return failure_set(failure, FAILURE_UNAUTHORIZED,
+					   "%s Permission denied for \"/%s\": the right \"%s\" is needed", refusal,
+					   route->path, resources[route->resource].right);
 }
 
 static void
@@ -133,7 +139,8 @@ dispatch(Exchange *exchange, const Job *job)
 	if (operation == NULL)
 		exchange_refuse(exchange, HTTP_STATUS_METHOD_NOT_ALLOWED, "%s is not supported for \"/%s\"",
 						exchange->request->method_name, exchange->route.path);
-	else if (!check_access(exchange, job, &failure) || (method == HTTP_PUT && !exchange_read_description(exchange, &failure)))
+	else if (!check_access(exchange, job, &failure) ||
+			 (method == HTTP_PUT && !exchange_read_description(exchange, &failure)))
 		exchange_fail(exchange, &failure);
 	else
 		operation(exchange);
@@ -167,12 +174,14 @@ service_begin(Exchange *exchange)
 	 * Nobody has a right on an entity that is missing, and NULL is the namespace.  So whoever
 	 * may send or listen anywhere can tell what is missing, as it could by opening a link.
 	 */
-	job_query(job, "SELECT sb.has_right($1, $2, ignore_scope => true),"
-				   " sb.has_right($1, $3, ignore_scope => true) OR sb.has_right($1, NULL, ignore_scope => true),"
-				   " sb.has_right('create', NULL, ignore_scope => true),"
-				   " (SELECT bool_or(sb.has_right(r, NULL, ignore_scope => true)"
-				   "   AND NOT sb.has_right(r, $2, ignore_scope => true))"
-				   "  FROM unnest('{send, listen}'::text[]) r)");
+	job_query(
+		job,
+		"SELECT sb.has_right($1, $2, ignore_scope => true),"
+		" sb.has_right($1, $3, ignore_scope => true) OR sb.has_right($1, NULL, ignore_scope => true),"
+		" sb.has_right('create', NULL, ignore_scope => true),"
+		" (SELECT bool_or(sb.has_right(r, NULL, ignore_scope => true)"
+		"   AND NOT sb.has_right(r, $2, ignore_scope => true))"
+		"  FROM unnest('{send, listen}'::text[]) r)");
 	job_text(job, resources[route->resource].right);
 	job_text(job, route->entity);
 	job_text(job, route->destination);

@@ -62,24 +62,32 @@ on_doctype(void *parser, const xmlChar *name, const xmlChar *public_id, const xm
 }
 
 static void
-on_element(void *context, const xmlChar *name, const xmlChar *prefix, const xmlChar *uri, int num_namespaces,
-		   const xmlChar **namespaces, int num_attributes, int num_defaulted, const xmlChar **attributes)
+on_element(void *context, const xmlChar *name, const xmlChar *prefix, const xmlChar *uri,
+		   int num_namespaces, const xmlChar **namespaces, int num_attributes, int num_defaulted,
+		   const xmlChar **attributes)
 {
 	xmlParserCtxt *parser = context;
 
 	if (parser->nodeNr >= MAX_DEPTH)
 		stop(parser, "elements are nested more than " G_STRINGIFY(MAX_DEPTH) " deep");
 	else
-		xmlSAX2StartElementNs(parser, name, prefix, uri, num_namespaces, namespaces, num_attributes, num_defaulted, attributes);
+		xmlSAX2StartElementNs(parser, name, prefix, uri, num_namespaces, namespaces, num_attributes,
+							  num_defaulted, attributes);
 }
 
-/* Whatever its options, libxml2 prints some complaints, as of a bad xml:id, and quotes the client in them. */
+/*
+ * Whatever its options, libxml2 prints some complaints, as of a bad xml:id, and quotes the client
+ * in them.
+ */
 static void
 ignore_complaint(void *context, const char *format, ...)
 {
 }
 
-/* Only the push parser stops at an error.  The other reads on, without the callbacks that set its limits. */
+/*
+ * Only the push parser stops at an error.  The other reads on, without the callbacks that set its
+ * limits.
+ */
 static xmlDoc *
 parse(Bytes text, Failure *failure)
 {
@@ -91,13 +99,15 @@ parse(Bytes text, Failure *failure)
 	parser->_private = &problem;
 	parser->sax->internalSubset = on_doctype;
 	parser->sax->startElementNs = on_element;
-	xmlCtxtUseOptions(parser, XML_PARSE_NONET | XML_PARSE_IGNORE_ENC | XML_PARSE_NOERROR | XML_PARSE_NOWARNING);
+	xmlCtxtUseOptions(parser, XML_PARSE_NONET | XML_PARSE_IGNORE_ENC | XML_PARSE_NOERROR |
+								  XML_PARSE_NOWARNING);
 	xmlParseChunk(parser, (const char *) text.data, (int) text.size, true);
 	document = parser->myDoc;
 	if (!parser->wellFormed || document == NULL)
 	{
 		g_clear_pointer(&document, xmlFreeDoc);
-		failure_set(failure, FAILURE_MALFORMED, "the body is not acceptable XML: %s", problem ? problem : "it is not well formed");
+		failure_set(failure, FAILURE_MALFORMED, "the body is not acceptable XML: %s",
+					problem ? problem : "it is not well formed");
 	}
 	xmlFreeParserCtxt(parser);
 	return document;
@@ -109,7 +119,9 @@ xml_parse(Bytes text, Failure *failure)
 	if (!g_utf8_validate_len((const char *) text.data, text.size, NULL))
 		failure_set(failure, FAILURE_MALFORMED, "the body is not UTF-8 text");
 	else if (has_crowded_tag(text))
-		failure_set(failure, FAILURE_MALFORMED, "the body is not acceptable XML: an element has more than %d attributes", MAX_ATTRIBUTES);
+		failure_set(failure, FAILURE_MALFORMED,
+					"the body is not acceptable XML: an element has more than %d attributes",
+					MAX_ATTRIBUTES);
 	else
 		return parse(text, failure);
 	return NULL;
@@ -123,7 +135,8 @@ xml_description(xmlDoc *document, Failure *failure)
 
 	if (description != NULL && xml_is(entry, "entry"))
 		return description;
-	failure_set(failure, FAILURE_MALFORMED, "the body is not an ATOM entry with a description as its content");
+	failure_set(failure, FAILURE_MALFORMED,
+				"the body is not an ATOM entry with a description as its content");
 	return NULL;
 }
 

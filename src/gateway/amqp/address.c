@@ -35,9 +35,11 @@ address_parse(const char *address, AddressKind *kind, Failure *failure)
 	char *path;
 	char *last_segment;
 
-	if (address == NULL || strlen(address) > MAX_ADDRESS_SIZE || !g_utf8_validate(address, -1, NULL))
+	if (address == NULL || strlen(address) > MAX_ADDRESS_SIZE ||
+		!g_utf8_validate(address, -1, NULL))
 	{
-		failure_set(failure, FAILURE_BAD_ARGUMENT, "An address must be text of at most %d bytes.", MAX_ADDRESS_SIZE);
+		failure_set(failure, FAILURE_BAD_ARGUMENT, "An address must be text of at most %d bytes.",
+					MAX_ADDRESS_SIZE);
 		return NULL;
 	}
 

@@ -19,7 +19,8 @@
 bool
 refuse_without_token(const char *path, Failure *failure)
 {
-	return failure_set(failure, FAILURE_UNAUTHORIZED, "Unauthorized access: the connection has no live token for \"%s\".", path);
+	return failure_set(failure, FAILURE_UNAUTHORIZED,
+					   "Unauthorized access: the connection has no live token for \"%s\".", path);
 }
 
 static void
@@ -30,7 +31,8 @@ end_links_without_token(Connection *connection)
 		Link *link = node->data;
 		Failure failure;
 
-		if (link->token != NULL && credentials_find(connection->credentials, link->audience) == NULL)
+		if (link->token != NULL &&
+			credentials_find(connection->credentials, link->audience) == NULL)
 		{
 			refuse_without_token(link->audience, &failure);
 			link_end(link, &failure);
@@ -72,7 +74,10 @@ refuse(Request *request, const Failure *failure)
 		connection_close(connection, failure);
 }
 
-/* Returns a new string: the path that the request names, which is empty for the namespace.  NULL for a failure. */
+/*
+ * Returns a new string: the path that the request names, which is empty for the namespace.  NULL
+ * for a failure.
+ */
 static char *
 keep_token(const Request *request, Row checked, Failure *failure)
 {
@@ -90,10 +95,12 @@ keep_token(const Request *request, Row checked, Failure *failure)
 	if (!scope_covers(scope, audience))
 	{
 		failure_set(failure, FAILURE_UNAUTHORIZED,
-					"Unauthorized access: the token's scope \"/%s\" does not cover \"/%s\".", scope, audience);
+					"Unauthorized access: the token's scope \"/%s\" does not cover \"/%s\".", scope,
+					audience);
 		return NULL;
 	}
-	if (!credentials_add_token(connection->credentials, scope, token, row_time(checked, 1), failure))
+	if (!credentials_add_token(connection->credentials, scope, token, row_time(checked, 1),
+							   failure))
 		return NULL;
 
 	cbs_expire_tokens(connection);
@@ -129,7 +136,8 @@ static bool
 check_expiry(const Request *request, Failure *failure)
 {
 	g_autofree char *token = amqp_text(&request->body);
-	g_autoptr(GHashTable) fields = g_uri_parse_params(token + strlen(TOKEN_PREFIX), -1, "&", G_URI_PARAMS_NONE, NULL);
+	g_autoptr(GHashTable) fields =
+		g_uri_parse_params(token + strlen(TOKEN_PREFIX), -1, "&", G_URI_PARAMS_NONE, NULL);
 	const char *text = fields ? g_hash_table_lookup(fields, "se") : NULL;
 	int64_t now = g_get_real_time() / G_USEC_PER_SEC;
 	g_autoptr(GDateTime) expiry = NULL;
@@ -140,8 +148,8 @@ check_expiry(const Request *request, Failure *failure)
 		return true;
 	expiry = g_date_time_new_from_unix_utc(seconds);
 	spelled = g_date_time_format_iso8601(expiry);
-	return failure_set(failure, FAILURE_UNAUTHORIZED, "ExpiredToken: The token is expired. Expiration time: %s.",
-					   spelled);
+	return failure_set(failure, FAILURE_UNAUTHORIZED,
+					   "ExpiredToken: The token is expired. Expiration time: %s.", spelled);
 }
 
 static void
@@ -153,7 +161,8 @@ on_checked(const Job *job, const Failure *failure, void *context)
 
 	if (failure != NULL)
 	{
-		bool has_expired = failure->kind == FAILURE_UNAUTHORIZED && !check_expiry(request, &refusal);
+		bool has_expired =
+			failure->kind == FAILURE_UNAUTHORIZED && !check_expiry(request, &refusal);
 
 		refuse(request, has_expired ? &refusal : failure);
 		return;
@@ -172,11 +181,13 @@ static bool
 check_request(const Request *request, const char *token, Failure *failure)
 {
 	if (strcmp(request->operation, "put-token") != 0)
-		return failure_set(failure, FAILURE_NOT_IMPLEMENTED, "The only operation of $cbs is put-token.");
+		return failure_set(failure, FAILURE_NOT_IMPLEMENTED,
+						   "The only operation of $cbs is put-token.");
 
 	/* The request's "type" is no guide, since the Python SDK calls a ready-made signature a JWT. */
 	if (token == NULL || !g_str_has_prefix(token, TOKEN_PREFIX))
-		return failure_set(failure, FAILURE_UNAUTHORIZED, "Unauthorized access: the token must be a shared access signature.");
+		return failure_set(failure, FAILURE_UNAUTHORIZED,
+						   "Unauthorized access: the token must be a shared access signature.");
 	return true;
 }
 

@@ -9,7 +9,10 @@
 
 extern const LinkKind cbs_kind;
 
-/* Ends the links whose token has run out, or a connection that has long had none, and sets the timer again. */
+/*
+ * Ends the links whose token has run out, or a connection that has long had none, and sets the
+ * timer again.
+ */
 extern void cbs_expire_tokens(Connection *connection);
 
 extern bool refuse_without_token(const char *path, Failure *failure);

@@ -23,7 +23,9 @@ connection_update_account(Connection *connection)
 		.arriving = connection->partial_size,
 		.in_hand = connection->work_size,
 		.reserved = (size_t) connection->receives * LARGE_ROW_SIZE,
-		.unsent = connection->peer ? connection->transport->queued_size + connection_unwritten(connection) : 0,
+		.unsent = connection->peer
+					  ? connection->transport->queued_size + connection_unwritten(connection)
+					  : 0,
 	};
 
 	account_set(connection->account, holdings);
@@ -36,7 +38,8 @@ connection_update_account(Connection *connection)
 bool
 refuse_for_memory(Failure *failure)
 {
-	return failure_set(failure, FAILURE_BUSY, "The gateway is short of memory, because messages are not being taken.");
+	return failure_set(failure, FAILURE_BUSY,
+					   "The gateway is short of memory, because messages are not being taken.");
 }
 
 void
@@ -48,6 +51,7 @@ connection_close(Connection *connection, const Failure *failure)
 	if (failure != NULL)
 		connection->error = g_memdup2(failure, sizeof(*failure));
 	if (failure != NULL && failure->kind != FAILURE_FORCED)
-		log_line("%s: closing the connection: %s", peer_name(connection->peer), failure->description);
+		log_line("%s: closing the connection: %s", peer_name(connection->peer),
+				 failure->description);
 	connection_wake(connection);
 }

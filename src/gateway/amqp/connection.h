@@ -56,7 +56,10 @@ extern void connection_wake(Connection *connection);
 /* Bytes of output that the socket has yet to take. */
 extern size_t connection_unwritten(const Connection *connection);
 
-/* Brings its account up to date.  Call this after a change to what it holds that others must see at once. */
+/*
+ * Brings its account up to date.  Call this after a change to what it holds that others must see at
+ * once.
+ */
 extern void connection_update_account(Connection *connection);
 
 /* Returns false, with a failure that SDKs retry. */

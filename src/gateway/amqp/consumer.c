@@ -68,7 +68,8 @@ is_wanted(const Consumer *consumer)
 {
 	const Link *link = &consumer->link;
 
-	return !link->has_ended && !link->connection->transport->client_has_closed && endpoint_room(link->endpoint) > 0;
+	return !link->has_ended && !link->connection->transport->client_has_closed &&
+		   endpoint_room(link->endpoint) > 0;
 }
 
 static void
@@ -115,7 +116,8 @@ may_have_left_some(const Consumer *consumer, const PGresult *messages)
 {
 	if (consumer->hold != NULL || consumer->is_draining)
 		return PQntuples(messages) > 0;
-	return PQntuples(messages) == consumer->asked_for || PQresultMemorySize(messages) >= MAX_RECEIVE_SIZE / 2;
+	return PQntuples(messages) == consumer->asked_for ||
+		   PQresultMemorySize(messages) >= MAX_RECEIVE_SIZE / 2;
 }
 
 static void
@@ -134,7 +136,8 @@ on_received(const Job *job, const Failure *failure, void *context)
 		consumer->may_have_messages = true;
 		timer_set(consumer->retry_timer, RETRY_MS);
 	}
-	else if (failure->kind == FAILURE_SESSION_LOCK_LOST && consumer->hold != NULL && !consumer->link.has_ended)
+	else if (failure->kind == FAILURE_SESSION_LOCK_LOST && consumer->hold != NULL &&
+			 !consumer->link.has_ended)
 		hold_lost(consumer->hold);
 	else
 		link_end(&consumer->link, failure);
@@ -181,7 +184,8 @@ client_keeps_up(const Consumer *consumer)
 {
 	const Connection *connection = consumer->link.connection;
 
-	return connection_unwritten(connection) < MAX_UNWRITTEN && consumer->link.endpoint->queued.length == 0 &&
+	return connection_unwritten(connection) < MAX_UNWRITTEN &&
+		   consumer->link.endpoint->queued.length == 0 &&
 		   links_withheld(connection, &consumer_kind) < MAX_WITHHELD;
 }
 
@@ -264,7 +268,10 @@ take_flow(Link *link, const Flow *flow)
 		stop_draining(consumer);
 	else if (!consumer->is_draining)
 	{
-		/* A drain that brings all its own credit asks for what is there now.  Any other asks us to stop. */
+		/*
+		 * A drain that brings all its own credit asks for what is there now.  Any other asks us to
+		 * stop.
+		 */
 		consumer->is_draining = true;
 		consumer->is_stopping = flow->added < (int64_t) flow->credit;
 		timer_set(consumer->drain_timer, DRAIN_PATIENCE_MS);
@@ -304,7 +311,8 @@ on_watch_refused(void *owner, const Failure *failure)
 static void
 on_opened(Link *link)
 {
-	static const WatchHandler handler = {watch_token, on_woken, on_watch_refused, .heeds_sends = true};
+	static const WatchHandler handler = {watch_token, on_woken, on_watch_refused,
+										 .heeds_sends = true};
 	Consumer *consumer = (Consumer *) link;
 
 	if (!consumer->deletes)
@@ -319,12 +327,14 @@ on_probed(const Job *job, const Failure *failure, void *context)
 	Failure reworded;
 
 	/* Service Bus has no condition of its own for this, so applications know it by these words. */
-	if (failure != NULL && failure->kind == FAILURE_NOT_ALLOWED && strstr(failure->description, "without a session"))
+	if (failure != NULL && failure->kind == FAILURE_NOT_ALLOWED &&
+		strstr(failure->description, "without a session"))
 	{
-		failure_set(&reworded, failure->kind,
-					"It is not possible for an entity that requires sessions to create a non-sessionful message "
-					"receiver. Accept a session of \"%s\".",
-					link->path);
+		failure_set(
+			&reworded, failure->kind,
+			"It is not possible for an entity that requires sessions to create a non-sessionful message "
+			"receiver. Accept a session of \"%s\".",
+			link->path);
 		link_end(link, &reworded);
 	}
 	else if (failure != NULL)
@@ -346,8 +356,10 @@ attach(Link *link)
 	Job *job;
 
 	outbox_init(&consumer->outbox, link, is_for_session);
-	consumer->deleter = (Deleter){.link = link, .kind = is_for_session ? DELETER_OF_SESSION : DELETER_OF_MESSAGES};
-	consumer->deletes = endpoint_field(link->endpoint, ATTACH_SENDER_SETTLE_MODE).bits == SENDER_SETTLE_SETTLED;
+	consumer->deleter =
+		(Deleter){.link = link, .kind = is_for_session ? DELETER_OF_SESSION : DELETER_OF_MESSAGES};
+	consumer->deletes =
+		endpoint_field(link->endpoint, ATTACH_SENDER_SETTLE_MODE).bits == SENDER_SETTLE_SETTLED;
 	consumer->drain_timer = evtimer_new(event_loop, on_drain_overdue, consumer);
 	consumer->retry_timer = evtimer_new(event_loop, on_retry_due, consumer);
 	if (is_for_session)
@@ -421,7 +433,8 @@ consumers_find_hold(const Connection *connection, const char *entity, const char
 	{
 		const Consumer *consumer = node->data;
 
-		if (consumer->link.kind == &consumer_kind && hold_token(consumer->hold, session_id).data != NULL &&
+		if (consumer->link.kind == &consumer_kind &&
+			hold_token(consumer->hold, session_id).data != NULL &&
 			strcmp(consumer->link.path, entity) == 0)
 			return consumer->hold;
 	}
@@ -435,8 +448,8 @@ consumers_find_session(const Connection *connection, const char *entity, const c
 	{
 		const Link *link = node->data;
 
-		if (link->kind == &consumer_kind && !link->has_ended && g_strcmp0(link->endpoint->name, link_name) == 0 &&
-			strcmp(link->path, entity) == 0)
+		if (link->kind == &consumer_kind && !link->has_ended &&
+			g_strcmp0(link->endpoint->name, link_name) == 0 && strcmp(link->path, entity) == 0)
 			return hold_session_id(((const Consumer *) link)->hold);
 	}
 	return NULL;

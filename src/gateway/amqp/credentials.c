@@ -72,10 +72,12 @@ sign(const char *key_name, const char *key, int64_t expires_at)
 	g_autofree char *signature = NULL;
 	unsigned char digest[SHA256_DIGEST_LENGTH] = {0};
 
-	HMAC(EVP_sha256(), key, (int) strlen(key), (const unsigned char *) text, strlen(text), digest, NULL);
+	HMAC(EVP_sha256(), key, (int) strlen(key), (const unsigned char *) text, strlen(text), digest,
+		 NULL);
 	base64 = g_base64_encode(digest, sizeof(digest));
 	signature = g_uri_escape_string(base64, NULL, false);
-	return g_strdup_printf("SharedAccessSignature sr=%s&sig=%s&se=%" PRId64 "&skn=%s", resource, signature, expiry, name);
+	return g_strdup_printf("SharedAccessSignature sr=%s&sig=%s&se=%" PRId64 "&skn=%s", resource,
+						   signature, expiry, name);
 }
 
 static const char *
@@ -84,21 +86,24 @@ signed_token(Credentials *credentials)
 	if (credentials->key != NULL && now() >= credentials->sign_again_at)
 	{
 		g_free(credentials->signed_token);
-		credentials->signed_token = sign(credentials->key_name, credentials->key, now() + SIGNED_LIFETIME_MS);
+		credentials->signed_token =
+			sign(credentials->key_name, credentials->key, now() + SIGNED_LIFETIME_MS);
 		credentials->sign_again_at = now() + SIGNED_LIFETIME_MS / 2;
 	}
 	return credentials->signed_token;
 }
 
 bool
-credentials_add_token(Credentials *credentials, const char *scope, const char *text, int64_t expires_at, Failure *failure)
+credentials_add_token(Credentials *credentials, const char *scope, const char *text,
+					  int64_t expires_at, Failure *failure)
 {
 	size_t size = strlen(text) + 1;
 	Token *token;
 
 	if (g_hash_table_size(credentials->tokens) >= (unsigned) settings.max_links &&
 		!g_hash_table_contains(credentials->tokens, scope))
-		return failure_set(failure, FAILURE_LIMIT_EXCEEDED, "A connection may hold at most %d tokens.", settings.max_links);
+		return failure_set(failure, FAILURE_LIMIT_EXCEEDED,
+						   "A connection may hold at most %d tokens.", settings.max_links);
 
 	token = g_malloc(sizeof(Token) + size);
 	token->expires_at = expires_at;
@@ -153,5 +158,6 @@ scope_covers(const char *scope, const char *path)
 {
 	size_t length = strlen(scope);
 
-	return length == 0 || (g_str_has_prefix(path, scope) && (path[length] == '\0' || path[length] == '/'));
+	return length == 0 ||
+		   (g_str_has_prefix(path, scope) && (path[length] == '\0' || path[length] == '/'));
 }

@@ -22,7 +22,9 @@ extern void credentials_set_key(Credentials *credentials, const char *name, cons
 extern bool credentials_add_token(Credentials *credentials, const char *scope, const char *text,
 								  int64_t expires_at, Failure *failure);
 
-/* The live token of the narrowest scope that covers the path, or NULL.  Good until the next call. */
+/*
+ * The live token of the narrowest scope that covers the path, or NULL.  Good until the next call.
+ */
 extern const char *credentials_find(Credentials *credentials, const char *path);
 
 /* Returns the milliseconds until the next token expires, or -1 if none is left. */

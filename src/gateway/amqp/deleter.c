@@ -117,7 +117,8 @@ static void
 log_missed(const Link *link, unsigned count)
 {
 	if (count > 0)
-		log_line("a client left while receiving and deleting from \"%s\", and missed %u messages", link->path, count);
+		log_line("a client left while receiving and deleting from \"%s\", and missed %u messages",
+				 link->path, count);
 }
 
 /*
@@ -136,7 +137,8 @@ handle_failure(Deleter *deleter, const Failure *failure)
 static bool
 can_reach_client(const Link *link)
 {
-	return link->endpoint != NULL && !link->endpoint->is_stopped && !link->connection->transport->client_has_closed;
+	return link->endpoint != NULL && !link->endpoint->is_stopped &&
+		   !link->connection->transport->client_has_closed;
 }
 
 static void
@@ -184,7 +186,9 @@ on_deleted(const Job *job, const Failure *failure, void *context)
 
 	if (was_cut_short)
 	{
-		failure_set(&lock_lost, deleter->kind == DELETER_OF_SESSION ? FAILURE_SESSION_LOCK_LOST : FAILURE_MESSAGE_LOCK_LOST,
+		failure_set(&lock_lost,
+					deleter->kind == DELETER_OF_SESSION ? FAILURE_SESSION_LOCK_LOST
+														: FAILURE_MESSAGE_LOCK_LOST,
 					"The message's lock lapsed while it was being sent, so it was not deleted.");
 		link_end(link, &lock_lost);
 	}
@@ -256,8 +260,12 @@ deleter_take_turn(Deleter *deleter)
 {
 	Endpoint *endpoint = deleter->link->endpoint;
 
-	/* A client that has taken its credit back may never give more.  One that has made a request will. */
-	if (endpoint->credit == 0 && deleter->kind != DELETER_OF_REPLIES && !endpoint_can_send(endpoint))
+	/*
+	 * A client that has taken its credit back may never give more.  One that has made a request
+	 * will.
+	 */
+	if (endpoint->credit == 0 && deleter->kind != DELETER_OF_REPLIES &&
+		!endpoint_can_send(endpoint))
 		deleter_give_back(deleter);
 	if (!endpoint->has_reservation || deleter->job != NULL)
 		return;

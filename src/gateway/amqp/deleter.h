@@ -26,10 +26,16 @@ typedef struct Deleter
 	size_t size;
 } Deleter;
 
-/* Takes over an encoded message, and the lock tokens, end to end, of what must be deleted before it goes. */
+/*
+ * Takes over an encoded message, and the lock tokens, end to end, of what must be deleted before it
+ * goes.
+ */
 extern void deleter_send(Deleter *deleter, GByteArray *message, GByteArray *lock_tokens);
 
-/* Releases such locks instead, where there is no link to send the message on.  If that fails, they will lapse. */
+/*
+ * Releases such locks instead, where there is no link to send the message on.  If that fails, they
+ * will lapse.
+ */
 extern void deleter_release(Link *link, const GByteArray *lock_tokens);
 
 /*

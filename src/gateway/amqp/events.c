@@ -22,18 +22,21 @@
 static int
 link_limit(const Connection *connection)
 {
-	return peer_is_stranger(connection->peer) ? MIN(MAX_LINKS_OF_STRANGER, settings.max_links) : settings.max_links;
+	return peer_is_stranger(connection->peer) ? MIN(MAX_LINKS_OF_STRANGER, settings.max_links)
+											  : settings.max_links;
 }
 
 bool
 events_check_counts(const Connection *connection, Failure *failure)
 {
-	int limit = link_limit(connection) + (peer_is_stranger(connection->peer) ? SLACK_OF_STRANGER : SLACK);
+	int limit =
+		link_limit(connection) + (peer_is_stranger(connection->peer) ? SLACK_OF_STRANGER : SLACK);
 
 	if (connection->transport->link_count > limit)
 		return failure_set(failure, FAILURE_LIMIT_EXCEEDED, "The connection has too many links.");
 	if (g_hash_table_size(connection->transport->sessions) > (unsigned) limit)
-		return failure_set(failure, FAILURE_LIMIT_EXCEEDED, "The connection has too many sessions.");
+		return failure_set(failure, FAILURE_LIMIT_EXCEEDED,
+						   "The connection has too many sessions.");
 	return true;
 }
 
@@ -51,7 +54,8 @@ choose_kind(AddressKind address, bool client_sends)
 static bool
 start_link(Connection *connection, Endpoint *endpoint, Failure *failure)
 {
-	AmqpValue node = endpoint_field(endpoint, endpoint->client_sends ? ATTACH_TARGET : ATTACH_SOURCE);
+	AmqpValue node =
+		endpoint_field(endpoint, endpoint->client_sends ? ATTACH_TARGET : ATTACH_SOURCE);
 	AmqpValue address_field = amqp_field(&node, TERMINUS_ADDRESS);
 	g_autofree char *address = amqp_text(&address_field);
 	g_autofree char *path = NULL;
@@ -61,21 +65,23 @@ start_link(Connection *connection, Endpoint *endpoint, Failure *failure)
 	Link *link;
 
 	if (connection->transport->link_count > link_limit(connection))
-		return failure_set(failure, FAILURE_LIMIT_EXCEEDED, "A connection may have at most %d links.",
-						   link_limit(connection));
+		return failure_set(failure, FAILURE_LIMIT_EXCEEDED,
+						   "A connection may have at most %d links.", link_limit(connection));
 	if (amqp_is_described_as(&node, COORDINATOR_DESCRIPTOR, "amqp:coordinator:list"))
 		return refuse_transactions(failure);
 	if (amqp_field(&node, TERMINUS_DYNAMIC).bits != 0)
-		return failure_set(failure, FAILURE_NOT_IMPLEMENTED, "Dynamic nodes, or temporary queues, are not implemented.");
+		return failure_set(failure, FAILURE_NOT_IMPLEMENTED,
+						   "Dynamic nodes, or temporary queues, are not implemented.");
 	path = address_parse(address, &kind, failure);
 	if (path == NULL || (!endpoint->client_sends && !source_check(&node, path, kind, failure)))
 		return false;
 	audience = address_audience(path, kind);
-	if (kind != ADDRESS_CBS && (token = credentials_find(connection->credentials, audience)) == NULL)
+	if (kind != ADDRESS_CBS &&
+		(token = credentials_find(connection->credentials, audience)) == NULL)
 		return refuse_without_token(audience, failure);
 
-	link = link_new(connection, endpoint, choose_kind(kind, endpoint->client_sends), g_steal_pointer(&path),
-					g_steal_pointer(&audience), token);
+	link = link_new(connection, endpoint, choose_kind(kind, endpoint->client_sends),
+					g_steal_pointer(&path), g_steal_pointer(&audience), token);
 	link->kind->attach(link);
 	return true;
 }
@@ -132,4 +138,5 @@ on_left(Endpoint *endpoint)
 	link_wake(endpoint->owner);
 }
 
-const TransportHandler link_events = {on_attached, on_flowed, on_transferred, on_disposed, on_progressed, on_left};
+const TransportHandler link_events = {on_attached, on_flowed,	  on_transferred,
+									  on_disposed, on_progressed, on_left};

@@ -119,7 +119,10 @@ stop_watching(Hold *hold)
 	g_clear_pointer(&hold->watch, watch_end);
 }
 
-/* The Go SDK sends the id with a descriptor and insists on one in the answer, and the others insist on none. */
+/*
+ * The Go SDK sends the id with a descriptor and insists on one in the answer, and the others insist
+ * on none.
+ */
 static void
 put_filters(GByteArray *out, const Hold *hold)
 {
@@ -139,11 +142,12 @@ open_link(Hold *hold, int64_t locked_until)
 	size_t map = amqp_open(properties, AMQP_MAP);
 
 	amqp_put_symbol(properties, "com.microsoft:locked-until-utc");
-	amqp_put_integer(properties, AMQP_LONG, locked_until * TICKS_PER_MILLISECOND + UNIX_EPOCH_TICKS);
+	amqp_put_integer(properties, AMQP_LONG,
+					 locked_until * TICKS_PER_MILLISECOND + UNIX_EPOCH_TICKS);
 	amqp_close(properties, map);
 	put_filters(filters, hold);
-	link_open(hold->link,
-			  &(AttachAnswer){settings.max_message_size, bytes_of_array(filters), bytes_of_array(properties)});
+	link_open(hold->link, &(AttachAnswer){settings.max_message_size, bytes_of_array(filters),
+										  bytes_of_array(properties)});
 	hold->opened(hold->link);
 }
 
@@ -200,7 +204,8 @@ give_up(Hold *hold)
 static void
 on_tried(const Job *job, const Failure *failure, void *context)
 {
-	static const WatchHandler handler = {watch_token, on_woken, on_watch_refused, .heeds_sends = false};
+	static const WatchHandler handler = {watch_token, on_woken, on_watch_refused,
+										 .heeds_sends = false};
 	Hold *hold = context;
 
 	hold->is_trying = false;
@@ -305,7 +310,8 @@ hold_free(Hold *hold)
 Bytes
 hold_token(const Hold *hold, const char *session_id)
 {
-	if (hold == NULL || !hold->is_held || (session_id != NULL && strcmp(session_id, hold->session_id) != 0))
+	if (hold == NULL || !hold->is_held ||
+		(session_id != NULL && strcmp(session_id, hold->session_id) != 0))
 		return (Bytes){0};
 	return (Bytes){hold->token, UUID_SIZE};
 }

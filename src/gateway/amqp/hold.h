@@ -9,7 +9,10 @@
 
 typedef struct Hold Hold;
 
-/* Locks the session, or for a null the next that is offered, and then opens the link; or else ends it. */
+/*
+ * Locks the session, or for a null the next that is offered, and then opens the link; or else ends
+ * it.
+ */
 extern Hold *hold_start(Link *link, const AmqpValue *session_id, void (*opened)(Link *link));
 
 /* Unlocks it, after the link's other jobs. */

@@ -11,7 +11,10 @@
 
 #define CREDIT 2000
 
-/* Unless it is told a batch's limit apart from a message's, an SDK may build one of up to this size. */
+/*
+ * Unless it is told a batch's limit apart from a message's, an SDK may build one of up to this
+ * size.
+ */
 #define ASSUMED_BATCH_SIZE MIB
 
 static void
@@ -48,9 +51,11 @@ check_room(const Link *link, size_t more, Failure *failure)
 	if (!link->is_open)
 		return failure_set(failure, FAILURE_NOT_ALLOWED, "A message was sent without credit.");
 	if ((link->partial ? link->partial->len : 0) + more > limit)
-		return failure_set(failure, FAILURE_TOO_LARGE, "A message or batch may have at most %zu bytes.", limit);
+		return failure_set(failure, FAILURE_TOO_LARGE,
+						   "A message or batch may have at most %zu bytes.", limit);
 	if (link->connection->partial_size + more > 2 * MAX((size_t) settings.max_message_size, MIB))
-		return failure_set(failure, FAILURE_LIMIT_EXCEEDED, "Too many large messages are arriving at once.");
+		return failure_set(failure, FAILURE_LIMIT_EXCEEDED,
+						   "Too many large messages are arriving at once.");
 	return true;
 }
 
@@ -74,8 +79,8 @@ intake_read(Link *link, const Transfer *transfer)
 	}
 	g_byte_array_append(link->partial, transfer->payload.data, transfer->payload.size);
 	link->connection->partial_size += transfer->payload.size;
-	link->is_transactional |=
-		amqp_is_described_as(&transfer->state, DELIVERY_TRANSACTIONAL, "amqp:transactional-state:list");
+	link->is_transactional |= amqp_is_described_as(&transfer->state, DELIVERY_TRANSACTIONAL,
+												   "amqp:transactional-state:list");
 	if (!transfer->is_last)
 		return NULL;
 

@@ -7,7 +7,10 @@
 
 #include "amqp/link.h"
 
-/* Opens a link on which the client sends.  It is told of one limit on a message's size, and held to another. */
+/*
+ * Opens a link on which the client sends.  It is told of one limit on a message's size, and held to
+ * another.
+ */
 extern void intake_open(Link *link, size_t announced_size, size_t max_message_size);
 
 /*

@@ -5,8 +5,8 @@
 #include "amqp/link.h"
 
 Link *
-link_new(Connection *connection, Endpoint *endpoint, const LinkKind *kind, char *path, char *audience,
-		 const char *token)
+link_new(Connection *connection, Endpoint *endpoint, const LinkKind *kind, char *path,
+		 char *audience, const char *token)
 {
 	Link *link = g_malloc0(kind->size);
 
@@ -74,12 +74,16 @@ link_sever(Link *link)
 	link->endpoint = NULL;
 }
 
-/* A message that goes settled may be nowhere else, so its link stays while only the socket holds it up. */
+/*
+ * A message that goes settled may be nowhere else, so its link stays while only the socket holds it
+ * up.
+ */
 static bool
 is_still_sending(const Link *link)
 {
 	return link->endpoint != NULL && endpoint_can_send(link->endpoint) &&
-		   link->endpoint->session->in_backed_up.data != NULL && !link->connection->transport->client_has_closed;
+		   link->endpoint->session->in_backed_up.data != NULL &&
+		   !link->connection->transport->client_has_closed;
 }
 
 static void
@@ -88,7 +92,9 @@ finish(Link *link)
 	Connection *connection = link->connection;
 	Endpoint *endpoint = link->endpoint;
 
-	/* A client that has not asked for a detach learns from the close that it should connect again. */
+	/*
+	 * A client that has not asked for a detach learns from the close that it should connect again.
+	 */
 	link_sever(link);
 	if (endpoint != NULL && (endpoint->client_has_left || !connection->is_closing))
 		endpoint_release(endpoint);
@@ -164,7 +170,8 @@ links_withheld(const Connection *connection, const LinkKind *kind)
 const char *
 link_token(Link *link)
 {
-	const char *token = link->token ? credentials_find(link->connection->credentials, link->audience) : NULL;
+	const char *token =
+		link->token ? credentials_find(link->connection->credentials, link->audience) : NULL;
 
 	if (token != NULL && strcmp(token, link->token) != 0)
 	{

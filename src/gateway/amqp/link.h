@@ -67,8 +67,8 @@ struct Link
 };
 
 /* Takes the path and the audience over.  The token may be NULL. */
-extern Link *link_new(Connection *connection, Endpoint *endpoint, const LinkKind *kind, char *path, char *audience,
-					  const char *token);
+extern Link *link_new(Connection *connection, Endpoint *endpoint, const LinkKind *kind, char *path,
+					  char *audience, const char *token);
 
 /* Answers the attach. */
 extern void link_open(Link *link, const AttachAnswer *answer);

@@ -10,7 +10,8 @@
 static const Operation *
 find_operation(const char *name)
 {
-	static const Operation *const lists[] = {message_operations, session_operations, rule_operations};
+	static const Operation *const lists[] = {message_operations, session_operations,
+											 rule_operations};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
 	{
@@ -58,7 +59,8 @@ prepare(const Request *request, Job *job, Failure *failure)
 	const Operation *operation = find_operation(request->operation);
 
 	if (operation == NULL)
-		return failure_set(failure, FAILURE_NOT_IMPLEMENTED, "The operation \"%.200s\" is not implemented.", request->operation);
+		return failure_set(failure, FAILURE_NOT_IMPLEMENTED,
+						   "The operation \"%.200s\" is not implemented.", request->operation);
 	if (request->body.type != AMQP_MAP)
 		return failure_set(failure, FAILURE_BAD_ARGUMENT, "The request's body must be a map.");
 
@@ -104,4 +106,5 @@ attach(Link *link)
 	intake_open(link, settings.max_message_size, settings.max_message_size);
 }
 
-const LinkKind management_kind = {.size = sizeof(Link), .attach = attach, .transfer = take_transfer};
+const LinkKind management_kind = {
+	.size = sizeof(Link), .attach = attach, .transfer = take_transfer};

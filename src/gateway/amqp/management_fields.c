@@ -7,10 +7,8 @@
 #include "amqp/management_fields.h"
 
 static const char *const type_names[] = {
-	[AMQP_BOOLEAN] = "a boolean",
-	[AMQP_TIMESTAMP] = "a timestamp",
-	[AMQP_BINARY] = "a binary",
-	[AMQP_STRING] = "a string",
+	[AMQP_BOOLEAN] = "a boolean", [AMQP_TIMESTAMP] = "a timestamp",
+	[AMQP_BINARY] = "a binary",	  [AMQP_STRING] = "a string",
 	[AMQP_MAP] = "a map",
 };
 
@@ -18,8 +16,10 @@ static bool
 refuse(const char *key, const AmqpValue *value, const char *expected, Failure *failure)
 {
 	if (value->type == AMQP_NULL)
-		return failure_set(failure, FAILURE_BAD_ARGUMENT, "The request lacks \"%s\", which must be %s.", key, expected);
-	return failure_set(failure, FAILURE_BAD_ARGUMENT, "The request's \"%s\" must be %s.", key, expected);
+		return failure_set(failure, FAILURE_BAD_ARGUMENT,
+						   "The request lacks \"%s\", which must be %s.", key, expected);
+	return failure_set(failure, FAILURE_BAD_ARGUMENT, "The request's \"%s\" must be %s.", key,
+					   expected);
 }
 
 bool
@@ -44,8 +44,8 @@ field_text(const AmqpValue *map, const char *key, Presence presence, char **text
 }
 
 bool
-field_integer(const AmqpValue *map, const char *key, int64_t min, int64_t max,
-			  int64_t *integer, Failure *failure)
+field_integer(const AmqpValue *map, const char *key, int64_t min, int64_t max, int64_t *integer,
+			  Failure *failure)
 {
 	AmqpValue value = amqp_lookup(map, key);
 	g_autofree char *expected = NULL;
@@ -68,14 +68,15 @@ field_time(const AmqpValue *map, const char *key, int64_t *time, Failure *failur
 }
 
 bool
-field_elements(const AmqpValue *map, const char *key, uint32_t max_count,
-			   AmqpIterator *elements, Failure *failure)
+field_elements(const AmqpValue *map, const char *key, uint32_t max_count, AmqpIterator *elements,
+			   Failure *failure)
 {
 	AmqpValue value = amqp_lookup(map, key);
 	g_autofree char *expected = NULL;
 
 	*elements = amqp_elements(&value);
-	if ((value.type == AMQP_LIST || value.type == AMQP_ARRAY) && value.count >= 1 && value.count <= max_count)
+	if ((value.type == AMQP_LIST || value.type == AMQP_ARRAY) && value.count >= 1 &&
+		value.count <= max_count)
 		return true;
 	expected = g_strdup_printf("a list or array of 1 to %" PRIu32 " elements", max_count);
 	return refuse(key, &value, expected, failure);

@@ -24,7 +24,8 @@ extern bool field_of_type(const AmqpValue *map, const char *key, AmqpType type, 
 						  AmqpValue *value, Failure *failure);
 
 /* A new string, or NULL if it is missing. */
-extern bool field_text(const AmqpValue *map, const char *key, Presence presence, char **text, Failure *failure);
+extern bool field_text(const AmqpValue *map, const char *key, Presence presence, char **text,
+					   Failure *failure);
 
 /* The rest are required. */
 extern bool field_integer(const AmqpValue *map, const char *key, int64_t min, int64_t max,

@@ -34,7 +34,8 @@ read_lock_tokens(const Request *request, Failure *failure)
 	{
 		if (element.type != AMQP_UUID)
 		{
-			failure_set(failure, FAILURE_BAD_ARGUMENT, "Each of the request's \"lock-tokens\" must be a uuid.");
+			failure_set(failure, FAILURE_BAD_ARGUMENT,
+						"Each of the request's \"lock-tokens\" must be a uuid.");
 			return NULL;
 		}
 		array_add(tokens, element.content);
@@ -56,7 +57,8 @@ add_sequence_numbers(const Request *request, uint32_t max_count, Job *job, Failu
 		int64_t number;
 
 		if (!amqp_integer(&element, &number))
-			return failure_set(failure, FAILURE_BAD_ARGUMENT, "Each of the request's \"sequence-numbers\" must be a long.");
+			return failure_set(failure, FAILURE_BAD_ARGUMENT,
+							   "Each of the request's \"sequence-numbers\" must be a long.");
 		array_add_int8(numbers, number);
 	}
 	job_array(job, g_steal_pointer(&numbers));
@@ -165,7 +167,8 @@ answer_peek(Request *request, const Job *job, GByteArray *out, Failure *failure)
 
 	if (PQntuples(job_result(job, 0)) == 0)
 		return STATUS_NO_CONTENT;
-	put_messages(out, request, job_result(job, 0), omit_body ? OUTBOUND_PEEKED_WITHOUT_BODY : OUTBOUND_PEEKED);
+	put_messages(out, request, job_result(job, 0),
+				 omit_body ? OUTBOUND_PEEKED_WITHOUT_BODY : OUTBOUND_PEEKED);
 	return STATUS_OK;
 }
 
@@ -184,12 +187,14 @@ prepare_schedule(const Request *request, Job *job, Failure *failure)
 		AmqpValue message;
 
 		if (entry.type != AMQP_MAP)
-			return failure_set(failure, FAILURE_BAD_ARGUMENT, "Each of the request's \"messages\" must be a map.");
+			return failure_set(failure, FAILURE_BAD_ARGUMENT,
+							   "Each of the request's \"messages\" must be a map.");
 		if (!field_of_type(&entry, "message", AMQP_BINARY, REQUIRED, &message, failure))
 			return false;
 		g_array_append_val(messages, message.content);
 	}
-	return inbound_add_send(job, request->entity, &g_array_index(messages, Bytes, 0), messages->len, failure);
+	return inbound_add_send(job, request->entity, &g_array_index(messages, Bytes, 0), messages->len,
+							failure);
 }
 
 static int
@@ -247,10 +252,12 @@ answer_receive_deferred(Request *request, const Job *job, GByteArray *out, Failu
 	bool deletes = amqp_lookup(&request->body, "receiver-settle-mode").bits == 0;
 
 	if (PQntuples(messages) == 0)
-		return failure_set(failure, FAILURE_TOO_LARGE,
-						   "The deferred messages are larger than %zu MiB together. Receive fewer at a time.",
-						   MAX_DEFERRED_BYTES / MIB);
-	put_messages(out, request, messages, deletes ? OUTBOUND_DELETED_DEFERRED : OUTBOUND_RECEIVED_DEFERRED);
+		return failure_set(
+			failure, FAILURE_TOO_LARGE,
+			"The deferred messages are larger than %zu MiB together. Receive fewer at a time.",
+			MAX_DEFERRED_BYTES / MIB);
+	put_messages(out, request, messages,
+				 deletes ? OUTBOUND_DELETED_DEFERRED : OUTBOUND_RECEIVED_DEFERRED);
 	if (deletes)
 		request->to_delete = lock_tokens_of(messages);
 	return STATUS_OK;
@@ -272,8 +279,9 @@ read_disposition(const Request *request, SettlementKind *kind, Failure *failure)
 	else if (strcmp(status, "suspended") == 0)
 		*kind = SETTLE_DEAD_LETTER;
 	else
-		return failure_set(failure, FAILURE_BAD_ARGUMENT,
-						   "The request's \"disposition-status\" must be completed, abandoned, defered or suspended.");
+		return failure_set(
+			failure, FAILURE_BAD_ARGUMENT,
+			"The request's \"disposition-status\" must be completed, abandoned, defered or suspended.");
 	return true;
 }
 
@@ -286,9 +294,12 @@ prepare_update_disposition(const Request *request, Job *job, Failure *failure)
 	GByteArray *tokens;
 
 	if (!read_disposition(request, &settlement.kind, failure) ||
-		!field_of_type(body, "properties-to-modify", AMQP_MAP, OPTIONAL, &settlement.changes, failure) ||
-		!field_of_type(body, "deadletter-reason", AMQP_STRING, OPTIONAL, &settlement.reason, failure) ||
-		!field_of_type(body, "deadletter-description", AMQP_STRING, OPTIONAL, &settlement.description, failure))
+		!field_of_type(body, "properties-to-modify", AMQP_MAP, OPTIONAL, &settlement.changes,
+					   failure) ||
+		!field_of_type(body, "deadletter-reason", AMQP_STRING, OPTIONAL, &settlement.reason,
+					   failure) ||
+		!field_of_type(body, "deadletter-description", AMQP_STRING, OPTIONAL,
+					   &settlement.description, failure))
 		return false;
 	tokens = read_lock_tokens(request, failure);
 	return tokens != NULL && settlement_add_all(job, &settlement, tokens, failure);
@@ -331,8 +342,10 @@ const Operation message_operations[] = {
 	{"com.microsoft:peek-message", prepare_peek, answer_peek, .may_share = false},
 	{"com.microsoft:schedule-message", prepare_schedule, answer_schedule, .may_share = true},
 	{"com.microsoft:cancel-scheduled-message", prepare_cancel, NULL, .may_share = true},
-	{"com.microsoft:receive-by-sequence-number", prepare_receive_deferred, answer_receive_deferred, .may_share = false},
+	{"com.microsoft:receive-by-sequence-number", prepare_receive_deferred, answer_receive_deferred,
+	 .may_share = false},
 	{"com.microsoft:update-disposition", prepare_update_disposition, NULL, .may_share = true},
-	{"com.microsoft:batch-delete-messages", prepare_batch_delete, answer_batch_delete, .may_share = false},
+	{"com.microsoft:batch-delete-messages", prepare_batch_delete, answer_batch_delete,
+	 .may_share = false},
 	{0},
 };

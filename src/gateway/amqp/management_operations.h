@@ -33,6 +33,7 @@ extern const Operation session_operations[];
 extern const Operation rule_operations[];
 
 /* Adds the token of a session that this connection holds as the job's next parameter. */
-extern bool add_session_token(const Request *request, const char *session_id, Job *job, Failure *failure);
+extern bool add_session_token(const Request *request, const char *session_id, Job *job,
+							  Failure *failure);
 
 #endif

@@ -29,14 +29,8 @@
 
 /* In the order of a correlation filter's list, and of sql_create_rule and sql_list_rules. */
 static const char *const correlation_keys[] = {
-	"correlation-id",
-	"message-id",
-	"to",
-	"reply-to",
-	"label",
-	"session-id",
-	"reply-to-session-id",
-	"content-type",
+	"correlation-id", "message-id",			 "to",			 "reply-to", "label",
+	"session-id",	  "reply-to-session-id", "content-type",
 };
 
 /* Adds a query whose first two parameters are the subscription and the rule's name. */
@@ -59,7 +53,8 @@ add_expression(Job *job, const AmqpValue *holder, Failure *failure)
 {
 	g_autofree char *expression = NULL;
 
-	if (holder->type != AMQP_NULL && !field_text(holder, "expression", REQUIRED, &expression, failure))
+	if (holder->type != AMQP_NULL &&
+		!field_text(holder, "expression", REQUIRED, &expression, failure))
 		return false;
 	job_text(job, expression);
 	return true;
@@ -105,16 +100,17 @@ prepare_add(const Request *request, Job *job, Failure *failure)
 
 	if (!field_of_type(&request->body, "rule-description", AMQP_MAP, REQUIRED, &rule, failure) ||
 		!field_of_type(&rule, "sql-filter", AMQP_MAP, OPTIONAL, &sql_filter, failure) ||
-		!field_of_type(&rule, "correlation-filter", AMQP_MAP, OPTIONAL, &correlation_filter, failure) ||
+		!field_of_type(&rule, "correlation-filter", AMQP_MAP, OPTIONAL, &correlation_filter,
+					   failure) ||
 		!field_of_type(&rule, "sql-rule-action", AMQP_MAP, OPTIONAL, &action, failure))
 		return false;
 	if (sql_filter.type == correlation_filter.type)
-		return failure_set(failure, FAILURE_BAD_ARGUMENT,
-						   "The request's \"rule-description\" must have either \"sql-filter\" or \"correlation-filter\".");
+		return failure_set(
+			failure, FAILURE_BAD_ARGUMENT,
+			"The request's \"rule-description\" must have either \"sql-filter\" or \"correlation-filter\".");
 
 	return add_rule_query(request, job, sql_create_rule, failure) &&
-		   add_expression(job, &action, failure) &&
-		   add_expression(job, &sql_filter, failure) &&
+		   add_expression(job, &action, failure) && add_expression(job, &sql_filter, failure) &&
 		   add_correlation(job, &correlation_filter, failure);
 }
 
@@ -131,7 +127,9 @@ prepare_list(const Request *request, Job *job, Failure *failure)
 	int64_t top;
 
 	if (strstr(request->entity, "/subscriptions/") == NULL || strchr(request->entity, '$') != NULL)
-		return failure_set(failure, FAILURE_NOT_ALLOWED, "Only a subscription has rules, and \"%s\" is not one.", request->entity);
+		return failure_set(failure, FAILURE_NOT_ALLOWED,
+						   "Only a subscription has rules, and \"%s\" is not one.",
+						   request->entity);
 	if (!field_integer(&request->body, "skip", 0, INT32_MAX, &skip, failure) ||
 		!field_integer(&request->body, "top", 0, INT32_MAX, &top, failure))
 		return false;
@@ -175,7 +173,8 @@ put_correlation(GByteArray *out, Row rule, Dialect dialect)
 	list = amqp_open(out, AMQP_LIST);
 	for (int i = 0; i < (int) G_N_ELEMENTS(correlation_keys); i++)
 		amqp_put_string(out, row_text(rule, RULE_FIRST_CORRELATION_FIELD + i));
-	properties_put(out, row_jsonb(rule, RULE_PROPERTIES), row_jsonb(rule, RULE_PROPERTY_TYPES), dialect);
+	properties_put(out, row_jsonb(rule, RULE_PROPERTIES), row_jsonb(rule, RULE_PROPERTY_TYPES),
+				   dialect);
 	amqp_close(out, list);
 }
 

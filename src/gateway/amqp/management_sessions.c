@@ -17,7 +17,8 @@ add_session_token(const Request *request, const char *session_id, Job *job, Fail
 
 	if (token.data == NULL)
 		return failure_set(failure, FAILURE_SESSION_LOCK_LOST,
-						   "This connection does not hold the session \"%.512s\". Accept it again.", session_id);
+						   "This connection does not hold the session \"%.512s\". Accept it again.",
+						   session_id);
 	job_binary(job, token);
 	return true;
 }
@@ -123,7 +124,8 @@ answer_list(Request *request, const Job *job, GByteArray *out, Failure *failure)
 	/* The SDKs would take a shortened page for the last one. */
 	if (count > MAX_LISTED_SESSIONS)
 		return failure_set(failure, FAILURE_BAD_ARGUMENT,
-						   "One page lists at most %d sessions. Ask for smaller pages.", MAX_LISTED_SESSIONS);
+						   "One page lists at most %d sessions. Ask for smaller pages.",
+						   MAX_LISTED_SESSIONS);
 
 	ids = g_new(const char *, count);
 	for (Row row = {result, 0}; row.number < count; row.number++)

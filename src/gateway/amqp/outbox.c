@@ -17,7 +17,9 @@
 #define SMALL_OUTCOME_SIZE 128
 #define MAX_OUTCOMES_SIZE (8 * MIB)
 
-/* Completions whose answers nobody awaits are gathered for this long, or until there are this many. */
+/*
+ * Completions whose answers nobody awaits are gathered for this long, or until there are this many.
+ */
 #define GATHERING_MS 10
 #define MAX_GATHERED 200
 
@@ -75,7 +77,8 @@ forget_oldest(Connection *connection)
 			continue;
 
 		/* A settlement that crossed this on the wire must not pass for a success. */
-		failure_set(&failure, FAILURE_MESSAGE_LOCK_LOST, "The connection has too many unsettled messages.");
+		failure_set(&failure, FAILURE_MESSAGE_LOCK_LOST,
+					"The connection has too many unsettled messages.");
 		answer(lease, &failure);
 	}
 }
@@ -134,7 +137,9 @@ on_completed(const Job *job, const Failure *failure, void *context)
 		if (lost != NULL && next_lost.number < PQntuples(lost) && row_int(next_lost, 0) == i + 1)
 		{
 			next_lost.number++;
-			failure_set(&lock_lost, lease->outbox->is_for_session ? FAILURE_SESSION_LOCK_LOST : FAILURE_MESSAGE_LOCK_LOST,
+			failure_set(&lock_lost,
+						lease->outbox->is_for_session ? FAILURE_SESSION_LOCK_LOST
+													  : FAILURE_MESSAGE_LOCK_LOST,
 						"The lock has lapsed, or the message was settled already.");
 			answer(lease, &lock_lost);
 		}
@@ -186,7 +191,8 @@ gather_completion(Outbox *outbox, Lease *lease)
 		timer_set(outbox->gathering_timer, GATHERING_MS);
 	}
 	g_ptr_array_add(outbox->completions, lease);
-	if (!lease->delivery->client_has_settled || outbox->is_for_session || outbox->completions->len >= MAX_GATHERED)
+	if (!lease->delivery->client_has_settled || outbox->is_for_session ||
+		outbox->completions->len >= MAX_GATHERED)
 	{
 		outbox->completions_are_due = true;
 		link_wake(outbox->link);
@@ -206,7 +212,8 @@ check_range(const Disposition *disposition, Failure *failure)
 	size_t size = disposition->state.encoded.size;
 
 	if (size > SMALL_OUTCOME_SIZE && disposition->range_size > MAX_OUTCOMES_SIZE / size)
-		return failure_set(failure, FAILURE_LIMIT_EXCEEDED, "So large a change cannot be made to so many messages at once.");
+		return failure_set(failure, FAILURE_LIMIT_EXCEEDED,
+						   "So large a change cannot be made to so many messages at once.");
 	return true;
 }
 
@@ -217,7 +224,8 @@ read_outcome(const AmqpValue *state, Settlement *settlement, Failure *failure)
 		settlement->kind = SETTLE_RELEASE;
 	else if (amqp_is_described_as(state, DELIVERY_MODIFIED, "amqp:modified:list"))
 	{
-		settlement->kind = amqp_field(state, MODIFIED_UNDELIVERABLE).bits ? SETTLE_DEFER : SETTLE_ABANDON;
+		settlement->kind =
+			amqp_field(state, MODIFIED_UNDELIVERABLE).bits ? SETTLE_DEFER : SETTLE_ABANDON;
 		settlement->changes = amqp_field(state, MODIFIED_ANNOTATIONS);
 	}
 	else if (amqp_is_described_as(state, DELIVERY_REJECTED, "amqp:rejected:list"))
@@ -248,7 +256,8 @@ submit_settlement(Lease *lease, const Disposition *disposition)
 	Settlement settlement = {0};
 	Failure failure;
 
-	if (check_range(disposition, &failure) && read_outcome(&disposition->state, &settlement, &failure) &&
+	if (check_range(disposition, &failure) &&
+		read_outcome(&disposition->state, &settlement, &failure) &&
 		settlement_add(job, &settlement, token_of(lease), &failure))
 	{
 		lease->outcome = outcomes[settlement.kind];
@@ -270,7 +279,8 @@ outbox_take_disposition(Outbox *outbox, Delivery *delivery, const Disposition *d
 
 	if (lease->is_settling)
 		return;
-	if (state->type == AMQP_NULL || amqp_is_described_as(state, DELIVERY_RECEIVED, "amqp:received:list"))
+	if (state->type == AMQP_NULL ||
+		amqp_is_described_as(state, DELIVERY_RECEIVED, "amqp:received:list"))
 	{
 		/* Settled with no outcome, the message stays locked, and the client awaits no answer. */
 		if (delivery->client_has_settled)
@@ -303,7 +313,8 @@ has_left_us(const Lease *lease)
 	const Connection *connection = lease->outbox->link->connection;
 
 	return is_written(lease) &&
-		   lease->delivery->end_of_output <= connection->transport->output_total - connection_unwritten(connection);
+		   lease->delivery->end_of_output <=
+			   connection->transport->output_total - connection_unwritten(connection);
 }
 
 /* Calls the function for each lease of the link, oldest first. */

@@ -23,7 +23,8 @@ extern void outbox_init(Outbox *outbox, Link *link, bool is_for_session);
 /* The row has OUTBOUND_COLUMNS. */
 extern void outbox_deliver(Outbox *outbox, Row row);
 
-extern void outbox_take_disposition(Outbox *outbox, Delivery *delivery, const Disposition *disposition);
+extern void outbox_take_disposition(Outbox *outbox, Delivery *delivery,
+									const Disposition *disposition);
 
 /* Settles a message on no client's word.  If that fails, its lock will lapse. */
 extern void outbox_give_back(Link *link, SettlementKind kind, Bytes lock_token);

@@ -93,11 +93,13 @@ add_send(Job *job, const Link *link, uint32_t format, Bytes payload, Failure *fa
 	if (format == SINGLE_FORMAT)
 		return inbound_add_send(job, link->path, &payload, 1, failure);
 	if (format != BATCH_FORMAT)
-		return failure_set(failure, FAILURE_NOT_IMPLEMENTED, "Message format %#x is unknown.", format);
+		return failure_set(failure, FAILURE_NOT_IMPLEMENTED, "Message format %#x is unknown.",
+						   format);
 
 	messages = g_array_new(false, false, sizeof(Bytes));
 	return sections_split_batch(payload, messages, failure) &&
-		   inbound_add_send(job, link->path, (const Bytes *) messages->data, messages->len, failure);
+		   inbound_add_send(job, link->path, (const Bytes *) messages->data, messages->len,
+							failure);
 }
 
 static void
@@ -125,4 +127,5 @@ take_transfer(Link *link, const Transfer *transfer)
 	link_submit(link, job);
 }
 
-const LinkKind producer_kind = {.size = sizeof(Link), .right = "Send", .attach = attach, .transfer = take_transfer};
+const LinkKind producer_kind = {
+	.size = sizeof(Link), .right = "Send", .attach = attach, .transfer = take_transfer};

@@ -68,7 +68,8 @@ is_called(const Endpoint *endpoint, const char *name)
 {
 	AmqpValue target = endpoint_field(endpoint, ATTACH_TARGET);
 
-	return bytes_spell(amqp_field(&target, TERMINUS_ADDRESS).content, name) || g_strcmp0(endpoint->name, name) == 0;
+	return bytes_spell(amqp_field(&target, TERMINUS_ADDRESS).content, name) ||
+		   g_strcmp0(endpoint->name, name) == 0;
 }
 
 /* SDKs name it by its target or by its name, or rely on its being in the same session. */
@@ -82,7 +83,8 @@ find_reply_link(const Request *request)
 	{
 		Link *link = node->data;
 
-		if (link->kind != &reply_kind || link->has_ended || strcmp(link->audience, asking->audience) != 0)
+		if (link->kind != &reply_kind || link->has_ended ||
+			strcmp(link->audience, asking->audience) != 0)
 			continue;
 		if (request->reply_to != NULL && is_called(link->endpoint, request->reply_to))
 			return link;
@@ -181,7 +183,8 @@ static bool
 parse(Request *request, Failure *failure)
 {
 	const Connection *connection = request->link->connection;
-	size_t withheld_limit = peer_is_stranger(connection->peer) ? MAX_WITHHELD_FOR_STRANGER : MAX_WITHHELD;
+	size_t withheld_limit =
+		peer_is_stranger(connection->peer) ? MAX_WITHHELD_FOR_STRANGER : MAX_WITHHELD;
 	size_t withheld;
 	Sections sections;
 	AmqpValue operation;
@@ -203,7 +206,8 @@ parse(Request *request, Failure *failure)
 	if (withheld > MAX_WITHHELD_FOR_STRANGER && !budget_has_output_room())
 		return refuse_for_memory(failure);
 	if (withheld > withheld_limit)
-		return failure_set(failure, FAILURE_LIMIT_EXCEEDED, "Too many replies have not been taken.");
+		return failure_set(failure, FAILURE_LIMIT_EXCEEDED,
+						   "Too many replies have not been taken.");
 	return true;
 }
 
@@ -253,13 +257,15 @@ request_associated_session(const Request *request)
 	AmqpValue property = amqp_lookup(&request->properties, "associated-link-name");
 	g_autofree char *name = amqp_text(&property);
 
-	return name ? g_strdup(consumers_find_session(request->link->connection, request->entity, name)) : NULL;
+	return name ? g_strdup(consumers_find_session(request->link->connection, request->entity, name))
+				: NULL;
 }
 
 Bytes
 request_session_token(const Request *request, const char *session_id)
 {
-	return hold_token(consumers_find_hold(request->link->connection, request->entity, session_id), NULL);
+	return hold_token(consumers_find_hold(request->link->connection, request->entity, session_id),
+					  NULL);
 }
 
 void

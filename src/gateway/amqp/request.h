@@ -18,7 +18,10 @@ typedef struct Request
 	AmqpValue body;
 	Dialect dialect; /* of the client, for the reply */
 
-	/* The lock tokens, end to end, of messages that are to be deleted as the reply goes; or NULL.  An answer may set it. */
+	/*
+	 * The lock tokens, end to end, of messages that are to be deleted as the reply goes; or NULL.
+	 * An answer may set it.
+	 */
 	GByteArray *to_delete;
 
 	/* The rest is for request.c. */
@@ -37,17 +40,23 @@ extern Request *request_read(Link *link, const Transfer *transfer);
 /* A link's requests run in order. */
 extern void request_submit(Request *request, Job *job);
 
-/* The body is one encoded value, or NULL for none.  Both free the request; this frees the body too. */
+/*
+ * The body is one encoded value, or NULL for none.  Both free the request; this frees the body too.
+ */
 extern void request_reply(Request *request, int status, GByteArray *body);
 extern void request_fail(Request *request, const Failure *failure);
 
-/* A new string: the id of the session that the receiver named by "associated-link-name" holds.  Else NULL. */
+/*
+ * A new string: the id of the session that the receiver named by "associated-link-name" holds.
+ * Else NULL.
+ */
 extern char *request_associated_session(const Request *request);
 
 /* The token of this session, if a link of the same connection holds it; else absent. */
 extern Bytes request_session_token(const Request *request, const char *session_id);
 
 /* Tells that link how long its lock now has left. */
-extern void request_session_renewed(const Request *request, const char *session_id, int64_t milliseconds_left);
+extern void request_session_renewed(const Request *request, const char *session_id,
+									int64_t milliseconds_left);
 
 #endif

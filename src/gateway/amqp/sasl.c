@@ -177,7 +177,8 @@ read_init(Sasl *sasl)
 
 	if (status == FRAME_INCOMPLETE)
 		return;
-	if (status == FRAME_BAD || !amqp_is_described_as(&frame.performative, SASL_INIT, "amqp:sasl-init:list"))
+	if (status == FRAME_BAD ||
+		!amqp_is_described_as(&frame.performative, SASL_INIT, "amqp:sasl-init:list"))
 	{
 		conclude(sasl, SASL_REFUSED);
 		return;
@@ -185,7 +186,8 @@ read_init(Sasl *sasl)
 
 	mechanism = amqp_field(&frame.performative, 0);
 	response = amqp_field(&frame.performative, 1);
-	is_anonymous = bytes_spell(mechanism.content, "ANONYMOUS") || bytes_spell(mechanism.content, "MSSBCBS");
+	is_anonymous =
+		bytes_spell(mechanism.content, "ANONYMOUS") || bytes_spell(mechanism.content, "MSSBCBS");
 	has_key = bytes_spell(mechanism.content, "PLAIN") && take_plain_key(sasl, &response);
 	evbuffer_drain(input, frame.size);
 	if (has_key)
@@ -210,7 +212,8 @@ read_header(Sasl *sasl)
 	}
 
 	/* A client that asks for something else is told what we speak. */
-	evbuffer_add(peer_output(sasl->peer), is_first ? SASL_PROTOCOL_HEADER : AMQP_PROTOCOL_HEADER, PROTOCOL_HEADER_SIZE);
+	evbuffer_add(peer_output(sasl->peer), is_first ? SASL_PROTOCOL_HEADER : AMQP_PROTOCOL_HEADER,
+				 PROTOCOL_HEADER_SIZE);
 	if (!is_first || memcmp(header, SASL_PROTOCOL_HEADER, PROTOCOL_HEADER_SIZE) != 0)
 	{
 		hang_up(sasl);
@@ -235,7 +238,8 @@ on_readable(void *state)
 void
 sasl_negotiate(Peer *peer, SaslSequel sequel)
 {
-	static const PeerHandler handler = {.readable = on_readable, .stop = hang_up, .ended = on_ended};
+	static const PeerHandler handler = {
+		.readable = on_readable, .stop = hang_up, .ended = on_ended};
 	Sasl *sasl = g_new0(Sasl, 1);
 
 	sasl->peer = peer;

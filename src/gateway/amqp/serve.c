@@ -13,7 +13,10 @@
 #define MAX_UNWRITTEN (8 * MIB)
 #define MAX_UNWRITTEN_IF_RESTRICTED (64 * KIB)
 
-/* A client may always have this much input in hand, so that others' large messages hold up no login or renewal. */
+/*
+ * A client may always have this much input in hand, so that others' large messages hold up no login
+ * or renewal.
+ */
 #define ASSURED_INPUT (32 * KIB)
 
 /* Enough for many tokens, and it bounds all that a stranger can make us keep. */
@@ -32,13 +35,16 @@ now_in_milliseconds(void)
 	return g_get_monotonic_time() / G_TIME_SPAN_MILLISECOND;
 }
 
-/* Messages that wait for credit or for the window do not count, since only reading can bring those. */
+/*
+ * Messages that wait for credit or for the window do not count, since only reading can bring those.
+ */
 static size_t
 unread_by_client(const Connection *connection)
 {
 	const Transport *transport = connection->transport;
 
-	return connection_unwritten(connection) + (transport->backed_up.length > 0 ? transport->queued_size : 0);
+	return connection_unwritten(connection) +
+		   (transport->backed_up.length > 0 ? transport->queued_size : 0);
 }
 
 static bool
@@ -52,7 +58,10 @@ is_overloaded(const Connection *connection)
 		   evtimer_pending(connection->rest, NULL) || account_awaits_input(connection->account);
 }
 
-/* Only a transfer takes memory.  Other frames are read regardless, since they may be what frees some. */
+/*
+ * Only a transfer takes memory.  Other frames are read regardless, since they may be what frees
+ * some.
+ */
 static bool
 has_room_for(Connection *connection, const Frame *frame)
 {
@@ -60,7 +69,8 @@ has_room_for(Connection *connection, const Frame *frame)
 		connection->partial_size + connection->work_size + frame->size <= ASSURED_INPUT)
 		return true;
 	connection_update_account(connection);
-	return account_ask(connection->account, connection->partial_size > 0 ? NEED_REST_OF_INPUT : NEED_INPUT);
+	return account_ask(connection->account,
+					   connection->partial_size > 0 ? NEED_REST_OF_INPUT : NEED_INPUT);
 }
 
 static bool
@@ -70,7 +80,8 @@ take_frame(Connection *connection, const Frame *frame, Failure *failure)
 	{
 		connection->stranger_input += frame->size;
 		if (connection->stranger_input > MAX_STRANGER_INPUT)
-			return failure_set(failure, FAILURE_LIMIT_EXCEEDED, "Too much was sent without authenticating.");
+			return failure_set(failure, FAILURE_LIMIT_EXCEEDED,
+							   "Too much was sent without authenticating.");
 	}
 	if (!transport_take_frame(connection->transport, frame, failure))
 		return false;
@@ -93,7 +104,8 @@ on_readable(void *state)
 		Failure failure;
 		FrameStatus status = frame_peek(input, FRAME_AMQP, &frame, &failure);
 
-		if (status == FRAME_INCOMPLETE || (status == FRAME_WHOLE && !has_room_for(connection, &frame)))
+		if (status == FRAME_INCOMPLETE ||
+			(status == FRAME_WHOLE && !has_room_for(connection, &frame)))
 			break;
 		if (status == FRAME_BAD || !take_frame(connection, &frame, &failure))
 		{
@@ -219,7 +231,8 @@ speak(Connection *connection)
 	is_silent = now >= connection->heard_at + IDLE_TIMEOUT_MS;
 	if (is_silent)
 	{
-		failure_set(&failure, FAILURE_LIMIT_EXCEEDED, "The client was silent for %d seconds.", IDLE_TIMEOUT_MS / 1000);
+		failure_set(&failure, FAILURE_LIMIT_EXCEEDED, "The client was silent for %d seconds.",
+					IDLE_TIMEOUT_MS / 1000);
 		connection_close(connection, &failure);
 	}
 	if (is_silent || (connection->is_closing && connection->links.length == 0))
@@ -291,7 +304,8 @@ bytes_moved(void *state)
 {
 	const Connection *connection = state;
 
-	return connection->input_total + connection->transport->output_total - connection_unwritten(connection);
+	return connection->input_total + connection->transport->output_total -
+		   connection_unwritten(connection);
 }
 
 static void
@@ -299,7 +313,8 @@ on_evicted(void *connection)
 {
 	Failure failure;
 
-	failure_set(&failure, FAILURE_BUSY, "The gateway is short of memory, and this connection has stalled.");
+	failure_set(&failure, FAILURE_BUSY,
+				"The gateway is short of memory, and this connection has stalled.");
 	connection_close(connection, &failure);
 	hang_up(connection);
 }
@@ -312,7 +327,8 @@ amqp_serve(Peer *peer, Credentials *credentials)
 	Connection *connection = g_new0(Connection, 1);
 
 	connection->account = account_open(&account_handler, connection);
-	connection->transport = transport_new(peer_output(peer), IDLE_TIMEOUT_MS / 2, &link_events, connection);
+	connection->transport =
+		transport_new(peer_output(peer), IDLE_TIMEOUT_MS / 2, &link_events, connection);
 	connection->heard_at = now_in_milliseconds();
 	connection->peer = peer;
 	connection->credentials = credentials;

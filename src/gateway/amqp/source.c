@@ -65,27 +65,37 @@ check_filters(const AmqpValue *source, AddressKind kind, Failure *failure)
 	return true;
 }
 
-/* A message that gets no outcome returns when its lock lapses, so we serve only the defaults that return it. */
+/*
+ * A message that gets no outcome returns when its lock lapses, so we serve only the defaults that
+ * return it.
+ */
 static bool
 check_default_outcome(const AmqpValue *source, Failure *failure)
 {
 	AmqpValue outcome = amqp_field(source, SOURCE_DEFAULT_OUTCOME);
 	bool defers = amqp_field(&outcome, MODIFIED_UNDELIVERABLE_HERE).bits != 0;
 
-	if (outcome.type == AMQP_NULL || amqp_is_described_as(&outcome, DELIVERY_RELEASED, "amqp:released:list") ||
+	if (outcome.type == AMQP_NULL ||
+		amqp_is_described_as(&outcome, DELIVERY_RELEASED, "amqp:released:list") ||
 		(amqp_is_described_as(&outcome, DELIVERY_MODIFIED, "amqp:modified:list") && !defers))
 		return true;
-	return failure_set(failure, FAILURE_NOT_IMPLEMENTED,
-					   "A default outcome that does not return the message is not implemented. Settle each message.");
+	return failure_set(
+		failure, FAILURE_NOT_IMPLEMENTED,
+		"A default outcome that does not return the message is not implemented. Settle each message.");
 }
 
-/* A receiver that takes its source for a topic expects copies of its own, which only a subscription has. */
+/*
+ * A receiver that takes its source for a topic expects copies of its own, which only a subscription
+ * has.
+ */
 static bool
 check_capability(const AmqpValue *capability, const char *path, Failure *failure)
 {
-	if (is_word(capability, "queue") || (is_word(capability, "topic") && strstr(path, "/subscriptions/") != NULL))
+	if (is_word(capability, "queue") ||
+		(is_word(capability, "topic") && strstr(path, "/subscriptions/") != NULL))
 		return true;
-	return refuse("source capability", capability, "Receive from a queue or a subscription, by its path.", failure);
+	return refuse("source capability", capability,
+				  "Receive from a queue or a subscription, by its path.", failure);
 }
 
 /* The field holds one symbol, or an array of them. */

@@ -10,10 +10,17 @@
 
 #define SESSION_FILTER "com.microsoft:session-filter"
 
-/* Fails if the source asks for a way of receiving that is not served.  The path and kind are of its address. */
-extern bool source_check(const AmqpValue *source, const char *path, AddressKind kind, Failure *failure);
+/*
+ * Fails if the source asks for a way of receiving that is not served.  The path and kind are of its
+ * address.
+ */
+extern bool source_check(const AmqpValue *source, const char *path, AddressKind kind,
+						 Failure *failure);
 
-/* Whether the source asks for a session.  If so, gives the filter's value, which is a null for any session. */
+/*
+ * Whether the source asks for a session.  If so, gives the filter's value, which is a null for any
+ * session.
+ */
 extern bool source_wants_session(const AmqpValue *source, AmqpValue *session_id);
 
 #endif

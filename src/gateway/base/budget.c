@@ -72,12 +72,17 @@ can_meet(Need need)
 		case NEED_RESULT:
 			return budget_has_output_room();
 		default:
-			/* Reservations do not count, since their receives may be waiting for this row's database connection. */
+			/*
+			 * Reservations do not count, since their receives may be waiting for this row's
+			 * database connection.
+			 */
 			return budget_has_output_room() && privileged[need] == NULL;
 	}
 }
 
-/* A wait for other receives to end, or for another large row to be read, is short and no shortage. */
+/*
+ * A wait for other receives to end, or for another large row to be read, is short and no shortage.
+ */
 static void
 log_shortage(Need need)
 {
@@ -87,10 +92,11 @@ log_shortage(Need need)
 	if ((is_output && total.unsent < half() / 2) || g_get_monotonic_time() < quiet_until)
 		return;
 	quiet_until = g_get_monotonic_time() + LOG_INTERVAL;
-	log_line("%s must wait for memory: %zu MiB are arriving or being stored, and %zu MiB are unsent; "
-			 "--max-memory allows %zu MiB of each",
-			 is_output ? "receivers" : "senders", (total.arriving + total.in_hand) / MIB, total.unsent / MIB,
-			 half() / MIB);
+	log_line(
+		"%s must wait for memory: %zu MiB are arriving or being stored, and %zu MiB are unsent; "
+		"--max-memory allows %zu MiB of each",
+		is_output ? "receivers" : "senders", (total.arriving + total.in_hand) / MIB,
+		total.unsent / MIB, half() / MIB);
 }
 
 /* A wait that began as a short one may have become a shortage. */
@@ -125,14 +131,17 @@ resume_waiters(evutil_socket_t socket, short what, void *argument)
 bool
 account_awaits_input(const Account *account)
 {
-	return account->in_lines[NEED_INPUT].data != NULL || account->in_lines[NEED_REST_OF_INPUT].data != NULL;
+	return account->in_lines[NEED_INPUT].data != NULL ||
+		   account->in_lines[NEED_REST_OF_INPUT].data != NULL;
 }
 
 /* What is arriving is not the client's fault while we do not read it. */
 static size_t
 stalled_input(const Account *account)
 {
-	return account_awaits_input(account) || account->holdings.in_hand > 0 ? 0 : account->holdings.arriving;
+	return account_awaits_input(account) || account->holdings.in_hand > 0
+			   ? 0
+			   : account->holdings.arriving;
 }
 
 static size_t
@@ -141,7 +150,10 @@ stalled_output(const Account *account)
 	return account->holdings.unsent;
 }
 
-/* Evicts the largest of the stalled, until together they have less than half of their side of the budget. */
+/*
+ * Evicts the largest of the stalled, until together they have less than half of their side of the
+ * budget.
+ */
 static void
 evict_largest(GPtrArray *stalled, size_t (*size_of)(const Account *account))
 {
@@ -163,7 +175,10 @@ evict_largest(GPtrArray *stalled, size_t (*size_of)(const Account *account))
 	}
 }
 
-/* Notes how far each client has got.  Returns a new array of the accounts that have stalled since the last time. */
+/*
+ * Notes how far each client has got.  Returns a new array of the accounts that have stalled since
+ * the last time.
+ */
 static GPtrArray *
 measure_progress(void)
 {
@@ -188,11 +203,13 @@ inspect(evutil_socket_t socket, short what, void *argument)
 {
 	g_autoptr(GPtrArray) stalled = measure_progress();
 	bool lacks_input = lines[NEED_INPUT].length + lines[NEED_REST_OF_INPUT].length > 0;
-	bool lacks_output = lines[NEED_OUTPUT].length + lines[NEED_RESULT].length + lines[NEED_LARGE_ROW].length > 0;
+	bool lacks_output =
+		lines[NEED_OUTPUT].length + lines[NEED_RESULT].length + lines[NEED_LARGE_ROW].length > 0;
 	Account *overdrawing = privileged[NEED_REST_OF_INPUT];
 
 	/* However little this one has, the others cannot finish their messages before it does. */
-	if (lacks_input && overdrawing != NULL && stalled_input(overdrawing) > 0 && g_ptr_array_remove(stalled, overdrawing))
+	if (lacks_input && overdrawing != NULL && stalled_input(overdrawing) > 0 &&
+		g_ptr_array_remove(stalled, overdrawing))
 		overdrawing->handler->evict(overdrawing->owner);
 	if (lacks_input)
 		evict_largest(stalled, stalled_input);

@@ -18,15 +18,23 @@ typedef enum Need
 {
 	NEED_INPUT,
 
-	/* Messages that have partly arrived can fill the budget, so one account at a time may overdraw it to finish. */
+	/*
+	 * Messages that have partly arrived can fill the budget, so one account at a time may overdraw
+	 * it to finish.
+	 */
 	NEED_REST_OF_INPUT,
 
 	NEED_OUTPUT,
 
-	/* To begin a job whose result may be large.  Its reservation, if it has one, was made before. */
+	/*
+	 * To begin a job whose result may be large.  Its reservation, if it has one, was made before.
+	 */
 	NEED_RESULT,
 
-	/* A row is in memory three times over while it becomes a message, so one account at a time reads a large one. */
+	/*
+	 * A row is in memory three times over while it becomes a message, so one account at a time
+	 * reads a large one.
+	 */
 	NEED_LARGE_ROW,
 
 	NUM_NEEDS
@@ -45,10 +53,16 @@ typedef struct AccountHandler
 	/* There may be room.  Called from the event loop; the owner should ask again at once. */
 	void (*resume)(void *owner);
 
-	/* These two are NULL for an account that holds nothing.  The first gives all the bytes ever read and written. */
+	/*
+	 * These two are NULL for an account that holds nothing.  The first gives all the bytes ever
+	 * read and written.
+	 */
 	uint64_t (*bytes_moved)(void *owner);
 
-	/* The client is keeping room that others wait for.  The owner must let go of what is arriving and unsent. */
+	/*
+	 * The client is keeping room that others wait for.  The owner must let go of what is arriving
+	 * and unsent.
+	 */
 	void (*evict)(void *owner);
 } AccountHandler;
 
@@ -68,7 +82,10 @@ extern void account_yield(Account *account);
 
 extern bool account_awaits_input(const Account *account);
 
-/* For those who cannot wait.  It leaves reservations out, since many busy receivers are no shortage. */
+/*
+ * For those who cannot wait.  It leaves reservations out, since many busy receivers are no
+ * shortage.
+ */
 extern bool budget_has_output_room(void);
 
 /* In bytes. */

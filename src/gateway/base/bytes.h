@@ -35,7 +35,8 @@ bytes_of_string(const char *string)
 static inline bool
 bytes_spell(Bytes bytes, const char *string)
 {
-	return bytes.data != NULL && bytes.size == strlen(string) && memcmp(bytes.data, string, bytes.size) == 0;
+	return bytes.data != NULL && bytes.size == strlen(string) &&
+		   memcmp(bytes.data, string, bytes.size) == 0;
 }
 
 #endif

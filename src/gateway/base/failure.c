@@ -109,11 +109,15 @@ failure_describe(const Failure *failure)
 {
 	const char *preface = "";
 
-	/* By these words the JavaScript SDK tells a missing entity from a network fault, and applications a lost lock. */
+	/*
+	 * By these words the JavaScript SDK tells a missing entity from a network fault, and
+	 * applications a lost lock.
+	 */
 	if (failure->kind == FAILURE_NOT_FOUND)
 		preface = "The messaging entity asked for could not be found: ";
 	else if (failure->kind == FAILURE_MESSAGE_LOCK_LOST)
-		preface = "The lock supplied is invalid. Either the lock expired, or the message has already been removed "
-				  "from the queue: ";
+		preface =
+			"The lock supplied is invalid. Either the lock expired, or the message has already been removed "
+			"from the queue: ";
 	return g_strconcat(preface, failure->description, NULL);
 }

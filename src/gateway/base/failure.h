@@ -37,7 +37,8 @@ typedef struct Failure
 } Failure;
 
 /* Returns false, so that a check can end in "return failure_set(...)". */
-extern bool failure_set(Failure *failure, FailureKind kind, const char *format, ...) G_GNUC_PRINTF(3, 4);
+extern bool failure_set(Failure *failure, FailureKind kind, const char *format, ...)
+	G_GNUC_PRINTF(3, 4);
 extern FailureKind failure_kind_of_sqlstate(const char *sqlstate);
 
 /* The AMQP error condition, and the status code of a reply. */

@@ -37,7 +37,8 @@ log_line(const char *format, ...)
 		if (g_ascii_iscntrl(*c))
 			*c = ' ';
 	}
-	(void) fprintf(stderr, "%s.%03dZ " PROGRAM_NAME ": %s\n", time, g_date_time_get_microsecond(now) / 1000, text);
+	(void) fprintf(stderr, "%s.%03dZ " PROGRAM_NAME ": %s\n", time,
+				   g_date_time_get_microsecond(now) / 1000, text);
 }
 
 void

@@ -11,7 +11,10 @@
 
 #define PROGRAM_NAME "sbmsg-amqp"
 
-/* The gateway is tested with the extension of its own release, and later ones only add to the interface. */
+/*
+ * The gateway is tested with the extension of its own release, and later ones only add to the
+ * interface.
+ */
 #define NEEDED_EXTENSION_VERSION SBMSG_VERSION
 
 #define KIB ((size_t) 1024)
@@ -52,7 +55,10 @@ extern struct event_base *event_loop;
 /* Never give it a key or a token. */
 extern void log_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
-/* Logs that the client, named by peer_name(), was not let in.  The reason must hold no key or token. */
+/*
+ * Logs that the client, named by peer_name(), was not let in.  The reason must hold no key or
+ * token.
+ */
 extern void log_refused_login(const char *client, const char *reason);
 
 /* Starts a timer, or moves it. */

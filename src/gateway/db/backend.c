@@ -31,7 +31,10 @@
 #define LOCK_TIMED_OUT "55P03"
 #define LARGE_ROW_FOLLOWS "01SB1"
 
-/* libpq's buffers never shrink, so the connection is made anew after a job or a result of this size. */
+/*
+ * libpq's buffers never shrink, so the connection is made anew after a job or a result of this
+ * size.
+ */
 #define MAX_KEPT_BUFFER (16 * MIB)
 
 typedef enum BackendState
@@ -89,7 +92,8 @@ watch_socket(Backend *backend, short what)
 	if (event_pending(backend->socket, EV_READ | EV_WRITE, NULL) == what)
 		return;
 	event_del(backend->socket);
-	event_assign(backend->socket, event_loop, PQsocket(backend->connection), (short) (what | EV_PERSIST), on_socket, backend);
+	event_assign(backend->socket, event_loop, PQsocket(backend->connection),
+				 (short) (what | EV_PERSIST), on_socket, backend);
 	event_add(backend->socket, NULL);
 }
 
@@ -138,14 +142,18 @@ disconnect(Backend *backend)
 	go_down(backend, PQerrorMessage(backend->connection), false);
 }
 
-/* A job may run again on another connection, so it keeps its tokens, and each run makes its own proofs. */
+/*
+ * A job may run again on another connection, so it keeps its tokens, and each run makes its own
+ * proofs.
+ */
 static GPtrArray *
 make_proofs(const Backend *backend, const Query *query)
 {
 	GPtrArray *proofs = g_ptr_array_new_with_free_func(g_free);
 
 	for (int i = 0; i < query->count; i++)
-		g_ptr_array_add(proofs, query->values[i] ? proof_of_token(query->values[i], backend->challenge) : NULL);
+		g_ptr_array_add(
+			proofs, query->values[i] ? proof_of_token(query->values[i], backend->challenge) : NULL);
 	return proofs;
 }
 
@@ -153,7 +161,8 @@ static bool
 send_statement(Backend *backend, const Query *query, Step running)
 {
 	g_autoptr(GPtrArray) proofs = query->takes_tokens ? make_proofs(backend, query) : NULL;
-	const char *const *values = proofs ? (const char *const *) proofs->pdata : (const char *const *) query->values;
+	const char *const *values =
+		proofs ? (const char *const *) proofs->pdata : (const char *const *) query->values;
 	char *name = g_hash_table_lookup(backend->statements, query->sql);
 	Step preparing = {running.job, NULL, query->sql};
 
@@ -166,8 +175,8 @@ send_statement(Backend *backend, const Query *query, Step running)
 			return false;
 	}
 	g_array_append_val(backend->steps, running);
-	return PQsendQueryPrepared(backend->connection, name, query->count, values, query->lengths, query->formats,
-							   BINARY_RESULTS);
+	return PQsendQueryPrepared(backend->connection, name, query->count, values, query->lengths,
+							   query->formats, BINARY_RESULTS);
 }
 
 static bool
@@ -214,8 +223,8 @@ send_lock_timeout(Backend *backend, int milliseconds)
 	Step step = {0};
 
 	g_array_append_val(backend->steps, step);
-	return PQsendQueryParams(backend->connection, "SELECT set_config('lock_timeout', $1, true)", 1, NULL,
-							 (const char *const *) &value, NULL, NULL, BINARY_RESULTS);
+	return PQsendQueryParams(backend->connection, "SELECT set_config('lock_timeout', $1, true)", 1,
+							 NULL, (const char *const *) &value, NULL, NULL, BINARY_RESULTS);
 }
 
 static void
@@ -304,8 +313,8 @@ note_error(Backend *backend, const PGresult *result, Job *culprit)
 	if (sqlstate == NULL)
 		failure_set(&backend->failure, kind, "The database gave no answer.");
 	else
-		failure_set(&backend->failure, kind, "%s.%s%s%s%s", message, detail ? " " : "", detail ? detail : "",
-					hint ? " " : "", hint ? hint : "");
+		failure_set(&backend->failure, kind, "%s.%s%s%s%s", message, detail ? " " : "",
+					detail ? detail : "", hint ? " " : "", hint ? hint : "");
 	if (kind == FAILURE_INTERNAL && backend->state == BACKEND_BUSY)
 		log_line("unexpected error from the database: %s: %s", sqlstate, message);
 	else if (is_not_ready && backend->state == BACKEND_BUSY)
@@ -359,7 +368,8 @@ take_results(Backend *backend)
 static void
 start_setting_up(Backend *backend)
 {
-	bool was_sent = PQsetnonblocking(backend->connection, true) == 0 && PQenterPipelineMode(backend->connection);
+	bool was_sent = PQsetnonblocking(backend->connection, true) == 0 &&
+					PQenterPipelineMode(backend->connection);
 
 	open_pipeline(backend, BACKEND_SETTING_UP);
 	backend->set_up = set_up_job();
@@ -463,7 +473,8 @@ on_notice(void *argument, const PGresult *notice)
 {
 	Backend *backend = argument;
 
-	if (backend->jobs != NULL && g_strcmp0(PQresultErrorField(notice, PG_DIAG_SQLSTATE), LARGE_ROW_FOLLOWS) == 0)
+	if (backend->jobs != NULL &&
+		g_strcmp0(PQresultErrorField(notice, PG_DIAG_SQLSTATE), LARGE_ROW_FOLLOWS) == 0)
 		backend->expects_large_row = true;
 }
 

@@ -21,11 +21,15 @@ typedef struct BackendHandler
 {
 	void (*connected)(void *owner);
 
-	/* The connection broke, or an attempt to make it failed.  After a refusal, the server is up but of no use. */
+	/*
+	 * The connection broke, or an attempt to make it failed.  After a refusal, the server is up but
+	 * of no use.
+	 */
 	void (*lost)(void *owner, const char *reason, bool is_refusal);
 
 	/* The culprit is the job that caused a rollback, or NULL if it was none in particular. */
-	void (*finished)(void *owner, GPtrArray *jobs, Outcome outcome, const Failure *failure, Job *culprit);
+	void (*finished)(void *owner, GPtrArray *jobs, Outcome outcome, const Failure *failure,
+					 Job *culprit);
 
 	void (*notified)(void *owner, const char *channel, const char *payload);
 } BackendHandler;

@@ -51,18 +51,23 @@ clear(void *pointer)
 	close(connector->signal);
 }
 
-/* With "only", the parameters name just the server that it tried last, and take that in any role. */
+/*
+ * With "only", the parameters name just the server that it tried last, and take that in any role.
+ */
 static Parameters
 make_parameters(const PGconn *only)
 {
 	const char *timeout = g_getenv("PGCONNECT_TIMEOUT") ? NULL : DEFAULT_TIMEOUT;
 
-	/* A connection string overrides what precedes dbname, and is overridden by what follows.  NULL is no value. */
-	return (Parameters){
-		{"fallback_application_name", "keepalives_idle", "keepalives_interval", "tcp_user_timeout", "connect_timeout",
-		 "dbname", "client_encoding", "host", "hostaddr", "port", "target_session_attrs", NULL},
-		{PROGRAM_NAME, "20", "5", "40000", timeout,
-		 settings.dbname, "UTF8", PQhost(only), PQhostaddr(only), PQport(only), only ? "any" : NULL, NULL}};
+	/*
+	 * A connection string overrides what precedes dbname, and is overridden by what follows.  NULL
+	 * is no value.
+	 */
+	return (Parameters){{"fallback_application_name", "keepalives_idle", "keepalives_interval",
+						 "tcp_user_timeout", "connect_timeout", "dbname", "client_encoding", "host",
+						 "hostaddr", "port", "target_session_attrs", NULL},
+						{PROGRAM_NAME, "20", "5", "40000", timeout, settings.dbname, "UTF8",
+						 PQhost(only), PQhostaddr(only), PQport(only), only ? "any" : NULL, NULL}};
 }
 
 /*
@@ -126,7 +131,8 @@ on_signal(evutil_socket_t signal, short what, void *argument)
 
 	eventfd_read(signal, &count);
 	g_thread_join(g_steal_pointer(&connector->thread));
-	connector->callback(connector->owner, g_steal_pointer(&connector->connection), connector->refusal);
+	connector->callback(connector->owner, g_steal_pointer(&connector->connection),
+						connector->refusal);
 }
 
 Connector *

@@ -65,8 +65,8 @@ apply_check(const Check *check, const char *value)
 	for (char **element = elements; *element != NULL; element++)
 	{
 		if (**element != '\0' && !check->is_sound(g_strstrip(*element)))
-			return g_strdup_printf("the connection option \"%s\" must be %s, not \"%s\"", check->keyword,
-								   check->expected, *element);
+			return g_strdup_printf("the connection option \"%s\" must be %s, not \"%s\"",
+								   check->keyword, check->expected, *element);
 	}
 	return NULL;
 }
@@ -77,7 +77,8 @@ conninfo_find_fault(PGconn *connection)
 	PQconninfoOption *options = PQconninfo(connection);
 	char *fault = NULL;
 
-	for (const PQconninfoOption *option = options; option != NULL && option->keyword != NULL; option++)
+	for (const PQconninfoOption *option = options; option != NULL && option->keyword != NULL;
+		 option++)
 	{
 		for (size_t i = 0; i < G_N_ELEMENTS(checks) && fault == NULL; i++)
 		{

@@ -7,7 +7,10 @@
 
 #include <libpq-fe.h>
 
-/* Names a malformed value among the connection's options, wherever they came from, in a new string; or gives NULL. */
+/*
+ * Names a malformed value among the connection's options, wherever they came from, in a new string;
+ * or gives NULL.
+ */
 extern char *conninfo_find_fault(PGconn *connection);
 
 #endif

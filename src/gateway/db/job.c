@@ -164,7 +164,8 @@ job_time(Job *job, int64_t unix_milliseconds)
 {
 	/* Some 146,000 years: the server judges what is left, and nothing overflows. */
 	const int64_t limit = INT64_MAX / 2000;
-	int64_t time = GINT64_TO_BE((CLAMP(unix_milliseconds, -limit, limit) - POSTGRES_EPOCH_MILLISECONDS) * 1000);
+	int64_t time = GINT64_TO_BE(
+		(CLAMP(unix_milliseconds, -limit, limit) - POSTGRES_EPOCH_MILLISECONDS) * 1000);
 
 	job_binary(job, (Bytes){(const uint8_t *) &time, sizeof(time)});
 }

@@ -46,7 +46,10 @@ extern size_t job_size(const Job *job);
  */
 extern void job_allow_sharing(Job *job);
 
-/* For a job whose result may be large, and which does not share.  It waits while memory for output is short. */
+/*
+ * For a job whose result may be large, and which does not share.  It waits while memory for output
+ * is short.
+ */
 extern void job_expect_bulk(Job *job);
 
 /*

@@ -31,8 +31,8 @@ own_query(const Job *job)
 static bool
 can_merge(const Job *first, const Job *job)
 {
-	return job->merged_form != NULL && job->merged_form == first->merged_form && !job->was_rolled_back &&
-		   strcmp(job->token, first->token) == 0 &&
+	return job->merged_form != NULL && job->merged_form == first->merged_form &&
+		   !job->was_rolled_back && strcmp(job->token, first->token) == 0 &&
 		   strcmp(own_query(job)->values[0], own_query(first)->values[0]) == 0;
 }
 

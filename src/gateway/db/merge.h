@@ -28,7 +28,10 @@ typedef struct MergedForm
  */
 extern void job_allow_merging(Job *job, const MergedForm *form);
 
-/* How many of these jobs, from the first, should run as one statement.  1 means that it runs as it is. */
+/*
+ * How many of these jobs, from the first, should run as one statement.  1 means that it runs as it
+ * is.
+ */
 extern unsigned merge_count(Job *const *jobs, unsigned count);
 
 /* Makes a job without a token, whose only query does the work of these.  The caller frees it. */

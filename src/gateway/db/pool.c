@@ -42,7 +42,10 @@ typedef struct Pool
 {
 	GPtrArray *backends;
 
-	/* A strand with jobs waiting and none running is in one of these lines, as its next job calls for. */
+	/*
+	 * A strand with jobs waiting and none running is in one of these lines, as its next job calls
+	 * for.
+	 */
 	GQueue ready;
 	GQueue blocked;
 	GQueue bulky;
@@ -86,7 +89,8 @@ place_strand(Strand *strand)
 
 	if (next != NULL)
 		line = next->blocked_at != 0 ? &pool->blocked : &pool->ready;
-	if (line == strand->line || (line == &pool->ready && strand->line == &pool->bulky && next->is_bulky))
+	if (line == strand->line ||
+		(line == &pool->ready && strand->line == &pool->bulky && next->is_bulky))
 		return;
 	if (strand->line != NULL)
 		g_queue_unlink(strand->line, &strand->in_line);
@@ -94,7 +98,9 @@ place_strand(Strand *strand)
 	if (line == NULL)
 		return;
 
-	/* Most locks are soon free, so a newly blocked job does not queue behind those that are stuck. */
+	/*
+	 * Most locks are soon free, so a newly blocked job does not queue behind those that are stuck.
+	 */
 	if (line == &pool->blocked && !next->was_retried)
 		g_queue_push_head_link(line, &strand->in_line);
 	else
@@ -147,7 +153,8 @@ can_share_next_job(Strand *strand, bool with_other_strands)
 {
 	const Job *job = strand ? g_queue_peek_head(&strand->waiting) : NULL;
 
-	return job != NULL && job->may_share && !strand->has_failed && !(with_other_strands && job->was_rolled_back);
+	return job != NULL && job->may_share && !strand->has_failed &&
+		   !(with_other_strands && job->was_rolled_back);
 }
 
 static void
@@ -230,7 +237,8 @@ count_backends(const Pool *pool, bool (*condition)(const Backend *backend))
 static bool
 may_begin_bulky_job(Pool *pool)
 {
-	return pool->bulky_running < MAX(pool->backends->len - 1, 1) && account_ask(pool->account, NEED_RESULT);
+	return pool->bulky_running < MAX(pool->backends->len - 1, 1) &&
+		   account_ask(pool->account, NEED_RESULT);
 }
 
 /* Sees that the job at the head of the ready line, if there is one, may begin. */
@@ -245,7 +253,8 @@ order_ready_line(Pool *pool)
 		strand->line = &pool->ready;
 	}
 	while ((strand = g_queue_peek_head(&pool->ready)) != NULL &&
-		   ((const Job *) g_queue_peek_head(&strand->waiting))->is_bulky && !may_begin_bulky_job(pool))
+		   ((const Job *) g_queue_peek_head(&strand->waiting))->is_bulky &&
+		   !may_begin_bulky_job(pool))
 	{
 		g_queue_push_tail_link(&pool->bulky, g_queue_pop_head_link(&pool->ready));
 		strand->line = &pool->bulky;
@@ -260,7 +269,8 @@ dispatch(evutil_socket_t socket, short what, void *argument)
 	for (unsigned i = 0; i < pool->backends->len; i++)
 	{
 		Backend *backend = pool->backends->pdata[i];
-		bool may_retry = pool->blocked.length > 0 && pool->retries_running < max_retries_running(pool);
+		bool may_retry =
+			pool->blocked.length > 0 && pool->retries_running < max_retries_running(pool);
 
 		if (!backend_is_idle(backend))
 			continue;
@@ -269,7 +279,8 @@ dispatch(evutil_socket_t socket, short what, void *argument)
 			return;
 
 		/* The two lines alternate, so that neither starves the other. */
-		pool->last_run_was_retry = may_retry && (pool->ready.length == 0 || !pool->last_run_was_retry);
+		pool->last_run_was_retry =
+			may_retry && (pool->ready.length == 0 || !pool->last_run_was_retry);
 		counters.transactions++;
 		if (pool->last_run_was_retry)
 			retry_blocked_job(pool, backend);
@@ -300,7 +311,8 @@ on_finished(void *owner, GPtrArray *jobs, Outcome outcome, const Failure *failur
 {
 	Pool *pool = owner;
 	Job *first = jobs->pdata[0];
-	bool goes_again = jobs->len > 1 && (outcome == OUTCOME_ROLLED_BACK || outcome == OUTCOME_BLOCKED);
+	bool goes_again =
+		jobs->len > 1 && (outcome == OUTCOME_ROLLED_BACK || outcome == OUTCOME_BLOCKED);
 
 	if (first->was_retried)
 	{
@@ -476,7 +488,8 @@ pool_stats(void)
 {
 	unsigned working = count_backends(&workers, backend_is_connected);
 	unsigned listeners = count_backends(&listening, backend_is_connected);
-	unsigned idle = count_backends(&workers, backend_is_idle) + count_backends(&listening, backend_is_idle);
+	unsigned idle =
+		count_backends(&workers, backend_is_idle) + count_backends(&listening, backend_is_idle);
 
 	return (PoolStats){
 		.is_usable = working > 0 && listeners > 0,

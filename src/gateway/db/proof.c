@@ -48,15 +48,18 @@ find_fields(char **items, const char **fields)
 	return true;
 }
 
-/* A URL with a password has an at sign, and a connection string has semicolons.  No entity's path has either. */
+/*
+ * A URL with a password has an at sign, and a connection string has semicolons.  No entity's path
+ * has either.
+ */
 static bool
 is_safe_to_log(const char *const *fields)
 {
 	g_autofree char *resource = g_uri_unescape_string(fields[TOKEN_RESOURCE], NULL);
 	g_autofree char *key_name = g_uri_unescape_string(fields[TOKEN_KEY_NAME], NULL);
 
-	return resource != NULL && strpbrk(resource, "@;") == NULL &&
-		   key_name != NULL && strlen(key_name) <= MAX_KEY_NAME_LENGTH &&
+	return resource != NULL && strpbrk(resource, "@;") == NULL && key_name != NULL &&
+		   strlen(key_name) <= MAX_KEY_NAME_LENGTH &&
 		   strspn(fields[TOKEN_EXPIRY], G_CSET_DIGITS) == strlen(fields[TOKEN_EXPIRY]);
 }
 
@@ -86,6 +89,6 @@ proof_of_token(const char *token, const char *challenge)
 	if (signature == NULL)
 		return g_strdup("");
 	proof = hmac_in_base64(signature, challenge);
-	return g_strconcat(PREFIX "sr=", fields[TOKEN_RESOURCE], "&proof=", proof, "&se=", fields[TOKEN_EXPIRY],
-					   "&skn=", fields[TOKEN_KEY_NAME], NULL);
+	return g_strconcat(PREFIX "sr=", fields[TOKEN_RESOURCE], "&proof=", proof,
+					   "&se=", fields[TOKEN_EXPIRY], "&skn=", fields[TOKEN_KEY_NAME], NULL);
 }

@@ -7,7 +7,10 @@
 
 #include "db/job.h"
 
-/* A send has the most.  Each message that arrives makes a query, so it is worth their being one allocation. */
+/*
+ * A send has the most.  Each message that arrives makes a query, so it is worth their being one
+ * allocation.
+ */
 #define MAX_PARAMETERS 17
 
 typedef struct Query

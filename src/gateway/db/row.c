@@ -28,7 +28,8 @@ row_jsonb(Row row, int column)
 Bytes
 row_bytes(Row row, int column)
 {
-	return (Bytes){(const uint8_t *) row_text(row, column), PQgetlength(row.result, row.number, column)};
+	return (Bytes){(const uint8_t *) row_text(row, column),
+				   PQgetlength(row.result, row.number, column)};
 }
 
 int64_t

@@ -6,7 +6,10 @@
 #include "db/row.h"
 #include "db/set_up.h"
 
-/* The version comes before the challenge, so that it is known even if the extension is too old to give one. */
+/*
+ * The version comes before the challenge, so that it is known even if the extension is too old to
+ * give one.
+ */
 enum
 {
 	QUERY_SETTINGS,
@@ -20,7 +23,8 @@ static const char settings_sql[] =
 	"SELECT pg_catalog.set_config(name, value, false) "
 	"FROM (VALUES ('search_path', 'pg_catalog, pg_temp'), ('default_transaction_isolation', 'read committed'), "
 	"('intervalstyle', 'iso_8601'), ('timezone', 'UTC'), ('client_min_messages', 'error'), "
-	"('lock_timeout', '" LOCK_TIMEOUT "'), ('idle_session_timeout', '0'), ('log_parameter_max_length_on_error', '0'), "
+	"('lock_timeout', '" LOCK_TIMEOUT
+	"'), ('idle_session_timeout', '0'), ('log_parameter_max_length_on_error', '0'), "
 	"('plan_cache_mode', 'force_generic_plan'), ('jit', 'off')) setting (name, value)";
 
 Job *
@@ -40,10 +44,12 @@ check_version(const PGresult *versions, Failure *reason)
 	const char *version = PQntuples(versions) > 0 ? row_text((Row){versions, 0}, 0) : NULL;
 
 	if (version == NULL)
-		return failure_set(reason, FAILURE_BUSY, "it lacks the extension; run CREATE EXTENSION sbmsg there");
+		return failure_set(reason, FAILURE_BUSY,
+						   "it lacks the extension; run CREATE EXTENSION sbmsg there");
 	if (strverscmp(version, NEEDED_EXTENSION_VERSION) < 0)
 		return failure_set(reason, FAILURE_BUSY,
-						   "it has sbmsg %s, and this gateway needs " NEEDED_EXTENSION_VERSION " or later; "
+						   "it has sbmsg %s, and this gateway needs " NEEDED_EXTENSION_VERSION
+						   " or later; "
 						   "install that, and run ALTER EXTENSION sbmsg UPDATE there",
 						   version);
 	return true;

@@ -17,7 +17,10 @@
 
 #define RETRY_MS 500
 
-/* A busy receiver stops and starts waiting with every message, so the count is reported at most this often. */
+/*
+ * A busy receiver stops and starts waiting with every message, so the count is reported at most
+ * this often.
+ */
 #define REPORT_DELAY_MS 250
 #define REPORT_UNKNOWN (-1)
 
@@ -26,7 +29,10 @@
 #define STREAM_PERIOD (100 * G_TIME_SPAN_MILLISECOND)
 #define POLL_MS 10
 
-/* When a stream ends, each watcher listens anew and looks.  With more than these, that could outweigh the gain. */
+/*
+ * When a stream ends, each watcher listens anew and looks.  With more than these, that could
+ * outweigh the gain.
+ */
 #define MAX_POLLING_WATCHES 8
 
 typedef struct Channel
@@ -123,7 +129,10 @@ add_to_report(void *name, void *pointer, void *unused)
 	channel->reported = waiters;
 }
 
-/* One job reports all channels, and the next waits for it, so reports cannot pile up behind a slow database. */
+/*
+ * One job reports all channels, and the next waits for it, so reports cannot pile up behind a slow
+ * database.
+ */
 static void
 on_report_due(evutil_socket_t socket, short what, void *argument)
 {
@@ -161,7 +170,8 @@ free_channel(void *pointer)
 {
 	Channel *channel = pointer;
 
-	if (channel->entity != NULL && g_hash_table_lookup(channels_by_entity, channel->entity) == channel)
+	if (channel->entity != NULL &&
+		g_hash_table_lookup(channels_by_entity, channel->entity) == channel)
 		g_hash_table_remove(channels_by_entity, channel->entity);
 	g_clear_pointer(&channel->after_send, event_free);
 	g_clear_pointer(&channel->poll_timer, event_free);

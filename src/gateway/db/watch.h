@@ -29,10 +29,14 @@ typedef struct WatchHandler
 } WatchHandler;
 
 /* The session token may be absent.  The owner is woken once the watch is in force. */
-extern Watch *watch_start(const char *entity, Bytes session_token, const WatchHandler *handler, void *owner);
+extern Watch *watch_start(const char *entity, Bytes session_token, const WatchHandler *handler,
+						  void *owner);
 extern void watch_end(Watch *watch);
 
-/* Says whether the owner is idle for want of messages, and so counts in sb.stats.waiters.  At first it is not. */
+/*
+ * Says whether the owner is idle for want of messages, and so counts in sb.stats.waiters.  At first
+ * it is not.
+ */
 extern void watch_set_waiting(Watch *watch, bool is_waiting);
 
 /* There may be more than this owner can take: wakes another. */

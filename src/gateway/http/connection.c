@@ -19,7 +19,10 @@
 
 #define MAX_HEAD_SIZE (16 * KIB)
 
-/* For each connection.  It holds a request's head, an index of its headers, and the head of the response. */
+/*
+ * For each connection.  It holds a request's head, an index of its headers, and the head of the
+ * response.
+ */
 #define PARSER_MEMORY (48 * KIB)
 
 struct HttpConnection
@@ -57,7 +60,8 @@ static GHashTable *connections;
 static HttpConnection *
 find_connection(struct MHD_Connection *mhd)
 {
-	evutil_socket_t far_end = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+	evutil_socket_t far_end =
+		MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 
 	return g_hash_table_lookup(connections, &far_end);
 }
@@ -165,7 +169,9 @@ on_stop(void *state)
 {
 	HttpConnection *connection = state;
 
-	/* libmicrohttpd finishes the response that it is writing, and then finds the end of its input. */
+	/*
+	 * libmicrohttpd finishes the response that it is writing, and then finds the end of its input.
+	 */
 	connection->is_last_request = true;
 	if (connection->suspended == NULL)
 		shutdown(connection->near_end, SHUT_WR);
@@ -222,12 +228,15 @@ refuse(HttpConnection *connection, struct MHD_Connection *mhd, int status, const
 static void
 refuse_body(HttpConnection *connection, struct MHD_Connection *mhd)
 {
-	g_autofree char *reason = g_strdup_printf("the body is larger than %zu KiB", connection->route->max_body_size / KIB);
+	g_autofree char *reason =
+		g_strdup_printf("the body is larger than %zu KiB", connection->route->max_body_size / KIB);
 
 	refuse(connection, mhd, HTTP_STATUS_PAYLOAD_TOO_LARGE, reason);
 }
 
-/* If the end of a body is in doubt, a proxy and we could disagree on where the next request begins. */
+/*
+ * If the end of a body is in doubt, a proxy and we could disagree on where the next request begins.
+ */
 static bool
 read_length(const HttpRequest *request, guint64 *length)
 {
@@ -237,7 +246,8 @@ read_length(const HttpRequest *request, guint64 *length)
 	*length = 0;
 	if (encoding != NULL)
 		return declared == NULL && g_ascii_strcasecmp(encoding, "chunked") == 0;
-	return declared == NULL || g_ascii_string_to_unsigned(declared, 10, 0, G_MAXUINT64, length, NULL);
+	return declared == NULL ||
+		   g_ascii_string_to_unsigned(declared, 10, 0, G_MAXUINT64, length, NULL);
 }
 
 static void
@@ -254,7 +264,8 @@ read_head(HttpConnection *connection, struct MHD_Connection *mhd, const char *me
 		route++;
 	connection->route = *route;
 
-	if (MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size > MAX_HEAD_SIZE)
+	if (MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size >
+		MAX_HEAD_SIZE)
 		refuse(connection, mhd, HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE,
 			   "the URL and headers are larger than 16 KiB");
 	else if (reading.has_bad_header)
@@ -300,8 +311,8 @@ queue_response(HttpConnection *connection, struct MHD_Connection *mhd)
 
 /* Called for the head, for each piece of the body, for its end, and again after each suspension. */
 static enum MHD_Result
-on_request(void *argument, struct MHD_Connection *mhd, const char *path, const char *method, const char *version,
-		   const char *piece, size_t *size, void **state)
+on_request(void *argument, struct MHD_Connection *mhd, const char *path, const char *method,
+		   const char *version, const char *piece, size_t *size, void **state)
 {
 	HttpConnection *connection = find_connection(mhd);
 
@@ -333,13 +344,14 @@ http_respond(HttpConnection *connection, const HttpResponse *response)
 {
 	g_assert(connection->suspended != NULL);
 	connection->status = response->status;
-	connection->response =
-		MHD_create_response_from_buffer(response->body.size, (void *) response->body.data, MHD_RESPMEM_MUST_COPY);
+	connection->response = MHD_create_response_from_buffer(
+		response->body.size, (void *) response->body.data, MHD_RESPMEM_MUST_COPY);
 	if (connection->response == NULL)
 		g_error("out of memory");
 	if (response->content_type != NULL)
 		MHD_add_response_header(connection->response, "Content-Type", response->content_type);
-	for (const char *const *header = response->headers; header != NULL && *header != NULL; header += 2)
+	for (const char *const *header = response->headers; header != NULL && *header != NULL;
+		 header += 2)
 		MHD_add_response_header(connection->response, header[0], header[1]);
 
 	/* One good token must not buy a connection for ever. */
@@ -388,10 +400,14 @@ http_serve(Peer *peer)
 	HttpConnection *connection;
 	evutil_socket_t ends[2];
 
-	/* libmicrohttpd waits for a whole line, which a client that has mistaken the port for TLS would never send. */
+	/*
+	 * libmicrohttpd waits for a whole line, which a client that has mistaken the port for TLS would
+	 * never send.
+	 */
 	if (!g_ascii_isalpha(first) && !g_ascii_isspace(first))
 	{
-		evbuffer_add_printf(peer_output(peer), "HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n");
+		evbuffer_add_printf(peer_output(peer),
+							"HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n");
 		peer_close(peer);
 		return;
 	}

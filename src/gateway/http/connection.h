@@ -58,9 +58,12 @@ extern void http_respond(HttpConnection *connection, const HttpResponse *respons
  * A route that responds later must ask for this call, which comes instead if
  * the client leaves first.  The connection is then gone.
  */
-extern void http_on_abandon(HttpConnection *connection, void (*abandon)(void *context), void *context);
+extern void http_on_abandon(HttpConnection *connection, void (*abandon)(void *context),
+							void *context);
 
-/* Ends HTTP without a response, and frees the connection.  The caller must give the peer a handler. */
+/*
+ * Ends HTTP without a response, and frees the connection.  The caller must give the peer a handler.
+ */
 extern Peer *http_take_over(HttpConnection *connection);
 
 extern const Peer *http_peer(const HttpConnection *connection);

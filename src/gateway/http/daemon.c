@@ -7,7 +7,9 @@
 struct HttpDaemon
 {
 	struct MHD_Daemon *mhd;
-	struct event *sockets; /* its epoll descriptor, which is readable when any of its sockets is ready */
+
+	/* Its epoll descriptor, which is readable when any of its sockets is ready. */
+	struct event *sockets;
 	struct event *timer;
 };
 
@@ -31,8 +33,9 @@ HttpDaemon *
 http_daemon_new(MHD_AccessHandlerCallback on_request, const struct MHD_OptionItem *options)
 {
 	const unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME;
-	struct MHD_Daemon *mhd = MHD_start_daemon(flags, 0, NULL, NULL, on_request, NULL, MHD_OPTION_STRICT_FOR_CLIENT, 1,
-											  MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+	struct MHD_Daemon *mhd =
+		MHD_start_daemon(flags, 0, NULL, NULL, on_request, NULL, MHD_OPTION_STRICT_FOR_CLIENT, 1,
+						 MHD_OPTION_ARRAY, options, MHD_OPTION_END);
 	HttpDaemon *daemon;
 
 	if (mhd == NULL)
@@ -42,8 +45,9 @@ http_daemon_new(MHD_AccessHandlerCallback on_request, const struct MHD_OptionIte
 	}
 	daemon = g_new(HttpDaemon, 1);
 	daemon->mhd = mhd;
-	daemon->sockets = event_new(event_loop, MHD_get_daemon_info(mhd, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
-								EV_READ | EV_PERSIST, run, daemon);
+	daemon->sockets =
+		event_new(event_loop, MHD_get_daemon_info(mhd, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
+				  EV_READ | EV_PERSIST, run, daemon);
 	daemon->timer = evtimer_new(event_loop, run, daemon);
 	event_add(daemon->sockets, NULL);
 	return daemon;

@@ -64,7 +64,9 @@ http_request_set_method(HttpRequest *request, const char *name)
 bool
 http_request_add_header(HttpRequest *request, const char *name, const char *value)
 {
-	/* libmicrohttpd lets "Content-Length :" through, which a proxy may have taken for the length. */
+	/*
+	 * libmicrohttpd lets "Content-Length :" through, which a proxy may have taken for the length.
+	 */
 	if (strpbrk(name, " \t") != NULL)
 		return false;
 	for (int header = 0; header < NUM_HEADERS; header++)
@@ -78,7 +80,8 @@ http_request_add_header(HttpRequest *request, const char *name, const char *valu
 			return false;
 		earlier = request->headers[header];
 		text = g_strchomp(g_utf8_make_valid(value, -1));
-		request->headers[header] = earlier ? g_strjoin(",", earlier, text, NULL) : g_steal_pointer(&text);
+		request->headers[header] =
+			earlier ? g_strjoin(",", earlier, text, NULL) : g_steal_pointer(&text);
 	}
 	return true;
 }
@@ -86,7 +89,8 @@ http_request_add_header(HttpRequest *request, const char *name, const char *valu
 bool
 http_header_lists(const HttpRequest *request, Header header, const char *word)
 {
-	g_auto(GStrv) values = g_strsplit(request->headers[header] ? request->headers[header] : "", ",", -1);
+	g_auto(GStrv) values =
+		g_strsplit(request->headers[header] ? request->headers[header] : "", ",", -1);
 
 	for (char **value = values; *value != NULL; value++)
 	{

@@ -65,13 +65,19 @@ extern HttpRequest *http_request_new(const char *url);
 extern void http_request_free(HttpRequest *request);
 extern void http_request_set_method(HttpRequest *request, const char *name);
 
-/* Keeps the header if it is one that matters.  False if its name is bad, or it repeats one that is no list. */
+/*
+ * Keeps the header if it is one that matters.  False if its name is bad, or it repeats one that is
+ * no list.
+ */
 extern bool http_request_add_header(HttpRequest *request, const char *name, const char *value);
 
 /* Is the word among the header's comma-separated values, in any letter case? */
 extern bool http_header_lists(const HttpRequest *request, Header header, const char *word);
 
-/* Finds the path and the query, still escaped, in a URL that begins with a slash or a scheme.  False for others. */
+/*
+ * Finds the path and the query, still escaped, in a URL that begins with a slash or a scheme.
+ * False for others.
+ */
 extern bool http_split_url(const char *url, Bytes *path, Bytes *query);
 
 #endif

@@ -53,18 +53,23 @@ write_metrics(GString *text)
 	} metrics[] = {
 		{"ready", why_not_ready() == NULL, "Whether /readyz succeeds"},
 		{"connections", peer_count(), "Open connections of clients"},
-		{"unauthenticated_connections", peer_stranger_count(), "Connections that have not yet authenticated"},
+		{"unauthenticated_connections", peer_stranger_count(),
+		 "Connections that have not yet authenticated"},
 		{"connections_accepted_total", counters.connections_accepted, "Connections accepted"},
-		{"connections_refused_total", counters.connections_refused, "Connections closed for --max-connections"},
+		{"connections_refused_total", counters.connections_refused,
+		 "Connections closed for --max-connections"},
 		{"logins_refused_total", counters.logins_refused, "Keys and tokens refused"},
 		{"memory_bytes", budget_in_use(), "Memory that counts against --max-memory"},
 		{"database_connections", pool.connected, "Connections to the database that are up"},
-		{"database_connections_busy", pool.busy, "Connections to the database that are in a transaction"},
+		{"database_connections_busy", pool.busy,
+		 "Connections to the database that are in a transaction"},
 		{"operations", pool.jobs, "Operations that run in the database or wait their turn"},
-		{"operations_blocked", pool.blocked_jobs, "Operations that wait for a lock in the database"},
+		{"operations_blocked", pool.blocked_jobs,
+		 "Operations that wait for a lock in the database"},
 		{"operations_succeeded_total", counters.jobs_committed, "Operations that committed"},
 		{"operations_failed_total", counters.jobs_failed, "Operations that failed"},
-		{"transactions_total", counters.transactions, "Transactions begun; operations may share one"},
+		{"transactions_total", counters.transactions,
+		 "Transactions begun; operations may share one"},
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++)
@@ -95,14 +100,18 @@ write_page(GString *text, const char *method, const char *path)
 	return trouble ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;
 }
 
-/* A response to the first call, which is for the head, makes libmicrohttpd read no body and then hang up. */
+/*
+ * A response to the first call, which is for the head, makes libmicrohttpd read no body and then
+ * hang up.
+ */
 static enum MHD_Result
-on_request(void *argument, struct MHD_Connection *mhd, const char *path, const char *method, const char *version,
-		   const char *piece, size_t *size, void **state)
+on_request(void *argument, struct MHD_Connection *mhd, const char *path, const char *method,
+		   const char *version, const char *piece, size_t *size, void **state)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 	unsigned status = write_page(text, method, path);
-	struct MHD_Response *response = MHD_create_response_from_buffer(text->len, text->str, MHD_RESPMEM_MUST_COPY);
+	struct MHD_Response *response =
+		MHD_create_response_from_buffer(text->len, text->str, MHD_RESPMEM_MUST_COPY);
 	enum MHD_Result result;
 
 	if (response == NULL)
@@ -114,7 +123,10 @@ on_request(void *argument, struct MHD_Connection *mhd, const char *path, const c
 	return result;
 }
 
-/* The socket is libmicrohttpd's to close, which it does when it next runs and finds the connection ended. */
+/*
+ * The socket is libmicrohttpd's to close, which it does when it next runs and finds the connection
+ * ended.
+ */
 static void
 hang_up(const StatusClient *client)
 {
@@ -128,14 +140,16 @@ on_deadline(evutil_socket_t socket, short what, void *client)
 }
 
 static void
-on_connection(void *argument, struct MHD_Connection *mhd, void **state, enum MHD_ConnectionNotificationCode code)
+on_connection(void *argument, struct MHD_Connection *mhd, void **state,
+			  enum MHD_ConnectionNotificationCode code)
 {
 	StatusClient *client = *state;
 
 	if (code == MHD_CONNECTION_NOTIFY_STARTED)
 	{
 		*state = client = g_new(StatusClient, 1);
-		client->socket = MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+		client->socket =
+			MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 		client->deadline = evtimer_new(event_loop, on_deadline, client);
 		timer_set(client->deadline, DEADLINE_MS);
 		g_queue_push_tail(&clients, client);
@@ -148,11 +162,17 @@ on_connection(void *argument, struct MHD_Connection *mhd, void **state, enum MHD
 	}
 }
 
-/* A probe asks as soon as it connects, so the client that has been here longest is the least likely to be one. */
+/*
+ * A probe asks as soon as it connects, so the client that has been here longest is the least likely
+ * to be one.
+ */
 static void
 make_room(HttpDaemon *daemon)
 {
-	/* A burst is accepted in one turn of the event loop, so some may only be waiting for their answers. */
+	/*
+	 * A burst is accepted in one turn of the event loop, so some may only be waiting for their
+	 * answers.
+	 */
 	http_daemon_run(daemon);
 	if (clients.length < MAX_CONNECTIONS)
 		return;
@@ -161,14 +181,17 @@ make_room(HttpDaemon *daemon)
 }
 
 static void
-on_accept(struct evconnlistener *listener, evutil_socket_t socket, struct sockaddr *address, int length, void *daemon)
+on_accept(struct evconnlistener *listener, evutil_socket_t socket, struct sockaddr *address,
+		  int length, void *daemon)
 {
 	if (clients.length >= MAX_CONNECTIONS)
 		make_room(daemon);
 	http_daemon_add(daemon, socket);
 }
 
-/* The connection that could not be accepted is still waiting, so trying again at once would spin. */
+/*
+ * The connection that could not be accepted is still waiting, so trying again at once would spin.
+ */
 static void
 on_accept_error(struct evconnlistener *listener, void *argument)
 {

@@ -7,7 +7,9 @@
 
 #include <stdbool.h>
 
-/* Each does nothing without the option, and logs why it fails.  The first only reads the address. */
+/*
+ * Each does nothing without the option, and logs why it fails.  The first only reads the address.
+ */
 extern bool status_configure(void);
 extern bool status_start(void);
 

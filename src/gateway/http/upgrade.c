@@ -28,8 +28,10 @@ static void
 refuse(HttpConnection *connection, int status, const char *reason)
 {
 	static const char *const headers[] = {"Sec-WebSocket-Version", WEBSOCKET_VERSION, NULL};
-	HttpResponse response = {
-		.status = status, .content_type = "text/plain", .body = bytes_of_string(reason), .headers = headers};
+	HttpResponse response = {.status = status,
+							 .content_type = "text/plain",
+							 .body = bytes_of_string(reason),
+							 .headers = headers};
 
 	http_respond(connection, &response);
 }
@@ -59,10 +61,11 @@ switch_protocols(Peer *peer, const char *key, const char *subprotocol)
 
 	SHA1((const uint8_t *) challenge, strlen(challenge), digest);
 	answer = g_base64_encode(digest, sizeof(digest));
-	evbuffer_add_printf(peer_output(peer),
-						"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
-						"Sec-WebSocket-Accept: %s\r\n",
-						answer);
+	evbuffer_add_printf(
+		peer_output(peer),
+		"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+		"Sec-WebSocket-Accept: %s\r\n",
+		answer);
 	if (subprotocol != NULL)
 		evbuffer_add_printf(peer_output(peer), "Sec-WebSocket-Protocol: %s\r\n", subprotocol);
 	evbuffer_add_printf(peer_output(peer), "\r\n");
@@ -76,17 +79,22 @@ serve(HttpConnection *connection, HttpRequest *request)
 	const char *key = request->headers[HEADER_WEBSOCKET_KEY];
 	g_autofree char *subprotocol = choose_subprotocol(request);
 
-	if (request->method != HTTP_GET || !http_header_lists(request, HEADER_CONNECTION, "upgrade") || key == NULL ||
-		!g_regex_match_simple(KEY_PATTERN, key, 0, 0))
+	if (request->method != HTTP_GET || !http_header_lists(request, HEADER_CONNECTION, "upgrade") ||
+		key == NULL || !g_regex_match_simple(KEY_PATTERN, key, 0, 0))
 		refuse(connection, HTTP_STATUS_BAD_REQUEST, "the request is not a WebSocket handshake");
 	else if (g_strcmp0(request->headers[HEADER_WEBSOCKET_VERSION], WEBSOCKET_VERSION) != 0)
-		refuse(connection, HTTP_STATUS_UPGRADE_REQUIRED, "the WebSocket version must be " WEBSOCKET_VERSION);
+		refuse(connection, HTTP_STATUS_UPGRADE_REQUIRED,
+			   "the WebSocket version must be " WEBSOCKET_VERSION);
 	else if (subprotocol == NULL && request->headers[HEADER_WEBSOCKET_PROTOCOL] != NULL)
 		refuse(connection, HTTP_STATUS_BAD_REQUEST, "the subprotocol must be amqp or AMQPWSB10");
 	else if (!peer_is_stranger(http_peer(connection)))
 	{
-		/* An earlier request's token has lifted the limits that must hold until an AMQP client logs in. */
-		refuse(connection, HTTP_STATUS_BAD_REQUEST, "the handshake must be the first request of its connection");
+		/*
+		 * An earlier request's token has lifted the limits that must hold until an AMQP client logs
+		 * in.
+		 */
+		refuse(connection, HTTP_STATUS_BAD_REQUEST,
+			   "the handshake must be the first request of its connection");
 	}
 	else
 		switch_protocols(http_take_over(connection), key, subprotocol);

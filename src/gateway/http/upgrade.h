@@ -7,7 +7,10 @@
 
 #include "http/connection.h"
 
-/* The route for requests that ask for a WebSocket.  The function takes over each peer that has become one. */
+/*
+ * The route for requests that ask for a WebSocket.  The function takes over each peer that has
+ * become one.
+ */
 extern const HttpRoute *upgrade_route(void (*serve_amqp)(Peer *peer));
 
 #endif

@@ -39,7 +39,8 @@ endpoint_describe(const struct sockaddr *address, socklen_t length)
 	char host[NI_MAXHOST] = "";
 	char port[NI_MAXSERV] = "";
 
-	getnameinfo(address, length, host, sizeof(host), port, sizeof(port), NI_NUMERICHOST | NI_NUMERICSERV);
+	getnameinfo(address, length, host, sizeof(host), port, sizeof(port),
+				NI_NUMERICHOST | NI_NUMERICSERV);
 	return g_strdup_printf(address->sa_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
 }
 
@@ -48,7 +49,8 @@ is_loopback(const struct sockaddr *address)
 {
 	if (address->sa_family == AF_INET6)
 		return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *) address)->sin6_addr);
-	return ntohl(((const struct sockaddr_in *) address)->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+	return ntohl(((const struct sockaddr_in *) address)->sin_addr.s_addr) >> IN_CLASSA_NSHIFT ==
+		   IN_LOOPBACKNET;
 }
 
 bool
@@ -60,16 +62,17 @@ endpoint_is_loopback(const struct addrinfo *addresses)
 }
 
 bool
-endpoint_listen(const struct addrinfo *addresses, evconnlistener_cb on_accept, void *argument, GPtrArray *listeners)
+endpoint_listen(const struct addrinfo *addresses, evconnlistener_cb on_accept, void *argument,
+				GPtrArray *listeners)
 {
 	unsigned before = listeners->len;
 
 	for (const struct addrinfo *address = addresses; address != NULL; address = address->ai_next)
 	{
 		g_autofree char *name = endpoint_describe(address->ai_addr, address->ai_addrlen);
-		struct evconnlistener *listener =
-			evconnlistener_new_bind(event_loop, on_accept, argument, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_REUSEABLE,
-									SOMAXCONN, address->ai_addr, (int) address->ai_addrlen);
+		struct evconnlistener *listener = evconnlistener_new_bind(
+			event_loop, on_accept, argument, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_REUSEABLE, SOMAXCONN,
+			address->ai_addr, (int) address->ai_addrlen);
 		int error = errno;
 
 		if (listener != NULL)

@@ -25,8 +25,8 @@ extern bool endpoint_is_loopback(const struct addrinfo *addresses);
  * evconnlisteners to the array.  Logs why and returns false if it has none of
  * them, or if one cannot be used.
  */
-extern bool endpoint_listen(const struct addrinfo *addresses, evconnlistener_cb on_accept, void *argument,
-							GPtrArray *listeners);
+extern bool endpoint_listen(const struct addrinfo *addresses, evconnlistener_cb on_accept,
+							void *argument, GPtrArray *listeners);
 
 /* Each returns a new string, HOST:PORT in digits. */
 extern char *endpoint_describe(const struct sockaddr *address, socklen_t length);

@@ -99,7 +99,8 @@ log_failed_handshake(const Peer *peer)
 		if (ERR_GET_LIB(error) == ERR_LIB_SSL)
 			reason = ERR_reason_error_string(error);
 	}
-	log_line("%s: the TLS handshake failed: %s", peer->name, reason ? reason : "the client hung up");
+	log_line("%s: the TLS handshake failed: %s", peer->name,
+			 reason ? reason : "the client hung up");
 }
 
 static void
@@ -157,7 +158,10 @@ on_readable(struct bufferevent *socket, void *argument)
 		peer->handler->readable(peer->state);
 }
 
-/* Passes on what the socket can take of a WebSocket's output.  False if nothing remains to be written. */
+/*
+ * Passes on what the socket can take of a WebSocket's output.  False if nothing remains to be
+ * written.
+ */
 static bool
 go_on_writing(Peer *peer)
 {
@@ -200,7 +204,10 @@ on_writable(evutil_socket_t socket, short what, void *argument)
 		on_written(peer->socket, peer);
 }
 
-/* Linux calls a socket writable when a third of its buffer is free.  We leave some of that for its bookkeeping. */
+/*
+ * Linux calls a socket writable when a third of its buffer is free.  We leave some of that for its
+ * bookkeeping.
+ */
 size_t
 peer_room(Peer *peer)
 {
@@ -208,7 +215,8 @@ peer_room(Peer *peer)
 	int buffer_size = 0;
 	socklen_t length = sizeof(buffer_size);
 
-	if (evbuffer_get_length(peer_output(peer)) > 0 || evbuffer_get_length(bufferevent_get_output(peer->socket)) > 0)
+	if (evbuffer_get_length(peer_output(peer)) > 0 ||
+		evbuffer_get_length(bufferevent_get_output(peer->socket)) > 0)
 		return 0;
 	if (poll(&socket, 1, 0) == 1 && socket.revents == POLLOUT)
 	{
@@ -289,7 +297,8 @@ peer_input(Peer *peer)
 struct evbuffer *
 peer_output(Peer *peer)
 {
-	return peer->websocket ? websocket_output(peer->websocket) : bufferevent_get_output(peer->socket);
+	return peer->websocket ? websocket_output(peer->websocket)
+						   : bufferevent_get_output(peer->socket);
 }
 
 const char *
@@ -323,7 +332,8 @@ do_nothing(void *state)
 void
 peer_accept(struct bufferevent *socket, const char *name, PeerServer serve)
 {
-	static const PeerHandler undetected = {.readable = detect_protocol, .stop = close_undetected, .ended = do_nothing};
+	static const PeerHandler undetected = {
+		.readable = detect_protocol, .stop = close_undetected, .ended = do_nothing};
 	Peer *peer = g_new0(Peer, 1);
 
 	peer->socket = socket;

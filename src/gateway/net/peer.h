@@ -52,7 +52,9 @@ extern void peer_mark_authenticated(Peer *peer);
 /* Writes what is left, then closes.  The peer must not be used again; no handler is called. */
 extern void peer_close(Peer *peer);
 
-/* From here on, input and output are what a WebSocket's frames carry.  Output so far goes as it is. */
+/*
+ * From here on, input and output are what a WebSocket's frames carry.  Output so far goes as it is.
+ */
 extern void peer_start_websocket(Peer *peer);
 
 extern bool peer_is_stranger(const Peer *peer);

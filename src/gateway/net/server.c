@@ -98,11 +98,13 @@ wrap_socket(evutil_socket_t socket, const Port *port)
 	setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
 	if (!port->has_tls)
 		return bufferevent_socket_new(event_loop, socket, options);
-	return bufferevent_openssl_socket_new(event_loop, socket, tls_new(), BUFFEREVENT_SSL_ACCEPTING, options);
+	return bufferevent_openssl_socket_new(event_loop, socket, tls_new(), BUFFEREVENT_SSL_ACCEPTING,
+										  options);
 }
 
 static void
-on_accept(struct evconnlistener *listener, evutil_socket_t socket, struct sockaddr *address, int length, void *port)
+on_accept(struct evconnlistener *listener, evutil_socket_t socket, struct sockaddr *address,
+		  int length, void *port)
 {
 	g_autofree char *name = endpoint_describe(address, length);
 	bool has_room = peer_count() < (unsigned) settings.max_connections;

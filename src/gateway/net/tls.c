@@ -8,7 +8,10 @@
 
 static SSL_CTX *current;
 
-/* Without this, OpenSSL would ask the terminal.  A service has none, and at a reload the wait would stall every client. */
+/*
+ * Without this, OpenSSL would ask the terminal.  A service has none, and at a reload the wait would
+ * stall every client.
+ */
 static int
 refuse_passphrase(char *buffer, int size, int is_for_writing, void *was_asked)
 {
@@ -43,8 +46,12 @@ tls_load_certificate(void)
 		char reason[256];
 
 		ERR_error_string_n(ERR_get_error(), reason, sizeof(reason));
-		log_line("could not use certificate \"%s\" with key \"%s\": %s", settings.tls_cert, settings.tls_key,
-				 is_encrypted ? "the key is encrypted; give one without a passphrase, as \"openssl pkey\" makes" : reason);
+		log_line(
+			"could not use certificate \"%s\" with key \"%s\": %s", settings.tls_cert,
+			settings.tls_key,
+			is_encrypted
+				? "the key is encrypted; give one without a passphrase, as \"openssl pkey\" makes"
+				: reason);
 
 		/* An error left in OpenSSL's queue would be blamed on the next connection that reads. */
 		ERR_clear_error();

@@ -41,14 +41,16 @@ take_frames(wslay_event_context_ptr wslay, uint8_t *buffer, size_t size, int fla
 {
 	WebSocket *websocket = argument;
 
-	if (evbuffer_get_length(websocket->frames_in) > 0 && evbuffer_get_length(websocket->input) < websocket->enough_input)
+	if (evbuffer_get_length(websocket->frames_in) > 0 &&
+		evbuffer_get_length(websocket->input) < websocket->enough_input)
 		return evbuffer_remove(websocket->frames_in, buffer, size);
 	wslay_event_set_error(wslay, WSLAY_ERR_WOULDBLOCK);
 	return -1;
 }
 
 static ssize_t
-give_frames(wslay_event_context_ptr wslay, const uint8_t *data, size_t size, int flags, void *argument)
+give_frames(wslay_event_context_ptr wslay, const uint8_t *data, size_t size, int flags,
+			void *argument)
 {
 	WebSocket *websocket = argument;
 
@@ -58,17 +60,20 @@ give_frames(wslay_event_context_ptr wslay, const uint8_t *data, size_t size, int
 }
 
 static void
-on_frame_start(wslay_event_context_ptr wslay, const struct wslay_event_on_frame_recv_start_arg *frame, void *argument)
+on_frame_start(wslay_event_context_ptr wslay,
+			   const struct wslay_event_on_frame_recv_start_arg *frame, void *argument)
 {
 	WebSocket *websocket = argument;
 
-	websocket->is_in_data_frame = frame->opcode == WSLAY_BINARY_FRAME || frame->opcode == WSLAY_CONTINUATION_FRAME;
+	websocket->is_in_data_frame =
+		frame->opcode == WSLAY_BINARY_FRAME || frame->opcode == WSLAY_CONTINUATION_FRAME;
 	if (frame->opcode == WSLAY_TEXT_FRAME)
 		fail(websocket, WSLAY_CODE_UNSUPPORTED_DATA);
 }
 
 static void
-on_payload(wslay_event_context_ptr wslay, const struct wslay_event_on_frame_recv_chunk_arg *piece, void *argument)
+on_payload(wslay_event_context_ptr wslay, const struct wslay_event_on_frame_recv_chunk_arg *piece,
+		   void *argument)
 {
 	WebSocket *websocket = argument;
 
@@ -160,7 +165,8 @@ websocket_write(WebSocket *websocket, bool is_closing)
 		evbuffer_remove(websocket->output, payload, message.msg_length);
 
 		/* Nothing may follow a close frame, so the rest is lost as if the client had hung up. */
-		if (wslay_event_get_write_enabled(websocket->wslay) && wslay_event_queue_msg(websocket->wslay, &message) != 0)
+		if (wslay_event_get_write_enabled(websocket->wslay) &&
+			wslay_event_queue_msg(websocket->wslay, &message) != 0)
 			g_error("out of memory");
 		send_queued_frames(websocket);
 	}

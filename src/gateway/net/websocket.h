@@ -19,7 +19,10 @@ extern void websocket_free(WebSocket *websocket);
 extern struct evbuffer *websocket_input(WebSocket *websocket);
 extern struct evbuffer *websocket_output(WebSocket *websocket);
 
-/* Unpacks frames until the input holds about that many bytes.  Their pongs go out with websocket_write(). */
+/*
+ * Unpacks frames until the input holds about that many bytes.  Their pongs go out with
+ * websocket_write().
+ */
 extern void websocket_read(WebSocket *websocket, size_t enough);
 
 /* Has the client closed the WebSocket, or broken its rules?  Then no more input will come. */

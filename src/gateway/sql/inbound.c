@@ -109,8 +109,8 @@ static BodyForm
 set_body(Arguments *arguments, const Sections *sections)
 {
 	const AmqpValue *first = &sections->first_body;
-	bool is_alone = sections->body.data != NULL &&
-					first->encoded.data + first->encoded.size == sections->body.data + sections->body.size;
+	bool is_alone = sections->body.data != NULL && first->encoded.data + first->encoded.size ==
+													   sections->body.data + sections->body.size;
 
 	if (sections->body.data == NULL)
 	{
@@ -174,17 +174,22 @@ set_annotated(Arguments *arguments, const AmqpValue *annotations, Failure *failu
 	if (key.type == AMQP_BINARY && is_sql_text(key.content))
 		key.type = AMQP_STRING;
 	if (field_needs_original(&key))
-		return failure_set(failure, FAILURE_BAD_ARGUMENT, "The annotation %s must be a string without a NUL.", ANNOTATION_PARTITION_KEY);
+		return failure_set(failure, FAILURE_BAD_ARGUMENT,
+						   "The annotation %s must be a string without a NUL.",
+						   ANNOTATION_PARTITION_KEY);
 	arguments->values[ARG_PARTITION_KEY] = field_spell(&key, &arguments->made[ARG_PARTITION_KEY]);
 
 	/* The JavaScript SDK turns the times in a raw message that it receives into numbers. */
 	if (time.type == AMQP_TIMESTAMP || amqp_integer(&time, &integer))
 	{
-		arguments->scheduled_at = GINT64_TO_BE((bounded_time(&time) - POSTGRES_EPOCH_MILLISECONDS) * 1000);
-		arguments->values[ARG_SCHEDULED_AT] = (Bytes){(const uint8_t *) &arguments->scheduled_at, sizeof(int64_t)};
+		arguments->scheduled_at =
+			GINT64_TO_BE((bounded_time(&time) - POSTGRES_EPOCH_MILLISECONDS) * 1000);
+		arguments->values[ARG_SCHEDULED_AT] =
+			(Bytes){(const uint8_t *) &arguments->scheduled_at, sizeof(int64_t)};
 	}
 	else if (time.type != AMQP_NULL)
-		return failure_set(failure, FAILURE_BAD_ARGUMENT, "The annotation %s must be a timestamp.", ANNOTATION_SCHEDULED_TIME);
+		return failure_set(failure, FAILURE_BAD_ARGUMENT, "The annotation %s must be a timestamp.",
+						   ANNOTATION_SCHEDULED_TIME);
 	return true;
 }
 
@@ -213,7 +218,8 @@ set_arguments(Arguments *arguments, Bytes message, Failure *failure)
 	set_jsonb(arguments, ARG_PROPERTY_TYPES, types);
 	set_ttl(arguments, &envelope);
 	for (int i = 0; i < NUM_TEXT_FIELDS; i++)
-		arguments->values[ARG_FIRST_FIELD + i] = field_spell(&envelope.fields[text_fields[i]], &arguments->made[ARG_FIRST_FIELD + i]);
+		arguments->values[ARG_FIRST_FIELD + i] =
+			field_spell(&envelope.fields[text_fields[i]], &arguments->made[ARG_FIRST_FIELD + i]);
 
 	envelope.body_form = set_body(arguments, &envelope.sections);
 	envelope_write(arguments->envelope, &envelope, bytes_of_array(arguments->originals));
@@ -228,7 +234,9 @@ add_to_total(size_t *total, const Arguments *arguments, Failure *failure)
 	for (int i = 0; i < NUM_ARGS; i++)
 		*total += sizeof(int32_t) + arguments->values[i].size;
 	if (*total > MAX_QUERY_BYTES)
-		return failure_set(failure, FAILURE_TOO_LARGE, "The send takes more than %zu bytes in the database's terms.", MAX_QUERY_BYTES);
+		return failure_set(failure, FAILURE_TOO_LARGE,
+						   "The send takes more than %zu bytes in the database's terms.",
+						   MAX_QUERY_BYTES);
 	return true;
 }
 
@@ -267,7 +275,8 @@ add_many(Job *job, Arguments *arguments, const Bytes *messages, size_t count, Fa
 	size_t total = 0;
 	size_t done = 0;
 
-	while (done < count && set_arguments(arguments, messages[done], failure) && add_to_total(&total, arguments, failure))
+	while (done < count && set_arguments(arguments, messages[done], failure) &&
+		   add_to_total(&total, arguments, failure))
 	{
 		extend_arrays(arrays, done++, arguments);
 		arguments_reset(arguments);
@@ -283,7 +292,8 @@ add_many(Job *job, Arguments *arguments, const Bytes *messages, size_t count, Fa
 }
 
 bool
-inbound_add_send(Job *job, const char *entity, const Bytes *messages, size_t count, Failure *failure)
+inbound_add_send(Job *job, const char *entity, const Bytes *messages, size_t count,
+				 Failure *failure)
 {
 	g_autoptr(GByteArray) originals = g_byte_array_new();
 	g_autoptr(GByteArray) envelope = g_byte_array_new();

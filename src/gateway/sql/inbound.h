@@ -11,9 +11,13 @@
  * Adds one query that sends the encoded messages in order, and gives a row for
  * each with its sequence number.  On failure the job is fit only to be freed.
  */
-extern bool inbound_add_send(Job *job, const char *entity, const Bytes *messages, size_t count, Failure *failure);
+extern bool inbound_add_send(Job *job, const char *entity, const Bytes *messages, size_t count,
+							 Failure *failure);
 
-/* For a job that may share, does nothing but send one message, and whose result nobody reads.  See merge.h. */
+/*
+ * For a job that may share, does nothing but send one message, and whose result nobody reads.  See
+ * merge.h.
+ */
 extern void inbound_allow_merging(Job *job);
 
 #endif

@@ -85,9 +85,11 @@ failed_deliveries(Row row, OutboundKind kind)
 	bool all_failed;
 
 	if (is_dead_letter(row))
-		all_failed = bytes_spell(reason, "MaxDeliveryCountExceeded") || bytes_spell(reason, "TTLExpiredException");
+		all_failed = bytes_spell(reason, "MaxDeliveryCountExceeded") ||
+					 bytes_spell(reason, "TTLExpiredException");
 	else
-		all_failed = (kind == OUTBOUND_PEEKED || kind == OUTBOUND_PEEKED_WITHOUT_BODY) && row_is_null(row, COLUMN_LOCKED_UNTIL);
+		all_failed = (kind == OUTBOUND_PEEKED || kind == OUTBOUND_PEEKED_WITHOUT_BODY) &&
+					 row_is_null(row, COLUMN_LOCKED_UNTIL);
 	return all_failed || count == 0 ? count : count - 1;
 }
 
@@ -107,7 +109,8 @@ put_ttl(GByteArray *out, int64_t ttl, Dialect dialect)
 }
 
 static void
-put_header(GByteArray *out, const Envelope *envelope, Lifetime lifetime, int64_t deliveries, Dialect dialect)
+put_header(GByteArray *out, const Envelope *envelope, Lifetime lifetime, int64_t deliveries,
+		   Dialect dialect)
 {
 	size_t list;
 
@@ -130,7 +133,8 @@ annotate(GByteArray *out, const char *key, AmqpType type, Row row, int column)
 	if (type == AMQP_STRING)
 		amqp_put_bytes(out, type, row_bytes(row, column));
 	else
-		amqp_put_integer(out, type, type == AMQP_TIMESTAMP ? bounded_time(row, column) : row_int(row, column));
+		amqp_put_integer(out, type,
+						 type == AMQP_TIMESTAMP ? bounded_time(row, column) : row_int(row, column));
 }
 
 static MessageState
@@ -138,11 +142,13 @@ state_of(Row row, OutboundKind kind)
 {
 	Bytes state = row_bytes(row, COLUMN_STATE);
 
-	if (kind == OUTBOUND_RECEIVED_DEFERRED || kind == OUTBOUND_DELETED_DEFERRED || bytes_spell(state, "deferred"))
+	if (kind == OUTBOUND_RECEIVED_DEFERRED || kind == OUTBOUND_DELETED_DEFERRED ||
+		bytes_spell(state, "deferred"))
 		return STATE_DEFERRED;
 
 	/* Service Bus says that a message was scheduled when it delivers it, too. */
-	if ((kind == OUTBOUND_RECEIVED || kind == OUTBOUND_DELETED) && !row_is_null(row, COLUMN_SCHEDULED_AT) && !is_dead_letter(row))
+	if ((kind == OUTBOUND_RECEIVED || kind == OUTBOUND_DELETED) &&
+		!row_is_null(row, COLUMN_SCHEDULED_AT) && !is_dead_letter(row))
 		return STATE_SCHEDULED;
 	return bytes_spell(state, "scheduled") ? STATE_SCHEDULED : STATE_ACTIVE;
 }
@@ -180,9 +186,11 @@ put_message_annotations(GByteArray *out, const Envelope *envelope, Row row, Outb
 
 	amqp_put_descriptor(out, SECTION_MESSAGE_ANNOTATIONS);
 	map = amqp_open(out, AMQP_MAP);
-	annotations_put_members(out, SECTION_MESSAGE_ANNOTATIONS, &envelope->sections.message_annotations);
+	annotations_put_members(out, SECTION_MESSAGE_ANNOTATIONS,
+							&envelope->sections.message_annotations);
 	annotate(out, ANNOTATION_SEQUENCE_NUMBER, AMQP_LONG, row, OUTBOUND_SEQUENCE_NUMBER);
-	annotate(out, ANNOTATION_ENQUEUE_SEQUENCE_NUMBER, AMQP_LONG, row, COLUMN_ENQUEUED_SEQUENCE_NUMBER);
+	annotate(out, ANNOTATION_ENQUEUE_SEQUENCE_NUMBER, AMQP_LONG, row,
+			 COLUMN_ENQUEUED_SEQUENCE_NUMBER);
 	annotate(out, ANNOTATION_ENQUEUED_TIME, AMQP_TIMESTAMP, row, COLUMN_ENQUEUED_AT);
 	if (!hides_lock(kind))
 		annotate(out, ANNOTATION_LOCKED_UNTIL, AMQP_TIMESTAMP, row, COLUMN_LOCKED_UNTIL);
@@ -232,14 +240,18 @@ put_fields(GByteArray *out, const Envelope *envelope, Row row, Lifetime lifetime
 		if (field == FIELD_USER_ID || field == FIELD_GROUP_SEQUENCE)
 			amqp_put_value(out, &kept[field]);
 		else if (field == FIELD_CONTENT_ENCODING)
-			amqp_put_bytes(out, AMQP_SYMBOL, amqp_is_text(encoding) ? encoding->content : (Bytes){0});
+			amqp_put_bytes(out, AMQP_SYMBOL,
+						   amqp_is_text(encoding) ? encoding->content : (Bytes){0});
 		else if (field == FIELD_ABSOLUTE_EXPIRY_TIME)
 			put_expiry_and_creation(out, &kept[FIELD_CREATION_TIME], lifetime);
 		else if (field != FIELD_CREATION_TIME)
 			field_put(out, field, texts[field], &kept[field]);
 	}
 
-	/* Most fields are null, and each costs the client time.  The Python SDK counts on whole lists in other places. */
+	/*
+	 * Most fields are null, and each costs the client time.  The Python SDK counts on whole lists
+	 * in other places.
+	 */
 	if (dialect == DIALECT_PYTHON)
 		amqp_close(out, list);
 	else
@@ -264,7 +276,8 @@ is_body_sections(Bytes bytes)
 	Sections sections;
 	Failure ignored;
 
-	return bytes.size > 0 && sections_read(bytes, &sections, &ignored) && sections.body.size == bytes.size;
+	return bytes.size > 0 && sections_read(bytes, &sections, &ignored) &&
+		   sections.body.size == bytes.size;
 }
 
 /* A body that is not of the form that the envelope claims goes out as data. */

@@ -10,11 +10,11 @@
 
 /* What to select from sb.receive(), sb.receive_deferred() or sb.peek(). */
 #define OUTBOUND_COLUMNS OUTBOUND_COLUMNS_WITH("state")
-#define OUTBOUND_COLUMNS_WITH(state)                                                                \
-	"lock_token, sequence_number, enqueued_sequence_number, entity, " state ", delivery_count, "    \
+#define OUTBOUND_COLUMNS_WITH(state) \
+	"lock_token, sequence_number, enqueued_sequence_number, entity, " state ", delivery_count, " \
 	"enqueued_at, locked_until, expires_at, scheduled_at, dead_letter_reason, dead_letter_source, " \
-	"body, body_bytes, properties, property_types, envelope, "                                      \
-	"message_id, correlation_id, session_id, subject, content_type, to_address, reply_to, "         \
+	"body, body_bytes, properties, property_types, envelope, " \
+	"message_id, correlation_id, session_id, subject, content_type, to_address, reply_to, " \
 	"reply_to_session_id, partition_key"
 #define OUTBOUND_LOCK_TOKEN 0
 #define OUTBOUND_SEQUENCE_NUMBER 1

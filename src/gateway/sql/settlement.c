@@ -17,7 +17,8 @@ static const char *const queries[] = {
 	[SETTLE_ABANDON] = "SELECT sb.abandon(token, " CHANGES ")" FOR_EACH_TOKEN,
 	[SETTLE_RELEASE] = "SELECT sb.release(token)" FOR_EACH_TOKEN,
 	[SETTLE_DEFER] = "SELECT sb.defer(token, " CHANGES ")" FOR_EACH_TOKEN,
-	[SETTLE_DEAD_LETTER] = "SELECT sb.dead_letter(token, " CHANGES ", reason => $4, description => $5)" FOR_EACH_TOKEN,
+	[SETTLE_DEAD_LETTER] =
+		"SELECT sb.dead_letter(token, " CHANGES ", reason => $4, description => $5)" FOR_EACH_TOKEN,
 };
 
 static bool
@@ -39,7 +40,8 @@ add_changes(Job *job, const AmqpValue *changes, const char *const *skip, Failure
  * would keep that message in its queue.  So what SQL cannot hold becomes U+FFFD.
  */
 static bool
-add_detail(Job *job, const AmqpValue *given, const AmqpValue *changes, const char *key, Failure *failure)
+add_detail(Job *job, const AmqpValue *given, const AmqpValue *changes, const char *key,
+		   Failure *failure)
 {
 	AmqpValue value = given->type != AMQP_NULL ? *given : amqp_lookup(changes, key);
 	g_autofree char *text = NULL;
@@ -53,7 +55,8 @@ add_detail(Job *job, const AmqpValue *given, const AmqpValue *changes, const cha
 }
 
 bool
-settlement_add_all(Job *job, const Settlement *settlement, GByteArray *lock_tokens, Failure *failure)
+settlement_add_all(Job *job, const Settlement *settlement, GByteArray *lock_tokens,
+				   Failure *failure)
 {
 	static const char *const details[] = {REASON_KEY, DESCRIPTION_KEY, NULL};
 	const AmqpValue *changes = &settlement->changes;

@@ -28,9 +28,11 @@ typedef struct Settlement
 } Settlement;
 
 /* On failure the job is fit only to be freed. */
-extern bool settlement_add(Job *job, const Settlement *settlement, Bytes lock_token, Failure *failure);
+extern bool settlement_add(Job *job, const Settlement *settlement, Bytes lock_token,
+						   Failure *failure);
 
 /* The same for each uuid of an array from array_new(), which it takes over. */
-extern bool settlement_add_all(Job *job, const Settlement *settlement, GByteArray *lock_tokens, Failure *failure);
+extern bool settlement_add_all(Job *job, const Settlement *settlement, GByteArray *lock_tokens,
+							   Failure *failure);
 
 #endif

@@ -8,9 +8,11 @@
 #include "sql/outbound.h"
 
 /* A last column, which makes the server warn of a large row before it sends it.  See backend.c. */
-#define WARN_IF_LARGE(size) ", CASE WHEN " size " > " G_STRINGIFY(LARGE_ROW_SIZE) " THEN sb._announce_large_row() END"
+#define WARN_IF_LARGE(size) \
+	", CASE WHEN " size " > " G_STRINGIFY(LARGE_ROW_SIZE) " THEN sb._announce_large_row() END"
 
-#define MESSAGE_SIZE "coalesce(octet_length(body), octet_length(body_bytes), 0) + coalesce(octet_length(envelope), 0)"
+#define MESSAGE_SIZE \
+	"coalesce(octet_length(body), octet_length(body_bytes), 0) + coalesce(octet_length(envelope), 0)"
 #define MESSAGE_COLUMNS OUTBOUND_COLUMNS WARN_IF_LARGE(MESSAGE_SIZE)
 
 /* Not always peeking spares entities that are disabled or forward their messages. */
@@ -31,10 +33,10 @@ const char sql_receive[] =
  * it is locked, but sb.messages shows that it will not become available.  That is read once
  * for the whole page, and only if the page has a locked message.
  */
-#define PEEKED_STATE                                                                                    \
-	"CASE WHEN state = 'locked' AND sequence_number IN ("                                               \
-	"  SELECT m.sequence_number FROM sb.messages m"                                                     \
-	"  WHERE m.entity = (SELECT entity FROM page LIMIT 1) AND m.available_at IS NULL"                   \
+#define PEEKED_STATE \
+	"CASE WHEN state = 'locked' AND sequence_number IN (" \
+	"  SELECT m.sequence_number FROM sb.messages m" \
+	"  WHERE m.entity = (SELECT entity FROM page LIMIT 1) AND m.available_at IS NULL" \
 	"    AND m.sequence_number = ANY (ARRAY(SELECT sequence_number FROM page WHERE state = 'locked')))" \
 	" THEN 'deferred' ELSE state END"
 

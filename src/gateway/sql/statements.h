@@ -24,7 +24,10 @@ extern const char sql_try_receiving[];
 /* Given an entity, a count, a session token and a size.  Gives OUTBOUND_COLUMNS. */
 extern const char sql_receive[];
 
-/* Given an entity, a count, a first sequence number, a session id and a size.  Gives OUTBOUND_COLUMNS. */
+/*
+ * Given an entity, a count, a first sequence number, a session id and a size.  Gives
+ * OUTBOUND_COLUMNS.
+ */
 extern const char sql_peek[];
 
 /*
@@ -45,7 +48,10 @@ extern const char sql_cancel_scheduled[];
 /* Given an entity, a time, a count and a session id.  Gives the number deleted. */
 extern const char sql_delete_messages[];
 
-/* Given an entity and a session id.  Gives the id, the token, the end of the lock and the milliseconds until then. */
+/*
+ * Given an entity and a session id.  Gives the id, the token, the end of the lock and the
+ * milliseconds until then.
+ */
 extern const char sql_accept_session[];
 
 /* Given a session token. */
@@ -58,7 +64,10 @@ extern const char sql_renew_session[];
 extern const char sql_set_session_state[];
 extern const char sql_get_session_state[];
 
-/* Given an entity, whether to list all that are in use, else a time, an offset and a limit.  Gives ids. */
+/*
+ * Given an entity, whether to list all that are in use, else a time, an offset and a limit.  Gives
+ * ids.
+ */
 extern const char sql_list_sessions[];
 
 /* Given a subscription and a name. */

@@ -26,13 +26,15 @@ endpoint_count_clearable(const Endpoint *endpoint, unsigned limit, size_t *room)
 	uint32_t credit = endpoint->credit;
 	unsigned count = 0;
 
-	for (const GList *node = endpoint->queued.head; node != NULL && count < limit; node = node->next)
+	for (const GList *node = endpoint->queued.head; node != NULL && count < limit;
+		 node = node->next)
 	{
 		const Delivery *delivery = node->data;
 		size_t frames = (delivery->held + per_frame - 1) / per_frame;
 		size_t size = delivery->held + frames * TRANSFER_OVERHEAD;
 
-		if (!delivery_awaits_clearance(delivery) || (credit == 0 && !delivery->has_begun) || frames > window || size > *room)
+		if (!delivery_awaits_clearance(delivery) || (credit == 0 && !delivery->has_begun) ||
+			frames > window || size > *room)
 			break;
 		credit -= !delivery->has_begun;
 		window -= frames;

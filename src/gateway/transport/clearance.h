@@ -15,7 +15,10 @@
 /* With this much room, the tail of any message can be cleared. */
 #define MIN_CLEARANCE_ROOM 512
 
-/* As delivery_send_settled().  The delivery lasts until it is cleared or withdrawn, or its endpoint is released. */
+/*
+ * As delivery_send_settled().  The delivery lasts until it is cleared or withdrawn, or its endpoint
+ * is released.
+ */
 extern Delivery *delivery_send_held(Endpoint *endpoint, GByteArray *message);
 
 /*
@@ -24,7 +27,9 @@ extern Delivery *delivery_send_held(Endpoint *endpoint, GByteArray *message);
  */
 extern unsigned endpoint_count_clearable(const Endpoint *endpoint, unsigned limit, size_t *room);
 
-/* For one that is too large for that.  All but a short tail goes ahead, and then it is held again. */
+/*
+ * For one that is too large for that.  All but a short tail goes ahead, and then it is held again.
+ */
 extern void delivery_hold_only_tail(Delivery *delivery);
 
 extern void delivery_clear(Delivery *delivery);

@@ -154,7 +154,10 @@ write_frame(Delivery *delivery)
 	session->client_window--;
 }
 
-/* Only now can the client's word settle it: a range of ids must not complete a message that it has not had. */
+/*
+ * Only now can the client's word settle it: a range of ids must not complete a message that it has
+ * not had.
+ */
 static void
 finish_delivery(Delivery *delivery)
 {
@@ -191,7 +194,8 @@ delivery_queue(Endpoint *endpoint, GByteArray *message, void *owner)
 {
 	Delivery *delivery = g_new0(Delivery, 1);
 
-	g_assert(endpoint->is_attached && !endpoint->is_released && !endpoint->client_sends && message->len > 0);
+	g_assert(endpoint->is_attached && !endpoint->is_released && !endpoint->client_sends &&
+			 message->len > 0);
 	delivery->endpoint = endpoint;
 	delivery->owner = owner;
 	delivery->message = message;
@@ -283,7 +287,8 @@ deliveries_send(Session *session)
 }
 
 Delivery *
-delivery_send(Endpoint *endpoint, const uint8_t tag[DELIVERY_TAG_SIZE], GByteArray *message, void *owner)
+delivery_send(Endpoint *endpoint, const uint8_t tag[DELIVERY_TAG_SIZE], GByteArray *message,
+			  void *owner)
 {
 	Delivery *delivery = delivery_queue(endpoint, message, owner);
 
@@ -323,13 +328,17 @@ bool
 deliveries_take_disposition(Session *session, const Frame *frame, Failure *failure)
 {
 	uint32_t first = frame_number(frame, DISPOSITION_FIRST);
-	uint32_t span = frame_has(frame, DISPOSITION_LAST) ? frame_number(frame, DISPOSITION_LAST) - first : 0;
+	uint32_t span =
+		frame_has(frame, DISPOSITION_LAST) ? frame_number(frame, DISPOSITION_LAST) - first : 0;
 	Disposition disposition = {frame->fields[DISPOSITION_STATE], span + 1};
 
 	if (span > INT32_MAX)
-		return failure_set(failure, FAILURE_FRAMING, "A disposition's last delivery comes before its first.");
+		return failure_set(failure, FAILURE_FRAMING,
+						   "A disposition's last delivery comes before its first.");
 
-	/* We settle what the client sends in the act of answering it, so a sender has nothing to add. */
+	/*
+	 * We settle what the client sends in the act of answering it, so a sender has nothing to add.
+	 */
 	if (!frame_flag(frame, DISPOSITION_IS_RECEIVER))
 		return true;
 
@@ -338,7 +347,8 @@ deliveries_take_disposition(Session *session, const Frame *frame, Failure *failu
 	{
 		for (uint32_t i = 0; i <= span; i++)
 		{
-			Delivery *delivery = g_hash_table_lookup(session->unsettled_by_id, GUINT_TO_POINTER(first + i));
+			Delivery *delivery =
+				g_hash_table_lookup(session->unsettled_by_id, GUINT_TO_POINTER(first + i));
 
 			if (delivery != NULL)
 				dispose(delivery, frame, &disposition);

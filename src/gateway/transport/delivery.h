@@ -13,8 +13,8 @@
  * window and the output allow.  The first returns a delivery that lasts until
  * it is settled or its endpoint is released.
  */
-extern Delivery *delivery_send(Endpoint *endpoint, const uint8_t tag[DELIVERY_TAG_SIZE], GByteArray *message,
-							   void *owner);
+extern Delivery *delivery_send(Endpoint *endpoint, const uint8_t tag[DELIVERY_TAG_SIZE],
+							   GByteArray *message, void *owner);
 extern void delivery_send_settled(Endpoint *endpoint, GByteArray *message);
 
 /* Frees a delivery that has been written, and tells the client unless it has settled it itself. */
@@ -23,7 +23,10 @@ extern void delivery_settle(Delivery *delivery, DeliveryState state, const Failu
 /* How many more messages the client is ready for, beyond those that are queued. */
 extern uint32_t endpoint_room(const Endpoint *endpoint);
 
-/* How many messages of one frame the window has room for.  When that rises from 0, progressed() is called. */
+/*
+ * How many messages of one frame the window has room for.  When that rises from 0, progressed() is
+ * called.
+ */
 extern uint32_t session_room(const Session *session);
 
 /* Whether a queued message has its credit, and waits only for the window or the output. */

@@ -63,7 +63,8 @@ endpoint_take_attach(Session *session, const Frame *frame)
 	endpoint->client_sends = !frame_flag(frame, ATTACH_IS_RECEIVER);
 	if (endpoint->client_sends)
 		endpoint->delivery_count = frame_number(frame, ATTACH_INITIAL_DELIVERY_COUNT);
-	g_hash_table_insert(session->by_client_handle, GUINT_TO_POINTER(endpoint->client_handle), endpoint);
+	g_hash_table_insert(session->by_client_handle, GUINT_TO_POINTER(endpoint->client_handle),
+						endpoint);
 	transport->link_count++;
 	transport->handler->attached(transport->owner, endpoint);
 }
@@ -110,7 +111,8 @@ echo_terminus(GByteArray *out, const Endpoint *endpoint, int field, const Attach
 	if (answer == NULL || theirs.type == AMQP_NULL)
 		amqp_put_null(out);
 	else
-		endpoint_put_terminus(out, field == ATTACH_SOURCE, amqp_is_text(&address) ? address.content : (Bytes){0},
+		endpoint_put_terminus(out, field == ATTACH_SOURCE,
+							  amqp_is_text(&address) ? address.content : (Bytes){0},
 							  field == ATTACH_SOURCE ? answer->filters : (Bytes){0});
 }
 
@@ -125,8 +127,11 @@ send_attach(Endpoint *endpoint, const AttachAnswer *answer)
 	amqp_put_bytes(out, AMQP_STRING, endpoint_field(endpoint, ATTACH_NAME).content);
 	amqp_put_integer(out, AMQP_UINT, endpoint->handle);
 	amqp_put_integer(out, AMQP_BOOLEAN, endpoint->client_sends);
-	amqp_put_integer(out, AMQP_UBYTE, sender_mode.type == AMQP_NULL ? SENDER_SETTLE_MIXED : (int64_t) sender_mode.bits);
-	amqp_put_integer(out, AMQP_UBYTE, (int64_t) endpoint_field(endpoint, ATTACH_RECEIVER_SETTLE_MODE).bits);
+	amqp_put_integer(out, AMQP_UBYTE,
+					 sender_mode.type == AMQP_NULL ? SENDER_SETTLE_MIXED
+												   : (int64_t) sender_mode.bits);
+	amqp_put_integer(out, AMQP_UBYTE,
+					 (int64_t) endpoint_field(endpoint, ATTACH_RECEIVER_SETTLE_MODE).bits);
 	echo_terminus(out, endpoint, ATTACH_SOURCE, answer);
 	echo_terminus(out, endpoint, ATTACH_TARGET, answer);
 	amqp_put_null(out); /* unsettled */
@@ -161,7 +166,8 @@ static void
 send_detach(Endpoint *endpoint)
 {
 	Session *session = endpoint->session;
-	bool closes = !endpoint->client_awaits_detach || endpoint->client_has_closed || !endpoint->is_attached;
+	bool closes =
+		!endpoint->client_awaits_detach || endpoint->client_has_closed || !endpoint->is_attached;
 	GByteArray *out;
 
 	if (!endpoint->is_attached)
@@ -201,7 +207,8 @@ endpoint_take_leave(Endpoint *endpoint, const Frame *detach)
 {
 	Session *session = endpoint->session;
 
-	if (g_hash_table_lookup(session->by_client_handle, GUINT_TO_POINTER(endpoint->client_handle)) == endpoint)
+	if (g_hash_table_lookup(session->by_client_handle, GUINT_TO_POINTER(endpoint->client_handle)) ==
+		endpoint)
 		g_hash_table_remove(session->by_client_handle, GUINT_TO_POINTER(endpoint->client_handle));
 	endpoint->client_has_left = true;
 	endpoint->client_awaits_detach = detach != NULL;
@@ -223,7 +230,10 @@ endpoint_give_credit(Endpoint *endpoint, uint32_t credit)
 	output_flow(endpoint->session, endpoint, false);
 }
 
-/* The client counts its credit from the last message that it has seen, so those on their way use it up. */
+/*
+ * The client counts its credit from the last message that it has seen, so those on their way use it
+ * up.
+ */
 static void
 take_credit(Endpoint *endpoint, const Frame *frame)
 {
@@ -288,7 +298,8 @@ endpoint_take_transfer(Endpoint *endpoint, const Frame *frame, Failure *failure)
 	if (transfer.is_first && !has_id)
 		return failure_set(failure, FAILURE_FRAMING, "A message's first frame has no delivery id.");
 	if (!transfer.is_first && has_id && id != endpoint->arriving.id)
-		return failure_set(failure, FAILURE_FRAMING, "A message was begun before the last on its link was whole.");
+		return failure_set(failure, FAILURE_FRAMING,
+						   "A message was begun before the last on its link was whole.");
 
 	/* Later frames need not repeat what the first has said. */
 	if (transfer.is_first)
@@ -298,7 +309,8 @@ endpoint_take_transfer(Endpoint *endpoint, const Frame *frame, Failure *failure)
 		endpoint->delivery_count++;
 		endpoint->credit -= endpoint->credit > 0;
 	}
-	endpoint->arriving.client_has_settled |= frame_flag(frame, TRANSFER_SETTLED) || transfer.is_aborted;
+	endpoint->arriving.client_has_settled |=
+		frame_flag(frame, TRANSFER_SETTLED) || transfer.is_aborted;
 	endpoint->is_amid_message = !transfer.is_last;
 	transfer.receipt = endpoint->arriving;
 	transfer.message_format = endpoint->arriving_format;
@@ -315,5 +327,6 @@ void
 endpoint_answer(Endpoint *endpoint, Receipt receipt, const Failure *failure)
 {
 	if (!receipt.client_has_settled)
-		output_settlement(endpoint->session, true, receipt.id, failure ? DELIVERY_REJECTED : DELIVERY_ACCEPTED, failure);
+		output_settlement(endpoint->session, true, receipt.id,
+						  failure ? DELIVERY_REJECTED : DELIVERY_ACCEPTED, failure);
 }

@@ -29,7 +29,10 @@ extern AmqpValue endpoint_field(const Endpoint *endpoint, int field);
 /* Answers the attach, and so accepts the link. */
 extern void endpoint_attach(Endpoint *endpoint, const AttachAnswer *answer);
 
-/* Notes why the link is to end, for endpoint_release() to tell the client.  The first reason counts. */
+/*
+ * Notes why the link is to end, for endpoint_release() to tell the client.  The first reason
+ * counts.
+ */
 extern void endpoint_set_error(Endpoint *endpoint, const Failure *failure);
 
 /*
@@ -50,7 +53,10 @@ extern void endpoint_answer(Endpoint *endpoint, Receipt receipt, const Failure *
  */
 extern bool endpoint_drain(Endpoint *endpoint);
 
-/* The rest is for this layer.  An endpoint that we begin has no attach, and the client's handle comes later. */
+/*
+ * The rest is for this layer.  An endpoint that we begin has no attach, and the client's handle
+ * comes later.
+ */
 extern Endpoint *endpoint_new(Session *session, uint32_t preferred_handle);
 extern void endpoint_free(Endpoint *endpoint);
 extern void endpoint_take_attach(Session *session, const Frame *frame);

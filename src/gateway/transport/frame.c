@@ -10,7 +10,10 @@
 
 #define ERROR_DESCRIPTOR 0x1d
 
-/* Where the list of a frame that we write begins: after the header, and a descriptor of three bytes. */
+/*
+ * Where the list of a frame that we write begins: after the header, and a descriptor of three
+ * bytes.
+ */
 #define FIELDS_OFFSET (FRAME_HEADER_SIZE + 3)
 
 typedef struct Shape
@@ -63,12 +66,8 @@ static AmqpType
 type_of_letter(char letter)
 {
 	static const AmqpType types[] = {
-		['b'] = AMQP_UBYTE,
-		['f'] = AMQP_BOOLEAN,
-		['h'] = AMQP_USHORT,
-		['i'] = AMQP_UINT,
-		['l'] = AMQP_LIST,
-		['s'] = AMQP_STRING,
+		['b'] = AMQP_UBYTE, ['f'] = AMQP_BOOLEAN, ['h'] = AMQP_USHORT,
+		['i'] = AMQP_UINT,	['l'] = AMQP_LIST,	  ['s'] = AMQP_STRING,
 	};
 
 	return types[(unsigned char) g_ascii_tolower(letter)];
@@ -85,7 +84,8 @@ has_shape(const Frame *frame, const Shape *shape)
 
 		if (letter == '-' || (field->type == AMQP_NULL && g_ascii_islower(letter)))
 			continue;
-		if (field->type != type_of_letter(letter) || (field->descriptor.data != NULL && field->type != AMQP_LIST))
+		if (field->type != type_of_letter(letter) ||
+			(field->descriptor.data != NULL && field->type != AMQP_LIST))
 			return false;
 	}
 	return true;
@@ -98,9 +98,10 @@ read_body(Bytes body, FrameType type, Frame *frame, Failure *failure)
 
 	if (body.size == 0)
 		return true;
-	if (!amqp_read(&body, performative) || performative->type != AMQP_LIST || performative->descriptor.data == NULL)
-		return failure_set(failure, FAILURE_MALFORMED, "A frame is malformed, or nested more than %d deep.",
-						   AMQP_MAX_DEPTH);
+	if (!amqp_read(&body, performative) || performative->type != AMQP_LIST ||
+		performative->descriptor.data == NULL)
+		return failure_set(failure, FAILURE_MALFORMED,
+						   "A frame is malformed, or nested more than %d deep.", AMQP_MAX_DEPTH);
 	amqp_fields(performative, frame->fields, MIN(performative->count, MAX_FRAME_FIELDS));
 	frame->payload = body;
 	if (type == FRAME_SASL)
@@ -110,10 +111,12 @@ read_body(Bytes body, FrameType type, Frame *frame, Failure *failure)
 	if (frame->kind == PERFORMATIVE_NONE)
 		return failure_set(failure, FAILURE_MALFORMED, "A frame is of an unknown kind.");
 	if (!has_shape(frame, &shapes[frame->kind]))
-		return failure_set(failure, FAILURE_MALFORMED, "A frame (%s) lacks a field, or has one of the wrong type.",
+		return failure_set(failure, FAILURE_MALFORMED,
+						   "A frame (%s) lacks a field, or has one of the wrong type.",
 						   shapes[frame->kind].name);
 	if (frame->kind == PERFORMATIVE_ATTACH && performative->encoded.size > MAX_ATTACH_SIZE)
-		return failure_set(failure, FAILURE_LIMIT_EXCEEDED, "An attach may have at most %d bytes.", MAX_ATTACH_SIZE);
+		return failure_set(failure, FAILURE_LIMIT_EXCEEDED, "An attach may have at most %d bytes.",
+						   MAX_ATTACH_SIZE);
 	return true;
 }
 
@@ -144,7 +147,8 @@ frame_peek(struct evbuffer *input, FrameType type, Frame *frame, Failure *failur
 	if (bytes == NULL)
 		return FRAME_INCOMPLETE;
 	*frame = (Frame){.size = size, .channel = g_ntohs(header.channel)};
-	return read_body((Bytes){bytes + offset, size - offset}, type, frame, failure) ? FRAME_WHOLE : FRAME_BAD;
+	return read_body((Bytes){bytes + offset, size - offset}, type, frame, failure) ? FRAME_WHOLE
+																				   : FRAME_BAD;
 }
 
 uint32_t
@@ -187,7 +191,8 @@ frame_finish(GByteArray *out, size_t payload_size)
 	uint8_t descriptor = out->data[FIELDS_OFFSET - 1];
 	uint32_t size;
 
-	amqp_close_padded(out, FIELDS_OFFSET, descriptor < G_N_ELEMENTS(shapes) ? shapes[descriptor].field_count : 0);
+	amqp_close_padded(out, FIELDS_OFFSET,
+					  descriptor < G_N_ELEMENTS(shapes) ? shapes[descriptor].field_count : 0);
 	size = g_htonl(out->len + payload_size);
 	memcpy(out->data, &size, sizeof(size));
 }

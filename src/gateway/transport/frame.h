@@ -105,20 +105,27 @@ typedef struct Frame
 } Frame;
 
 /* Looks at the first frame of the input, which stays there. */
-extern FrameStatus frame_peek(struct evbuffer *input, FrameType type, Frame *frame, Failure *failure);
+extern FrameStatus frame_peek(struct evbuffer *input, FrameType type, Frame *frame,
+							  Failure *failure);
 
 /* A performative's field.  One that is missing is 0 or false. */
 extern uint32_t frame_number(const Frame *frame, int field);
 extern bool frame_flag(const Frame *frame, int field);
 extern bool frame_has(const Frame *frame, int field);
 
-/* Empties the array and begins a frame in it.  The caller puts the first fields, and then calls frame_finish(). */
+/*
+ * Empties the array and begins a frame in it.  The caller puts the first fields, and then calls
+ * frame_finish().
+ */
 extern void frame_begin(GByteArray *out, FrameType type, uint16_t channel, uint64_t descriptor);
 
 /* Ends the fields.  The frame's size allows for a payload, which the caller writes after it. */
 extern void frame_finish(GByteArray *out, size_t payload_size);
 
-/* Puts an error as a frame's field, with a description of at most so many bytes; a null for no failure. */
+/*
+ * Puts an error as a frame's field, with a description of at most so many bytes; a null for no
+ * failure.
+ */
 extern void frame_put_error(GByteArray *out, const Failure *failure, size_t max_description);
 
 #endif

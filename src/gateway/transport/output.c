@@ -86,14 +86,17 @@ transport_flush(Transport *transport)
 }
 
 void
-output_settlement(Session *session, bool is_incoming, uint32_t id, DeliveryState state, const Failure *failure)
+output_settlement(Session *session, bool is_incoming, uint32_t id, DeliveryState state,
+				  const Failure *failure)
 {
 	SettledRange *pending = &session->transport->settled;
 	SettledRange range = {session, is_incoming, state, id, id};
 
 	g_assert(failure == NULL || state == DELIVERY_REJECTED);
 
-	/* Most clients count up from a range's first id to its last, so a range must not wrap around. */
+	/*
+	 * Most clients count up from a range's first id to its last, so a range must not wrap around.
+	 */
 	if (failure == NULL && pending->session == session && pending->is_incoming == is_incoming &&
 		pending->state == state && id == pending->last + 1 && id != 0)
 	{

@@ -36,7 +36,8 @@ session_begin(Transport *transport, const Frame *frame, Failure *failure)
 	GByteArray *out;
 
 	if (frame->channel > MAX_CHANNEL || channel > MAX_CHANNEL)
-		return failure_set(failure, FAILURE_FRAMING, "A channel's number may be at most %d.", MAX_CHANNEL);
+		return failure_set(failure, FAILURE_FRAMING, "A channel's number may be at most %d.",
+						   MAX_CHANNEL);
 
 	session = g_new0(Session, 1);
 	session->transport = transport;
@@ -99,16 +100,22 @@ take_end(Session *session, const Frame *frame)
 			endpoint_take_leave(endpoint, NULL);
 	}
 
-	/* This is set last, or the last endpoint to be released would free the session under the loop. */
+	/*
+	 * This is set last, or the last endpoint to be released would free the session under the loop.
+	 */
 	session->client_has_ended = true;
 	session_end_if_done(session);
 }
 
-/* The client counts its window from the last frame that it has seen, so those on their way use it up. */
+/*
+ * The client counts its window from the last frame that it has seen, so those on their way use it
+ * up.
+ */
 static void
 take_window(Session *session, const Frame *frame)
 {
-	int32_t on_their_way = (int32_t) (session->next_outgoing_id - frame_number(frame, FLOW_NEXT_INCOMING_ID));
+	int32_t on_their_way =
+		(int32_t) (session->next_outgoing_id - frame_number(frame, FLOW_NEXT_INCOMING_ID));
 	int64_t window = (int64_t) frame_number(frame, FLOW_INCOMING_WINDOW) - MAX(on_their_way, 0);
 
 	session->client_window = MAX(window, 0);
@@ -121,7 +128,8 @@ find_endpoint(const Session *session, const Frame *frame, int handle_field, Fail
 	Endpoint *endpoint = g_hash_table_lookup(session->by_client_handle, GUINT_TO_POINTER(handle));
 
 	if (endpoint == NULL)
-		failure_set(failure, FAILURE_FRAMING, "A frame names the handle %u, which has no link.", handle);
+		failure_set(failure, FAILURE_FRAMING, "A frame names the handle %u, which has no link.",
+					handle);
 	return endpoint;
 }
 
@@ -143,7 +151,8 @@ take_flow(Session *session, const Frame *frame, Failure *failure)
 	bool was_shut = session_room(session) == 0;
 	Endpoint *endpoint = NULL;
 
-	if (frame_has(frame, FLOW_HANDLE) && (endpoint = find_endpoint(session, frame, FLOW_HANDLE, failure)) == NULL)
+	if (frame_has(frame, FLOW_HANDLE) &&
+		(endpoint = find_endpoint(session, frame, FLOW_HANDLE, failure)) == NULL)
 		return false;
 	take_window(session, frame);
 	if (endpoint != NULL)
@@ -161,7 +170,8 @@ take_attach(Session *session, const Frame *frame, Failure *failure)
 {
 	uint32_t handle = frame_number(frame, ATTACH_HANDLE);
 
-	if (handle > MAX_HANDLE || g_hash_table_contains(session->by_client_handle, GUINT_TO_POINTER(handle)))
+	if (handle > MAX_HANDLE ||
+		g_hash_table_contains(session->by_client_handle, GUINT_TO_POINTER(handle)))
 		return failure_set(failure, FAILURE_FRAMING, "A link's handle is in use, or too large.");
 	if (!spacer_take_attach(session, frame))
 		endpoint_take_attach(session, frame);

@@ -67,7 +67,8 @@ spacer_must_precede(const Delivery *delivery)
 	const Session *session = delivery->endpoint->session;
 
 	return session->spacer != NULL && delivery->owner != NULL && !delivery->has_begun &&
-		   g_hash_table_contains(session->unsettled_by_id, GUINT_TO_POINTER(session->next_delivery_id - 1));
+		   g_hash_table_contains(session->unsettled_by_id,
+								 GUINT_TO_POINTER(session->next_delivery_id - 1));
 }
 
 GByteArray *

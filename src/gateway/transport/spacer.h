@@ -7,7 +7,10 @@
 
 #include "transport/transport.h"
 
-/* Call this for a link that is to send unsettled messages.  It does nothing unless the client needs spacers. */
+/*
+ * Call this for a link that is to send unsettled messages.  It does nothing unless the client needs
+ * spacers.
+ */
 extern void spacer_start(Session *session);
 
 /* The rest is for this layer. */

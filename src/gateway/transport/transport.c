@@ -11,7 +11,8 @@
 #define MIN_FRAME_SIZE 512
 
 Transport *
-transport_new(struct evbuffer *output, uint32_t idle_timeout, const TransportHandler *handler, void *owner)
+transport_new(struct evbuffer *output, uint32_t idle_timeout, const TransportHandler *handler,
+			  void *owner)
 {
 	Transport *transport = g_new0(Transport, 1);
 
@@ -56,11 +57,13 @@ send_open(Transport *transport)
 static bool
 take_open(Transport *transport, const Frame *frame, Failure *failure)
 {
-	uint32_t size = frame_has(frame, OPEN_MAX_FRAME_SIZE) ? frame_number(frame, OPEN_MAX_FRAME_SIZE) : UINT32_MAX;
+	uint32_t size = frame_has(frame, OPEN_MAX_FRAME_SIZE) ? frame_number(frame, OPEN_MAX_FRAME_SIZE)
+														  : UINT32_MAX;
 	AmqpValue product = amqp_lookup(&frame->fields[OPEN_PROPERTIES], "product");
 
 	if (size < MIN_FRAME_SIZE)
-		return failure_set(failure, FAILURE_FRAMING, "A client must take frames of %d bytes.", MIN_FRAME_SIZE);
+		return failure_set(failure, FAILURE_FRAMING, "A client must take frames of %d bytes.",
+						   MIN_FRAME_SIZE);
 	transport->max_frame_size = MIN(size, MAX_FRAME_SIZE);
 	transport->client_idle_timeout = frame_number(frame, OPEN_IDLE_TIMEOUT);
 	transport->product = amqp_text(&product);
@@ -71,12 +74,14 @@ take_open(Transport *transport, const Frame *frame, Failure *failure)
 bool
 transport_take_frame(Transport *transport, const Frame *frame, Failure *failure)
 {
-	Session *session = g_hash_table_lookup(transport->by_client_channel, GUINT_TO_POINTER(frame->channel));
+	Session *session =
+		g_hash_table_lookup(transport->by_client_channel, GUINT_TO_POINTER(frame->channel));
 
 	if (frame->kind == PERFORMATIVE_NONE)
 		return true;
 	if ((frame->kind == PERFORMATIVE_OPEN) == transport->is_open)
-		return failure_set(failure, FAILURE_FRAMING, "A connection must be opened first, and only once.");
+		return failure_set(failure, FAILURE_FRAMING,
+						   "A connection must be opened first, and only once.");
 
 	switch (frame->kind)
 	{
@@ -90,11 +95,15 @@ transport_take_frame(Transport *transport, const Frame *frame, Failure *failure)
 				return failure_set(failure, FAILURE_FRAMING, "A session was begun twice.");
 			return session_begin(transport, frame, failure);
 		default:
-			/* The Python SDK detaches its links after it has ended their session, which leaves nothing to do. */
+			/*
+			 * The Python SDK detaches its links after it has ended their session, which leaves
+			 * nothing to do.
+			 */
 			if (session == NULL && frame->kind == PERFORMATIVE_DETACH)
 				return true;
 			if (session == NULL)
-				return failure_set(failure, FAILURE_FRAMING, "A frame came on a channel that has no session.");
+				return failure_set(failure, FAILURE_FRAMING,
+								   "A frame came on a channel that has no session.");
 			return session_take_frame(session, frame, failure);
 	}
 }
@@ -108,7 +117,8 @@ transport_resume(Transport *transport)
 
 	/* A session that has to wait again goes to the back, so that each gets its turn. */
 	transport->is_resuming = true;
-	for (unsigned left = transport->backed_up.length; left > 0 && !output_is_full(transport); left--)
+	for (unsigned left = transport->backed_up.length; left > 0 && !output_is_full(transport);
+		 left--)
 	{
 		Session *session = g_queue_peek_head(&transport->backed_up);
 
@@ -121,7 +131,8 @@ transport_resume(Transport *transport)
 void
 transport_send_heartbeat(Transport *transport)
 {
-	static const uint8_t empty_frame[FRAME_HEADER_SIZE] = {0, 0, 0, FRAME_HEADER_SIZE, FRAME_HEADER_SIZE / 4};
+	static const uint8_t empty_frame[FRAME_HEADER_SIZE] = {0, 0, 0, FRAME_HEADER_SIZE,
+														   FRAME_HEADER_SIZE / 4};
 
 	output_add(transport, (Bytes){empty_frame, sizeof(empty_frame)});
 }

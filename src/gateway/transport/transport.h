@@ -35,7 +35,10 @@ typedef enum DeliveryState
 	DELIVERY_TRANSACTIONAL = 0x34,
 } DeliveryState;
 
-/* A message that we send.  One that goes settled is freed once it is written, and any other when it is settled. */
+/*
+ * A message that we send.  One that goes settled is freed once it is written, and any other when it
+ * is settled.
+ */
 typedef struct Delivery
 {
 	Endpoint *endpoint;
@@ -86,7 +89,10 @@ typedef struct Flow
 	int32_t added; /* since its last flow; negative if it takes credit back */
 } Flow;
 
-/* Only attached() is called for an endpoint that has no owner.  A call may free only what it is about. */
+/*
+ * Only attached() is called for an endpoint that has no owner.  A call may free only what it is
+ * about.
+ */
 typedef struct TransportHandler
 {
 	/* Must give the endpoint an owner, or release it. */
@@ -96,7 +102,10 @@ typedef struct TransportHandler
 	void (*transferred)(Endpoint *endpoint, const Transfer *transfer);
 	void (*disposed)(Delivery *delivery, const Disposition *disposition);
 
-	/* The window has opened, all that could be sent has been, or it has a reservation.  This must not call the layer. */
+	/*
+	 * The window has opened, all that could be sent has been, or it has a reservation.  This must
+	 * not call the layer.
+	 */
 	void (*progressed)(Endpoint *endpoint);
 
 	/*
@@ -196,7 +205,9 @@ struct Transport
 
 	GHashTable *by_client_channel; /* the sessions that the client has not ended */
 	GHashTable *sessions;		   /* all of them, by our channel */
-	GQueue backed_up;			   /* sessions that wait for the output to be written, or for reservations to end */
+
+	/* Sessions that wait for the output to be written, or for reservations to end. */
+	GQueue backed_up;
 	unsigned reservations;
 	bool is_resuming;
 	bool must_resume; /* the last reservation has ended */
@@ -207,13 +218,16 @@ struct Transport
 };
 
 /* Begins the output with the protocol header.  The client's has been read already. */
-extern Transport *transport_new(struct evbuffer *output, uint32_t idle_timeout, const TransportHandler *handler,
-								void *owner);
+extern Transport *transport_new(struct evbuffer *output, uint32_t idle_timeout,
+								const TransportHandler *handler, void *owner);
 
 /* Frees its sessions, endpoints and deliveries too, and calls no handler. */
 extern void transport_free(Transport *transport);
 
-/* Acts on the client's next frame.  After a failure, or the client's close, it must be given no more. */
+/*
+ * Acts on the client's next frame.  After a failure, or the client's close, it must be given no
+ * more.
+ */
 extern bool transport_take_frame(Transport *transport, const Frame *frame, Failure *failure);
 
 /*

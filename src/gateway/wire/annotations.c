@@ -14,16 +14,11 @@
 #include "wire/writer.h"
 
 static const char *const reserved_keys[] = {
-	ANNOTATION_SEQUENCE_NUMBER,
-	ANNOTATION_ENQUEUE_SEQUENCE_NUMBER,
-	ANNOTATION_ENQUEUED_TIME,
-	ANNOTATION_LOCKED_UNTIL,
-	ANNOTATION_MESSAGE_STATE,
-	ANNOTATION_DEAD_LETTER_SOURCE,
-	ANNOTATION_SCHEDULED_TIME,
-	ANNOTATION_PARTITION_KEY,
-	ANNOTATION_LOCK_TOKEN,
-	"__proto__",
+	ANNOTATION_SEQUENCE_NUMBER, ANNOTATION_ENQUEUE_SEQUENCE_NUMBER,
+	ANNOTATION_ENQUEUED_TIME,	ANNOTATION_LOCKED_UNTIL,
+	ANNOTATION_MESSAGE_STATE,	ANNOTATION_DEAD_LETTER_SOURCE,
+	ANNOTATION_SCHEDULED_TIME,	ANNOTATION_PARTITION_KEY,
+	ANNOTATION_LOCK_TOKEN,		"__proto__",
 };
 
 static bool
@@ -70,9 +65,11 @@ annotations_check(const AmqpValue *map, Failure *failure)
 		char *spelled = spell_key(&key);
 
 		if (spelled == NULL)
-			return failure_set(failure, FAILURE_MALFORMED, "The key of an annotation must be an ASCII symbol or a ulong.");
+			return failure_set(failure, FAILURE_MALFORMED,
+							   "The key of an annotation must be an ASCII symbol or a ulong.");
 		if (!g_hash_table_add(seen, spelled))
-			return failure_set(failure, FAILURE_MALFORMED, "The annotation \"%.100s\" is given twice.", spelled);
+			return failure_set(failure, FAILURE_MALFORMED,
+							   "The annotation \"%.100s\" is given twice.", spelled);
 	}
 	return true;
 }

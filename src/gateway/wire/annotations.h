@@ -21,7 +21,9 @@
 /* Refuses keys that are repeated, or are neither ASCII text nor a ulong.  The map may be a null. */
 extern bool annotations_check(const AmqpValue *map, Failure *failure);
 
-/* Appends the keys and values of a checked map, less those that are the broker's in that section. */
+/*
+ * Appends the keys and values of a checked map, less those that are the broker's in that section.
+ */
 extern void annotations_put_members(GByteArray *out, SectionCode code, const AmqpValue *map);
 
 /* Appends them as a section, unless there are none. */

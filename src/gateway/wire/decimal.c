@@ -100,7 +100,9 @@ decimal_is_from_dotnet(Bytes decimal)
 static const char *
 unpack(Bytes decimal, char buffer[MAX_DECIMAL_DIGITS + 1], int *exponent)
 {
-	const Format *format = decimal.size == DECIMAL128_SIZE ? &decimal128 : (decimal.size == 8 ? &decimal64 : &decimal32);
+	const Format *format = decimal.size == DECIMAL128_SIZE
+							   ? &decimal128
+							   : (decimal.size == 8 ? &decimal64 : &decimal32);
 	uint32_t head = load_head(decimal.data);
 	bool is_large = (head & LARGE_BITS) == LARGE_BITS;
 	int shift = (is_large ? 29 : 31) - format->exponent_bits;
@@ -194,7 +196,10 @@ parse_digits(const char *text, uint8_t coefficient[DECIMAL128_SIZE], int *expone
 	return digits;
 }
 
-/* Rewrites a coefficient so that Python's reading of it is right.  One that fits the last word already is. */
+/*
+ * Rewrites a coefficient so that Python's reading of it is right.  One that fits the last word
+ * already is.
+ */
 static void
 regroup_for_python(uint8_t coefficient[DECIMAL128_SIZE])
 {

@@ -19,7 +19,8 @@ dialect_of_product(const char *product)
 		return DIALECT_JAVA;
 
 	/* The current .NET SDK and the one before it each give the name of their assembly. */
-	if (strstr(product, "Messaging.ServiceBus") != NULL || strstr(product, "Azure.ServiceBus") != NULL)
+	if (strstr(product, "Messaging.ServiceBus") != NULL ||
+		strstr(product, "Azure.ServiceBus") != NULL)
 		return DIALECT_DOTNET;
 	return DIALECT_STANDARD;
 }

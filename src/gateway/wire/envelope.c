@@ -21,9 +21,10 @@ envelope_from_message(Bytes message, Envelope *envelope, Failure *failure)
 	if (!sections_read(message, sections, failure))
 		return false;
 	if (message.size - sections->body.size > MAX_HEADER_BYTES)
-		return failure_set(failure, FAILURE_TOO_LARGE,
-						   "The message's properties and annotations take %zu bytes, over the limit of %zu.",
-						   message.size - sections->body.size, MAX_HEADER_BYTES);
+		return failure_set(
+			failure, FAILURE_TOO_LARGE,
+			"The message's properties and annotations take %zu bytes, over the limit of %zu.",
+			message.size - sections->body.size, MAX_HEADER_BYTES);
 
 	amqp_fields(&sections->header, envelope->header, NUM_HEADER_FIELDS);
 	amqp_fields(&sections->properties, envelope->fields, NUM_PROPERTIES_FIELDS);
@@ -83,7 +84,8 @@ envelope_write(GByteArray *out, const Envelope *envelope, Bytes originals)
 	put_list_section(out, SECTION_HEADER, envelope->header, NUM_HEADER_FIELDS, keeps_header_field);
 	annotations_put_section(out, SECTION_DELIVERY_ANNOTATIONS, &sections->delivery_annotations);
 	annotations_put_section(out, SECTION_MESSAGE_ANNOTATIONS, &sections->message_annotations);
-	put_list_section(out, SECTION_PROPERTIES, envelope->fields, NUM_PROPERTIES_FIELDS, keeps_properties_field);
+	put_list_section(out, SECTION_PROPERTIES, envelope->fields, NUM_PROPERTIES_FIELDS,
+					 keeps_properties_field);
 	if (originals.size > 0)
 	{
 		size_t map;
@@ -105,9 +107,11 @@ envelope_read(Bytes stored, Envelope *envelope)
 {
 	Failure ignored;
 
-	if (stored.size >= PREFIX_SIZE && memcmp(stored.data, magic_and_version, sizeof(magic_and_version)) == 0 &&
+	if (stored.size >= PREFIX_SIZE &&
+		memcmp(stored.data, magic_and_version, sizeof(magic_and_version)) == 0 &&
 		stored.data[PREFIX_SIZE - 1] <= BODY_SECTIONS &&
-		envelope_from_message((Bytes){stored.data + PREFIX_SIZE, stored.size - PREFIX_SIZE}, envelope, &ignored))
+		envelope_from_message((Bytes){stored.data + PREFIX_SIZE, stored.size - PREFIX_SIZE},
+							  envelope, &ignored))
 		envelope->body_form = stored.data[PREFIX_SIZE - 1];
 	else
 		*envelope = (Envelope){0};

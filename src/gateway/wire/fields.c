@@ -44,14 +44,9 @@ static const FieldRule properties_rules[NUM_PROPERTIES_FIELDS] = {
 };
 
 const PropertiesField text_fields[NUM_TEXT_FIELDS] = {
-	FIELD_MESSAGE_ID,
-	FIELD_CORRELATION_ID,
-	FIELD_GROUP_ID,
-	FIELD_SUBJECT,
-	FIELD_CONTENT_TYPE,
-	FIELD_TO,
-	FIELD_REPLY_TO,
-	FIELD_REPLY_TO_GROUP_ID,
+	FIELD_MESSAGE_ID, FIELD_CORRELATION_ID,	   FIELD_GROUP_ID,
+	FIELD_SUBJECT,	  FIELD_CONTENT_TYPE,	   FIELD_TO,
+	FIELD_REPLY_TO,	  FIELD_REPLY_TO_GROUP_ID,
 };
 
 static bool
@@ -59,14 +54,17 @@ follow_rules(const AmqpValue *values, const FieldRule *rules, size_t count, Fail
 {
 	for (size_t i = 0; i < count; i++)
 	{
-		if (values[i].descriptor.data != NULL || (TYPE(values[i].type) & (rules[i].types | TYPE(AMQP_NULL))) == 0)
-			return failure_set(failure, FAILURE_MALFORMED, "The message's %s has the wrong type.", rules[i].name);
+		if (values[i].descriptor.data != NULL ||
+			(TYPE(values[i].type) & (rules[i].types | TYPE(AMQP_NULL))) == 0)
+			return failure_set(failure, FAILURE_MALFORMED, "The message's %s has the wrong type.",
+							   rules[i].name);
 	}
 	return true;
 }
 
 bool
-fields_check(const AmqpValue header[NUM_HEADER_FIELDS], const AmqpValue fields[NUM_PROPERTIES_FIELDS], Failure *failure)
+fields_check(const AmqpValue header[NUM_HEADER_FIELDS],
+			 const AmqpValue fields[NUM_PROPERTIES_FIELDS], Failure *failure)
 {
 	return follow_rules(header, header_rules, NUM_HEADER_FIELDS, failure) &&
 		   follow_rules(fields, properties_rules, NUM_PROPERTIES_FIELDS, failure);
@@ -96,7 +94,8 @@ field_spell(const AmqpValue *value, char **made)
 void
 field_put(GByteArray *out, PropertiesField field, Bytes text, const AmqpValue *original)
 {
-	AmqpType type = field == FIELD_CONTENT_TYPE || field == FIELD_CONTENT_ENCODING ? AMQP_SYMBOL : AMQP_STRING;
+	AmqpType type =
+		field == FIELD_CONTENT_TYPE || field == FIELD_CONTENT_ENCODING ? AMQP_SYMBOL : AMQP_STRING;
 	g_autofree char *former = NULL;
 
 	field_spell(original, &former);

@@ -23,6 +23,7 @@ extern bool field_needs_original(const AmqpValue *value);
 extern Bytes field_spell(const AmqpValue *value, char **made);
 
 /* Puts the original, which may be a null, if this is still its text; else the text. */
-extern void field_put(GByteArray *out, PropertiesField field, Bytes text, const AmqpValue *original);
+extern void field_put(GByteArray *out, PropertiesField field, Bytes text,
+					  const AmqpValue *original);
 
 #endif

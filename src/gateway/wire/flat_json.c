@@ -30,9 +30,11 @@ take_escape(const char **cursor, GString *text)
 		*cursor += 1;
 		return true;
 	}
-	if (strncmp(escape, "u00", 3) != 0 || !g_ascii_isxdigit(escape[3]) || !g_ascii_isxdigit(escape[4]))
+	if (strncmp(escape, "u00", 3) != 0 || !g_ascii_isxdigit(escape[3]) ||
+		!g_ascii_isxdigit(escape[4]))
 		return false;
-	g_string_append_unichar(text, g_ascii_xdigit_value(escape[3]) * 16 + g_ascii_xdigit_value(escape[4]));
+	g_string_append_unichar(text,
+							g_ascii_xdigit_value(escape[3]) * 16 + g_ascii_xdigit_value(escape[4]));
 	*cursor += 5;
 	return true;
 }

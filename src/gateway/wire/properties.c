@@ -39,7 +39,8 @@ survives(const AmqpValue *value, const Scalar *scalar)
 
 	echo = g_byte_array_new();
 	scalar_put(echo, scalar, DIALECT_STANDARD);
-	return echo->len == value->encoded.size && memcmp(echo->data, value->encoded.data, echo->len) == 0;
+	return echo->len == value->encoded.size &&
+		   memcmp(echo->data, value->encoded.data, echo->len) == 0;
 }
 
 static bool
@@ -58,14 +59,18 @@ add_members(const AmqpValue *map, const char *const *skip, GByteArray *originals
 		char *name = amqp_text(&key);
 
 		if (name == NULL)
-			return failure_set(failure, FAILURE_BAD_ARGUMENT, "The name of a property must be a string without a NUL.");
+			return failure_set(failure, FAILURE_BAD_ARGUMENT,
+							   "The name of a property must be a string without a NUL.");
 		if (!g_hash_table_add(names, name))
-			return failure_set(failure, FAILURE_BAD_ARGUMENT, "The property \"%.100s\" is given twice.", name);
+			return failure_set(failure, FAILURE_BAD_ARGUMENT,
+							   "The property \"%.100s\" is given twice.", name);
 		if (skip != NULL && g_strv_contains(skip, name))
 			continue;
 		if (amqp_is_compound(&value))
-			return failure_set(failure, FAILURE_BAD_ARGUMENT,
-							   "The property \"%.100s\" cannot be a list, a map or an array. Put nested data in the body.", name);
+			return failure_set(
+				failure, FAILURE_BAD_ARGUMENT,
+				"The property \"%.100s\" cannot be a list, a map or an array. Put nested data in the body.",
+				name);
 
 		if (originals != NULL)
 			scalar_from_amqp(&value, &scalar);
@@ -84,8 +89,8 @@ add_members(const AmqpValue *map, const char *const *skip, GByteArray *originals
 }
 
 static bool
-convert(const AmqpValue *map, const char *const *skip, GByteArray *originals,
-		char **properties, char **types, Failure *failure)
+convert(const AmqpValue *map, const char *const *skip, GByteArray *originals, char **properties,
+		char **types, Failure *failure)
 {
 	g_autoptr(GString) property_object = NULL;
 	g_autoptr(GString) type_object = NULL;
@@ -95,9 +100,11 @@ convert(const AmqpValue *map, const char *const *skip, GByteArray *originals,
 	if (map->type != AMQP_MAP && map->type != AMQP_NULL)
 		return failure_set(failure, FAILURE_BAD_ARGUMENT, "Properties must be a map.");
 	if (map->content.size > MAX_HEADER_BYTES)
-		return failure_set(failure, FAILURE_TOO_LARGE, "The properties take %zu bytes, over the limit of %zu.",
+		return failure_set(failure, FAILURE_TOO_LARGE,
+						   "The properties take %zu bytes, over the limit of %zu.",
 						   map->content.size, MAX_HEADER_BYTES);
-	if (map->count > 0 && !add_members(map, skip, originals, &property_object, &type_object, failure))
+	if (map->count > 0 &&
+		!add_members(map, skip, originals, &property_object, &type_object, failure))
 		return false;
 	*properties = flat_json_finish(&property_object);
 	*types = flat_json_finish(&type_object);
@@ -105,13 +112,15 @@ convert(const AmqpValue *map, const char *const *skip, GByteArray *originals,
 }
 
 bool
-properties_to_json(const AmqpValue *map, const char *const *skip, char **properties, char **types, Failure *failure)
+properties_to_json(const AmqpValue *map, const char *const *skip, char **properties, char **types,
+				   Failure *failure)
 {
 	return convert(map, skip, NULL, properties, types, failure);
 }
 
 bool
-properties_to_json_exactly(const AmqpValue *map, GByteArray *originals, char **properties, char **types, Failure *failure)
+properties_to_json_exactly(const AmqpValue *map, GByteArray *originals, char **properties,
+						   char **types, Failure *failure)
 {
 	return convert(map, NULL, originals, properties, types, failure);
 }
@@ -189,8 +198,8 @@ put_value(GByteArray *out, Scalar *scalar, const AmqpValue *original, Dialect di
 }
 
 void
-properties_put_exactly(GByteArray *out, const char *properties, const char *types, const AmqpValue *originals,
-					   Dialect dialect)
+properties_put_exactly(GByteArray *out, const char *properties, const char *types,
+					   const AmqpValue *originals, Dialect dialect)
 {
 	g_autoptr(GString) name = g_string_new(NULL);
 	g_autoptr(GString) text = g_string_new(NULL);
@@ -201,7 +210,8 @@ properties_put_exactly(GByteArray *out, const char *properties, const char *type
 
 	while (flat_json_next(&properties, name, &scalar.kind, text))
 	{
-		const AmqpValue *original = original_of ? g_hash_table_lookup(original_of, name->str) : NULL;
+		const AmqpValue *original =
+			original_of ? g_hash_table_lookup(original_of, name->str) : NULL;
 
 		scalar.type = type_of ? g_hash_table_lookup(type_of, name->str) : NULL;
 		amqp_put_string(out, name->str);

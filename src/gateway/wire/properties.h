@@ -14,11 +14,12 @@
  * NULL if it would be empty.  The map may be a null.  Keys in "skip", a list
  * that ends with NULL and may itself be NULL, are left out.
  */
-extern bool properties_to_json(const AmqpValue *map, const char *const *skip,
-							   char **properties, char **types, Failure *failure);
+extern bool properties_to_json(const AmqpValue *map, const char *const *skip, char **properties,
+							   char **types, Failure *failure);
 
 /* Appends a map.  Either string may be NULL. */
-extern void properties_put(GByteArray *out, const char *properties, const char *types, Dialect dialect);
+extern void properties_put(GByteArray *out, const char *properties, const char *types,
+						   Dialect dialect);
 
 /*
  * JSON and its types cannot say everything: a symbol, a NUL, -0.  The first

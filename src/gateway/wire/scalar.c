@@ -25,14 +25,10 @@ static const struct
 	const char *name;
 	const char *alias;
 } integer_types[] = {
-	[AMQP_UBYTE] = {"uint8", "ubyte"},
-	[AMQP_USHORT] = {"uint16", "ushort"},
-	[AMQP_UINT] = {"uint32", "uint"},
-	[AMQP_ULONG] = {"uint64", "ulong"},
-	[AMQP_BYTE] = {"int8", "byte"},
-	[AMQP_SHORT] = {"int16", "short"},
-	[AMQP_INT] = {"int32", "int"},
-	[AMQP_LONG] = {"int64", "long"},
+	[AMQP_UBYTE] = {"uint8", "ubyte"}, [AMQP_USHORT] = {"uint16", "ushort"},
+	[AMQP_UINT] = {"uint32", "uint"},  [AMQP_ULONG] = {"uint64", "ulong"},
+	[AMQP_BYTE] = {"int8", "byte"},	   [AMQP_SHORT] = {"int16", "short"},
+	[AMQP_INT] = {"int32", "int"},	   [AMQP_LONG] = {"int64", "long"},
 };
 
 typedef union Single
@@ -62,7 +58,8 @@ spell_floating(double number, bool is_single, Scalar *scalar)
 	scalar->type = is_single ? "float" : "double";
 	if (!isfinite(number))
 	{
-		g_string_append(scalar->text, isnan(number) ? "NaN" : (number < 0 ? "-Infinity" : "Infinity"));
+		g_string_append(scalar->text,
+						isnan(number) ? "NaN" : (number < 0 ? "-Infinity" : "Infinity"));
 		return;
 	}
 
@@ -72,7 +69,9 @@ spell_floating(double number, bool is_single, Scalar *scalar)
 		double reread;
 
 		g_snprintf(format, sizeof(format), "%%.%dg", precision);
-		g_ascii_formatd(digits, sizeof(digits), format, number == 0 ? 0 : number); /* jsonb has no -0 */
+
+		/* Jsonb has no -0. */
+		g_ascii_formatd(digits, sizeof(digits), format, number == 0 ? 0 : number);
 		reread = g_ascii_strtod(digits, NULL);
 		if ((is_single ? (float) reread : reread) == number)
 			break;
@@ -208,7 +207,9 @@ scalar_from_amqp(const AmqpValue *value, Scalar *scalar)
 			break;
 		case AMQP_CHAR:
 			scalar->type = "char";
-			g_string_append_unichar(text, value->bits != 0 && g_unichar_validate(value->bits) ? value->bits : REPLACEMENT_CHARACTER);
+			g_string_append_unichar(text, value->bits != 0 && g_unichar_validate(value->bits)
+											  ? value->bits
+											  : REPLACEMENT_CHARACTER);
 			break;
 		case AMQP_TIMESTAMP:
 			scalar->type = "timestamp";
@@ -267,7 +268,8 @@ put_whole_number(GByteArray *out, AmqpType type, const char *text)
 	uint64_t bits;
 
 	errno = 0;
-	bits = *text == '-' ? (uint64_t) g_ascii_strtoll(text, NULL, 10) : g_ascii_strtoull(text, NULL, 10);
+	bits = *text == '-' ? (uint64_t) g_ascii_strtoll(text, NULL, 10)
+						: g_ascii_strtoull(text, NULL, 10);
 	if (errno != 0)
 		return false;
 	amqp_put_integer(out, *text != '-' && bits > INT64_MAX ? AMQP_ULONG : type, (int64_t) bits);
@@ -280,7 +282,8 @@ integer_type_of(const Scalar *scalar)
 {
 	for (AmqpType type = AMQP_UBYTE; type <= AMQP_LONG && scalar->type != NULL; type++)
 	{
-		if (has_type(scalar, integer_types[type].name) || has_type(scalar, integer_types[type].alias))
+		if (has_type(scalar, integer_types[type].name) ||
+			has_type(scalar, integer_types[type].alias))
 			return type;
 	}
 	return AMQP_NULL;
@@ -297,7 +300,8 @@ put_number(GByteArray *out, const Scalar *scalar, Dialect dialect)
 		type = AMQP_LONG;
 	if (type != AMQP_NULL && put_whole_number(out, type, text))
 		return;
-	if (has_type(scalar, "decimal") || (is_exact && strlen(text + (*text == '-')) <= MAX_DECIMAL_DIGITS))
+	if (has_type(scalar, "decimal") ||
+		(is_exact && strlen(text + (*text == '-')) <= MAX_DECIMAL_DIGITS))
 		put_decimal(out, text, dialect);
 	else
 		put_floating(out, scalar);
@@ -372,7 +376,8 @@ put_string(GByteArray *out, const Scalar *scalar, Dialect dialect)
 	}
 	else if (has_type(scalar, "float") || has_type(scalar, "double"))
 		put_floating(out, scalar);
-	else if (has_type(scalar, "char") && g_utf8_strlen(text, -1) == 1 && dialect_reads_chars(dialect))
+	else if (has_type(scalar, "char") && g_utf8_strlen(text, -1) == 1 &&
+			 dialect_reads_chars(dialect))
 		amqp_put_integer(out, AMQP_CHAR, g_utf8_get_char(text));
 	else if (has_type(scalar, "binary"))
 		put_binary(out, text);
@@ -411,7 +416,8 @@ scalar_equal(const Scalar *a, const Scalar *b)
 		return false;
 
 	/* jsonb writes exponents out. */
-	if (a->kind == KIND_NUMBER && (strchr(a->text->str, 'e') != NULL || strchr(b->text->str, 'e') != NULL))
+	if (a->kind == KIND_NUMBER &&
+		(strchr(a->text->str, 'e') != NULL || strchr(b->text->str, 'e') != NULL))
 		return g_ascii_strtod(a->text->str, NULL) == g_ascii_strtod(b->text->str, NULL);
 	return g_string_equal(a->text, b->text);
 }

@@ -17,10 +17,13 @@ typedef struct SectionKind
 
 static const SectionKind kinds[] = {
 	{"amqp:header:list", SECTION_HEADER, AMQP_LIST, offsetof(Sections, header)},
-	{"amqp:delivery-annotations:map", SECTION_DELIVERY_ANNOTATIONS, AMQP_MAP, offsetof(Sections, delivery_annotations)},
-	{"amqp:message-annotations:map", SECTION_MESSAGE_ANNOTATIONS, AMQP_MAP, offsetof(Sections, message_annotations)},
+	{"amqp:delivery-annotations:map", SECTION_DELIVERY_ANNOTATIONS, AMQP_MAP,
+	 offsetof(Sections, delivery_annotations)},
+	{"amqp:message-annotations:map", SECTION_MESSAGE_ANNOTATIONS, AMQP_MAP,
+	 offsetof(Sections, message_annotations)},
 	{"amqp:properties:list", SECTION_PROPERTIES, AMQP_LIST, offsetof(Sections, properties)},
-	{"amqp:application-properties:map", SECTION_APPLICATION_PROPERTIES, AMQP_MAP, offsetof(Sections, application_properties)},
+	{"amqp:application-properties:map", SECTION_APPLICATION_PROPERTIES, AMQP_MAP,
+	 offsetof(Sections, application_properties)},
 	{"amqp:data:binary", SECTION_DATA, AMQP_BINARY, offsetof(Sections, first_body)},
 	{"amqp:amqp-sequence:list", SECTION_SEQUENCE, AMQP_LIST, offsetof(Sections, first_body)},
 	{"amqp:amqp-value:*", SECTION_VALUE, AMQP_NULL, offsetof(Sections, first_body)},
@@ -74,13 +77,16 @@ sections_read(Bytes message, Sections *sections, Failure *failure)
 
 		if (!amqp_read(&message, &section))
 			return failure_set(failure, FAILURE_MALFORMED,
-							   "The message is not valid AMQP, or is nested more than %d deep.", AMQP_MAX_DEPTH);
+							   "The message is not valid AMQP, or is nested more than %d deep.",
+							   AMQP_MAX_DEPTH);
 		kind = kind_of(&section);
 		if (kind == NULL)
-			return failure_set(failure, FAILURE_MALFORMED, "The message holds a value that is not a section.");
+			return failure_set(failure, FAILURE_MALFORMED,
+							   "The message holds a value that is not a section.");
 		content = amqp_described_value(&section);
 		if (!has_right_type(kind, &content))
-			return failure_set(failure, FAILURE_MALFORMED, "The message's section %s has the wrong type.", kind->name);
+			return failure_set(failure, FAILURE_MALFORMED,
+							   "The message's section %s has the wrong type.", kind->name);
 
 		place = (AmqpValue *) ((char *) sections + kind->offset);
 		if (place->encoded.data == NULL)
@@ -95,7 +101,8 @@ sections_read(Bytes message, Sections *sections, Failure *failure)
 		else if (continues_body(sections, kind, &section))
 			sections->body.size += section.encoded.size;
 		else
-			return failure_set(failure, FAILURE_MALFORMED, "The message's section %s is repeated or out of place.", kind->name);
+			return failure_set(failure, FAILURE_MALFORMED,
+							   "The message's section %s is repeated or out of place.", kind->name);
 	}
 	return true;
 }
@@ -109,12 +116,14 @@ sections_split_batch(Bytes batch, GArray *messages, Failure *failure)
 	if (!sections_read(batch, &sections, failure))
 		return false;
 	if (sections.body.data != NULL && sections.body_kind != SECTION_DATA)
-		return failure_set(failure, FAILURE_MALFORMED, "The body of a batch must be data sections.");
+		return failure_set(failure, FAILURE_MALFORMED,
+						   "The body of a batch must be data sections.");
 
 	for (int count = 0; amqp_read(&sections.body, &data); count++)
 	{
 		if (count == MAX_BATCH_MESSAGES)
-			return failure_set(failure, FAILURE_TOO_LARGE, "A batch can hold at most %d messages.", MAX_BATCH_MESSAGES);
+			return failure_set(failure, FAILURE_TOO_LARGE, "A batch can hold at most %d messages.",
+							   MAX_BATCH_MESSAGES);
 		g_array_append_val(messages, data.content);
 	}
 	return true;

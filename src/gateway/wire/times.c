@@ -58,8 +58,8 @@ times_spell_clock_ticks(GString *text, int64_t ticks)
 		return;
 	}
 	gmtime_r(&seconds, &tm);
-	g_string_append_printf(text, "%04d-%02d-%02dT%02d:%02d:%02d",
-						   tm.tm_year + 1900, tm.tm_mon + 1, tm.tm_mday, tm.tm_hour, tm.tm_min, tm.tm_sec);
+	g_string_append_printf(text, "%04d-%02d-%02dT%02d:%02d:%02d", tm.tm_year + 1900, tm.tm_mon + 1,
+						   tm.tm_mday, tm.tm_hour, tm.tm_min, tm.tm_sec);
 	append_fraction(text, ticks % SECOND);
 	g_string_append_c(text, 'Z');
 }
@@ -271,7 +271,8 @@ times_parse_duration(const char *text, int64_t *ticks)
 	int64_t rest_of_years;
 
 	/* As in standard SQL, a leading minus covers all the amounts if no other has a sign. */
-	if (*cursor == '-' && part == PART_WORDS && strpbrk(cursor + strspn(cursor, "-" DIGITS), "+-") == NULL)
+	if (*cursor == '-' && part == PART_WORDS &&
+		strpbrk(cursor + strspn(cursor, "-" DIGITS), "+-") == NULL)
 	{
 		sign = -1;
 		cursor++;
@@ -305,7 +306,8 @@ times_parse_duration(const char *text, int64_t *ticks)
 			return false;
 		months += unit >= MONTH ? amount / MONTH : 0;
 	} while (*cursor != '\0');
-	return !__builtin_mul_overflow(times_days_of_months(months) - months * (MONTH / DAY), DAY, &rest_of_years) &&
+	return !__builtin_mul_overflow(times_days_of_months(months) - months * (MONTH / DAY), DAY,
+								   &rest_of_years) &&
 		   !__builtin_add_overflow(*ticks, rest_of_years, ticks);
 }
 
@@ -316,7 +318,8 @@ times_spell_with_offset(GString *text, int64_t ticks)
 
 	/* An infinity has no zone. */
 	if (g_str_has_suffix(text->str, "Z"))
-		g_string_append_printf(g_string_truncate(text, text->len - 1), ".%07d+00:00", (int) (ticks % SECOND));
+		g_string_append_printf(g_string_truncate(text, text->len - 1), ".%07d+00:00",
+							   (int) (ticks % SECOND));
 }
 
 bool
@@ -325,9 +328,11 @@ times_parse_with_offset(const char *text, int64_t *ticks)
 	const char *fraction = strchr(text, '.');
 	int64_t milliseconds;
 
-	if (fraction == NULL || strspn(fraction + 1, G_CSET_DIGITS) != 7 || (fraction[8] != '+' && fraction[8] != '-') ||
-		!times_parse_timestamp(text, &milliseconds) || milliseconds < EARLIEST_TIME || milliseconds > LATEST_TIME)
+	if (fraction == NULL || strspn(fraction + 1, G_CSET_DIGITS) != 7 ||
+		(fraction[8] != '+' && fraction[8] != '-') || !times_parse_timestamp(text, &milliseconds) ||
+		milliseconds < EARLIEST_TIME || milliseconds > LATEST_TIME)
 		return false;
-	*ticks = (milliseconds - EARLIEST_TIME) * MILLISECOND + g_ascii_strtoll(fraction + 1, NULL, 10) % MILLISECOND;
+	*ticks = (milliseconds - EARLIEST_TIME) * MILLISECOND +
+			 g_ascii_strtoll(fraction + 1, NULL, 10) % MILLISECOND;
 	return true;
 }

@@ -113,7 +113,8 @@ fixed_bits(uint8_t code, Bytes content)
 
 	if (types[code] == AMQP_BOOLEAN)
 		return code == CODE_TRUE || bits != 0;
-	if (is_signed(types[code]) && content.size > 0 && content.size < sizeof(bits) && content.data[0] > INT8_MAX)
+	if (is_signed(types[code]) && content.size > 0 && content.size < sizeof(bits) &&
+		content.data[0] > INT8_MAX)
 		return bits | UINT64_MAX << (8 * content.size);
 	return bits;
 }
@@ -182,7 +183,8 @@ begin_elements(const AmqpValue *compound, AmqpIterator *iterator)
 	/* Some writers leave the constructor out of an empty array. */
 	if (compound->type != AMQP_ARRAY || (compound->count == 0 && compound->content.size == 0))
 		return true;
-	return take_constructor(&iterator->rest, &iterator->element_code, &iterator->element_descriptor);
+	return take_constructor(&iterator->rest, &iterator->element_code,
+							&iterator->element_descriptor);
 }
 
 /* Unlike GLib's, AMQP's text may hold NULs. */
@@ -217,7 +219,8 @@ check_value(const AmqpValue *value, int depth)
 	{
 		uint64_t width = code_width(iterator.element_code);
 
-		return iterator.rest.size == width * value->count && (width > 0 || value->count <= AMQP_MAX_EMPTY_ELEMENTS);
+		return iterator.rest.size == width * value->count &&
+			   (width > 0 || value->count <= AMQP_MAX_EMPTY_ELEMENTS);
 	}
 	while (iterator.remaining > 0)
 	{

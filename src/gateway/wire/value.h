@@ -81,7 +81,9 @@ extern bool amqp_read(Bytes *input, AmqpValue *value);
 /* A value that is no list, map or array has no elements. */
 extern AmqpIterator amqp_elements(const AmqpValue *compound);
 extern bool amqp_next(AmqpIterator *iterator, AmqpValue *element);
-extern void amqp_fields(const AmqpValue *list, AmqpValue *fields, size_t count); /* the first so many */
+
+/* The first so many. */
+extern void amqp_fields(const AmqpValue *list, AmqpValue *fields, size_t count);
 extern AmqpValue amqp_field(const AmqpValue *list, uint32_t index);
 extern AmqpValue amqp_lookup(const AmqpValue *map, const char *key); /* a string or symbol */
 

@@ -99,7 +99,8 @@ amqp_put_bytes(GByteArray *out, AmqpType type, Bytes bytes)
 	if (codes[type].full < CODE_BINARY8)
 		put_number(out, 1, codes[type].full);
 	else
-		put_code_and_number(out, bytes.size <= UINT8_MAX ? codes[type].small : codes[type].full, bytes.size);
+		put_code_and_number(out, bytes.size <= UINT8_MAX ? codes[type].small : codes[type].full,
+							bytes.size);
 	amqp_put_raw(out, bytes);
 }
 
@@ -107,12 +108,14 @@ void
 amqp_put_integer(GByteArray *out, AmqpType type, int64_t value)
 {
 	bool is_signed = type == AMQP_INT || type == AMQP_LONG;
-	bool is_small = is_signed ? value >= INT8_MIN && value <= INT8_MAX : value >= 0 && value <= UINT8_MAX;
+	bool is_small =
+		is_signed ? value >= INT8_MIN && value <= INT8_MAX : value >= 0 && value <= UINT8_MAX;
 
 	if (type == AMQP_BOOLEAN)
 		put_number(out, 1, value ? CODE_TRUE : CODE_FALSE);
 	else
-		put_code_and_number(out, is_small && codes[type].small ? codes[type].small : codes[type].full, value);
+		put_code_and_number(
+			out, is_small && codes[type].small ? codes[type].small : codes[type].full, value);
 }
 
 void
@@ -202,7 +205,9 @@ amqp_close(GByteArray *out, size_t opened)
 	uint8_t code = out->data[opened];
 	size_t content = opened + content_offset(code, sizeof(uint32_t));
 
-	finish(out, opened, code == CODE_BINARY32 ? 0 : count_values((Bytes){out->data + content, out->len - content}));
+	finish(out, opened,
+		   code == CODE_BINARY32 ? 0
+								 : count_values((Bytes){out->data + content, out->len - content}));
 }
 
 void

@@ -27,7 +27,9 @@ extern void amqp_put_raw(GByteArray *out, Bytes bytes);
 /* Describes the value that is put next. */
 extern void amqp_put_descriptor(GByteArray *out, uint64_t code);
 extern void amqp_put_named_descriptor(GByteArray *out, const char *name);
-extern void amqp_put_encoded_descriptor(GByteArray *out, Bytes descriptor); /* nothing, if it is absent */
+
+/* Nothing, if it is absent. */
+extern void amqp_put_encoded_descriptor(GByteArray *out, Bytes descriptor);
 
 /* A list, map or binary: open it, put its content, and close it. */
 extern size_t amqp_open(GByteArray *out, AmqpType type);
@@ -40,7 +42,9 @@ extern void amqp_close_padded(GByteArray *out, size_t opened, uint32_t min_count
 extern void amqp_close_trimmed(GByteArray *out, size_t opened);
 
 /* Arrays of longs or timestamps, and of strings or symbols. */
-extern void amqp_put_integer_array(GByteArray *out, AmqpType type, const int64_t *values, size_t count);
-extern void amqp_put_text_array(GByteArray *out, AmqpType type, const char *const *values, size_t count);
+extern void amqp_put_integer_array(GByteArray *out, AmqpType type, const int64_t *values,
+								   size_t count);
+extern void amqp_put_text_array(GByteArray *out, AmqpType type, const char *const *values,
+								size_t count);
 
 #endif

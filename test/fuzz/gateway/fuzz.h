@@ -70,6 +70,7 @@ extern PGresult *message_row_of_send(const Job *job);
 extern bool check_round_trip(Bytes message);
 
 /* Encodes the row, and aborts unless a client could read the result. */
-extern void encode_checked(GByteArray *out, const PGresult *row, OutboundKind kind, Sections *sections);
+extern void encode_checked(GByteArray *out, const PGresult *row, OutboundKind kind,
+						   Sections *sections);
 
 #endif

@@ -20,7 +20,8 @@ check_addresses(const AmqpValue *value)
 	if (path == NULL)
 		check_failure(&failure);
 	else
-		g_assert(path[0] != '/' && strlen(path) <= value->content.size && g_utf8_validate(path, -1, NULL));
+		g_assert(path[0] != '/' && strlen(path) <= value->content.size &&
+				 g_utf8_validate(path, -1, NULL));
 	while (amqp_next(&iterator, &element))
 		check_addresses(&element);
 }

@@ -98,7 +98,8 @@ serve_peer(Peer *peer, bool is_amqp)
 static void
 start(void)
 {
-	static const HttpRoute route = {.needs_token = true, .max_body_size = MAX_BODY_SIZE, .serve = serve, .refuse = refuse};
+	static const HttpRoute route = {
+		.needs_token = true, .max_body_size = MAX_BODY_SIZE, .serve = serve, .refuse = refuse};
 	static const HttpRoute *routes[] = {NULL, &route, NULL};
 
 	(void) signal(SIGPIPE, SIG_IGN);
@@ -115,7 +116,8 @@ run(int client)
 	for (int turn = 0; turn < TURNS; turn++)
 	{
 		if (waiting != NULL)
-			http_respond(g_steal_pointer(&waiting), &(HttpResponse){.status = HTTP_STATUS_OK, .is_authenticated = true});
+			http_respond(g_steal_pointer(&waiting),
+						 &(HttpResponse){.status = HTTP_STATUS_OK, .is_authenticated = true});
 		event_base_loop(event_loop, EVLOOP_ONCE | EVLOOP_NONBLOCK);
 		while (read(client, response, sizeof(response)) > 0)
 			continue;
@@ -132,8 +134,9 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (event_loop == NULL)
 		start();
 	g_assert(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
-	peer_accept(bufferevent_socket_new(event_loop, ends[1], BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS), "fuzzer",
-				serve_peer);
+	peer_accept(bufferevent_socket_new(event_loop, ends[1],
+									   BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS),
+				"fuzzer", serve_peer);
 
 	/* The client pauses after each head, as it must after a handshake. */
 	while (input.size > 0)

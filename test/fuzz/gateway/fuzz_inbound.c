@@ -49,7 +49,8 @@ check_batch(const Bytes *messages, unsigned count)
 		const Query *query = batch->queries->pdata[0];
 
 		all_accepted &= inbound_add_send(single, "queue", &messages[i], 1, &failure);
-		for (unsigned j = FIRST_ARRAY; is_accepted && all_accepted && count > 1 && j < query->count; j++)
+		for (unsigned j = FIRST_ARRAY; is_accepted && all_accepted && count > 1 && j < query->count;
+			 j++)
 			g_assert(same_bytes(element(parameter(batch, j), i), parameter(single, j)));
 	}
 	g_assert(is_accepted == all_accepted);

@@ -39,7 +39,9 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	set_jsonb(row, "properties", draw_part(&input));
 	set_jsonb(row, "property_types", draw_part(&input));
 	body = draw_part(&input);
-	message_row_set(row, g_utf8_validate_len((const char *) body.data, body.size, NULL) ? "body" : "body_bytes", body);
+	message_row_set(
+		row, g_utf8_validate_len((const char *) body.data, body.size, NULL) ? "body" : "body_bytes",
+		body);
 	message_row_set(row, "envelope", input);
 	message_row_set(row, "correlation_id", bytes_of_string("7"));
 

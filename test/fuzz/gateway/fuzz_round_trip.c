@@ -8,8 +8,8 @@
 
 #define MAX_NESTING 3
 
-static const char *const descriptors[] = {
-	"com.microsoft:uri", "com.microsoft:timespan", "com.microsoft:datetime-offset", "example:other"};
+static const char *const descriptors[] = {"com.microsoft:uri", "com.microsoft:timespan",
+										  "com.microsoft:datetime-offset", "example:other"};
 
 static void put_any(GByteArray *out, Bytes *input, int depth);
 
@@ -93,7 +93,8 @@ put_map_section(GByteArray *out, Bytes *input, SectionCode code)
 }
 
 static void
-put_list_section(GByteArray *out, Bytes *input, SectionCode code, const AmqpType *types, size_t count)
+put_list_section(GByteArray *out, Bytes *input, SectionCode code, const AmqpType *types,
+				 size_t count)
 {
 	size_t list;
 
@@ -135,8 +136,9 @@ int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const AmqpType header[] = {AMQP_BOOLEAN, AMQP_UBYTE, AMQP_UINT, AMQP_BOOLEAN, AMQP_UINT};
-	AmqpType fields[] = {AMQP_STRING, AMQP_BINARY, AMQP_STRING, AMQP_STRING, AMQP_STRING, AMQP_STRING, AMQP_SYMBOL,
-						 AMQP_SYMBOL, AMQP_TIMESTAMP, AMQP_TIMESTAMP, AMQP_STRING, AMQP_UINT, AMQP_STRING};
+	AmqpType fields[] = {AMQP_STRING, AMQP_BINARY, AMQP_STRING, AMQP_STRING,	AMQP_STRING,
+						 AMQP_STRING, AMQP_SYMBOL, AMQP_SYMBOL, AMQP_TIMESTAMP, AMQP_TIMESTAMP,
+						 AMQP_STRING, AMQP_UINT,   AMQP_STRING};
 	g_autoptr(GByteArray) message = g_byte_array_new();
 	Bytes input = {data, size};
 

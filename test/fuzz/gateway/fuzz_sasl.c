@@ -98,7 +98,8 @@ static void
 on_negotiated(Peer *peer, Credentials *credentials)
 {
 	g_assert((credentials_find(credentials, "queue") != NULL) == peer->has_good_key);
-	g_assert(memcmp(evbuffer_pullup(peer->input, PROTOCOL_HEADER_SIZE), AMQP_PROTOCOL_HEADER, PROTOCOL_HEADER_SIZE) == 0);
+	g_assert(memcmp(evbuffer_pullup(peer->input, PROTOCOL_HEADER_SIZE), AMQP_PROTOCOL_HEADER,
+					PROTOCOL_HEADER_SIZE) == 0);
 	credentials_free(credentials);
 	peer->handler = NULL;
 }

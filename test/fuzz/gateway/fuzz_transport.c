@@ -82,7 +82,8 @@ on_flowed(Endpoint *endpoint, const Flow *flow)
 static void
 on_transferred(Endpoint *endpoint, const Transfer *transfer)
 {
-	g_assert(endpoint->client_sends && !endpoint->client_has_left && (transfer->is_last || !transfer->is_aborted));
+	g_assert(endpoint->client_sends && !endpoint->client_has_left &&
+			 (transfer->is_last || !transfer->is_aborted));
 	if (transfer->is_last)
 		endpoint_answer(endpoint, transfer->receipt, NULL);
 }
@@ -108,7 +109,10 @@ on_left(Endpoint *endpoint)
 		release(endpoint);
 }
 
-/* The letters say what to put: a handle, count, flag, name, state or null; and "o" makes the next optional. */
+/*
+ * The letters say what to put: a handle, count, flag, name, state or null; and "o" makes the next
+ * optional.
+ */
 static void
 put_fields(GByteArray *out, const char *letters)
 {
@@ -130,7 +134,9 @@ put_fields(GByteArray *out, const char *letters)
 	}
 }
 
-/* A frame that is refused must have changed nothing that matters, so the script goes on after it. */
+/*
+ * A frame that is refused must have changed nothing that matters, so the script goes on after it.
+ */
 static void
 take_frame(GByteArray *bytes)
 {
@@ -306,7 +312,8 @@ see_frame(const Frame *frame)
 			see_link_frame(session, frame, FLOW_HANDLE);
 	}
 	else
-		see_link_frame(session, frame, frame->kind == PERFORMATIVE_ATTACH ? ATTACH_HANDLE : TRANSFER_HANDLE);
+		see_link_frame(session, frame,
+					   frame->kind == PERFORMATIVE_ATTACH ? ATTACH_HANDLE : TRANSFER_HANDLE);
 }
 
 static void
@@ -323,7 +330,10 @@ read_output(void)
 	}
 }
 
-/* No message may wait that has its credit and its window, unless for a reservation or for the spacer's credit. */
+/*
+ * No message may wait that has its credit and its window, unless for a reservation or for the
+ * spacer's credit.
+ */
 static void
 check_nothing_is_stuck(void)
 {
@@ -332,7 +342,8 @@ check_nothing_is_stuck(void)
 		const Endpoint *endpoint = world.owned->pdata[i];
 		const Session *session = endpoint->session;
 
-		g_assert(!endpoint_can_send(endpoint) || session->client_window == 0 || world.transport->reservations > 0 ||
+		g_assert(!endpoint_can_send(endpoint) || session->client_window == 0 ||
+				 world.transport->reservations > 0 ||
 				 (session->spacer != NULL && session->spacer->credit == 0));
 	}
 }
@@ -340,8 +351,8 @@ check_nothing_is_stuck(void)
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const TransportHandler handler = {
-		on_attached, on_flowed, on_transferred, on_disposed, on_progressed, on_left};
+	static const TransportHandler handler = {on_attached, on_flowed,	 on_transferred,
+											 on_disposed, on_progressed, on_left};
 
 	world = (World){{data, size}, NULL, evbuffer_new(), g_ptr_array_new()};
 	world.sessions = g_hash_table_new_full(NULL, NULL, NULL, free_seen_session);

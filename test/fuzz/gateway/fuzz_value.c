@@ -20,7 +20,8 @@ rewrite(GByteArray *out, const AmqpValue *value)
 	g_assert(amqp_described_value(value).type == value->type);
 	if (value->type == AMQP_NULL)
 		amqp_put_null(out);
-	else if (value->type <= AMQP_DOUBLE || value->type == AMQP_CHAR || value->type == AMQP_TIMESTAMP)
+	else if (value->type <= AMQP_DOUBLE || value->type == AMQP_CHAR ||
+			 value->type == AMQP_TIMESTAMP)
 		amqp_put_integer(out, value->type, (int64_t) value->bits);
 	else if (!amqp_is_compound(value))
 		amqp_put_bytes(out, value->type, value->content);

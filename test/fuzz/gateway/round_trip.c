@@ -7,10 +7,16 @@
 #include "wire/envelope.h"
 #include "sql/inbound.h"
 
-static const char *const brokers_keys[] = {
-	"x-opt-sequence-number", "x-opt-enqueue-sequence-number", "x-opt-enqueued-time", "x-opt-locked-until",
-	"x-opt-message-state", "x-opt-deadletter-source", "x-opt-scheduled-enqueue-time", "x-opt-partition-key",
-	"x-opt-lock-token", "__proto__"};
+static const char *const brokers_keys[] = {"x-opt-sequence-number",
+										   "x-opt-enqueue-sequence-number",
+										   "x-opt-enqueued-time",
+										   "x-opt-locked-until",
+										   "x-opt-message-state",
+										   "x-opt-deadletter-source",
+										   "x-opt-scheduled-enqueue-time",
+										   "x-opt-partition-key",
+										   "x-opt-lock-token",
+										   "__proto__"};
 
 /* A plain value may come back in a shorter encoding. */
 static bool
@@ -19,22 +25,28 @@ same_value(const AmqpValue *a, const AmqpValue *b)
 	/* A property in .NET's form comes back in the standard's, which fuzz_decimal.c checks. */
 	if (a->type == AMQP_DECIMAL128 && decimal_is_from_dotnet(a->content))
 		return b->type == AMQP_DECIMAL128;
-	if (a->type != b->type || a->bits != b->bits || (a->descriptor.data == NULL) != (b->descriptor.data == NULL))
+	if (a->type != b->type || a->bits != b->bits ||
+		(a->descriptor.data == NULL) != (b->descriptor.data == NULL))
 		return false;
 	if (a->descriptor.data != NULL)
 		return same_bytes(a->encoded, b->encoded);
 	return a->type <= AMQP_LONG || (a->count == b->count && same_bytes(a->content, b->content));
 }
 
-/* Where the standard says which of the two it must be, a string may become a symbol, and the reverse. */
+/*
+ * Where the standard says which of the two it must be, a string may become a symbol, and the
+ * reverse.
+ */
 static bool
 same_name(const AmqpValue *a, const AmqpValue *b)
 {
-	return amqp_is_text(a) && amqp_is_text(b) ? same_bytes(a->content, b->content) : same_value(a, b);
+	return amqp_is_text(a) && amqp_is_text(b) ? same_bytes(a->content, b->content)
+											  : same_value(a, b);
 }
 
 static bool
-next_member(AmqpIterator *members, size_t keys_to_skip, const char *const *skip, AmqpValue *key, AmqpValue *value)
+next_member(AmqpIterator *members, size_t keys_to_skip, const char *const *skip, AmqpValue *key,
+			AmqpValue *value)
 {
 	while (amqp_next(members, key) && amqp_next(members, value))
 	{
@@ -49,7 +61,8 @@ next_member(AmqpIterator *members, size_t keys_to_skip, const char *const *skip,
 }
 
 static void
-check_same_map(const AmqpValue *sent, const AmqpValue *received, size_t keys_to_skip, const char *const *skip)
+check_same_map(const AmqpValue *sent, const AmqpValue *received, size_t keys_to_skip,
+			   const char *const *skip)
 {
 	AmqpIterator members[] = {amqp_elements(sent), amqp_elements(received)};
 	AmqpValue keys[2];
@@ -76,7 +89,8 @@ check_same_fields(const Sections *sent, const Sections *received)
 		AmqpValue after = amqp_field(&received->header, field);
 
 		/* A ttl of 0 is none, the largest is none or more, and time ends with the year 9999. */
-		if (field != HEADER_TTL || (ttl.bits > 0 && ttl.bits < UINT32_MAX && schedule.type == AMQP_NULL))
+		if (field != HEADER_TTL ||
+			(ttl.bits > 0 && ttl.bits < UINT32_MAX && schedule.type == AMQP_NULL))
 			g_assert(same_value(&before, &after));
 	}
 	for (PropertiesField field = 0; field < NUM_PROPERTIES_FIELDS; field++)
@@ -131,7 +145,8 @@ encode_checked(GByteArray *out, const PGresult *row, OutboundKind kind, Sections
 	number = amqp_lookup(&sections->message_annotations, "x-opt-sequence-number");
 	g_assert(number.type == AMQP_LONG && number.bits == ROW_SEQUENCE_NUMBER);
 	g_assert(amqp_lookup(&sections->message_annotations, "x-opt-locked-until").type == AMQP_NULL);
-	g_assert(amqp_lookup(&sections->message_annotations, "x-opt-deadletter-source").type == AMQP_NULL);
+	g_assert(amqp_lookup(&sections->message_annotations, "x-opt-deadletter-source").type ==
+			 AMQP_NULL);
 	g_assert(amqp_lookup(&sections->delivery_annotations, "x-opt-lock-token").type == AMQP_NULL);
 	g_assert(parts.header[HEADER_DELIVERY_COUNT].bits <= 1);
 }
@@ -159,12 +174,15 @@ check_round_trip(Bytes message)
 	check_same_fields(&sent, &received);
 	check_same_body(sent, received);
 	check_same_map(&sent.application_properties, &received.application_properties, 0, NULL);
-	check_same_map(&sent.delivery_annotations, &received.delivery_annotations, 1, (const char *[]){"x-opt-lock-token"});
-	check_same_map(&sent.message_annotations, &received.message_annotations, G_N_ELEMENTS(brokers_keys), brokers_keys);
+	check_same_map(&sent.delivery_annotations, &received.delivery_annotations, 1,
+				   (const char *[]){"x-opt-lock-token"});
+	check_same_map(&sent.message_annotations, &received.message_annotations,
+				   G_N_ELEMENTS(brokers_keys), brokers_keys);
 	check_same_map(&sent.footer, &received.footer, 0, NULL);
 
 	keys[0] = amqp_lookup(&sent.message_annotations, "x-opt-partition-key");
 	keys[1] = amqp_lookup(&received.message_annotations, "x-opt-partition-key");
-	g_assert(keys[0].type == AMQP_NULL ? keys[1].type == AMQP_NULL : same_bytes(keys[0].content, keys[1].content));
+	g_assert(keys[0].type == AMQP_NULL ? keys[1].type == AMQP_NULL
+									   : same_bytes(keys[0].content, keys[1].content));
 	return true;
 }

@@ -30,7 +30,8 @@ message_row_new(void)
 void
 message_row_set(PGresult *row, const char *column, Bytes value)
 {
-	if (value.data != NULL && !PQsetvalue(row, 0, PQfnumber(row, column), (char *) value.data, (int) value.size))
+	if (value.data != NULL &&
+		!PQsetvalue(row, 0, PQfnumber(row, column), (char *) value.data, (int) value.size))
 		g_error("could not set column %s", column);
 }
 
@@ -69,9 +70,10 @@ check_json_object(Bytes json)
 PGresult *
 message_row_of_send(const Job *job)
 {
-	static const char *const texts[] = {
-		"body", "message_id", "correlation_id", "session_id", "subject", "content_type", "to_address",
-		"reply_to", "reply_to_session_id", "partition_key", "properties", "property_types"};
+	static const char *const texts[] = {"body",			 "message_id", "correlation_id",
+										"session_id",	 "subject",	   "content_type",
+										"to_address",	 "reply_to",   "reply_to_session_id",
+										"partition_key", "properties", "property_types"};
 	PGresult *row = message_row_new();
 	Bytes ttl = send_argument(job, "ttl");
 
@@ -86,7 +88,8 @@ message_row_of_send(const Job *job)
 			check_json_object((Bytes){text.data + 1, text.size - 1}); /* after jsonb's version */
 		message_row_set(row, texts[i], text);
 	}
-	g_assert((send_argument(job, "body").data == NULL) != (send_argument(job, "body_bytes").data == NULL));
+	g_assert((send_argument(job, "body").data == NULL) !=
+			 (send_argument(job, "body_bytes").data == NULL));
 	message_row_set(row, "body_bytes", send_argument(job, "body_bytes"));
 	message_row_set(row, "envelope", send_argument(job, "envelope"));
 	message_row_set(row, "scheduled_at", send_argument(job, "scheduled_at"));
@@ -96,7 +99,8 @@ message_row_of_send(const Job *job)
 		Bytes scheduled_at = send_argument(job, "scheduled_at");
 		int64_t start = scheduled_at.data ? (int64_t) draw(&scheduled_at, sizeof(int64_t)) : 0;
 
-		message_row_set_int(row, "expires_at", MAX(start, 0) + (int64_t) draw(&ttl, sizeof(int64_t)));
+		message_row_set_int(row, "expires_at",
+							MAX(start, 0) + (int64_t) draw(&ttl, sizeof(int64_t)));
 	}
 	return row;
 }
