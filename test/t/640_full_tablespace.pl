@@ -99,13 +99,15 @@ $node->wait_until(q{count(*) = 400 FROM sb.messages WHERE entity = 'later/subscr
 is($node->take_all('later/subscriptions/s'), join(',', 1 .. 400), 'the worker failed too, and catches up in order');
 check_states($node, 'postgres', 'every state survives');
 
-# With the pages packed, a lease needs a new one.
+# With the pages packed in key order, the first message's page is full, so its lease needs a new one.
+# The purge of the entities that were dropped above would make room there.
+$node->wait_until('count(*) = 0 FROM sb.dropped_entity');
 $node->query(
 	q{ALTER TABLE sb.stored_message SET (fillfactor = 100);
 	  SELECT sb.create_queue('wide', max_delivery_count => 2);
 	  SELECT count(sb.send('wide', n || noise(1000))) FROM generate_series(1, 30) n;
-	  VACUUM FULL sb.stored_message;
-	  ALTER TABLE sb.stored_message SET (fillfactor = 10)});
+	  CLUSTER sb.stored_message USING stored_message_pkey;
+	  ALTER TABLE sb.stored_message SET (fillfactor = 10), SET WITHOUT CLUSTER});
 fill_disk();
 like($node->error_of(q{SELECT sb.receive('wide')}), $disk_full, "a lease fails clearly, try $_") for 1 .. 2;
 is($node->query(q{SELECT delivery_count FROM sb.peek('wide', 1)}), 0, 'which does not count as a delivery');
