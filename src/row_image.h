@@ -32,4 +32,18 @@ sbmsg_row_set_pointer(RowImage row, int column, const void *pointer)
 	sbmsg_row_set(row, column, PointerGetDatum(pointer), pointer != NULL);
 }
 
+/* Returns a bigint or timestamptz column. */
+static inline int64
+sbmsg_row_number_or(RowImage row, int column, int64 if_null)
+{
+	return row.nulls[column] ? if_null : DatumGetInt64(row.values[column]);
+}
+
+/* Returns a column of a type that is passed by reference, or NULL. */
+static inline void *
+sbmsg_row_pointer(RowImage row, int column)
+{
+	return row.nulls[column] ? NULL : DatumGetPointer(row.values[column]);
+}
+
 #endif

@@ -20,6 +20,10 @@ BEGIN
         'WHERE entity_id IN (' || lasting || ')');
     PERFORM pg_catalog.pg_extension_config_dump('sb.stored_message',
         'WHERE mailbox / 8 IN (' || lasting || ')');
+    PERFORM pg_catalog.pg_extension_config_dump('sb.finished_message',
+        'WHERE mailbox / 8 IN (' || lasting || ')');
+    PERFORM pg_catalog.pg_extension_config_dump('sb.published_message',
+        'WHERE mailbox / 8 IN (' || lasting || ')');
     PERFORM pg_catalog.pg_extension_config_dump('sb.shared_body',
         'WHERE id IN (SELECT m.body_id FROM sb.stored_message m WHERE m.mailbox / 8 IN (' || lasting || '))');
 END

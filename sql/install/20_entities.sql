@@ -18,7 +18,10 @@ CREATE FUNCTION sb.create_queue(
     temporary boolean DEFAULT NULL,
     metadata text DEFAULT NULL,
     if_not_exists boolean DEFAULT false,
-    or_replace boolean DEFAULT false
+    or_replace boolean DEFAULT false,
+    paused boolean DEFAULT NULL,
+    max_rate double precision DEFAULT NULL,
+    retain interval DEFAULT NULL
 ) RETURNS text
     LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_create_queue';
 
@@ -36,7 +39,8 @@ CREATE FUNCTION sb.create_topic(
     temporary boolean DEFAULT NULL,
     metadata text DEFAULT NULL,
     if_not_exists boolean DEFAULT false,
-    or_replace boolean DEFAULT false
+    or_replace boolean DEFAULT false,
+    retain interval DEFAULT NULL
 ) RETURNS text
     LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_create_topic';
 
@@ -67,7 +71,12 @@ CREATE FUNCTION sb.create_subscription(
     shared boolean DEFAULT NULL,
     metadata text DEFAULT NULL,
     if_not_exists boolean DEFAULT false,
-    or_replace boolean DEFAULT false
+    or_replace boolean DEFAULT false,
+    paused boolean DEFAULT NULL,
+    max_rate double precision DEFAULT NULL,
+    retain interval DEFAULT NULL,
+    stream boolean DEFAULT NULL,
+    start_at timestamptz DEFAULT NULL
 ) RETURNS text
     LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_create_subscription';
 
@@ -95,7 +104,11 @@ CREATE FUNCTION sb.alter_entity(
     durable boolean DEFAULT NULL,
     shared boolean DEFAULT NULL,
     metadata text DEFAULT NULL,
-    reset text[] DEFAULT NULL
+    reset text[] DEFAULT NULL,
+    paused boolean DEFAULT NULL,
+    max_rate double precision DEFAULT NULL,
+    retain interval DEFAULT NULL,
+    stream boolean DEFAULT NULL
 ) RETURNS void
     LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_alter_entity';
 

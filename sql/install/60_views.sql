@@ -32,7 +32,11 @@ SELECT path COLLATE "default" AS entity,
        shared,
        metadata,
        created_at,
-       updated_at
+       updated_at,
+       paused,
+       max_rate,
+       retain,
+       stream
 FROM sb.stored_entity
 WHERE sb._caller_may_list(id)
   AND NOT ((temporary OR kind = 'subscription') AND sb._has_ended(id));

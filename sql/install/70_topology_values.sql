@@ -169,6 +169,7 @@ BEGIN
             WHEN 'boolean'::regtype THEN RETURN given::boolean;
             WHEN 'integer'::regtype THEN RETURN regexp_replace(given, '\.0+$', '')::integer;
             WHEN 'bigint'::regtype THEN RETURN regexp_replace(given, '\.0+$', '')::bigint;
+            WHEN 'float8'::regtype THEN RETURN given::float8;
             WHEN 'jsonpath'::regtype THEN RETURN sb._topology_body_filter(given::jsonpath);
             WHEN 'interval'::regtype THEN
                 given := upper(btrim(given) COLLATE "C");
@@ -189,6 +190,7 @@ BEGIN
         CASE type WHEN 'boolean'::regtype THEN 'Give true or false.'
                   WHEN 'interval'::regtype THEN 'Give an ISO 8601 duration such as "PT30S", or an interval such as "30 seconds".'
                   WHEN 'jsonpath'::regtype THEN 'Give a predicate such as "$.total > 100".'
+                  WHEN 'float8'::regtype THEN 'Give a number such as 2.5.'
                   ELSE 'Give a whole number that is within the setting''s range.' END);
 END
 $$;

@@ -33,6 +33,8 @@ typedef struct Entity
 	Duration default_ttl;
 	Duration duplicate_window;
 	Duration auto_delete_on_idle;
+	Duration retain;
+	double max_rate;
 	int64 max_size_bytes;
 	int32 max_message_bytes;
 	int32 max_delivery_count;
@@ -41,6 +43,8 @@ typedef struct Entity
 	bool requires_session;
 	bool express;
 	bool temporary;
+	bool paused;
+	bool is_stream;
 	bool non_durable; /* these two are of subscriptions */
 	bool unshared;
 	bool send_disabled;

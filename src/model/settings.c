@@ -19,6 +19,8 @@
 #define ALL_KINDS (RECEIVERS | DESTINATIONS)
 
 #define MAX_TEXT 1024
+#define MIN_RATE 1e-6
+#define MAX_RATE 1e9
 #define KIBIBYTE INT64CONST(1024)
 #define MEBIBYTE (1024 * KIBIBYTE)
 
@@ -103,6 +105,19 @@ const SettingDefinition sbmsg_settings[NUM_SETTINGS] = {
 	[SETTING_METADATA] = {
 		"metadata", TEXTOID, ALL_KINDS, NULL, 0, MAX_TEXT,
 		.azure_name = "UserMetadata"},
+	[SETTING_PAUSED] = {
+		"paused", BOOLOID, RECEIVERS, "false",
+		FIELD(paused)},
+	[SETTING_MAX_RATE] = {
+		"max_rate", FLOAT8OID, RECEIVERS, NULL,
+		FIELD(max_rate)},
+	[SETTING_RETAIN] = {
+		"retain", INTERVALOID, ALL_KINDS, NULL, 1, MAX_DURATION,
+		FIELD(retain)},
+	[SETTING_STREAM] = {
+		"stream", BOOLOID, KIND_SUBSCRIPTION, "false",
+		.is_fixed = true,
+		FIELD(is_stream)},
 };
 /* clang-format on */
 
@@ -136,6 +151,17 @@ sbmsg_setting_check(SettingId id, Datum value)
 					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 					 errmsg("%s is too long", setting->name),
 					 errhint("Give at most %lld characters.", (long long) setting->max)));
+	}
+	else if (setting->type == FLOAT8OID)
+	{
+		double rate = DatumGetFloat8(value);
+
+		/* Written so that NaN fails too. */
+		if (!(rate >= MIN_RATE && rate <= MAX_RATE))
+			ereport(ERROR,
+					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					 errmsg("%s is out of range: %g", setting->name, rate),
+					 errhint("Give a number from %f to %.0f.", MIN_RATE, MAX_RATE)));
 	}
 	else if (setting->type != BOOLOID)
 	{
@@ -227,6 +253,10 @@ decode_field(const Settings *settings, SettingId id, void *field)
 		case BOOLOID:
 			Assert(setting->field_size == sizeof(bool));
 			*(bool *) field = DatumGetBool(settings->values[id].value) != setting->field_is_negated;
+			break;
+		case FLOAT8OID:
+			Assert(setting->field_size == sizeof(double));
+			*(double *) field = DatumGetFloat8(settings->values[id].value);
 			break;
 		case INT4OID:
 			Assert(setting->field_size == sizeof(int32));

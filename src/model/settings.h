@@ -33,10 +33,14 @@ typedef enum SettingId
 	SETTING_TEMPORARY,
 	SETTING_DURABLE,
 	SETTING_SHARED,
-	SETTING_METADATA
+	SETTING_METADATA,
+	SETTING_PAUSED,
+	SETTING_MAX_RATE,
+	SETTING_RETAIN,
+	SETTING_STREAM
 } SettingId;
 
-#define NUM_SETTINGS (SETTING_METADATA + 1)
+#define NUM_SETTINGS (SETTING_STREAM + 1)
 
 /* What a value means, where its type does not say it all. */
 typedef enum SettingForm
@@ -51,7 +55,7 @@ typedef enum SettingForm
 typedef struct SettingDefinition
 {
 	const char *name;		  /* of its argument, its column and its key in a document */
-	Oid type;				  /* interval, integer, bigint, boolean or text */
+	Oid type;				  /* interval, integer, bigint, double precision, boolean or text */
 	int kinds;				  /* the EntityKinds that have it */
 	const char *default_text; /* NULL for none */
 	int64 min;				  /* of a number, a duration or a text's length */

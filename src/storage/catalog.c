@@ -42,6 +42,8 @@ static const char *const table_names[NUM_TABLES] = {
 	[TABLE_ACCESS_KEY] = "stored_access_key",
 	[TABLE_ACCEPTED_ID] = "accepted_id",
 	[TABLE_TOMBSTONE] = "dropped_entity",
+	[TABLE_FINISHED] = "finished_message",
+	[TABLE_PUBLISHED] = "published_message",
 	[TABLE_BODY] = "shared_body",
 	[TABLE_BODY_RELEASE] = "released_body",
 };
@@ -67,6 +69,10 @@ static const struct
 	[INDEX_ACCEPTED_ID] = {TABLE_ACCEPTED_ID, "accepted_id_pkey"},
 	[INDEX_ACCEPTED_TIME] = {TABLE_ACCEPTED_ID, "accepted_id_time"},
 	[INDEX_TOMBSTONE] = {TABLE_TOMBSTONE, "dropped_entity_pkey"},
+	[INDEX_FINISHED_TIME] = {TABLE_FINISHED, "finished_message_pkey"},
+	[INDEX_FINISHED_BODY] = {TABLE_FINISHED, "finished_message_body"},
+	[INDEX_PUBLISHED_NUMBER] = {TABLE_PUBLISHED, "published_message_pkey"},
+	[INDEX_PUBLISHED_BODY] = {TABLE_PUBLISHED, "published_message_body"},
 	[INDEX_BODY] = {TABLE_BODY, "shared_body_pkey"},
 	[INDEX_BODY_RELEASE] = {TABLE_BODY_RELEASE, "released_body_pkey"},
 };

@@ -66,6 +66,50 @@ static const ColumnDefinition message_columns[NUM_MESSAGE_COLUMNS] = {
 	[COL_MESSAGE_ROLLED_BACK] = {"rolled_back", BOOLOID},
 };
 
+static const ColumnDefinition kept_columns[NUM_KEPT_COLUMNS] = {
+	[COL_KEPT_MAILBOX] = {"mailbox", INT8OID},
+	[COL_KEPT_SEQUENCE_NUMBER] = {"sequence_number", INT8OID},
+	[COL_KEPT_ENQUEUED_SEQUENCE_NUMBER] = {"enqueued_sequence_number", INT8OID},
+	[COL_KEPT_ENQUEUED_AT] = {"enqueued_at", TIMESTAMPTZOID},
+	[COL_KEPT_SIZE] = {"size", INT4OID},
+	[COL_KEPT_HOP_COUNT] = {"hop_count", INT2OID},
+	[COL_KEPT_MESSAGE_ID] = {"message_id", TEXTOID},
+	[COL_KEPT_BODY] = {"body", TEXTOID},
+	[COL_KEPT_CONTENT_TYPE] = {"content_type", TEXTOID},
+	[COL_KEPT_PROPERTIES] = {"properties", JSONBOID},
+	[COL_KEPT_SUBJECT] = {"subject", TEXTOID},
+	[COL_KEPT_CORRELATION_ID] = {"correlation_id", TEXTOID},
+	[COL_KEPT_BODY_BYTES] = {"body_bytes", BYTEAOID},
+	[COL_KEPT_BODY_ID] = {"body_id", INT8OID},
+	[COL_KEPT_EXPIRES_AT] = {"expires_at", TIMESTAMPTZOID},
+	[COL_KEPT_SESSION_ID] = {"session_id", TEXTOID},
+	[COL_KEPT_REPLY_TO] = {"reply_to", TEXTOID},
+	[COL_KEPT_SCHEDULED_AT] = {"scheduled_at", TIMESTAMPTZOID},
+	[COL_KEPT_ENVELOPE] = {"envelope", BYTEAOID},
+	[COL_KEPT_PROPERTY_TYPES] = {"property_types", JSONBOID},
+	[COL_KEPT_TO_ADDRESS] = {"to_address", TEXTOID},
+	[COL_KEPT_REPLY_TO_SESSION_ID] = {"reply_to_session_id", TEXTOID},
+	[COL_KEPT_PARTITION_KEY] = {"partition_key", TEXTOID},
+	[COL_KEPT_LAST_ERROR] = {"last_error", TEXTOID},
+	[COL_KEPT_DEAD_LETTER_REASON] = {"dead_letter_reason", TEXTOID},
+	[COL_KEPT_DEAD_LETTER_DESCRIPTION] = {"dead_letter_description", TEXTOID},
+	[COL_KEPT_DEAD_LETTER_SOURCE] = {"dead_letter_source", TEXTOID},
+};
+
+/* In these two tables, the kept columns follow. */
+static const ColumnDefinition finished_columns[COL_FINISHED_KEPT] = {
+	[COL_FINISHED_AT] = {"finished_at", TIMESTAMPTZOID},
+	[COL_FINISHED_DELIVERY_COUNT] = {"delivery_count", INT4OID},
+	[COL_FINISHED_OUTCOME] = {"outcome", TEXTOID},
+	[COL_FINISHED_BY] = {"finished_by", TEXTOID},
+};
+
+static const ColumnDefinition published_columns[COL_PUBLISHED_KEPT] = {
+	[COL_PUBLISHED_SENDER] = {"sender", INT8OID},
+	[COL_PUBLISHED_NEWEST_SUBSCRIPTION] = {"newest_subscription", INT8OID},
+	[COL_PUBLISHED_RETAINED_AT] = {"retained_at", TIMESTAMPTZOID},
+};
+
 /* The settings are defined in settings.c. */
 static const ColumnDefinition entity_columns[NUM_ENTITY_COLUMNS] = {
 	[COL_ENTITY_ID] = {"id", INT8OID},
@@ -142,6 +186,8 @@ static const struct
 	[TABLE_ACCESS_KEY] = {key_columns, NUM_KEY_COLUMNS},
 	[TABLE_ACCEPTED_ID] = {accepted_id_columns, NUM_ACCEPTED_COLUMNS},
 	[TABLE_TOMBSTONE] = {tombstone_columns, NUM_TOMBSTONE_COLUMNS},
+	[TABLE_FINISHED] = {finished_columns, NUM_FINISHED_COLUMNS},
+	[TABLE_PUBLISHED] = {published_columns, NUM_PUBLISHED_COLUMNS},
 	[TABLE_BODY] = {body_columns, NUM_BODY_COLUMNS},
 	[TABLE_BODY_RELEASE] = {release_columns, NUM_RELEASE_COLUMNS},
 };
@@ -155,6 +201,10 @@ definition_of(TableId id, int column)
 
 	if (id == TABLE_ENTITY && setting >= 0 && setting < NUM_SETTINGS)
 		return (ColumnDefinition){sbmsg_settings[setting].name, sbmsg_settings[setting].type};
+	if (id == TABLE_FINISHED && column >= COL_FINISHED_KEPT)
+		return kept_columns[column - COL_FINISHED_KEPT];
+	if (id == TABLE_PUBLISHED && column >= COL_PUBLISHED_KEPT)
+		return kept_columns[column - COL_PUBLISHED_KEPT];
 	return tables[id].columns[column];
 }
 

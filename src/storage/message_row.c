@@ -22,18 +22,6 @@ static const int field_columns[NUM_TEXT_FIELDS] = {
 	[FIELD_PARTITION_KEY] = COL_MESSAGE_PARTITION_KEY,
 };
 
-static int64
-number_or(const TupleTableSlot *row, int column, int64 if_null)
-{
-	return row->tts_isnull[column] ? if_null : DatumGetInt64(row->tts_values[column]);
-}
-
-static void *
-pointer_or_null(const TupleTableSlot *row, int column)
-{
-	return row->tts_isnull[column] ? NULL : DatumGetPointer(row->tts_values[column]);
-}
-
 /*
  * Fills in a message from a row that has just been fetched.  Its pointers lead into the row's
  * buffer.
@@ -41,7 +29,8 @@ pointer_or_null(const TupleTableSlot *row, int column)
 void
 sbmsg_message_row_read(TupleTableSlot *row, Message *message)
 {
-	const Datum *values = row->tts_values;
+	RowImage image = {row->tts_values, row->tts_isnull};
+	const Datum *values = image.values;
 	Content *content = &message->content;
 
 	message->mailbox = DatumGetInt64(values[COL_MESSAGE_MAILBOX]);
@@ -53,10 +42,10 @@ sbmsg_message_row_read(TupleTableSlot *row, Message *message)
 	message->size = DatumGetInt32(values[COL_MESSAGE_SIZE]);
 	message->hop_count = DatumGetInt16(values[COL_MESSAGE_HOP_COUNT]);
 	message->deferred = DatumGetBool(values[COL_MESSAGE_DEFERRED]);
-	message->available_at = number_or(row, COL_MESSAGE_AVAILABLE_AT, NEVER);
-	message->expires_at = number_or(row, COL_MESSAGE_EXPIRES_AT, NEVER);
-	message->scheduled_at = number_or(row, COL_MESSAGE_SCHEDULED_AT, NEVER);
-	message->body_id = number_or(row, COL_MESSAGE_BODY_ID, 0);
+	message->available_at = sbmsg_row_number_or(image, COL_MESSAGE_AVAILABLE_AT, NEVER);
+	message->expires_at = sbmsg_row_number_or(image, COL_MESSAGE_EXPIRES_AT, NEVER);
+	message->scheduled_at = sbmsg_row_number_or(image, COL_MESSAGE_SCHEDULED_AT, NEVER);
+	message->body_id = sbmsg_row_number_or(image, COL_MESSAGE_BODY_ID, 0);
 	message->has_session = !row->tts_isnull[COL_MESSAGE_SESSION_LOCK];
 
 	message->lease = (Lease){.was_rolled_back = !row->tts_isnull[COL_MESSAGE_ROLLED_BACK]};
@@ -65,27 +54,27 @@ sbmsg_message_row_read(TupleTableSlot *row, Message *message)
 			.nonce = DatumGetInt64(values[COL_MESSAGE_LOCK_NONCE]),
 			.until = DatumGetTimestampTz(values[COL_MESSAGE_LOCKED_UNTIL]),
 			.duration = DatumGetInt64(values[COL_MESSAGE_LOCK_MICROSECONDS]),
-			.session_lock = number_or(row, COL_MESSAGE_SESSION_LOCK, 0),
+			.session_lock = sbmsg_row_number_or(image, COL_MESSAGE_SESSION_LOCK, 0),
 			.pid = DatumGetInt32(values[COL_MESSAGE_LOCKED_BY]),
 			.is_unindexed = row->tts_isnull[COL_MESSAGE_TIMER_AT] && !message->has_session,
 		};
 
 	message->failures = (Failures){
-		.last_error = pointer_or_null(row, COL_MESSAGE_LAST_ERROR),
-		.dead_letter_reason = pointer_or_null(row, COL_MESSAGE_DEAD_LETTER_REASON),
-		.dead_letter_description = pointer_or_null(row, COL_MESSAGE_DEAD_LETTER_DESCRIPTION),
-		.dead_letter_source = pointer_or_null(row, COL_MESSAGE_DEAD_LETTER_SOURCE),
+		.last_error = sbmsg_row_pointer(image, COL_MESSAGE_LAST_ERROR),
+		.dead_letter_reason = sbmsg_row_pointer(image, COL_MESSAGE_DEAD_LETTER_REASON),
+		.dead_letter_description = sbmsg_row_pointer(image, COL_MESSAGE_DEAD_LETTER_DESCRIPTION),
+		.dead_letter_source = sbmsg_row_pointer(image, COL_MESSAGE_DEAD_LETTER_SOURCE),
 		.was_redriven = !row->tts_isnull[COL_MESSAGE_REDRIVEN],
 	};
 
 	for (int field = 0; field < NUM_TEXT_FIELDS; field++)
-		content->fields[field] = pointer_or_null(row, field_columns[field]);
-	content->properties.values = pointer_or_null(row, COL_MESSAGE_PROPERTIES);
-	content->properties.types = pointer_or_null(row, COL_MESSAGE_PROPERTY_TYPES);
-	content->envelope = pointer_or_null(row, COL_MESSAGE_ENVELOPE);
+		content->fields[field] = sbmsg_row_pointer(image, field_columns[field]);
+	content->properties.values = sbmsg_row_pointer(image, COL_MESSAGE_PROPERTIES);
+	content->properties.types = sbmsg_row_pointer(image, COL_MESSAGE_PROPERTY_TYPES);
+	content->envelope = sbmsg_row_pointer(image, COL_MESSAGE_ENVELOPE);
 	content->body_is_binary = !row->tts_isnull[COL_MESSAGE_BODY_BYTES];
-	content->body =
-		pointer_or_null(row, content->body_is_binary ? COL_MESSAGE_BODY_BYTES : COL_MESSAGE_BODY);
+	content->body = sbmsg_row_pointer(image, content->body_is_binary ? COL_MESSAGE_BODY_BYTES
+																	 : COL_MESSAGE_BODY);
 
 	message->tid = row->tts_tid;
 	message->is_own = TransactionIdIsCurrentTransactionId(sbmsg_row_xmin(row));

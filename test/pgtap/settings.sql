@@ -6,7 +6,7 @@ SELECT proname, name, type::regtype FROM pg_proc, unnest(proargnames, proargtype
 WHERE pronamespace = 'sb'::regnamespace;
 
 SELECT set_eq(format($$SELECT name, type FROM arguments WHERE proname = %L
-                       AND name <> ALL ('{name, topic, if_not_exists, or_replace}')
+                       AND name <> ALL ('{name, topic, if_not_exists, or_replace, start_at}')
                        AND name NOT IN (SELECT name FROM arguments WHERE proname = 'create_rule')$$, 'create_' || kind),
               format('SELECT name, type FROM sb._topology_settings() WHERE kind = %L', kind),
               format('sb.create_%s takes its settings', kind))
