@@ -227,6 +227,9 @@ CREATE TABLE sb.shared_body (
     id bigint PRIMARY KEY,
     body text,
     body_bytes bytea,
+    properties jsonb,
+    property_types jsonb,
+    envelope bytea,
     CONSTRAINT one_body CHECK (pg_catalog.num_nonnulls(body, body_bytes) = 1)
 ) USING heap WITH (
     autovacuum_vacuum_scale_factor = 0.02,

@@ -35,8 +35,7 @@ typedef struct Probe
 static void
 emit(Receiver *receiver, Message *message, MessageStatus status)
 {
-	if (message->body_id != 0)
-		sbmsg_body_load(receiver->store, message->body_id, &message->content);
+	sbmsg_body_load(receiver->store, message);
 	receiver->emit(receiver, message, &status);
 	receiver->received++;
 	receiver->received_bytes += message->size;

@@ -15,6 +15,7 @@
 #include "rules/properties.h"
 #include "session/lock.h"
 #include "stats/counts.h"
+#include "storage/body.h"
 #include "storage/message.h"
 
 static const char *const action_verbs[] = {
@@ -27,7 +28,7 @@ static const char *const action_verbs[] = {
  * Adds the error and properties that came with a settlement.  Refuses properties past the limits.
  */
 static void
-apply_changes(Message *message, const Settlement *settlement)
+apply_changes(Store *store, Message *message, const Settlement *settlement)
 {
 	Content *content = &message->content;
 	LimitBreach ignored;
@@ -38,6 +39,7 @@ apply_changes(Message *message, const Settlement *settlement)
 	if (settlement->changes.values == NULL)
 		return;
 
+	sbmsg_body_load(store, message);
 	sbmsg_message_detoast(message);
 	sbmsg_content_within_limits(content, &before, &ignored);
 	content->properties = sbmsg_properties_merge(content->properties, settlement->changes);
@@ -100,7 +102,7 @@ write_settlement(Store *store, const Entity *entity, const Message *row, Settlem
 		return sbmsg_message_update(store, entity, row, &message, ON_CONFLICT_WAIT);
 	}
 
-	apply_changes(&message, settlement);
+	apply_changes(store, &message, settlement);
 	if (settlement->action != SETTLE_DEAD_LETTER)
 		return end_lease(store, entity, row, message, settlement);
 	if (sbmsg_message_subqueue(row) != SUBQUEUE_MAIN)

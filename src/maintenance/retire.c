@@ -13,6 +13,7 @@
 #include "routing/carry_out.h"
 #include "routing/route.h"
 #include "stats/counts.h"
+#include "storage/body.h"
 #include "storage/message.h"
 
 /*
@@ -50,6 +51,7 @@ sbmsg_retire_to_dead_letters(Store *store, const Entity *entity, const Message *
 							 OnConflict on_conflict)
 {
 	Assert(sbmsg_message_subqueue(old) == SUBQUEUE_MAIN);
+	sbmsg_body_load(store, &changed);
 	sbmsg_message_detoast(&changed);
 	sbmsg_dead_letter_reason_set(&changed.content, &changed.failures, &changed.size, reason,
 								 description);

@@ -61,9 +61,8 @@ sbmsg_plan_resume(Route *route, Copy *copy, Store *store, const Entity *entity,
 								? message->scheduled_at
 								: message->enqueued_at;
 
+	sbmsg_body_load(store, &readable);
 	sbmsg_message_detoast(&readable);
-	if (message->body_id != 0)
-		sbmsg_body_load(store, message->body_id, &readable.content);
 	readable.content.body = pg_detoast_datum_packed(readable.content.body);
 	if (readable.content.envelope != NULL)
 		readable.content.envelope = pg_detoast_datum_packed(readable.content.envelope);

@@ -20,6 +20,7 @@
 #include "routing/send.h"
 #include "routing/size.h"
 #include "stats/quota.h"
+#include "storage/body.h"
 #include "storage/lookup.h"
 #include "storage/message.h"
 #include "storage/sequence.h"
@@ -333,6 +334,7 @@ sbmsg_send_cancel(Store *store, const Entity *entity, int64 sequence_number)
 						sbmsg_entity_kind_name(entity->kind), entity->path, (long long) sequence_number),
 				 errhint("A message cannot be cancelled once it has become active.")));
 
+	sbmsg_body_load(store, &message);
 	sbmsg_message_detoast(&message);
 	message_id = message.content.fields[FIELD_MESSAGE_ID];
 	if (entity->duplicate_window != 0 && message_id != NULL)

@@ -59,15 +59,19 @@ body_of(const TupleTableSlot *row)
 }
 
 /*
- * Fills in a copy's shared body, which may be toasted.  Any version of the body's row will do: the
- * row is never updated, and the snapshot that showed the caller the copy keeps it from being
- * vacuumed.
+ * Completes the content of a message that was read from a row.  What it adds may be toasted.  Any
+ * version of the body's row will do: the row is never updated, and the snapshot that showed the
+ * caller the copy keeps it from being vacuumed.
  */
 void
-sbmsg_body_load(Store *store, int64 body_id, Content *content)
+sbmsg_body_load(Store *store, Message *message)
 {
+	Content *content = &message->content;
+	int64 body_id = message->body_id;
 	IndexCursor cursor;
 
+	if (body_id == 0 || content->body != NULL)
+		return;
 	sbmsg_cursor_open(&cursor, store, INDEX_BODY, SnapshotAny);
 	if (!seek(&cursor, body_id))
 		ereport(ERROR,
@@ -79,13 +83,19 @@ sbmsg_body_load(Store *store, int64 body_id, Content *content)
 	sbmsg_cursor_close(&cursor);
 }
 
-/*
- * Leaves a note that a copy with this body has been deleted.  The copy's number makes the note
- * unique.
- */
+/* Completes a message's content, and makes the message refer to no shared body. */
 void
-sbmsg_body_release(Store *store, int64 body_id, int64 sequence_number)
+sbmsg_body_detach(Store *store, Message *message)
 {
+	sbmsg_body_load(store, message);
+	message->body_id = 0;
+}
+
+/* Leaves a note that a row with this body has been deleted. */
+void
+sbmsg_body_release(Store *store, int64 body_id)
+{
+	int64 sequence_number = sbmsg_sequence_next_number();
 	Datum values[] = {Int64GetDatum(body_id), Int64GetDatum(sequence_number)};
 	bool nulls[] = {false, false};
 	DatabaseState *database;
@@ -98,10 +108,13 @@ sbmsg_body_release(Store *store, int64 body_id, int64 sequence_number)
 	sbmsg_schedule_task_at_commit(TASK_CLEAN_UP);
 }
 
-/* What one task reads to decide on bodies.  Both scans have the same snapshot. */
+static const IndexId body_indexes[] = {INDEX_MESSAGE_BODY, INDEX_FINISHED_BODY,
+									   INDEX_PUBLISHED_BODY};
+
+/* What one task reads to decide on bodies.  All scans have the same snapshot. */
 typedef struct BodyCheck
 {
-	RangeScan copies;
+	RangeScan references[lengthof(body_indexes)];
 	IndexCursor bodies;
 	int64 last_checked;
 } BodyCheck;
@@ -112,10 +125,15 @@ free_if_unused(BodyCheck *check, int64 body_id, int *budget)
 {
 	IndexCursor *bodies = &check->bodies;
 
-	sbmsg_range_scan_begin(&check->copies, (KeyRange){{body_id}, {body_id}});
-	if (sbmsg_range_scan_next(&check->copies) || !seek(bodies, body_id))
+	for (int i = 0; i < (int) lengthof(body_indexes); i++)
+	{
+		sbmsg_range_scan_begin(&check->references[i], (KeyRange){{body_id}, {body_id}});
+		if (sbmsg_range_scan_next(&check->references[i]))
+			return;
+		Assert(check->references[i].is_finished);
+	}
+	if (!seek(bodies, body_id))
 		return;
-	Assert(check->copies.is_finished);
 
 	/* A large body is many rows of its TOAST table. */
 	*budget -=
@@ -158,12 +176,14 @@ sbmsg_body_free_released(Store *store, int *budget)
 	sbmsg_database_state_unlock(database);
 
 	sbmsg_cursor_open(&check.bodies, store, INDEX_BODY, sbmsg_store_latest_snapshot());
-	sbmsg_range_scan_open(&check.copies, store, INDEX_MESSAGE_BODY, 1, check.bodies.snapshot,
-						  budget);
+	for (int i = 0; i < (int) lengthof(body_indexes); i++)
+		sbmsg_range_scan_open(&check.references[i], store, body_indexes[i], 1,
+							  check.bodies.snapshot, budget);
 	sbmsg_range_scan_open(&notes, store, INDEX_BODY_RELEASE, 2, NULL, budget);
 	sbmsg_range_scan_pass(&notes, &work, work_off_note, &check);
 	sbmsg_range_scan_close(&notes);
-	sbmsg_range_scan_close(&check.copies);
+	for (int i = 0; i < (int) lengthof(body_indexes); i++)
+		sbmsg_range_scan_close(&check.references[i]);
 	sbmsg_cursor_close(&check.bodies);
 
 	database = sbmsg_database_state_lock();

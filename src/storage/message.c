@@ -201,6 +201,8 @@ update_row(Store *store, const Entity *entity, const Message *old, Message *chan
 	if (!sbmsg_row_update(store, TABLE_MESSAGE, &tid, (RowImage){values, nulls}, on_conflict,
 						  durability))
 		return false;
+	if (old->body_id != 0 && changed->body_id != old->body_id)
+		sbmsg_body_release(store, old->body_id);
 	TELL_OBSERVERS(version_removed, store, old);
 	record_new_version(store, entity, changed);
 	if (changed->lease.nonce != 0)
@@ -248,7 +250,7 @@ sbmsg_message_delete(Store *store, const Entity *entity, const Message *message,
 						  durability_of(store, entity, message)))
 		return false;
 	if (message->body_id != 0)
-		sbmsg_body_release(store, message->body_id, message->sequence_number);
+		sbmsg_body_release(store, message->body_id);
 	if (entity != NULL)
 	{
 		TELL_OBSERVERS(version_removed, store, message);
