@@ -17,6 +17,7 @@
 #include "lane/writes.h"
 #include "maintenance/drain.h"
 #include "message/ledger.h"
+#include "message/throttle.h"
 #include "notify/notify.h"
 #include "schedule/entity.h"
 #include "session/ticket.h"
@@ -57,6 +58,7 @@ register_subjects(void)
 	/* These wake nobody, and share the lock under which the others do. */
 	sbmsg_counts_init();
 	sbmsg_quota_init();
+	sbmsg_throttle_init();
 	sbmsg_last_use_init();
 	sbmsg_drain_init();
 	sbmsg_idle_init();

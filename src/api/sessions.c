@@ -14,6 +14,7 @@
 #include "entity/lifetime.h"
 #include "entity/resolve.h"
 #include "errors.h"
+#include "message/throttle.h"
 #include "notify/waiters.h"
 #include "rules/properties.h"
 #include "session/accept.h"
@@ -43,14 +44,29 @@ resolve_session_entity(Store *store, const char *path)
 	return source.entity;
 }
 
-/* Returns true if it has accepted a session. */
+/*
+ * Accepts the session, or the next one if its id is NULL, and returns true if it has.  An accept
+ * uses up none of the rate.  But a consumer that was given the next session while it could receive
+ * nothing would close it and ask again, without a rest.
+ */
 static bool
-accept_next(Maintenance *maintenance, Store *store, const Entity *entity, Duration lock_duration,
-			SessionLock *lock, NextWakeup *wakeup)
+try_accept(Maintenance *maintenance, Session session, Duration lock_duration, SessionLock *lock,
+		   NextWakeup *wakeup)
 {
+	Address source = {session.entity, SUBQUEUE_MAIN};
 	bool accepted;
 
-	sbmsg_maintenance_begin_look(maintenance, store, entity, wakeup);
+	if (session.id != NULL && !sbmsg_throttle_is_paused(source))
+	{
+		*lock = sbmsg_accept_named(session, lock_duration);
+		return true;
+	}
+	if (!sbmsg_throttle_allows(source, NULL))
+	{
+		sbmsg_throttle_await(source, NULL, wakeup);
+		return false;
+	}
+	sbmsg_maintenance_begin_look(maintenance, session.store, session.entity, wakeup);
 	accepted = sbmsg_accept_next(maintenance, lock_duration, lock);
 	sbmsg_maintenance_end_look(maintenance);
 	return accepted;
@@ -58,7 +74,7 @@ accept_next(Maintenance *maintenance, Store *store, const Entity *entity, Durati
 
 /* One look of a wait.  Returns true if it has accepted a session. */
 static bool
-arm_and_accept(Maintenance *maintenance, const char *path, Duration lock_duration,
+arm_and_accept(Maintenance *maintenance, const char *path, text *id, Duration lock_duration,
 			   SessionLock *lock, NextWakeup *wakeup)
 {
 	Store *store = sbmsg_call_begin(RowExclusiveLock);
@@ -69,7 +85,7 @@ arm_and_accept(Maintenance *maintenance, const char *path, Duration lock_duratio
 	entity = resolve_session_entity(store, path);
 	sbmsg_waiters_arm(MailboxOf(entity->id, SUBQUEUE_MAIN), NULL);
 	PushActiveSnapshot(sbmsg_store_latest_snapshot());
-	accepted = accept_next(maintenance, store, entity, lock_duration, lock, wakeup);
+	accepted = try_accept(maintenance, (Session){store, entity, id}, lock_duration, lock, wakeup);
 	PopActiveSnapshot();
 	sbmsg_call_end(store);
 	return accepted;
@@ -100,7 +116,7 @@ sbmsg_accept_session(PG_FUNCTION_ARGS)
 	Duration lock_duration;
 	TimestampTz deadline;
 	SessionLock lock;
-	bool accepted = true;
+	bool accepted;
 	Duration timeout;
 	Store *store;
 	text *id;
@@ -116,10 +132,7 @@ sbmsg_accept_session(PG_FUNCTION_ARGS)
 	deadline = store->now + timeout;
 	store->may_sleep = timeout > 0;
 	entity = resolve_session_entity(store, path);
-	if (id != NULL)
-		lock = sbmsg_accept_named((Session){store, entity, id}, lock_duration);
-	else
-		accepted = accept_next(&maintenance, store, entity, lock_duration, &lock, NULL);
+	accepted = try_accept(&maintenance, (Session){store, entity, id}, lock_duration, &lock, NULL);
 	sbmsg_call_end(store);
 
 	if (!accepted && timeout > 0)
@@ -127,9 +140,9 @@ sbmsg_accept_session(PG_FUNCTION_ARGS)
 		Wait wait;
 
 		sbmsg_wait_begin(&wait, deadline);
-		while (
-			!(accepted = arm_and_accept(&maintenance, path, lock_duration, &lock, &wait.wakeup)) &&
-			!sbmsg_wait_is_over(&wait))
+		while (!(accepted =
+					 arm_and_accept(&maintenance, path, id, lock_duration, &lock, &wait.wakeup)) &&
+			   !sbmsg_wait_is_over(&wait))
 			sbmsg_wait_sleep(&wait);
 		sbmsg_wait_end(&wait);
 	}

@@ -49,10 +49,15 @@ holds_session_of(const WaitingCall *call, Address source)
 	return false;
 }
 
-/* Giving a token narrows the wait on its entity to the sessions that are held. */
+/*
+ * Giving a token narrows the wait on its entity to the sessions that are held.  A disabled entity
+ * is passed over, and armed all the same, so that we are woken when it is enabled.  It is an error
+ * only if there is nothing else to wait for.
+ */
 static void
 arm_all(WaitingCall *call, Store *store)
 {
+	const Entity *disabled = NULL;
 	ListCell *cell;
 
 	call->sources = call->session_locks = NIL;
@@ -60,23 +65,30 @@ arm_all(WaitingCall *call, Store *store)
 	{
 		SessionLock *lock = palloc(sizeof(SessionLock));
 
-		*lock = sbmsg_session_lock_find(
+		*lock = sbmsg_session_lock_resolve(
 			store, sbmsg_lease_token_decode(DatumGetUUIDP(call->session_tokens[i])));
 		sbmsg_waiters_arm(MailboxOf(lock->session.entity->id, SUBQUEUE_MAIN), lock->session.id);
-		call->session_locks = lappend(call->session_locks, lock);
+		if (lock->session.entity->receive_disabled)
+			disabled = lock->session.entity;
+		else
+			call->session_locks = lappend(call->session_locks, lock);
 	}
 	foreach(cell, call->paths)
 	{
 		Address *source = palloc(sizeof(Address));
 
 		*source = sbmsg_resolve_source(store, lfirst(cell));
-		sbmsg_resolve_check_receive_enabled(source->entity);
 		sbmsg_lifetime_require_ownership(store, source->entity);
 		if (holds_session_of(call, *source))
 			continue;
 		sbmsg_waiters_arm(sbmsg_address_mailbox(*source), NULL);
-		call->sources = lappend(call->sources, source);
+		if (source->entity->receive_disabled)
+			disabled = source->entity;
+		else
+			call->sources = lappend(call->sources, source);
 	}
+	if (call->sources == NIL && call->session_locks == NIL)
+		sbmsg_resolve_check_receive_enabled(disabled);
 }
 
 static bool

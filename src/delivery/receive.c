@@ -17,6 +17,7 @@
 #include "maintenance/timers.h"
 #include "message/browse.h"
 #include "message/state.h"
+#include "message/throttle.h"
 #include "notify/listeners.h"
 #include "session/accept.h"
 #include "session/end.h"
@@ -131,11 +132,18 @@ take_message(Sweep *sweep, Message *row)
 	if (rolled_back && receiver->received > 0)
 		return SWEEP_STOP;
 
+	receiver->is_throttled = sbmsg_throttle_take(receiver->source, 1) == 0;
+	if (receiver->is_throttled)
+		return SWEEP_STOP;
+
 	/* The sweep may have taken long to get here, and that time is not to come out of the lease. */
 	if (receiver->received == 0)
 		receiver->leased_at = sbmsg_now();
 	if (!claim(receiver, row, current, &seen, receiver->leased_at))
+	{
+		sbmsg_throttle_give_back(receiver->source, 1);
 		return SWEEP_KEEP;
+	}
 	receiver->is_full = rolled_back || has_enough(receiver);
 	return SWEEP_TAKEN;
 }
@@ -155,6 +163,16 @@ stop_at_receivable(Sweep *sweep, Message *row)
 	return SWEEP_STOP;
 }
 
+/* Nothing is written when a lock lapses, so a waiter must wake by itself to hear of that. */
+static void
+wake_at_lapse(Maintenance *maintenance, const SessionLock *lock)
+{
+	NextWakeup *wakeup = maintenance->wakeup;
+
+	if (lock != NULL && wakeup != NULL && lock->until > maintenance->store->now)
+		wakeup->due = Min(wakeup->due, lock->until);
+}
+
 /*
  * Sweeps the lane of the session that is held, or the subqueue's ready lane if the lock is NULL.
  * Returns true if it stopped short of the end.
@@ -165,9 +183,7 @@ sweep_ready(Maintenance *maintenance, Subqueue subqueue, const SessionLock *lock
 {
 	NextWakeup *wakeup = maintenance->wakeup;
 
-	/* Nothing is written when a lock lapses, so a waiter must wake by itself to hear of that. */
-	if (lock != NULL && wakeup != NULL && lock->until > maintenance->store->now)
-		wakeup->due = Min(wakeup->due, lock->until);
+	wake_at_lapse(maintenance, lock);
 	return sbmsg_sweep(&(Sweep){maintenance->store, maintenance->entity,
 								lock ? SESSION_LANE : READY_LANE(subqueue), visit, state, wakeup,
 								lock ? lock->session.id : NULL});
@@ -256,6 +272,31 @@ catch_up(Maintenance *call, Subqueue subqueue, const SessionLock *lock, int want
 	return activation.budget == 0;
 }
 
+/*
+ * Returns true, and ends the look, if the source is paused or its rate allows no delivery now.  The
+ * look must then not catch up, since others could not have what it moved for as long as it slept.
+ *
+ * A held session is different: nobody else wants its messages, and it may well have none while
+ * other sessions use up the rate.  Its holder waits for the rate only if it has one.
+ */
+static bool
+end_look_if_throttled(Maintenance *maintenance, Address source, const SessionLock *lock)
+{
+	if (sbmsg_throttle_allows(source, NULL))
+		return false;
+	if (lock == NULL)
+		sbmsg_throttle_await(source, NULL, maintenance->wakeup);
+	else if (!sbmsg_throttle_is_paused(source))
+	{
+		catch_up(maintenance, SUBQUEUE_MAIN, lock, 1);
+		if (sbmsg_receive_probe_held(maintenance, lock))
+			sbmsg_throttle_await(source, lock->session.id, maintenance->wakeup);
+	}
+	wake_at_lapse(maintenance, lock);
+	sbmsg_maintenance_end_look(maintenance);
+	return true;
+}
+
 static bool
 look(Store *store, Address source, const SessionLock *lock, NextWakeup *wakeup)
 {
@@ -263,6 +304,8 @@ look(Store *store, Address source, const SessionLock *lock, NextWakeup *wakeup)
 	bool found;
 
 	sbmsg_maintenance_begin_look(&maintenance, store, source.entity, wakeup);
+	if (end_look_if_throttled(&maintenance, source, lock))
+		return false;
 	catch_up(&maintenance, source.subqueue, lock, PROBE_BUDGET);
 	found = lock ? sbmsg_receive_probe_held(&maintenance, lock)
 				 : sbmsg_receive_probe(&maintenance, source.subqueue);
@@ -304,14 +347,19 @@ sbmsg_receive_next(Receiver *receiver, NextWakeup *wakeup)
 	Assert(receiver->received == 0 && receiver->max_messages > 0);
 	Assert((lock != NULL) == sbmsg_address_has_sessions(source));
 	sbmsg_maintenance_begin_look(maintenance, receiver->store, source.entity, wakeup);
+	if (end_look_if_throttled(maintenance, source, lock))
+		return;
+	receiver->is_throttled = false;
 
 	/* A message that we activate may have been rolled back before, and be waiting for its retry. */
 	do
 	{
 		more_are_due = catch_up(maintenance, source.subqueue, lock, receiver->max_messages);
 		has_backlog = sweep_ready(maintenance, source.subqueue, lock, take_message, receiver);
-	} while (more_are_due && receiver->received == 0 && lock == NULL);
+	} while (more_are_due && receiver->received == 0 && !receiver->is_throttled && lock == NULL);
 	sbmsg_maintenance_end_look(maintenance);
+	if (receiver->is_throttled)
+		sbmsg_throttle_await(source, lock ? lock->session.id : NULL, wakeup);
 
 	/* Those who listen to the entity cannot have what is left in a held session. */
 	if (!has_backlog || lock == NULL)
@@ -358,7 +406,10 @@ find_deferred(Receiver *receiver, MessageLookup *lookup, int64 number, Message *
 	}
 }
 
-/* Delivers all the deferred messages with these distinct numbers, or raises an error. */
+/*
+ * Delivers the deferred messages with these distinct numbers, or raises an error.  A pause or the
+ * rate may leave out the last of them, or all.
+ */
 void
 sbmsg_receive_numbered(Receiver *receiver, const int64 *numbers, int count)
 {
@@ -379,7 +430,7 @@ sbmsg_receive_numbered(Receiver *receiver, const int64 *numbers, int count)
 	for (int i = 0; i < count; i++)
 		find_deferred(receiver, &lookup, numbers[i], &row, &current, &seen);
 
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < count && sbmsg_throttle_take(receiver->source, 1) > 0; i++)
 	{
 		find_deferred(receiver, &lookup, numbers[i], &row, &current, &seen);
 		if (!claim(receiver, &row, current, &seen, receiver->store->now))

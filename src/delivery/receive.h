@@ -38,6 +38,7 @@ struct Receiver
 	int64 received_bytes;
 	TimestampTz leased_at; /* the start of all its leases */
 	bool is_full;
+	bool is_throttled; /* max_rate cut its latest look short */
 	Maintenance maintenance;
 };
 

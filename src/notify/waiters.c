@@ -30,6 +30,7 @@ typedef struct Waiter
 	uint64 sessions; /* the bits of those that it holds; if any, it wants no other */
 	bool woken;
 	TimestampTz wake_at; /* when it will look again unasked */
+	bool is_throttled;	 /* max_rate refused its latest look */
 } Waiter;
 
 /* Our part of an entity's shared entry. */
@@ -261,6 +262,40 @@ sbmsg_waiters_wake_all(SharedEntity *shared)
 	{
 		waiters_of(shared)[i].woken = true;
 		SetLatch(waiters_of(shared)[i].latch);
+	}
+}
+
+/*
+ * Notes that a locked entry's max_rate has refused this backend.  Returns how many others it has
+ * refused who have waited longer, or zero if this backend is not a waiter.
+ */
+int
+sbmsg_waiters_note_throttled(SharedEntity *shared)
+{
+	Waiter *waiters = waiters_of(shared);
+	int own = find_own_waiter(shared, SUBQUEUE_MAIN);
+	int ahead = 0;
+
+	for (int i = 0; i < own; i++)
+		ahead += waiters[i].is_throttled;
+	if (own >= 0)
+		waiters[own].is_throttled = true;
+	return ahead;
+}
+
+/* Has those waiters of a locked entry look again whom its max_rate has refused. */
+void
+sbmsg_waiters_wake_throttled(SharedEntity *shared)
+{
+	Waiter *waiters = waiters_of(shared);
+
+	for (int i = 0; i < list_of(shared)->count; i++)
+	{
+		if (waiters[i].is_throttled)
+		{
+			waiters[i].woken = true;
+			SetLatch(waiters[i].latch);
+		}
 	}
 }
 

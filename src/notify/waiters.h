@@ -19,6 +19,8 @@ extern void sbmsg_waiters_wake(SharedEntity *shared, Subqueue subqueue, int64 me
 extern void sbmsg_waiters_wake_sessions(SharedEntity *shared, uint64 sessions);
 extern void sbmsg_waiters_replan(SharedEntity *shared, Subqueue subqueue, TimestampTz due);
 extern void sbmsg_waiters_wake_all(SharedEntity *shared);
+extern int sbmsg_waiters_note_throttled(SharedEntity *shared);
+extern void sbmsg_waiters_wake_throttled(SharedEntity *shared);
 extern bool sbmsg_waiters_asleep(SharedEntity *shared, Subqueue subqueue);
 extern List *sbmsg_waiters_pids(EntityId entity);
 extern bool sbmsg_waiters_exist(SharedEntity *shared);

@@ -46,10 +46,11 @@ sbmsg_session_lock_find_row(MessageLookup *lookup, const Entity *entity, int64 l
 }
 
 /*
- * Returns the lock of a session token.  Raises an error if it is lost, or not the caller's to use.
+ * Returns the lock of a session token, whatever its entity's status.  Raises an error if it is
+ * lost, or not the caller's to use.
  */
 SessionLock
-sbmsg_session_lock_find(Store *store, LockToken token)
+sbmsg_session_lock_resolve(Store *store, LockToken token)
 {
 	const Entity *entity = sbmsg_resolve_token(store, token, "use a session");
 	MessageLookup lookup;
@@ -63,7 +64,16 @@ sbmsg_session_lock_find(Store *store, LockToken token)
 		sbmsg_session_report_lost();
 	lock = (SessionLock){{store, entity, sbmsg_message_session_id(&row)}, token, row.lease.until};
 	sbmsg_lookup_close(&lookup);
-	sbmsg_resolve_check_receive_enabled(entity);
+	return lock;
+}
+
+/* As sbmsg_session_lock_resolve(), and raises an error if the entity is disabled for receiving. */
+SessionLock
+sbmsg_session_lock_find(Store *store, LockToken token)
+{
+	SessionLock lock = sbmsg_session_lock_resolve(store, token);
+
+	sbmsg_resolve_check_receive_enabled(lock.session.entity);
 	return lock;
 }
 

@@ -20,6 +20,7 @@ typedef struct SessionLock
 SBMSG_NORETURN extern void sbmsg_session_report_lost(void);
 extern bool sbmsg_session_lock_find_row(MessageLookup *lookup, const Entity *entity,
 										int64 lock_number, Message *row);
+extern SessionLock sbmsg_session_lock_resolve(Store *store, LockToken token);
 extern SessionLock sbmsg_session_lock_find(Store *store, LockToken token);
 extern void sbmsg_session_check_supported(Address source);
 extern SessionLock sbmsg_session_lock_at(Store *store, Address source, LockToken token);

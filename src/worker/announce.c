@@ -9,6 +9,7 @@
 
 #include "delivery/receive.h"
 #include "delivery/wait.h"
+#include "message/throttle.h"
 #include "notify/listeners.h"
 #include "notify/waiters.h"
 #include "worker/announce.h"
@@ -43,7 +44,9 @@ sbmsg_announce_messages(Maintenance *maintenance, Subqueue subqueue)
 	SharedEntity *shared = sbmsg_shared_lock(address.entity->id);
 	bool notify = sbmsg_listeners_take_owed(shared, subqueue);
 	bool anyone = notify || sbmsg_waiters_asleep(shared, subqueue);
+	bool is_stopped = address.entity->receive_disabled || sbmsg_throttle_is_paused(address);
 	bool receivable;
+	bool has_notified;
 
 	sbmsg_shared_unlock(shared);
 
@@ -51,20 +54,22 @@ sbmsg_announce_messages(Maintenance *maintenance, Subqueue subqueue)
 	 * With nobody to tell, there is no need to look, unless a reminder is due.  The look then
 	 * checks on its leases, which spares the next receiver from doing so.
 	 */
-	if (!reminders_due && (!anyone || address.entity->receive_disabled))
+	if (!reminders_due && (!anyone || is_stopped))
 		return;
 
 	/* A fresh snapshot shows every commit that had asked for an announcement. */
 	PushActiveSnapshot(sbmsg_store_latest_snapshot());
-	receivable = sbmsg_receive_probe(maintenance, subqueue);
+	receivable = sbmsg_receive_probe(maintenance, subqueue) && !is_stopped;
 	PopActiveSnapshot();
-	if (receivable && notify && !address.entity->receive_disabled)
+	has_notified = receivable && notify && sbmsg_throttle_allows(address, maintenance->wakeup);
+	if (has_notified)
 		notify_channel((Channel){sbmsg_address_mailbox(address)}, address.entity->path);
 
+	/* A waiter is woken even if the rate will refuse it, since it then sets a timer of its own. */
 	shared = sbmsg_shared_lock(address.entity->id);
 	if (receivable)
 		sbmsg_waiters_wake(shared, subqueue, 1);
-	else if (notify)
+	if (notify && !has_notified)
 		sbmsg_listeners_still_owed(shared, subqueue);
 	sbmsg_shared_unlock(shared);
 }
@@ -105,7 +110,8 @@ notify_session(Maintenance *maintenance, MessageLookup *lookup, Channel channel)
 	lock = (SessionLock){{maintenance->store, entity, sbmsg_message_session_id(&row)},
 						 sbmsg_lease_token(&row),
 						 NEVER};
-	if (sbmsg_receive_probe_held(&probing, &lock))
+	if (sbmsg_receive_probe_held(&probing, &lock) &&
+		sbmsg_throttle_allows((Address){entity, SUBQUEUE_MAIN}, &wakeup))
 		notify_channel(channel, entity->path);
 	else if (!lock_is_unchanged(&lock))
 		wakeup.due = Min(wakeup.due, maintenance->store->now + LOCK_POLL_INTERVAL);
