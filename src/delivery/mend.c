@@ -10,6 +10,7 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
+#include "auth/caller.h"
 #include "delivery/mend.h"
 #include "message/browse.h"
 #include "message/dead_letter_reason.h"
@@ -19,6 +20,7 @@
 #include "routing/route.h"
 #include "session/ticket.h"
 #include "shmem/transaction.h"
+#include "storage/finished.h"
 #include "storage/message.h"
 
 /* Purges or redrives one row, which is in that state.  Returns false if it has left it. */
@@ -84,7 +86,8 @@ static bool
 purge_one(Store *store, const Entity *entity, const Message *row, MessageState state,
 		  const Entity *unused)
 {
-	if (!sbmsg_message_delete(store, entity, row, ON_CONFLICT_SKIP))
+	if (!sbmsg_message_finish(store, entity, row, OUTCOME_PURGED, sbmsg_caller_role(),
+							  ON_CONFLICT_SKIP))
 		return false;
 
 	/*

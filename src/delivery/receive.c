@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "auth/caller.h"
 #include "delivery/receive.h"
 #include "errors.h"
 #include "maintenance/retire.h"
@@ -24,6 +25,7 @@
 #include "stats/counts.h"
 #include "storage/body.h"
 #include "storage/call.h"
+#include "storage/finished.h"
 #include "storage/message.h"
 
 /* A look for a message that takes none. */
@@ -59,7 +61,10 @@ write_claim(Receiver *receiver, const Message *row, Message *delivered, Timestam
 	if (receiver->mode == MODE_RECEIVE_AND_DELETE)
 	{
 		sbmsg_lease_clear(delivered);
-		return sbmsg_message_delete(store, entity, row, ON_CONFLICT_SKIP);
+		if (!sbmsg_message_delete(store, entity, row, ON_CONFLICT_SKIP))
+			return false;
+		sbmsg_finished_record(store, entity, delivered, OUTCOME_COMPLETED, sbmsg_caller_role());
+		return true;
 	}
 	if (receiver->session_lock != NULL)
 		sbmsg_lease_begin_in_session(delivered, receiver->session_lock->token.sequence_number,

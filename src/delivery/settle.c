@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "auth/caller.h"
 #include "delivery/settle.h"
 #include "entity/resolve.h"
 #include "errors.h"
@@ -16,6 +17,7 @@
 #include "session/lock.h"
 #include "stats/counts.h"
 #include "storage/body.h"
+#include "storage/finished.h"
 #include "storage/message.h"
 
 static const char *const action_verbs[] = {
@@ -86,7 +88,8 @@ write_settlement(Store *store, const Entity *entity, const Message *row, Settlem
 	Message message;
 
 	if (settlement->action == SETTLE_COMPLETE)
-		return sbmsg_message_delete(store, entity, row, ON_CONFLICT_WAIT);
+		return sbmsg_message_finish(store, entity, row, OUTCOME_COMPLETED, sbmsg_caller_role(),
+									ON_CONFLICT_WAIT);
 
 	message = *row;
 	if (settlement->action == SETTLE_RENEW)

@@ -14,6 +14,7 @@
 #include "routing/route.h"
 #include "stats/counts.h"
 #include "storage/body.h"
+#include "storage/finished.h"
 #include "storage/message.h"
 
 /*
@@ -78,6 +79,16 @@ sbmsg_retire_to_dead_letters(Store *store, const Entity *entity, const Message *
 						 TOTAL_DEAD_LETTERED);
 }
 
+static bool
+delete_expired(Store *store, const Entity *entity, const Message *old, const Message *changed,
+			   OnConflict on_conflict)
+{
+	if (!sbmsg_message_delete(store, entity, old, on_conflict))
+		return false;
+	sbmsg_finished_record(store, entity, changed, OUTCOME_EXPIRED, InvalidOid);
+	return true;
+}
+
 /*
  * Dead-letters or deletes a message, for a cause that sbmsg_retire_cause() gave.  One that was
  * redriven is never deleted, since it was safe as a dead letter.
@@ -97,6 +108,6 @@ sbmsg_retire_message(Store *store, const Entity *entity, const Message *old, Mes
 							 ? sbmsg_retire_to_dead_letters(
 								   store, entity, old, changed, "TTLExpiredException",
 								   "The message expired and was dead lettered.", on_conflict)
-							 : sbmsg_message_delete(store, entity, old, on_conflict),
+							 : delete_expired(store, entity, old, &changed, on_conflict),
 						 entity, TOTAL_EXPIRED);
 }

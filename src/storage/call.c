@@ -17,6 +17,7 @@
 #include "shmem/subject.h"
 #include "storage/cache.h"
 #include "storage/call.h"
+#include "storage/finished.h"
 #include "storage/message.h"
 
 static bool flush_is_optional;
@@ -62,6 +63,7 @@ void
 sbmsg_call_end(Store *store)
 {
 	sbmsg_message_write_gathered(store);
+	sbmsg_finished_write_gathered(store);
 	flush_is_optional = !store->must_flush && TransactionIdIsValid(GetTopTransactionIdIfAny());
 	sbmsg_store_close(store);
 	wal_end_after_call = XactLastRecEnd;

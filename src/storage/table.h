@@ -42,7 +42,8 @@ typedef struct Store
 
 	/* The rest is for this folder alone. */
 	void (*write_gathered)(struct Store *store);
-	bool must_flush; /* the commit must wait for the disk; see call.c */
+	struct FinishedRows *finished; /* yet to be inserted; see finished.c */
+	bool must_flush;			   /* the commit must wait for the disk; see call.c */
 	OpenTable tables[NUM_TABLES];
 } Store;
 
