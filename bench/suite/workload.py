@@ -62,19 +62,21 @@ class Sends(Workload):
 class Cycles(Workload):
     """Clients send, receive and complete, by the scripts in a directory of bench/."""
 
-    def __init__(self, options, directory, batch, copies=1, flush_lease=True):
+    def __init__(self, options, directory, batch, copies=1, flush_lease=True, body_size=256):
         super().__init__(options, Database(f"{directory}/setup.sql"))
         self.database.execute("CREATE UNLOGGED TABLE shortfall (messages int, at timestamptz DEFAULT now())")
         self.directory = directory
         self.batch = batch
         self.flush_lease = flush_lease
+        self.body_size = body_size
         self.expected = batch * copies  # completions that a cycle is credited with, less its shortfall
         self.standing = 0  # messages that a scenario has put there to stay
 
     def part(self, name, batch, expected=None):
         """One script of the directory, with a tally if it is expected to complete messages."""
         files = [f"{self.directory}/{name}.sql"] + ([] if expected is None else ["tally.sql"])
-        return script(*files, batch=batch, expected=expected, lease_setting="" if self.flush_lease else UNFLUSHED)
+        return script(*files, batch=batch, expected=expected, body_size=self.body_size,
+                      lease_setting="" if self.flush_lease else UNFLUSHED)
 
     def cycle(self):
         return self.part("send", self.batch) + self.part("consume", self.batch, self.expected)

@@ -1,1 +1,1 @@
-SELECT count(pgq.insert_event('bench', 'message', repeat('x', 256))) FROM generate_series(1, :batch);
+SELECT count(pgq.insert_event('bench', 'message', repeat('x', :body_size))) FROM generate_series(1, :batch);

@@ -1,5 +1,5 @@
 \if :batch = 1
-INSERT INTO queue (body) VALUES (repeat('x', 256));
+INSERT INTO queue (body) VALUES (repeat('x', :body_size));
 \else
-INSERT INTO queue (body) SELECT repeat('x', 256) FROM generate_series(1, :batch);
+INSERT INTO queue (body) SELECT repeat('x', :body_size) FROM generate_series(1, :batch);
 \endif

@@ -1,5 +1,5 @@
 \if :batch = 1
-SELECT pgmq.send('bench', to_jsonb(repeat('x', 256)));
+SELECT pgmq.send('bench', to_jsonb(repeat('x', :body_size)));
 \else
-SELECT count(*) FROM pgmq.send_batch('bench', array_fill(to_jsonb(repeat('x', 256)), ARRAY[:batch]));
+SELECT count(*) FROM pgmq.send_batch('bench', array_fill(to_jsonb(repeat('x', :body_size)), ARRAY[:batch]));
 \endif

@@ -4,7 +4,7 @@ import time
 
 from ..report import Target
 from ..rounds import race
-from ..server import has_extension
+from ..server import expect, has_extension
 from ..workload import Cycles
 
 VACUUM_PERIOD = 0.25  # seconds; of 0.1, 0.25 and 1, the baseline does best with this
@@ -39,14 +39,27 @@ def compare(options, report, batch, target):
     else:
         report.note("pgmq is not installed on this server, and was left out.")
     report.compare_with_peers("Messages completed a second", f"Batch {batch}", race(options, contenders),
-                              {"baseline": target})
+                              {"baseline, lease unflushed": target})
 
 
 def batch_1(options, report):
     """send, receive and complete one message at a time"""
-    compare(options, report, 1, Target(1.4))
+    compare(options, report, 1, Target(1.05))
 
 
 def batch_100(options, report):
     """the same, 100 at a time"""
-    compare(options, report, 100, Target(1.8))
+    compare(options, report, 100, Target(1.25))
+
+
+def retain(options, report):
+    """the cycle of a queue that keeps its history, against one that does not"""
+    for batch in (1, 100):
+        contenders = {name: Vacuumed(options, "sbmsg", "sb.stored_message", batch) for name in ("sbmsg", "no retain")}
+        kept = contenders["sbmsg"]
+        kept.database.execute("SELECT sb.alter_entity('bench', retain => '1 hour')")
+        report.compare_with_peers("Messages completed a second", f"Batch {batch}, with retain",
+                                  race(options, contenders), {"no retain": Target(0.75)})
+        expect("messages in the history", kept.database.value("SELECT count(*) FROM sb.history"), kept.cycles * batch)
+        for contender in contenders.values():
+            contender.database.drop()

@@ -11,11 +11,25 @@ from ..workload import Cycles
 SUBSCRIBERS = 10  # as in fan-out/*/setup.sql
 
 
-class Pgq(Cycles):
-    """Reads whole ticks now and then, so the tally is of what was read, not of what was missed."""
+class LogReaders(Cycles):
+    """Reads all that is new now and then, so the tally is of what was read, not of what was missed."""
+
+    def __init__(self, options, name, batch):
+        super().__init__(options, f"fan-out/{name}", batch, copies=0)
+
+    def moved(self, log, start, end):
+        """Readers are one look behind at most, and a short round should not lose that look."""
+        return log.cycles_between(start, end) * self.batch * SUBSCRIBERS
+
+    def outstanding(self):
+        return self.cycles * self.batch * SUBSCRIBERS + super().outstanding()
+
+
+class Pgq(LogReaders):
+    """Its readers see only what has been ticked."""
 
     def __init__(self, options, batch):
-        super().__init__(options, "fan-out/pgq", batch, copies=0)
+        super().__init__(options, "pgq", batch)
 
     def run(self, seconds=None):
         ticker = self.launch(script("fan-out/pgq/tick.sql", milliseconds=50), seconds=86400, clients=1)
@@ -23,35 +37,34 @@ class Pgq(Cycles):
         ticker.stop()
         return log
 
-    def moved(self, log, start, end):
-        """Readers are a tick behind at most, and a short round should not lose that tick."""
-        return log.cycles_between(start, end) * self.batch * SUBSCRIBERS
-
-    def outstanding(self):
-        return self.cycles * self.batch * SUBSCRIBERS + super().outstanding()
-
     def check(self):
         self.database.execute("SELECT pgq.ticker('bench')")
         super().check()
 
 
-def has_pgq(report):
-    found = has_extension("pgq")
-    if not found:
-        report.note("PgQ is not installed on this server, and was left out.")
-    return found
+def compare(options, report, work, contenders, targets):
+    report.compare_with_peers("Copies completed a second", work, race(options, contenders), targets)
+    for contender in contenders.values():
+        contender.database.drop()
 
 
-def rate(options, report):
-    """a topic with 10 subscriptions, against the baseline and PgQ"""
-    for batch in (1, 100):
-        contenders = {name: Cycles(options, f"fan-out/{name}", batch, SUBSCRIBERS) for name in ("sbmsg", "baseline")}
-        if has_pgq(report):
-            contenders["PgQ"] = Pgq(options, batch)
-        rates = race(options, contenders)
-        report.compare_with_peers("Copies completed a second", f"{SUBSCRIBERS} subscribers, batch {batch}", rates, {})
-        for contender in contenders.values():
-            contender.database.drop()
+def leases(options, report):
+    """a topic with 10 subscriptions, against the baseline"""
+    for batch, size, target in ((1, 256, None), (100, 256, Target(1.7)), (100, 900, Target(2.8))):
+        contenders = {name: Cycles(options, f"fan-out/{name}", batch, SUBSCRIBERS, body_size=size)
+                      for name in ("sbmsg", "baseline")}
+        compare(options, report, f"{SUBSCRIBERS} subscriptions, batch {batch}, {size} B", contenders,
+                {"baseline": target})
+
+
+def streams(options, report):
+    """a topic with 10 streams, against PgQ"""
+    if not has_extension("pgq"):
+        report.note("PgQ is not installed on this server, so streams were not measured.")
+        return
+    for batch, target in ((1, Target(1.2)), (100, Target(1.5))):
+        contenders = {"sbmsg": LogReaders(options, "streams", batch), "PgQ": Pgq(options, batch)}
+        compare(options, report, f"{SUBSCRIBERS} streams, batch {batch}", contenders, {"PgQ": target})
 
 
 def wal(options, report):

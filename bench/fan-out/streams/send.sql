@@ -1,0 +1,1 @@
+../../queue/sbmsg/send.sql
