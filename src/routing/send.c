@@ -218,11 +218,11 @@ sbmsg_send_message(Store *store, const Outgoing *outgoing)
 }
 
 /*
- * Reserves the ids that are wanted already, and all that the messages from "first"
- * on may need.  That takes their numbers, which are left in "numbers".
+ * Reserves the ids that are wanted already, and all that the messages from "first" on may need.
+ * "first_number" is the number of the batch's first message.
  */
 static List *
-reserve_for_rest(Store *store, const Batch *batch, int first, int64 *numbers, List *wanted)
+reserve_for_rest(Store *store, const Batch *batch, int first, int64 first_number, List *wanted)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "sbmsg reservations", ALLOCSET_DEFAULT_SIZES);
@@ -235,7 +235,7 @@ reserve_for_rest(Store *store, const Batch *batch, int first, int64 *numbers, Li
 		Route route = {.store = store, .is_dry_run = true, .ignores_quotas = true};
 
 		CHECK_FOR_INTERRUPTS();
-		route.enqueued_sequence_number = numbers[i] = sbmsg_sequence_next_number();
+		route.enqueued_sequence_number = first_number + i;
 		plan(&route, &outgoing);
 		wanted = add_wanted_ids(wanted, &route);
 		MemoryContextReset(scratch);
@@ -260,7 +260,8 @@ sbmsg_send_messages(Store *store, const Batch *batch)
 		AllocSetContextCreate(CurrentMemoryContext, "sbmsg send", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	List *reservations = NIL;
-	int64 *numbers = NULL; /* once there are reservations */
+	int64 first_number = batch->count > 0 ? sbmsg_sequence_next_numbers(batch->count) : 0;
+	bool has_reserved = false;
 
 	for (int i = 0; i < batch->count; i++)
 	{
@@ -268,7 +269,7 @@ sbmsg_send_messages(Store *store, const Batch *batch)
 		Route route = {
 			.store = store,
 			.entered = outgoing.destination,
-			.enqueued_sequence_number = numbers != NULL ? numbers[i] : 0,
+			.enqueued_sequence_number = first_number + i,
 			.gathers = batch->count > 1,
 			.reservations = reservations,
 		};
@@ -276,12 +277,12 @@ sbmsg_send_messages(Store *store, const Batch *batch)
 		List *wanted;
 
 		message_id = plan(&route, &outgoing);
-		wanted = numbers == NULL ? add_wanted_ids(NIL, &route) : NIL;
+		wanted = has_reserved ? NIL : add_wanted_ids(NIL, &route);
 		if (wanted != NIL)
 		{
-			numbers = MemoryContextAlloc(caller, batch->count * sizeof(int64));
+			has_reserved = true;
 			route.reservations = reservations =
-				reserve_for_rest(store, batch, i + 1, numbers, wanted);
+				reserve_for_rest(store, batch, i + 1, first_number, wanted);
 		}
 		batch->report(batch, store_copies(&route, &outgoing, message_id));
 

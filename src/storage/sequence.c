@@ -83,10 +83,12 @@ static void
 advance_to(Relation sequence, Buffer buffer, Form_pg_sequence_data state, int64 value,
 		   int64 max_value)
 {
+	int64 step = value - state->last_value;
+
 	/* Recovery starts at the last checkpoint, and would not replay an earlier record. */
-	bool is_covered = state->log_cnt > 1 && value == state->last_value + 1 &&
-					  PageGetLSN(BufferGetPage(buffer)) > GetRedoRecPtr();
-	int64 covered = is_covered ? state->log_cnt - 1 : Min(VALUES_PER_RECORD, max_value - value);
+	bool is_covered =
+		step > 0 && step < state->log_cnt && PageGetLSN(BufferGetPage(buffer)) > GetRedoRecPtr();
+	int64 covered = is_covered ? state->log_cnt - step : Min(VALUES_PER_RECORD, max_value - value);
 	bool must_log = !is_covered && RelationNeedsWAL(sequence);
 
 	Assert(value > last_issued(state) && value <= max_value);
@@ -165,9 +167,9 @@ sbmsg_sequence_hold_all(void)
 	hold(sbmsg_catalog()->sequence_numbers);
 }
 
-/* Returns the next value of one of our sequences, which count upward in steps of one. */
+/* Draws so many consecutive values from one of our sequences, and returns the first. */
 static int64
-next_value(Oid sequence_oid, HighestStored highest_stored)
+next_values(Oid sequence_oid, HighestStored highest_stored, int count)
 {
 	/*
 	 * Whatever brings rows from elsewhere also has every backend reload, so we need not ask each
@@ -199,12 +201,12 @@ next_value(Oid sequence_oid, HighestStored highest_stored)
 		state = lock_state(buffer);
 	}
 	last = Max(last_issued(state), stored);
-	if (last >= max_value)
+	if (last > max_value - count)
 		ereport(ERROR,
 				(errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
 				 errmsg("sequence \"%s\" has reached its maximum value (%lld)",
 						RelationGetRelationName(sequence), (long long) max_value)));
-	advance_to(sequence, buffer, state, last + 1, max_value);
+	advance_to(sequence, buffer, state, last + count, max_value);
 	UnlockReleaseBuffer(buffer);
 	relation_close(sequence, NoLock);
 	if (catches_up)
@@ -269,12 +271,20 @@ highest_stored_id(void)
 int64
 sbmsg_sequence_next_number(void)
 {
-	return next_value(sbmsg_catalog()->sequence_numbers, highest_stored_number);
+	return sbmsg_sequence_next_numbers(1);
+}
+
+/* Draws so many consecutive sequence numbers for the cost of one, and returns the first. */
+int64
+sbmsg_sequence_next_numbers(int count)
+{
+	Assert(count > 0);
+	return next_values(sbmsg_catalog()->sequence_numbers, highest_stored_number, count);
 }
 
 /* Returns an id that no entity has had. */
 EntityId
 sbmsg_sequence_next_entity_id(void)
 {
-	return next_value(sbmsg_catalog()->entity_ids, highest_stored_id);
+	return next_values(sbmsg_catalog()->entity_ids, highest_stored_id, 1);
 }

@@ -8,6 +8,7 @@
 #include "model/ids.h"
 
 extern int64 sbmsg_sequence_next_number(void);
+extern int64 sbmsg_sequence_next_numbers(int count);
 extern EntityId sbmsg_sequence_next_entity_id(void);
 extern void sbmsg_sequence_hold_all(void);
 

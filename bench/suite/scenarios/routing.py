@@ -60,7 +60,7 @@ def correlation(options, report):
 
 def forward(options, report):
     """sends through four forwards, against direct ones"""
-    send = script("queue/sbmsg/send.sql", batch=1)
+    send = script("queue/sbmsg/send.sql", batch=1, body_size=256)
     direct, chain = (Sends(options, Database("queue/sbmsg/setup.sql"), send) for _ in range(2))
     source = "bench"
     for destination in ("hop1", "hop2", "hop3", "hop4"):

@@ -11,7 +11,7 @@ def waiters(options, report):
     count = sized(options, 100)
     database = Database("queue/sbmsg/setup.sql")
     database.execute("SELECT sb.create_queue('idle' || n) FROM generate_series(1, %s::int) n", (count,))
-    sends = Sends(options, database, script("queue/sbmsg/send.sql", batch=1))
+    sends = Sends(options, database, script("queue/sbmsg/send.sql", batch=1, body_size=256))
 
     def wait_for_waiters(wanted):
         wait_until(f"{wanted} consumers wait", lambda: database.value("SELECT sum(waiters) FROM sb.stats") == wanted)
