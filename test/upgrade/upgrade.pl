@@ -13,6 +13,7 @@ use PostgreSQL::Test::Utils;
 use Sbmsg::Node;
 use Sbmsg::States qw(create_states check_states);
 use Test::More;
+use Time::HiRes qw(time);
 
 my ($old_files, $new_files, $server) = @ARGV;
 
@@ -145,6 +146,12 @@ $node->query(
 	  REVOKE USAGE ON SCHEMA sb FROM PUBLIC; GRANT USAGE ON SCHEMA sb TO app;
 	  REVOKE SELECT ON sb.messages FROM PUBLIC; REVOKE EXECUTE ON FUNCTION sb.purge FROM PUBLIC}, 'narrowed');
 
+my $backlog_size = $ENV{SBMSG_TEST_LONG} ? 1_000_000 : 2000;
+$node->create_database('backlog');
+$node->query("\\set each @{[ $backlog_size / 10 ]}\n" . slurp_file('test/upgrade/backlog.sql'), 'backlog');
+my $backlog = $node->query('TABLE backlog_digest', 'backlog');
+like($backlog, qr/^$backlog_size\|10\|/, "a backlog of $backlog_size messages is in ten places and states");
+
 install($new_files);
 my $new_version = $node->query(q{SELECT default_version FROM pg_available_extensions WHERE name = 'sbmsg'});
 if ($old_version ne $new_version)
@@ -175,6 +182,11 @@ if ($old_version ne $new_version)
 	like($early->error, qr/55000/, 'a connection is refused');
 	is($node->error_of('SET client_min_messages = warning; ALTER EXTENSION sbmsg UPDATE', $_), '', "$_ is updated to $new_version")
 	  for qw(postgres defaults narrowed);
+
+	my $started = time;
+	is($node->error_of('ALTER EXTENSION sbmsg UPDATE', 'backlog'), '', 'so is the backlog');
+	diag sprintf 'updating %d messages took %.1f s', $backlog_size, time - $started;
+
 	ok($node->eventually($activated), 'then the worker goes on unasked');
 	ok($node->eventually(q{entity = 'stale/$deadletterqueue' FROM sb.messages WHERE body = 'stale'}), 'and expires a deferred message');
 	is($early->query(q{SELECT body FROM sb.peek('app.inbox')}), 'kept', 'that connection works too');
@@ -188,6 +200,15 @@ is( $node->query(
 	'f|t|f|f',
 	'what an administrator has closed stays closed');
 like(dump_of($node, 'narrowed'), qr/^REVOKE \w+ ON SCHEMA sb FROM PUBLIC/m, 'also in a dump');
+
+is($node->query('TABLE backlog_digest', 'backlog'), $backlog, 'the backlog is whole');
+is( $node->query(
+		q{SELECT sb.purge('backlog.topic/subscriptions/a') = count(*) FILTER (WHERE length(body) = 1280)
+		  FROM sb.messages WHERE entity = 'backlog.topic/subscriptions/b'}, 'backlog'),
+	't',
+	"one subscription's copies can go");
+$node->query(q{SELECT sb.purge('backlog.topic/subscriptions/b')}, 'backlog');
+ok($node->poll_query_until('backlog', 'SELECT NOT EXISTS (SELECT FROM sb.shared_body)'), 'and their bodies go with the last');
 
 $node->query('CREATE DATABASE restored');
 is($node->error_of($dump, 'restored'), '', "a dump of $old_version restores");
