@@ -23,7 +23,7 @@ SELECT length(sb.create_access_key('monitor', 'pg_monitor'));
 
 CREATE TEMP TABLE holders AS
 SELECT concat('regress_sbmsg_', right_name, '_', regexp_replace(scope, '.*/', '')) COLLATE "C" AS role, right_name, scope
-FROM unnest('{send, listen, manage, create}'::text[]) right_name,
+FROM unnest('{send, peek, listen, manage, create}'::text[]) right_name,
      unnest(ARRAY['namespace', 'q', 'other', 't', :'s', :'sibling']) scope
 WHERE (right_name <> 'create' OR scope = 'namespace') AND (right_name <> 'send' OR scope !~ '/')
 UNION ALL VALUES ('regress_sbmsg_nobody', 'none', 'none');
@@ -55,9 +55,9 @@ INSERT INTO trials VALUES
     ('receive', 'listen', 'q', $$sb.receive('q/$deadletterqueue', mode => 'receive_and_delete')$$),
     ('receive', 'listen', :'s', $$sb.receive('t/subscriptions/s')$$),
     ('receive_deferred', 'listen', 'q', format($$sb.receive_deferred('q', '{%s}')$$, :deferred)),
-    ('peek', 'listen', 'q', $$sb.peek('q')$$),
-    ('peek', 'listen', 'q', $$count(*) FROM sb.peek('q/$transfer/$deadletterqueue')$$),
-    ('peek', 'listen', :'s', $$count(*) FROM sb.peek('t/subscriptions/s/$deadletterqueue')$$),
+    ('peek', 'peek', 'q', $$sb.peek('q')$$),
+    ('peek', 'peek', 'q', $$count(*) FROM sb.peek('q/$transfer/$deadletterqueue')$$),
+    ('peek', 'peek', :'s', $$count(*) FROM sb.peek('t/subscriptions/s/$deadletterqueue')$$),
     ('accept_session', 'listen', 't/subscriptions/sessions', $$sb.accept_session('t/subscriptions/sessions', 'free')$$),
     ('set_session_state', 'listen', 't/subscriptions/sessions', format($$sb.set_session_state(%L, 'x')$$, :'session_token')),
     ('purge', 'manage', 'q', $$sb.purge('q')$$),
@@ -75,11 +75,11 @@ INSERT INTO trials VALUES
     ('unlisten', 'listen', 't/subscriptions/sessions', format($$sb.unlisten('t/subscriptions/sessions', %L)$$, :'session_token')),
     ('unlisten_channel', 'nothing', NULL, $$sb.unlisten_channel('sbmsg_8')$$),
     ('report_waiters', 'nothing', NULL, $$sb.report_waiters('sbmsg_8', 1)$$),
-    ('max_message_bytes', 'send or listen', 'q', $$sb.max_message_bytes('q')$$),
+    ('max_message_bytes', 'send or peek', 'q', $$sb.max_message_bytes('q')$$),
     ('set_azure_options', 'manage', 'q', $$sb.set_azure_options('q', '{}')$$),
     ('set_authorization_rules', 'manage', 'q', $$sb.set_authorization_rules('q', '[]')$$),
     ('new_key_mask', 'a token', NULL, $$sb.new_key_mask('q')$$),
-    ('peek', 'listen', 't', $$count(*) FROM sb.peek('t')$$),
+    ('peek', 'peek', 't', $$count(*) FROM sb.peek('t')$$),
     ('send_batch', 'send', 'q', $$count(*) FROM sb.send_batch('q', NULL::text[])$$),
     ('receive_deferred', 'listen', 'q', $$count(*) FROM sb.receive_deferred('q', '{}')$$),
     ('complete_batch', 'listen', 'q', format($$sb.complete_batch('{%s}')$$, :'lock_token')),
@@ -119,17 +119,17 @@ INSERT INTO trials
 SELECT name, 'listen', 't/subscriptions/sessions', format('sb.%s(%L)', name, :'session_token')
 FROM unnest('{renew_session, get_session_state, close_session}'::text[]) name;
 INSERT INTO trials SELECT *, true FROM (VALUES
-    ('stats', 'manage', 'q', $$FROM sb.stats WHERE entity = 'q'$$),
-    ('stats', 'manage', :'s', $$FROM sb.stats WHERE entity = 't/subscriptions/s'$$),
-    ('_stats', 'manage', 'q', format($$FROM sb._stats(%s) WHERE active IS NOT NULL$$, :id)),
-    ('sessions', 'listen', 't/subscriptions/sessions', $$FROM sb.sessions$$),
-    ('entities', 'manage', 'q', $$FROM sb.entities WHERE entity = 'q'$$),
-    ('entities', 'manage', :'s', $$FROM sb.entities WHERE entity = 't/subscriptions/s'$$),
-    ('rules', 'listen', :'s', $$FROM sb.rules WHERE entity = 't/subscriptions/s'$$),
-    ('messages', 'listen', 'q', $$FROM sb.messages WHERE entity = 'q/$deadletterqueue'$$),
-    ('messages', 'listen', :'s', $$FROM sb.messages WHERE entity = 't/subscriptions/s' AND delivery_count >= 0$$),
+    ('stats', 'peek', 'q', $$FROM sb.stats WHERE entity = 'q'$$),
+    ('stats', 'peek', :'s', $$FROM sb.stats WHERE entity = 't/subscriptions/s'$$),
+    ('_stats', 'peek', 'q', format($$FROM sb._stats(%s) WHERE active IS NOT NULL$$, :id)),
+    ('sessions', 'peek', 't/subscriptions/sessions', $$FROM sb.sessions$$),
+    ('entities', 'peek', 'q', $$FROM sb.entities WHERE entity = 'q'$$),
+    ('entities', 'peek', :'s', $$FROM sb.entities WHERE entity = 't/subscriptions/s'$$),
+    ('rules', 'peek', :'s', $$FROM sb.rules WHERE entity = 't/subscriptions/s'$$),
+    ('messages', 'peek', 'q', $$FROM sb.messages WHERE entity = 'q/$deadletterqueue'$$),
+    ('messages', 'peek', :'s', $$FROM sb.messages WHERE entity = 't/subscriptions/s' AND delivery_count >= 0$$),
     ('grants', 'manage', 'namespace', $$FROM sb.grants WHERE entity IS NULL AND role <> current_user$$),
-    ('grants', 'manage', :'s', $$FROM sb.grants WHERE entity = 't/subscriptions/s' AND role <> current_user$$),
+    ('grants', 'peek', :'s', $$FROM sb.grants WHERE entity = 't/subscriptions/s' AND role <> current_user$$),
     ('azure_options', 'manage', 'q', $$WHERE sb.azure_options('q') IS NOT NULL$$),
     ('authorization_rules', 'manage', 'q', $$WHERE sb.authorization_rules('q') IS NOT NULL$$),
     ('export_topology', 'manage', 'q', $$WHERE sb.export_topology() @> '{"entities": [{"entity": "q"}]}'$$),
@@ -138,11 +138,12 @@ INSERT INTO trials SELECT *, true FROM (VALUES
     ('topology_diagram', 'manage', 'q', $$WHERE sb.topology_diagram() LIKE '%"q<br>%'$$),
     ('has_right', 'send', 'q', $$WHERE sb.has_right('send', 'q')$$),
     ('has_right', 'listen', :'s', $$WHERE sb.has_right('listen', 't/subscriptions/s/$deadletterqueue')$$),
+    ('has_right', 'peek', 'q', $$WHERE sb.has_right('peek', 'q')$$),
     ('has_right', 'create', 'namespace', $$WHERE sb.has_right('create', NULL)$$),
     ('access_keys', 'superuser', NULL, $$FROM sb.access_keys$$),
     ('_caller_may_drop_keys', 'superuser', NULL, $$WHERE sb._caller_may_drop_keys('pg_monitor'::regrole)$$),
-    ('_status', 'listen', 'q', format($$WHERE sb._status(%L, now()) IS DISTINCT FROM NULL$$, :'ctid')),
-    ('_caller_may_list', 'manage', 'q', format($$WHERE sb._caller_may_list(%s)$$, :id)),
+    ('_status', 'peek', 'q', format($$WHERE sb._status(%L, now()) IS DISTINCT FROM NULL$$, :'ctid')),
+    ('_caller_may_list', 'peek', 'q', format($$WHERE sb._caller_may_list(%s)$$, :id)),
     ('_caller_may', 'listen', 'q', format($$WHERE sb._caller_may('listen', %s)$$, :id))) v;
 
 -- What has no trial.  Only the procedure may be here: it is tried further down.
@@ -171,7 +172,8 @@ CREATE TEMP TABLE outcomes AS
 SELECT name, query, role, pg_temp.outcome(role, query) AS actual,
        CASE WHEN needs = 'nothing' THEN 'allowed'
             WHEN needs = 'any' AND right_name <> 'none' THEN 'allowed'
-            WHEN (right_name = 'manage' OR right_name = ANY (string_to_array(needs, ' or '))) AND target IS NOT NULL
+            WHEN (right_name = 'manage' OR right_name = ANY (string_to_array(needs, ' or '))
+                  OR (right_name = 'listen' AND needs LIKE '%peek')) AND target IS NOT NULL
                  AND (scope IN ('namespace', target) OR starts_with(target, scope || '/')) THEN 'allowed'
             WHEN needs = 'rules' AND right_name = 'listen' AND scope IN ('namespace', 't') THEN 'allowed'
             WHEN name ~ 'topology|_require_some_right' AND right_name = 'none' THEN 'refused'

@@ -54,8 +54,8 @@ SELECT e.path COLLATE "default" AS entity,
        r.property_types
 FROM sb.stored_rule r
 JOIN sb.stored_entity e ON e.topic_id = r.topic_id AND e.id = r.subscription_id
-WHERE sb._caller_may('listen', e.id)
-  AND sb._caller_may('listen', r.subscription_id)
+WHERE sb._caller_may('peek', e.id)
+  AND sb._caller_may('peek', r.subscription_id)
   AND sb._in_scope(e.path || '/rules/' || r.folded_name)
   AND NOT sb._has_ended(e.id);
 
@@ -75,7 +75,8 @@ WHERE g.right_name NOT IN ('forward_to', 'forward_dead_letters_to')
   AND (NOT sb._caller_is_rule() OR sb._caller_may('manage', g.scope))
   AND (g.grantee::oid = 0
        OR (r.oid IS NOT NULL
-           AND (pg_catalog.pg_has_role(sb._caller(), r.oid, 'USAGE') OR sb._caller_may('manage', g.scope))));
+           AND (pg_catalog.pg_has_role(sb._caller(), r.oid, 'USAGE')
+                OR sb._caller_may(CASE g.scope WHEN 0 THEN 'manage' ELSE 'peek' END, g.scope))));
 
 COMMENT ON VIEW sb.grants IS 'One row for each right that a role was granted; the entity is null for the namespace';
 
@@ -152,7 +153,7 @@ CROSS JOIN LATERAL (
 LEFT JOIN sb.shared_body b ON b.id = m.body_id
 CROSS JOIN (SELECT sb._now()) clock (now)
 CROSS JOIN LATERAL (SELECT sb._status(m.row_id, clock.now) OFFSET 0) live (status)
-WHERE sb._caller_may('listen', e.id)
+WHERE sb._caller_may('peek', e.id)
   AND sb._in_scope(e.path || s.suffix)
   AND NOT sb._has_ended(e.id);
 
@@ -180,7 +181,7 @@ CROSS JOIN (SELECT sb._now()) clock (now)
 CROSS JOIN LATERAL (SELECT sb._status(CASE s.subqueue WHEN 5 THEN m.row_id END, clock.now) OFFSET 0) held (status)
 WHERE e.requires_session
   AND (s.subqueue <> 5 OR (held.status).state = 'locked')
-  AND sb._caller_may('listen', e.id)
+  AND sb._caller_may('peek', e.id)
   AND sb._in_scope(e.path)
   AND NOT sb._has_ended(e.id)
 GROUP BY e.path, m.session_id;

@@ -5,19 +5,22 @@ COMMENT ON FUNCTION sb._require_some_right IS 'Internal: refuses a role that has
 
 -- Being stable, it reads entities and rules under one snapshot, its caller's.
 --
--- The status "active" is left out, so that applying an export does not enable
--- what an operator has disabled since.
+-- The status "active" and "paused": false are left out, so that applying an export
+-- does not start what an operator has stopped since.
 CREATE FUNCTION sb.export_topology() RETURNS jsonb
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601 SET jit = off AS $$
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601
+    SET extra_float_digits = 1 SET jit = off AS $$
     SELECT sb._require_some_right();
 
     WITH entities AS MATERIALIZED (
         SELECT entity, kind, to_jsonb(e) AS settings FROM sb.entities e
+        WHERE (SELECT sb.has_right('manage', NULL, ignore_scope => true)) OR sb.has_right('manage', entity, ignore_scope => true)
     ), lasting AS (
         SELECT entity, kind,
                jsonb_strip_nulls(settings - '{created_at, updated_at}'::text[]
                                  - ARRAY(SELECT name FROM sb._topology_settings() WHERE form = 'connection'))
-                   - CASE WHEN settings ->> 'status' = 'active' THEN 'status' ELSE '' END AS settings
+                   - CASE WHEN settings ->> 'status' = 'active' THEN 'status' ELSE '' END
+                   - CASE WHEN settings ->> 'paused' = 'false' THEN 'paused' ELSE '' END AS settings
         FROM entities
         WHERE NOT settings @> '{"durable": false}'
           AND split_part(entity, '/subscriptions/', 1) NOT IN (SELECT entity FROM entities WHERE settings @> '{"temporary": true}')
@@ -28,16 +31,22 @@ CREATE FUNCTION sb.export_topology() RETURNS jsonb
                          ORDER BY lower(name COLLATE "C")) AS rules
         FROM sb.rules r
         GROUP BY entity
+    ), grants AS (
+        SELECT jsonb_agg(g ORDER BY entity COLLATE "C" NULLS FIRST, role COLLATE "C", rights COLLATE "C") AS grants
+        FROM sb.grants g
+        WHERE CASE WHEN entity IS NULL THEN sb.has_right('manage', NULL)
+                   ELSE (SELECT jsonb_object_agg(entity, true) FROM lasting) ? entity END
     )
     -- A full join is never a nested loop, however stale the statistics are.
     SELECT jsonb_build_object('entities', coalesce(
                jsonb_agg(settings || CASE WHEN kind = 'subscription' THEN jsonb_build_object('rules', coalesce(rules, '[]')) ELSE '{}' END
                          ORDER BY entity COLLATE "C") FILTER (WHERE kind IS NOT NULL),
                '[]'))
+           || coalesce((SELECT jsonb_build_object('grants', grants) FROM grants WHERE grants IS NOT NULL), '{}')
     FROM lasting FULL JOIN rules USING (entity);
 $$;
 
-COMMENT ON FUNCTION sb.export_topology IS 'The lasting entities, with their settings and rules, as a document for sb.apply_topology';
+COMMENT ON FUNCTION sb.export_topology IS 'The lasting entities, with their settings, rules and grants, as a document for sb.apply_topology';
 
 -- What a document says of one entity.  The settings are an object of strings,
 -- and the rules an array of objects, each with its place.

@@ -16,10 +16,9 @@ CREATE FUNCTION sb._forward_is_suspended(entity text) RETURNS boolean
 
 COMMENT ON FUNCTION sb._forward_is_suspended IS 'Internal: whether a forward of an entity waits to be set again';
 
-CREATE FUNCTION sb._topology_read(document anycompatible) RETURNS sb._topology_entry[]
+CREATE FUNCTION sb._topology_read(root json) RETURNS sb._topology_entry[]
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    root json := sb._topology_object(sb._topology_parse(document), '$', '{entities, UserConfig, $schema}');
     entries sb._topology_entry[];
 BEGIN
     IF num_nonnulls(root -> 'entities', root -> 'UserConfig') <> 1 THEN
@@ -100,7 +99,7 @@ BEGIN
     FROM (SELECT name, type,
                  coalesce(present ->> name, default_text) AS old,
                  coalesce(wanted.settings ->> name,
-                          CASE WHEN name = 'status' THEN present ->> name END,
+                          CASE WHEN name IN ('status', 'paused') THEN present ->> name END,
                           CASE WHEN type = 'interval'::regtype THEN default_text::interval::text ELSE default_text END) AS new
           FROM sb._topology_settings()
           WHERE kind = wanted.kind) s
@@ -108,6 +107,7 @@ BEGIN
     WHERE CASE WHEN type = 'interval'::regtype
                THEN old::interval + extract(year FROM old::interval) * interval '5 days'
                     IS DISTINCT FROM new::interval + extract(year FROM new::interval) * interval '5 days'
+               WHEN type = 'float8'::regtype THEN old::float8 IS DISTINCT FROM new::float8
                ELSE old IS DISTINCT FROM new END;
 
     IF setting_notes IS NULL AND present ?| '{forward_to, forward_dead_letters_to}' THEN
@@ -182,12 +182,13 @@ COMMENT ON FUNCTION sb._topology_define IS 'Internal: creates an entity, or brin
 
 -- There is one exception block for all the calls.  With a subtransaction for
 -- each, every subscription and rule would make a new version of its topic's row.
-CREATE FUNCTION sb._topology_carry_out(changes sb._topology_change[]) RETURNS void
+CREATE FUNCTION sb._topology_carry_out(changes sb._topology_change[], grants sb._topology_grant[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     forwards text[] := '{forward_to, forward_dead_letters_to}';
     change sb._topology_change;
     rule jsonb;
+    given sb._topology_grant;
     current_place text;
     detail text;
     hint text;
@@ -220,8 +221,14 @@ BEGIN
         END LOOP;
     END LOOP;
 
+    FOR given IN SELECT * FROM unnest(grants) WHERE place IS NOT NULL LOOP
+        current_place := given.place;
+        PERFORM sb.grant(given.rights, given.role, given.entity);
+    END LOOP;
+
     current_place := NULL;
     PERFORM sb._prune_entity(entity) FROM unnest(changes) WHERE is_pruned;
+    PERFORM sb.revoke(rights, role, entity) FROM unnest(grants) WHERE place IS NULL;
 EXCEPTION WHEN OTHERS THEN
     IF current_place IS NULL THEN
         RAISE;
@@ -240,10 +247,14 @@ CREATE FUNCTION sb.apply_topology(
     dry_run boolean DEFAULT false
 ) RETURNS TABLE (entity text, change text)
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
-    SET intervalstyle = iso_8601 SET jit = off AS $$
+    SET intervalstyle = iso_8601 SET extra_float_digits = 1 SET jit = off AS $$
 DECLARE
+    root json;
     entries sb._topology_entry[];
+    grants sb._topology_grant[];
+    topology jsonb;
     changes sb._topology_change[];
+    grant_changes sb._topology_grant[];
     detail text;
     hint text;
 BEGIN
@@ -253,7 +264,9 @@ BEGIN
     END IF;
 
     BEGIN
-        entries := sb._topology_read(document);
+        root := sb._topology_object(sb._topology_parse(document), '$', '{entities, grants, UserConfig, $schema}');
+        entries := sb._topology_read(root);
+        grants := sb._topology_read_grants(root);
     EXCEPTION WHEN invalid_parameter_value THEN
         -- Raised anew, the error loses the reader's call stack.
         GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
@@ -262,17 +275,26 @@ BEGIN
 
     -- A dry run does the work and undoes it, so that it fails where a real one would.
     BEGIN
-        changes := sb._topology_plan(entries, sb._lock_topology(), prune_prefix);
-        PERFORM sb._topology_carry_out(changes);
+        topology := sb._lock_topology();
+        changes := sb._topology_plan(entries, topology, prune_prefix);
+        grant_changes := sb._topology_plan_grants(grants, topology, prune_prefix,
+            (SELECT jsonb_object_agg(c.entity, true) FROM unnest(changes) c WHERE c.is_pruned));
+        PERFORM sb._topology_carry_out(changes, grant_changes);
         IF dry_run THEN
             RAISE SQLSTATE 'SBDRY';
         END IF;
     EXCEPTION WHEN SQLSTATE 'SBDRY' THEN
         NULL;
     END;
-    RETURN QUERY SELECT c.entity, c.description FROM unnest(changes) c ORDER BY c.entity COLLATE "C";
+    RETURN QUERY
+        SELECT r.entity, r.description
+        FROM (SELECT c.entity, c.description, 1 AS step FROM unnest(changes) c
+              UNION ALL
+              SELECT g.entity, format(CASE WHEN g.place IS NULL THEN 'revoked %s from %s' ELSE 'granted %s to %s' END, g.rights, g.role), 2
+              FROM unnest(grant_changes) g) r
+        ORDER BY r.entity COLLATE "C" NULLS FIRST, r.step, r.description COLLATE "C";
 END
 $$;
 
-COMMENT ON FUNCTION sb.apply_topology IS 'Brings entities and rules to what a document describes, and returns what changed';
+COMMENT ON FUNCTION sb.apply_topology IS 'Brings entities, rules and grants to what a document describes, and returns what changed';
 

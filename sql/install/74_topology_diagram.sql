@@ -42,7 +42,10 @@ CREATE FUNCTION sb.topology_diagram() RETURNS text
     SELECT sb._require_some_right();
 
     WITH entities AS MATERIALIZED (
-        SELECT entity, kind, status, forward_to, forward_dead_letters_to FROM sb.entities
+        SELECT entity, kind, forward_to, forward_dead_letters_to,
+               nullif(concat_ws(', ', nullif(status, 'active'), CASE WHEN paused THEN 'paused' END), '') AS status
+        FROM sb.entities
+        WHERE (SELECT sb.has_right('manage', NULL, ignore_scope => true)) OR sb.has_right('manage', entity, ignore_scope => true)
     ), counts AS (
         SELECT entity,
                concat_ws(', ', nullif(active, 0) || ' active', nullif(locked, 0) || ' locked',
@@ -82,7 +85,7 @@ CREATE FUNCTION sb.topology_diagram() RETURNS text
                                             WHEN 'subscription' THEN 'n%s(["%s"])'
                                             ELSE 'n%s>"%s"]' END,
                                   number,
-                                  concat_ws('<br>', sb._topology_label(entity), nullif(status, 'active'),
+                                  concat_ws('<br>', sb._topology_label(entity), status,
                                             CASE WHEN kind IS NOT NULL THEN coalesce(nullif(counts, ''), '0 messages')
                                                  WHEN sb.has_right('manage', NULL) THEN 'missing'
                                                  ELSE 'not shown' END)),

@@ -22,7 +22,7 @@ PG_FUNCTION_INFO_V1(sbmsg_new_key_mask);
 #define MAX_OPTIONS_BYTES 8192
 
 /*
- * Reads the row of the entity that the call names, if the caller may list it.  These functions are
+ * Reads the row of the entity that the call names, if the caller manages it.  These functions are
  * called beside the rows of sb.entities, so like that view they make no difference between an
  * entity that has gone and one that is hidden.
  */
@@ -42,7 +42,7 @@ find_listed(FunctionCallInfo fcinfo, EntityRow *row)
 	if (!found || subqueue != SUBQUEUE_MAIN)
 		return false;
 	sbmsg_entity_decode(row, &entity);
-	return sbmsg_rights_may_list(&entity);
+	return sbmsg_rights_may_list(RIGHT_MANAGE, &entity);
 }
 
 static void

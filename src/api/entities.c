@@ -199,8 +199,8 @@ sbmsg_detach(PG_FUNCTION_ARGS)
 }
 
 /*
- * Implements sb.max_message_bytes().  Senders and receivers size their buffers by it, and neither
- * may read sb.entities, so it takes either Send or Listen.
+ * Implements sb.max_message_bytes().  Senders and readers size their buffers by it, and a sender
+ * may not read sb.entities, so it takes either Send or Peek.
  */
 Datum
 sbmsg_max_message_bytes(PG_FUNCTION_ARGS)
@@ -214,7 +214,7 @@ sbmsg_max_message_bytes(PG_FUNCTION_ARGS)
 	store = sbmsg_call_begin(AccessShareLock);
 	address = sbmsg_resolve_path(store, sbmsg_arg_required_string(fcinfo, "entity"));
 	if (!sbmsg_rights_caller_holds(RIGHT_SEND, address.entity, sbmsg_path_suffix(address.subqueue)))
-		sbmsg_resolve_require_right(RIGHT_LISTEN, address);
+		sbmsg_resolve_require_right(RIGHT_PEEK, address);
 	root = sbmsg_cache_entity_by_id(store, address.entity->root);
 	if (root == NULL)
 		sbmsg_path_report_missing(address.entity->path);

@@ -36,7 +36,7 @@ checked_right(const char *name)
 		ereport(ERROR,
 				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				 errmsg("unrecognized right \"%.*s\"", sbmsg_path_quoted_length(name), name),
-				 errhint("The rights are \"send\", \"listen\", \"manage\" and \"create\".")));
+				 errhint("The rights are \"send\", \"peek\", \"listen\", \"manage\" and \"create\".")));
 	return right;
 }
 
@@ -215,10 +215,10 @@ sbmsg_caller_may_list(PG_FUNCTION_ARGS)
 	const Entity *entity;
 
 	sbmsg_api_enter();
-	if (sbmsg_rights_may_list(NULL))
+	if (sbmsg_rights_may_list(RIGHT_PEEK, NULL))
 		PG_RETURN_BOOL(true);
 	entity = entity_argument(fcinfo, "entity_id");
-	PG_RETURN_BOOL(entity != NULL && sbmsg_rights_may_list(entity));
+	PG_RETURN_BOOL(entity != NULL && sbmsg_rights_may_list(RIGHT_PEEK, entity));
 }
 
 /* Implements sb._in_scope(): does the caller's token, if it has one, cover this path? */

@@ -68,7 +68,7 @@ status_row(FunctionCallInfo fcinfo, MessageStatus status)
 
 /*
  * sb._status(): how the row of the message table at a place stands.  Anybody can call this with any
- * place, so it returns null unless the caller may listen to the row's entity.
+ * place, so it returns null unless the caller may peek at the row's entity.
  */
 Datum
 sbmsg_message_status(PG_FUNCTION_ARGS)
@@ -85,7 +85,7 @@ sbmsg_message_status(PG_FUNCTION_ARGS)
 	sbmsg_lookup_open(&lookup, store);
 	if (sbmsg_lookup_fetch(&lookup, *tid, SnapshotAny, &message))
 		entity = sbmsg_cache_entity_by_id(store, MailboxEntity(message.mailbox));
-	fcinfo->isnull = entity == NULL || !sbmsg_rights_caller_holds_in_part(RIGHT_LISTEN, entity);
+	fcinfo->isnull = entity == NULL || !sbmsg_rights_caller_holds_in_part(RIGHT_PEEK, entity);
 	if (!fcinfo->isnull)
 		row = status_row(fcinfo, sbmsg_state_current(store, entity, &message, now));
 	sbmsg_lookup_close(&lookup);
@@ -102,7 +102,7 @@ sbmsg_current_time(PG_FUNCTION_ARGS)
 
 /*
  * sb._has_ended(): has an entity's lifetime ended, though the worker has yet to drop it?  The
- * answer is no for a caller who may not listen to it, as for an entity that does not exist.
+ * answer is no for a caller who may not peek at it, as for an entity that does not exist.
  */
 Datum
 sbmsg_has_ended(PG_FUNCTION_ARGS)
@@ -110,10 +110,9 @@ sbmsg_has_ended(PG_FUNCTION_ARGS)
 	Store *store = sbmsg_call_begin(AccessShareLock);
 	const Entity *entity =
 		sbmsg_cache_entity_by_id(store, DatumGetInt64(sbmsg_arg_required(fcinfo, "entity_id")));
-	bool has_ended = entity != NULL &&
-					 sbmsg_rights_role_holds(sbmsg_caller_role(), RIGHT_LISTEN, entity) &&
-					 sbmsg_rights_credential_allows(RIGHT_LISTEN, entity) &&
-					 sbmsg_lifetime_is_over(store, entity);
+	bool has_ended =
+		entity != NULL && sbmsg_rights_role_holds(sbmsg_caller_role(), RIGHT_PEEK, entity) &&
+		sbmsg_rights_credential_allows(RIGHT_PEEK, entity) && sbmsg_lifetime_is_over(store, entity);
 
 	if (has_ended)
 		sbmsg_launcher_ensure();

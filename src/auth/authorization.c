@@ -165,11 +165,11 @@ rights_of(const AuthorizationRule *rule)
 	{
 		int right = sbmsg_grant_right_named(lfirst(cell));
 
-		if (right == 0 || right == RIGHT_CREATE)
+		if ((right & (RIGHT_SEND | RIGHT_LISTEN | RIGHT_MANAGE)) == 0)
 			refuse_rules("A rule's rights are \"send\", \"listen\" and \"manage\".");
 		rights |= right;
 	}
-	return rights & RIGHT_MANAGE ? rights | RIGHT_SEND | RIGHT_LISTEN : rights;
+	return sbmsg_grant_with_included(rights);
 }
 
 static char *

@@ -118,7 +118,7 @@ sbmsg_rights_by_id(Oid role, EntityId id, EntityId root)
 		rights |= granted_on(root, role);
 	if (id != root)
 		rights |= granted_on(id, role);
-	return rights & RIGHT_MANAGE ? rights | RIGHT_SEND | RIGHT_LISTEN : rights;
+	return sbmsg_grant_with_included(rights);
 }
 
 static bool
@@ -150,8 +150,9 @@ leads_elsewhere(const Entity *entity)
 /*
  * Has a role this right, whatever the caller's token?
  *
- * Whoever is asked for a reply must be able to send it to a temporary entity, so any right at all
- * will do for that.  But not if the entity forwards, which would open its destination to everybody.
+ * Whoever is asked for a reply must be able to send it to a temporary entity, so any right will
+ * do for that, except Peek, which changes nothing.  But not if the entity forwards, which would
+ * open its destination to everybody.
  */
 bool
 sbmsg_rights_role_holds(Oid role, Right right, const Entity *entity)
@@ -160,8 +161,8 @@ sbmsg_rights_role_holds(Oid role, Right right, const Entity *entity)
 		return (sbmsg_rights_by_id(role, NAMESPACE_SCOPE, NAMESPACE_SCOPE) & right) != 0;
 	if (sbmsg_rights_by_id(role, entity->id, entity->root) & right)
 		return true;
-	return right == RIGHT_SEND && entity->temporary && granted_on(ANY_SCOPE, role) != 0 &&
-		   !leads_elsewhere(entity);
+	return right == RIGHT_SEND && entity->temporary &&
+		   (granted_on(ANY_SCOPE, role) & ~RIGHT_PEEK) != 0 && !leads_elsewhere(entity);
 }
 
 /*
@@ -242,21 +243,21 @@ scope_lists(const Entity *entity)
 				entity->kind == KIND_QUEUE ? "$resources/queues" : "$resources/topics", ""));
 }
 
-/* May the caller see an entity and its settings?  For NULL, may it see those of all? */
+/* Has the caller this right, with a scope that lists the entity?  For NULL, is that so of all? */
 bool
-sbmsg_rights_may_list(const Entity *entity)
+sbmsg_rights_may_list(Right right, const Entity *entity)
 {
-	return caller_has(RIGHT_MANAGE, entity) && scope_lists(entity);
+	return caller_has(right, entity) && scope_lists(entity);
 }
 
 /*
- * May the caller see an entity's counts and health?  Those show no message, so PostgreSQL's own
- * role for monitoring may too.
+ * May the caller see an entity's counts, or for NULL the health of all?  Those show no message, so
+ * PostgreSQL's own role for monitoring may too.
  */
 bool
 sbmsg_rights_may_monitor(const Entity *entity)
 {
-	return sbmsg_rights_may_list(entity) ||
+	return sbmsg_rights_may_list(entity ? RIGHT_PEEK : RIGHT_MANAGE, entity) ||
 		   (has_privs_of_role(sbmsg_caller_role(), ROLE_PG_READ_ALL_STATS) &&
 			sbmsg_rights_credential_allows(RIGHT_MANAGE, entity) && scope_lists(entity));
 }

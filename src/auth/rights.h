@@ -20,7 +20,7 @@ extern bool sbmsg_rights_credential_allows(Right right, const Entity *entity);
 extern bool sbmsg_rights_may_look_up(const char *path);
 extern bool sbmsg_rights_caller_holds(Right right, const Entity *entity, const char *suffix);
 extern bool sbmsg_rights_caller_holds_in_part(Right right, const Entity *entity);
-extern bool sbmsg_rights_may_list(const Entity *entity);
+extern bool sbmsg_rights_may_list(Right right, const Entity *entity);
 extern bool sbmsg_rights_may_monitor(const Entity *entity);
 
 extern void sbmsg_rights_require_at(Right right, const Entity *entity, const char *path,

@@ -222,8 +222,8 @@ define_entity(Store *store, EntityRow *row, const Settings *given, IfExists if_e
 						 ? errhint("Queues and topics share one set of names.")
 						 : errhint("Pass if_not_exists => true to keep it, or or_replace => true to change its settings.")));
 
-		/* A deploy must not enable what an operator has disabled. */
-		reset[SETTING_STATUS] = false;
+		/* A deploy must not enable what an operator has disabled or paused. */
+		reset[SETTING_STATUS] = reset[SETTING_PAUSED] = false;
 		if ((if_exists == IF_EXISTS_KEEP || reconfigure(store, &existing, given, reset)) &&
 			sbmsg_lifetime_adopt(store, decode_row(&existing), false))
 		{

@@ -78,12 +78,13 @@ sbmsg_resolve_destination(Store *store, const char *given, Right needed)
 }
 
 static Address
-resolve_to_read(Store *store, const char *given, bool allow_topic)
+resolve_to_read(Store *store, const char *given, Right needed)
 {
 	Address address = sbmsg_resolve_path(store, given);
 
-	sbmsg_resolve_require_right(RIGHT_LISTEN, address);
-	if (address.entity->kind == KIND_TOPIC && !(allow_topic && address.subqueue == SUBQUEUE_MAIN))
+	sbmsg_resolve_require_right(needed, address);
+	if (address.entity->kind == KIND_TOPIC &&
+		!(needed == RIGHT_PEEK && address.subqueue == SUBQUEUE_MAIN))
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
 				 errmsg("cannot receive from topic \"%s\"", address.entity->path),
@@ -98,7 +99,11 @@ resolve_to_read(Store *store, const char *given, bool allow_topic)
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
 				 errmsg("cannot receive from \"%s\" because it forwards its messages", sbmsg_path_of(address)),
 				 errhint("They go to \"%s\".", address.entity->forward_to)));
-	if (!sbmsg_lifetime_note_use(store, address.entity))
+
+	/* One who may only peek changes nothing, not even how long an idle entity lasts. */
+	if ((needed == RIGHT_LISTEN ||
+		 sbmsg_rights_caller_holds_in_part(RIGHT_LISTEN, address.entity)) &&
+		!sbmsg_lifetime_note_use(store, address.entity))
 		sbmsg_path_report_missing(address.entity->path);
 	return address;
 }
@@ -110,17 +115,17 @@ resolve_to_read(Store *store, const char *given, bool allow_topic)
 Address
 sbmsg_resolve_source(Store *store, const char *given)
 {
-	return resolve_to_read(store, given, false);
+	return resolve_to_read(store, given, RIGHT_LISTEN);
 }
 
 /*
- * As sbmsg_resolve_source(), but a topic will do, since scheduled messages wait there.  That takes
- * Listen on the topic, whose holder could read them all once they are due.
+ * As sbmsg_resolve_source(), but Peek will do, and so will a topic, since scheduled messages wait
+ * there.  That takes Peek on the topic, whose holder could read them all once they are due.
  */
 Address
 sbmsg_resolve_to_peek(Store *store, const char *given)
 {
-	return resolve_to_read(store, given, true);
+	return resolve_to_read(store, given, RIGHT_PEEK);
 }
 
 /* Raises an error if the entity's status forbids receiving. */

@@ -31,6 +31,8 @@ sbmsg_grant_right_name(Right right)
 	{
 		case RIGHT_SEND:
 			return "send";
+		case RIGHT_PEEK:
+			return "peek";
 		case RIGHT_LISTEN:
 			return "listen";
 		case RIGHT_MANAGE:
@@ -74,7 +76,8 @@ right_of(const TupleTableSlot *row)
 
 /*
  * Returns the mask of rights granted on exactly this scope to a role, to its roles or to PUBLIC.
- * For ANY_SCOPE, the result tells only whether the role has some right somewhere.
+ * For ANY_SCOPE, the result tells only whether the role has some right somewhere, and whether it
+ * has more than Peek.
  */
 int
 sbmsg_grant_rights_held(Store *store, EntityId scope, Oid role)
@@ -83,7 +86,7 @@ sbmsg_grant_rights_held(Store *store, EntityId scope, Oid role)
 	int rights = 0;
 
 	open_scope(&cursor, store, scope, sbmsg_store_latest_snapshot());
-	while (!(scope == ANY_SCOPE && rights != 0) && sbmsg_cursor_next(&cursor))
+	while (!(scope == ANY_SCOPE && (rights & ~RIGHT_PEEK) != 0) && sbmsg_cursor_next(&cursor))
 	{
 		Oid grantee = grantee_of(cursor.row);
 

@@ -14,14 +14,24 @@ typedef enum Right
 	RIGHT_SEND = 1 << 0,
 	RIGHT_LISTEN = 1 << 1,
 	RIGHT_MANAGE = 1 << 2,
-	RIGHT_CREATE = 1 << 3
+	RIGHT_CREATE = 1 << 3,
+	RIGHT_PEEK = 1 << 4
 } Right;
 
-#define ALL_RIGHTS (RIGHT_SEND | RIGHT_LISTEN | RIGHT_MANAGE | RIGHT_CREATE)
+#define ALL_RIGHTS (RIGHT_SEND | RIGHT_LISTEN | RIGHT_MANAGE | RIGHT_CREATE | RIGHT_PEEK)
 
 /* A scope is an entity's id, or one of these. */
 #define NAMESPACE_SCOPE 0
 #define ANY_SCOPE (-1)
+
+/* Adds to a mask the rights that are included in those it has. */
+static inline int
+sbmsg_grant_with_included(int rights)
+{
+	if (rights & RIGHT_MANAGE)
+		rights |= RIGHT_SEND | RIGHT_LISTEN;
+	return rights & RIGHT_LISTEN ? rights | RIGHT_PEEK : rights;
+}
 
 extern const char *sbmsg_grant_right_name(Right right);
 extern int sbmsg_grant_right_named(const char *name);
