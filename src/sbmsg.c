@@ -27,6 +27,7 @@
 #include "stats/quota.h"
 #include "storage/accepted_id.h"
 #include "storage/call.h"
+#include "storage/finished.h"
 #include "storage/message.h"
 #include "worker/launcher.h"
 #include "worker/task.h"
@@ -63,6 +64,7 @@ register_subjects(void)
 	sbmsg_drain_init();
 	sbmsg_idle_init();
 	sbmsg_accepted_id_init();
+	sbmsg_finished_init();
 
 	sbmsg_transaction_init();
 }

@@ -31,6 +31,7 @@ CREATE TABLE sb.published_message (
     dead_letter_reason text,
     dead_letter_description text,
     dead_letter_source text,
+    long_correlation_id text,
     PRIMARY KEY (mailbox, sequence_number)
 ) USING heap WITH (
     autovacuum_vacuum_threshold = 10000,
@@ -41,6 +42,23 @@ CREATE TABLE sb.published_message (
 
 CREATE INDEX published_message_body ON sb.published_message (body_id) WHERE body_id IS NOT NULL;
 
+-- These serve sb.history, as those of sb.finished_message do.  A row that is here only for streams
+-- has no retained_at, and is in none of them.
+ALTER TABLE sb.published_message ALTER mailbox SET (n_distinct = 200);
+
+CREATE INDEX published_message_time ON sb.published_message (mailbox, retained_at, sequence_number)
+    WHERE retained_at IS NOT NULL;
+CREATE INDEX published_message_id ON sb.published_message (mailbox, message_id text_pattern_ops)
+    WHERE retained_at IS NOT NULL;
+CREATE INDEX published_message_correlation ON sb.published_message (mailbox, correlation_id text_pattern_ops)
+    WHERE retained_at IS NOT NULL AND correlation_id IS NOT NULL;
+CREATE INDEX published_message_long_correlation ON sb.published_message (mailbox, retained_at)
+    WHERE retained_at IS NOT NULL AND long_correlation_id IS NOT NULL;
+
 COMMENT ON TABLE sb.published_message IS 'Internal: the messages that topics keep for streams and history';
 COMMENT ON INDEX sb.published_message_pkey IS 'Internal: published messages in order';
 COMMENT ON INDEX sb.published_message_body IS 'Internal: the published messages that keep a shared body';
+COMMENT ON INDEX sb.published_message_time IS 'Internal: retained messages by age';
+COMMENT ON INDEX sb.published_message_id IS 'Internal: retained messages by message id';
+COMMENT ON INDEX sb.published_message_correlation IS 'Internal: retained messages by correlation id';
+COMMENT ON INDEX sb.published_message_long_correlation IS 'Internal: the retained messages whose correlation id is too long to index';

@@ -139,14 +139,16 @@ sbmsg_schedule_drain(MailboxId mailbox)
 	sbmsg_shared_unlock(shared);
 }
 
-/* Says that a message id has been recorded, which can be trimmed at that time. */
+/* Says that an accepted id or a row of history has been written, which can be trimmed at that time.
+ */
 void
 sbmsg_schedule_trim(EntityId entity, TimestampTz due)
 {
 	SharedEntity *shared = sbmsg_shared_lock(entity);
 	EntitySchedule *schedule = schedule_of(shared);
 
-	if (schedule->trim_due == NEVER)
+	/* Ids and history are kept for different times, so a later row may be due well before. */
+	if (due + TRIM_INTERVAL < schedule->trim_due)
 		schedule->trim_due = due;
 	sbmsg_schedule_entity_locked(shared, schedule->trim_due);
 	sbmsg_shared_unlock(shared);
@@ -249,7 +251,7 @@ sbmsg_schedule_note_open_change(EntityId entity, bool is_open)
 	sbmsg_shared_unlock(shared);
 }
 
-/* Returns true if old message ids should be trimmed now, and otherwise says when. */
+/* Returns true if old message ids and history should be trimmed now, and otherwise says when. */
 bool
 sbmsg_schedule_take_trim(EntityId entity, TimestampTz now, bool is_forced, TimestampTz *due)
 {
@@ -257,7 +259,7 @@ sbmsg_schedule_take_trim(EntityId entity, TimestampTz now, bool is_forced, Times
 	EntitySchedule *schedule = schedule_of(shared);
 	bool is_due = is_forced || schedule->trim_due <= now;
 
-	/* An id that is recorded from here on sets a time of its own. */
+	/* A row that is written from here on sets a time of its own. */
 	if (is_due)
 		schedule->trim_due = NEVER;
 	*due = schedule->trim_due;
@@ -266,7 +268,7 @@ sbmsg_schedule_take_trim(EntityId entity, TimestampTz now, bool is_forced, Times
 }
 
 /*
- * Sets and returns the time of the next trim.  Ids recorded meanwhile can bring it forward to
+ * Sets and returns the time of the next trim.  Rows written meanwhile can bring it forward to
  * "earliest".
  */
 TimestampTz

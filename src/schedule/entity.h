@@ -9,6 +9,9 @@
 #include "schedule/kind.h"
 #include "shmem/entry.h"
 
+/* Accepted ids and history are trimmed in batches this far apart, rather than row by row. */
+#define TRIM_INTERVAL SECONDS(1)
+
 extern void sbmsg_schedule_init(void);
 
 /* These take an entry that the caller has locked. */

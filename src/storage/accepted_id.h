@@ -11,9 +11,6 @@
 
 #define NO_EARLIER_MESSAGE 0
 
-/* Ids are trimmed in batches this far apart, rather than as each leaves the window. */
-#define TRIM_INTERVAL SECONDS(1)
-
 extern void sbmsg_accepted_id_init(void);
 
 extern int64 sbmsg_accepted_id_lookup(Store *store, const Entity *entity, const text *message_id);

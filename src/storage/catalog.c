@@ -73,6 +73,7 @@ static const struct
 	[INDEX_FINISHED_BODY] = {TABLE_FINISHED, "finished_message_body"},
 	[INDEX_PUBLISHED_NUMBER] = {TABLE_PUBLISHED, "published_message_pkey"},
 	[INDEX_PUBLISHED_BODY] = {TABLE_PUBLISHED, "published_message_body"},
+	[INDEX_PUBLISHED_TIME] = {TABLE_PUBLISHED, "published_message_time"},
 	[INDEX_BODY] = {TABLE_BODY, "shared_body_pkey"},
 	[INDEX_BODY_RELEASE] = {TABLE_BODY_RELEASE, "released_body_pkey"},
 };

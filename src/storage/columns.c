@@ -94,11 +94,13 @@ static const ColumnDefinition kept_columns[NUM_KEPT_COLUMNS] = {
 	[COL_KEPT_DEAD_LETTER_REASON] = {"dead_letter_reason", TEXTOID},
 	[COL_KEPT_DEAD_LETTER_DESCRIPTION] = {"dead_letter_description", TEXTOID},
 	[COL_KEPT_DEAD_LETTER_SOURCE] = {"dead_letter_source", TEXTOID},
+	[COL_KEPT_LONG_CORRELATION_ID] = {"long_correlation_id", TEXTOID},
 };
 
 /* In these two tables, the kept columns follow. */
 static const ColumnDefinition finished_columns[COL_FINISHED_KEPT] = {
 	[COL_FINISHED_AT] = {"finished_at", TIMESTAMPTZOID},
+	[COL_FINISHED_LATER_NUMBER] = {"later_number", INT8OID},
 	[COL_FINISHED_DELIVERY_COUNT] = {"delivery_count", INT4OID},
 	[COL_FINISHED_OUTCOME] = {"outcome", TEXTOID},
 	[COL_FINISHED_BY] = {"finished_by", TEXTOID},

@@ -4,12 +4,16 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/xact.h"
 #include "utils/timestamp.h"
 
 #include "storage/columns.h"
 #include "storage/kept_row.h"
 #include "storage/row_state.h"
+
+/* A B-tree entry has room for some 2,700 bytes, and a correlation id may be far longer. */
+#define MAX_INDEXED_CORRELATION_ID 1024
 
 static const int field_columns[NUM_TEXT_FIELDS] = {
 	[FIELD_MESSAGE_ID] = COL_KEPT_MESSAGE_ID,
@@ -56,12 +60,25 @@ sbmsg_kept_row_read(TupleTableSlot *row, int first_column, Message *message)
 
 	for (int field = 0; field < NUM_TEXT_FIELDS; field++)
 		content->fields[field] = sbmsg_row_pointer(kept, field_columns[field]);
+	if (!kept.nulls[COL_KEPT_LONG_CORRELATION_ID])
+		content->fields[FIELD_CORRELATION_ID] =
+			sbmsg_row_pointer(kept, COL_KEPT_LONG_CORRELATION_ID);
 	content->properties.values = sbmsg_row_pointer(kept, COL_KEPT_PROPERTIES);
 	content->properties.types = sbmsg_row_pointer(kept, COL_KEPT_PROPERTY_TYPES);
 	content->envelope = sbmsg_row_pointer(kept, COL_KEPT_ENVELOPE);
 	content->body_is_binary = !kept.nulls[COL_KEPT_BODY_BYTES];
 	content->body =
 		sbmsg_row_pointer(kept, content->body_is_binary ? COL_KEPT_BODY_BYTES : COL_KEPT_BODY);
+}
+
+static void
+set_correlation_id(RowImage kept, const text *id)
+{
+	bool is_long = id != NULL && toast_raw_datum_size(PointerGetDatum(id)) - VARHDRSZ >
+									 MAX_INDEXED_CORRELATION_ID;
+
+	sbmsg_row_set_pointer(kept, COL_KEPT_CORRELATION_ID, is_long ? NULL : id);
+	sbmsg_row_set_pointer(kept, COL_KEPT_LONG_CORRELATION_ID, is_long ? id : NULL);
 }
 
 /* Fills in a row's kept columns, which begin at that one.  Nothing is copied deeply. */
@@ -93,6 +110,7 @@ sbmsg_kept_row_encode(const Message *message, RowImage row, int first_column)
 
 	for (int field = 0; field < NUM_TEXT_FIELDS; field++)
 		sbmsg_row_set_pointer(kept, field_columns[field], content->fields[field]);
+	set_correlation_id(kept, content->fields[FIELD_CORRELATION_ID]);
 	sbmsg_row_set_pointer(kept, COL_KEPT_PROPERTIES, content->properties.values);
 	sbmsg_row_set_pointer(kept, COL_KEPT_PROPERTY_TYPES, content->properties.types);
 	sbmsg_row_set_pointer(kept, COL_KEPT_ENVELOPE, content->envelope);

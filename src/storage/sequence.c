@@ -229,25 +229,44 @@ highest_in(Store *store, IndexId index, int column)
 	return highest;
 }
 
-/* Looks at the last row of each mailbox, and at the last shared body. */
+/* Returns the highest value that a column has in the last row of any mailbox, or zero. */
 static int64
-highest_stored_number(void)
+highest_in_mailboxes(Store *store, IndexId index, int mailbox_column, int column)
 {
-	Store *store = sbmsg_store_open(AccessShareLock);
-	int64 highest = highest_in(store, INDEX_BODY, COL_BODY_ID);
 	IndexCursor cursor;
+	int64 highest = 0;
 
-	sbmsg_cursor_open(&cursor, store, INDEX_MESSAGE_NUMBER, SnapshotAny);
+	sbmsg_cursor_open(&cursor, store, index, SnapshotAny);
 	cursor.direction = BackwardScanDirection;
 	while (sbmsg_cursor_next(&cursor))
 	{
-		int64 mailbox = DatumGetInt64(cursor.row->tts_values[COL_MESSAGE_MAILBOX]);
+		int64 mailbox = DatumGetInt64(cursor.row->tts_values[mailbox_column]);
 
-		highest = Max(highest, DatumGetInt64(cursor.row->tts_values[COL_MESSAGE_SEQUENCE_NUMBER]));
+		highest = Max(highest, DatumGetInt64(cursor.row->tts_values[column]));
 		sbmsg_cursor_restart(&cursor);
 		sbmsg_cursor_where(&cursor, 1, BTLessStrategyNumber, mailbox);
 	}
 	sbmsg_cursor_close(&cursor);
+	return highest;
+}
+
+static int64
+highest_stored_number(void)
+{
+	Store *store = sbmsg_store_open(AccessShareLock);
+	const int64 numbers[] = {
+		highest_in(store, INDEX_BODY, COL_BODY_ID),
+		highest_in_mailboxes(store, INDEX_MESSAGE_NUMBER, COL_MESSAGE_MAILBOX,
+							 COL_MESSAGE_SEQUENCE_NUMBER),
+		highest_in_mailboxes(store, INDEX_FINISHED_TIME, COL_FINISHED_KEPT + COL_KEPT_MAILBOX,
+							 COL_FINISHED_LATER_NUMBER),
+		highest_in_mailboxes(store, INDEX_PUBLISHED_NUMBER, COL_PUBLISHED_KEPT + COL_KEPT_MAILBOX,
+							 COL_PUBLISHED_KEPT + COL_KEPT_SEQUENCE_NUMBER),
+	};
+	int64 highest = 0;
+
+	for (int i = 0; i < (int) lengthof(numbers); i++)
+		highest = Max(highest, numbers[i]);
 	sbmsg_store_close(store);
 	return highest;
 }

@@ -27,7 +27,7 @@
 #include "storage/row.h"
 #include "storage/tombstone.h"
 
-/* Purging an empty entity scans three indexes, which takes about as long as two writes. */
+/* Purging an empty entity scans four indexes, which takes about as long as two writes. */
 #define EMPTY_PURGE_COST (2 * TASK_WRITE_COST)
 
 typedef struct Tombstone
@@ -183,8 +183,9 @@ purge_message(const Message *message, RowWriters writers, void *argument)
 }
 
 /*
- * Frees a dropped entity's shared entry, and deletes its grants, messages and accepted ids, but for
- * those that open transactions are writing.  Returns false if the budget ran out first.
+ * Frees a dropped entity's shared entry, and deletes its grants, messages, accepted ids and
+ * history, but for those that open transactions are writing.  Returns false if the budget ran out
+ * first.
  */
 static bool
 purge_entity(Purge *purge, EntityId entity)
@@ -194,10 +195,11 @@ purge_entity(Purge *purge, EntityId entity)
 	if (position->entity != entity)
 	{
 		position->entity = entity;
-		position->is_at_ids = false;
+		position->is_at_ids = position->is_at_history = false;
 		position->has_skipped = !sbmsg_grant_delete_all(purge->store, entity);
 		position->next_message = (MessagePosition){MailboxOf(entity, 0)};
 		position->next_id = LOWEST_KEY;
+		position->next_finished = (FinishedPosition){SUBQUEUE_MAIN, LOWEST_KEY};
 		*purge->budget -= EMPTY_PURGE_COST;
 		free_shared_entry(entity);
 	}
@@ -205,8 +207,12 @@ purge_entity(Purge *purge, EntityId entity)
 		position->is_at_ids = sbmsg_message_scan_slice(purge->store, &position->next_message,
 													   MailboxOf(entity + 1, 0) - 1, purge_message,
 													   purge, purge->budget);
-	if (!position->is_at_ids || !sbmsg_accepted_id_purge(purge->store, entity, &position->next_id,
-														 &position->has_skipped, purge->budget))
+	if (position->is_at_ids && !position->is_at_history)
+		position->is_at_history = sbmsg_accepted_id_purge(purge->store, entity, &position->next_id,
+														  &position->has_skipped, purge->budget);
+	if (!position->is_at_history ||
+		!sbmsg_finished_purge(purge->store, entity, &position->next_finished,
+							  &position->has_skipped, purge->budget))
 		return false;
 	position->entity = 0;
 	return true;

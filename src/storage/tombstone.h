@@ -5,6 +5,7 @@
 #ifndef SBMSG_STORAGE_TOMBSTONE_H
 #define SBMSG_STORAGE_TOMBSTONE_H
 
+#include "storage/finished.h"
 #include "storage/message_scan.h"
 #include "storage/range_set.h"
 
@@ -17,10 +18,12 @@ typedef struct PurgePosition
 
 	/* The purge of one entity, if it is not zero. */
 	EntityId entity;
-	bool is_at_ids; /* the messages have been passed */
+	bool is_at_ids;		/* the messages have been passed */
+	bool is_at_history; /* ... and so have the ids */
 	bool has_skipped;
 	MessagePosition next_message;
 	IndexKey next_id;
+	FinishedPosition next_finished;
 } PurgePosition;
 
 extern void sbmsg_tombstone_insert(Store *store, EntityId entity);

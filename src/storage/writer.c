@@ -25,15 +25,17 @@
 
 #define MAX_PLAIN_INDEXES 8
 #define MAX_PLAIN_COLUMNS 4
+#define MAX_REQUIRED_COLUMNS 2
 
-/* A B-tree on bare columns, of all rows or of those where one column is set. */
+/* A B-tree on bare columns, of all rows or of those where some columns are set. */
 typedef struct PlainIndex
 {
 	Oid oid;
 	bool is_unique;
 	int column_count;
 	int columns[MAX_PLAIN_COLUMNS]; /* these count from zero */
-	int required_column;			/* or -1 */
+	int required_count;
+	int required_columns[MAX_REQUIRED_COLUMNS];
 } PlainIndex;
 
 typedef struct Indexing
@@ -67,18 +69,34 @@ struct Writer
 
 static Layout layouts[NUM_TABLES];
 
-/* Returns false unless the predicate is absent, or is of the form "column IS NOT NULL". */
+/* Returns false unless each clause of the predicate is of the form "column IS NOT NULL". */
 static bool
-read_predicate(List *predicate, int *required_column)
+read_predicate(List *predicate, PlainIndex *plain)
 {
-	const NullTest *test = list_length(predicate) == 1 && IsA(linitial(predicate), NullTest)
-							   ? linitial(predicate)
-							   : NULL;
+	ListCell *cell;
 
-	*required_column = -1;
-	if (test != NULL && test->nulltesttype == IS_NOT_NULL && !test->argisrow && IsA(test->arg, Var))
-		*required_column = castNode(Var, test->arg)->varattno - 1;
-	return predicate == NIL || *required_column >= 0;
+	foreach(cell, predicate)
+	{
+		const NullTest *test = lfirst(cell);
+
+		if (plain->required_count == MAX_REQUIRED_COLUMNS || !IsA(test, NullTest) ||
+			test->nulltesttype != IS_NOT_NULL || test->argisrow || !IsA(test->arg, Var) ||
+			castNode(Var, test->arg)->varattno <= 0)
+			return false;
+		plain->required_columns[plain->required_count++] = castNode(Var, test->arg)->varattno - 1;
+	}
+	return true;
+}
+
+static inline bool
+belongs_in(const PlainIndex *index, RowImage image)
+{
+	for (int i = 0; i < index->required_count; i++)
+	{
+		if (image.nulls[index->required_columns[i]])
+			return false;
+	}
+	return true;
 }
 
 /* Returns false if the index is not a plain one. */
@@ -97,8 +115,7 @@ read_index(Oid oid, PlainIndex *plain)
 		plain->columns[i] = form->indkey.values[i] - 1;
 		is_plain = plain->columns[i] >= 0;
 	}
-	is_plain =
-		is_plain && read_predicate(RelationGetIndexPredicate(index), &plain->required_column);
+	is_plain = is_plain && read_predicate(RelationGetIndexPredicate(index), plain);
 	index_close(index, AccessShareLock);
 	return is_plain;
 }
@@ -233,7 +250,7 @@ sbmsg_writer_index_row(Writer *writer, TupleTableSlot *row, RowImage image, bool
 		Datum key[MAX_PLAIN_COLUMNS];
 		bool key_nulls[MAX_PLAIN_COLUMNS];
 
-		if (index->required_column >= 0 && image.nulls[index->required_column])
+		if (!belongs_in(index, image))
 			continue;
 		for (int part = 0; part < index->column_count; part++)
 		{

@@ -23,6 +23,7 @@
 #include "storage/accepted_id.h"
 #include "storage/cache.h"
 #include "storage/entity.h"
+#include "storage/finished.h"
 #include "storage/tombstone.h"
 #include "worker/announce.h"
 #include "worker/progress.h"
@@ -134,9 +135,9 @@ serve_subqueue(Service *service, Subqueue subqueue)
 	}
 }
 
-/* Trims the accepted ids in batches a while apart, rather than as each leaves the window. */
+/* Trims the accepted ids and the history in batches a while apart, rather than as each gets old. */
 static void
-trim_accepted_ids(Service *service)
+trim(Service *service)
 {
 	Store *store = service->maintenance.store;
 	const Entity *entity = service->maintenance.entity;
@@ -145,11 +146,16 @@ trim_accepted_ids(Service *service)
 
 	if (sbmsg_schedule_take_trim(entity->id, now, service->reconfigured, &due))
 	{
-		int budget = TASK_BUDGET;
-		TaskResult result = sbmsg_accepted_id_trim(store, entity, &budget);
+		TaskResult ids = sbmsg_task_done(NEVER);
+		TaskResult history = sbmsg_task_done(NEVER);
 
-		service->has_more |= result.outcome == TASK_MORE;
-		due = sbmsg_schedule_next_trim(entity->id, Max(result.due, now), now + TRIM_INTERVAL);
+		if (entity->kind != KIND_SUBSCRIPTION)
+			ids = sbmsg_accepted_id_trim(store, entity, &(int){TASK_BUDGET});
+		if (entity->kind != KIND_TOPIC)
+			history = sbmsg_finished_trim(store, entity, &(int){TASK_BUDGET});
+		service->has_more |= ids.outcome == TASK_MORE || history.outcome == TASK_MORE;
+		due = sbmsg_schedule_next_trim(entity->id, Max(Min(ids.due, history.due), now),
+									   now + TRIM_INTERVAL);
 	}
 	come_again_by(service, due);
 }
@@ -176,8 +182,7 @@ do_maintenance(Service *service)
 	/* A count that includes our own writes would serve nobody else, so it comes first. */
 	note_result(service, sbmsg_stats_recount(store, entity, &(int){TASK_BUDGET}));
 	store->now = sbmsg_now();
-	if (entity->kind != KIND_SUBSCRIPTION)
-		trim_accepted_ids(service);
+	trim(service);
 
 	/* The review would take our own writes to messages for committed, so it precedes them all. */
 	note_result(service, sbmsg_rollbacks_review(store, entity, &(int){TASK_BUDGET}));
