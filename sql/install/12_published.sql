@@ -1,9 +1,13 @@
 -- Each topic's log, which its streams and its history read.  The columns from mailbox on are
 -- the same as in sb.finished_message.
+--
+-- sender names the transaction that added the row; see src/storage/published.c.  for_streams says
+-- that the topic had streams then, so that the row counts toward its quota until all have read it.
 CREATE TABLE sb.published_message (
     sender bigint NOT NULL,
     newest_subscription bigint NOT NULL,
     retained_at timestamptz,
+    for_streams boolean NOT NULL,
     mailbox bigint NOT NULL,
     sequence_number bigint NOT NULL,
     enqueued_sequence_number bigint NOT NULL,
@@ -41,6 +45,8 @@ CREATE TABLE sb.published_message (
 );
 
 CREATE INDEX published_message_body ON sb.published_message (body_id) WHERE body_id IS NOT NULL;
+CREATE INDEX published_message_expiry ON sb.published_message (mailbox, expires_at, sequence_number)
+    WHERE expires_at IS NOT NULL;
 
 -- These serve sb.history, as those of sb.finished_message do.  A row that is here only for streams
 -- has no retained_at, and is in none of them.
@@ -62,3 +68,28 @@ COMMENT ON INDEX sb.published_message_time IS 'Internal: retained messages by ag
 COMMENT ON INDEX sb.published_message_id IS 'Internal: retained messages by message id';
 COMMENT ON INDEX sb.published_message_correlation IS 'Internal: retained messages by correlation id';
 COMMENT ON INDEX sb.published_message_long_correlation IS 'Internal: the retained messages whose correlation id is too long to index';
+COMMENT ON INDEX sb.published_message_expiry IS 'Internal: published messages by expiry time';
+
+-- reader is a subscription's id times eight, or the topic's own plus 1 or 2 for the worker's two
+-- marks.  gaps has three numbers for each sender that was passed over; see src/model/log_position.h.
+-- Each read leaves a dead row, so the pages are kept mostly empty, for HOT updates.
+CREATE TABLE sb.log_position (
+    topic_id bigint NOT NULL,
+    reader bigint NOT NULL,
+    generation bigint NOT NULL,
+    revision bigint NOT NULL,
+    next_number bigint NOT NULL,
+    unfinished_number bigint NOT NULL,
+    copies_done integer NOT NULL,
+    gaps bigint[],
+    PRIMARY KEY (topic_id, reader, generation) WITH (deduplicate_items = off)
+) USING heap WITH (
+    fillfactor = 30,
+    autovacuum_vacuum_threshold = 1000,
+    autovacuum_vacuum_cost_delay = 0,
+    autovacuum_analyze_threshold = 100000,
+    vacuum_truncate = false
+);
+
+COMMENT ON TABLE sb.log_position IS 'Internal: how far each stream has read its topic''s log';
+COMMENT ON INDEX sb.log_position_pkey IS 'Internal: positions by topic and reader';

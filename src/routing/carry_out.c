@@ -8,13 +8,29 @@
 
 #include "compat.h"
 #include "routing/carry_out.h"
+#include "routing/topic.h"
 #include "stats/counts.h"
 #include "storage/body.h"
 #include "storage/message.h"
+#include "storage/published.h"
 #include "storage/sequence.h"
 
 /* A body that is smaller than this fits in the row, where it is cheaper to read and to free. */
 #define MIN_SHARED_BODY 1024
+
+static void
+append_to_log(Route *route, const Delivery *delivery, const Message *message)
+{
+	const Entity *topic = delivery->copy.step->entity;
+
+	sbmsg_log_append(route->store, topic,
+					 &(LogRow){.message = *message,
+							   .newest_subscription = delivery->log->newest_subscription,
+							   .retained_at = topic->retain != 0 ? message->enqueued_at : NEVER,
+							   .is_for_streams = delivery->log->stream_count > 0});
+	if (!route->gathers)
+		sbmsg_log_write_gathered(route->store);
+}
 
 static void
 store_delivery(Route *route, const Delivery *delivery)
@@ -27,8 +43,6 @@ store_delivery(Route *route, const Delivery *delivery)
 	TimestampTz ttl_start = is_scheduled ? scheduled_at : route->store->now;
 	Message message = {
 		.mailbox = MailboxOf(entity->id, delivery->subqueue),
-		.sequence_number =
-			keeps_number ? route->enqueued_sequence_number : sbmsg_sequence_next_number(),
 		.enqueued_sequence_number = route->enqueued_sequence_number,
 		.enqueued_at = route->store->now,
 		.available_at = is_scheduled ? scheduled_at : NEVER,
@@ -43,6 +57,14 @@ store_delivery(Route *route, const Delivery *delivery)
 		.body_id = route->body_id,
 	};
 
+	/* The log numbers its rows itself, as it inserts them. */
+	if (delivery->log != NULL)
+	{
+		append_to_log(route, delivery, &message);
+		return;
+	}
+	message.sequence_number =
+		keeps_number ? route->enqueued_sequence_number : sbmsg_sequence_next_number();
 	if (keeps_number)
 		route->entered = NULL;
 	if (route->gathers)
@@ -95,6 +117,7 @@ add_counts(const Route *route)
 int
 sbmsg_carry_out(Route *route)
 {
+	int copies = 0;
 	ListCell *cell;
 
 	Assert(!route->is_dry_run);
@@ -111,9 +134,10 @@ sbmsg_carry_out(Route *route)
 	{
 		CHECK_FOR_INTERRUPTS();
 		store_delivery(route, lfirst(cell));
+		copies += sbmsg_delivery_is_copy(lfirst(cell));
 	}
 	add_counts(route);
-	return list_length(route->deliveries);
+	return copies;
 }
 
 /*

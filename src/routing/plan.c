@@ -7,6 +7,7 @@
 #include "fmgr.h"
 
 #include "routing/plan.h"
+#include "routing/topic.h"
 #include "storage/body.h"
 
 /* Returns a time to live, cut to the entity's default if that is shorter.  Zero stands for none. */
@@ -132,6 +133,19 @@ sbmsg_plan_deliver(Route *route, Copy copy, Subqueue subqueue)
 		sbmsg_plan_load(route, copy.step->entity->root)->bytes += copy.size;
 }
 
+/* Plans to add the copy to the log of the topic that it is in. */
+void
+sbmsg_plan_append(Route *route, Copy copy, const CompiledTopic *log, bool reaches_stream)
+{
+	Delivery *delivery = palloc(sizeof(Delivery));
+
+	Assert(copy.step->entity->kind == KIND_TOPIC && !route->is_dry_run);
+	*delivery = (Delivery){copy, SUBQUEUE_MAIN, log, reaches_stream};
+	route->deliveries = lappend(route->deliveries, delivery);
+	if (route->loads != NULL && log->stream_count > 0)
+		sbmsg_plan_load(route, copy.step->entity->id)->bytes += copy.size;
+}
+
 /* Returns the present end of the plan. */
 PlanMark
 sbmsg_plan_mark(const Route *route)
@@ -151,10 +165,7 @@ sbmsg_plan_stores_copy(const Route *route, PlanMark since)
 
 	for_each_from(cell, route->deliveries, since.deliveries)
 	{
-		const Delivery *delivery = lfirst(cell);
-
-		if (delivery->copy.step->entity->kind != KIND_TOPIC ||
-			delivery->subqueue == SUBQUEUE_SCHEDULED)
+		if (sbmsg_delivery_is_copy(lfirst(cell)))
 			return true;
 	}
 	return false;

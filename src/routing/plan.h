@@ -33,14 +33,24 @@ typedef struct Copy
 } Copy;
 
 /*
- * A copy that ends where it is.  In a dry run that may be the main subqueue of a topic, which
- * means that no rule has selected it.
+ * A copy that ends where it is.  That may be the main subqueue of a topic, which stands for its
+ * log.  A dry run lists the streams instead, and there it means that no rule has selected the copy.
  */
 typedef struct Delivery
 {
 	Copy copy;
 	Subqueue subqueue;
+	const struct CompiledTopic *log; /* set for a row of a topic's log */
+	bool reaches_stream;			 /* ... which a stream is taken to deliver */
 } Delivery;
+
+/* Is the copy one that a receiver can have, rather than only history or a dry run's note? */
+static inline bool
+sbmsg_delivery_is_copy(const Delivery *delivery)
+{
+	return delivery->copy.step->entity->kind != KIND_TOPIC ||
+		   delivery->subqueue == SUBQUEUE_SCHEDULED || delivery->reaches_stream;
+}
 
 /* One to add to a total of sb.stats, if the route is carried out. */
 typedef struct PlannedCount
@@ -100,6 +110,8 @@ extern TimestampTz sbmsg_plan_scheduled_at(const Route *route, const Copy *copy)
 extern EntityLoad *sbmsg_plan_load(Route *route, EntityId entity);
 extern void sbmsg_plan_count(Route *route, const Copy *copy, Counter total);
 extern void sbmsg_plan_deliver(Route *route, Copy copy, Subqueue subqueue);
+extern void sbmsg_plan_append(Route *route, Copy copy, const struct CompiledTopic *log,
+							  bool reaches_stream);
 extern PlanMark sbmsg_plan_mark(const Route *route);
 extern bool sbmsg_plan_stores_copy(const Route *route, PlanMark since);
 extern void sbmsg_plan_undo(Route *route, PlanMark since);

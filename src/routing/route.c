@@ -13,6 +13,7 @@
 
 #include "entity/forward.h"
 #include "entity/lifetime.h"
+#include "errors.h"
 #include "lane/sweep.h"
 #include "message/dead_letter_reason.h"
 #include "routing/admission.h"
@@ -173,6 +174,12 @@ arrive(Route *route, Copy copy)
 	const Entity *entity = copy.step->entity;
 
 	Assert(entity->kind != KIND_TOPIC);
+	if (entity->is_stream && !route->is_dry_run)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot deliver a message to stream \"%s\" alone", entity->path),
+				 errdetail("A stream is a position in its topic, and stores no messages of its own."),
+				 errhint("Name another destination, or move the position back with sb.seek().")));
 	route->arrivals++;
 	if (sbmsg_admission_lacks_session(entity, &copy))
 		dead_letter(route, copy, sbmsg_admission_reason(REFUSED_NO_SESSION),
@@ -228,6 +235,61 @@ run_action(Route *route, Copy copy, const Entity *subscription, const Rule *rule
 	arrive_in_subscription(route, copy_for(copy, subscription, rule));
 }
 
+/* Lists the SubscriptionRules of a topic's streams that may select a message or fail on it. */
+static List *
+stream_candidates(Store *store, const Entity *topic, RuleInput *input)
+{
+	const CompiledTopic *compiled = sbmsg_topic_compiled(store, topic);
+	List *candidates = NIL;
+
+	for (int i = 0; i < compiled->stream_count; i++)
+	{
+		const StreamRules *rules =
+			sbmsg_topic_stream_rules(store, topic, compiled->streams[i].stream);
+
+		candidates = list_concat(candidates, sbmsg_rule_index_candidates(rules->index, input));
+	}
+	return candidates;
+}
+
+/*
+ * Will a stream of the copy's topic deliver it?  A send does not run the streams' rules, and takes
+ * that for granted.  But a message that has been a dead letter stays one if nobody selects it.
+ */
+static bool
+reaches_stream(Route *route, const Copy *copy, RuleInput *input)
+{
+	ListCell *cell;
+	char *error;
+
+	if (copy->failures.dead_letter_source == NULL && !copy->failures.was_redriven)
+		return true;
+	foreach(cell, stream_candidates(route->store, copy->step->entity, input))
+	{
+		const SubscriptionRule *candidate = lfirst(cell);
+
+		if (sbmsg_rule_match(candidate->rule, input, &error) == RULE_MATCH)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Plans the row of a topic that has streams or retains.  Returns true if it counts as routed.  The
+ * log could not make a dead letter of a redriven message again, so there that does not expire.
+ */
+static bool
+append_to_log(Route *route, Copy copy, const CompiledTopic *compiled, RuleInput *input)
+{
+	bool is_routed = compiled->stream_count > 0 && reaches_stream(route, &copy, input);
+
+	if (copy.failures.was_redriven)
+		copy.ttl = 0;
+	if (compiled->stream_count > 0 || copy.step->entity->retain != 0)
+		sbmsg_plan_append(route, copy, compiled, is_routed);
+	return is_routed;
+}
+
 /*
  * Plans the way of a copy from a topic into its subscriptions.  A subscription gets one copy for
  * all its matching rules that have no action, and one more for each that has.
@@ -246,13 +308,20 @@ fan_out(Route *route, Copy copy)
 		.size = copy.size,
 		.dead_letter_source = source ? text_to_cstring(source) : NULL,
 	};
-	List *candidates = sbmsg_topic_candidates(route->store, copy.step->entity, &input);
+	const CompiledTopic *compiled = sbmsg_topic_compiled(route->store, copy.step->entity);
+	List *candidates = sbmsg_rule_index_candidates(compiled->index, &input);
 	int earlier_deliveries = list_length(route->deliveries);
 	EntityId has_plain_copy = 0;
+	bool is_routed;
 	ListCell *cell;
 
 	Assert(copy.step->entity->kind == KIND_TOPIC);
 	check_stack_depth();
+
+	/* An explanation shows what the streams would read.  The other dry run only looks for ids. */
+	if (route->is_dry_run && !route->ignores_quotas)
+		candidates =
+			list_concat(candidates, stream_candidates(route->store, copy.step->entity, &input));
 	foreach(cell, candidates)
 	{
 		const SubscriptionRule *candidate = lfirst(cell);
@@ -280,7 +349,10 @@ fan_out(Route *route, Copy copy)
 			arrive_in_subscription(route, copy_for(copy, subscription, rule));
 		}
 	}
-	if (list_length(route->deliveries) > earlier_deliveries)
+	is_routed = list_length(route->deliveries) > earlier_deliveries;
+	if (!route->is_dry_run)
+		is_routed |= append_to_log(route, copy, compiled, &input);
+	if (is_routed)
 		return;
 	sbmsg_plan_count(route, &copy, TOTAL_UNROUTED);
 	if (route->is_dry_run)

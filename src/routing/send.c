@@ -23,6 +23,7 @@
 #include "storage/body.h"
 #include "storage/lookup.h"
 #include "storage/message.h"
+#include "storage/published.h"
 #include "storage/sequence.h"
 
 /* How much may be kept for the sake of inserting several messages at once. */
@@ -286,13 +287,16 @@ sbmsg_send_messages(Store *store, const Batch *batch)
 		}
 		batch->report(batch, store_copies(&route, &outgoing, message_id));
 
-		if (store->gathered == NIL || MemoryContextMemAllocated(scratch, true) > MAX_BATCH_SCRATCH)
+		if ((store->gathered == NIL && store->appended == NIL) ||
+			MemoryContextMemAllocated(scratch, true) > MAX_BATCH_SCRATCH)
 		{
 			sbmsg_message_write_gathered(store);
+			sbmsg_log_write_gathered(store);
 			MemoryContextReset(scratch);
 		}
 	}
 	sbmsg_message_write_gathered(store);
+	sbmsg_log_write_gathered(store);
 	sbmsg_reservations_release(store, reservations);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);

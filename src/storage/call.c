@@ -19,6 +19,7 @@
 #include "storage/call.h"
 #include "storage/finished.h"
 #include "storage/message.h"
+#include "storage/published.h"
 
 static bool flush_is_optional;
 static XLogRecPtr wal_end_after_call;
@@ -63,6 +64,7 @@ void
 sbmsg_call_end(Store *store)
 {
 	sbmsg_message_write_gathered(store);
+	sbmsg_log_write_gathered(store);
 	sbmsg_finished_write_gathered(store);
 	flush_is_optional = !store->must_flush && TransactionIdIsValid(GetTopTransactionIdIfAny());
 	sbmsg_store_close(store);

@@ -44,6 +44,7 @@ static const char *const table_names[NUM_TABLES] = {
 	[TABLE_TOMBSTONE] = "dropped_entity",
 	[TABLE_FINISHED] = "finished_message",
 	[TABLE_PUBLISHED] = "published_message",
+	[TABLE_POSITION] = "log_position",
 	[TABLE_BODY] = "shared_body",
 	[TABLE_BODY_RELEASE] = "released_body",
 };
@@ -73,6 +74,8 @@ static const struct
 	[INDEX_FINISHED_BODY] = {TABLE_FINISHED, "finished_message_body"},
 	[INDEX_PUBLISHED_NUMBER] = {TABLE_PUBLISHED, "published_message_pkey"},
 	[INDEX_PUBLISHED_BODY] = {TABLE_PUBLISHED, "published_message_body"},
+	[INDEX_PUBLISHED_EXPIRY] = {TABLE_PUBLISHED, "published_message_expiry"},
+	[INDEX_POSITION] = {TABLE_POSITION, "log_position_pkey"},
 	[INDEX_PUBLISHED_TIME] = {TABLE_PUBLISHED, "published_message_time"},
 	[INDEX_BODY] = {TABLE_BODY, "shared_body_pkey"},
 	[INDEX_BODY_RELEASE] = {TABLE_BODY_RELEASE, "released_body_pkey"},

@@ -110,6 +110,18 @@ static const ColumnDefinition published_columns[COL_PUBLISHED_KEPT] = {
 	[COL_PUBLISHED_SENDER] = {"sender", INT8OID},
 	[COL_PUBLISHED_NEWEST_SUBSCRIPTION] = {"newest_subscription", INT8OID},
 	[COL_PUBLISHED_RETAINED_AT] = {"retained_at", TIMESTAMPTZOID},
+	[COL_PUBLISHED_FOR_STREAMS] = {"for_streams", BOOLOID},
+};
+
+static const ColumnDefinition position_columns[NUM_POSITION_COLUMNS] = {
+	[COL_POSITION_TOPIC_ID] = {"topic_id", INT8OID},
+	[COL_POSITION_READER] = {"reader", INT8OID},
+	[COL_POSITION_GENERATION] = {"generation", INT8OID},
+	[COL_POSITION_REVISION] = {"revision", INT8OID},
+	[COL_POSITION_NEXT_NUMBER] = {"next_number", INT8OID},
+	[COL_POSITION_UNFINISHED_NUMBER] = {"unfinished_number", INT8OID},
+	[COL_POSITION_COPIES_DONE] = {"copies_done", INT4OID},
+	[COL_POSITION_GAPS] = {"gaps", INT8ARRAYOID},
 };
 
 /* The settings are defined in settings.c. */
@@ -190,6 +202,7 @@ static const struct
 	[TABLE_TOMBSTONE] = {tombstone_columns, NUM_TOMBSTONE_COLUMNS},
 	[TABLE_FINISHED] = {finished_columns, NUM_FINISHED_COLUMNS},
 	[TABLE_PUBLISHED] = {published_columns, NUM_PUBLISHED_COLUMNS},
+	[TABLE_POSITION] = {position_columns, NUM_POSITION_COLUMNS},
 	[TABLE_BODY] = {body_columns, NUM_BODY_COLUMNS},
 	[TABLE_BODY_RELEASE] = {release_columns, NUM_RELEASE_COLUMNS},
 };

@@ -53,6 +53,21 @@ sbmsg_message_observe(MessageObserver *observer)
 	*link = observer;
 }
 
+/* Tells the observers that rows have been added to a topic's log.  One may refuse them. */
+void
+sbmsg_message_report_appended(Store *store, const Entity *topic, TimestampTz first_expiry)
+{
+	TELL_OBSERVERS(inserted, store, topic);
+	TELL_OBSERVERS(appended, topic, first_expiry);
+}
+
+/* Tells the observers that what an entity holds outside this table has grown by so many bytes. */
+void
+sbmsg_message_report_resized(const Entity *entity, int64 bytes)
+{
+	TELL_OBSERVERS(resized, entity, bytes);
+}
+
 /* Reports a new row version, and asks the worker to drain its mailbox if that forwards. */
 static void
 record_new_version(Store *store, const Entity *entity, const Message *message)

@@ -20,6 +20,9 @@ typedef struct MessageObserver
 	/* One or more rows have been inserted into the entity.  An error refuses them. */
 	void (*inserted)(Store *store, const Entity *entity);
 
+	/* Rows have been added to the topic's log, of which the first expires at that time. */
+	void (*appended)(const Entity *topic, TimestampTz first_expiry);
+
 	/* The entity's messages have grown by this many bytes, rows yet to be written included. */
 	void (*resized)(const Entity *entity, int64 bytes);
 
@@ -36,6 +39,9 @@ typedef struct MessageObserver
 extern bool sbmsg_durable_leases;
 
 extern void sbmsg_message_observe(MessageObserver *observer);
+extern void sbmsg_message_report_appended(Store *store, const Entity *topic,
+										  TimestampTz first_expiry);
+extern void sbmsg_message_report_resized(const Entity *entity, int64 bytes);
 
 extern void sbmsg_message_insert(Store *store, const Entity *entity, const Message *message);
 extern void sbmsg_message_insert_lease(Store *store, const Entity *entity, const Message *lock);

@@ -250,6 +250,20 @@ highest_in_mailboxes(Store *store, IndexId index, int mailbox_column, int column
 	return highest;
 }
 
+/* A position can lie beyond every row, and a row that was numbered below it would be skipped. */
+static int64
+highest_position(Store *store)
+{
+	IndexCursor cursor;
+	int64 highest = 0;
+
+	sbmsg_cursor_open(&cursor, store, INDEX_POSITION, SnapshotAny);
+	while (sbmsg_cursor_next(&cursor))
+		highest = Max(highest, DatumGetInt64(cursor.row->tts_values[COL_POSITION_NEXT_NUMBER]) - 1);
+	sbmsg_cursor_close(&cursor);
+	return highest;
+}
+
 static int64
 highest_stored_number(void)
 {
@@ -262,6 +276,7 @@ highest_stored_number(void)
 							 COL_FINISHED_LATER_NUMBER),
 		highest_in_mailboxes(store, INDEX_PUBLISHED_NUMBER, COL_PUBLISHED_KEPT + COL_KEPT_MAILBOX,
 							 COL_PUBLISHED_KEPT + COL_KEPT_SEQUENCE_NUMBER),
+		highest_position(store),
 	};
 	int64 highest = 0;
 

@@ -83,7 +83,7 @@ sbmsg_store_try_lock(void)
 void
 sbmsg_store_close(Store *store)
 {
-	if (store->gathered != NIL || store->finished != NULL)
+	if (store->gathered != NIL || store->appended != NIL || store->finished != NULL)
 		elog(ERROR, "gathered messages have not been written");
 	for (int id = 0; id < NUM_TABLES; id++)
 	{

@@ -39,6 +39,7 @@ typedef struct Store
 	List *recounted;		/* the entities whose size this call has counted */
 	bool has_counted_slice; /* of a large one; see stats/quota.c */
 	List *gathered;			/* rows that have yet to be inserted; see sbmsg_message_gather() */
+	List *appended;			/* the same for the logs of topics; see sbmsg_log_append() */
 
 	/* The rest is for this folder alone. */
 	void (*write_gathered)(struct Store *store);

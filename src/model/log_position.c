@@ -1,0 +1,124 @@
+/*
+ * log_position.c
+ *		How far somebody has read a topic's log.
+ *
+ * There are no more gaps than there can be open transactions, so a plain array serves.
+ */
+#include "postgres.h"
+
+#include "model/log_position.h"
+
+/* Returns the position's gap for a sender, or NULL. */
+LogGap *
+sbmsg_log_position_gap(const LogPosition *position, int64 sender)
+{
+	for (int i = 0; i < position->gap_count; i++)
+	{
+		if (position->gaps[i].sender == sender)
+			return &position->gaps[i];
+	}
+	return NULL;
+}
+
+/* Has the row with this number and sender yet to be read? */
+bool
+sbmsg_log_position_is_before(const LogPosition *position, int64 number, int64 sender)
+{
+	const LogGap *gap;
+
+	if (number >= position->next || number == position->unfinished)
+		return true;
+	gap = sbmsg_log_position_gap(position, sender);
+	return gap != NULL && gap->first <= number && number <= gap->last;
+}
+
+/* Returns the lowest number that an unread row can have. */
+int64
+sbmsg_log_position_lowest(const LogPosition *position)
+{
+	int64 lowest = position->unfinished != 0 ? position->unfinished : position->next;
+
+	for (int i = 0; i < position->gap_count; i++)
+		lowest = Min(lowest, position->gaps[i].first);
+	return lowest;
+}
+
+/* Adds a gap, or widens that of its sender.  The first gap goes in the current memory context. */
+void
+sbmsg_log_position_add_gap(LogPosition *position, LogGap gap)
+{
+	LogGap *known = sbmsg_log_position_gap(position, gap.sender);
+	Size size = (position->gap_count + 1) * sizeof(LogGap);
+
+	Assert(gap.first <= gap.last);
+	if (known != NULL)
+	{
+		known->first = Min(known->first, gap.first);
+		known->last = Max(known->last, gap.last);
+		return;
+	}
+	position->gaps = position->gaps != NULL ? repalloc(position->gaps, size) : palloc(size);
+	position->gaps[position->gap_count++] = gap;
+}
+
+/* Removes the gaps whose start has moved past their end. */
+void
+sbmsg_log_position_drop_empty_gaps(LogPosition *position)
+{
+	int kept = 0;
+
+	for (int i = 0; i < position->gap_count; i++)
+	{
+		if (position->gaps[i].first <= position->gaps[i].last)
+			position->gaps[kept++] = position->gaps[i];
+	}
+	position->gap_count = kept;
+}
+
+/* Counts every row with a lower number as read. */
+void
+sbmsg_log_position_skip_to(LogPosition *position, int64 number)
+{
+	position->next = Max(position->next, number);
+	if (position->unfinished < number)
+		position->unfinished = position->copies_done = 0;
+	for (int i = 0; i < position->gap_count; i++)
+		position->gaps[i].first = Max(position->gaps[i].first, number);
+	sbmsg_log_position_drop_empty_gaps(position);
+}
+
+/*
+ * Moves a position back, so that it is before every row that the other is before.  It may end up
+ * before a few more.  It must have no unfinished row, and gets none.
+ */
+void
+sbmsg_log_position_hold_back(LogPosition *position, const LogPosition *other)
+{
+	Assert(position->unfinished == 0);
+	position->next = Min(position->next, other->unfinished != 0 ? other->unfinished : other->next);
+	for (int i = 0; i < other->gap_count; i++)
+		sbmsg_log_position_add_gap(position, other->gaps[i]);
+	for (int i = 0; i < position->gap_count; i++)
+		position->gaps[i].last = Min(position->gaps[i].last, position->next - 1);
+	sbmsg_log_position_drop_empty_gaps(position);
+}
+
+/* Returns a copy whose gaps are its own, in the current memory context. */
+LogPosition
+sbmsg_log_position_copy(const LogPosition *position)
+{
+	LogPosition copy = *position;
+	Size size = position->gap_count * sizeof(LogGap);
+
+	copy.gaps = size > 0 ? memcpy(palloc(size), position->gaps, size) : NULL;
+	return copy;
+}
+
+/* Are the two alike, with their gaps in the same order? */
+bool
+sbmsg_log_position_equal(const LogPosition *a, const LogPosition *b)
+{
+	return a->next == b->next && a->unfinished == b->unfinished &&
+		   a->copies_done == b->copies_done && a->gap_count == b->gap_count &&
+		   (a->gap_count == 0 || memcmp(a->gaps, b->gaps, a->gap_count * sizeof(LogGap)) == 0);
+}
