@@ -136,8 +136,11 @@ COMMENT ON INDEX sb.accepted_id_time IS 'Internal: accepted ids by age';
 -- rolled_back is true from when the worker has counted a rolled-back delivery in
 -- the row until the next delivery, and otherwise null.
 --
--- redriven is true from a redrive until the message is a dead letter again, and
--- otherwise null.
+-- consumer is the application_name of whoever took the lease, or null if that was
+-- empty.  renewed_at is null until the lease has been renewed.
+--
+-- redriven is true from a redrive or move until the message is a dead letter again,
+-- and otherwise null.
 --
 -- The columns that are most often null come last, where they cost nothing.  Those
 -- that a lease changes stand together and shift no padding after them, so that
@@ -159,6 +162,7 @@ CREATE TABLE sb.stored_message (
     locked_until timestamptz,
     lock_microseconds bigint,
     locked_by integer,
+    consumer text,
     size integer NOT NULL,
     hop_count smallint NOT NULL,
     deferred boolean NOT NULL,
@@ -187,6 +191,8 @@ CREATE TABLE sb.stored_message (
     dead_letter_source text,
     redriven boolean,
     rolled_back boolean,
+    renewed_at timestamptz,
+    dead_lettered_at timestamptz,
     PRIMARY KEY (mailbox, sequence_number) WITH (deduplicate_items = off),
     CONSTRAINT one_body CHECK (pg_catalog.num_nonnulls(body, body_bytes, body_id) = 1)
 ) USING heap WITH (

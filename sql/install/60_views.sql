@@ -135,7 +135,9 @@ SELECT (e.path || s.suffix) COLLATE "default" AS entity,
        m.property_types,
        m.envelope,
        (live.status).available_at,
-       (live.status).locked_by
+       (live.status).locked_by,
+       m.dead_lettered_at,
+       CASE WHEN m.consumer IS NOT NULL AND (live.status).state = 'locked' THEN m.consumer END AS consumer
 FROM sb.stored_entity e
 CROSS JOIN (VALUES (0, ''), (1, '/$deadletterqueue'), (2, '/$transfer/$deadletterqueue'), (4, '')) s (subqueue, suffix)
 CROSS JOIN LATERAL (SELECT e.id * 8 + s.subqueue, e.requires_session IS TRUE AND s.subqueue IN (0, 4)) box (id, has_sessions)
@@ -167,12 +169,14 @@ SELECT e.path COLLATE "default" AS entity,
        max((held.status).locked_by) AS locked_by,
        count(*) FILTER (WHERE s.subqueue = 0) AS message_count,
        max(m.size) FILTER (WHERE s.subqueue = 6) AS state_size,
-       max(m.enqueued_at) AS updated_at
+       max(m.enqueued_at) AS updated_at,
+       string_agg(m.body_bytes, '') FILTER (WHERE s.subqueue = 6) AS state,
+       max(m.consumer) FILTER (WHERE s.subqueue = 5) AS consumer
 FROM sb.stored_entity e
 CROSS JOIN (VALUES (0), (5), (6)) s (subqueue)
 CROSS JOIN LATERAL (SELECT e.id * 8 + s.subqueue) box (id)
 CROSS JOIN LATERAL (
-    SELECT ctid AS row_id, session_id, size, enqueued_at
+    SELECT ctid AS row_id, session_id, size, enqueued_at, body_bytes, consumer
     FROM sb.stored_message
     WHERE mailbox = box.id AND session_lock IS NOT NULL
     ORDER BY session_id USING ~<~, session_lock

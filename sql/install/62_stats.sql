@@ -15,6 +15,8 @@ CREATE FUNCTION sb._stats(
     OUT forwarded_total bigint,
     OUT unrouted_total bigint,
     OUT duplicate_total bigint,
+    OUT lapsed_total bigint,
+    OUT rolled_back_total bigint,
     OUT oldest_age interval,
     OUT last_received_at timestamptz,
     OUT waiters integer,
@@ -46,7 +48,9 @@ SELECT e.path COLLATE "default" AS entity,
        s.unrouted_total,
        s.duplicate_total,
        s.waiter_pids,
-       s.is_exact
+       s.is_exact,
+       s.lapsed_total,
+       s.rolled_back_total
 FROM sb.stored_entity e
 CROSS JOIN LATERAL sb._stats(e.id) s
 WHERE (sb._caller_may_list(e.id) OR pg_catalog.pg_has_role(sb._caller(), 'pg_read_all_stats', 'USAGE'))

@@ -12,6 +12,7 @@
 #include "api/arguments.h"
 #include "auth/rights.h"
 #include "entity/lifetime.h"
+#include "message/ledger.h"
 #include "notify/listeners.h"
 #include "notify/waiters.h"
 #include "row_image.h"
@@ -24,7 +25,8 @@ PG_FUNCTION_INFO_V1(sbmsg_stats);
 
 enum
 {
-	COLUMN_OLDEST_AGE = NUM_COUNTERS,
+	COLUMN_ROLLED_BACK_TOTAL = NUM_COUNTERS,
+	COLUMN_OLDEST_AGE,
 	COLUMN_LAST_RECEIVED_AT,
 	COLUMN_WAITERS,
 	COLUMN_WAITER_PIDS,
@@ -112,6 +114,8 @@ stats_row(Store *store, const Entity *entity, StatsQuery *query)
 		add_subscription_sizes(store, entity, &stats, &query->row_budget);
 	for (int counter = 0; counter < NUM_COUNTERS; counter++)
 		sbmsg_row_set(row, counter, Int64GetDatum(stats.counts[counter]), true);
+	sbmsg_row_set(row, COLUMN_ROLLED_BACK_TOTAL,
+				  Int64GetDatum(sbmsg_ledger_rolled_back_total(entity->id)), true);
 	sbmsg_row_set(row, COLUMN_OLDEST_AGE,
 				  sbmsg_duration_to_interval(has_oldest ? Max(store->now - stats.oldest_at, 0) : 0),
 				  has_oldest);

@@ -9,6 +9,7 @@
 
 #include "utils/builtins.h"
 
+#include "clock.h"
 #include "message/dead_letter_reason.h"
 #include "rules/json.h"
 #include "rules/properties.h"
@@ -48,7 +49,8 @@ sbmsg_dead_letter_reason_clear(Content *content, Failures *failures, int32 *size
 }
 
 /*
- * Replaces the reason and description, either of which may be NULL.  The content must be detoasted.
+ * Replaces the reason and description, either of which may be NULL, and notes the time.  The
+ * content must be detoasted.
  */
 void
 sbmsg_dead_letter_reason_set(Content *content, Failures *failures, int32 *size, const char *reason,
@@ -57,6 +59,7 @@ sbmsg_dead_letter_reason_set(Content *content, Failures *failures, int32 *size, 
 	JsonbParseState *added = NULL;
 
 	sbmsg_dead_letter_reason_clear(content, failures, size);
+	failures->dead_lettered_at = sbmsg_now();
 	if (reason != NULL)
 	{
 		sbmsg_json_add_member(&added, as_json(REASON_PROPERTY), as_json(reason));

@@ -14,6 +14,8 @@
 #include "common/pg_prng.h"
 #include "miscadmin.h"
 #include "port/pg_bswap.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
 
 #include "message/lease.h"
 
@@ -81,14 +83,13 @@ sbmsg_lease_retry_delay(const Entity *entity, int32 delivery_count, uint64 jitte
 }
 
 /*
- * Makes a message's lease end "duration" from now, with an entry in the timer index.  Like all the
- * functions below, it changes only the struct, which the caller then writes.
+ * Makes a message's lease end "duration" from now, with an entry in the timer index.
  *
  * Nothing is written when a lease lapses, so the retry delay that would follow is added here.  It
  * is left out if the lapse would retire the message, which should then not have to wait.
  */
-void
-sbmsg_lease_extend(const Entity *entity, Message *message, TimestampTz now, Duration duration)
+static void
+set_end(const Entity *entity, Message *message, TimestampTz now, Duration duration)
 {
 	Assert(message->lease.nonce != 0 && message->lease.session_lock == 0);
 	message->lease.is_unindexed = false;
@@ -98,6 +99,25 @@ sbmsg_lease_extend(const Entity *entity, Message *message, TimestampTz now, Dura
 		message->lease.until < message->expires_at)
 		message->available_at +=
 			sbmsg_lease_retry_delay(entity, message->delivery_count, message->lease.nonce);
+}
+
+/*
+ * Renews a message's lease, to end "duration" from now.  Like all the functions below, it changes
+ * only the struct, which the caller then writes.
+ */
+void
+sbmsg_lease_extend(const Entity *entity, Message *message, TimestampTz now, Duration duration)
+{
+	message->lease.renewed_at = now;
+	set_end(entity, message, now, duration);
+}
+
+static const text *
+current_consumer(void)
+{
+	return application_name != NULL && application_name[0] != '\0'
+			   ? cstring_to_text(application_name)
+			   : NULL;
 }
 
 static int64
@@ -114,8 +134,11 @@ new_nonce(void)
 void
 sbmsg_lease_begin_in_session(Message *message, int64 session_lock, TimestampTz until)
 {
-	message->lease = (Lease){
-		.nonce = new_nonce(), .until = until, .session_lock = session_lock, .pid = MyProcPid};
+	message->lease = (Lease){.nonce = new_nonce(),
+							 .until = until,
+							 .session_lock = session_lock,
+							 .consumer = current_consumer(),
+							 .pid = MyProcPid};
 	message->available_at = NEVER;
 }
 
@@ -123,11 +146,11 @@ sbmsg_lease_begin_in_session(Message *message, int64 session_lock, TimestampTz u
 void
 sbmsg_lease_begin(const Entity *entity, Message *message, TimestampTz now, Duration duration)
 {
-	message->lease.nonce = new_nonce();
-	message->lease.was_rolled_back = false;
-	message->lease.duration = duration;
-	message->lease.pid = MyProcPid;
-	sbmsg_lease_extend(entity, message, now, duration);
+	message->lease = (Lease){.nonce = new_nonce(),
+							 .duration = duration,
+							 .consumer = current_consumer(),
+							 .pid = MyProcPid};
+	set_end(entity, message, now, duration);
 
 	/*
 	 * Most first leases are settled in time, and without a timer entry they are HOT updates.  But a

@@ -39,6 +39,7 @@ typedef struct Ledger
 	TimestampTz reviewed_at;
 	LedgerReview review;
 	int64 next_to_free; /* see free_some_committed() */
+	int64 rolled_back_total;
 	bool may_have_prepared;
 } Ledger;
 
@@ -48,6 +49,7 @@ typedef struct OwnClaims
 	SharedKey entity;
 	int64 first;
 	int64 last; /* it is also the latest */
+	int64 count;
 	uint64 claimant;
 	SubTransactionId subxact;
 	bool has_last_delivery; /* one of the messages has no delivery left after this one */
@@ -228,6 +230,7 @@ extend_range(OwnClaims *range, const OwnClaims *claim)
 		claim->last <= range->last || claim->last - range->first > GROUP_REACH)
 		return false;
 	range->last = claim->last;
+	range->count++;
 	range->has_last_delivery |= claim->has_last_delivery;
 	return true;
 }
@@ -258,6 +261,7 @@ sbmsg_ledger_claim(const Entity *entity, const Message *row, const LedgerEntry *
 		.entity = sbmsg_shared_key(entity->id),
 		.first = identity,
 		.last = identity,
+		.count = 1,
 		.subxact = GetCurrentSubTransactionId(),
 		.has_last_delivery = delivery_count >= entity->max_delivery_count,
 	};
@@ -336,7 +340,7 @@ sbmsg_ledger_unclaim(void)
 			sbmsg_ledger_tree_remove(tree, latest->last);
 		sbmsg_shared_unlock(shared);
 	}
-	if (latest->first == latest->last)
+	if (--latest->count == 0)
 		own.count--;
 	else
 		latest->last--;
@@ -379,6 +383,20 @@ sbmsg_ledger_renumber(const Entity *entity, const Message *activated)
 		sbmsg_ledger_tree_put(tree, identity, claim);
 	}
 	sbmsg_shared_unlock(shared);
+}
+
+/* Returns how many of the entity's deliveries were rolled back since the server started. */
+int64
+sbmsg_ledger_rolled_back_total(EntityId entity)
+{
+	SharedEntity *shared = sbmsg_shared_lock_to_read(entity);
+	int64 total;
+
+	if (shared == NULL)
+		return 0;
+	total = ledger_of(shared)->rolled_back_total;
+	sbmsg_shared_unlock(shared);
+	return total;
 }
 
 static void
@@ -601,6 +619,8 @@ end_range(const OwnClaims *claims, Ending ending, TimestampTz now)
 			(claims->replaced == NULL || group->count == 1))
 			end_group(ledger, group, claims, ending, now);
 	}
+	if (ending == ENDING_ROLLBACK)
+		ledger->rolled_back_total += claims->count;
 	if (needs_review(ledger, claims, ending))
 		request_review(shared, now + REVIEW_DELAY);
 	sbmsg_shared_unlock(shared);

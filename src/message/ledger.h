@@ -54,6 +54,7 @@ extern void sbmsg_ledger_confirm(void);
 extern void sbmsg_ledger_unclaim(void);
 extern void sbmsg_ledger_request_retirement(const Entity *entity, const Message *row);
 extern void sbmsg_ledger_renumber(const Entity *entity, const Message *activated);
+extern int64 sbmsg_ledger_rolled_back_total(EntityId entity);
 extern List *sbmsg_ledger_open_deliveries(void);
 
 /* These are for the worker. */

@@ -16,7 +16,9 @@ typedef struct Lease
 	int64 nonce;	   /* zero if the message is not leased */
 	TimestampTz until; /* a lapsed lease stays in the row */
 	Duration duration;
-	int64 session_lock; /* if not zero, the number of the lock that it lasts as long as */
+	int64 session_lock;		/* if not zero, the number of the lock that it lasts as long as */
+	TimestampTz renewed_at; /* zero if it has not been renewed */
+	const text *consumer;	/* the application_name of whoever took it, or NULL */
 	int32 pid;
 	bool is_unindexed; /* it has no timer entry; a reminder stands for it */
 
@@ -31,7 +33,8 @@ typedef struct Failures
 	text *dead_letter_reason;
 	text *dead_letter_description;
 	text *dead_letter_source;
-	bool was_redriven; /* since it was last a dead letter; see delivery/mend.c */
+	TimestampTz dead_lettered_at; /* zero for none */
+	bool was_redriven; /* or moved, since it was last a dead letter; see delivery/move.c */
 } Failures;
 
 /*

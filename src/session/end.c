@@ -13,6 +13,7 @@
 #include "maintenance/retire.h"
 #include "session/end.h"
 #include "session/ticket.h"
+#include "stats/counts.h"
 #include "storage/message.h"
 #include "storage/message_scan.h"
 #include "storage/row_state.h"
@@ -26,6 +27,7 @@ take_back(Session session, const Message *row, TimestampTz lapsed_at)
 {
 	Message message = *row;
 	Retirement retirement;
+	bool is_written;
 
 	sbmsg_lease_clear(&message);
 	if (lapsed_at == NEVER)
@@ -41,10 +43,13 @@ take_back(Session session, const Message *row, TimestampTz lapsed_at)
 	 */
 	retirement = sbmsg_retire_cause(session.entity, &message, session.store->now);
 	if (retirement != RETIRE_NOT)
-		sbmsg_retire_message(session.store, session.entity, row, message, retirement,
-							 ON_CONFLICT_WAIT);
+		is_written = sbmsg_retire_message(session.store, session.entity, row, message, retirement,
+										  ON_CONFLICT_WAIT);
 	else
-		sbmsg_message_update(session.store, session.entity, row, &message, ON_CONFLICT_WAIT);
+		is_written =
+			sbmsg_message_update(session.store, session.entity, row, &message, ON_CONFLICT_WAIT);
+	if (is_written && lapsed_at != NEVER)
+		sbmsg_counts_add(session.entity->id, TOTAL_LAPSED, 1);
 }
 
 /* Frees a session whose lock row the caller has just deleted, and puts it back in line. */
@@ -95,6 +100,21 @@ sbmsg_session_close(const SessionLock *lock)
 	} while (!sbmsg_message_delete(session.store, session.entity, &row, ON_CONFLICT_WAIT));
 	sbmsg_lookup_close(&lookup);
 	free_session(session, lock->token.sequence_number, NEVER);
+}
+
+/*
+ * Ends a lock, given its row, as if its holder had closed it, and returns true.  Returns false,
+ * without waiting, if it has lapsed or if another transaction works under it.
+ */
+bool
+sbmsg_session_break(Session session, const Message *lock)
+{
+	Assert(sbmsg_message_subqueue(lock) == SUBQUEUE_SESSION_LOCK);
+	if (!sbmsg_message_is_locked(lock, session.store->now) ||
+		!sbmsg_message_delete(session.store, session.entity, lock, ON_CONFLICT_SKIP))
+		return false;
+	free_session(session, lock->sequence_number, NEVER);
+	return true;
 }
 
 /*

@@ -9,6 +9,7 @@
 #include "session/lock.h"
 
 extern void sbmsg_session_close(const SessionLock *lock);
+extern bool sbmsg_session_break(Session session, const Message *lock);
 extern bool sbmsg_session_end_if_lapsed(Session session, const Message *lock);
 extern void sbmsg_session_end_lapsed_locks(Maintenance *maintenance);
 extern bool sbmsg_session_end_next_lapsed_lock(Maintenance *maintenance);

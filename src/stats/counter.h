@@ -24,11 +24,12 @@ typedef enum Counter
 	TOTAL_EXPIRED,
 	TOTAL_FORWARDED,
 	TOTAL_UNROUTED,
-	TOTAL_DUPLICATE
+	TOTAL_DUPLICATE,
+	TOTAL_LAPSED
 } Counter;
 
 #define NUM_GAUGES TOTAL_SENT
-#define NUM_COUNTERS (TOTAL_DUPLICATE + 1)
+#define NUM_COUNTERS (TOTAL_LAPSED + 1)
 
 /* The gauge in which a message counts. */
 static inline Counter

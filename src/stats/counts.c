@@ -99,6 +99,11 @@ static void
 version_removed(Store *store, const Message *message)
 {
 	count_version(message, -1);
+
+	/* A lapse writes nothing, so it is counted by the write that does away with the old lease. */
+	if (message->lease.nonce != 0 && sbmsg_message_subqueue(message) == SUBQUEUE_MAIN &&
+		!sbmsg_message_is_locked(message, store->now))
+		sbmsg_counts_add(MailboxEntity(message->mailbox), TOTAL_LAPSED, 1);
 }
 
 static void

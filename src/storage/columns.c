@@ -36,6 +36,7 @@ static const ColumnDefinition message_columns[NUM_MESSAGE_COLUMNS] = {
 	[COL_MESSAGE_LOCKED_UNTIL] = {"locked_until", TIMESTAMPTZOID},
 	[COL_MESSAGE_LOCK_MICROSECONDS] = {"lock_microseconds", INT8OID},
 	[COL_MESSAGE_LOCKED_BY] = {"locked_by", INT4OID},
+	[COL_MESSAGE_CONSUMER] = {"consumer", TEXTOID},
 	[COL_MESSAGE_SIZE] = {"size", INT4OID},
 	[COL_MESSAGE_HOP_COUNT] = {"hop_count", INT2OID},
 	[COL_MESSAGE_DEFERRED] = {"deferred", BOOLOID},
@@ -64,6 +65,8 @@ static const ColumnDefinition message_columns[NUM_MESSAGE_COLUMNS] = {
 	[COL_MESSAGE_DEAD_LETTER_SOURCE] = {"dead_letter_source", TEXTOID},
 	[COL_MESSAGE_REDRIVEN] = {"redriven", BOOLOID},
 	[COL_MESSAGE_ROLLED_BACK] = {"rolled_back", BOOLOID},
+	[COL_MESSAGE_RENEWED_AT] = {"renewed_at", TIMESTAMPTZOID},
+	[COL_MESSAGE_DEAD_LETTERED_AT] = {"dead_lettered_at", TIMESTAMPTZOID},
 };
 
 static const ColumnDefinition kept_columns[NUM_KEPT_COLUMNS] = {

@@ -56,6 +56,8 @@ sbmsg_message_row_read(TupleTableSlot *row, Message *message)
 			.duration = DatumGetInt64(values[COL_MESSAGE_LOCK_MICROSECONDS]),
 			.session_lock = sbmsg_row_number_or(image, COL_MESSAGE_SESSION_LOCK, 0),
 			.pid = DatumGetInt32(values[COL_MESSAGE_LOCKED_BY]),
+			.consumer = sbmsg_row_pointer(image, COL_MESSAGE_CONSUMER),
+			.renewed_at = sbmsg_row_number_or(image, COL_MESSAGE_RENEWED_AT, 0),
 			.is_unindexed = row->tts_isnull[COL_MESSAGE_TIMER_AT] && !message->has_session,
 		};
 
@@ -64,6 +66,7 @@ sbmsg_message_row_read(TupleTableSlot *row, Message *message)
 		.dead_letter_reason = sbmsg_row_pointer(image, COL_MESSAGE_DEAD_LETTER_REASON),
 		.dead_letter_description = sbmsg_row_pointer(image, COL_MESSAGE_DEAD_LETTER_DESCRIPTION),
 		.dead_letter_source = sbmsg_row_pointer(image, COL_MESSAGE_DEAD_LETTER_SOURCE),
+		.dead_lettered_at = sbmsg_row_number_or(image, COL_MESSAGE_DEAD_LETTERED_AT, 0),
 		.was_redriven = !row->tts_isnull[COL_MESSAGE_REDRIVEN],
 	};
 
@@ -113,6 +116,12 @@ sbmsg_message_row_encode(const Message *message, RowImage row)
 	sbmsg_row_set(row, COL_MESSAGE_LOCK_MICROSECONDS, Int64GetDatum(message->lease.duration),
 				  leased);
 	sbmsg_row_set(row, COL_MESSAGE_LOCKED_BY, Int32GetDatum(message->lease.pid), leased);
+	sbmsg_row_set_pointer(row, COL_MESSAGE_CONSUMER, message->lease.consumer);
+	sbmsg_row_set(row, COL_MESSAGE_RENEWED_AT, TimestampTzGetDatum(message->lease.renewed_at),
+				  message->lease.renewed_at != 0);
+	sbmsg_row_set(row, COL_MESSAGE_DEAD_LETTERED_AT,
+				  TimestampTzGetDatum(message->failures.dead_lettered_at),
+				  message->failures.dead_lettered_at != 0);
 	sbmsg_row_set_pointer(row, COL_MESSAGE_LAST_ERROR, message->failures.last_error);
 	sbmsg_row_set_pointer(row, COL_MESSAGE_DEAD_LETTER_REASON,
 						  message->failures.dead_letter_reason);
