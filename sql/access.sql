@@ -38,12 +38,14 @@ WHERE pronamespace = 'sb'::regnamespace AND prokind = 'f' AND prorettype <> 'tri
                       '_caller', '_caller_may_list', '_caller_may_drop_keys', '_in_scope', 'use_access_token',
                       'new_token_challenge', 'drop_access_key', 'unlisten_channel', 'report_waiters',
                       'azure_options', 'authorization_rules')   -- open to all
+  AND proname !~ '_arg_' AND prosrc <> 'sbmsg_call_overloaded'   -- these convert arguments, and pass them on
   AND proname !~ '^_topology_';   -- these have no rights but their caller's
 GRANT SELECT ON calls TO PUBLIC;
 
 -- What that leaves out
 SELECT proname, has_function_privilege('regress_sbmsg_stranger', oid, 'EXECUTE') FROM pg_proc
-WHERE pronamespace = 'sb'::regnamespace AND proname NOT IN (SELECT proname FROM calls) ORDER BY proname;
+WHERE pronamespace = 'sb'::regnamespace AND proname NOT IN (SELECT proname FROM calls)
+  AND proname !~ '_arg_' AND prosrc <> 'sbmsg_call_overloaded' ORDER BY proname;
 
 SET ROLE regress_sbmsg_stranger;
 SELECT proname, pg_temp.refusal('42501', call) FROM calls ORDER BY proname;

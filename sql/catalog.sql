@@ -23,7 +23,7 @@ SELECT count(*) > 50 FROM objects;
 
 -- Objects outside the schema
 SELECT identity FROM members, pg_identify_object(classid, objid, 0)
-WHERE schema IS DISTINCT FROM 'sb' AND type <> 'schema';
+WHERE schema IS DISTINCT FROM 'sb' AND type NOT IN ('schema', 'cast');
 
 -- Tables without a primary key, which would break a publication of all tables
 SELECT oid::regclass FROM pg_class c
@@ -43,12 +43,19 @@ WHERE pronamespace = 'sb'::regnamespace AND prosecdef
 -- Functions that the planner may skip, repeat or run in parallel
 SELECT proname, provolatile, proisstrict, proparallel FROM pg_proc
 WHERE pronamespace = 'sb'::regnamespace AND (provolatile <> 'v' OR proisstrict OR proparallel <> 'u')
+  AND proname !~ '_arg_'
 ORDER BY proname;
 
 -- Signatures
 SELECT format(E'%s(\n    %s)\n  %s', proname, replace(pg_get_function_arguments(oid), ', ', E',\n    '),
               coalesce('RETURNS ' || pg_get_function_result(oid), 'PROCEDURE'))
-FROM pg_proc WHERE pronamespace = 'sb'::regnamespace AND proname !~ '^_' ORDER BY proname;
+FROM pg_proc WHERE pronamespace = 'sb'::regnamespace AND proname !~ '^_' AND prosrc <> 'sbmsg_call_overloaded'
+ORDER BY proname;
+
+-- The routines that have an overload for drivers, and the types that those accept
+SELECT proname FROM pg_proc WHERE pronamespace = 'sb'::regnamespace AND prosrc = 'sbmsg_call_overloaded' ORDER BY proname;
+SELECT casttarget::regtype::text, string_agg(castsource::regtype::text, ', ' ORDER BY castsource)
+FROM members JOIN pg_cast c ON (c.tableoid, c.oid) = (classid, objid) GROUP BY 1 ORDER BY 1;
 
 -- Columns of views and types
 SELECT relname, attname, format_type(atttypid, atttypmod)

@@ -22,6 +22,7 @@ $$;
 SELECT outcome, string_agg(proname, ' ' ORDER BY proname)
 FROM pg_proc, bare_call(prosrc, pg_get_function_result(oid)) outcome
 WHERE pronamespace = 'sb'::regnamespace AND proname !~ '^_' AND prosrc ~ '^sbmsg_' AND prokind = 'f'
+  AND prosrc <> 'sbmsg_call_overloaded'
   AND pronargs > 0 AND NOT proisstrict AND prorettype <> 'record'::regtype
 GROUP BY outcome ORDER BY outcome;
 

@@ -149,6 +149,7 @@ INSERT INTO trials SELECT *, true FROM (VALUES
 -- What has no trial.  Only the procedure may be here: it is tried further down.
 SELECT proname FROM pg_proc WHERE pronamespace = 'sb'::regnamespace
   AND proname !~ '^_topology_'   -- these have no rights but their caller's
+  AND proname !~ '_arg_'   -- these convert arguments
   AND proname <> '_announce_large_row'   -- it reads nothing
 UNION SELECT relname FROM pg_class WHERE relnamespace = 'sb'::regnamespace AND relkind IN ('v', 'm')
 EXCEPT SELECT name FROM trials ORDER BY 1;

@@ -3,7 +3,7 @@
 
 CREATE VIEW arguments AS
 SELECT proname, name, type::regtype FROM pg_proc, unnest(proargnames, proargtypes::oid[]) a (name, type)
-WHERE pronamespace = 'sb'::regnamespace;
+WHERE pronamespace = 'sb'::regnamespace AND prosrc <> 'sbmsg_call_overloaded';
 
 SELECT set_eq(format($$SELECT name, type FROM arguments WHERE proname = %L
                        AND name <> ALL ('{name, topic, if_not_exists, or_replace, start_at}')

@@ -8,7 +8,8 @@ SELECT format('CREATE VIEW app.%I AS SELECT sb.%I(%s)::text AS result', 'calling
               (SELECT string_agg('NULL::' || replace(replace(type::regtype::text, 'anycompatiblearray', 'text[]'),
                                                      'anycompatible', 'text'), ', ' ORDER BY position)
                FROM unnest(proargtypes::oid[]) WITH ORDINALITY a (type, position)))
-FROM pg_proc WHERE pronamespace = 'sb'::regnamespace AND proname !~ '^_' AND prokind = 'f' \gexec
+FROM pg_proc WHERE pronamespace = 'sb'::regnamespace AND proname !~ '^_' AND prokind = 'f'
+  AND prosrc <> 'sbmsg_call_overloaded' \gexec
 
 SELECT sb.create_queue('app.inbox'), sb.send('app.inbox', 'kept', properties => '{"n": 1}');
 CREATE VIEW app.inbox AS SELECT * FROM sb.peek('app.inbox');

@@ -144,7 +144,8 @@ $node->query('CREATE DATABASE narrowed');
 $node->query(
 	q{CREATE EXTENSION sbmsg;
 	  REVOKE USAGE ON SCHEMA sb FROM PUBLIC; GRANT USAGE ON SCHEMA sb TO app;
-	  REVOKE SELECT ON sb.messages FROM PUBLIC; REVOKE EXECUTE ON FUNCTION sb.purge FROM PUBLIC}, 'narrowed');
+	  REVOKE SELECT ON sb.messages FROM PUBLIC;
+	  SELECT format('REVOKE EXECUTE ON FUNCTION %s FROM PUBLIC', oid::regprocedure) FROM pg_proc WHERE prosrc = 'sbmsg_purge' \gexec}, 'narrowed');
 
 my $backlog_size = $ENV{SBMSG_TEST_LONG} ? 1_000_000 : 2000;
 $node->create_database('backlog');
@@ -195,7 +196,8 @@ if ($old_version ne $new_version)
 
 is( $node->query(
 		q{SELECT has_schema_privilege('public', 'sb', 'USAGE'), has_schema_privilege('app', 'sb', 'USAGE'),
-		         has_table_privilege('app', 'sb.messages', 'SELECT'), has_function_privilege('app', 'sb.purge'::regproc, 'EXECUTE')},
+		         has_table_privilege('app', 'sb.messages', 'SELECT'),
+		         has_function_privilege('app', (SELECT oid FROM pg_proc WHERE prosrc = 'sbmsg_purge'), 'EXECUTE')},
 		'narrowed'),
 	'f|t|f|f',
 	'what an administrator has closed stays closed');
