@@ -21,30 +21,37 @@ need_sdk_tools() {
 	esac
 }
 
-# fetch_sdk LANGUAGE PINS COMMAND...
+# fetch_pinned DIRECTORY PINS COMMAND...
 #
-# Fill build/sdk/LANGUAGE with the command, unless that has been done for this
+# Fill the directory with the command, unless that has been done for this
 # version of the file of pins.
-fetch_sdk() {
-	local directory=$sdk_build/$1 pins=$root/test/sdk/$1/$2
-
-	! cmp -s "$pins" "$directory/.pins" || return 0
-	say "Installing the Azure SDK in $directory"
-	rm -rf "$directory"
+fetch_pinned() {
+	! cmp -s "$2" "$1/.pins" || return 0
+	say "Installing packages in $1"
+	rm -rf "$1"
 	"${@:3}"
-	cp "$pins" "$directory/.pins"
+	cp "$2" "$1/.pins"
+}
+
+# install_python_packages DIRECTORY REQUIREMENTS
+install_python_packages() {
+	fetch_pinned "$1" "$2" /usr/bin/python3 -m pip install --quiet --root-user-action=ignore --no-deps \
+		--target="$1" --requirement="$2"
+}
+
+# install_jars DIRECTORY POM
+install_jars() {
+	fetch_pinned "$1" "$2" mvn --batch-mode --quiet --file="$2" dependency:copy-dependencies -DoutputDirectory="$1"
 }
 
 build_python_driver() {
-	fetch_sdk python requirements.txt /usr/bin/python3 -m pip install --quiet --root-user-action=ignore --no-deps \
-		--target="$sdk_build/python" --requirement="$root/test/sdk/python/requirements.txt"
+	install_python_packages "$sdk_build/python" "$root/test/sdk/python/requirements.txt"
 }
 
 # This is also the lint of the Java code.  The warnings that are turned off
 # are about the SDK's jars.
 build_java_driver() {
-	fetch_sdk java pom.xml mvn --batch-mode --quiet --file="$root/test/sdk/java/pom.xml" \
-		dependency:copy-dependencies -DoutputDirectory="$sdk_build/java"
+	install_jars "$sdk_build/java" "$root/test/sdk/java/pom.xml"
 	javac -Xlint:all,-classfile,-path -Werror -cp "$sdk_build/java/*" -d "$sdk_build/java" "$root"/test/sdk/java/*.java
 }
 
