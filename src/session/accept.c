@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/subtrans.h"
+#include "access/xact.h"
 #include "postmaster/bgworker.h"
 #include "storage/lmgr.h"
 #include "storage/procarray.h"
@@ -273,6 +274,62 @@ wait_if_worker(TransactionId xid)
 		return !TransactionIdIsInProgress(xid);
 	XactLockTableWait(xid, NULL, NULL, XLTW_None);
 	return true;
+}
+
+/*
+ * Deletes the session's tickets, unless it finds a good one of this transaction's, and then returns
+ * true.  Sets *writer to another transaction that is writing one of them, if there is any.
+ */
+static bool
+delete_older_tickets(Session session, TransactionId *writer)
+{
+	SnapshotData any_state;
+	MessageScan scan;
+	Message ticket;
+	bool has_own = false;
+
+	*writer = InvalidTransactionId;
+	CommandCounterIncrement();
+	sbmsg_session_row_scan(&scan, session, SUBQUEUE_TICKET,
+						   sbmsg_row_any_state_snapshot(session.store, &any_state));
+	while (!has_own && sbmsg_message_scan_next(&scan, &ticket))
+	{
+		RowState state = sbmsg_message_scan_row_state(&scan);
+
+		if (sbmsg_row_is_dead(state) || TransactionIdIsCurrentTransactionId(state.deleter))
+			continue;
+		if (state.fate == HEAPTUPLE_DELETE_IN_PROGRESS)
+			*writer = state.deleter;
+		else if (state.fate == HEAPTUPLE_INSERT_IN_PROGRESS && !ticket.is_own)
+			*writer = state.xmin;
+		else if (ticket.is_own && ticket.available_at == NEVER)
+			has_own = true;
+		else if (!sbmsg_message_delete(session.store, session.entity, &ticket, ON_CONFLICT_SKIP))
+			*writer = sbmsg_message_scan_row_state(&scan).deleter;
+	}
+	sbmsg_message_scan_close(&scan);
+	return has_own;
+}
+
+/*
+ * Puts a session at the end of the line, after the caller has removed a message that was waiting
+ * out a delay, or has changed that delay.
+ *
+ * The session's ticket may be waiting for the old time, with a timer or in its lane.  Nobody would
+ * meet it until then, so it is deleted here.  The worker may be giving it that timer just now, and
+ * is waited for.  A ticket that any other transaction is writing is left as a spare one.
+ */
+void
+sbmsg_accept_offer_anew(Session session)
+{
+	TransactionId writer;
+
+	do
+	{
+		if (delete_older_tickets(session, &writer))
+			return;
+	} while (TransactionIdIsValid(writer) && wait_if_worker(writer));
+	sbmsg_ticket_insert(session, NEVER);
 }
 
 /*

@@ -15,6 +15,7 @@
 #include "utils/snapmgr.h"
 
 #include "lane/sweep.h"
+#include "message/state.h"
 #include "session/ticket.h"
 #include "storage/lane_scan.h"
 #include "storage/message.h"
@@ -24,11 +25,11 @@
 #define AUDIT_SESSION_COST 20
 
 /*
- * Returns the number of the session's latest row in that subqueue, or zero if there is none, or if
- * another transaction may be about to take it away.
+ * Finds the session's latest row in that subqueue, whose pointers must not be used.  Returns false
+ * if there is none, or if another transaction may be about to take it away.
  */
-static int64
-find_undisputed_row(Session session, Subqueue subqueue)
+static bool
+find_undisputed_row(Session session, Subqueue subqueue, Message *row)
 {
 	SessionRow latest;
 
@@ -36,20 +37,48 @@ find_undisputed_row(Session session, Subqueue subqueue)
 	sbmsg_session_row_close(&latest);
 
 	/* Of a row that was found by number, we do not know whether somebody is deleting it. */
-	if (!latest.exists || TransactionIdIsValid(latest.in_progress_xid) || latest.lookup_is_open)
-		return 0;
-	return latest.row.sequence_number;
+	*row = latest.row;
+	return latest.exists && !TransactionIdIsValid(latest.in_progress_xid) && !latest.lookup_is_open;
 }
 
-/* Accepts jump over a ticket that one of them has postponed as useless, so that does not count. */
+static SweepAction
+note_delay(Sweep *sweep, Message *row)
+{
+	Message current = *row;
+	LedgerEntry seen;
+
+	sbmsg_state_add_rollbacks(sweep->entity, &current, &seen);
+	*(TimestampTz *) sweep->state = current.available_at;
+	return SWEEP_STOP;
+}
+
+/*
+ * Will accepts come to the ticket as soon as its session has something to receive?  They jump over
+ * one that they have postponed as useless.  And a ticket's timer is right only while the session's
+ * first message waits as long, which it no longer does once it has been purged or rescheduled.
+ */
+static bool
+is_good_ticket(Session session, const Message *ticket)
+{
+	TimestampTz delayed_until = NEVER;
+
+	if (sbmsg_sweep_is_postponed(session.entity->id, READY_LANE(SUBQUEUE_TICKET),
+								 ticket->sequence_number))
+		return false;
+	if (ticket->available_at == NEVER || ticket->available_at <= session.store->now)
+		return true;
+	sbmsg_sweep(&(Sweep){session.store, session.entity, SESSION_LANE, note_delay, &delayed_until,
+						 .session_id = session.id});
+	return delayed_until != NEVER && delayed_until >= ticket->available_at;
+}
+
 static bool
 has_ticket_or_lock(Session session)
 {
-	int64 ticket = find_undisputed_row(session, SUBQUEUE_TICKET);
+	Message row;
 
-	return (ticket != 0 &&
-			!sbmsg_sweep_is_postponed(session.entity->id, READY_LANE(SUBQUEUE_TICKET), ticket)) ||
-		   find_undisputed_row(session, SUBQUEUE_SESSION_LOCK) != 0;
+	return (find_undisputed_row(session, SUBQUEUE_TICKET, &row) && is_good_ticket(session, &row)) ||
+		   find_undisputed_row(session, SUBQUEUE_SESSION_LOCK, &row);
 }
 
 /*
