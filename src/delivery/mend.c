@@ -1,173 +1,247 @@
 /*
  * mend.c
- *		Purging messages, and sending dead letters round again.
+ *		Purging, editing, rescheduling and unlocking messages where they lie.
  *
- * Both take what is there when they begin, and skip a row that somebody else is changing, so they
- * never wait for traffic.
+ * The callers of all the exported functions have checked the rights.
  */
 #include "postgres.h"
 
-#include "utils/datum.h"
+#include "access/detoast.h"
 #include "utils/memutils.h"
 
 #include "auth/caller.h"
 #include "delivery/mend.h"
-#include "message/browse.h"
-#include "message/dead_letter_reason.h"
-#include "order.h"
-#include "routing/admission.h"
-#include "routing/carry_out.h"
-#include "routing/route.h"
-#include "session/ticket.h"
-#include "shmem/transaction.h"
+#include "delivery/settle.h"
+#include "errors.h"
+#include "rules/properties.h"
+#include "session/accept.h"
+#include "session/end.h"
+#include "stats/quota.h"
+#include "storage/body.h"
+#include "storage/cache.h"
 #include "storage/finished.h"
 #include "storage/message.h"
 
-/* Purges or redrives one row, which is in that state.  Returns false if it has left it. */
-typedef bool (*MendRow)(Store *store, const Entity *entity, const Message *row, MessageState state,
-						const Entity *destination);
-
 static bool
-is_selected(const Selection *selection, const Message *message, MessageState state)
+purge_one(const Selection *selection, const Message *row, MessageState state, void *unused)
 {
-	const text *reason = message->failures.dead_letter_reason;
-
-	return (selection->states & (1 << state)) != 0 && message->enqueued_at < selection->before &&
-		   (selection->reason == NULL ||
-			(reason != NULL && datum_image_eq(PointerGetDatum(reason),
-											  PointerGetDatum(selection->reason), false, -1))) &&
-		   (selection->numbers == NULL ||
-			bsearch(&message->sequence_number, selection->numbers, selection->number_count,
-					sizeof(int64), sbmsg_compare_int64) != NULL);
-}
-
-/* Returns how many of the selected rows "mend" has taken. */
-static int64
-mend_selected(Store *store, const Selection *selection, MendRow mend, const Entity *destination)
-{
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "sbmsg mend", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller;
-	Browser browser = {store, selection->source, 0, selection->session_id};
-	int64 last_number = PG_INT64_MAX;
-	int64 mended = 0;
-	const Message *row;
-	MessageStatus status;
-
-	if (selection->numbers != NULL && selection->number_count > 0)
-	{
-		browser.from_number = selection->numbers[0];
-		last_number = selection->numbers[selection->number_count - 1];
-	}
-	sbmsg_browse_open(&browser, sbmsg_store_latest_snapshot());
-	caller = MemoryContextSwitchTo(scratch);
-	while (mended < selection->max_messages &&
-		   (row = sbmsg_browse_next(&browser, &status)) != NULL &&
-		   row->sequence_number <= last_number)
-	{
-		/*
-		 * Whoever ends a lapsed session lock must write each message that was leased under it, and
-		 * would have to wait for us.  So such a message counts as locked until that is done.
-		 */
-		MessageState state = row->lease.session_lock != 0 ? MESSAGE_LOCKED : status.state;
-
-		if (is_selected(selection, row, state) &&
-			mend(store, selection->source.entity, row, state, destination))
-			mended++;
-		MemoryContextReset(scratch);
-	}
-	MemoryContextSwitchTo(caller);
-	sbmsg_browse_close(&browser);
-	MemoryContextDelete(scratch);
-	return mended;
-}
-
-static bool
-purge_one(Store *store, const Entity *entity, const Message *row, MessageState state,
-		  const Entity *unused)
-{
-	if (!sbmsg_message_finish(store, entity, row, OUTCOME_PURGED, sbmsg_caller_role(),
-							  ON_CONFLICT_SKIP))
+	if (!sbmsg_message_finish(selection->store, selection->source.entity, row, OUTCOME_PURGED,
+							  sbmsg_caller_role(), ON_CONFLICT_SKIP))
 		return false;
-
-	/*
-	 * The session's ticket may wait for this message's retry delay, which holds nothing back now.
-	 */
-	if (sbmsg_message_is_in_session(row) && state == MESSAGE_SCHEDULED)
-		sbmsg_ticket_insert((Session){store, entity, sbmsg_message_session_id(row)}, NEVER);
+	sbmsg_selection_note_removed(selection, row, state);
 	return true;
 }
 
-/* Deletes the selected messages, and returns how many.  The caller has checked the rights. */
+/* Deletes the selected messages, and returns how many. */
 int64
-sbmsg_mend_purge(Store *store, const Selection *selection)
+sbmsg_mend_purge(const Selection *selection)
 {
-	/* Sessions may be left empty, and this calls the worker, which deletes their tickets. */
-	if (sbmsg_address_has_sessions(selection->source))
-		sbmsg_pending_note_reconfigured(selection->source.entity->id);
-	return mend_selected(store, selection, purge_one, NULL);
-}
-
-/* Would any copy end up where a receiver can have it? */
-static bool
-delivers_alive(const Route *route)
-{
-	ListCell *cell;
-
-	foreach(cell, route->deliveries)
-	{
-		const Delivery *delivery = lfirst(cell);
-
-		/*
-		 * A copy that is dead-lettered on the way has lost its mark.  One that is scheduled in a
-		 * topic has yet to meet the rules, which may match nothing.
-		 */
-		if (delivery->copy.failures.was_redriven && delivery->copy.step->entity->kind != KIND_TOPIC)
-			return true;
-	}
-	return false;
+	return sbmsg_selection_visit(selection, purge_one, NULL);
 }
 
 /*
- * Sends one dead letter round again.  Its own entity takes it back whatever its status or size,
- * since the message never left it.
- *
- * A dead letter is safe where it lies, and a redrive must not cost it that.  Yet its time to live
- * may end before we even commit, and it may wait in a forwarding source for a drain that would drop
- * it.  So its copies are marked, and are dead-lettered again wherever another message would be
- * deleted unreceived.
+ * Returns an unlocked message as its next row version must have it.  Any write voids the message's
+ * entry in the ledger, so it must carry along the rolled-back deliveries and their retry delay.  A
+ * lease that has lapsed leaves only its delay.
  */
-static bool
-redrive_one(Store *store, const Entity *entity, const Message *row, MessageState state,
-			const Entity *destination)
+static Message
+next_version(const Selection *selection, const Message *row)
 {
 	Message message = *row;
-	Route route;
-	Copy copy;
+	LedgerEntry seen;
+	TimestampTz available_at;
+	bool was_rolled_back;
 
-	message.scheduled_at = NEVER;
-	message.hop_count = 0;
-	sbmsg_plan_resume(&route, &copy, store, entity, &message);
-	sbmsg_dead_letter_reason_clear(&copy.content, &copy.failures, &copy.size);
-	copy.failures.was_redriven = route.ignores_duplicates = true;
+	if (sbmsg_message_subqueue(row) == SUBQUEUE_SCHEDULED)
+		return message;
+	was_rolled_back = sbmsg_state_add_rollbacks(selection->source.entity, &message, &seen);
+	available_at = message.available_at;
+	sbmsg_lease_clear(&message);
+	message.lease.was_rolled_back = was_rolled_back;
+	if (!message.deferred && available_at > selection->store->now)
+		message.available_at = available_at;
+	return message;
+}
 
-	if (destination == NULL || destination == entity)
-		sbmsg_route_onward(&route, copy);
-	else if (copy.size <= destination->max_message_bytes &&
-			 sbmsg_admission_decide(&route, destination, &copy) == ADMITTED)
-		sbmsg_route_enter(&route, destination, copy);
+/* Writes what next_version() began.  Returns false if another transaction has the row. */
+static bool
+write_version(const Selection *selection, const Message *row, Message *message)
+{
+	const Entity *entity = selection->source.entity;
 
-	return delivers_alive(&route) &&
-		   sbmsg_carry_out_move(&route, entity, row, ON_CONFLICT_SKIP) == MOVE_DONE;
+	if (!sbmsg_message_update(selection->store, entity, row, message, ON_CONFLICT_SKIP))
+		return false;
+	if (sbmsg_message_subqueue(row) == SUBQUEUE_MAIN)
+		sbmsg_ledger_keep_later_delivery(entity, message);
+	return true;
 }
 
 /*
- * Sends the selected dead letters to the destination, or back to their own entity if that is NULL,
- * and returns how many have moved.  The caller has checked the rights.
+ * Refuses an edit that makes a message too large.  One that is past a limit already, as a dead
+ * letter may be with its reason, can still be edited if it does not grow.
+ */
+static void
+check_growth(const Selection *selection, int32 size, int32 old_size)
+{
+	const Entity *entity = selection->source.entity;
+	const Entity *root;
+
+	if (size <= old_size)
+		return;
+	root = sbmsg_cache_entity_by_id(selection->store, entity->root);
+	if (root == NULL)
+		sbmsg_path_report_missing(entity->path);
+	if (size > root->max_message_bytes)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_TOO_LARGE),
+				 errmsg("edited message is too large for %s \"%s\"", sbmsg_entity_kind_name(root->kind), root->path),
+				 errdetail("It has %d bytes, properties included, and max_message_bytes is %d.", size, root->max_message_bytes),
+				 errhint("Store the data in a table, and send its key.")));
+	if (!sbmsg_quota_admits(selection->store, root, size - old_size))
+		sbmsg_quota_report_full(root);
+}
+
+/* The size of what an edit can change.  The body may be toasted, and the properties not. */
+static int64
+editable_size(const Content *content)
+{
+	return (int64) (toast_raw_datum_size(PointerGetDatum(content->body)) - VARHDRSZ +
+					sbmsg_properties_bytes(content->properties));
+}
+
+static bool
+edit_one(const Selection *selection, const Message *row, MessageState state, void *argument)
+{
+	const Edit *edit = argument;
+	Message message = next_version(selection, row);
+	Content *content = &message.content;
+	int64 size = row->size;
+	ListCell *cell;
+
+	if (sbmsg_selection_must_retire(selection, row))
+		return false;
+
+	/* Other copies may share the content, so this one takes its own. */
+	sbmsg_body_detach(selection->store, &message);
+	sbmsg_message_detoast(&message);
+	size -= editable_size(content);
+	if (edit->body != NULL)
+	{
+		content->body = edit->body;
+		content->body_is_binary = edit->body_is_binary;
+	}
+	foreach(cell, edit->removed)
+		content->properties = sbmsg_properties_remove(content->properties, lfirst(cell));
+	if (edit->changes.values != NULL)
+	{
+		content->properties = sbmsg_properties_merge(content->properties, edit->changes);
+		sbmsg_content_check_limits(content);
+	}
+	size += editable_size(content);
+	message.size = (int32) Min(Max(size, 0), PG_INT32_MAX);
+	check_growth(selection, message.size, row->size);
+	return write_version(selection, row, &message);
+}
+
+/*
+ * Changes the one selected message, which keeps its number, state and delivery count.  Returns
+ * false if there is none to be had.  Raises an error if it would pass a limit.
+ */
+bool
+sbmsg_mend_edit(const Selection *selection, Edit *edit)
+{
+	Assert(selection->number_count == 1 && (selection->states & (1 << MESSAGE_LOCKED)) == 0);
+	return sbmsg_selection_visit(selection, edit_one, edit) > 0;
+}
+
+static bool
+reschedule_one(const Selection *selection, const Message *row, MessageState state, void *argument)
+{
+	TimestampTz time = *(const TimestampTz *) argument;
+	Message message = next_version(selection, row);
+
+	if (sbmsg_selection_must_retire(selection, row))
+		return false;
+	if (sbmsg_message_subqueue(row) == SUBQUEUE_SCHEDULED)
+	{
+		/* Its time to live begins when it becomes active. */
+		if (row->expires_at != NEVER)
+			message.expires_at += time - row->scheduled_at;
+		message.available_at = message.scheduled_at = time;
+	}
+	else
+		message.available_at = time > selection->store->now ? time : NEVER;
+	if (!write_version(selection, row, &message))
+		return false;
+	if (sbmsg_message_is_in_session(row))
+		sbmsg_accept_offer_anew(
+			(Session){selection->store, selection->source.entity, sbmsg_message_session_id(row)});
+	return true;
+}
+
+/*
+ * Gives the selected messages, which wait for their schedule or out a retry delay, a new time.  One
+ * in the past stands for now.  Returns how many.
  */
 int64
-sbmsg_mend_redrive(Store *store, const Selection *selection, const Entity *destination)
+sbmsg_mend_reschedule(const Selection *selection, TimestampTz time)
 {
-	Assert(selection->source.subqueue != SUBQUEUE_MAIN);
-	return mend_selected(store, selection, redrive_one, destination);
+	Assert(selection->states == 1 << MESSAGE_SCHEDULED);
+	time = Max(time, selection->store->now);
+	return sbmsg_selection_visit(selection, reschedule_one, &time);
+}
+
+static bool
+unlock_one(const Selection *selection, const Message *row, MessageState state, void *unused)
+{
+	return sbmsg_settle_break_lease(selection->store, selection->source.entity, row);
+}
+
+static int64
+unlock_sessions(const Selection *selection)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "sbmsg unlock", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller;
+	Session session = {selection->store, selection->source.entity, selection->session_id};
+	int64 count = 0;
+	MessageScan scan;
+	Message lock;
+
+	if (session.id != NULL)
+		sbmsg_session_row_scan(&scan, session, SUBQUEUE_SESSION_LOCK,
+							   sbmsg_store_latest_snapshot());
+	else
+		sbmsg_message_scan_mailbox(&scan, session.store, sbmsg_store_latest_snapshot(),
+								   MailboxOf(session.entity->id, SUBQUEUE_SESSION_LOCK), 0);
+	caller = MemoryContextSwitchTo(scratch);
+	while (sbmsg_message_scan_next(&scan, &lock))
+	{
+		session.id = sbmsg_message_session_id(&lock);
+		if (sbmsg_session_break(session, &lock))
+			count++;
+		MemoryContextReset(scratch);
+
+		/* A session has one lock at most, and all that lie beyond it are dead. */
+		if (selection->session_id != NULL)
+			break;
+	}
+	MemoryContextSwitchTo(caller);
+	sbmsg_message_scan_close(&scan);
+	MemoryContextDelete(scratch);
+	return count;
+}
+
+/*
+ * Breaks the locks on the selected messages or, where there are sessions, on the selected sessions.
+ * The deliveries under them do not count.  Returns how many locks it has broken.
+ */
+int64
+sbmsg_mend_unlock(const Selection *selection)
+{
+	Assert(selection->states == 1 << MESSAGE_LOCKED);
+	if (!sbmsg_address_has_sessions(selection->source))
+		return sbmsg_selection_visit(selection, unlock_one, NULL);
+	Assert(selection->numbers == NULL);
+	return unlock_sessions(selection);
 }

@@ -1,33 +1,26 @@
 /*
  * mend.h
- *		Purging messages, and sending dead letters round again.
+ *		Purging, editing, rescheduling and unlocking messages where they lie.
  */
 #ifndef SBMSG_DELIVERY_MEND_H
 #define SBMSG_DELIVERY_MEND_H
 
-#include "message/state.h"
-#include "model/path.h"
-#include "storage/table.h"
+#include "nodes/pg_list.h"
 
-/* Which messages are meant. */
-typedef struct Selection
+#include "delivery/selection.h"
+
+/* What to change in a message.  Fields that are left zero change nothing. */
+typedef struct Edit
 {
-	Address source;
-	int64 max_messages;
-	int states;			/* a bit for each MessageState */
-	TimestampTz before; /* enqueued before this time, which may be NEVER */
+	struct varlena *body;
+	bool body_is_binary;
+	List *removed;		/* the names of properties, which go before the changes come */
+	Properties changes; /* to merge into the message's */
+} Edit;
 
-	/* Each of these is NULL for any. */
-	text *session_id;
-	text *reason;
-	int64 *numbers; /* sorted */
-	int number_count;
-} Selection;
-
-#define ALL_STATES_BUT_LOCKED (~(1 << MESSAGE_LOCKED))
-
-extern int64 sbmsg_mend_purge(Store *store, const Selection *selection);
-extern int64 sbmsg_mend_redrive(Store *store, const Selection *selection,
-								const Entity *destination);
+extern int64 sbmsg_mend_purge(const Selection *selection);
+extern bool sbmsg_mend_edit(const Selection *selection, Edit *edit);
+extern int64 sbmsg_mend_reschedule(const Selection *selection, TimestampTz time);
+extern int64 sbmsg_mend_unlock(const Selection *selection);
 
 #endif

@@ -52,7 +52,7 @@ apply_changes(Store *store, Message *message, const Settlement *settlement)
 /* Abandons, releases or defers a message, or retires it if it may not be delivered again. */
 static bool
 end_lease(Store *store, const Entity *entity, const Message *row, Message message,
-		  const Settlement *settlement)
+		  const Settlement *settlement, OnConflict on_conflict)
 {
 	Subqueue subqueue = sbmsg_message_subqueue(row);
 	Retirement retirement;
@@ -64,7 +64,7 @@ end_lease(Store *store, const Entity *entity, const Message *row, Message messag
 
 	retirement = sbmsg_retire_cause(entity, &message, store->now);
 	if (retirement != RETIRE_NOT)
-		return sbmsg_retire_message(store, entity, row, message, retirement, ON_CONFLICT_WAIT);
+		return sbmsg_retire_message(store, entity, row, message, retirement, on_conflict);
 
 	/* Nobody receives from a forwarding source, so a deferred message would stay there for ever. */
 	if (subqueue == SUBQUEUE_MAIN && entity->forward_to != NULL)
@@ -78,7 +78,18 @@ end_lease(Store *store, const Entity *entity, const Message *row, Message messag
 		if (delay > 0)
 			message.available_at = store->now + delay;
 	}
-	return sbmsg_message_update(store, entity, row, &message, ON_CONFLICT_WAIT);
+	return sbmsg_message_update(store, entity, row, &message, on_conflict);
+}
+
+/*
+ * Releases a locked message, outside any session, on behalf of its holder.  Returns false, without
+ * waiting, if another transaction is changing the row.
+ */
+bool
+sbmsg_settle_break_lease(Store *store, const Entity *entity, const Message *row)
+{
+	Assert(sbmsg_message_is_locked(row, store->now) && row->lease.session_lock == 0);
+	return end_lease(store, entity, row, *row, &(Settlement){SETTLE_RELEASE}, ON_CONFLICT_SKIP);
 }
 
 /* Returns false if the row has changed since it was read. */
@@ -107,7 +118,7 @@ write_settlement(Store *store, const Entity *entity, const Message *row, Settlem
 
 	apply_changes(store, &message, settlement);
 	if (settlement->action != SETTLE_DEAD_LETTER)
-		return end_lease(store, entity, row, message, settlement);
+		return end_lease(store, entity, row, message, settlement, ON_CONFLICT_WAIT);
 	if (sbmsg_message_subqueue(row) != SUBQUEUE_MAIN)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),

@@ -43,5 +43,6 @@ typedef enum SettleResult
 extern SettleResult sbmsg_settle_try(MessageLookup *lookup, LockToken token,
 									 Settlement *settlement);
 extern void sbmsg_settle_message(Store *store, LockToken token, Settlement *settlement);
+extern bool sbmsg_settle_break_lease(Store *store, const Entity *entity, const Message *row);
 
 #endif
