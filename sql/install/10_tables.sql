@@ -132,6 +132,16 @@ COMMENT ON INDEX sb.accepted_id_time IS 'Internal: accepted ids by age';
 --
 -- timer_at repeats available_at for the index, except under a first lease: that
 -- changes no indexed column, and the fillfactor leaves room for its HOT update.
+-- A short row needs more than that, and holds the rest as padding until then.
+--
+-- To keep rows short, enqueued_sequence_number may be null if it is sequence_number,
+-- revision if it is 0, and available_at if it is the locked_until of a first lease.
+-- A generated id is stored as id_seed in place of message_id.
+--
+-- A copy refers to a shared body by listed_body_id while it has the key that the body
+-- lists, and otherwise by body_id, which is indexed.  only_copy is true if it is listed
+-- and nothing else refers to the body, and otherwise null.  Properties in the row
+-- replace those of the shared body, with their types.
 --
 -- rolled_back is true from when the worker has counted a rolled-back delivery in
 -- the row until the next delivery, and otherwise null.
@@ -153,9 +163,11 @@ COMMENT ON INDEX sb.accepted_id_time IS 'Internal: accepted ids by age';
 CREATE TABLE sb.stored_message (
     mailbox bigint NOT NULL,
     sequence_number bigint NOT NULL,
-    enqueued_sequence_number bigint NOT NULL,
+    enqueued_sequence_number bigint,
     enqueued_at timestamptz NOT NULL,
-    revision integer NOT NULL,
+    id_seed bigint,
+    listed_body_id bigint,
+    revision integer,
     delivery_count integer NOT NULL,
     available_at timestamptz,
     lock_nonce bigint,
@@ -163,9 +175,11 @@ CREATE TABLE sb.stored_message (
     lock_microseconds bigint,
     locked_by integer,
     consumer text,
+    padding bytea,
     size integer NOT NULL,
     hop_count smallint NOT NULL,
     deferred boolean NOT NULL,
+    only_copy boolean,
     message_id text,
     body text,
     content_type text,
@@ -194,9 +208,9 @@ CREATE TABLE sb.stored_message (
     renewed_at timestamptz,
     dead_lettered_at timestamptz,
     PRIMARY KEY (mailbox, sequence_number) WITH (deduplicate_items = off),
-    CONSTRAINT one_body CHECK (pg_catalog.num_nonnulls(body, body_bytes, body_id) = 1)
+    CONSTRAINT one_body CHECK (pg_catalog.num_nonnulls(body, body_bytes, body_id, listed_body_id) = 1)
 ) USING heap WITH (
-    fillfactor = 47,
+    fillfactor = 45,
     autovacuum_vacuum_threshold = 10000,
     autovacuum_vacuum_scale_factor = 0.02,
     autovacuum_vacuum_cost_delay = 0,
@@ -226,13 +240,15 @@ COMMENT ON CONSTRAINT one_body ON sb.stored_message IS 'Internal: a body is text
 COMMENT ON INDEX sb.stored_message_pkey IS 'Internal: messages in order of delivery';
 COMMENT ON INDEX sb.stored_message_timer IS 'Internal: leases, retry delays and schedules by their end';
 COMMENT ON INDEX sb.stored_message_expiry IS 'Internal: messages by expiry time';
-COMMENT ON INDEX sb.stored_message_body IS 'Internal: the copies that share a body';
+COMMENT ON INDEX sb.stored_message_body IS 'Internal: the copies that their shared body does not list';
 COMMENT ON INDEX sb.stored_message_session IS 'Internal: the rows of each session';
 
+-- copies has the keys of the copies that it was stored with; see src/storage/copy_list.c.
 CREATE TABLE sb.shared_body (
     id bigint PRIMARY KEY,
     body text,
     body_bytes bytea,
+    copies bytea,
     properties jsonb,
     property_types jsonb,
     envelope bytea,
@@ -240,21 +256,14 @@ CREATE TABLE sb.shared_body (
 ) USING heap WITH (
     autovacuum_vacuum_scale_factor = 0.02,
     autovacuum_vacuum_cost_delay = 0,
-    vacuum_truncate = false
+    autovacuum_analyze_threshold = 100000,
+    vacuum_truncate = false,
+    vacuum_index_cleanup = on
 );
 
-COMMENT ON TABLE sb.shared_body IS 'Internal: large bodies, stored once for all the copies of a message';
+COMMENT ON TABLE sb.shared_body IS 'Internal: the large parts of messages, stored once for all their copies';
 COMMENT ON CONSTRAINT one_body ON sb.shared_body IS 'Internal: a body is text or bytes';
 COMMENT ON INDEX sb.shared_body_pkey IS 'Internal: shared bodies by id';
-
-CREATE TABLE sb.released_body (
-    body_id bigint NOT NULL,
-    sequence_number bigint NOT NULL,
-    PRIMARY KEY (body_id, sequence_number)
-) USING heap WITH (autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false);
-
-COMMENT ON TABLE sb.released_body IS 'Internal: shared bodies that have lost a copy, for the worker to check';
-COMMENT ON INDEX sb.released_body_pkey IS 'Internal: release notes by body';
 
 -- See src/storage/tombstone.c.  pruned is true if the entity was dropped for being empty, and
 -- otherwise null.

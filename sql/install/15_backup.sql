@@ -27,7 +27,8 @@ BEGIN
     PERFORM pg_catalog.pg_extension_config_dump('sb.log_position',
         'WHERE reader % 8 = 0 AND reader / 8 IN (' || lasting || ')');
     PERFORM pg_catalog.pg_extension_config_dump('sb.shared_body',
-        'WHERE id IN (SELECT m.body_id FROM sb.stored_message m WHERE m.mailbox / 8 IN (' || lasting || ')'
+        'WHERE id IN (SELECT coalesce(m.listed_body_id, m.body_id) FROM sb.stored_message m'
+        ' WHERE m.mailbox / 8 IN (' || lasting || ')'
         ' UNION ALL SELECT m.body_id FROM sb.finished_message m WHERE m.mailbox / 8 IN (' || lasting || ')'
         ' UNION ALL SELECT m.body_id FROM sb.published_message m WHERE m.mailbox / 8 IN (' || lasting || '))');
 END

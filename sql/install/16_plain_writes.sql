@@ -12,7 +12,7 @@ DECLARE
     wanted record;
 BEGIN
     FOREACH name IN ARRAY '{stored_entity, stored_rule, stored_grant, stored_access_key, accepted_id, stored_message,
-                            shared_body, released_body, dropped_entity,
+                            shared_body, dropped_entity,
                              finished_message, published_message, log_position}'::text[] LOOP
         FOR wanted IN SELECT * FROM (VALUES
             ('before_change', 'BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE'),

@@ -97,6 +97,11 @@ CREATE FUNCTION sb._now() RETURNS timestamptz
 
 COMMENT ON FUNCTION sb._now IS 'Internal: the time on the clock that the library goes by';
 
+CREATE FUNCTION sb._message_id(seed bigint, enqueued_sequence_number bigint) RETURNS text
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'sbmsg_generated_message_id';
+
+COMMENT ON FUNCTION sb._message_id IS 'Internal: spells out a generated message id';
+
 -- This view and the next read messages one mailbox at a time, by index, and only
 -- after the entity has passed its tests.  ORDER BY sees to that: it keeps a
 -- subquery from being merged into the join, as OFFSET 0 would, but still lets a
@@ -112,8 +117,8 @@ SELECT (e.path || s.suffix) COLLATE "default" AS entity,
        (live.status).delivery_count,
        coalesce(m.body, b.body) AS body,
        coalesce(m.body_bytes, b.body_bytes) AS body_bytes,
-       coalesce(m.properties, '{}') AS properties,
-       m.message_id,
+       coalesce(m.properties, b.properties, '{}') AS properties,
+       coalesce(m.message_id, sb._message_id(m.id_seed, coalesce(m.enqueued_sequence_number, m.sequence_number))) AS message_id,
        m.correlation_id,
        m.session_id,
        m.subject,
@@ -126,14 +131,14 @@ SELECT (e.path || s.suffix) COLLATE "default" AS entity,
        m.enqueued_at,
        m.expires_at,
        m.scheduled_at,
-       m.enqueued_sequence_number,
+       coalesce(m.enqueued_sequence_number, m.sequence_number) AS enqueued_sequence_number,
        m.hop_count::integer AS hop_count,
        m.last_error,
        m.dead_letter_reason,
        m.dead_letter_description,
        m.dead_letter_source,
-       m.property_types,
-       m.envelope,
+       CASE WHEN m.properties IS NULL THEN b.property_types ELSE m.property_types END AS property_types,
+       coalesce(m.envelope, b.envelope) AS envelope,
        (live.status).available_at,
        (live.status).locked_by,
        m.dead_lettered_at,
@@ -152,7 +157,7 @@ CROSS JOIN LATERAL (
      WHERE box.has_sessions AND mailbox = box.id AND session_lock IS NOT NULL
      ORDER BY session_id USING ~<~, session_lock, sequence_number)
 ) m
-LEFT JOIN sb.shared_body b ON b.id = m.body_id
+LEFT JOIN sb.shared_body b ON b.id = coalesce(m.listed_body_id, m.body_id)
 CROSS JOIN (SELECT sb._now()) clock (now)
 CROSS JOIN LATERAL (SELECT sb._status(m.row_id, clock.now) OFFSET 0) live (status)
 WHERE sb._caller_may('peek', e.id)

@@ -13,6 +13,7 @@
 #include "auth/rights.h"
 #include "entity/lifetime.h"
 #include "message/state.h"
+#include "model/message_id.h"
 #include "row_image.h"
 #include "storage/cache.h"
 #include "storage/call.h"
@@ -22,6 +23,7 @@
 PG_FUNCTION_INFO_V1(sbmsg_message_status);
 PG_FUNCTION_INFO_V1(sbmsg_has_ended);
 PG_FUNCTION_INFO_V1(sbmsg_current_time);
+PG_FUNCTION_INFO_V1(sbmsg_generated_message_id);
 
 enum
 {
@@ -91,6 +93,15 @@ sbmsg_message_status(PG_FUNCTION_ARGS)
 	sbmsg_lookup_close(&lookup);
 	sbmsg_call_end(store);
 	return row;
+}
+
+/* sb._message_id(): the generated id that a row stores as its seed. */
+Datum
+sbmsg_generated_message_id(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_TEXT_P(sbmsg_message_id_spell(
+		(uint64) DatumGetInt64(sbmsg_arg_required(fcinfo, "seed")),
+		DatumGetInt64(sbmsg_arg_required(fcinfo, "enqueued_sequence_number"))));
 }
 
 /* sb._now(): the time on the library's clock, which tests can set. */

@@ -61,7 +61,7 @@ write_claim(Receiver *receiver, const Message *row, Message *delivered, Timestam
 	if (receiver->mode == MODE_RECEIVE_AND_DELETE)
 	{
 		sbmsg_lease_clear(delivered);
-		if (!sbmsg_message_delete(store, entity, row, ON_CONFLICT_SKIP))
+		if (!sbmsg_message_discard(store, entity, row, ON_CONFLICT_SKIP))
 			return false;
 		sbmsg_finished_record(store, entity, delivered, OUTCOME_COMPLETED, sbmsg_caller_role());
 		return true;

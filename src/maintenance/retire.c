@@ -83,7 +83,7 @@ static bool
 delete_expired(Store *store, const Entity *entity, const Message *old, const Message *changed,
 			   OnConflict on_conflict)
 {
-	if (!sbmsg_message_delete(store, entity, old, on_conflict))
+	if (!sbmsg_message_discard(store, entity, old, on_conflict))
 		return false;
 	sbmsg_finished_record(store, entity, changed, OUTCOME_EXPIRED, InvalidOid);
 	return true;

@@ -6,6 +6,7 @@
 
 #include "fmgr.h"
 #include "utils/datum.h"
+#include "utils/fmgrprotos.h"
 
 #include "model/message.h"
 
@@ -21,6 +22,31 @@ sbmsg_message_identity(const Entity *entity, const Message *message)
 		entity->kind == KIND_QUEUE && message->scheduled_at != NEVER && message->hop_count == 0;
 
 	return activated_in_place ? message->enqueued_sequence_number : message->sequence_number;
+}
+
+/*
+ * Returns the part of the content that a message's row must hold, since its shared body does not.
+ * A row's own properties replace the shared ones, so having none takes an empty object.
+ */
+Content
+sbmsg_message_own_content(const Message *message)
+{
+	const SharedContent *shared = &message->shared;
+	Content own = message->content;
+
+	/* We write past the executor, so the constraint "one_body" is not checked. */
+	Assert(own.body != NULL || message->body_id != 0);
+	if (message->body_id == 0)
+		return own;
+	own.body = NULL;
+	if (shared->has_envelope)
+		own.envelope = NULL;
+	if (own.properties.values == shared->properties.values &&
+		own.properties.types == shared->properties.types)
+		own.properties = (Properties){0};
+	else if (own.properties.values == NULL)
+		own.properties.values = DatumGetJsonbP(DirectFunctionCall1(jsonb_build_object_noargs, 0));
+	return own;
 }
 
 static void *

@@ -37,9 +37,24 @@ typedef struct Failures
 	bool was_redriven; /* or moved, since it was last a dead letter; see delivery/move.c */
 } Failures;
 
+/* The key of a row of the message table. */
+typedef struct MessageKey
+{
+	MailboxId mailbox;
+	int64 number;
+} MessageKey;
+
+/* What a shared body holds besides the body, which the rows that refer to it need not repeat. */
+typedef struct SharedContent
+{
+	Properties properties; /* a message has these as long as it has the very same pointers */
+	bool has_envelope;
+} SharedContent;
+
 /*
- * As read from a row, the pointers lead into a pinned buffer, and may be
- * toasted: see sbmsg_message_detoast().  Times that are unset are NEVER.
+ * As read from a row, the pointers lead into a pinned buffer, and may be toasted: see
+ * sbmsg_message_detoast().  The content then lacks what is shared, and a generated id: see
+ * sbmsg_body_load().  Times that are unset are NEVER.
  */
 typedef struct Message
 {
@@ -59,7 +74,12 @@ typedef struct Message
 	Lease lease;
 	Failures failures;
 	Content content;
-	int64 body_id; /* if not zero, the body is shared and not in the row */
+	uint64 id_seed; /* if not zero, the id is generated from this; see message_id.c */
+
+	int64 body_id;		  /* if not zero, the body is shared and not in the row */
+	SharedContent shared; /* zeros until that is loaded */
+	MessageKey listed_as; /* the key under which the shared body lists this copy, or zeros */
+	bool is_only_copy;	  /* no other row refers to the body while this has that key */
 
 	ItemPointerData tid;
 	bool is_own; /* this transaction wrote the row */
@@ -76,6 +96,14 @@ static inline bool
 sbmsg_message_is_in_session(const Message *message)
 {
 	return message->has_session && sbmsg_message_subqueue(message) == SUBQUEUE_MAIN;
+}
+
+/* Can the copy be found from its shared body?  If not, its row must be in the index of bodies. */
+static inline bool
+sbmsg_message_is_listed(const Message *message)
+{
+	return message->body_id != 0 && message->listed_as.mailbox == message->mailbox &&
+		   message->listed_as.number == message->sequence_number;
 }
 
 /*
@@ -99,6 +127,7 @@ sbmsg_message_has_timer(const Message *message)
 }
 
 extern int64 sbmsg_message_identity(const Entity *entity, const Message *message);
+extern Content sbmsg_message_own_content(const Message *message);
 extern void sbmsg_message_detoast(Message *message);
 extern text *sbmsg_message_session_id(const Message *message);
 extern bool sbmsg_message_has_session_id(const Message *message, const text *session_id);

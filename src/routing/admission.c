@@ -5,8 +5,8 @@
 #include "postgres.h"
 
 #include "entity/lifetime.h"
+#include "model/message_id.h"
 #include "routing/admission.h"
-#include "routing/message_id.h"
 #include "routing/reservation.h"
 #include "stats/quota.h"
 

@@ -6,17 +6,12 @@
 
 #include "miscadmin.h"
 
-#include "compat.h"
 #include "routing/carry_out.h"
+#include "routing/placement.h"
 #include "routing/topic.h"
 #include "stats/counts.h"
-#include "storage/body.h"
 #include "storage/message.h"
 #include "storage/published.h"
-#include "storage/sequence.h"
-
-/* A body that is smaller than this fits in the row, where it is cheaper to read and to free. */
-#define MIN_SHARED_BODY 1024
 
 static void
 append_to_log(Route *route, const Delivery *delivery, const Message *message)
@@ -33,12 +28,11 @@ append_to_log(Route *route, const Delivery *delivery, const Message *message)
 }
 
 static void
-store_delivery(Route *route, const Delivery *delivery)
+store_delivery(Route *route, const Delivery *delivery, Placement *placement)
 {
 	const Copy *copy = &delivery->copy;
 	const Entity *entity = copy->step->entity;
 	bool is_scheduled = delivery->subqueue == SUBQUEUE_SCHEDULED;
-	bool keeps_number = entity == route->entered;
 	TimestampTz scheduled_at = sbmsg_plan_scheduled_at(route, copy);
 	TimestampTz ttl_start = is_scheduled ? scheduled_at : route->store->now;
 	Message message = {
@@ -54,20 +48,12 @@ store_delivery(Route *route, const Delivery *delivery)
 			entity->requires_session && (is_scheduled || delivery->subqueue == SUBQUEUE_MAIN),
 		.failures = copy->failures,
 		.content = copy->content,
-		.body_id = route->body_id,
 	};
 
-	/* The log numbers its rows itself, as it inserts them. */
+	sbmsg_placement_apply(placement, route, delivery, &message);
 	if (delivery->log != NULL)
-	{
 		append_to_log(route, delivery, &message);
-		return;
-	}
-	message.sequence_number =
-		keeps_number ? route->enqueued_sequence_number : sbmsg_sequence_next_number();
-	if (keeps_number)
-		route->entered = NULL;
-	if (route->gathers)
+	else if (route->gathers)
 		sbmsg_message_gather(route->store, entity, &message);
 	else
 		sbmsg_message_insert(route->store, entity, &message);
@@ -117,23 +103,18 @@ add_counts(const Route *route)
 int
 sbmsg_carry_out(Route *route)
 {
+	Placement placement;
 	int copies = 0;
 	ListCell *cell;
 
 	Assert(!route->is_dry_run);
 	if (route->checks != NIL)
 		drop_duplicates(route);
-	if (list_length(route->deliveries) > 1 && route->body_id == 0)
-	{
-		const Content *content = &((const Delivery *) linitial(route->deliveries))->copy.content;
-
-		if (content->body != NULL && VARSIZE_ANY_EXHDR(content->body) >= MIN_SHARED_BODY)
-			route->body_id = sbmsg_body_share(route->store, content);
-	}
+	sbmsg_placement_begin(&placement, route);
 	foreach(cell, route->deliveries)
 	{
 		CHECK_FOR_INTERRUPTS();
-		store_delivery(route, lfirst(cell));
+		store_delivery(route, lfirst(cell), &placement);
 		copies += sbmsg_delivery_is_copy(lfirst(cell));
 	}
 	add_counts(route);

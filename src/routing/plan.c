@@ -74,6 +74,7 @@ sbmsg_plan_resume(Route *route, Copy *copy, Store *store, const Entity *entity,
 		.ignores_duplicates = message->failures.was_redriven,
 		.scheduled_at = message->scheduled_at,
 		.body_id = message->body_id,
+		.shared = readable.shared,
 	};
 	*copy = sbmsg_plan_step(
 		(Copy){.content = readable.content,

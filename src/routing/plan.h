@@ -79,6 +79,7 @@ typedef struct Route
 	const Entity *entered;			/* may store one copy under that number */
 	TimestampTz scheduled_at;		/* or NEVER */
 	int64 body_id;					/* if the body is shared already */
+	SharedContent shared;			/* ... what else is shared with it */
 	List *reservations;				/* the ids that the call has taken ahead; see reservation.c */
 
 	/* The plan so far. */

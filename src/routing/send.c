@@ -12,9 +12,9 @@
 #include "entity/lifetime.h"
 #include "entity/resolve.h"
 #include "errors.h"
+#include "model/message_id.h"
 #include "routing/admission.h"
 #include "routing/carry_out.h"
-#include "routing/message_id.h"
 #include "routing/reservation.h"
 #include "routing/route.h"
 #include "routing/send.h"
@@ -330,9 +330,9 @@ sbmsg_send_cancel(Store *store, const Entity *entity, int64 sequence_number)
 	sbmsg_lookup_open(&lookup, store);
 	if (!sbmsg_lookup_find(&lookup, MailboxOf(entity->id, SUBQUEUE_SCHEDULED), sequence_number,
 						   &message) ||
-		!sbmsg_message_delete(store, entity, &message,
-							  message.available_at <= store->now ? ON_CONFLICT_SKIP
-																 : ON_CONFLICT_WAIT))
+		!sbmsg_message_discard(store, entity, &message,
+							   message.available_at <= store->now ? ON_CONFLICT_SKIP
+																  : ON_CONFLICT_WAIT))
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_MESSAGE_NOT_FOUND),
 				 errmsg("%s \"%s\" has no scheduled message %lld",

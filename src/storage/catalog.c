@@ -46,7 +46,6 @@ static const char *const table_names[NUM_TABLES] = {
 	[TABLE_PUBLISHED] = "published_message",
 	[TABLE_POSITION] = "log_position",
 	[TABLE_BODY] = "shared_body",
-	[TABLE_BODY_RELEASE] = "released_body",
 };
 
 static const struct
@@ -78,7 +77,6 @@ static const struct
 	[INDEX_POSITION] = {TABLE_POSITION, "log_position_pkey"},
 	[INDEX_PUBLISHED_TIME] = {TABLE_PUBLISHED, "published_message_time"},
 	[INDEX_BODY] = {TABLE_BODY, "shared_body_pkey"},
-	[INDEX_BODY_RELEASE] = {TABLE_BODY_RELEASE, "released_body_pkey"},
 };
 
 uint64 sbmsg_catalog_changes;

@@ -29,6 +29,8 @@ static const ColumnDefinition message_columns[NUM_MESSAGE_COLUMNS] = {
 	[COL_MESSAGE_SEQUENCE_NUMBER] = {"sequence_number", INT8OID},
 	[COL_MESSAGE_ENQUEUED_SEQUENCE_NUMBER] = {"enqueued_sequence_number", INT8OID},
 	[COL_MESSAGE_ENQUEUED_AT] = {"enqueued_at", TIMESTAMPTZOID},
+	[COL_MESSAGE_ID_SEED] = {"id_seed", INT8OID},
+	[COL_MESSAGE_LISTED_BODY_ID] = {"listed_body_id", INT8OID},
 	[COL_MESSAGE_REVISION] = {"revision", INT4OID},
 	[COL_MESSAGE_DELIVERY_COUNT] = {"delivery_count", INT4OID},
 	[COL_MESSAGE_AVAILABLE_AT] = {"available_at", TIMESTAMPTZOID},
@@ -37,9 +39,11 @@ static const ColumnDefinition message_columns[NUM_MESSAGE_COLUMNS] = {
 	[COL_MESSAGE_LOCK_MICROSECONDS] = {"lock_microseconds", INT8OID},
 	[COL_MESSAGE_LOCKED_BY] = {"locked_by", INT4OID},
 	[COL_MESSAGE_CONSUMER] = {"consumer", TEXTOID},
+	[COL_MESSAGE_PADDING] = {"padding", BYTEAOID},
 	[COL_MESSAGE_SIZE] = {"size", INT4OID},
 	[COL_MESSAGE_HOP_COUNT] = {"hop_count", INT2OID},
 	[COL_MESSAGE_DEFERRED] = {"deferred", BOOLOID},
+	[COL_MESSAGE_ONLY_COPY] = {"only_copy", BOOLOID},
 	[COL_MESSAGE_MESSAGE_ID] = {"message_id", TEXTOID},
 	[COL_MESSAGE_BODY] = {"body", TEXTOID},
 	[COL_MESSAGE_CONTENT_TYPE] = {"content_type", TEXTOID},
@@ -184,11 +188,10 @@ static const ColumnDefinition body_columns[NUM_BODY_COLUMNS] = {
 	[COL_BODY_ID] = {"id", INT8OID},
 	[COL_BODY_BODY] = {"body", TEXTOID},
 	[COL_BODY_BODY_BYTES] = {"body_bytes", BYTEAOID},
-};
-
-static const ColumnDefinition release_columns[NUM_RELEASE_COLUMNS] = {
-	[COL_RELEASE_BODY_ID] = {"body_id", INT8OID},
-	[COL_RELEASE_SEQUENCE_NUMBER] = {"sequence_number", INT8OID},
+	[COL_BODY_COPIES] = {"copies", BYTEAOID},
+	[COL_BODY_PROPERTIES] = {"properties", JSONBOID},
+	[COL_BODY_PROPERTY_TYPES] = {"property_types", JSONBOID},
+	[COL_BODY_ENVELOPE] = {"envelope", BYTEAOID},
 };
 
 static const struct
@@ -207,7 +210,6 @@ static const struct
 	[TABLE_PUBLISHED] = {published_columns, NUM_PUBLISHED_COLUMNS},
 	[TABLE_POSITION] = {position_columns, NUM_POSITION_COLUMNS},
 	[TABLE_BODY] = {body_columns, NUM_BODY_COLUMNS},
-	[TABLE_BODY_RELEASE] = {release_columns, NUM_RELEASE_COLUMNS},
 };
 
 StaticAssertDecl((int) NUM_ENTITY_COLUMNS <= (int) MAX_COLUMNS, "MAX_COLUMNS is too small");

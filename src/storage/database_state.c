@@ -45,11 +45,11 @@ sbmsg_database_state_doubt_sequences(DatabaseState *state)
 		state->sequences[i].is_in_step = false;
 }
 
-/* Notes that there may be release notes and tombstones that nobody has told us of. */
+/* Notes that there may be unused bodies and tombstones that nobody has told us of. */
 void
 sbmsg_database_state_reset_ranges(DatabaseState *state)
 {
-	sbmsg_range_set_init(&state->release_notes.set, MAX_RANGES);
+	sbmsg_range_set_init(&state->released_bodies.set, MAX_RANGES);
 	sbmsg_range_set_init(&state->unsealed_tombstones.set, MAX_TOMBSTONE_RANGES);
 	sbmsg_range_set_init(&state->sealed_tombstones.set, MAX_TOMBSTONE_RANGES);
 	state->awaited_seal = 0;

@@ -31,7 +31,7 @@ typedef struct DatabaseState
 
 	/* Where the worker may have rows to clear away; see body.c and tombstone.c. */
 	RANGE_SET(MAX_RANGES)
-	release_notes;
+	released_bodies;
 	RANGE_SET(MAX_TOMBSTONE_RANGES)
 	unsealed_tombstones;
 	RANGE_SET(MAX_TOMBSTONE_RANGES)

@@ -224,7 +224,8 @@ bool
 sbmsg_message_finish(Store *store, const Entity *entity, const Message *row, Outcome outcome,
 					 Oid role, OnConflict on_conflict)
 {
-	if (!sbmsg_message_delete(store, entity, row, on_conflict))
+	Assert(outcome != OUTCOME_MOVED);
+	if (!sbmsg_message_discard(store, entity, row, on_conflict))
 		return false;
 	sbmsg_finished_record(store, entity, row, outcome, role);
 	return true;

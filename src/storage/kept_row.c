@@ -8,6 +8,7 @@
 #include "access/xact.h"
 #include "utils/timestamp.h"
 
+#include "model/message_id.h"
 #include "storage/columns.h"
 #include "storage/kept_row.h"
 #include "storage/row_state.h"
@@ -86,11 +87,13 @@ void
 sbmsg_kept_row_encode(const Message *message, RowImage row, int first_column)
 {
 	RowImage kept = {row.values + first_column, row.nulls + first_column};
-	const Content *content = &message->content;
 	const Failures *failures = &message->failures;
-	const struct varlena *body = message->body_id == 0 ? content->body : NULL;
+	Content own = sbmsg_message_own_content(message);
 
-	Assert(body != NULL || message->body_id != 0);
+	/* History is searched by id, so a generated one is spelled out. */
+	if (message->id_seed != 0 && own.fields[FIELD_MESSAGE_ID] == NULL)
+		own.fields[FIELD_MESSAGE_ID] =
+			sbmsg_message_id_spell(message->id_seed, message->enqueued_sequence_number);
 
 	sbmsg_row_set(kept, COL_KEPT_MAILBOX, Int64GetDatum(message->mailbox), true);
 	sbmsg_row_set(kept, COL_KEPT_SEQUENCE_NUMBER, Int64GetDatum(message->sequence_number), true);
@@ -109,11 +112,11 @@ sbmsg_kept_row_encode(const Message *message, RowImage row, int first_column)
 	sbmsg_row_set_pointer(kept, COL_KEPT_DEAD_LETTER_SOURCE, failures->dead_letter_source);
 
 	for (int field = 0; field < NUM_TEXT_FIELDS; field++)
-		sbmsg_row_set_pointer(kept, field_columns[field], content->fields[field]);
-	set_correlation_id(kept, content->fields[FIELD_CORRELATION_ID]);
-	sbmsg_row_set_pointer(kept, COL_KEPT_PROPERTIES, content->properties.values);
-	sbmsg_row_set_pointer(kept, COL_KEPT_PROPERTY_TYPES, content->properties.types);
-	sbmsg_row_set_pointer(kept, COL_KEPT_ENVELOPE, content->envelope);
-	sbmsg_row_set_pointer(kept, COL_KEPT_BODY, content->body_is_binary ? NULL : body);
-	sbmsg_row_set_pointer(kept, COL_KEPT_BODY_BYTES, content->body_is_binary ? body : NULL);
+		sbmsg_row_set_pointer(kept, field_columns[field], own.fields[field]);
+	set_correlation_id(kept, own.fields[FIELD_CORRELATION_ID]);
+	sbmsg_row_set_pointer(kept, COL_KEPT_PROPERTIES, own.properties.values);
+	sbmsg_row_set_pointer(kept, COL_KEPT_PROPERTY_TYPES, own.properties.types);
+	sbmsg_row_set_pointer(kept, COL_KEPT_ENVELOPE, own.envelope);
+	sbmsg_row_set_pointer(kept, COL_KEPT_BODY, own.body_is_binary ? NULL : own.body);
+	sbmsg_row_set_pointer(kept, COL_KEPT_BODY_BYTES, own.body_is_binary ? own.body : NULL);
 }

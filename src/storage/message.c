@@ -183,7 +183,8 @@ sbmsg_message_gather(Store *store, const Entity *entity, const Message *message)
 	Gathered *row;
 
 	/* A session's rows are scanned right after an arrival, and large rows share no page. */
-	if (message->has_session || message->size > (int32) TOAST_TUPLE_THRESHOLD)
+	if (message->has_session ||
+		(message->body_id == 0 && message->size > (int32) TOAST_TUPLE_THRESHOLD))
 	{
 		sbmsg_message_write_gathered(store);
 		sbmsg_message_insert(store, entity, message);
@@ -250,13 +251,8 @@ sbmsg_message_take_lease(Store *store, const Entity *entity, const Message *old,
 	return update_row(store, entity, old, leased, ON_CONFLICT_SKIP, durability_of_lease());
 }
 
-/*
- * Deletes a row that has been read, and releases its shared body.  The entity is NULL if it has
- * been dropped.  Returns false if another transaction got there first.
- */
-bool
-sbmsg_message_delete(Store *store, const Entity *entity, const Message *message,
-					 OnConflict on_conflict)
+static bool
+delete_row(Store *store, const Entity *entity, const Message *message, OnConflict on_conflict)
 {
 	Assert(entity == NULL || MailboxEntity(message->mailbox) == entity->id);
 	if (message->is_own)
@@ -264,12 +260,43 @@ sbmsg_message_delete(Store *store, const Entity *entity, const Message *message,
 	if (!sbmsg_row_delete(store, TABLE_MESSAGE, message->tid, on_conflict,
 						  durability_of(store, entity, message)))
 		return false;
-	if (message->body_id != 0)
-		sbmsg_body_release(store, message->body_id);
 	if (entity != NULL)
 	{
 		TELL_OBSERVERS(version_removed, store, message);
 		TELL_OBSERVERS(resized, entity, -message->size);
 	}
+	return true;
+}
+
+/*
+ * Deletes a row that has been read, and releases its shared body, which this transaction may pass
+ * on to new rows.  The entity is NULL if it has been dropped.  Returns false if another transaction
+ * got there first.
+ */
+bool
+sbmsg_message_delete(Store *store, const Entity *entity, const Message *message,
+					 OnConflict on_conflict)
+{
+	if (!delete_row(store, entity, message, on_conflict))
+		return false;
+	if (message->body_id != 0)
+		sbmsg_body_release(store, message->body_id);
+	return true;
+}
+
+/*
+ * As sbmsg_message_delete(), for a message that will not be stored again, unless in the history of
+ * an entity that retains.  If nothing else needs its shared body, that goes with it.
+ */
+bool
+sbmsg_message_discard(Store *store, const Entity *entity, const Message *message,
+					  OnConflict on_conflict)
+{
+	if (!message->is_only_copy || !sbmsg_message_is_listed(message) ||
+		(entity != NULL && entity->retain != 0))
+		return sbmsg_message_delete(store, entity, message, on_conflict);
+	if (!delete_row(store, entity, message, on_conflict))
+		return false;
+	sbmsg_body_delete(store, message->body_id);
 	return true;
 }

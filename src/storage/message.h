@@ -53,5 +53,7 @@ extern bool sbmsg_message_take_lease(Store *store, const Entity *entity, const M
 									 Message *leased);
 extern bool sbmsg_message_delete(Store *store, const Entity *entity, const Message *message,
 								 OnConflict on_conflict);
+extern bool sbmsg_message_discard(Store *store, const Entity *entity, const Message *message,
+								  OnConflict on_conflict);
 
 #endif

@@ -110,6 +110,18 @@ pay_for_next_entry(RangeScan *scan)
 	return true;
 }
 
+/* Fetches the row of the current entry, or returns false if the snapshot shows none. */
+static bool
+fetch_row(IndexCursor *cursor)
+{
+	if (!index_fetch_heap(cursor->scan, cursor->row) ||
+		(cursor->filters_rows &&
+		 !table_tuple_satisfies_snapshot(cursor->table, cursor->row, cursor->snapshot)))
+		return false;
+	sbmsg_columns_read(cursor->columns, cursor->row);
+	return true;
+}
+
 /*
  * Fetches the next row into cursor.row.  Returns false if there is none: then either "is_finished"
  * is set, or the budget has run out and "key" is where to resume.  It always gets past at least one
@@ -123,13 +135,24 @@ sbmsg_range_scan_next(RangeScan *scan)
 	/* One entry can lead to several versions of a row, which xs_heap_continue tells. */
 	while (cursor->scan->xs_heap_continue || pay_for_next_entry(scan))
 	{
-		if (index_fetch_heap(cursor->scan, cursor->row) &&
-			(!cursor->filters_rows ||
-			 table_tuple_satisfies_snapshot(cursor->table, cursor->row, cursor->snapshot)))
-		{
-			sbmsg_columns_read(cursor->columns, cursor->row);
+		if (fetch_row(cursor))
 			return true;
-		}
+	}
+	return false;
+}
+
+/*
+ * Goes on to the first entry with a later key, without reading the rows between, and fetches its
+ * row.  Returns false if the budget ran out or there is no such row.  Begin anew after that.
+ */
+bool
+sbmsg_range_scan_step_to(RangeScan *scan, IndexKey key)
+{
+	while (*scan->budget > 0 && next_entry(scan, &scan->key))
+	{
+		(*scan->budget)--;
+		if (!sbmsg_index_key_precedes(scan->key, key))
+			return !sbmsg_index_key_precedes(key, scan->key) && fetch_row(&scan->cursor);
 	}
 	return false;
 }

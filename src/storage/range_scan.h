@@ -41,6 +41,7 @@ extern void sbmsg_range_scan_open(RangeScan *scan, Store *store, IndexId index, 
 extern void sbmsg_range_scan_within(RangeScan *scan, int64 first_column);
 extern void sbmsg_range_scan_begin(RangeScan *scan, KeyRange range);
 extern bool sbmsg_range_scan_next(RangeScan *scan);
+extern bool sbmsg_range_scan_step_to(RangeScan *scan, IndexKey key);
 extern bool sbmsg_range_scan_peek(RangeScan *scan, IndexKey from, IndexKey *key);
 extern RowOutcome sbmsg_range_scan_delete(RangeScan *scan, TableId table);
 extern void sbmsg_range_scan_pass(RangeScan *scan, RangeWork *work, RowVisitor visit,

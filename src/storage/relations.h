@@ -34,11 +34,10 @@ typedef enum IndexId
 	INDEX_PUBLISHED_EXPIRY,
 	INDEX_POSITION,
 	INDEX_PUBLISHED_TIME,
-	INDEX_BODY,
-	INDEX_BODY_RELEASE
+	INDEX_BODY
 } IndexId;
 
-#define NUM_INDEXES (INDEX_BODY_RELEASE + 1)
+#define NUM_INDEXES (INDEX_BODY + 1)
 
 /* What sbmsg_catalog() has found. */
 struct Catalog

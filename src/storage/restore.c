@@ -208,6 +208,19 @@ someone_is_loading(void)
 	return false;
 }
 
+/* Returns the last message number that was drawn or set, or zero. */
+static int64
+last_number(void)
+{
+	LOCAL_FCINFO(call, 1);
+	Datum last;
+
+	InitFunctionCallInfoData(*call, NULL, 1, InvalidOid, NULL, NULL);
+	call->args[0] = (NullableDatum){ObjectIdGetDatum(sbmsg_catalog()->sequence_numbers)};
+	last = pg_sequence_last_value(call);
+	return call->isnull ? 0 : DatumGetInt64(last);
+}
+
 /*
  * A restore sets the sequences after it has loaded all the tables, so an unused sequence beside
  * restored messages means that it is not over.
@@ -215,19 +228,49 @@ someone_is_loading(void)
 static bool
 restore_has_yet_to_set_sequence(Store *store)
 {
-	LOCAL_FCINFO(call, 1);
 	SnapshotData dirty;
 	DatabaseState *database = sbmsg_database_state_lock();
 	bool has_loaded_messages = database->loaders[TABLE_MESSAGE] != 0;
 
 	sbmsg_database_state_unlock(database);
-	if (!has_loaded_messages)
-		return false;
-	InitFunctionCallInfoData(*call, NULL, 1, InvalidOid, NULL, NULL);
-	call->args[0] = (NullableDatum){ObjectIdGetDatum(sbmsg_catalog()->sequence_numbers)};
-	pg_sequence_last_value(call);
 	InitDirtySnapshot(dirty);
-	return call->isnull && sbmsg_cursor_finds_any(store, INDEX_MESSAGE_NUMBER, &dirty);
+	return has_loaded_messages && last_number() == 0 &&
+		   sbmsg_cursor_finds_any(store, INDEX_MESSAGE_NUMBER, &dirty);
+}
+
+static bool
+has_body_beyond(Store *store, Snapshot snapshot, int64 number)
+{
+	IndexCursor cursor;
+	bool found;
+
+	sbmsg_cursor_open(&cursor, store, INDEX_BODY, snapshot);
+	sbmsg_cursor_where(&cursor, 1, BTGreaterStrategyNumber, number);
+	found = sbmsg_cursor_next(&cursor);
+	sbmsg_cursor_close(&cursor);
+	return found;
+}
+
+/*
+ * Might a snapshot that a task has just taken show restored bodies, and not yet the rows that refer
+ * to them?  The worker's pause is too short to rely on, for a body that it freed would be lost.
+ *
+ * That is so if a load has begun during the task, or if the restore has yet to load a table of such
+ * rows.  A restart forgets both, so it is also so until the sequence is past every body's id.  The
+ * first send ends a restore, and moves the sequence on.
+ */
+bool
+sbmsg_restore_may_lack_copies(Store *store, Snapshot snapshot)
+{
+	DatabaseState *database = sbmsg_database_state_lock();
+	const TimestampTz *loaders = database->loaders;
+	bool is_under_way =
+		database->paused_until > store->now ||
+		(loaders[TABLE_BODY] != 0 && (loaders[TABLE_MESSAGE] == 0 || loaders[TABLE_FINISHED] == 0 ||
+									  loaders[TABLE_PUBLISHED] == 0));
+
+	sbmsg_database_state_unlock(database);
+	return is_under_way || has_body_beyond(store, snapshot, last_number());
 }
 
 /*

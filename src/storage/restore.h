@@ -10,6 +10,7 @@
 extern void sbmsg_restore_check_load(Relation table);
 extern void sbmsg_restore_note_load(Relation table);
 extern void sbmsg_restore_note_change(bool is_loading);
+extern bool sbmsg_restore_may_lack_copies(Store *store, Snapshot snapshot);
 extern TimestampTz sbmsg_restore_pause(Store *store);
 extern TimestampTz sbmsg_restore_paused_until(void);
 

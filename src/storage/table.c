@@ -85,6 +85,8 @@ sbmsg_store_close(Store *store)
 {
 	if (store->gathered != NIL || store->appended != NIL || store->finished != NULL)
 		elog(ERROR, "gathered messages have not been written");
+	if (store->bodies != NULL)
+		store->end_bodies(store);
 	for (int id = 0; id < NUM_TABLES; id++)
 	{
 		OpenTable *table = &store->tables[id];

@@ -44,7 +44,9 @@ typedef struct Store
 	/* The rest is for this folder alone. */
 	void (*write_gathered)(struct Store *store);
 	struct FinishedRows *finished; /* yet to be inserted; see finished.c */
-	bool must_flush;			   /* the commit must wait for the disk; see call.c */
+	struct BodyAccess *bodies;	   /* made on first need; see body.c */
+	void (*end_bodies)(struct Store *store);
+	bool must_flush; /* the commit must wait for the disk; see call.c */
 	OpenTable tables[NUM_TABLES];
 } Store;
 

@@ -175,8 +175,8 @@ purge_message(const Message *message, RowWriters writers, void *argument)
 	Purge *purge = argument;
 
 	if (!TransactionIdIsValid(writers.inserter) &&
-		sbmsg_message_delete(purge->store, NULL, message, ON_CONFLICT_SKIP))
-		*purge->budget -= message->body_id != 0 ? 2 * TASK_WRITE_COST : TASK_WRITE_COST;
+		sbmsg_message_discard(purge->store, NULL, message, ON_CONFLICT_SKIP))
+		*purge->budget -= TASK_WRITE_COST;
 	else
 		purge->position->has_skipped = true;
 	return true;

@@ -7,6 +7,8 @@
  * and its second half follows from the first and from the number that the send
  * returned, which every copy keeps.  Whoever sends such an id again makes a
  * message with another number, for which the id is like any that a sender gave.
+ *
+ * The random half is the id's seed, and is all that a message's row stores of it.
  */
 #include "postgres.h"
 
@@ -15,7 +17,7 @@
 #include "port/pg_bswap.h"
 #include "utils/builtins.h"
 
-#include "routing/message_id.h"
+#include "model/message_id.h"
 
 #define HALF_LENGTH (GENERATED_ID_LENGTH / 2)
 
@@ -32,6 +34,17 @@ spell_id(char *digits, uint64 random, int64 number)
 	hex_encode((const char *) halves, sizeof(halves), digits);
 }
 
+/* Returns the id with this seed, of the message that was sent under this number. */
+text *
+sbmsg_message_id_spell(uint64 seed, int64 enqueued_sequence_number)
+{
+	text *id = palloc(VARHDRSZ + GENERATED_ID_LENGTH);
+
+	SET_VARSIZE(id, VARHDRSZ + GENERATED_ID_LENGTH);
+	spell_id(VARDATA(id), seed, enqueued_sequence_number);
+	return id;
+}
+
 /*
  * Makes an id for the message that is being sent under this number.
  *
@@ -43,27 +56,31 @@ sbmsg_message_id_generate(int64 enqueued_sequence_number)
 {
 	static pg_prng_state generator;
 	static bool seeded;
-	char digits[GENERATED_ID_LENGTH];
 
 	if (!seeded && !pg_prng_strong_seed(&generator))
 		elog(ERROR, "could not generate random values");
 	seeded = true;
-	spell_id(digits, pg_prng_uint64(&generator), enqueued_sequence_number);
-	return cstring_to_text_with_len(digits, GENERATED_ID_LENGTH);
+	return sbmsg_message_id_spell(pg_prng_uint64_range(&generator, 1, PG_UINT64_MAX),
+								  enqueued_sequence_number);
 }
 
 /*
- * Was the id, which must be detoasted, generated for the message that was sent under this number?
+ * Returns the seed of an id, which must be detoasted, if it was generated for the message that was
+ * sent under this number.  Otherwise returns zero.
  */
-bool
-sbmsg_message_id_is_generated(const text *id, int64 enqueued_sequence_number)
+uint64
+sbmsg_message_id_seed(const text *id, int64 enqueued_sequence_number)
 {
-	char first_half[HALF_LENGTH + 1] = {0};
+	const char *digits = VARDATA_ANY(id);
 	char expected[GENERATED_ID_LENGTH];
+	uint64 seed = 0;
 
 	if (VARSIZE_ANY_EXHDR(id) != GENERATED_ID_LENGTH)
-		return false;
-	memcpy(first_half, VARDATA_ANY(id), HALF_LENGTH);
-	spell_id(expected, strtou64(first_half, NULL, 16), enqueued_sequence_number);
-	return memcmp(VARDATA_ANY(id), expected, GENERATED_ID_LENGTH) == 0;
+		return 0;
+
+	/* Whatever is no digit reads as some digit, and then fails the comparison. */
+	for (int i = 0; i < HALF_LENGTH; i++)
+		seed = seed << 4 | ((digits[i] >= 'a' ? digits[i] - 'a' + 10 : digits[i]) & 0xF);
+	spell_id(expected, seed, enqueued_sequence_number);
+	return memcmp(digits, expected, GENERATED_ID_LENGTH) == 0 ? seed : 0;
 }
