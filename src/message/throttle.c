@@ -11,8 +11,7 @@
 #include <math.h>
 
 #include "message/throttle.h"
-#include "notify/listeners.h"
-#include "notify/session_set.h"
+#include "notify/notify.h"
 #include "notify/waiters.h"
 
 /* Keeps a rounding error from refusing a delivery at the very time for which it was promised. */
@@ -143,11 +142,7 @@ sbmsg_throttle_give_back(Address source, int unused)
 
 	/* Whoever was refused meanwhile plans to sleep for longer than it now need. */
 	if (deliveries_allowed(&reading) == 0)
-	{
-		sbmsg_waiters_wake_throttled(reading.shared);
-		sbmsg_listeners_announce(reading.shared, SUBQUEUE_MAIN);
-		sbmsg_listeners_announce_sessions(reading.shared, ALL_SESSIONS);
-	}
+		sbmsg_notify_throttled(reading.shared);
 	sbmsg_shared_unlock(reading.shared);
 }
 
@@ -159,7 +154,6 @@ sbmsg_throttle_give_back(Address source, int unused)
 void
 sbmsg_throttle_await(Address source, const text *session_id, NextWakeup *wakeup)
 {
-	uint64 sessions = session_id ? sbmsg_session_set_of(session_id) : 0;
 	Reading reading;
 
 	if (sbmsg_throttle_is_paused(source) || !has_rate(source))
@@ -170,10 +164,8 @@ sbmsg_throttle_await(Address source, const text *session_id, NextWakeup *wakeup)
 	 */
 	if (wakeup != NULL)
 		wake_when_allowed(&reading, sbmsg_waiters_note_throttled(reading.shared) + 1, wakeup);
-	else if (session_id != NULL)
-		sbmsg_listeners_announce_sessions(reading.shared, sessions);
 	else
-		sbmsg_listeners_announce(reading.shared, SUBQUEUE_MAIN);
+		sbmsg_notify_listeners(reading.shared, session_id);
 	sbmsg_shared_unlock(reading.shared);
 }
 

@@ -32,6 +32,27 @@ sbmsg_notify_arrivals(SharedEntity *shared, Subqueue subqueue, int64 messages)
 	sbmsg_listeners_announce(shared, subqueue);
 }
 
+/* Has the worker look on behalf of those who listen to a session, or if NULL to the main mailbox.
+ */
+void
+sbmsg_notify_listeners(SharedEntity *shared, const text *session_id)
+{
+	if (session_id != NULL)
+		sbmsg_listeners_announce_sessions(shared, sbmsg_session_set_of(session_id));
+	else
+		sbmsg_listeners_announce(shared, SUBQUEUE_MAIN);
+}
+
+/* Says that a locked entry's max_rate allows a delivery sooner than those whom it refused expect.
+ */
+void
+sbmsg_notify_throttled(SharedEntity *shared)
+{
+	sbmsg_waiters_wake_throttled(shared);
+	sbmsg_listeners_announce(shared, SUBQUEUE_MAIN);
+	sbmsg_listeners_announce_sessions(shared, ALL_SESSIONS);
+}
+
 /* Has a locked entry's waiters and listeners, and the worker, all look again. */
 void
 sbmsg_notify_everyone(SharedEntity *shared)

@@ -12,6 +12,8 @@ extern void sbmsg_notify_session(EntityId entity, const text *session_id);
 
 /* These take an entry that the caller has locked. */
 extern void sbmsg_notify_arrivals(SharedEntity *shared, Subqueue subqueue, int64 messages);
+extern void sbmsg_notify_listeners(SharedEntity *shared, const text *session_id);
+extern void sbmsg_notify_throttled(SharedEntity *shared);
 extern void sbmsg_notify_everyone(SharedEntity *shared);
 
 #endif

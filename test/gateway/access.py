@@ -38,6 +38,23 @@ class Logins(ClientTest):
                 client.receiver(sessions, session="a")
         self.assertEqual(self.stored(queue, "state"), ["active"])
 
+    def test_who_may_only_peek_can_open_a_receiver_but_not_receive(self):
+        """The Python and Go SDKs open a receiving link before they peek."""
+        queue = self.queue_with("x")
+        key = self.db.create_key("peek", queue)
+        client = self.connect(key)
+        refused, later = client.receiver(queue), client.receiver(queue)
+        self.assertEqual(len(client.manage(queue, "peek-message", PEEK).body["messages"]), 1)
+        with self.refused(UNAUTHORIZED):
+            refused.receive()
+        self.assertEqual(self.stored(queue, "delivery_count"), [0])
+
+        self.db.call("grant", rights="listen", role=key.role, entity=queue)
+        later.flow(2)
+        later.next_delivery()
+        self.db.call("send", entity=queue, body="y")
+        later.next_delivery()
+
     def test_bad_tokens_give_nothing(self):
         queue = self.queue_with()
         audience = f"sb://{support.HOST}/{queue}"

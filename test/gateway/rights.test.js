@@ -30,10 +30,15 @@ const operations = {
       await sender.cancelScheduledMessages(await sender.scheduleMessages({ body: 2 }, new Date(Date.now() + 3600_000)));
     },
   },
-  listen: {
+  peek: {
     peeking: (client, { queue }) => client.createReceiver(queue).peekMessages(1),
     'peeking at dead letters': (client, { queue }) =>
       client.createReceiver(queue, { subQueueType: 'deadLetter' }).peekMessages(1),
+    'listing sessions': (client, { sessions }) => collect(client.listMessageSessions(sessions)),
+    'listing rules': (client, { topic, subscription }) =>
+      collect(client.createRuleManager(topic, subscription).listRules()),
+  },
+  listen: {
     receiving: async (client, { queue }) => {
       const receiver = client.createReceiver(queue);
 
@@ -41,9 +46,6 @@ const operations = {
     },
     deleting: (client, { topic, subscription }) => takeOne(client.createReceiver(topic, subscription, deleting())),
     'accepting a session': async (client, { sessions }) => (await client.acceptNextSession(sessions)).setSessionState(1),
-    'listing sessions': (client, { sessions }) => collect(client.listMessageSessions(sessions)),
-    'listing rules': (client, { topic, subscription }) =>
-      collect(client.createRuleManager(topic, subscription).listRules()),
     'adding a rule': (client, { topic, subscription }) =>
       client.createRuleManager(topic, subscription).createRule('tea', { subject: 'tea' }),
   },
@@ -53,9 +55,10 @@ function uriOf(entity) {
   return `sb://${gateway.host}:${gateway.port}/${entity}`;
 }
 
-// Each gives a credential, which must allow the operations of one right at most.
+// Each gives a credential, which must allow the operations of one right at most.  Listen includes peek.
 for (const [title, right, makeCredential] of [
   ['a key that may send', 'send', () => db.createKey('send')],
+  ['a key that may peek', 'peek', () => db.createKey('peek')],
   ['a key that may listen', 'listen', () => db.createKey('listen')],
   ['a token for the namespace', 'send', async () => ({ token: signToken(await db.createKey('send'), uriOf('')) })],
   ['a key without rights', null, () => db.createKey(null)],
@@ -71,7 +74,7 @@ for (const [title, right, makeCredential] of [
 
     for (const [needed, group] of Object.entries(operations)) {
       for (const [name, operation] of Object.entries(group)) {
-        if (needed === right) await operation(client, entities);
+        if (needed === right || (needed === 'peek' && right === 'listen')) await operation(client, entities);
         else await assert.rejects(operation(client, entities), unauthorized, name);
       }
     }

@@ -21,7 +21,7 @@
 #define FILTER_COUNTS \
 	"SELECT coalesce(max(sql_filters), 0) AS sql_filters," \
 	" coalesce(max(correlation_filters), 0) AS correlation_filters" \
-	" FROM filters WHERE e.kind = 'topic' AND topic = e.entity HAVING sb.has_right('listen', e.entity)"
+	" FROM filters WHERE e.kind = 'topic' AND topic = e.entity HAVING sb.has_right('peek', e.entity)"
 
 /*
  * The rows that description.c shows; the first column is the path.  Only a

@@ -28,7 +28,7 @@ static const struct
 	[RESOURCE_DESTINATION] = {"manage", entity_get, entity_put, entity_drop},
 	[RESOURCE_SUBSCRIPTIONS] = {"manage", entities_list, NULL, NULL},
 	[RESOURCE_SUBSCRIPTION] = {"manage", entity_get, entity_put, entity_drop},
-	[RESOURCE_RULES] = {"listen", rules_list, NULL, NULL},
+	[RESOURCE_RULES] = {"peek", rules_list, NULL, NULL},
 	[RESOURCE_RULE] = {"listen", rule_get, rule_put, rule_drop},
 };
 
@@ -72,6 +72,14 @@ operation_of(const Exchange *exchange)
 		default:
 			return NULL;
 	}
+}
+
+static const char *
+right_needed(const Exchange *exchange)
+{
+	if (exchange->route.resource == RESOURCE_RULE && exchange->request->method == HTTP_GET)
+		return resources[RESOURCE_RULES].right;
+	return resources[exchange->route.resource].right;
 }
 
 /* The columns of the first job's row. */
@@ -126,7 +134,7 @@ check_access(const Exchange *exchange, const Job *job, Failure *failure)
 	refusal = azure_refusal(exchange);
 	return failure_set(failure, FAILURE_UNAUTHORIZED,
 					   "%s Permission denied for \"/%s\": the right \"%s\" is needed", refusal,
-					   route->path, resources[route->resource].right);
+					   route->path, right_needed(exchange));
 }
 
 static void
@@ -172,7 +180,7 @@ service_begin(Exchange *exchange)
 
 	/*
 	 * Nobody has a right on an entity that is missing, and NULL is the namespace.  So whoever
-	 * may send or listen anywhere can tell what is missing, as it could by opening a link.
+	 * may send or peek anywhere can tell what is missing, as it could by opening a link.
 	 */
 	job_query(
 		job,
@@ -181,8 +189,8 @@ service_begin(Exchange *exchange)
 		" sb.has_right('create', NULL, ignore_scope => true),"
 		" (SELECT bool_or(sb.has_right(r, NULL, ignore_scope => true)"
 		"   AND NOT sb.has_right(r, $2, ignore_scope => true))"
-		"  FROM unnest('{send, listen}'::text[]) r)");
-	job_text(job, resources[route->resource].right);
+		"  FROM unnest('{send, peek}'::text[]) r)");
+	job_text(job, right_needed(exchange));
 	job_text(job, route->entity);
 	job_text(job, route->destination);
 	exchange_submit(exchange, job, dispatch);

@@ -120,6 +120,8 @@ may_have_left_some(const Consumer *consumer, const PGresult *messages)
 		   PQresultMemorySize(messages) >= MAX_RECEIVE_SIZE / 2;
 }
 
+static void on_opened(Link *link);
+
 static void
 on_received(const Job *job, const Failure *failure, void *context)
 {
@@ -130,6 +132,10 @@ on_received(const Job *job, const Failure *failure, void *context)
 	{
 		consumer->may_have_messages |= may_have_left_some(consumer, job_result(job, 0));
 		hand_over(consumer, job_result(job, 0));
+
+		/* The link was opened by a client that could only peek, and has since been granted more. */
+		if (consumer->watch == NULL && !consumer->link.has_ended)
+			on_opened(&consumer->link);
 	}
 	else if (failure->kind == FAILURE_BUSY && !consumer->link.has_ended)
 	{
@@ -342,7 +348,13 @@ on_probed(const Job *job, const Failure *failure, void *context)
 	else if (!link->has_ended)
 	{
 		link_open(link, &(AttachAnswer){.max_message_size = settings.max_message_size});
-		on_opened(link);
+
+		/*
+		 * Some SDKs open this link before they peek, so a client that may only peek gets it too. It
+		 * may not listen, and is refused when it asks for a message.
+		 */
+		if (!row_is_null((Row){job_result(job, 0), 0}, 0))
+			on_opened(link);
 	}
 }
 

@@ -12,6 +12,7 @@
 
 #define DEFAULT_WAIT_MS 60000
 #define MAX_WAIT_MS 3600000
+#define PAUSE_POLL_MS 500
 
 /*
  * Like Service Bus, we tell an idle link a little late that its lock has lapsed.
@@ -35,6 +36,7 @@ struct Hold
 	struct event *timer; /* the end of the wait, and then of the lock */
 
 	Watch *watch;
+	struct event *poll_timer; /* instead of the watch, for a session that is named */
 	bool is_trying;
 	bool was_woken; /* since the present try began */
 	bool is_out_of_time;
@@ -215,6 +217,12 @@ on_tried(const Job *job, const Failure *failure, void *context)
 		take_session(hold, (Row){job_result(job, 0), 0});
 	else if (hold->is_out_of_time || hold->link->has_ended)
 		give_up(hold);
+	else if (hold->session_id != NULL)
+	{
+		/* The entity is paused.  No notification tells of the end of that, if it has no messages.
+		 */
+		timer_set(hold->poll_timer, PAUSE_POLL_MS);
+	}
 	else if (hold->watch == NULL)
 	{
 		hold->watch = watch_start(hold->link->path, (Bytes){0}, &handler, hold);
@@ -236,6 +244,12 @@ try_to_accept(Hold *hold)
 	hold->is_trying = true;
 	hold->was_woken = false;
 	link_submit(hold->link, job);
+}
+
+static void
+on_poll_due(evutil_socket_t socket, short what, void *argument)
+{
+	try_to_accept(argument);
 }
 
 static void
@@ -276,6 +290,7 @@ hold_start(Link *link, const AmqpValue *session_id, void (*opened)(Link *link))
 	hold->session_id = amqp_text(session_id);
 	hold->filter_descriptor = session_id->descriptor;
 	hold->timer = evtimer_new(event_loop, on_timer, hold);
+	hold->poll_timer = evtimer_new(event_loop, on_poll_due, hold);
 	if (hold->session_id == NULL && session_id->type != AMQP_NULL)
 	{
 		failure_set(&failure, FAILURE_BAD_ARGUMENT, "A session's id must be text.");
@@ -292,6 +307,7 @@ void
 hold_end(Hold *hold)
 {
 	event_del(hold->timer);
+	event_del(hold->poll_timer);
 	stop_watching(hold);
 	stop_waiting_for_close(hold);
 	if (hold->is_held)
@@ -303,6 +319,7 @@ hold_free(Hold *hold)
 {
 	g_assert(hold->in_closing.data == NULL && hold->predecessor == NULL);
 	event_free(hold->timer);
+	event_free(hold->poll_timer);
 	g_free(hold->session_id);
 	g_free(hold);
 }

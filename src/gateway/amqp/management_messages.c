@@ -251,11 +251,17 @@ answer_receive_deferred(Request *request, const Job *job, GByteArray *out, Failu
 	const PGresult *messages = job_result(job, 0);
 	bool deletes = amqp_lookup(&request->body, "receiver-settle-mode").bits == 0;
 
-	if (PQntuples(messages) == 0)
+	if (row_bool((Row){messages, 0}, PQfnumber(messages, "is_too_large")))
 		return failure_set(
 			failure, FAILURE_TOO_LARGE,
 			"The deferred messages are larger than %zu MiB together. Receive fewer at a time.",
 			MAX_DEFERRED_BYTES / MIB);
+
+	/* An SDK would take an empty answer to mean that the messages are gone. */
+	if (row_is_null((Row){messages, 0}, OUTBOUND_SEQUENCE_NUMBER))
+		return failure_set(failure, FAILURE_BUSY,
+						   "\"%s\" is paused, or has reached its max_rate. Try again later.",
+						   request->entity);
 	put_messages(out, request, messages,
 				 deletes ? OUTBOUND_DELETED_DEFERRED : OUTBOUND_RECEIVED_DEFERRED);
 	if (deletes)

@@ -134,7 +134,7 @@ prepare_list(const Request *request, Job *job, Failure *failure)
 		!field_integer(&request->body, "top", 0, INT32_MAX, &top, failure))
 		return false;
 
-	job_query(job, sql_check_listen_right);
+	job_query(job, sql_check_peek_right);
 	job_text(job, request->entity);
 
 	job_query(job, sql_list_rules);

@@ -16,14 +16,16 @@
 #define MESSAGE_COLUMNS OUTBOUND_COLUMNS WARN_IF_LARGE(MESSAGE_SIZE)
 
 /* Not always peeking spares entities that are disabled or forward their messages. */
-const char sql_check_listen_right[] =
-	"SELECT CASE WHEN NOT sb.has_right('listen', $1) THEN (SELECT count(*) FROM sb.peek($1, 1)) END";
+const char sql_check_peek_right[] =
+	"SELECT CASE WHEN NOT sb.has_right('peek', $1) THEN (SELECT count(*) FROM sb.peek($1, 1)) END";
 
 const char sql_max_message_bytes[] = "SELECT sb.max_message_bytes($1)";
 
 const char sql_try_sending[] = "SELECT FROM sb.send_batch($1, NULL::text[])";
 
-const char sql_try_receiving[] = "SELECT FROM sb.receive_deferred($1, '{}')";
+const char sql_try_receiving[] =
+	"SELECT CASE WHEN sb.has_right('listen', $1) OR NOT sb.has_right('peek', $1)"
+	" THEN (SELECT count(*) FROM sb.receive_deferred($1, '{}')) END";
 
 const char sql_receive[] =
 	"SELECT " MESSAGE_COLUMNS " FROM sb.receive($1, $2, session_token => $3, max_bytes => $4)";
@@ -46,12 +48,12 @@ const char sql_peek[] =
 
 /* The running total stops the weighing once it is past the limit. */
 const char sql_receive_deferred[] =
-	"SELECT " MESSAGE_COLUMNS " FROM sb.receive_deferred($1,"
-	" CASE WHEN cardinality($3::bigint[]) = 1 THEN $3"
-	"  WHEN $2 < ANY (SELECT sum(" MESSAGE_SIZE ") OVER (ROWS UNBOUNDED PRECEDING)"
-	"                 FROM unnest($3) n, sb.peek($1, 1, n)) THEN '{}'"
-	"  ELSE $3 END,"
-	" session_token => $4)";
+	"WITH weighed (is_too_large) AS MATERIALIZED (SELECT CASE WHEN cardinality($3::bigint[]) = 1 THEN false"
+	"  ELSE $2 < ANY (SELECT sum(" MESSAGE_SIZE ") OVER (ROWS UNBOUNDED PRECEDING)"
+	"                 FROM unnest($3) n, sb.peek($1, 1, n)) END)"
+	" SELECT " OUTBOUND_COLUMNS ", is_too_large IS TRUE AS is_too_large" WARN_IF_LARGE(
+		MESSAGE_SIZE) " FROM weighed LEFT JOIN sb.receive_deferred($1, CASE WHEN is_too_large THEN '{}' ELSE $3 END,"
+					  "                                            session_token => $4) ON true";
 
 const char sql_complete_batch[] =
 	"SELECT array_position($1::uuid[], lost) FROM unnest(sb.complete_batch($1)) lost ORDER BY 1";

@@ -12,14 +12,14 @@
  * Given an entity.  A view shows nothing for a missing entity or right, where the
  * client should get an error, so this goes before one and raises it.
  */
-extern const char sql_check_listen_right[];
+extern const char sql_check_peek_right[];
 
 /* Given an entity.  It fails if that is missing. */
 extern const char sql_max_message_bytes[];
 
 /* Given an entity, each of these changes nothing, but fails as a send or a receive would. */
 extern const char sql_try_sending[];
-extern const char sql_try_receiving[];
+extern const char sql_try_receiving[]; /* but gives a null to one who may only peek */
 
 /* Given an entity, a count, a session token and a size.  Gives OUTBOUND_COLUMNS. */
 extern const char sql_receive[];
@@ -31,8 +31,9 @@ extern const char sql_receive[];
 extern const char sql_peek[];
 
 /*
- * Given an entity, a size, sequence numbers and a session token.  Gives
- * OUTBOUND_COLUMNS, or no row if several messages are over that size together.
+ * Given an entity, a size, sequence numbers and a session token.  Gives OUTBOUND_COLUMNS and
+ * "is_too_large", which says that several messages are over that size together.  If that is so, or
+ * if a pause or the rate lets none be received, there is one row whose other columns are null.
  */
 extern const char sql_receive_deferred[];
 
