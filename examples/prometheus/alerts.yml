@@ -37,6 +37,16 @@ groups:
         annotations:
           summary: "Over a quarter of the deliveries from {{ $labels.entity }} are abandoned"
 
+      # A delivery that was rolled back is not in received_total.
+      - alert: SbmsgCrashLoop
+        expr: >-
+          rate(sbmsg_lapsed_total[10m]) + rate(sbmsg_rolled_back_total[10m])
+          > 0.25 * (rate(sbmsg_received_total[10m]) + rate(sbmsg_rolled_back_total[10m]))
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "Consumers of {{ $labels.entity }} crash, hang or roll back on over a quarter of its deliveries"
+
       - alert: SbmsgMessagesExpire
         expr: increase(sbmsg_expired_total[15m]) > 0
         labels: {severity: warning}

@@ -6,7 +6,7 @@ sbmsg:
            active, locked, scheduled, deferred, dead_lettered, size_bytes, waiters,
            coalesce(extract(epoch FROM oldest_age), 0)::float8 AS oldest_age_seconds,
            sent_total, received_total, completed_total, abandoned_total, dead_lettered_total,
-           expired_total, forwarded_total, unrouted_total, duplicate_total
+           expired_total, forwarded_total, unrouted_total, duplicate_total, lapsed_total, rolled_back_total
     FROM sb.stats
     WHERE entity NOT LIKE 'temporary/%'
   metrics:
@@ -30,6 +30,8 @@ sbmsg:
     - forwarded_total: {usage: COUNTER, description: "Messages forwarded"}
     - unrouted_total: {usage: COUNTER, description: "Messages that no subscription selected"}
     - duplicate_total: {usage: COUNTER, description: "Sends dropped as duplicates"}
+    - lapsed_total: {usage: COUNTER, description: "Deliveries whose lock ran out"}
+    - rolled_back_total: {usage: COUNTER, description: "Deliveries that were rolled back"}
 
 sbmsg_health:
   query: |

@@ -28,12 +28,14 @@ jobs:
           - forwarded_total
           - unrouted_total
           - duplicate_total
+          - lapsed_total
+          - rolled_back_total
         query: |
           SELECT entity, kind,
                  active, locked, scheduled, deferred, dead_lettered, size_bytes, waiters,
                  coalesce(extract(epoch FROM oldest_age), 0)::float8 AS oldest_age_seconds,
                  sent_total, received_total, completed_total, abandoned_total, dead_lettered_total,
-                 expired_total, forwarded_total, unrouted_total, duplicate_total
+                 expired_total, forwarded_total, unrouted_total, duplicate_total, lapsed_total, rolled_back_total
           FROM sb.stats
           WHERE entity NOT LIKE 'temporary/%'
       - name: sbmsg_health

@@ -8,6 +8,12 @@ CREATE FUNCTION sb._open_deliveries() RETURNS TABLE (receiver xid, entity text)
 
 COMMENT ON FUNCTION sb._open_deliveries IS 'Internal: a row for each message that an open transaction has received';
 
+CREATE FUNCTION sb._silent_locks(before timestamptz)
+    RETURNS TABLE (entity text, sequence_number bigint, session_id text, consumer text, locked_by integer, since timestamptz, locked_until timestamptz)
+    LANGUAGE c ROWS 100 AS 'MODULE_PATHNAME', 'sbmsg_silent_locks';
+
+COMMENT ON FUNCTION sb._silent_locks IS 'Internal: the locks on messages and sessions that were taken or last renewed before a time';
+
 CREATE FUNCTION sb._shared_memory() RETURNS TABLE (used_bytes bigint, max_bytes bigint, is_nearly_full boolean)
     LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'sbmsg_shared_memory';
 
@@ -20,7 +26,7 @@ CREATE FUNCTION sb.health(
     max_transaction_age integer DEFAULT 1000000,
     max_dead_rows bigint DEFAULT 5000000
 ) RETURNS TABLE (check_name text, ok boolean, detail text)
-    LANGUAGE plpgsql ROWS 7 SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql ROWS 8 SET search_path = pg_catalog, pg_temp
 AS $$
 #variable_conflict use_column
 BEGIN
@@ -71,6 +77,14 @@ BEGIN
         JOIN pg_locks x ON x.virtualtransaction = t.virtualtransaction AND x.locktype = 'transactionid' AND x.granted
         WHERE t.relation = 'sb.stored_message'::regclass AND t.mode = 'RowExclusiveLock'
           AND t.database = (SELECT d.oid FROM pg_database d WHERE d.datname = current_database())
+    ), orphan AS (
+        -- A process that began after the lock was last heard of has only inherited the number.
+        SELECT l.entity, l.session_id, l.locked_by, min(l.consumer) AS consumer, count(*) AS locks,
+               (array_agg(l.sequence_number ORDER BY l.sequence_number) FILTER (WHERE l.sequence_number IS NOT NULL))[:10] AS numbers,
+               date_trunc('second', sb._now() - min(l.since)) AS silence, date_trunc('second', max(l.locked_until)) AS until
+        FROM sb._silent_locks(sb._now() - least(max_transaction_time, interval '100 years')) l
+        WHERE NOT EXISTS (SELECT FROM pg_stat_activity a WHERE a.pid = l.locked_by AND (a.backend_start > l.since) IS NOT TRUE)
+        GROUP BY l.entity, l.session_id, l.locked_by
     ), our_table AS (
         SELECT c.oid::regclass AS name, c.reloptions, pg_stat_get_dead_tuples(c.oid) AS dead_rows
         FROM pg_class c
@@ -99,6 +113,21 @@ BEGIN
         SELECT 'dead_rows', NULL, format('Autovacuum is off for %s.  Run ALTER TABLE %1$s RESET (autovacuum_enabled).', t.name)
         FROM our_table t, pg_options_to_table(t.reloptions) o
         WHERE CASE WHEN o.option_name = 'autovacuum_enabled' THEN NOT o.option_value::boolean END
+        UNION ALL
+        SELECT 'locks', extract(epoch FROM o.silence)::bigint,
+               format('Process %s%s has gone, and has held %s of "%s" for %s.  That lasts until %s, unless you %s.',
+                      o.locked_by, ' (' || o.consumer || ')',
+                      CASE WHEN o.session_id IS NOT NULL THEN format('session "%s"', o.session_id)
+                           ELSE format('%s %s%s', o.locks, CASE WHEN o.numbers IS NULL THEN 'session' ELSE 'message' END,
+                                       CASE WHEN o.locks > 1 THEN 's' END)
+                      END,
+                      o.entity, o.silence, o.until,
+                      CASE WHEN o.session_id IS NOT NULL THEN format('call sb.unlock(%L, session_id => %L)', o.entity, o.session_id)
+                           WHEN o.locks = cardinality(o.numbers) THEN format('call sb.unlock(%L, %L)', o.entity, o.numbers)
+                           ELSE format('call sb.unlock() for what %s shows with locked_by = %s',
+                                       CASE WHEN o.numbers IS NULL THEN 'sb.sessions' ELSE 'sb.messages' END, o.locked_by)
+                      END)
+        FROM orphan o
         UNION ALL
         SELECT 'vacuum_horizon', h.age, format('%s has held vacuum back for %s.  %s', h.name, h.span, h.remedy)
         FROM old_holder h
@@ -133,7 +162,8 @@ BEGIN
                  (4, 'open_transactions', 'No transaction has sat on messages for long.'),
                  (5, 'forwards', 'Every forward has a destination that takes messages.'),
                  (6, 'audit', 'No audit has had to repair anything.'),
-                 (7, 'shared_memory', (SELECT m.summary FROM memory m))) c (place, name, all_is_well)
+                 (7, 'shared_memory', (SELECT m.summary FROM memory m)),
+                 (8, 'locks', 'No consumer that has gone has held a lock for long.')) c (place, name, all_is_well)
     LEFT JOIN (SELECT f.check_name, array_agg(f.problem ORDER BY f.weight DESC, f.problem) FROM finding f GROUP BY 1) p (name, problems)
         ON p.name = c.name
     ORDER BY c.place;

@@ -11,24 +11,30 @@
 #include "storage/latch.h"
 #include "storage/procarray.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 #include "utils/syscache.h"
 #include "utils/wait_event.h"
 
+#include "api/arguments.h"
 #include "auth/rights.h"
+#include "delivery/held.h"
 #include "entity/forward.h"
 #include "entity/lifetime.h"
 #include "message/ledger.h"
+#include "model/path.h"
 #include "routing/admission.h"
 #include "schedule/process.h"
 #include "shmem/area.h"
 #include "stats/quota.h"
 #include "storage/cache.h"
 #include "storage/call.h"
+#include "storage/entity_scan.h"
 #include "storage/restore.h"
 #include "worker/launcher.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_findings);
 PG_FUNCTION_INFO_V1(sbmsg_open_deliveries);
+PG_FUNCTION_INFO_V1(sbmsg_silent_locks);
 PG_FUNCTION_INFO_V1(sbmsg_shared_memory);
 
 /* This very call may be the first to ask for the launcher, so it gives that time to start. */
@@ -275,6 +281,61 @@ sbmsg_open_deliveries(PG_FUNCTION_ARGS)
 		for (int64 i = 0; i < open->count; i++)
 			put_pair(fcinfo, receiver, entity->path);
 	}
+	sbmsg_call_end(store);
+	return (Datum) 0;
+}
+
+/*
+ * A HeldVisitor, whose argument is the call's ReturnSetInfo.  A session's id is part of its
+ * messages, so a monitor that has no right to those is not told it.
+ */
+static void
+put_silent_lock(const Entity *entity, const Message *row, TimestampTz since, void *argument)
+{
+	ReturnSetInfo *result = argument;
+	bool is_session = sbmsg_message_subqueue(row) == SUBQUEUE_SESSION_LOCK;
+	bool shows_id = is_session && sbmsg_rights_caller_holds(RIGHT_PEEK, entity, "");
+	Address address = {entity, is_session ? SUBQUEUE_MAIN : sbmsg_message_subqueue(row)};
+
+	tuplestore_putvalues(
+		result->setResult, result->setDesc,
+		(Datum[]){CStringGetTextDatum(sbmsg_path_of(address)), Int64GetDatum(row->sequence_number),
+				  PointerGetDatum(row->content.fields[FIELD_SESSION_ID]),
+				  PointerGetDatum(row->lease.consumer), Int32GetDatum(row->lease.pid),
+				  TimestampTzGetDatum(since), TimestampTzGetDatum(row->lease.until)},
+		(bool[]){false, is_session, !shows_id, row->lease.consumer == NULL, false, false, false});
+}
+
+/*
+ * Returns the locks that were taken or last renewed before a time.  A replica returns none, since
+ * the processes that took them are another server's.
+ */
+Datum
+sbmsg_silent_locks(PG_FUNCTION_ARGS)
+{
+	TimestampTz before = DatumGetTimestampTz(sbmsg_arg_required(fcinfo, "before"));
+	Store *store = begin_report(fcinfo);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "sbmsg silent locks", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	EntityId next = sbmsg_catalog_is_replica() ? END_OF_ENTITIES : 0;
+
+	while (next != END_OF_ENTITIES)
+	{
+		EntityId ids[64];
+		int count = sbmsg_entity_scan_ids(store, &next, ids, lengthof(ids));
+
+		for (int i = 0; i < count; i++)
+		{
+			const Entity *entity = sbmsg_cache_entity_by_id(store, ids[i]);
+
+			if (entity != NULL && !sbmsg_lifetime_is_over(store, entity))
+				sbmsg_held_find(store, entity, before, put_silent_lock, fcinfo->resultinfo);
+			MemoryContextReset(scratch);
+		}
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
 	sbmsg_call_end(store);
 	return (Datum) 0;
 }

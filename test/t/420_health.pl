@@ -43,9 +43,33 @@ $node->query(
 	  SELECT sb.create_queue('q'); SELECT sb.send_batch('q', '{a, b, c}'::text[])});
 recovers('worker');
 is( $node->query("SET ROLE $_; SELECT string_agg(check_name, ' ') FROM sb.health() WHERE ok AND detail <> ''"),
-	'worker dead_rows vacuum_horizon open_transactions forwards audit shared_memory',
+	'worker dead_rows vacuum_horizon open_transactions forwards audit shared_memory locks',
 	"all is well, as $_") for qw(NONE watcher manager);
 like($node->error_of('SET ROLE listener; SELECT sb.health()'), qr/42501/, 'others may not ask');
+
+# Locks whose consumer has gone.
+$node->query(
+	q{SELECT sb.create_queue('held'), sb.create_queue('carts', requires_session => true);
+	  SELECT count(*) FROM sb.send_batch('held', array_fill('m'::text, '{500}')); SELECT sb.send('carts', 'm', session_id => 'o''hara')});
+my $consumer = $node->session;
+my $consumer_pid = $consumer->pid;
+$consumer->query(q{SET application_name = 'shipping'});
+my $numbers = $consumer->query(q{SELECT array_agg(sequence_number) FROM sb.receive('held', 2, lock_duration => '12 h')});
+my $session = $consumer->query(q{SELECT session_token FROM sb.accept_session('carts', lock_duration => '12 h')});
+is(problem('locks', $by_time), '', 'the locks of a consumer that is connected are no problem');
+$consumer->quit;
+ok($node->eventually("NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid = $consumer_pid)"), 'the consumer has gone');
+is(problem('locks'), '', 'nor are young locks');
+my $orphans = problem('locks', $by_time, 'manager');
+like($orphans, qr/^Process $consumer_pid \(shipping\) has gone, and has held 2 messages of "held".*'\Q$numbers\E'/m, 'its messages are named');
+like($orphans, qr/^Process $consumer_pid \(shipping\) has gone, and has held session "o'hara" of "carts"/m, 'and its session');
+like(problem('locks', $by_time, 'watcher'), qr/held 1 session of "carts".*sb\.sessions/, 'whose id is kept from a mere monitor');
+my $before = $node->query('SELECT now()');
+$node->query("SELECT sb.renew_session('$session')");
+is($node->query("SELECT DISTINCT entity FROM sb._silent_locks('$before')"),
+	'held', 'a renewal from another connection is a sign of life');
+is(join(' ', sort map { follow_advice($_, qr/call (sb\.unlock.*)\.$/, 'SELECT ') } split /\n/, $orphans), '1 2', 'the advice breaks the locks');
+recovers('locks', $by_time);
 
 # A snapshot.
 my $holder = $node->session;
