@@ -119,6 +119,11 @@ SELECT refuses(format($$* FROM sb.receive_deferred('q', '{%s}', 'receive_and_del
                '0A000', 'as is that of deferred messages');
 SELECT is(stored('q'), 'a:deferred b:active a:active b:active', 'and nothing is lost');
 
+CREATE VIEW oldest AS SELECT message_id FROM sb.peek('q'::name, 1::bigint, session_id => NULL::uuid);
+SELECT lives_ok('CREATE VIEW restored AS ' || pg_get_viewdef('oldest'), 'a view over an overload can be dumped');
+SELECT is(pg_get_viewdef('restored'), pg_get_viewdef('oldest'), 'and comes back the same');
+SELECT results_eq('TABLE restored', $$VALUES ('1')$$, 'with the same rows');
+
 CALL sb.wait('{q}'::varchar[], '1 s'::varchar, '{}'::text[]) \gset
 SELECT is(:'ready'::text, '{q}', 'a procedure can commit, and returns its result');
 SELECT cmp_ok((SELECT count(*) FROM sb.health('1 min'::varchar)), '=', (SELECT count(*) FROM sb.health()), 'a routine need not be in C');
