@@ -14,6 +14,7 @@
 #include "entity/idle.h"
 #include "entity/last_use.h"
 #include "entity/prune.h"
+#include "history/start.h"
 #include "lane/writes.h"
 #include "maintenance/drain.h"
 #include "message/ledger.h"
@@ -65,6 +66,7 @@ register_subjects(void)
 	sbmsg_idle_init();
 	sbmsg_accepted_id_init();
 	sbmsg_finished_init();
+	sbmsg_start_init();
 
 	sbmsg_transaction_init();
 }

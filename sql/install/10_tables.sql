@@ -10,7 +10,8 @@ COMMENT ON SEQUENCE sb.sequence_number_seq IS 'Internal: sequence numbers of mes
 
 -- A forward names its destination by path.  forward_to_id and forward_dead_letters_to_id
 -- say which entity of that path it is meant for; see src/entity/forward.c.  The keys in
--- authorization_rules are masked; see src/auth/authorization.c.
+-- authorization_rules are masked; see src/auth/authorization.c.  start_at is set for a subscription
+-- that was given what its topic had retained since then; see src/history/start.c.
 CREATE TABLE sb.stored_entity (
     id bigint PRIMARY KEY,
     topic_id bigint,
@@ -45,7 +46,8 @@ CREATE TABLE sb.stored_entity (
     forward_to_id bigint,
     forward_dead_letters_to_id bigint,
     azure_options jsonb,
-    authorization_rules jsonb
+    authorization_rules jsonb,
+    start_at timestamptz
 ) USING heap;
 
 CREATE UNIQUE INDEX stored_entity_path ON sb.stored_entity (path);

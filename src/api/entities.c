@@ -16,6 +16,7 @@
 #include "entity/define.h"
 #include "entity/resolve.h"
 #include "errors.h"
+#include "history/start.h"
 #include "storage/cache.h"
 #include "storage/call.h"
 
@@ -116,9 +117,14 @@ sbmsg_create_subscription(PG_FUNCTION_ARGS)
 	char *name = sbmsg_arg_required_string(fcinfo, "name");
 	Settings given = settings_arguments(fcinfo);
 	RuleDefinition first_rule = rule_arguments(fcinfo, DEFAULT_RULE_NAME);
+	NullableDatum start_at = sbmsg_arg(fcinfo, "start_at");
+	EntityId created;
 	char *path = sbmsg_define_subscription(store, topic, name, &given, &first_rule,
-										   if_exists_arguments(fcinfo));
+										   if_exists_arguments(fcinfo), &created);
 
+	/* A deploy that runs again must not deliver the history again. */
+	if (created != 0 && !start_at.isnull)
+		sbmsg_start_subscription(store, created, DatumGetTimestampTz(start_at.value));
 	sbmsg_call_end(store);
 	return CStringGetTextDatum(path);
 }

@@ -14,6 +14,7 @@
 #include "auth/caller.h"
 #include "delivery/receive.h"
 #include "errors.h"
+#include "history/start.h"
 #include "maintenance/retire.h"
 #include "maintenance/timers.h"
 #include "message/browse.h"
@@ -309,7 +310,7 @@ look(Store *store, Address source, const SessionLock *lock, NextWakeup *wakeup)
 	bool found;
 
 	sbmsg_maintenance_begin_look(&maintenance, store, source.entity, wakeup);
-	if (end_look_if_throttled(&maintenance, source, lock))
+	if (end_look_if_throttled(&maintenance, source, lock) || !sbmsg_start_catch_up(&maintenance))
 		return false;
 	catch_up(&maintenance, source.subqueue, lock, PROBE_BUDGET);
 	found = lock ? sbmsg_receive_probe_held(&maintenance, lock)
@@ -352,7 +353,7 @@ sbmsg_receive_next(Receiver *receiver, NextWakeup *wakeup)
 	Assert(receiver->received == 0 && receiver->max_messages > 0);
 	Assert((lock != NULL) == sbmsg_address_has_sessions(source));
 	sbmsg_maintenance_begin_look(maintenance, receiver->store, source.entity, wakeup);
-	if (end_look_if_throttled(maintenance, source, lock))
+	if (end_look_if_throttled(maintenance, source, lock) || !sbmsg_start_catch_up(maintenance))
 		return;
 	receiver->is_throttled = false;
 

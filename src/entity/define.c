@@ -295,11 +295,12 @@ replace_first_rule(Store *store, const Entity *subscription, const RuleDefinitio
 
 /*
  * Makes a subscription with its first rule, if the caller manages the topic, and returns its path.
- * The topic's row stays locked until the transaction ends.
+ * The topic's row stays locked until the transaction ends.  "created" is set to the subscription's
+ * id, or to zero if it existed already.
  */
 char *
 sbmsg_define_subscription(Store *store, const char *topic, const char *name, const Settings *given,
-						  const RuleDefinition *first_rule, IfExists if_exists)
+						  const RuleDefinition *first_rule, IfExists if_exists, EntityId *created)
 {
 	EntityRow topic_row;
 	EntityRow row = {.kind = KIND_SUBSCRIPTION};
@@ -323,6 +324,7 @@ sbmsg_define_subscription(Store *store, const char *topic, const char *name, con
 		sbmsg_rule_insert(store, &subscription, first_rule);
 	else if (if_exists == IF_EXISTS_REPLACE)
 		replace_first_rule(store, &subscription, first_rule);
+	*created = is_new ? row.id : 0;
 	return row.path;
 }
 

@@ -20,7 +20,7 @@ extern char *sbmsg_define_destination(Store *store, EntityKind kind, const char 
 									  const Settings *given, IfExists if_exists);
 extern char *sbmsg_define_subscription(Store *store, const char *topic, const char *name,
 									   const Settings *given, const RuleDefinition *first_rule,
-									   IfExists if_exists);
+									   IfExists if_exists, EntityId *created);
 extern void sbmsg_define_alter(Store *store, const char *path, const Settings *given,
 							   const bool *reset);
 extern void sbmsg_define_revise(Store *store, const char *path,

@@ -52,6 +52,10 @@ typedef struct Entity
 	char *forward_to;
 	char *forward_dead_letters_to;
 	EntityId forward_ids[NUM_FORWARDS]; /* see entity/forward.c */
+
+	/* The subscription is owed what its topic has retained since then; see history/start.c. */
+	bool has_start;
+	TimestampTz start_at;
 } Entity;
 
 /* Returns the word for a kind, both in messages and in the entity table. */

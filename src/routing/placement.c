@@ -74,7 +74,8 @@ list_keys(Placement *placement, Route *route)
 			continue;
 		if (entity == route->entered)
 		{
-			key.number = route->enqueued_sequence_number;
+			key.number = route->entered_number != 0 ? route->entered_number
+													: route->enqueued_sequence_number;
 			route->entered = NULL;
 		}
 		else

@@ -77,6 +77,7 @@ typedef struct Route
 	bool gathers;					/* see sbmsg_message_gather() */
 	int64 enqueued_sequence_number; /* where the message first entered */
 	const Entity *entered;			/* may store one copy under that number */
+	int64 entered_number;			/* ... or under this one, if it is not zero */
 	TimestampTz scheduled_at;		/* or NEVER */
 	int64 body_id;					/* if the body is shared already */
 	SharedContent shared;			/* ... what else is shared with it */

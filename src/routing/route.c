@@ -290,38 +290,34 @@ append_to_log(Route *route, Copy copy, const CompiledTopic *compiled, RuleInput 
 	return is_routed;
 }
 
-/*
- * Plans the way of a copy from a topic into its subscriptions.  A subscription gets one copy for
- * all its matching rules that have no action, and one more for each that has.
- */
-static void
-fan_out(Route *route, Copy copy)
+/* Returns a copy that is in a topic as rules see it.  The result points to its content. */
+static RuleInput
+rule_input(const Route *route, const Copy *copy)
 {
-	const text *source = copy.failures.dead_letter_source;
-	RuleInput input = {
-		.content = &copy.content,
+	const text *source = copy->failures.dead_letter_source;
+
+	return (RuleInput){
+		.content = &copy->content,
 		.sequence_number = route->enqueued_sequence_number,
 		.enqueued_sequence_number = route->enqueued_sequence_number,
 		.enqueued_at = route->store->now,
-		.scheduled_at = sbmsg_plan_scheduled_at(route, &copy),
-		.ttl = copy.ttl,
-		.size = copy.size,
+		.scheduled_at = sbmsg_plan_scheduled_at(route, copy),
+		.ttl = copy->ttl,
+		.size = copy->size,
 		.dead_letter_source = source ? text_to_cstring(source) : NULL,
 	};
-	const CompiledTopic *compiled = sbmsg_topic_compiled(route->store, copy.step->entity);
-	List *candidates = sbmsg_rule_index_candidates(compiled->index, &input);
-	int earlier_deliveries = list_length(route->deliveries);
+}
+
+/*
+ * Plans what some SubscriptionRules make of a copy.  A subscription gets one copy for all its
+ * matching rules that have no action, and one more for each that has.
+ */
+static void
+apply_rules(Route *route, Copy copy, const List *candidates, RuleInput *input)
+{
 	EntityId has_plain_copy = 0;
-	bool is_routed;
 	ListCell *cell;
 
-	Assert(copy.step->entity->kind == KIND_TOPIC);
-	check_stack_depth();
-
-	/* An explanation shows what the streams would read.  The other dry run only looks for ids. */
-	if (route->is_dry_run && !route->ignores_quotas)
-		candidates =
-			list_concat(candidates, stream_candidates(route->store, copy.step->entity, &input));
 	foreach(cell, candidates)
 	{
 		const SubscriptionRule *candidate = lfirst(cell);
@@ -331,7 +327,7 @@ fan_out(Route *route, Copy copy)
 		char *error;
 
 		CHECK_FOR_INTERRUPTS();
-		outcome = sbmsg_rule_match(rule, &input, &error);
+		outcome = sbmsg_rule_match(rule, input, &error);
 		if (outcome == RULE_NO_MATCH)
 			continue;
 		subscription = sbmsg_cache_entity_by_id(route->store, candidate->subscription);
@@ -342,13 +338,49 @@ fan_out(Route *route, Copy copy)
 		if (outcome == RULE_ERROR)
 			fail_rule(route, copy_for(copy, subscription, rule), "FilterException", error);
 		else if (sbmsg_rule_has_action(rule))
-			run_action(route, copy, subscription, rule, &input);
+			run_action(route, copy, subscription, rule, input);
 		else if (has_plain_copy != subscription->id)
 		{
 			has_plain_copy = subscription->id;
 			arrive_in_subscription(route, copy_for(copy, subscription, rule));
 		}
 	}
+}
+
+/*
+ * Plans the way of a copy that a topic has retained into one of its subscriptions alone, given that
+ * one's rules.  They see the times of the message as it was published.
+ */
+void
+sbmsg_route_through_rules(Route *route, Copy copy, const RuleIndex *rules, TimestampTz enqueued_at,
+						  TimestampTz scheduled_at)
+{
+	RuleInput input = rule_input(route, &copy);
+
+	Assert(copy.step->entity->kind == KIND_TOPIC);
+	input.enqueued_at = enqueued_at;
+	input.scheduled_at = scheduled_at;
+	apply_rules(route, copy, sbmsg_rule_index_candidates(rules, &input), &input);
+}
+
+/* Plans the way of a copy from a topic into its subscriptions and its log. */
+static void
+fan_out(Route *route, Copy copy)
+{
+	RuleInput input = rule_input(route, &copy);
+	const CompiledTopic *compiled = sbmsg_topic_compiled(route->store, copy.step->entity);
+	List *candidates = sbmsg_rule_index_candidates(compiled->index, &input);
+	int earlier_deliveries = list_length(route->deliveries);
+	bool is_routed;
+
+	Assert(copy.step->entity->kind == KIND_TOPIC);
+	check_stack_depth();
+
+	/* An explanation shows what the streams would read.  The other dry run only looks for ids. */
+	if (route->is_dry_run && !route->ignores_quotas)
+		candidates =
+			list_concat(candidates, stream_candidates(route->store, copy.step->entity, &input));
+	apply_rules(route, copy, candidates, &input);
 	is_routed = list_length(route->deliveries) > earlier_deliveries;
 	if (!route->is_dry_run)
 		is_routed |= append_to_log(route, copy, compiled, &input);

@@ -6,9 +6,12 @@
 #define SBMSG_ROUTING_ROUTE_H
 
 #include "routing/plan.h"
+#include "rules/rule.h"
 
 extern void sbmsg_route_enter(Route *route, const Entity *entity, Copy copy);
 extern void sbmsg_route_onward(Route *route, Copy copy);
+extern void sbmsg_route_through_rules(Route *route, Copy copy, const RuleIndex *rules,
+									  TimestampTz enqueued_at, TimestampTz scheduled_at);
 extern void sbmsg_route_schedule(Route *route, const Entity *entity, Copy copy);
 extern void sbmsg_route_forward(Route *route, Copy copy);
 extern bool sbmsg_route_forward_dead_letter(Route *route, Copy copy);

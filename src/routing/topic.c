@@ -149,3 +149,14 @@ sbmsg_topic_stream_rules(Store *store, const Entity *topic, EntityId stream)
 	}
 	return rules;
 }
+
+/* Compiles one subscription's SubscriptionRules as they are now, in the current memory context. */
+const RuleIndex *
+sbmsg_topic_compile_subscription(Store *store, const Entity *subscription)
+{
+	RuleScan scan;
+	bool ignored;
+
+	sbmsg_rule_scan_open(&scan, store, subscription->root, subscription->id);
+	return compile_rules(&scan, NULL, CurrentMemoryContext, &ignored);
+}

@@ -15,6 +15,7 @@
 #include "utils/builtins.h"
 
 #include "errors.h"
+#include "history/start.h"
 #include "maintenance/timers.h"
 #include "message/state.h"
 #include "notify/listeners.h"
@@ -249,6 +250,8 @@ sbmsg_accept_next(Maintenance *maintenance, Duration duration, SessionLock *lock
 	bool has_more;
 
 	Assert(entity->requires_session);
+	if (!sbmsg_start_catch_up(maintenance))
+		return false;
 	sbmsg_timers_activate_scheduled(
 		&(Maintenance){maintenance->store, entity, PROBE_BUDGET, wakeup});
 	has_more = search_tickets(&search);

@@ -143,6 +143,7 @@ static const ColumnDefinition entity_columns[NUM_ENTITY_COLUMNS] = {
 	[COL_ENTITY_FORWARD_DEAD_LETTERS_TO_ID] = {"forward_dead_letters_to_id", INT8OID},
 	[COL_ENTITY_AZURE_OPTIONS] = {"azure_options", JSONBOID},
 	[COL_ENTITY_AUTHORIZATION_RULES] = {"authorization_rules", JSONBOID},
+	[COL_ENTITY_START_AT] = {"start_at", TIMESTAMPTZOID},
 };
 
 static const ColumnDefinition rule_columns[NUM_RULE_COLUMNS] = {

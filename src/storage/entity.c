@@ -70,6 +70,8 @@ copy_row(TupleTableSlot *slot, EntityRow *row)
 	}
 	row->azure_options = copy_jsonb(slot, COL_ENTITY_AZURE_OPTIONS);
 	row->authorization_rules = copy_jsonb(slot, COL_ENTITY_AUTHORIZATION_RULES);
+	row->has_start = !slot->tts_isnull[COL_ENTITY_START_AT];
+	row->start_at = row->has_start ? DatumGetTimestampTz(values[COL_ENTITY_START_AT]) : 0;
 	row->tid = slot->tts_tid;
 
 	/*
@@ -187,6 +189,8 @@ sbmsg_entity_decode(const EntityRow *row, Entity *entity)
 		(Entity){.id = row->id, .root = row->root, .kind = row->kind, .path = pstrdup(row->path)};
 	sbmsg_settings_decode(&row->settings, entity);
 	memcpy(entity->forward_ids, row->forward_ids, sizeof(entity->forward_ids));
+	entity->has_start = row->has_start;
+	entity->start_at = row->start_at;
 }
 
 static void
@@ -216,6 +220,8 @@ encode_row(const EntityRow *row, Datum *values, bool *nulls)
 	nulls[COL_ENTITY_AZURE_OPTIONS] = row->azure_options == NULL;
 	values[COL_ENTITY_AUTHORIZATION_RULES] = PointerGetDatum(row->authorization_rules);
 	nulls[COL_ENTITY_AUTHORIZATION_RULES] = row->authorization_rules == NULL;
+	values[COL_ENTITY_START_AT] = TimestampTzGetDatum(row->start_at);
+	nulls[COL_ENTITY_START_AT] = !row->has_start;
 }
 
 /*

@@ -23,6 +23,8 @@ typedef struct EntityRow
 	EntityId forward_ids[NUM_FORWARDS];
 	Jsonb *azure_options;		/* these two are NULL for none */
 	Jsonb *authorization_rules; /* see auth/authorization.c */
+	bool has_start;				/* these two are as in Entity */
+	TimestampTz start_at;
 	ItemPointerData tid;
 	TransactionId xmin;
 } EntityRow;

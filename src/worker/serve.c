@@ -12,6 +12,7 @@
 #include "delivery/receive.h"
 #include "delivery/wait.h"
 #include "entity/idle.h"
+#include "history/start.h"
 #include "maintenance/drain.h"
 #include "maintenance/rollbacks.h"
 #include "maintenance/timers.h"
@@ -186,6 +187,7 @@ do_maintenance(Service *service)
 
 	/* The review would take our own writes to messages for committed, so it precedes them all. */
 	note_result(service, sbmsg_rollbacks_review(store, entity, &(int){TASK_BUDGET}));
+	note_result(service, sbmsg_start_continue(store, entity, &(int){TASK_BUDGET}));
 	sbmsg_timers_activate_scheduled(with_new_budget(service));
 	if (entity->kind == KIND_TOPIC)
 		return;
