@@ -24,6 +24,7 @@
 #include "routing/topic.h"
 #include "schedule/kind.h"
 #include "schedule/status.h"
+#include "shmem/entry.h"
 #include "shmem/transaction.h"
 #include "shmem/xid.h"
 #include "storage/body.h"

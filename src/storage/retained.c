@@ -11,6 +11,7 @@
 #include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "utils/snapmgr.h"
 #include "utils/tuplesort.h"
 
 #include "storage/cursor.h"
