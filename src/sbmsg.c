@@ -30,6 +30,7 @@
 #include "storage/call.h"
 #include "storage/finished.h"
 #include "storage/message.h"
+#include "stream/activity.h"
 #include "worker/launcher.h"
 #include "worker/task.h"
 #include "worker/worker.h"
@@ -54,6 +55,7 @@ register_subjects(void)
 	/* These wake waiters, listeners and the worker. */
 	sbmsg_notify_init();
 	sbmsg_lanes_init();
+	sbmsg_stream_init();
 	sbmsg_consumer_init();
 	sbmsg_schedule_init();
 

@@ -18,6 +18,7 @@
 #include "errors.h"
 #include "notify/waiters.h"
 #include "storage/call.h"
+#include "stream/read.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_receive);
 PG_FUNCTION_INFO_V1(sbmsg_receive_deferred);
@@ -81,6 +82,8 @@ attach_to_receive(Receiver *receiver, Store *store, const char *path, NullableDa
 	receiver->store = store;
 	receiver->source = sbmsg_resolve_source(store, path);
 	sbmsg_resolve_check_receive_enabled(receiver->source.entity);
+	if (receiver->mode == MODE_PEEK_LOCK)
+		sbmsg_stream_refuse(receiver->source, "lock messages of");
 	sbmsg_lifetime_become_consumer(store, receiver->source.entity, receiver->source.subqueue);
 	has_sessions = sbmsg_address_has_sessions(receiver->source);
 	if (has_sessions && session_token.isnull)
@@ -201,6 +204,7 @@ sbmsg_receive_deferred(PG_FUNCTION_ARGS)
 	attach_to_receive(&result.receiver, sbmsg_call_begin(RowExclusiveLock),
 					  sbmsg_arg_required_string(fcinfo, "entity"),
 					  sbmsg_arg(fcinfo, "session_token"));
+	sbmsg_stream_refuse(result.receiver.source, "receive deferred messages from");
 	sbmsg_receive_numbered(&result.receiver, numbers, count);
 	sbmsg_call_end(result.receiver.store);
 	return (Datum) 0;

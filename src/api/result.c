@@ -91,6 +91,12 @@ emit_row(Receiver *receiver, const Message *message, const MessageStatus *status
 	tuplestore_putvalues(result->rows->setResult, result->rows->setDesc, values, nulls);
 }
 
+static void
+retract_rows(Receiver *receiver)
+{
+	tuplestore_clear(((ResultSet *) receiver)->rows->setResult);
+}
+
 /*
  * Prepares a call to return sb.message rows, with a receiver that has yet to be told what to take.
  */
@@ -99,8 +105,9 @@ sbmsg_result_begin(ResultSet *result, FunctionCallInfo fcinfo)
 {
 	/* The caller's descriptor is at hand, and looking up our own is costly. */
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-	*result = (ResultSet){.receiver = {.emit = emit_row, .maintenance = CALL_MAINTENANCE},
-						  .rows = (ReturnSetInfo *) fcinfo->resultinfo};
+	*result = (ResultSet){
+		.receiver = {.emit = emit_row, .retract = retract_rows, .maintenance = CALL_MAINTENANCE},
+		.rows = (ReturnSetInfo *) fcinfo->resultinfo};
 	if (result->rows->setDesc->natts != NUM_COLUMNS)
 		elog(ERROR, "type sb.message does not match the sbmsg library");
 }

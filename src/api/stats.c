@@ -19,6 +19,7 @@
 #include "stats/stats.h"
 #include "storage/cache.h"
 #include "storage/call.h"
+#include "stream/backlog.h"
 #include "worker/launcher.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_stats);
@@ -103,13 +104,17 @@ static Datum
 stats_row(Store *store, const Entity *entity, StatsQuery *query)
 {
 	Stats stats = sbmsg_stats_read(store, entity, &query->row_budget);
-	bool has_oldest = stats.oldest_at != NEVER;
-	List *pids = sbmsg_waiters_pids(entity->id);
+	bool has_oldest;
+
+	/* Those who sign on with a topic are waiting on its streams, and show there. */
+	List *pids = entity->kind == KIND_TOPIC ? NIL : sbmsg_waiters_pids(entity->id);
 	int64 waiters = list_length(pids) + sbmsg_listeners_reported_waiters(entity->id);
 	Datum values[NUM_COLUMNS];
 	bool nulls[NUM_COLUMNS];
 	RowImage row = {values, nulls};
 
+	sbmsg_stream_add_backlog(store, entity, &stats, &query->row_budget);
+	has_oldest = stats.oldest_at != NEVER;
 	if (entity->kind == KIND_TOPIC)
 		add_subscription_sizes(store, entity, &stats, &query->row_budget);
 	for (int counter = 0; counter < NUM_COUNTERS; counter++)

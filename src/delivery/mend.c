@@ -8,6 +8,7 @@
 
 #include "access/detoast.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "auth/caller.h"
 #include "delivery/mend.h"
@@ -21,6 +22,7 @@
 #include "storage/cache.h"
 #include "storage/finished.h"
 #include "storage/message.h"
+#include "stream/read.h"
 
 static bool
 purge_one(const Selection *selection, const Message *row, MessageState state, void *unused)
@@ -32,10 +34,52 @@ purge_one(const Selection *selection, const Message *row, MessageState state, vo
 	return true;
 }
 
+/* One purge of a stream. */
+typedef struct StreamPurge
+{
+	const Selection *selection;
+	int64 purged;
+} StreamPurge;
+
+static LogVerdict
+purge_from_stream(StreamRead *read, Message *message)
+{
+	StreamPurge *purge = read->state;
+
+	if (message->enqueued_at >= purge->selection->before)
+		return LOG_STOP;
+	return ++purge->purged < purge->selection->max_messages ? LOG_PASS : LOG_PASS_AND_STOP;
+}
+
+static void
+forget_purged(StreamRead *read)
+{
+	((StreamPurge *) read->state)->purged = 0;
+}
+
+/* A position can only move on, so this stops at the first message that is not selected. */
+static int64
+purge_stream(const Selection *selection)
+{
+	StreamPurge purge = {selection};
+
+	if (selection->session_id != NULL || selection->numbers != NULL)
+		sbmsg_stream_refuse(selection->source, "purge chosen messages of");
+	if ((selection->states & (1 << MESSAGE_ACTIVE)) == 0)
+		return 0;
+	PushActiveSnapshot(sbmsg_store_latest_snapshot());
+	sbmsg_stream_advance(&(StreamRead){selection->store, selection->source.entity,
+									   purge_from_stream, forget_purged, &purge});
+	PopActiveSnapshot();
+	return purge.purged;
+}
+
 /* Deletes the selected messages, and returns how many. */
 int64
 sbmsg_mend_purge(const Selection *selection)
 {
+	if (sbmsg_address_is_stream(selection->source))
+		return purge_stream(selection);
 	return sbmsg_selection_visit(selection, purge_one, NULL);
 }
 

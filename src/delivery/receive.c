@@ -28,6 +28,7 @@
 #include "storage/call.h"
 #include "storage/finished.h"
 #include "storage/message.h"
+#include "stream/read.h"
 
 /* A look for a message that takes none. */
 typedef struct Probe
@@ -154,6 +155,56 @@ take_message(Sweep *sweep, Message *row)
 	return SWEEP_TAKEN;
 }
 
+static LogVerdict
+emit_from_stream(StreamRead *read, Message *message)
+{
+	Receiver *receiver = read->state;
+
+	emit(receiver, message, sbmsg_state_as_written(message, read->store->now));
+	return has_enough(receiver) ? LOG_PASS_AND_STOP : LOG_PASS;
+}
+
+/* A rollback leaves the position, and is counted nowhere, so each delivery is a first. */
+static LogVerdict
+take_from_stream(StreamRead *read, Message *message)
+{
+	Receiver *receiver = read->state;
+
+	receiver->is_throttled = sbmsg_throttle_take(receiver->source, 1) == 0;
+	if (receiver->is_throttled)
+		return LOG_STOP;
+	message->delivery_count = 1;
+	return emit_from_stream(read, message);
+}
+
+static void
+retract_from_stream(StreamRead *read)
+{
+	Receiver *receiver = read->state;
+
+	sbmsg_throttle_give_back(receiver->source, receiver->received);
+	receiver->retract(receiver);
+	receiver->received = 0;
+	receiver->received_bytes = 0;
+}
+
+static void
+receive_from_stream(Receiver *receiver, NextWakeup *wakeup)
+{
+	const Entity *stream = receiver->source.entity;
+
+	Assert(receiver->mode == MODE_RECEIVE_AND_DELETE);
+	sbmsg_stream_advance(&(StreamRead){receiver->store, stream, take_from_stream,
+									   receiver->retract ? retract_from_stream : NULL, receiver,
+									   wakeup});
+	if (receiver->is_throttled)
+		sbmsg_throttle_await(receiver->source, NULL, wakeup);
+	if (receiver->received == 0)
+		return;
+	sbmsg_counts_add(stream->id, TOTAL_RECEIVED, receiver->received);
+	sbmsg_counts_add(stream->id, TOTAL_COMPLETED, receiver->received);
+}
+
 static SweepAction
 stop_at_receivable(Sweep *sweep, Message *row)
 {
@@ -221,6 +272,8 @@ sbmsg_receive_probe(Maintenance *maintenance, Subqueue subqueue)
 	Assert(subqueue < NUM_RECEIVABLE_SUBQUEUES);
 	if (sbmsg_address_has_sessions((Address){maintenance->entity, subqueue}))
 		return sbmsg_accept_probe(maintenance);
+	if (sbmsg_address_is_stream((Address){maintenance->entity, subqueue}))
+		return sbmsg_stream_probe(maintenance->store, maintenance->entity, maintenance->wakeup);
 	return probe_ready(maintenance, subqueue, NULL);
 }
 
@@ -273,7 +326,7 @@ catch_up(Maintenance *call, Subqueue subqueue, const SessionLock *lock, int want
 	sbmsg_timers_fire(call, subqueue);
 	if (subqueue == SUBQUEUE_MAIN)
 		sbmsg_timers_activate_scheduled(&activation);
-	else if (subqueue == SUBQUEUE_DEAD && call->budget > 0)
+	else if (subqueue == SUBQUEUE_DEAD && call->budget > 0 && !call->entity->is_stream)
 		make_dead_letters(call, wanted);
 	return activation.budget == 0;
 }
@@ -356,6 +409,11 @@ sbmsg_receive_next(Receiver *receiver, NextWakeup *wakeup)
 	if (end_look_if_throttled(maintenance, source, lock) || !sbmsg_start_catch_up(maintenance))
 		return;
 	receiver->is_throttled = false;
+	if (sbmsg_address_is_stream(source))
+	{
+		receive_from_stream(receiver, wakeup);
+		return;
+	}
 
 	/* A message that we activate may have been rolled back before, and be waiting for its retry. */
 	do
@@ -449,20 +507,30 @@ sbmsg_receive_numbered(Receiver *receiver, const int64 *numbers, int count)
 	MemoryContextDelete(scratch);
 }
 
-/*
- * Emits messages from that number on, of one session unless the id is NULL, and changes nothing.
- * Shows what the active snapshot sees, and what this transaction has written since it was taken.
- */
-void
-sbmsg_receive_peek(Receiver *receiver, int64 from_number, text *session_id)
+/* One peek at a stream. */
+typedef struct StreamPeek
+{
+	StreamRead read; /* first, so that its "take" can find the rest */
+	const text *session_id;
+} StreamPeek;
+
+static LogVerdict
+peek_at_stream(StreamRead *read, Message *message)
+{
+	const text *session_id = ((StreamPeek *) read)->session_id;
+
+	if (session_id != NULL && !sbmsg_message_has_session_id(message, session_id))
+		return LOG_PASS;
+	return emit_from_stream(read, message);
+}
+
+static void
+peek_at_mailbox(Receiver *receiver, int64 from_number, text *session_id)
 {
 	Browser browser = {receiver->store, receiver->source, from_number, session_id};
 	const Message *row;
 	MessageStatus status;
 
-	CommandCounterIncrement();
-	PushCopiedSnapshot(GetActiveSnapshot());
-	UpdateActiveSnapshotCommandId();
 	sbmsg_browse_open(&browser, GetActiveSnapshot());
 	while (!has_enough(receiver) && (row = sbmsg_browse_next(&browser, &status)) != NULL)
 	{
@@ -471,5 +539,27 @@ sbmsg_receive_peek(Receiver *receiver, int64 from_number, text *session_id)
 		emit(receiver, &message, status);
 	}
 	sbmsg_browse_close(&browser);
+}
+
+/*
+ * Emits messages from that number on, of one session unless the id is NULL, and changes nothing.
+ * Shows what the active snapshot sees, and what this transaction has written since it was taken.
+ */
+void
+sbmsg_receive_peek(Receiver *receiver, int64 from_number, text *session_id)
+{
+	CommandCounterIncrement();
+	PushCopiedSnapshot(GetActiveSnapshot());
+	UpdateActiveSnapshotCommandId();
+	if (sbmsg_address_is_stream(receiver->source))
+	{
+		StreamPeek peek = {
+			{receiver->store, receiver->source.entity, peek_at_stream, .state = receiver},
+			session_id};
+
+		sbmsg_stream_browse(&peek.read, from_number);
+	}
+	else
+		peek_at_mailbox(receiver, from_number, session_id);
 	PopActiveSnapshot();
 }

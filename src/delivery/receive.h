@@ -33,6 +33,9 @@ struct Receiver
 	/* Is given each message, with its body.  Neither argument outlasts the call. */
 	void (*emit)(Receiver *receiver, const Message *message, const MessageStatus *status);
 
+	/* Forgets all that has been emitted.  It may be NULL, which costs a stream a second write. */
+	void (*retract)(Receiver *receiver);
+
 	/* The caller starts these at zero, and the maintenance as CALL_MAINTENANCE. */
 	int received;
 	int64 received_bytes;

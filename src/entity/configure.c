@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
 
@@ -64,6 +65,38 @@ checked_value(Store *store, EntityRow *row, SettingId id, Datum given)
 	return given;
 }
 
+/* Refuses what a stream cannot do.  The settings of locks and retries serve its handler and dead
+ * letters. */
+static void
+check_stream(const EntityRow *row)
+{
+	static const struct
+	{
+		SettingId id;
+		const char *hint;
+	} refused[] = {
+		{SETTING_REQUIRES_SESSION,
+		 "A stream has one reader at a time, who gets all its messages in order."},
+		{SETTING_FORWARD_TO, "Forward from an ordinary subscription."},
+		{SETTING_FORWARD_DEAD_LETTERS_TO, "Read the stream's own dead-letter queue."},
+		{SETTING_DEAD_LETTER_ON_EXPIRY, "Use an ordinary subscription."},
+		{SETTING_DEFAULT_TTL, "Set it on the topic."},
+		{SETTING_RETAIN, "Set it on the topic."},
+	};
+
+	for (int i = 0; i < (int) lengthof(refused); i++)
+	{
+		const SettingDefinition *setting = &sbmsg_settings[refused[i].id];
+		NullableDatum value = row->settings.values[refused[i].id];
+
+		if (!value.isnull && (setting->type != BOOLOID || DatumGetBool(value.value)))
+			ereport(ERROR,
+					(errcode(ERRCODE_SBMSG_UNSUITABLE),
+					 errmsg("stream \"%s\" cannot have the setting %s", row->path, setting->name),
+					 errhint("%s", refused[i].hint)));
+	}
+}
+
 /*
  * Changes the settings in a copy of an entity's row, which the caller goes on to store.  Those that
  * are given, and so not null, are set; of the others, those marked in "reset" go back to their
@@ -89,6 +122,9 @@ sbmsg_configure_entity(Store *store, EntityRow *row, const Settings *given, cons
 		if (settings->values[sbmsg_forward_setting(subqueue)].isnull)
 			row->forward_ids[subqueue] = 0;
 	}
+
+	if (sbmsg_setting_number(settings, SETTING_STREAM))
+		check_stream(row);
 
 	if (sbmsg_setting_number(settings, SETTING_EXPRESS) &&
 		sbmsg_setting_number(settings, SETTING_DUPLICATE_WINDOW))

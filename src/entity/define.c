@@ -28,6 +28,7 @@
 #include "stats/counts.h"
 #include "storage/accepted_id.h"
 #include "storage/cache.h"
+#include "storage/position.h"
 #include "storage/rule.h"
 #include "storage/tombstone.h"
 
@@ -276,6 +277,17 @@ same_rule(const RuleDefinition *a, const RuleDefinition *b)
 		   same_value(a->property_types, b->property_types);
 }
 
+/* A stream reads its topic in order, and has no place where a message could wait for its time. */
+static void
+check_rule_suits(const Entity *subscription, const Rule *rule)
+{
+	if (subscription->is_stream && sbmsg_rule_sets_schedule(rule))
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("a rule of stream \"%s\" cannot set sys.ScheduledEnqueueTimeUtc", subscription->path),
+				 errhint("Use an ordinary subscription, or schedule the message when it is sent.")));
+}
+
 /*
  * Sets the $Default rule of a subscription that is being replaced.  Somebody may have dropped that
  * rule in favour of others, so a call that gives no filter or action does not bring it back.
@@ -305,9 +317,10 @@ sbmsg_define_subscription(Store *store, const char *topic, const char *name, con
 	EntityRow topic_row;
 	EntityRow row = {.kind = KIND_SUBSCRIPTION};
 	Entity subscription;
+	const Rule *compiled;
 	bool is_new;
 
-	sbmsg_rule_compile(first_rule);
+	compiled = sbmsg_rule_compile(first_rule);
 	do
 	{
 		find_row(store, topic, RIGHT_MANAGE, child_suffix("subscriptions", name), &topic_row,
@@ -320,6 +333,9 @@ sbmsg_define_subscription(Store *store, const char *topic, const char *name, con
 
 	is_new = define_entity(store, &row, given, if_exists);
 	sbmsg_entity_decode(&row, &subscription);
+	check_rule_suits(&subscription, compiled);
+	if (is_new && subscription.is_stream)
+		sbmsg_position_seek(store, &subscription, NEVER);
 	if (is_new)
 		sbmsg_rule_insert(store, &subscription, first_rule);
 	else if (if_exists == IF_EXISTS_REPLACE)
@@ -517,6 +533,7 @@ sbmsg_define_rule(Store *store, const char *path, const RuleDefinition *rule, bo
 	sbmsg_path_check_rule_name(rule->name);
 	compiled = sbmsg_rule_compile(rule);
 	lock_subscription(store, path, rule->name, &subscription, false);
+	check_rule_suits(&subscription, compiled);
 
 	if (sbmsg_rule_find(store, &subscription, rule->name, &existing))
 	{

@@ -10,6 +10,8 @@
  */
 #include "postgres.h"
 
+#include "utils/snapmgr.h"
+
 #include "entity/define.h"
 #include "entity/idle.h"
 #include "entity/last_use.h"
@@ -19,6 +21,8 @@
 #include "storage/cache.h"
 #include "storage/entity.h"
 #include "storage/message_scan.h"
+#include "storage/position.h"
+#include "storage/published_scan.h"
 
 /* The check shares its task with the rest of the entity's maintenance. */
 #define CHECK_BUDGET (TASK_BUDGET / 2)
@@ -72,6 +76,31 @@ note_use_of_row(const Message *message, RowWriters writers, void *argument)
 	return true;
 }
 
+static PositionRow
+read_position(IdleScan *scan, MailboxId reader)
+{
+	PositionRow row;
+
+	sbmsg_position_read(scan->store, scan->entity->root, reader, GetActiveSnapshot(), &row);
+	return row;
+}
+
+/* Goes on through a topic's log, in which an open send is a use.  Returns true at its end. */
+static bool
+continue_with_log(IdleScan *scan)
+{
+	int64 *next = &scan->check.position.sequence_number;
+
+	if (*next == 0)
+	{
+		PositionRow releasing = read_position(scan, RELEASING_READER(scan->entity->id));
+
+		*next = sbmsg_log_position_lowest(&releasing.position);
+	}
+	return sbmsg_log_find_open_sender(scan->store, scan->entity->id, next, &scan->is_in_use,
+									  &scan->budget);
+}
+
 /*
  * Goes on through the rows of the entity that the position is in.  Returns true at their end.
  *
@@ -92,6 +121,8 @@ continue_with_rows(IdleScan *scan)
 			return false;
 		*position = (MessagePosition){MailboxOf(id, 0)};
 	}
+	if (id == scan->entity->id && scan->entity->kind == KIND_TOPIC)
+		return continue_with_log(scan);
 	return sbmsg_message_scan_slice(scan->store, position, scheduled - 1, note_use_of_row, scan,
 									&scan->budget);
 }
@@ -109,6 +140,9 @@ begin_with_entity(IdleScan *scan, EntityId id)
 	scan->check.position = (MessagePosition){MailboxOf(id, SUBQUEUE_SCHEDULED)};
 	scan->is_in_use =
 		sbmsg_last_use_is_awaited(id) || (entity != NULL && entity->forward_to != NULL);
+	if (entity != NULL && entity->is_stream)
+		scan->is_in_use |=
+			TransactionIdIsValid(read_position(scan, SUBSCRIPTION_READER(id)).holder);
 
 	/* A waiter that leaves sets the time, so we read that second. */
 	last_used = sbmsg_last_use_get(id);

@@ -26,6 +26,7 @@
 #include "storage/cache.h"
 #include "storage/message.h"
 #include "storage/message_scan.h"
+#include "storage/position.h"
 #include "storage/tombstone.h"
 
 /*
@@ -34,7 +35,7 @@
  */
 static Subject subject;
 
-/* What this transaction has pruned: EntityRows, with only an id, kind and path. */
+/* What this transaction has pruned: EntityRows, with only an id, root, kind and path. */
 static List *pruned;
 
 static uint64 *
@@ -66,7 +67,8 @@ require_empty(Store *store, const EntityRow *row)
 	 */
 	InitDirtySnapshot(dirty);
 	if (sees_message(store, row->id, &dirty) ||
-		sees_message(store, row->id, sbmsg_store_latest_snapshot()))
+		sees_message(store, row->id, sbmsg_store_latest_snapshot()) ||
+		(row->kind == KIND_SUBSCRIPTION && sbmsg_position_has_unread(store, row->root, row->id)))
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
 				 errmsg("cannot prune %s \"%s\" because it holds messages", sbmsg_entity_kind_name(row->kind), row->path),
@@ -131,7 +133,8 @@ require_empty_until_commit(Store *store, const EntityRow *row)
 
 	caller = MemoryContextSwitchTo(TopTransactionContext);
 	copy = palloc(sizeof(EntityRow));
-	*copy = (EntityRow){.id = row->id, .kind = row->kind, .path = pstrdup(row->path)};
+	*copy = (EntityRow){
+		.id = row->id, .root = row->root, .kind = row->kind, .path = pstrdup(row->path)};
 	pruned = lappend(pruned, copy);
 	MemoryContextSwitchTo(caller);
 }

@@ -47,6 +47,8 @@ typedef struct Registration
 {
 	SharedKey entity;
 	Subqueue subqueue;
+	bool is_followed; /* see sbmsg_waiters_follow() */
+	bool is_stale;	  /* it is, and the latest look has not asked for that again */
 } Registration;
 
 typedef struct Registrations
@@ -144,6 +146,37 @@ sbmsg_waiters_arm(MailboxId mailbox, const text *session_id)
 	sbmsg_shared_unlock(shared);
 }
 
+static Registration *
+find_registration(MailboxId mailbox)
+{
+	for (int i = 0; i < waiting.count; i++)
+	{
+		Registration *place = &waiting.items[i];
+
+		if (place->entity.id == MailboxEntity(mailbox) &&
+			place->subqueue == MailboxSubqueue(mailbox) && sbmsg_shared_key_is_ours(&place->entity))
+			return place;
+	}
+	return NULL;
+}
+
+/*
+ * If this backend waits on a mailbox, has a second one wake it from its next sleep too.  Only the
+ * first call of a look arms that, since a later one would erase a wake-up that came in between.
+ */
+void
+sbmsg_waiters_follow(MailboxId awaited, MailboxId followed)
+{
+	Registration *place = find_registration(followed);
+
+	if (find_registration(awaited) == NULL || (place != NULL && !place->is_stale))
+		return;
+	sbmsg_waiters_arm(followed, NULL);
+	place = find_registration(followed);
+	place->is_followed = true;
+	place->is_stale = false;
+}
+
 /*
  * Call just before sleeping until "wake_at", so that writers of later timers do not disturb us.
  * Returns when to wake instead, which is earlier if a writer has called during our look.  The latch
@@ -154,12 +187,14 @@ sbmsg_waiters_plan(TimestampTz wake_at)
 {
 	for (int i = 0; i < waiting.count; i++)
 	{
-		SharedEntity *shared = sbmsg_shared_lock_existing(&waiting.items[i].entity);
+		Registration *place = &waiting.items[i];
+		SharedEntity *shared = place->is_stale ? NULL : sbmsg_shared_lock_existing(&place->entity);
 		int index;
 
+		place->is_stale = place->is_followed;
 		if (shared == NULL)
 			continue;
-		index = find_own_waiter(shared, waiting.items[i].subqueue);
+		index = find_own_waiter(shared, place->subqueue);
 		if (index >= 0)
 		{
 			Waiter *waiter = &waiters_of(shared)[index];

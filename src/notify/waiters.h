@@ -12,6 +12,7 @@
 
 extern void sbmsg_waiters_init(void);
 extern void sbmsg_waiters_arm(MailboxId mailbox, const text *session_id);
+extern void sbmsg_waiters_follow(MailboxId awaited, MailboxId followed);
 extern TimestampTz sbmsg_waiters_plan(TimestampTz wake_at);
 extern void sbmsg_waiters_leave(void);
 

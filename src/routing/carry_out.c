@@ -42,6 +42,7 @@ store_delivery(Route *route, const Delivery *delivery, Placement *placement)
 		.available_at = is_scheduled ? scheduled_at : NEVER,
 		.expires_at = copy->ttl == 0 ? NEVER : ttl_start + copy->ttl,
 		.scheduled_at = scheduled_at,
+		.delivery_count = route->delivery_count,
 		.size = copy->size,
 		.hop_count = copy->hops,
 		.has_session =

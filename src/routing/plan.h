@@ -74,7 +74,8 @@ typedef struct Route
 	bool is_dry_run;	 /* nothing will be stored */
 	bool ignores_quotas; /* a dry run that goes both ways wherever a quota would decide */
 	bool ignores_duplicates;
-	bool gathers;					/* see sbmsg_message_gather() */
+	int32 delivery_count; /* that the copies start with; zero but for a stream's dead letters */
+	bool gathers;		  /* see sbmsg_message_gather() */
 	int64 enqueued_sequence_number; /* where the message first entered */
 	const Entity *entered;			/* may store one copy under that number */
 	int64 entered_number;			/* ... or under this one, if it is not zero */

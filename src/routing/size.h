@@ -1,8 +1,6 @@
 /*
  * size.h
  *		What a message counts for toward limits.
- *
- * Private to this folder.
  */
 #ifndef SBMSG_ROUTING_SIZE_H
 #define SBMSG_ROUTING_SIZE_H

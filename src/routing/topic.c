@@ -25,11 +25,11 @@ find_stream(const CompiledTopic *topic, EntityId id)
 
 /*
  * Compiles the rules of a scan into an index in the given context, and closes the scan.  Those of
- * the streams of "except" are left out, unless that is NULL.
+ * the streams of "except" are left out, unless that is NULL.  Sets the flags of the summary.
  */
 static RuleIndex *
 compile_rules(RuleScan *scan, const CompiledTopic *except, MemoryContext compiled,
-			  bool *selects_all)
+			  StreamRules *summary)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "sbmsg rule row", ALLOCSET_DEFAULT_SIZES);
@@ -39,7 +39,7 @@ compile_rules(RuleScan *scan, const CompiledTopic *except, MemoryContext compile
 	EntityId subscription;
 	int count = 0;
 
-	*selects_all = false;
+	summary->selects_all = summary->reads_body = false;
 	MemoryContextSwitchTo(scratch);
 	while (sbmsg_rule_scan_next(scan, &subscription, &definition))
 	{
@@ -51,8 +51,9 @@ compile_rules(RuleScan *scan, const CompiledTopic *except, MemoryContext compile
 			owner = palloc(sizeof(SubscriptionRule));
 			*owner = (SubscriptionRule){subscription, sbmsg_rule_compile(&definition)};
 			sbmsg_rule_index_add(index, owner->rule, owner);
-			*selects_all = ++count == 1 && sbmsg_rule_matches_all(owner->rule) &&
-						   !sbmsg_rule_has_action(owner->rule);
+			summary->reads_body |= sbmsg_rule_reads_body(owner->rule);
+			summary->selects_all = ++count == 1 && sbmsg_rule_matches_all(owner->rule) &&
+								   !sbmsg_rule_has_action(owner->rule);
 			MemoryContextSwitchTo(scratch);
 		}
 		MemoryContextReset(scratch);
@@ -99,7 +100,7 @@ compile_topic(Store *store, const Entity *topic)
 		AllocSetContextCreate(CurrentMemoryContext, "sbmsg rules", ALLOCSET_START_SMALL_SIZES);
 	CompiledTopic *compiled = MemoryContextAlloc(context, sizeof(CompiledTopic));
 	RuleScan scan;
-	bool ignored;
+	StreamRules ignored;
 
 	/* The list and the rules have a snapshot each, so start over if a subscription came between. */
 	compiled->context = context;
@@ -144,7 +145,7 @@ sbmsg_topic_stream_rules(Store *store, const Entity *topic, EntityId stream)
 		RuleScan scan;
 
 		sbmsg_rule_scan_open(&scan, store, topic->id, stream);
-		rules->index = compile_rules(&scan, NULL, context, &rules->selects_all);
+		rules->index = compile_rules(&scan, NULL, context, rules);
 		MemoryContextSetParent(context, compiled->context);
 	}
 	return rules;
@@ -155,7 +156,7 @@ const RuleIndex *
 sbmsg_topic_compile_subscription(Store *store, const Entity *subscription)
 {
 	RuleScan scan;
-	bool ignored;
+	StreamRules ignored;
 
 	sbmsg_rule_scan_open(&scan, store, subscription->root, subscription->id);
 	return compile_rules(&scan, NULL, CurrentMemoryContext, &ignored);

@@ -21,6 +21,7 @@ typedef struct StreamRules
 	EntityId stream;
 	RuleIndex *index; /* of SubscriptionRules; NULL until somebody needs it */
 	bool selects_all; /* each message makes one copy, unchanged, so the rules need not be run */
+	bool reads_body;  /* some filter does */
 } StreamRules;
 
 /* All of it is as of one moment, and stays valid until the call ends. */

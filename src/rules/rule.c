@@ -211,6 +211,27 @@ sbmsg_rule_matches_all(const Rule *rule)
 		   rule->body_filter == NULL;
 }
 
+/* Does the rule look at the body to decide whether a message matches? */
+bool
+sbmsg_rule_reads_body(const Rule *rule)
+{
+	return rule->body_filter != NULL;
+}
+
+/* Does the rule's action set sys.ScheduledEnqueueTimeUtc? */
+bool
+sbmsg_rule_sets_schedule(const Rule *rule)
+{
+	ListCell *cell;
+
+	foreach(cell, rule->action)
+	{
+		if (operand(lfirst(cell), 0)->property.source == SOURCE_SCHEDULED_AT)
+			return true;
+	}
+	return false;
+}
+
 /* Has the rule an action, for sbmsg_rule_apply() to run on the messages that match? */
 bool
 sbmsg_rule_has_action(const Rule *rule)

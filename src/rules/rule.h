@@ -18,6 +18,8 @@ extern Rule *sbmsg_rule_compile(const RuleDefinition *definition);
 extern const char *sbmsg_rule_name(const Rule *rule);
 extern bool sbmsg_rule_matches_all(const Rule *rule);
 extern bool sbmsg_rule_has_action(const Rule *rule);
+extern bool sbmsg_rule_reads_body(const Rule *rule);
+extern bool sbmsg_rule_sets_schedule(const Rule *rule);
 
 /* Sets *error when it returns RULE_ERROR. */
 extern RuleOutcome sbmsg_rule_match(const Rule *rule, RuleInput *input, char **error);

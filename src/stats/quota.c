@@ -16,6 +16,7 @@
 #include "schedule/entity.h"
 #include "schedule/task.h"
 #include "shmem/transaction.h"
+#include "stats/log_size.h"
 #include "stats/quota.h"
 #include "stats/tally.h"
 #include "storage/entity.h"
@@ -155,6 +156,8 @@ count_bytes(Tally *tally, const Entity *entity, int64 *bytes)
 		if (id > MailboxEntity(tally->next.mailbox))
 			tally->next = (MessagePosition){MailboxOf(id, 0), 0};
 		is_complete = tally->budget > 0 && sbmsg_tally_entity(tally, id);
+		if (is_complete && id == entity->id && entity->kind == KIND_TOPIC)
+			is_complete = sbmsg_log_size_count(tally, id, bytes);
 		if (!is_complete)
 			break;
 		tally->budget--; /* for the look at an entity, which may be empty */
@@ -304,6 +307,18 @@ take_turn_to_count(Store *store, const Entity *entity)
 }
 
 /*
+ * Is this size within the room?  What the streams of a topic have all read makes room at once,
+ * though it leaves the size only when the worker comes.
+ */
+static bool
+fits(Store *store, const Entity *entity, int64 size, int64 room)
+{
+	return size <= room || (entity->kind == KIND_TOPIC &&
+							sbmsg_log_size_releasable(store, entity->id, size - room,
+													  MAX_ROWS_FOR_SENDER) >= size - room);
+}
+
+/*
  * Is there room in a queue or topic for this many bytes more, beside what is committed and what
  * this transaction has added?  A sender reads at most a few thousand rows to find out.
  */
@@ -324,7 +339,7 @@ sbmsg_quota_admits(Store *store, const Entity *entity, int64 bytes)
 	if (RecoveryInProgress())
 	{
 		count_bytes(&(Tally){store, FIRST_MESSAGE, PG_INT64_MAX, NEVER}, entity, &counted);
-		return counted <= room;
+		return fits(store, entity, counted, room);
 	}
 
 	usage = read_usage(entity->id);
@@ -333,7 +348,7 @@ sbmsg_quota_admits(Store *store, const Entity *entity, int64 bytes)
 		take_turn_to_count(store, entity))
 	{
 		if (count_if_small(store, entity, &usage, &counted))
-			return counted <= room;
+			return fits(store, entity, counted, room);
 		usage = read_usage(entity->id);
 	}
 
@@ -345,7 +360,7 @@ sbmsg_quota_admits(Store *store, const Entity *entity, int64 bytes)
 		continue_count(store, entity, &usage, &(int){MAX_ROWS_FOR_SENDER}, false);
 		usage = read_usage(entity->id);
 	}
-	return Max(best_size(&usage), counted) <= room;
+	return fits(store, entity, Max(best_size(&usage), counted), room);
 }
 
 /* Raises the error for a send that does not fit. */

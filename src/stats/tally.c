@@ -11,10 +11,11 @@
 #include "storage/lane_scan.h"
 
 /*
- * A row from the future is not new: it is older than the setting back of a clock, or was restored.
+ * Has the message been enqueued since the time that the tally skips from?  One from the future has
+ * not: it is older than the setting back of a clock, or was restored.
  */
-static bool
-is_new(const Tally *tally, const Message *message, TimestampTz now)
+bool
+sbmsg_tally_is_new(const Tally *tally, const Message *message, TimestampTz now)
 {
 	return message->enqueued_at > tally->skip_since && message->enqueued_at <= now;
 }
@@ -40,7 +41,7 @@ add_row(Tally *tally, Message *message, RowState state, bool is_visible, Timesta
 {
 	if (is_visible ? state.fate != HEAPTUPLE_LIVE : !sbmsg_row_is_dead(state))
 		tally->met_open_transaction = true;
-	if (is_visible && !is_new(tally, message, now))
+	if (is_visible && !sbmsg_tally_is_new(tally, message, now))
 		tally->count(tally, message);
 }
 

@@ -30,5 +30,6 @@ struct Tally
 };
 
 extern bool sbmsg_tally_entity(Tally *tally, EntityId entity);
+extern bool sbmsg_tally_is_new(const Tally *tally, const Message *message, TimestampTz now);
 
 #endif

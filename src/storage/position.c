@@ -20,6 +20,7 @@
 #include "storage/cursor.h"
 #include "storage/position.h"
 #include "storage/published_read.h"
+#include "storage/published_scan.h"
 #include "storage/row.h"
 #include "storage/row_state.h"
 
@@ -218,6 +219,48 @@ sbmsg_position_slowest(Store *store, EntityId topic, const List *rows)
 			sbmsg_log_position_hold_back(&slowest, &row->position);
 	}
 	return slowest;
+}
+
+/* Deletes all the positions in a dropped topic's log.  Returns false if somebody has one. */
+bool
+sbmsg_position_delete_all(Store *store, EntityId topic)
+{
+	bool is_complete = true;
+	ListCell *cell;
+
+	foreach(cell, sbmsg_position_list(store, topic, sbmsg_store_latest_snapshot()))
+		is_complete &= sbmsg_position_delete(store, lfirst(cell));
+	return is_complete;
+}
+
+/* A LogVisitor. */
+static LogVerdict
+stop_at_unexpired(LogReader *reader, LogRow *row)
+{
+	return row->message.expires_at > reader->store->now ? LOG_STOP : LOG_PASS;
+}
+
+/*
+ * Has a subscription a position, with a row after it that is uncommitted or has not expired?  Its
+ * rules play no part.
+ */
+bool
+sbmsg_position_has_unread(Store *store, EntityId topic, EntityId subscription)
+{
+	PositionRow row;
+	bool found;
+
+	PushActiveSnapshot(sbmsg_store_latest_snapshot());
+	found = sbmsg_position_read(store, topic, SUBSCRIPTION_READER(subscription),
+								GetActiveSnapshot(), &row);
+	if (found)
+	{
+		LogReader reader = {store, topic, row.position, stop_at_unexpired, NULL, NO_LOG_BUDGET};
+
+		found = sbmsg_log_read(&reader) != LOG_EXHAUSTED || reader.position.gap_count > 0;
+	}
+	PopActiveSnapshot();
+	return found;
 }
 
 static LOCKTAG

@@ -34,6 +34,8 @@ extern bool sbmsg_position_read(Store *store, EntityId topic, MailboxId reader, 
 extern List *sbmsg_position_list(Store *store, EntityId topic, Snapshot snapshot);
 extern bool sbmsg_position_write(Store *store, PositionRow *row, OnConflict on_conflict);
 extern bool sbmsg_position_delete(Store *store, const PositionRow *row);
+extern bool sbmsg_position_delete_all(Store *store, EntityId topic);
+extern bool sbmsg_position_has_unread(Store *store, EntityId topic, EntityId subscription);
 
 extern LogPosition sbmsg_position_slowest(Store *store, EntityId topic, const List *rows);
 extern void sbmsg_position_seek(Store *store, const Entity *subscription, TimestampTz since);

@@ -97,7 +97,9 @@ sight_of_row(Reading *reading)
 	if (table_tuple_satisfies_snapshot(cursor->table, cursor->row, GetActiveSnapshot()))
 		return ROW_SEEN;
 	state = sbmsg_row_state(cursor->row);
-	return sbmsg_row_is_dead(state) ? ROW_GONE : ROW_UNSEEN;
+	return sbmsg_row_is_dead(state) || TransactionIdIsCurrentTransactionId(state.deleter)
+			   ? ROW_GONE
+			   : ROW_UNSEEN;
 }
 
 /* Is called for the first unseen row of each sender. */
@@ -300,6 +302,8 @@ sbmsg_log_read(LogReader *reader)
 		if (end == LOG_EXHAUSTED)
 			end = read_tail(&reading);
 	}
+	if (end == LOG_OUT_OF_BUDGET)
+		reader->resume_at = reading.scan.key.major;
 	if (reading.scan_is_open)
 	{
 		sbmsg_range_scan_close(&reading.scan);
@@ -329,31 +333,4 @@ sbmsg_log_last_number(Store *store, EntityId topic, int64 from)
 			index_getattr(cursor.scan->xs_itup, 2, cursor.scan->xs_itupdesc, &is_null));
 	sbmsg_cursor_close(&cursor);
 	return last;
-}
-
-/*
- * Returns the number of the first row, from that number on, that was enqueued at or after a time,
- * committed or not.  Returns zero if there is none.  Times need not rise with the numbers, since
- * each is that of its call, so this reads every row before it.
- */
-int64
-sbmsg_log_first_since(Store *store, EntityId topic, int64 from, TimestampTz since)
-{
-	SnapshotData dirty;
-	IndexCursor cursor;
-	LogRow row;
-	int64 number = 0;
-
-	InitDirtySnapshot(dirty);
-	sbmsg_cursor_open(&cursor, store, INDEX_PUBLISHED_NUMBER, &dirty);
-	sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, MailboxOf(topic, SUBQUEUE_MAIN));
-	sbmsg_cursor_where(&cursor, 2, BTGreaterEqualStrategyNumber, from);
-	while (number == 0 && sbmsg_cursor_next(&cursor))
-	{
-		sbmsg_log_row_read(cursor.row, &row);
-		if (row.message.enqueued_at >= since)
-			number = row.message.sequence_number;
-	}
-	sbmsg_cursor_close(&cursor);
-	return number;
 }

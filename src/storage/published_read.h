@@ -48,13 +48,14 @@ struct LogReader
 	 * and then returns LOG_STOP finds it again the next time.
 	 */
 	int32 copies_done;
+
+	int64 resume_at; /* a result, if the budget ran out: the number that the read had come to */
 };
 
 #define NO_LOG_BUDGET PG_INT32_MAX
 
 extern LogEnd sbmsg_log_read(LogReader *reader);
 extern int64 sbmsg_log_last_number(Store *store, EntityId topic, int64 from);
-extern int64 sbmsg_log_first_since(Store *store, EntityId topic, int64 from, TimestampTz since);
 extern void sbmsg_log_note_open_transaction(TransactionId xid, NextWakeup *wakeup);
 
 #endif

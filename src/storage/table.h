@@ -34,6 +34,7 @@ typedef struct Store
 	LOCKMODE lock_mode;
 	TimestampTz now; /* as of opening */
 	bool may_sleep;	 /* the call may go on to wait, with its writes uncommitted */
+	bool is_task;	 /* it is the worker's, for an entity: short, and never waiting for a caller */
 	int64 inserted;
 	int64 insert_limit;		/* past which maintenance is put off; zero for none */
 	List *recounted;		/* the entities whose size this call has counted */

@@ -23,6 +23,8 @@
 #include "storage/database_state.h"
 #include "storage/grant.h"
 #include "storage/message.h"
+#include "storage/position.h"
+#include "storage/published_scan.h"
 #include "storage/range_scan.h"
 #include "storage/row.h"
 #include "storage/tombstone.h"
@@ -195,11 +197,13 @@ purge_entity(Purge *purge, EntityId entity)
 	if (position->entity != entity)
 	{
 		position->entity = entity;
-		position->is_at_ids = position->is_at_history = false;
+		position->is_at_ids = position->is_at_history = position->is_at_log = false;
 		position->has_skipped = !sbmsg_grant_delete_all(purge->store, entity);
 		position->next_message = (MessagePosition){MailboxOf(entity, 0)};
 		position->next_id = LOWEST_KEY;
 		position->next_finished = (FinishedPosition){SUBQUEUE_MAIN, LOWEST_KEY};
+		position->next_published = 0;
+		position->has_skipped |= !sbmsg_position_delete_all(purge->store, entity);
 		*purge->budget -= EMPTY_PURGE_COST;
 		free_shared_entry(entity);
 	}
@@ -210,9 +214,11 @@ purge_entity(Purge *purge, EntityId entity)
 	if (position->is_at_ids && !position->is_at_history)
 		position->is_at_history = sbmsg_accepted_id_purge(purge->store, entity, &position->next_id,
 														  &position->has_skipped, purge->budget);
-	if (!position->is_at_history ||
-		!sbmsg_finished_purge(purge->store, entity, &position->next_finished,
-							  &position->has_skipped, purge->budget))
+	if (position->is_at_history && !position->is_at_log)
+		position->is_at_log = sbmsg_finished_purge(purge->store, entity, &position->next_finished,
+												   &position->has_skipped, purge->budget);
+	if (!position->is_at_log || !sbmsg_log_purge(purge->store, entity, &position->next_published,
+												 &position->has_skipped, purge->budget))
 		return false;
 	position->entity = 0;
 	return true;

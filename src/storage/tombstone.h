@@ -20,10 +20,12 @@ typedef struct PurgePosition
 	EntityId entity;
 	bool is_at_ids;		/* the messages have been passed */
 	bool is_at_history; /* ... and so have the ids */
+	bool is_at_log;		/* ... and so has the history */
 	bool has_skipped;
 	MessagePosition next_message;
 	IndexKey next_id;
 	FinishedPosition next_finished;
+	int64 next_published;
 } PurgePosition;
 
 extern void sbmsg_tombstone_insert(Store *store, EntityId entity);

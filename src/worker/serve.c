@@ -26,6 +26,8 @@
 #include "storage/entity.h"
 #include "storage/finished.h"
 #include "storage/tombstone.h"
+#include "stream/activity.h"
+#include "stream/trim.h"
 #include "worker/announce.h"
 #include "worker/progress.h"
 #include "worker/serve.h"
@@ -190,7 +192,12 @@ do_maintenance(Service *service)
 	note_result(service, sbmsg_start_continue(store, entity, &(int){TASK_BUDGET}));
 	sbmsg_timers_activate_scheduled(with_new_budget(service));
 	if (entity->kind == KIND_TOPIC)
+	{
+		sbmsg_stream_relay_news(store, entity);
+		note_result(service,
+					sbmsg_stream_trim(store, entity, service->reconfigured, &(int){TASK_BUDGET}));
 		return;
+	}
 
 	sbmsg_timers_expire(with_new_budget(service));
 	sbmsg_timers_retire_postponed(with_new_budget(service));
@@ -209,6 +216,7 @@ serve_existing(Store *store, const Entity *entity, NextWakeup *wakeup)
 	Service service = {{store, entity, WRITE_BUDGET, wakeup},
 					   sbmsg_schedule_take_reconfigured(entity)};
 
+	store->is_task = true;
 	store->insert_limit = INSERT_LIMIT;
 	sbmsg_sweep_set_budget(TASK_BUDGET);
 

@@ -1,0 +1,138 @@
+/*
+ * select.c
+ *		What a stream's rules make of one row of its topic's log.
+ *
+ * The rules see the message as they would have at the send, and make the same copies that
+ * routing/route.c makes for any other subscription.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "routing/size.h"
+#include "storage/body.h"
+#include "storage/cache.h"
+#include "stream/select.h"
+
+/* Prepares to apply a stream's rules.  Returns false if it is being dropped or created just now. */
+bool
+sbmsg_selector_init(Selector *selector, Store *store, const Entity *stream)
+{
+	const Entity *topic = sbmsg_cache_entity_by_id(store, stream->root);
+
+	Assert(stream->is_stream);
+	*selector = (Selector){store, stream, topic,
+						   topic ? sbmsg_topic_stream_rules(store, topic, stream->id) : NULL};
+	return selector->rules != NULL;
+}
+
+static List *
+add_copy(List *copies, const Message *message, const char *failure, const char *error)
+{
+	StreamCopy *copy = palloc(sizeof(StreamCopy));
+
+	copy->message = *message;
+	copy->failure = failure;
+	copy->error = error;
+	return lappend(copies, copy);
+}
+
+static List *
+add_failure(List *copies, const Selector *selector, const Message *message, const char *reason,
+			const char *error)
+{
+	return selector->stream->dead_letter_on_filter_error ? add_copy(copies, message, reason, error)
+														 : copies;
+}
+
+/* The log drops a row when it expires, so an action can shorten a copy's life but not extend it. */
+static List *
+run_action(List *copies, const Selector *selector, const Message *original, const Rule *rule,
+		   RuleInput *input)
+{
+	Message message = *original;
+	RuleOutput output;
+	char *error;
+
+	if (!sbmsg_rule_apply(rule, input, &output, &error))
+		return add_failure(copies, selector, original, "RuleActionException", error);
+	message.content = output.content;
+	message.size = sbmsg_size_of_content(&message.content);
+	if (output.ttl != 0)
+		message.expires_at =
+			Min(message.expires_at, message.enqueued_at + Min(output.ttl, MAX_DURATION));
+	return add_copy(copies, &message, NULL, NULL);
+}
+
+/* A body may be large, so it is fetched only for a rule that needs it. */
+static void
+detoast_body(Content *content)
+{
+	content->body = pg_detoast_datum_packed(content->body);
+	if (content->envelope != NULL)
+		content->envelope = pg_detoast_datum_packed(content->envelope);
+}
+
+static List *
+apply_rules(const Selector *selector, Message *message)
+{
+	const text *source = message->failures.dead_letter_source;
+	RuleInput input = {
+		.content = &message->content,
+		.sequence_number = message->enqueued_sequence_number,
+		.enqueued_sequence_number = message->enqueued_sequence_number,
+		.enqueued_at = message->enqueued_at,
+		.scheduled_at = message->scheduled_at,
+		.ttl = message->expires_at == NEVER ? 0 : message->expires_at - message->enqueued_at,
+		.size = message->size,
+		.dead_letter_source = source ? text_to_cstring(source) : NULL,
+	};
+	bool has_plain_copy = false;
+	List *copies = NIL;
+	ListCell *cell;
+
+	sbmsg_body_load(selector->store, message);
+	sbmsg_message_detoast(message);
+	if (selector->rules->reads_body)
+		detoast_body(&message->content);
+	foreach(cell, sbmsg_rule_index_candidates(selector->rules->index, &input))
+	{
+		const Rule *rule = ((const SubscriptionRule *) lfirst(cell))->rule;
+		char *error;
+		RuleOutcome outcome = sbmsg_rule_match(rule, &input, &error);
+
+		CHECK_FOR_INTERRUPTS();
+		if (outcome == RULE_ERROR)
+			copies = add_failure(copies, selector, message, "FilterException", error);
+		else if (outcome == RULE_MATCH && sbmsg_rule_has_action(rule))
+		{
+			detoast_body(&message->content);
+			copies = run_action(copies, selector, message, rule, &input);
+		}
+		else if (outcome == RULE_MATCH && !has_plain_copy)
+		{
+			has_plain_copy = true;
+			copies = add_copy(copies, message, NULL, NULL);
+		}
+	}
+	return copies;
+}
+
+/*
+ * Lists the StreamCopies of a row, in the order of the rules' names.  A row that has expired has
+ * none.  One whose action has let it expire is listed all the same, so that the time does not
+ * change the places of the others.  They point into the row, and their shared content may not be
+ * loaded.
+ */
+List *
+sbmsg_selector_copies(const Selector *selector, LogRow *row)
+{
+	Message *message = &row->message;
+
+	if (message->expires_at <= selector->store->now)
+		return NIL;
+	message->mailbox = MailboxOf(selector->stream->id, SUBQUEUE_MAIN);
+	return selector->rules->selects_all ? add_copy(NIL, message, NULL, NULL)
+										: apply_rules(selector, message);
+}
