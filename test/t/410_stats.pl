@@ -42,11 +42,11 @@ like($_->error, qr/57014/, 'a waiter is cancelled') for @waiters;
 is($node->query('SELECT sum(waiters) FROM sb.stats'), 0, 'and no longer counted');
 $_->quit for @waiters;
 
-$node->query('CREATE ROLE watcher IN ROLE pg_monitor; CREATE ROLE manager; CREATE ROLE listener');
-$node->query(q{SELECT sb.grant('manage', 'manager', 'q'), sb.grant('listen', 'listener')});
-is(join(' ', map { $node->query("SET ROLE $_; SELECT count(*) FROM sb.stats") } qw(watcher manager listener)),
-	$node->query('SELECT count(*) FROM sb.entities') . ' 1 0',
-	'a monitor sees every entity, and a manager its own');
+$node->query('CREATE ROLE watcher IN ROLE pg_monitor; CREATE ROLE manager; CREATE ROLE peeker; CREATE ROLE sender');
+$node->query(q{SELECT sb.grant('manage', 'manager', 'q'), sb.grant('peek', 'peeker', 'q'), sb.grant('send', 'sender')});
+is(join(' ', map { $node->query("SET ROLE $_; SELECT count(*) FROM sb.stats") } qw(watcher manager peeker sender)),
+	$node->query('SELECT count(*) FROM sb.entities') . ' 1 1 0',
+	'a monitor sees every entity, and others those that they may peek at');
 
 # Too large to count at each read.
 my $large = q{SELECT active, locked, dead_lettered, is_exact FROM sb.stats WHERE entity = 'large'};
