@@ -145,7 +145,9 @@ SELECT sb.create_topic('big'), sb.create_subscription('big', 'a'), sb.create_sub
 SELECT string_agg(md5(n::text), '') AS large FROM generate_series(1, 2000) n \gset
 CALL kill('big/subscriptions/a', :'large');
 SELECT sb.purge('big/subscriptions/b'), sb.redrive('big/subscriptions/a/$deadletterqueue');
-SELECT eventually('count(*) FROM sb.released_body', '0', 'the worker checks the body');
+SELECT sb.create_topic('later'), sb.create_subscription('later', 'a'), sb.create_subscription('later', 'b');
+SELECT sb.send('later', repeat('m', 1000)), sb.drop_entity('later');
+SELECT eventually($$count(*) FROM sb.shared_body WHERE body LIKE 'm%'$$, '0', 'the worker checks the body, on its way to a later one');
 SELECT ok(taken('big/subscriptions/a') = :'large' || ':1', 'and keeps it');
 
 SELECT is(sb.audit(), 0::bigint, 'the audit repaired nothing');

@@ -36,7 +36,7 @@ SELECT sb.renew_lock(lock_token), sb.abandon(lock_token, error => noise('error',
 SELECT intact($$sb.peek('q')$$, :'digests', 'renewed and abandoned');
 SELECT sb.release(lock_token) FROM sb.receive('q', 3);
 CALL lapse('q', 3);
-VACUUM sb.stored_message;
+VACUUM sb.stored_message, sb.shared_body;
 SELECT intact($$sb.peek('q')$$, :'digests', 'released, lapsed and vacuumed');
 
 SELECT array_agg(sb.defer(lock_token, properties => '{"try": 3}')) AS numbers FROM sb.receive('q', 3) \gset
@@ -46,12 +46,12 @@ ROLLBACK;
 TRUNCATE held;
 INSERT INTO held SELECT * FROM sb.receive_deferred('q', :'numbers');
 SELECT intact('held', :'digests', 'deferred, completed and rolled back');
-VACUUM FULL sb.stored_message;
+VACUUM FULL sb.stored_message, sb.shared_body;
 SELECT sb.dead_letter(lock_token, noise('reason', 4000), noise('description', 4000)) FROM held;
 
 TRUNCATE held;
 INSERT INTO held SELECT * FROM sb.receive('q/$deadletterqueue', 3, mode => 'receive_and_delete');
-VACUUM sb.stored_message;
+VACUUM sb.stored_message, sb.shared_body;
 SELECT intact('held', :'digests', 'rewritten while locked, dead-lettered and deleted');
 SELECT ok(bool_and(last_error = noise('error', 4000) AND dead_letter_description = noise('description', 4000)),
     'with what the settlements added') FROM held;
@@ -66,6 +66,8 @@ SELECT bag_eq($$SELECT sb.complete(lock_token)::text || digest(m) FROM sb.receiv
 
 SELECT reltoastrelid::regclass AS toast_table FROM pg_class WHERE oid = 'sb.stored_message'::regclass \gset
 SELECT is(count(*), 0::bigint, 'no stored value outlives its message') FROM :toast_table;
+SELECT reltoastrelid::regclass AS toast_table FROM pg_class WHERE oid = 'sb.shared_body'::regclass \gset
+SELECT eventually('count(*) FROM ' || :'toast_table', '0', 'nor does any part of a shared body');
 
 SELECT is(sb.audit(), 0::bigint, 'the audit repairs nothing');
 SELECT * FROM finish();

@@ -111,8 +111,7 @@ is( $node->query('SELECT count(*), count(DISTINCT (entity, checksum)) FROM consu
 	'each subscription consumed each message once');
 is($node->query('SELECT count(*) FROM consumed WHERE intact IS NOT TRUE'), '0', 'with its body');
 
-$node->wait_until('NOT EXISTS (SELECT FROM sb.released_body)');
-is($node->query('SELECT count(*) FROM sb.shared_body'), '0', 'no body is leaked');
+ok($node->eventually('NOT EXISTS (TABLE sb.shared_body)'), 'no body is leaked');
 is($node->query('SELECT sb.audit()'), '0', 'no hint needed repair');
 
 done_testing();

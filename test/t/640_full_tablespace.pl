@@ -113,7 +113,7 @@ like($node->error_of(q{SELECT sb.receive('wide')}), $disk_full, "a lease fails c
 is($node->query(q{SELECT delivery_count FROM sb.peek('wide', 1)}), 0, 'which does not count as a delivery');
 make_room();
 is($node->query(q{SELECT left(body, 1), delivery_count FROM sb.receive('wide')}), '1|1', 'so the message is not dead-lettered');
-$node->query('ALTER TABLE sb.stored_message SET (fillfactor = 47)');
+$node->query('ALTER TABLE sb.stored_message SET (fillfactor = 45)');
 
 my $traffic = Sbmsg::Traffic->new($node)->start;
 for (1 .. short_or_long(1, 2))

@@ -71,7 +71,7 @@ sub deliver_shared
 		SELECT count(*) FROM unnest('{a, b}'::text[]) s, generate_series(0, $count / 1000) n,
 		    sb.receive('news/subscriptions/' || s, 1000 + 0 * n, mode => 'receive_and_delete')
 		SQL
-	return '(SELECT count(*) FROM sb.shared_body) = 1 AND NOT EXISTS (TABLE sb.released_body)';
+	return '(SELECT count(*) FROM sb.shared_body) = 1';
 }
 
 # An open transaction keeps a row of its own below all the others, which must not hold the worker there.

@@ -13,8 +13,7 @@ my $node = Sbmsg::Node->start_new('main', 'max_worker_processes = 0', 'max_prepa
 my $clock = Sbmsg::Clock->new($node, 'postgres');
 my ($app, $late, $gate) = map { $clock->session } 1 .. 3;
 my $module = abs_path('test/modules/stand_in.so');
-my $left = q{SELECT (SELECT count(*) FROM sb.shared_body), (SELECT count(*) FROM sb.released_body),
-                    (SELECT count(*) FROM sb.accepted_id), (SELECT count(*) FROM sb.dropped_entity)};
+my $left = q{SELECT (SELECT count(*) FROM sb.shared_body), (SELECT count(*) FROM sb.accepted_id), (SELECT count(*) FROM sb.dropped_entity)};
 
 sub let_worker_finish
 {
@@ -60,10 +59,10 @@ for my $ending ('COMMIT', q{COMMIT PREPARED 'late'})
 	$clock->advance(1);
 	$app->query(finish_with("after-$name"));
 	let_worker_finish();
-	is($app->query($left), '1|0|0|1', "the worker passes the rows of the $name transaction, and frees none of them");
+	is($app->query($left), '1|0|1', "the worker passes the rows of the $name transaction, and frees none of them");
 	$late->query($ending);
 	let_worker_finish();
-	is($app->query($left), '0|0|0|0', "and goes back for them after $ending");
+	is($app->query($left), '0|0|0', "and goes back for them after $ending");
 }
 
 prepare('undone');
@@ -83,7 +82,7 @@ $clock->set_forward(1);
 like($late->error_of('CALL worker_round()'), qr/22012/, 'a task can fail after it has deleted rows');
 $app->query('DROP INDEX sb.trap');
 let_worker_finish();
-is($app->query($left), '0|0|0|0', 'and the next finds them again');
+is($app->query($left), '0|0|0', 'and the next finds them again');
 
 # A send waits at the gate with its first message, having found the queue that its second is for.
 $node->add_gate('sb.stored_message', 'mailbox');
@@ -102,7 +101,8 @@ sub begin_late_send
 	$late->query(q{SELECT sb.send('t', 'm', message_id => 'second'); SELECT FROM sb.receive('q', mode => 'receive_and_delete')});
 	$gate->query('SELECT pg_advisory_lock(1)');
 	$clock->leave_behind($late)->begin_blocked(
-		q{SELECT count(*) FROM sb.send_batch('t', ARRAY[repeat('x', 5000), 'late'], message_ids => '{first, second}')});
+		q{SELECT count(*) FROM sb.send_batch('t', ARRAY['early', 'late'], message_ids => '{first, second}',
+		                                     subject => repeat('x', 5000))});
 	$drop->();
 	let_worker_finish();
 	is($app->query("SELECT sealed, has_entry('sb.stored_message', id) FROM sb.dropped_entity WHERE id = $id"),
@@ -177,7 +177,7 @@ $app = $clock->session;
 $clock->set_forward(1000);
 $app->query(q{SELECT FROM sb.peek('once')});
 let_worker_finish();
-is($app->query($left), '0|0|0|0', 'a restart loses nothing that was waiting to be cleared away');
+is($app->query($left), '0|0|0', 'a restart loses nothing that was waiting to be cleared away');
 
 $clock->quit;
 done_testing();

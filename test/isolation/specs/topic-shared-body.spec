@@ -3,10 +3,15 @@
 
 setup
 {
+	-- The worker goes through bodies in order, so it has seen all others once it has freed a new one.
 	CREATE PROCEDURE await_clean_up() LANGUAGE plpgsql AS $$
 	BEGIN
+		PERFORM sb.create_topic('marker'), sb.create_subscription('marker', 'a'), sb.create_subscription('marker', 'b');
+		PERFORM sb.send('marker', repeat('m', 1000));
+		PERFORM sb.drop_entity('marker');
 		FOR try IN 1..3000 LOOP
-			IF NOT EXISTS (SELECT FROM sb.released_body) AND NOT EXISTS (SELECT FROM sb.dropped_entity) THEN
+			IF NOT EXISTS (SELECT FROM sb.shared_body WHERE body LIKE 'm%')
+			   AND NOT EXISTS (SELECT FROM sb.dropped_entity WHERE NOT sealed) THEN
 				RETURN;
 			END IF;
 			COMMIT;
