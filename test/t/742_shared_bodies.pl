@@ -49,6 +49,12 @@ is(kept(), 'b', 'a savepoint can save the last copy');
 $app->query(qq{SELECT sb.edit('$second', sequence_number, 'short') FROM sb.peek('$second')});
 is(kept(), '', 'a copy whose body is edited lets go of the old one');
 $app->query(take($second));
+$app->query(qq{SELECT sb.send('t', string_agg(md5(n::text), '')) FROM generate_series(1, 500) n;} . take($first));
+$app->query(qq{SELECT sb.edit('$second', sequence_number, properties => '{"a": 1}') FROM sb.peek('$second')});
+is(kept(), '', 'so does one whose properties are');
+$app->query('VACUUM sb.shared_body');
+is($app->query("SELECT length(md5(body)), length(body) FROM sb.receive('$second', mode => 'receive_and_delete')"),
+	'32|16000', 'for it has taken the body along');
 
 # The worker cannot count on a copy that is being deleted, since its release has been heard already.
 $app->query(q{SELECT post('t', 'c')});
@@ -100,9 +106,11 @@ for my $case ([ 'stored_message', 'sequences' ], [ 'finished_message', 'sequence
 	my $database = $before eq 'sequences' ? $late : 'restarted';
 	my $restore = sub { $node->query(join("\n", 'SET check_function_bodies = off;', @_), $database) };
 	my $count = sub {
+		my ($step) = @_;
 		my $later = Sbmsg::Clock->new($node, $database);
 
-		$later->advance(24 * 60 + 1);
+		# A load pauses the worker by the real clock, which is a day ahead.
+		$later->advance(24 * 60 + 10 * $step);
 		$later->advance(1);
 		$later->quit;
 		return $node->query('SELECT count(*) FROM sb.shared_body', $database);
@@ -118,7 +126,11 @@ for my $case ([ 'stored_message', 'sequences' ], [ 'finished_message', 'sequence
 		$clock = Sbmsg::Clock->new($node, 'postgres');
 		($app, $other) = map { $clock->session } 1 .. 2;
 	}
-	is($count->(), 5, "no body is freed while a restore has yet to load $late, even after $before");
+	is($count->(1), 5, "no body is freed while a restore has yet to load $late, even after $before");
+	next if $late ne 'published_message';
+	$restore->($loads{$late});
+	$node->query(q{SELECT sb.purge('t/subscriptions/' || s) FROM unnest('{a, b}'::text[]) s}, $database);
+	is($count->(2), 4, 'but one is once the restore is complete');
 }
 
 $app->query(q{SELECT FROM sb.peek('q')});

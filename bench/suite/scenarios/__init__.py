@@ -1,7 +1,7 @@
 """A scenario takes the options and the report.  Its docstring is its line in --help."""
 
 from . import (backlog, cycle, fan_out, gateway, held_snapshot, latency, notify, rabbitmq, routing, sessions, stats,
-               steady, waiters)
+               steady, storage, waiters)
 
 SHORT = {
     "batch-1": cycle.batch_1,
@@ -17,6 +17,7 @@ SHORT = {
     "fan-out": fan_out.leases,
     "streams": fan_out.streams,
     "fan-out-wal": fan_out.wal,
+    "storage": storage.storage,
     "stats": stats.many_entities,
     "sessions": sessions.sessions,
     "gateway": gateway.gateway,
