@@ -111,6 +111,10 @@ unicode_locale(void)
 #define TU_None false
 #define TU_All true
 #define member_can_set_role(member, role) is_member_of_role(member, role)
+#define object_aclcheck(class, object, role, mode) \
+	((class) == DatabaseRelationId	  ? pg_database_aclcheck \
+	 : (class) == NamespaceRelationId ? pg_namespace_aclcheck \
+									  : pg_proc_aclcheck)(object, role, mode)
 #endif
 
 #if PG_VERSION_NUM >= 170000
@@ -122,6 +126,32 @@ unicode_locale(void)
 	.compare_function = dshash_memcmp, .hash_function = dshash_memhash
 #define WaitEventExtensionNew(name) PG_WAIT_EXTENSION
 #define TransamVariables ShmemVariableCache
+#endif
+
+/*
+ * Connects a background worker as a role that need not be allowed to log in.  Before 17 only a
+ * parallel worker can, so we take the steps of ParallelWorkerMain().  The caller must then set
+ * session_authorization, which looks up whether the role is a superuser.
+ */
+#if PG_VERSION_NUM >= 170000
+#define HAVE_WORKERS_WITHOUT_LOGIN
+#define BackgroundWorkerConnectWithoutLogin(database, role) \
+	BackgroundWorkerInitializeConnectionByOid(database, role, BGWORKER_BYPASS_ROLELOGINCHECK)
+#elif PG_VERSION_NUM >= 160007 || (PG_VERSION_NUM >= 150011 && PG_VERSION_NUM < 160000)
+#define HAVE_WORKERS_WITHOUT_LOGIN
+#define BackgroundWorkerConnectWithoutLogin(database, role) \
+	do \
+	{ \
+		SetAuthenticatedUserId(role, false); \
+		SetSessionAuthorization(role, false); \
+		SetCurrentRoleId(InvalidOid, false); \
+		InitializingParallelWorker = true; \
+		BackgroundWorkerInitializeConnectionByOid(database, role, 0); \
+		InitializingParallelWorker = false; \
+	} while (0)
+#else
+#define BackgroundWorkerConnectWithoutLogin(database, role) \
+	BackgroundWorkerInitializeConnectionByOid(database, role, 0)
 #endif
 
 #if PG_VERSION_NUM >= 180000

@@ -14,6 +14,9 @@
 #include "entity/idle.h"
 #include "entity/last_use.h"
 #include "entity/prune.h"
+#include "handler/launch.h"
+#include "handler/process.h"
+#include "handler/state.h"
 #include "history/start.h"
 #include "lane/writes.h"
 #include "maintenance/drain.h"
@@ -67,6 +70,7 @@ register_subjects(void)
 	sbmsg_drain_init();
 	sbmsg_idle_init();
 	sbmsg_accepted_id_init();
+	sbmsg_handler_state_init();
 	sbmsg_finished_init();
 	sbmsg_start_init();
 
@@ -85,6 +89,14 @@ _PG_init(void)
 	DefineCustomIntVariable("sbmsg.worker_idle_timeout",
 							"Sets how long a worker stays when it has nothing to do.", NULL,
 							&sbmsg_worker_idle_timeout, sbmsg_worker_idle_timeout, 10, INT_MAX,
+							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable("sbmsg.max_handler_workers",
+							"Sets how many workers the handlers of all databases may have.", NULL,
+							&sbmsg_max_handler_workers, sbmsg_max_handler_workers, 0, INT_MAX,
+							PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("sbmsg.handler_idle_timeout",
+							"Sets how long a handler's worker stays when it has no messages.", NULL,
+							&sbmsg_handler_idle_timeout, sbmsg_handler_idle_timeout, 10, INT_MAX,
 							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
 	DefineCustomBoolVariable(
 		"sbmsg.durable_leases",

@@ -16,6 +16,13 @@ BEGIN
     PERFORM pg_catalog.pg_extension_config_dump('sb.stored_grant',
         'WHERE (scope = 0 OR scope IN (' || lasting || '))'
         ' AND (grantee::oid = 0 OR grantee::oid IN (SELECT r.oid FROM pg_catalog.pg_roles r))');
+    -- A dump names a handler's role only in role_name; see the table.
+    PERFORM pg_catalog.pg_extension_config_dump('sb.stored_handler',
+        'WHERE false UNION ALL SELECT h.mailbox, h.concurrency,'
+        ' CASE WHEN h.role IS NOT NULL AND r.oid IS NULL THEN 0::pg_catalog.regrole END, h.timeout,'
+        ' coalesce(r.rolname::pg_catalog.text COLLATE pg_catalog."default", h.role_name), h.routine_schema, h.routine_name, h.routine_owner'
+        ' FROM sb.stored_handler h LEFT JOIN pg_catalog.pg_roles r ON r.oid = h.role::pg_catalog.oid'
+        ' WHERE h.mailbox / 8 IN (' || lasting || ')');
     PERFORM pg_catalog.pg_extension_config_dump('sb.accepted_id',
         'WHERE entity_id IN (' || lasting || ')');
     PERFORM pg_catalog.pg_extension_config_dump('sb.stored_message',

@@ -11,7 +11,7 @@ DECLARE
     name text;
     wanted record;
 BEGIN
-    FOREACH name IN ARRAY '{stored_entity, stored_rule, stored_grant, stored_access_key, accepted_id, stored_message,
+    FOREACH name IN ARRAY '{stored_entity, stored_rule, stored_grant, stored_access_key, stored_handler, accepted_id, stored_message,
                             shared_body, dropped_entity,
                              finished_message, published_message, log_position}'::text[] LOOP
         FOR wanted IN SELECT * FROM (VALUES

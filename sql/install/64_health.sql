@@ -26,7 +26,7 @@ CREATE FUNCTION sb.health(
     max_transaction_age integer DEFAULT 1000000,
     max_dead_rows bigint DEFAULT 5000000
 ) RETURNS TABLE (check_name text, ok boolean, detail text)
-    LANGUAGE plpgsql ROWS 8 SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql ROWS 9 SET search_path = pg_catalog, pg_temp
 AS $$
 #variable_conflict use_column
 BEGIN
@@ -97,6 +97,8 @@ BEGIN
     ), finding (check_name, weight, problem) AS (
         SELECT DISTINCT f.check_name, 0::bigint, f.problem FROM sb._findings() f
         UNION ALL
+        SELECT 'handlers', 0, f.problem FROM sb._handler_findings() f (problem)
+        UNION ALL
         SELECT 'shared_memory', NULL,
                m.summary || '  Large transactions cannot receive more, and other calls may fail.  Raise the setting, or drop entities that are not needed.'
         FROM memory m
@@ -163,7 +165,8 @@ BEGIN
                  (5, 'forwards', 'Every forward has a destination that takes messages.'),
                  (6, 'audit', 'No audit has had to repair anything.'),
                  (7, 'shared_memory', (SELECT m.summary FROM memory m)),
-                 (8, 'locks', 'No consumer that has gone has held a lock for long.')) c (place, name, all_is_well)
+                 (8, 'locks', 'No consumer that has gone has held a lock for long.'),
+                 (9, 'handlers', 'No handler is kept from running.')) c (place, name, all_is_well)
     LEFT JOIN (SELECT f.check_name, array_agg(f.problem ORDER BY f.weight DESC, f.problem) FROM finding f GROUP BY 1) p (name, problems)
         ON p.name = c.name
     ORDER BY c.place;

@@ -36,6 +36,10 @@ CREATE FUNCTION sb.export_topology() RETURNS jsonb
         FROM sb.grants g
         WHERE CASE WHEN entity IS NULL THEN sb.has_right('manage', NULL)
                    ELSE (SELECT jsonb_object_agg(entity, true) FROM lasting) ? entity END
+    ), handlers AS (
+        SELECT jsonb_agg(jsonb_strip_nulls(to_jsonb(h)) ORDER BY entity COLLATE "C") AS handlers
+        FROM (SELECT entity, routine, role, concurrency, timeout FROM sb.handlers) h
+        WHERE (SELECT jsonb_object_agg(entity, true) FROM lasting) ? split_part(entity, '/$', 1)
     )
     -- A full join is never a nested loop, however stale the statistics are.
     SELECT jsonb_build_object('entities', coalesce(
@@ -43,10 +47,11 @@ CREATE FUNCTION sb.export_topology() RETURNS jsonb
                          ORDER BY entity COLLATE "C") FILTER (WHERE kind IS NOT NULL),
                '[]'))
            || coalesce((SELECT jsonb_build_object('grants', grants) FROM grants WHERE grants IS NOT NULL), '{}')
+           || coalesce((SELECT jsonb_build_object('handlers', handlers) FROM handlers WHERE handlers IS NOT NULL), '{}')
     FROM lasting FULL JOIN rules USING (entity);
 $$;
 
-COMMENT ON FUNCTION sb.export_topology IS 'The lasting entities, with their settings, rules and grants, as a document for sb.apply_topology';
+COMMENT ON FUNCTION sb.export_topology IS 'The lasting entities, with their settings, rules, grants and handlers, as a document for sb.apply_topology';
 
 -- What a document says of one entity.  The settings are an object of strings,
 -- and the rules an array of objects, each with its place.

@@ -182,13 +182,15 @@ COMMENT ON FUNCTION sb._topology_define IS 'Internal: creates an entity, or brin
 
 -- There is one exception block for all the calls.  With a subtransaction for
 -- each, every subscription and rule would make a new version of its topic's row.
-CREATE FUNCTION sb._topology_carry_out(changes sb._topology_change[], grants sb._topology_grant[]) RETURNS void
+CREATE FUNCTION sb._topology_carry_out(changes sb._topology_change[], grants sb._topology_grant[],
+                                       handlers sb._topology_handler[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     forwards text[] := '{forward_to, forward_dead_letters_to}';
     change sb._topology_change;
     rule jsonb;
     given sb._topology_grant;
+    handler sb._topology_handler;
     current_place text;
     detail text;
     hint text;
@@ -226,7 +228,14 @@ BEGIN
         PERFORM sb.grant(given.rights, given.role, given.entity);
     END LOOP;
 
+    -- A handler's role may have got its right just now.
+    FOR handler IN SELECT * FROM unnest(handlers) WHERE place IS NOT NULL LOOP
+        current_place := handler.place;
+        PERFORM sb._topology_create_handler(handler);
+    END LOOP;
+
     current_place := NULL;
+    PERFORM sb.drop_handler(entity, if_exists => true) FROM unnest(handlers) WHERE place IS NULL;
     PERFORM sb._prune_entity(entity) FROM unnest(changes) WHERE is_pruned;
     PERFORM sb.revoke(rights, role, entity) FROM unnest(grants) WHERE place IS NULL;
 EXCEPTION WHEN OTHERS THEN
@@ -255,6 +264,9 @@ DECLARE
     topology jsonb;
     changes sb._topology_change[];
     grant_changes sb._topology_grant[];
+    handlers sb._topology_handler[];
+    handler_changes sb._topology_handler[];
+    pruned jsonb;
     detail text;
     hint text;
 BEGIN
@@ -264,9 +276,10 @@ BEGIN
     END IF;
 
     BEGIN
-        root := sb._topology_object(sb._topology_parse(document), '$', '{entities, grants, UserConfig, $schema}');
+        root := sb._topology_object(sb._topology_parse(document), '$', '{entities, grants, handlers, UserConfig, $schema}');
         entries := sb._topology_read(root);
         grants := sb._topology_read_grants(root);
+        handlers := sb._topology_read_handlers(root);
     EXCEPTION WHEN invalid_parameter_value THEN
         -- Raised anew, the error loses the reader's call stack.
         GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
@@ -277,9 +290,10 @@ BEGIN
     BEGIN
         topology := sb._lock_topology();
         changes := sb._topology_plan(entries, topology, prune_prefix);
-        grant_changes := sb._topology_plan_grants(grants, topology, prune_prefix,
-            (SELECT jsonb_object_agg(c.entity, true) FROM unnest(changes) c WHERE c.is_pruned));
-        PERFORM sb._topology_carry_out(changes, grant_changes);
+        pruned := (SELECT jsonb_object_agg(c.entity, true) FROM unnest(changes) c WHERE c.is_pruned);
+        grant_changes := sb._topology_plan_grants(grants, topology, prune_prefix, pruned);
+        handler_changes := sb._topology_plan_handlers(handlers, topology, prune_prefix, pruned);
+        PERFORM sb._topology_carry_out(changes, grant_changes, handler_changes);
         IF dry_run THEN
             RAISE SQLSTATE 'SBDRY';
         END IF;
@@ -291,10 +305,12 @@ BEGIN
         FROM (SELECT c.entity, c.description, 1 AS step FROM unnest(changes) c
               UNION ALL
               SELECT g.entity, format(CASE WHEN g.place IS NULL THEN 'revoked %s from %s' ELSE 'granted %s to %s' END, g.rights, g.role), 2
-              FROM unnest(grant_changes) g) r
+              FROM unnest(grant_changes) g
+              UNION ALL
+              SELECT h.entity, h.description, 3 FROM unnest(handler_changes) h) r
         ORDER BY r.entity COLLATE "C" NULLS FIRST, r.step, r.description COLLATE "C";
 END
 $$;
 
-COMMENT ON FUNCTION sb.apply_topology IS 'Brings entities, rules and grants to what a document describes, and returns what changed';
+COMMENT ON FUNCTION sb.apply_topology IS 'Brings entities, rules, grants and handlers to what a document describes, and returns what changed';
 

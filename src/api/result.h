@@ -9,14 +9,14 @@
 #include "nodes/execnodes.h"
 
 #include "delivery/receive.h"
+#include "message/record.h"
 
 typedef struct ResultSet
 {
 	Receiver receiver; /* first, so that its "emit" can find the rest */
 	ReturnSetInfo *rows;
-	bool is_peek; /* no lock token is shown */
-	Datum path;	  /* these two are made for the first row */
-	Datum no_properties;
+	bool is_peek;		 /* no lock token is shown */
+	RecordSource source; /* is made for the first row */
 } ResultSet;
 
 extern void sbmsg_result_begin(ResultSet *result, FunctionCallInfo fcinfo);

@@ -138,6 +138,13 @@ sbmsg_caller_resume(void)
 	caller->acting = ACTING_AS_USER;
 }
 
+/* Ends every user's token ahead of the transaction, whose next work is on another's behalf. */
+void
+sbmsg_caller_forget_tokens(void)
+{
+	callers = NULL;
+}
+
 /*
  * Returns the current user's state if it acts under a token, and otherwise NULL.  All questions
  * about rights come through here, so this is where a suspended user is refused.

@@ -26,6 +26,7 @@ typedef struct Credential
 extern void sbmsg_caller_suspend(void);
 extern void sbmsg_caller_act_as(const Credential *credential, const List *scopes);
 extern void sbmsg_caller_resume(void);
+extern void sbmsg_caller_forget_tokens(void);
 
 extern Oid sbmsg_caller_role(void);
 extern const Credential *sbmsg_caller_credential(void);

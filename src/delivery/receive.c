@@ -108,7 +108,10 @@ claim(Receiver *receiver, const Message *row, Message delivered, const LedgerEnt
 	}
 	if (is_counted)
 	{
-		sbmsg_ledger_confirm();
+		if (receiver->counts_own_rollbacks)
+			sbmsg_ledger_unclaim();
+		else
+			sbmsg_ledger_confirm();
 		sbmsg_counts_add(receiver->source.entity->id, TOTAL_RECEIVED, 1);
 		if (receiver->mode == MODE_RECEIVE_AND_DELETE)
 			sbmsg_counts_add(receiver->source.entity->id, TOTAL_COMPLETED, 1);

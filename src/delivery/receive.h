@@ -30,6 +30,9 @@ struct Receiver
 	int max_messages;
 	int64 max_bytes; /* zero for no limit */
 
+	/* The caller sees to it that a failed delivery counts, so the ledger is to keep no claim. */
+	bool counts_own_rollbacks;
+
 	/* Is given each message, with its body.  Neither argument outlasts the call. */
 	void (*emit)(Receiver *receiver, const Message *message, const MessageStatus *status);
 

@@ -35,6 +35,11 @@ typedef struct ListenerList
 	int64 resume_at_lock;	/* where the worker goes on, if it could not look at all sessions */
 	int64 reported_waiters; /* the sum of what listeners say waits behind them */
 	TimestampTz last_left_at;
+
+	/* A handler that could use another worker is called for, this long after a message arrives. */
+	bool calls_handler[NUM_RECEIVABLE_SUBQUEUES];
+	Duration handler_delay[NUM_RECEIVABLE_SUBQUEUES];
+
 	bool retell_ended; /* news of a session lock's end may have been lost */
 	bool is_idle;	   /* a receive left nothing, and nothing has come since */
 } ListenerList;
@@ -262,6 +267,34 @@ sbmsg_listeners_announce(SharedEntity *shared, Subqueue subqueue)
 	}
 	else if (sbmsg_schedule_is_drained(shared, subqueue))
 		sbmsg_schedule_entity_locked(shared, AT_ONCE);
+	else if (listeners_of(shared)->calls_handler[subqueue])
+		sbmsg_schedule_entity_locked(shared,
+									 sbmsg_now() + listeners_of(shared)->handler_delay[subqueue]);
+}
+
+/* Says whether what arrives in a mailbox should bring the worker, for a handler's sake, and when.
+ */
+void
+sbmsg_listeners_call_for_handler(MailboxId mailbox, bool is_wanted, Duration delay)
+{
+	SharedEntity *shared = sbmsg_shared_lock(MailboxEntity(mailbox));
+
+	listeners_of(shared)->calls_handler[MailboxSubqueue(mailbox)] = is_wanted;
+	listeners_of(shared)->handler_delay[MailboxSubqueue(mailbox)] = delay;
+	sbmsg_shared_unlock(shared);
+}
+
+/* Is that asked for in any mailbox of the entity? */
+bool
+sbmsg_listeners_has_handler(EntityId entity)
+{
+	SharedEntity *shared = sbmsg_shared_lock(entity);
+	bool has_handler = false;
+
+	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES; subqueue++)
+		has_handler |= listeners_of(shared)->calls_handler[subqueue];
+	sbmsg_shared_unlock(shared);
+	return has_handler;
 }
 
 /*

@@ -43,6 +43,8 @@ extern List *sbmsg_listeners_take_sessions(EntityId entity, TimestampTz now, int
 extern void sbmsg_listeners_plan_session(Channel channel, TimestampTz due);
 extern void sbmsg_listeners_end_session(Channel channel);
 extern List *sbmsg_listeners_take_untold(MailboxId mailbox, Refusal refusal);
+extern void sbmsg_listeners_call_for_handler(MailboxId mailbox, bool is_wanted, Duration delay);
+extern bool sbmsg_listeners_has_handler(EntityId entity);
 extern void sbmsg_listeners_retell(SharedEntity *shared);
 
 #endif

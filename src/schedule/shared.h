@@ -47,7 +47,6 @@ extern Schedule *sbmsg_schedule_lock_existing(Oid database);
 extern void sbmsg_schedule_unlock(Schedule *schedule);
 extern void sbmsg_schedule_unlock_and_wake(Schedule *schedule);
 extern void sbmsg_schedule_delete(Schedule *schedule);
-extern void sbmsg_schedule_wake_launcher(void);
 extern DueQueue *sbmsg_schedule_queue(Schedule *schedule, TaskKind kind);
 extern TimestampTz sbmsg_schedule_due(Schedule *schedule, TaskKind kind);
 

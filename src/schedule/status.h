@@ -36,5 +36,6 @@ typedef struct WorkerStatus
 } WorkerStatus;
 
 extern List *sbmsg_schedule_statuses(void);
+extern void sbmsg_schedule_wake_launcher(void);
 
 #endif

@@ -172,6 +172,17 @@ static const ColumnDefinition key_columns[NUM_KEY_COLUMNS] = {
 	[COL_KEY_DIGEST] = {"digest", InvalidOid},
 };
 
+static const ColumnDefinition handler_columns[NUM_HANDLER_COLUMNS] = {
+	[COL_HANDLER_MAILBOX] = {"mailbox", INT8OID},
+	[COL_HANDLER_CONCURRENCY] = {"concurrency", INT4OID},
+	[COL_HANDLER_ROLE] = {"role", REGROLEOID},
+	[COL_HANDLER_TIMEOUT] = {"timeout", INTERVALOID},
+	[COL_HANDLER_ROLE_NAME] = {"role_name", TEXTOID},
+	[COL_HANDLER_ROUTINE_SCHEMA] = {"routine_schema", TEXTOID},
+	[COL_HANDLER_ROUTINE_NAME] = {"routine_name", TEXTOID},
+	[COL_HANDLER_ROUTINE_OWNER] = {"routine_owner", TEXTOID},
+};
+
 static const ColumnDefinition accepted_id_columns[NUM_ACCEPTED_COLUMNS] = {
 	[COL_ACCEPTED_ENTITY_ID] = {"entity_id", INT8OID},
 	[COL_ACCEPTED_SEQUENCE_NUMBER] = {"sequence_number", INT8OID},
@@ -205,6 +216,7 @@ static const struct
 	[TABLE_RULE] = {rule_columns, NUM_RULE_COLUMNS},
 	[TABLE_GRANT] = {grant_columns, NUM_GRANT_COLUMNS},
 	[TABLE_ACCESS_KEY] = {key_columns, NUM_KEY_COLUMNS},
+	[TABLE_HANDLER] = {handler_columns, NUM_HANDLER_COLUMNS},
 	[TABLE_ACCEPTED_ID] = {accepted_id_columns, NUM_ACCEPTED_COLUMNS},
 	[TABLE_TOMBSTONE] = {tombstone_columns, NUM_TOMBSTONE_COLUMNS},
 	[TABLE_FINISHED] = {finished_columns, NUM_FINISHED_COLUMNS},

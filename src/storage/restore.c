@@ -28,6 +28,7 @@
 #include "schedule/entity.h"
 #include "storage/cursor.h"
 #include "storage/database_state.h"
+#include "storage/handler.h"
 #include "storage/restore.h"
 #include "storage/sequence.h"
 
@@ -151,6 +152,8 @@ sbmsg_restore_note_load(Relation table)
 		database->loaders[id] = MyStartTimestamp;
 	sbmsg_database_state_doubt_sequences(database);
 	sbmsg_database_state_unlock(database);
+	if (id == TABLE_HANDLER && is_restoring())
+		sbmsg_handler_row_note_restore();
 }
 
 /* Returns the lock that each loading transaction holds, by which the worker knows of them. */

@@ -22,6 +22,7 @@
 #include "storage/catalog.h"
 #include "storage/database_state.h"
 #include "storage/grant.h"
+#include "storage/handler.h"
 #include "storage/message.h"
 #include "storage/position.h"
 #include "storage/published_scan.h"
@@ -199,6 +200,7 @@ purge_entity(Purge *purge, EntityId entity)
 		position->entity = entity;
 		position->is_at_ids = position->is_at_history = position->is_at_log = false;
 		position->has_skipped = !sbmsg_grant_delete_all(purge->store, entity);
+		position->has_skipped |= !sbmsg_handler_row_delete_all(purge->store, entity);
 		position->next_message = (MessagePosition){MailboxOf(entity, 0)};
 		position->next_id = LOWEST_KEY;
 		position->next_finished = (FinishedPosition){SUBQUEUE_MAIN, LOWEST_KEY};

@@ -1,6 +1,6 @@
 /*
  * launcher.c
- *		Starts a worker for each database that has something due.
+ *		Starts a worker for each database that has something due, and the workers of handlers.
  *
  * The launcher connects to no database, and so is in nobody's way.  It starts
  * with the server if the library is preloaded, and otherwise with the first call.
@@ -25,6 +25,8 @@
 #include "utils/wait_event.h"
 
 #include "compat.h"
+#include "handler/crash.h"
+#include "handler/launch.h"
 #include "schedule/database.h"
 #include "schedule/process.h"
 #include "shmem/entry.h"
@@ -52,6 +54,7 @@ typedef struct Launch
 	TimestampTz started_at;
 } Launch;
 
+static bool is_preloaded;
 static bool lack_was_logged;
 static List *launches; /* in TopMemoryContext */
 
@@ -107,8 +110,16 @@ sbmsg_launcher_register(void)
 {
 	BackgroundWorker launcher = describe_launcher();
 
+	is_preloaded = true;
 	if (!IsBinaryUpgrade && !is_becoming_subscriber())
 		RegisterBackgroundWorker(&launcher);
+}
+
+/* Does the launcher start with the server? */
+bool
+sbmsg_launcher_is_preloaded(void)
+{
+	return is_preloaded;
 }
 
 /* Starts the launcher if none runs.  If two get started, the second exits. */
@@ -238,7 +249,7 @@ start_worker(Oid database, TimestampTz now)
 		launches = lappend(launches, launch);
 		lack_was_logged = false;
 	}
-	else if (launches == NIL && !lack_was_logged)
+	else if (launches == NIL && !sbmsg_launch_has_workers() && !lack_was_logged)
 	{
 		/* No worker of ours holds a slot, so none can make way, and only the operator can help. */
 		ereport(LOG,
@@ -276,7 +287,7 @@ least_recently_served_first(const ListCell *a, const ListCell *b)
 								  ((const WorkerStatus *) lfirst(b))->started_at);
 }
 
-/* Starts the workers that are due, and returns when the next one is. */
+/* Starts the workers that are due, those of handlers last, and returns when the next one is. */
 static TimestampTz
 launch_due_workers(void)
 {
@@ -286,6 +297,8 @@ launch_due_workers(void)
 	List *usable = list_databases(&existing);
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz next = NEVER;
+	TimestampTz next_for_handlers;
+	LaunchRound round = {now, usable};
 	ListCell *cell;
 
 	reap_launches(now);
@@ -303,17 +316,25 @@ launch_due_workers(void)
 			next = Min(next, now + UNUSABLE_DELAY);
 		else if (!start_worker(status->database, now))
 		{
-			make_way(statuses, now);
-			return Min(next, now + NO_SLOT_DELAY);
+			round.maintenance_lacks_slot = true;
+			break;
 		}
 	}
-	return next;
+
+	next_for_handlers = sbmsg_launch_handlers(&round);
+	if (round.maintenance_lacks_slot || round.handlers_lack_slot)
+	{
+		make_way(statuses, now);
+		next = Min(next, now + NO_SLOT_DELAY);
+	}
+	return Min(next, next_for_handlers);
 }
 
 static void
 resign(int code, Datum argument)
 {
 	LWLockReleaseAll();
+	sbmsg_launch_end_all();
 	sbmsg_schedule_resign(InvalidOid);
 }
 
@@ -340,6 +361,7 @@ sbmsg_launcher_main(Datum argument)
 	usable = list_databases(&existing);
 	foreach(cell, usable)
 		sbmsg_schedule_ensure(lfirst_oid(cell));
+	sbmsg_crash_notes_recover();
 
 	for (;;)
 	{

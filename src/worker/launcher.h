@@ -9,6 +9,7 @@
 
 extern bool sbmsg_launcher_serves(Form_pg_database database);
 extern void sbmsg_launcher_register(void);
+extern bool sbmsg_launcher_is_preloaded(void);
 extern void sbmsg_launcher_ensure(void);
 extern PGDLLEXPORT void sbmsg_launcher_main(Datum argument);
 

@@ -12,6 +12,7 @@
 #include "delivery/receive.h"
 #include "delivery/wait.h"
 #include "entity/idle.h"
+#include "handler/demand.h"
 #include "history/start.h"
 #include "maintenance/drain.h"
 #include "maintenance/rollbacks.h"
@@ -205,6 +206,7 @@ do_maintenance(Service *service)
 		serve_subqueue(service, subqueue);
 	if (entity->requires_session)
 		serve_sessions(service);
+	sbmsg_demand_review(with_new_budget(service));
 	come_again_by(service, sbmsg_sweep_next_reminder(entity->id));
 }
 

@@ -7,20 +7,19 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_database.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
 #include "storage/latch.h"
-#include "storage/lock.h"
 #include "storage/lwlock.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
 #include "compat.h"
+#include "handler/launch.h"
 #include "schedule/database.h"
 #include "schedule/process.h"
 #include "worker/task.h"
@@ -66,16 +65,11 @@ static bool
 database_is_wanted(TimestampTz now)
 {
 	static TimestampTz next_check;
-	LOCKTAG tag;
 
 	if (now < next_check)
 		return false;
 	next_check = now + DATABASE_CHECK_INTERVAL / 2;
-	SET_LOCKTAG_OBJECT(tag, InvalidOid, DatabaseRelationId, MyDatabaseId, 0);
-	if (LockAcquire(&tag, RowExclusiveLock, true, true) == LOCKACQUIRE_NOT_AVAIL)
-		return true;
-	LockRelease(&tag, RowExclusiveLock, true);
-	return false;
+	return sbmsg_launch_database_is_wanted(MyDatabaseId);
 }
 
 /*

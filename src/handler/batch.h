@@ -1,0 +1,25 @@
+/*
+ * batch.h
+ *		One transaction of a handler's worker.
+ */
+#ifndef SBMSG_HANDLER_BATCH_H
+#define SBMSG_HANDLER_BATCH_H
+
+#include "utils/uuid.h"
+
+#include "model/wakeup.h"
+#include "shmem/area.h"
+
+typedef enum BatchResult
+{
+	BATCH_WORKED,  /* there may be more to do at once */
+	BATCH_IDLE,	   /* there is nothing to do before the wake-up */
+	BATCH_TROUBLE, /* an error that no message is to blame for */
+	BATCH_STOPPED  /* the handler is gone or cannot run, or needs a worker with another role */
+} BatchResult;
+
+extern BatchResult sbmsg_batch_run(const SharedKey *handler, NextWakeup *wakeup);
+extern void sbmsg_batch_note_exit(void);
+extern pg_uuid_t *sbmsg_batch_session_token(void);
+
+#endif
