@@ -20,6 +20,7 @@
 #include "history/start.h"
 #include "lane/writes.h"
 #include "maintenance/drain.h"
+#include "message/lease.h"
 #include "message/ledger.h"
 #include "message/throttle.h"
 #include "notify/notify.h"
@@ -98,6 +99,10 @@ _PG_init(void)
 							"Sets how long a handler's worker stays when it has no messages.", NULL,
 							&sbmsg_handler_idle_timeout, sbmsg_handler_idle_timeout, 10, INT_MAX,
 							PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomStringVariable("sbmsg.consumer",
+							   "Sets the name that is shown beside the locks that are taken.",
+							   "If it is empty, application_name is shown.", &sbmsg_consumer, "",
+							   PGC_USERSET, 0, NULL, NULL, NULL);
 	DefineCustomBoolVariable(
 		"sbmsg.durable_leases",
 		"Makes a transaction that has only taken locks on messages or sessions wait for the disk.",

@@ -12,6 +12,7 @@
 #include <math.h>
 
 #include "common/pg_prng.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "port/pg_bswap.h"
 #include "utils/builtins.h"
@@ -30,6 +31,8 @@
 
 /* The delay stops doubling here if retry_delay_max is unset. */
 #define RETRY_DELAY_CEILING (365 * USECS_PER_DAY)
+
+char *sbmsg_consumer;
 
 /* Returns a token as a palloc'd uuid. */
 pg_uuid_t *
@@ -112,12 +115,16 @@ sbmsg_lease_extend(const Entity *entity, Message *message, TimestampTz now, Dura
 	set_end(entity, message, now, duration);
 }
 
+/* Returns the name to show beside a new lease, or NULL.  It is kept short, as it adds to the row.
+ */
 static const text *
 current_consumer(void)
 {
-	return application_name != NULL && application_name[0] != '\0'
-			   ? cstring_to_text(application_name)
-			   : NULL;
+	const char *name = sbmsg_consumer[0] != '\0' ? sbmsg_consumer : application_name;
+
+	if (name == NULL || name[0] == '\0')
+		return NULL;
+	return cstring_to_text_with_len(name, pg_mbcliplen(name, (int) strlen(name), NAMEDATALEN - 1));
 }
 
 static int64

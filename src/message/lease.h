@@ -17,6 +17,9 @@ typedef struct LockToken
 	int64 nonce;
 } LockToken;
 
+/* The setting sbmsg.consumer. */
+extern char *sbmsg_consumer;
+
 /* Returns the token of a leased message. */
 static inline LockToken
 sbmsg_lease_token(const Message *message)
