@@ -5,12 +5,13 @@
 \set s t/subscriptions/s
 \set sibling t/subscriptions/sibling
 
-SELECT sb.create_queue('q', lock_duration => '1h', max_delivery_count => 1000), sb.create_queue('other');
-SELECT sb.create_topic('t'), sb.create_subscription('t', 's', max_delivery_count => 1000),
+SELECT sb.create_queue('q', lock_duration => '1h', max_delivery_count => 1000, retain => '1 day'), sb.create_queue('other');
+SELECT sb.create_topic('t', retain => '1 day'), sb.create_subscription('t', 's', max_delivery_count => 1000, retain => '1 day'),
        sb.create_subscription('t', 'sibling');
 SELECT count(*) FROM sb.send_batch('q', array_fill('m'::text, '{50}'));
 SELECT count(*) FROM sb.send_batch('t', array_fill('m'::text, '{50}'));
 SELECT count(sb.dead_letter(lock_token)) FROM sb.receive('q', 20);
+SELECT sb.purge('q', max_messages => 1), sb.purge(:'s', max_messages => 1);
 SELECT sb.send('q', delay => '1h') AS scheduled \gset
 SELECT sb.defer(lock_token) AS deferred FROM sb.receive('q') \gset
 SELECT lock_token FROM sb.receive('q') \gset
@@ -63,6 +64,12 @@ INSERT INTO trials VALUES
     ('purge', 'manage', 'q', $$sb.purge('q')$$),
     ('purge', 'manage', :'s', $$sb.purge('t/subscriptions/s/$deadletterqueue')$$),
     ('redrive', 'manage', 'q', $$sb.redrive('q/$deadletterqueue')$$),
+    ('replay', 'manage', 'q', $$sb.replay('q', '-infinity')$$),
+    ('replay', 'manage', :'s', $$sb.replay('t/subscriptions/s', '-infinity')$$),
+    ('replay', 'manage', 't', $$sb.replay('t', now(), destination => 't/subscriptions/s')$$),
+    ('replay', 'manage', 'namespace', $$sb.replay('q', '-infinity', destination => 'other')$$),
+    ('replay', 'manage', 'namespace', $$sb.replay('q', '-infinity', destination => 't/subscriptions/s')$$),
+    ('_retained_since', 'nothing', NULL, $$sb._retained_since('1 day')$$),
     ('health', 'manage', 'namespace', $$sb.health()$$),
     ('_findings', 'manage', 'namespace', $$count(*) FROM sb._findings()$$),
     ('_open_deliveries', 'manage', 'namespace', $$count(*) FROM sb._open_deliveries()$$),
@@ -128,6 +135,9 @@ INSERT INTO trials SELECT *, true FROM (VALUES
     ('rules', 'peek', :'s', $$FROM sb.rules WHERE entity = 't/subscriptions/s'$$),
     ('messages', 'peek', 'q', $$FROM sb.messages WHERE entity = 'q/$deadletterqueue'$$),
     ('messages', 'peek', :'s', $$FROM sb.messages WHERE entity = 't/subscriptions/s' AND delivery_count >= 0$$),
+    ('history', 'peek', 'q', $$FROM sb.history WHERE entity = 'q'$$),
+    ('history', 'peek', 't', $$FROM sb.history WHERE entity = 't'$$),
+    ('history', 'peek', :'s', $$FROM sb.history WHERE entity = 't/subscriptions/s'$$),
     ('grants', 'manage', 'namespace', $$FROM sb.grants WHERE entity IS NULL AND role <> current_user$$),
     ('grants', 'peek', :'s', $$FROM sb.grants WHERE entity = 't/subscriptions/s' AND role <> current_user$$),
     ('azure_options', 'manage', 'q', $$WHERE sb.azure_options('q') IS NOT NULL$$),
