@@ -79,6 +79,14 @@ my @trials = (
 		't'
 	],
 	[
+		'history is replayed, and starts a new subscription',
+		q{SELECT sb.replay('states.history', '-infinity');
+		  SELECT FROM sb.create_subscription('states.published', 'new', start_at => '-infinity');
+		  SELECT string_agg(coalesce(body, (body_bytes = states.large_body())::text), ',')
+		  FROM unnest('{states.history, states.published/subscriptions/new}'::text[]) path, states.take(path)},
+		"2\nretained,true,retained,true"
+	],
+	[
 		"a new queue gets none of a dropped one's messages",
 		q{SELECT count(*) FROM sb.create_queue('states.dropped') path, sb.peek(path)}, 0
 	]);

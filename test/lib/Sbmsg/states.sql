@@ -26,6 +26,7 @@ CREATE FUNCTION states.contents() RETURNS SETOF text LANGUAGE sql AS $$
     SELECT concat_ws(' ', entity, body, state,
                      md5((to_jsonb(m) - CASE body WHEN 'lapsed 1' THEN 'available_at' ELSE '' END)::text))
     FROM sb.messages m WHERE entity LIKE 'states%'
+    UNION ALL SELECT concat_ws(' ', entity, body, outcome, md5(h::text)) FROM sb.history h WHERE entity LIKE 'states%'
     UNION ALL SELECT e::text FROM sb.entities e WHERE entity LIKE 'states%'
     UNION ALL SELECT s::text FROM sb.sessions s WHERE entity LIKE 'states%'
     UNION ALL SELECT r::text FROM sb.rules r WHERE entity LIKE 'states%'
@@ -88,6 +89,11 @@ SELECT sb.set_session_state(states.token('stateful session'), states.large_body(
 SELECT sb.close_session(states.token('stateful session'));
 SELECT sb.receive('states.sessions', session_token => session_token)
 FROM sb.accept_session('states.sessions', 'lapsed', lock_duration => '10 ms');
+
+SELECT sb.create_queue('states.history', retain => '1 week'), sb.create_topic('states.published', retain => '1 week');
+SELECT sb.send(entity, 'retained'), sb.send(entity, states.large_body())
+FROM unnest('{states.history, states.published}'::text[]) entity;
+SELECT count(*) FROM states.take('states.history');
 
 SELECT sb.create_queue('states.dropped'), sb.send('states.dropped', 'gone'), sb.drop_entity('states.dropped');
 
