@@ -82,8 +82,6 @@ attach_to_receive(Receiver *receiver, Store *store, const char *path, NullableDa
 	receiver->store = store;
 	receiver->source = sbmsg_resolve_source(store, path);
 	sbmsg_resolve_check_receive_enabled(receiver->source.entity);
-	if (receiver->mode == MODE_PEEK_LOCK)
-		sbmsg_stream_refuse(receiver->source, "lock messages of");
 	sbmsg_lifetime_become_consumer(store, receiver->source.entity, receiver->source.subqueue);
 	has_sessions = sbmsg_address_has_sessions(receiver->source);
 	if (has_sessions && session_token.isnull)
@@ -101,6 +99,13 @@ attach_to_receive(Receiver *receiver, Store *store, const char *path, NullableDa
 		store, receiver->source, sbmsg_lease_token_decode(DatumGetUUIDP(session_token.value)));
 }
 
+static void
+refuse_to_lock_stream(const Receiver *receiver)
+{
+	if (receiver->mode == MODE_PEEK_LOCK)
+		sbmsg_stream_refuse(receiver->source, "lock messages of");
+}
+
 /* One look of a wait.  Returns true if it has received something. */
 static bool
 arm_and_receive(Receiver *receiver, const char *path, NullableDatum session_token,
@@ -110,6 +115,7 @@ arm_and_receive(Receiver *receiver, const char *path, NullableDatum session_toke
 
 	store->may_sleep = true;
 	attach_to_receive(receiver, store, path, session_token);
+	refuse_to_lock_stream(receiver);
 	sbmsg_waiters_arm(sbmsg_address_mailbox(receiver->source),
 					  receiver->session_lock ? receiver->session_lock->session.id : NULL);
 	PushActiveSnapshot(sbmsg_store_latest_snapshot());
@@ -146,6 +152,7 @@ sbmsg_receive(PG_FUNCTION_ARGS)
 		sbmsg_discard_refuse_query(fcinfo, receiver->max_messages);
 
 	attach_to_receive(receiver, sbmsg_call_begin(RowExclusiveLock), path, session_token);
+	refuse_to_lock_stream(receiver);
 
 	/*
 	 * What this mode takes for a client that has gone is lost.  Even a call that does not wait may
@@ -204,7 +211,8 @@ sbmsg_receive_deferred(PG_FUNCTION_ARGS)
 	attach_to_receive(&result.receiver, sbmsg_call_begin(RowExclusiveLock),
 					  sbmsg_arg_required_string(fcinfo, "entity"),
 					  sbmsg_arg(fcinfo, "session_token"));
-	sbmsg_stream_refuse(result.receiver.source, "receive deferred messages from");
+	if (count > 0)
+		sbmsg_stream_refuse(result.receiver.source, "receive deferred messages from");
 	sbmsg_receive_numbered(&result.receiver, numbers, count);
 	sbmsg_call_end(result.receiver.store);
 	return (Datum) 0;

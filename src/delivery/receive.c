@@ -46,13 +46,6 @@ emit(Receiver *receiver, Message *message, MessageStatus status)
 	receiver->received_bytes += message->size;
 }
 
-static bool
-has_enough(const Receiver *receiver)
-{
-	return receiver->received == receiver->max_messages ||
-		   (receiver->max_bytes != 0 && receiver->received_bytes >= receiver->max_bytes);
-}
-
 /* Leases or deletes the row.  Returns false if another transaction got to it first. */
 static bool
 write_claim(Receiver *receiver, const Message *row, Message *delivered, TimestampTz now)
@@ -154,7 +147,7 @@ take_message(Sweep *sweep, Message *row)
 		sbmsg_throttle_give_back(receiver->source, 1);
 		return SWEEP_KEEP;
 	}
-	receiver->is_full = rolled_back || has_enough(receiver);
+	receiver->is_full = rolled_back || sbmsg_receiver_has_enough(receiver);
 	return SWEEP_TAKEN;
 }
 
@@ -164,7 +157,7 @@ emit_from_stream(StreamRead *read, Message *message)
 	Receiver *receiver = read->state;
 
 	emit(receiver, message, sbmsg_state_as_written(message, read->store->now));
-	return has_enough(receiver) ? LOG_PASS_AND_STOP : LOG_PASS;
+	return sbmsg_receiver_has_enough(receiver) ? LOG_PASS_AND_STOP : LOG_PASS;
 }
 
 /* A rollback leaves the position, and is counted nowhere, so each delivery is a first. */
@@ -535,7 +528,8 @@ peek_at_mailbox(Receiver *receiver, int64 from_number, text *session_id)
 	MessageStatus status;
 
 	sbmsg_browse_open(&browser, GetActiveSnapshot());
-	while (!has_enough(receiver) && (row = sbmsg_browse_next(&browser, &status)) != NULL)
+	while (!sbmsg_receiver_has_enough(receiver) &&
+		   (row = sbmsg_browse_next(&browser, &status)) != NULL)
 	{
 		Message message = *row;
 

@@ -48,6 +48,14 @@ struct Receiver
 	Maintenance maintenance;
 };
 
+/* Has the receiver had as many messages, or bytes, as it asked for? */
+static inline bool
+sbmsg_receiver_has_enough(const Receiver *receiver)
+{
+	return receiver->received == receiver->max_messages ||
+		   (receiver->max_bytes != 0 && receiver->received_bytes >= receiver->max_bytes);
+}
+
 extern void sbmsg_receive_next(Receiver *receiver, NextWakeup *wakeup);
 extern void sbmsg_receive_numbered(Receiver *receiver, const int64 *numbers, int count);
 extern void sbmsg_receive_peek(Receiver *receiver, int64 from_number, text *session_id);

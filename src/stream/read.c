@@ -126,6 +126,7 @@ visit_row(LogReader *reader, LogRow *row)
 
 	while (verdict == LOG_PASS && reader->copies_done < list_length(copies))
 	{
+		attempt->read->copy_number = reader->copies_done;
 		verdict = visit_copy(attempt, list_nth(copies, reader->copies_done));
 		reader->copies_done += verdict != LOG_STOP;
 	}
@@ -239,6 +240,13 @@ void
 sbmsg_stream_advance(StreamRead *read)
 {
 	read_unless_held(read, false);
+}
+
+/* Offers what sbmsg_stream_advance() would, and changes nothing. */
+void
+sbmsg_stream_preview(StreamRead *read)
+{
+	read_unless_held(read, true);
 }
 
 /*

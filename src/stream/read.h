@@ -27,9 +27,12 @@ struct StreamRead
 
 	void *state;		/* for those two */
 	NextWakeup *wakeup; /* if not NULL, is lowered to when there may be more */
+
+	int32 copy_number; /* for "take": which of its row's copies the message is, from zero */
 };
 
 extern void sbmsg_stream_advance(StreamRead *read);
+extern void sbmsg_stream_preview(StreamRead *read);
 extern void sbmsg_stream_browse(StreamRead *read, int64 from_number);
 extern bool sbmsg_stream_probe(Store *store, const Entity *stream, NextWakeup *wakeup);
 extern void sbmsg_stream_seek(Store *store, const Entity *stream, TimestampTz since);

@@ -64,6 +64,12 @@ room_of(const Consumer *consumer)
 }
 
 static bool
+previews(const Consumer *consumer)
+{
+	return consumer->deleter.kind == DELETER_OF_STREAM;
+}
+
+static bool
 is_wanted(const Consumer *consumer)
 {
 	const Link *link = &consumer->link;
@@ -93,7 +99,7 @@ hand_over(Consumer *consumer, const PGresult *messages)
 			deliver_and_delete(consumer, row);
 		else if (is_wanted(consumer))
 			outbox_deliver(&consumer->outbox, row);
-		else if (consumer->hold == NULL || !consumer->link.has_ended)
+		else if (!previews(consumer) && (consumer->hold == NULL || !consumer->link.has_ended))
 			outbox_give_back(&consumer->link, SETTLE_RELEASE, row_bytes(row, OUTBOUND_LOCK_TOKEN));
 	}
 }
@@ -157,10 +163,11 @@ start_receive(Consumer *consumer)
 
 	consumer->asked_for = (int) MIN(room_of(consumer), MAX_RECEIVE_MESSAGES);
 	job_expect_bulk(job);
-	job_query(job, sql_receive);
+	job_query(job, previews(consumer) ? sql_preview : sql_receive);
 	job_text(job, link->path);
 	job_int(job, consumer->asked_for);
-	job_binary(job, hold_token(consumer->hold, NULL));
+	if (!previews(consumer))
+		job_binary(job, hold_token(consumer->hold, NULL));
 	job_int(job, MAX_RECEIVE_SIZE);
 	consumer->receive = job;
 	consumer->may_have_messages = false;
@@ -330,6 +337,7 @@ static void
 on_probed(const Job *job, const Failure *failure, void *context)
 {
 	Link *link = context;
+	Consumer *consumer = context;
 	Failure reworded;
 
 	/* Service Bus has no condition of its own for this, so applications know it by these words. */
@@ -347,6 +355,8 @@ on_probed(const Job *job, const Failure *failure, void *context)
 		link_end(link, failure);
 	else if (!link->has_ended)
 	{
+		if (consumer->deletes && row_bool((Row){job_result(job, 0), 0}, 1))
+			consumer->deleter.kind = DELETER_OF_STREAM;
 		link_open(link, &(AttachAnswer){.max_message_size = settings.max_message_size});
 
 		/*

@@ -9,6 +9,9 @@
  * Of one that is larger than that room, all but the tail goes first.
  *
  * If the lock lapses meanwhile, the completion fails, and the message is not sent.
+ *
+ * A stream has no locks.  Its messages are previewed instead, and its position is moved past
+ * them at that same moment.  One that is no longer next is like one whose lock has lapsed.
  */
 #include "amqp/deleter.h"
 #include "amqp/outbox.h"
@@ -78,7 +81,8 @@ deleter_release(Link *link, const GByteArray *lock_tokens)
 static void
 give_back(Deleter *deleter, Parcel *parcel)
 {
-	if (deleter->kind != DELETER_OF_SESSION || !deleter->link->has_ended)
+	if (deleter->kind != DELETER_OF_STREAM &&
+		(deleter->kind != DELETER_OF_SESSION || !deleter->link->has_ended))
 		deleter_release(deleter->link, parcel->lock_tokens);
 	drop(parcel);
 }
@@ -128,7 +132,8 @@ log_missed(const Link *link, unsigned count)
 static void
 handle_failure(Deleter *deleter, const Failure *failure)
 {
-	if (failure->kind != FAILURE_BUSY || deleter->kind != DELETER_OF_MESSAGES ||
+	if (failure->kind != FAILURE_BUSY ||
+		(deleter->kind != DELETER_OF_MESSAGES && deleter->kind != DELETER_OF_STREAM) ||
 		has_begun(g_queue_peek_head(&deleter->parcels)))
 		link_end(deleter->link, failure);
 	deleter_give_back(deleter);
@@ -186,10 +191,14 @@ on_deleted(const Job *job, const Failure *failure, void *context)
 
 	if (was_cut_short)
 	{
-		failure_set(&lock_lost,
-					deleter->kind == DELETER_OF_SESSION ? FAILURE_SESSION_LOCK_LOST
-														: FAILURE_MESSAGE_LOCK_LOST,
-					"The message's lock lapsed while it was being sent, so it was not deleted.");
+		failure_set(
+			&lock_lost,
+			deleter->kind == DELETER_OF_SESSION ? FAILURE_SESSION_LOCK_LOST
+												: FAILURE_MESSAGE_LOCK_LOST,
+			"%s",
+			deleter->kind == DELETER_OF_STREAM
+				? "The stream changed while the message was being sent, so this receiver did not get it."
+				: "The message's lock lapsed while it was being sent, so it was not deleted.");
 		link_end(link, &lock_lost);
 	}
 	if (link->endpoint != NULL)
@@ -210,12 +219,21 @@ start_deletion(Deleter *deleter, unsigned count, size_t size)
 		add_tokens(tokens, ((const Parcel *) node->data)->lock_tokens);
 	if (deleter->kind == DELETER_OF_REPLIES)
 		settlement_add_all(job, &(Settlement){.kind = SETTLE_COMPLETE}, tokens, &never);
+	else if (deleter->kind == DELETER_OF_STREAM)
+	{
+		job_query(job, sql_confirm_preview);
+		job_text(job, link->path);
+		job_array(job, tokens);
+	}
 	else
 	{
 		job_query(job, sql_complete_batch);
 		job_array(job, tokens);
 	}
-	job_allow_sharing(job);
+
+	/* A stream's position stays taken until the commit, and a rollback uses up its rate. */
+	if (deleter->kind != DELETER_OF_STREAM)
+		job_allow_sharing(job);
 	deleter->job = job;
 	deleter->count = count;
 	deleter->size = size;

@@ -11,6 +11,7 @@ typedef enum DeleterKind
 {
 	DELETER_OF_MESSAGES,
 	DELETER_OF_SESSION, /* whose link closes the session when it ends */
+	DELETER_OF_STREAM,	/* whose messages are only previewed, and hold no locks */
 	DELETER_OF_REPLIES, /* each of which may carry many messages */
 } DeleterKind;
 

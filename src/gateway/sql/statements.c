@@ -25,10 +25,15 @@ const char sql_try_sending[] = "SELECT FROM sb.send_batch($1, NULL::text[])";
 
 const char sql_try_receiving[] =
 	"SELECT CASE WHEN sb.has_right('listen', $1) OR NOT sb.has_right('peek', $1)"
-	" THEN (SELECT count(*) FROM sb.receive_deferred($1, '{}')) END";
+	" THEN (SELECT count(*) FROM sb.receive_deferred($1, '{}')) END, sb._is_stream($1)";
 
 const char sql_receive[] =
 	"SELECT " MESSAGE_COLUMNS " FROM sb.receive($1, $2, session_token => $3, max_bytes => $4)";
+
+const char sql_preview[] = "SELECT " MESSAGE_COLUMNS " FROM sb._preview($1, $2, $3)";
+
+const char sql_confirm_preview[] =
+	"SELECT generate_series(sb._confirm_preview($1, $2) + 1, cardinality($2::uuid[]))";
 
 /*
  * To Service Bus a deferred message stays deferred while it is locked.  sb.peek() says only that

@@ -19,10 +19,19 @@ extern const char sql_max_message_bytes[];
 
 /* Given an entity, each of these changes nothing, but fails as a send or a receive would. */
 extern const char sql_try_sending[];
-extern const char sql_try_receiving[]; /* but gives a null to one who may only peek */
+
+/* This one gives a null to one who may only peek, and then whether the entity is a stream. */
+extern const char sql_try_receiving[];
 
 /* Given an entity, a count, a session token and a size.  Gives OUTBOUND_COLUMNS. */
 extern const char sql_receive[];
+
+/* Given a stream, a count and a size.  Gives OUTBOUND_COLUMNS, with tokens that lock nothing. */
+extern const char sql_preview[];
+
+/* Given a stream and such tokens.  Gives the positions of those not received, from 1 and in order.
+ */
+extern const char sql_confirm_preview[];
 
 /*
  * Given an entity, a count, a first sequence number, a session id and a size.  Gives
