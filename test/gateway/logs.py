@@ -85,8 +85,8 @@ class Logs(ClientTest):
                 self.connect_anonymously().put_token(replay, audience)
             self.assertEqual(self.gateway.status_of("GET", "/" + audience.split("/", 3)[3], replay), 401)
 
-    def test_the_manuals_proof_for_sql_clients(self):
-        manual = Path(__file__).parents[2].joinpath("docs/rights.md").read_text()
+    def test_the_documented_proof_for_sql_clients(self):
+        manual = Path(__file__).parents[2].joinpath("src/auth/README.md").read_text()
         names = {"base64": base64, "hmac": hmac, "re": re, "urllib": urllib}
         exec(re.search(r"^def with_proof.*?(?=^```)", manual, re.DOTALL | re.MULTILINE)[0], names)
 

@@ -8,7 +8,6 @@ use Sbmsg::Node;
 use Test::More;
 
 my $node = Sbmsg::Node->start_new('topology');
-my $manual = slurp_file('docs/topology.md');
 
 sub apply
 {
@@ -16,15 +15,17 @@ sub apply
 	return $node->query("SELECT * FROM sb.apply_topology(\$document\$$document\$document\$, '')", $database);
 }
 
-sub manual_block
+sub first_block
 {
-	my ($language) = @_;
-	my ($block) = $manual =~ /^```$language\n(.*?)\n```$/ms;
+	my ($page, $language) = @_;
+	my ($block) = slurp_file($page) =~ /^```$language\n(.*?)\n```$/ms;
 	return $block;
 }
 
 $node->query('\i examples/topologies/decoupling.sql');
-is($node->query('SELECT sb.topology_diagram()'), manual_block('mermaid'), "the manual shows the ERP example's diagram");
+is( $node->query('SELECT sb.topology_diagram()'),
+	first_block('examples/topologies/README.md', 'mermaid'),
+	'the ERP example shows its diagram');
 is(apply(slurp_file('examples/topologies/erp.json')), '', 'erp.json describes the same topology');
 
 my $export = $node->query('SELECT jsonb_pretty(sb.export_topology())');
@@ -32,7 +33,7 @@ $node->create_database($_) for qw(copy manual);
 apply($export, 'copy');
 is($node->query('SELECT jsonb_pretty(sb.export_topology())', 'copy'), $export, 'an export is reproduced in another database');
 like(
-	apply(manual_block('json'), 'manual'),
+	apply(first_block('docs/topology.md', 'json'), 'manual'),
 	qr/\Abilling\|created\nsales\|created\nsales\/subscriptions\/large\|created\z/,
 	"the manual's document applies");
 
