@@ -69,7 +69,7 @@ SELECT sb.send('t', :'large'), sb.send('t', 'later', delay => '1 h');
 SELECT is(sb.purge('t'), 1::bigint, 'a topic holds only its scheduled messages');
 SELECT is(sb.purge('t/subscriptions/a'), 1::bigint, 'a subscription is purged alone');
 SELECT ok(body = :'large', 'and another keeps the body that they shared') FROM sb.peek('t/subscriptions/b');
-SELECT sb.purge('t/subscriptions/b');
+SELECT sb.purge('t/subscriptions/b'), sb.purge('full');
 SELECT eventually('count(*) FROM sb.shared_body', '0', 'until it is purged too');
 
 SELECT sb.create_queue('s', requires_session => true, lock_duration => '1 h');
