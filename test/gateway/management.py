@@ -121,7 +121,7 @@ class Messages(ManagementTest):
         self.assertEqual([message_of(entry).body for entry in locked], [b"a", b"b"])
         self.db.call("complete", lock_token=locked[0]["lock-token"])
         self.assertEqual([list(entry) for entry in self.receive_deferred(queue, [c], 0)], [["message"]])
-        self.assertEqual(self.stored(queue, "body, state"), [("b", "locked")])
+        self.assertEqual(self.stored(queue, "body, state, consumer"), [("b", "locked", "test")])
 
     def test_a_deferred_message_peeks_as_deferred_while_it_is_locked(self):
         queue = self.queue_with("locked and deferred", "deferred")

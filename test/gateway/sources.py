@@ -31,6 +31,20 @@ class Sources(ClientTest):
                 self.receiver(deleting, address=queue, **source).receive()
         self.assertEqual(self.stored(queue, "body, state, delivery_count"), [("kept", "active", 0)])
 
+    def test_a_lock_shows_what_its_client_calls_itself(self):
+        queue = self.queue_with("by property", "by target", "by container", "odd")
+        self.client.attach(role=True, source=described(SOURCE, [queue]), target=described(TARGET, ["link"]),
+                           properties={symbol("com.microsoft:receiver-name"): "billing"}).receive()
+        for name in "shipping", None, "\u00e9\n" + "x" * 100:
+            self.client.receiver(queue, name=name).receive()
+        self.assertEqual(self.stored(queue, "consumer"), ["billing", "shipping", "test", "???" + "x" * 60])
+
+    def test_so_does_the_lock_on_a_session(self):
+        queue = self.queue_with(requires_session=True)
+        self.client.receiver(queue, session="a", name="carts")
+        self.assertEqual(self.db.rows("SELECT session_id, consumer FROM sb.sessions WHERE entity = %s", queue),
+                         [("a", "carts")])
+
     def test_browsing(self):
         self.assert_refused('distribution mode "copy"', distribution_mode=symbol("copy"))
         self.assert_refused("distribution mode", distribution_mode=symbol("unheard-of"))

@@ -8,6 +8,7 @@
  */
 #include "amqp/consumer.h"
 #include "amqp/deleter.h"
+#include "amqp/identifier.h"
 #include "amqp/outbox.h"
 #include "amqp/source.h"
 #include "db/watch.h"
@@ -136,8 +137,8 @@ on_received(const Job *job, const Failure *failure, void *context)
 	forget_receive(consumer);
 	if (failure == NULL)
 	{
-		consumer->may_have_messages |= may_have_left_some(consumer, job_result(job, 0));
-		hand_over(consumer, job_result(job, 0));
+		consumer->may_have_messages |= may_have_left_some(consumer, job_result(job, 1));
+		hand_over(consumer, job_result(job, 1));
 
 		/* The link was opened by a client that could only peek, and has since been granted more. */
 		if (consumer->watch == NULL && !consumer->link.has_ended)
@@ -163,6 +164,7 @@ start_receive(Consumer *consumer)
 
 	consumer->asked_for = (int) MIN(room_of(consumer), MAX_RECEIVE_MESSAGES);
 	job_expect_bulk(job);
+	identifier_add_query(job, link);
 	job_query(job, previews(consumer) ? sql_preview : sql_receive);
 	job_text(job, link->path);
 	job_int(job, consumer->asked_for);

@@ -3,6 +3,7 @@
  *		A receiving link's hold on a session.
  */
 #include "amqp/hold.h"
+#include "amqp/identifier.h"
 #include "amqp/source.h"
 #include "base/queue.h"
 #include "db/row.h"
@@ -213,8 +214,8 @@ on_tried(const Job *job, const Failure *failure, void *context)
 	hold->is_trying = false;
 	if (failure != NULL)
 		link_end(hold->link, failure);
-	else if (PQntuples(job_result(job, 0)) > 0)
-		take_session(hold, (Row){job_result(job, 0), 0});
+	else if (PQntuples(job_result(job, 1)) > 0)
+		take_session(hold, (Row){job_result(job, 1), 0});
 	else if (hold->is_out_of_time || hold->link->has_ended)
 		give_up(hold);
 	else if (hold->session_id != NULL)
@@ -238,6 +239,7 @@ try_to_accept(Hold *hold)
 {
 	Job *job = job_new(link_token(hold->link), on_tried, hold);
 
+	identifier_add_query(job, hold->link);
 	job_query(job, sql_accept_session);
 	job_text(job, hold->link->path);
 	job_text(job, hold->session_id);

@@ -2,6 +2,7 @@
  * management_messages.c
  *		The management operations on messages.
  */
+#include "amqp/identifier.h"
 #include "amqp/management_fields.h"
 #include "amqp/management_operations.h"
 #include "base/program.h"
@@ -224,6 +225,7 @@ prepare_receive_deferred(const Request *request, Job *job, Failure *failure)
 		!read_session_id(request, &session_id, failure))
 		return false;
 
+	identifier_add_query(job, request_associated_link(request));
 	job_query(job, sql_receive_deferred);
 	job_text(job, request->entity);
 	job_int(job, MAX_DEFERRED_BYTES);
@@ -248,7 +250,7 @@ lock_tokens_of(const PGresult *messages)
 static int
 answer_receive_deferred(Request *request, const Job *job, GByteArray *out, Failure *failure)
 {
-	const PGresult *messages = job_result(job, 0);
+	const PGresult *messages = job_result(job, 1);
 	bool deletes = amqp_lookup(&request->body, "receiver-settle-mode").bits == 0;
 
 	if (row_bool((Row){messages, 0}, PQfnumber(messages, "is_too_large")))

@@ -261,6 +261,23 @@ request_associated_session(const Request *request)
 				: NULL;
 }
 
+const Link *
+request_associated_link(const Request *request)
+{
+	AmqpValue property = amqp_lookup(&request->properties, "associated-link-name");
+	g_autofree char *name = amqp_text(&property);
+
+	for (GList *each = request->link->connection->links.head; each != NULL && name != NULL;
+		 each = each->next)
+	{
+		const Link *link = each->data;
+
+		if (link->endpoint != NULL && g_strcmp0(link->endpoint->name, name) == 0)
+			return link;
+	}
+	return request->link;
+}
+
 Bytes
 request_session_token(const Request *request, const char *session_id)
 {

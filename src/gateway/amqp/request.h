@@ -52,6 +52,9 @@ extern void request_fail(Request *request, const Failure *failure);
  */
 extern char *request_associated_session(const Request *request);
 
+/* The link that "associated-link-name" names, or else the request's own. */
+extern const Link *request_associated_link(const Request *request);
+
 /* The token of this session, if a link of the same connection holds it; else absent. */
 extern Bytes request_session_token(const Request *request, const char *session_id);
 

@@ -26,6 +26,9 @@ extern const char sql_try_receiving[];
 /* Given an entity, a count, a session token and a size.  Gives OUTBOUND_COLUMNS. */
 extern const char sql_receive[];
 
+/* $1 is what sb.messages is to show as the consumer of the locks that this transaction takes. */
+extern const char sql_name_consumer[];
+
 /* Given a stream, a count and a size.  Gives OUTBOUND_COLUMNS, with tokens that lock nothing. */
 extern const char sql_preview[];
 

@@ -47,6 +47,7 @@ typedef enum Performative
 /* The fields that are read, by their places. */
 enum
 {
+	OPEN_CONTAINER_ID = 0,
 	OPEN_MAX_FRAME_SIZE = 2,
 	OPEN_IDLE_TIMEOUT = 4,
 	OPEN_PROPERTIES = 9,

@@ -37,6 +37,7 @@ transport_free(Transport *transport)
 	g_hash_table_unref(transport->sessions);
 	g_byte_array_unref(transport->frame);
 	g_free(transport->product);
+	g_free(transport->container_id);
 	g_free(transport);
 }
 
@@ -67,6 +68,7 @@ take_open(Transport *transport, const Frame *frame, Failure *failure)
 	transport->max_frame_size = MIN(size, MAX_FRAME_SIZE);
 	transport->client_idle_timeout = frame_number(frame, OPEN_IDLE_TIMEOUT);
 	transport->product = amqp_text(&product);
+	transport->container_id = amqp_text(&frame->fields[OPEN_CONTAINER_ID]);
 	send_open(transport);
 	return true;
 }

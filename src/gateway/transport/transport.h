@@ -202,6 +202,7 @@ struct Transport
 	uint32_t client_idle_timeout; /* 0 for none */
 	uint32_t max_frame_size;	  /* of what we send */
 	char *product;				  /* what the client calls itself, or NULL */
+	char *container_id;			  /* or NULL */
 
 	GHashTable *by_client_channel; /* the sessions that the client has not ended */
 	GHashTable *sessions;		   /* all of them, by our channel */
