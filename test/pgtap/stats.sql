@@ -36,6 +36,10 @@ INSERT INTO steps (step) VALUES
     ($$sb.receive('s', session_token => current_setting('test.session')::uuid)$$),
     ($$sb.renew_session(current_setting('test.session')::uuid)$$),
     ($$sb.close_session(current_setting('test.session')::uuid)$$),
+    ($$sb.edit(entity, sequence_number, 'much longer') FROM sb.messages WHERE entity = 'q' AND body = 'later'$$),
+    ($$sb.reschedule('q', ARRAY(SELECT sequence_number FROM sb.messages), now() + '2 h')$$),
+    ($$sb.unlock('q')$$),
+    ($$sb.move('t/subscriptions/a', 't/subscriptions/a/$deadletterqueue')$$),
     ($$sb.purge('q', states => '{scheduled}')$$),
     ($$sb.drop_entity('t/subscriptions/a')$$),
     ($$sb.reset_hints()$$);
@@ -70,10 +74,10 @@ CREATE FUNCTION totals(path text) RETURNS text LANGUAGE sql AS $$
     SELECT coalesce(string_agg(left(key, -6) || ':' || value, ' ' ORDER BY key), '')
     FROM sb.stats s, jsonb_each_text(to_jsonb(s)) WHERE entity = path AND key LIKE '%total' AND value <> '0';
 $$;
-SELECT is(totals(path), expected, 'the totals of ' || path || ' count what was committed') FROM (VALUES
-    ('q', 'abandoned:1 completed:2 dead_lettered:2 duplicate:1 received:8 sent:9'),
+SELECT is(totals(path), expected, 'the totals of ' || path || ' count what was committed, and deliveries that were undone') FROM (VALUES
+    ('q', 'abandoned:1 completed:2 dead_lettered:2 duplicate:1 received:8 rolled_back:8 sent:9'),
     ('source', 'forwarded:2 sent:3'),
-    ('slow', 'received:1 sent:2'),
+    ('slow', 'received:1 rolled_back:1 sent:2'),
     ('t', 'sent:4 unrouted:1'),
     ('t/subscriptions/b', 'dead_lettered:1 sent:1'),
     ('off', '')) cases (path, expected);
@@ -91,7 +95,7 @@ SELECT gauges('timed'), sleep_past(available_at) FROM sb.messages WHERE entity =
 SELECT is(gauges('timed'), '1 0 0 0', 'a delay ends');
 SELECT sb.send(path, 'm', ttl => '10 ms') FROM unnest('{timed, mourned}'::text[]) path;
 SELECT eventually($$totals('mourned')$$, 'dead_lettered:1 expired:1 sent:1', 'an expiry counts when it dead-letters');
-SELECT eventually($$totals('timed')$$, 'abandoned:1 expired:1 received:2 sent:2', 'and when it drops');
+SELECT eventually($$totals('timed')$$, 'abandoned:1 expired:1 lapsed:1 received:2 sent:2', 'and when it drops');
 
 -- A session's messages are locked for as long as it is.
 BEGIN;
