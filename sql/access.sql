@@ -24,6 +24,7 @@ SELECT proname, format('sb.%I(%s)', proname, (
              WHEN name = 'subscription' THEN 't/subscriptions/s'
              WHEN type = 'uuid'::regtype THEN :'lock_token'
              WHEN type = 'uuid[]'::regtype THEN format('{%s}', :'lock_token')
+             WHEN type = 'timestamptz'::regtype THEN 'now'
              WHEN type = 'text'::regtype THEN 'q'
              WHEN type::regtype::text ~ '(\[\]|array)$' THEN '{1}'
              ELSE '1'
