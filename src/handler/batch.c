@@ -160,8 +160,8 @@ static const char *
 describe_failure(const RoutineCall *call)
 {
 	if (call->timed_out)
-		return psprintf("the handler's routine exceeded its timeout of %s",
-						sbmsg_duration_print(call->limit));
+		return psprintf("the handler's routine exceeded its timeout of %lld ms",
+						(long long) (call->limit / MILLISECONDS(1)));
 	if (call->error->sqlerrcode == ERRCODE_INVALID_TRANSACTION_TERMINATION)
 		return "a handler's routine cannot commit or roll back: it runs in the transaction that "
 			   "settles its message";
@@ -390,7 +390,7 @@ recover(ErrorData *error)
 	sbmsg_handler_state_unlock(state);
 	error->elevel = WARNING;
 	ThrowErrorData(error);
-	return BATCH_TROUBLE;
+	return BATCH_STOPPED;
 }
 
 /*

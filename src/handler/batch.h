@@ -12,10 +12,9 @@
 
 typedef enum BatchResult
 {
-	BATCH_WORKED,  /* there may be more to do at once */
-	BATCH_IDLE,	   /* there is nothing to do before the wake-up */
-	BATCH_TROUBLE, /* an error that no message is to blame for */
-	BATCH_STOPPED  /* the handler is gone or cannot run, or needs a worker with another role */
+	BATCH_WORKED, /* there may be more to do at once */
+	BATCH_IDLE,	  /* there is nothing to do before the wake-up */
+	BATCH_STOPPED /* this worker can do nothing for the handler, and should exit */
 } BatchResult;
 
 extern BatchResult sbmsg_batch_run(const SharedKey *handler, NextWakeup *wakeup);

@@ -10,7 +10,6 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/objectaccess.h"
-#include "commands/async.h"
 #include "commands/prepare.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
@@ -27,7 +26,6 @@
 #include "auth/token.h"
 #include "entity/consumers.h"
 #include "handler/call.h"
-#include "notify/listen.h"
 
 /* A routine that goes on for this long after it was cancelled has its worker ended. */
 #define CANCEL_GRACE_MS 1000
@@ -123,14 +121,15 @@ run_to_the_end(const RoutineCall *call)
 	AtEOXact_GUC(false, settings);
 }
 
-/* Removes what a routine may have tied to the connection, and a rollback would not remove. */
-void
-sbmsg_handler_call_leave_nothing(void)
+/*
+ * Removes what a routine may have tied to the connection, and a rollback would not remove.  It
+ * cannot have listened, since LISTEN and sb.listen() both refuse a background process.
+ */
+static void
+reset_connection(void)
 {
 	DropAllPreparedStatements();
 	LockReleaseSession(USER_LOCKMETHOD);
-	Async_UnlistenAll();
-	sbmsg_listen_end_all();
 	sbmsg_consumer_leave_all();
 	sbmsg_token_forget_challenge();
 	sbmsg_caller_forget_tokens();
@@ -186,5 +185,5 @@ sbmsg_handler_call(RoutineCall *call)
 	MemoryContextSwitchTo(caller);
 	CurrentResourceOwner = owner;
 	call->set_constraints = constraints_were_set;
-	sbmsg_handler_call_leave_nothing();
+	reset_connection();
 }

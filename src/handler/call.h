@@ -24,6 +24,5 @@ typedef struct RoutineCall
 extern void sbmsg_handler_call_init(void);
 extern void sbmsg_handler_call(RoutineCall *call);
 extern bool sbmsg_handler_call_is_overdue(void);
-extern void sbmsg_handler_call_leave_nothing(void);
 
 #endif

@@ -88,6 +88,8 @@ could_call(Maintenance *maintenance, const HandlerRow *row, const HandlerState *
 	else if (!sbmsg_routine_find(maintenance->store, row, source, routine, &ignored) ||
 			 sbmsg_handler_row_restore_is_open())
 		come_again_by(maintenance, now + STOPPED_POLL_INTERVAL);
+	else if (!sbmsg_handler_row_try_share(row->mailbox))
+		maintenance->wakeup->blocked = true;
 	else if (state->idle > 0)
 		come_again_by(maintenance, now + GROWTH_DELAY);
 	else

@@ -29,7 +29,11 @@
 /* How long a database's worker waits for a handler's to make way, before that is ended. */
 #define MAINTENANCE_PATIENCE SECONDS(1)
 
-#define FAILED_START_DELAY SECONDS(5)
+/* The same for a handler that has no worker, while another has several. */
+#define HANDLER_PATIENCE SECONDS(5)
+
+/* How long a handler gets no new worker, after one has failed through no fault of a message. */
+#define TROUBLE_DELAY SECONDS(5)
 
 /* A worker that has not been seen to stop. */
 typedef struct Launch
@@ -78,7 +82,7 @@ count_launches(const SharedKey *handler)
 }
 
 static void
-reap_launches(TimestampTz now)
+reap_launches(void)
 {
 	ListCell *cell;
 
@@ -95,10 +99,7 @@ reap_launches(TimestampTz now)
 			if (launch->was_ended)
 				state->excused--;
 			else if (state->starts == launch->earlier_starts)
-			{
-				state->not_before = now + FAILED_START_DELAY;
 				sbmsg_handler_state_note_trouble(state, "its worker exited as it started");
-			}
 			sbmsg_handler_state_unlock(state);
 		}
 		launches = foreach_delete_current(launches, cell);
@@ -175,6 +176,29 @@ yield_to_maintenance(const LaunchRound *round)
 	{
 		end_worker(llast(launches));
 		deadline = NEVER;
+	}
+}
+
+/* Keeps the long calls of one handler from holding every slot.  Its oldest worker is never ended.
+ */
+static void
+yield_to_handler(const HandlerState *needy, TimestampTz now)
+{
+	static TimestampTz ended_at;
+
+	if (needy == NULL || needy->running > 0 ||
+		now < Max(needy->wanted_since, ended_at) + HANDLER_PATIENCE)
+		return;
+	for (int i = list_length(launches) - 1; i >= 0; i--)
+	{
+		Launch *launch = list_nth(launches, i);
+
+		if (count_launches(&launch->handler) > 1)
+		{
+			end_worker(launch);
+			ended_at = now;
+			return;
+		}
 	}
 }
 
@@ -288,7 +312,7 @@ sbmsg_launch_handlers(LaunchRound *round)
 	List *states;
 	ListCell *cell;
 
-	reap_launches(round->now);
+	reap_launches();
 	leave_wanted_databases();
 	yield_to_maintenance(round);
 	states = sbmsg_handler_state_list();
@@ -306,7 +330,7 @@ sbmsg_launch_handlers(LaunchRound *round)
 		/* One of its workers is starting or exiting, and may be all that it needs. */
 		if (count_launches(&state->key) != state->running)
 			next = Min(next, round->now + START_POLL_INTERVAL);
-		else if (needy != NULL || state->not_before > round->now ||
+		else if (needy != NULL || state->trouble.at + TROUBLE_DELAY > round->now ||
 				 !list_member_oid(round->usable_databases, state->key.database) ||
 				 sbmsg_launch_database_is_wanted(state->key.database))
 			continue;
@@ -319,6 +343,7 @@ sbmsg_launch_handlers(LaunchRound *round)
 		}
 	}
 
+	yield_to_handler(needy, round->now);
 	foreach(cell, states)
 		set_make_way(lfirst(cell), round->maintenance_lacks_slot ||
 									   list_length(launches) > sbmsg_launch_limit() ||

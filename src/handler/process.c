@@ -31,8 +31,6 @@
 /* A worker that is asked to make way for another handler's works for at least this long. */
 #define TURN MILLISECONDS(250)
 
-#define TROUBLE_DELAY SECONDS(5)
-
 int sbmsg_handler_idle_timeout = 10 * 1000;
 
 static HandlerAssignment assignment;
@@ -176,9 +174,7 @@ sbmsg_handler_main(Datum argument)
 			proc_exit(0);
 		if (result == BATCH_WORKED)
 			pgstat_report_stat(false);
-		else if (result == BATCH_IDLE)
-			sleep_until(sbmsg_waiters_plan(Min(sbmsg_wakeup_time(&wakeup, now), leave_at)));
 		else
-			sleep_until(now + TROUBLE_DELAY);
+			sleep_until(sbmsg_waiters_plan(Min(sbmsg_wakeup_time(&wakeup, now), leave_at)));
 	}
 }

@@ -46,7 +46,6 @@ typedef struct HandlerState
 
 	/* The launcher sets these. */
 	TimestampTz launched_at;
-	TimestampTz not_before; /* a worker has failed to start */
 	bool must_make_way;
 	int excused; /* workers that it is ending, through no fault of their messages */
 
