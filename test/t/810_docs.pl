@@ -98,7 +98,7 @@ $node->query('CREATE DATABASE readme');
 check_examples('README.md', 'readme');
 check_examples('docs/tutorial.md', 'postgres');
 
-for my $name (qw(consumers duplicates forwarding gateway history messages operating rights rules))
+for my $name (qw(consumers duplicates forwarding gateway history messages operating rights rules sessions short-lived))
 {
 	$node->create_database($name);
 	check_examples("docs/$name.md", $name);
@@ -150,7 +150,7 @@ is($node->query("SELECT move_jobs(1); $left_in_pgmq", 'pgmq'), qq{1\n"held","lar
 
 my @pages = glob 'docs/*.md';
 is(join(' ', broken_links_of($_)), '', "the links of $_ resolve")
-  for 'README.md', 'CHANGELOG.md', @pages, glob '{bench,examples,examples/*,test/*}/README.m[d]';
+  for @pages, glob '*.md {bench,examples,examples/*,src,src/*,src/*/*,test,test/*}/README.m[d]';
 check_named('README.md', 'pages', @pages);
 
 my @interface = rows(
