@@ -27,7 +27,7 @@
 #include "storage/sequence.h"
 
 /* How much may be kept for the sake of inserting several messages at once. */
-#define MAX_BATCH_SCRATCH ((Size) 64 * 1024)
+#define MAX_BATCH_SCRATCH ((Size) 512 * 1024)
 
 static void
 report_disabled(const Entity *entity)

@@ -86,7 +86,7 @@ static TaskResult
 pass_released(Store *store, RangeWork *work, Snapshot snapshot, int *budget)
 {
 	CleanUp clean_up = {
-		snapshot, sbmsg_body_reference_open(store, snapshot, budget),
+		snapshot, sbmsg_body_reference_open(store, snapshot, work->pass.last.major, budget),
 		AllocSetContextCreate(CurrentMemoryContext, "sbmsg copy list", ALLOCSET_DEFAULT_SIZES)};
 	DatabaseState *database;
 	RangeScan bodies;

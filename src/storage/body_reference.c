@@ -58,6 +58,7 @@ struct ReferenceSearch
 {
 	MemoryContext context;
 	int *budget;
+	int64 last_id; /* that will be asked about; few of its copies have higher numbers */
 	int allowance; /* of entries, for the window that is being filled */
 	RangeScan copies;
 	HTAB *mailboxes; /* of Window */
@@ -65,9 +66,12 @@ struct ReferenceSearch
 	Window index_windows[NUM_BODY_INDEXES];
 };
 
-/* Prepares to search under an MVCC snapshot.  Each index entry read is taken from the budget. */
+/*
+ * Prepares to search under an MVCC snapshot, reading ahead for the bodies up to that id.  Each
+ * index entry that is read is taken from the budget.
+ */
 ReferenceSearch *
-sbmsg_body_reference_open(Store *store, Snapshot snapshot, int *budget)
+sbmsg_body_reference_open(Store *store, Snapshot snapshot, int64 last_id, int *budget)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "sbmsg references", ALLOCSET_DEFAULT_SIZES);
@@ -78,6 +82,7 @@ sbmsg_body_reference_open(Store *store, Snapshot snapshot, int *budget)
 	Assert(IsMVCCSnapshot(snapshot));
 	search->context = context;
 	search->budget = budget;
+	search->last_id = last_id;
 	search->mailboxes =
 		hash_create("sbmsg windows", 64, &options, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	sbmsg_range_scan_open(&search->copies, store, INDEX_MESSAGE_NUMBER, 1, snapshot,
@@ -164,7 +169,7 @@ move_window(ReferenceSearch *search, RangeScan *scan, Window *window, int64 key)
 	if (window->answered > 0 && key > window->last)
 		stride = (key - window->first) / window->answered;
 	window->first = key;
-	window->last = key + stride * entries;
+	window->last = Max(key, Min(key + stride * entries, search->last_id));
 	window->answered = window->count = 0;
 
 	if (window->mailbox != 0)

@@ -20,7 +20,8 @@ typedef enum BodyUse
 
 typedef struct ReferenceSearch ReferenceSearch;
 
-extern ReferenceSearch *sbmsg_body_reference_open(Store *store, Snapshot snapshot, int *budget);
+extern ReferenceSearch *sbmsg_body_reference_open(Store *store, Snapshot snapshot, int64 last_id,
+												  int *budget);
 extern BodyUse sbmsg_body_reference_find(ReferenceSearch *search, int64 body_id,
 										 const MessageKey *copies, int copy_count);
 extern void sbmsg_body_reference_close(ReferenceSearch *search);

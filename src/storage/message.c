@@ -11,6 +11,7 @@
 #include "access/xact.h"
 #include "utils/datum.h"
 
+#include "order.h"
 #include "schedule/entity.h"
 #include "storage/body.h"
 #include "storage/cache.h"
@@ -19,6 +20,9 @@
 #include "storage/message.h"
 #include "storage/message_row.h"
 #include "storage/row.h"
+
+/* Enough for a page of thin rows in each of a dozen mailboxes. */
+#define MAX_GATHERED_ROWS 512
 
 /* A row that has yet to be inserted. */
 typedef struct Gathered
@@ -136,39 +140,85 @@ sbmsg_message_insert_lease(Store *store, const Entity *entity, const Message *lo
 	insert_row(store, entity, lock, durability_of_lease());
 }
 
-/* Inserts the rows that sbmsg_message_gather() has put aside, if there are any. */
-void
-sbmsg_message_write_gathered(Store *store)
+/* Inserts up to MAX_ROWS_AT_ONCE gathered rows, and reports them. */
+static void
+insert_gathered(Store *store, const ListCell *cells, int count)
 {
-	List *gathered = store->gathered;
 	Datum values[MAX_ROWS_AT_ONCE][NUM_MESSAGE_COLUMNS];
 	bool nulls[MAX_ROWS_AT_ONCE][NUM_MESSAGE_COLUMNS];
 	RowImage images[MAX_ROWS_AT_ONCE];
 	Durability durability = MAY_SKIP_FLUSH;
+	const Entity *reported = NULL;
 
-	if (gathered == NIL)
-		return;
-	store->gathered = NIL;
 	for (int i = 0; i < MAX_ROWS_AT_ONCE; i++)
 		images[i] = (RowImage){values[i], nulls[i]};
-	for (int i = 0; i < list_length(gathered); i++)
+	for (int i = 0; i < count; i++)
 	{
-		const Gathered *row = list_nth(gathered, i);
+		const Gathered *row = lfirst(&cells[i]);
 
 		sbmsg_message_row_encode(&row->message, images[i]);
 		if (row->durability == FLUSH_AT_COMMIT)
 			durability = FLUSH_AT_COMMIT;
 	}
-	sbmsg_row_insert_many(store, TABLE_MESSAGE, images, list_length(gathered), durability);
-	for (int i = 0; i < list_length(gathered); i++)
+	sbmsg_row_insert_many(store, TABLE_MESSAGE, images, count, durability);
+	for (int i = 0; i < count; i++)
 	{
-		const Gathered *row = list_nth(gathered, i);
+		const Gathered *row = lfirst(&cells[i]);
 
 		record_new_version(store, row->entity, &row->message);
-		if (i == 0 || row->entity != ((const Gathered *) list_nth(gathered, i - 1))->entity)
+		if (row->entity != reported)
 			TELL_OBSERVERS(inserted, store, row->entity);
+		reported = row->entity;
 	}
+}
+
+static int
+compare_keys(const ListCell *a, const ListCell *b)
+{
+	const Message *first = &((const Gathered *) lfirst(a))->message;
+	const Message *second = &((const Gathered *) lfirst(b))->message;
+
+	return first->mailbox != second->mailbox
+			   ? sbmsg_compare_int64(&first->mailbox, &second->mailbox)
+			   : sbmsg_compare_int64(&first->sequence_number, &second->sequence_number);
+}
+
+/*
+ * Inserts the rows that sbmsg_message_gather() has put aside, if there are any.
+ *
+ * They go in key order, so that a page has the rows of few mailboxes.  A receiver then reads few
+ * pages, and a subscription that lags does not keep the pages of the others from being reused.
+ */
+void
+sbmsg_message_write_gathered(Store *store)
+{
+	List *gathered = store->gathered;
+
+	if (gathered == NIL)
+		return;
+	store->gathered = NIL;
+	list_sort(gathered, compare_keys);
+	for (int done = 0; done < list_length(gathered); done += MAX_ROWS_AT_ONCE)
+		insert_gathered(store, list_nth_cell(gathered, done),
+						Min(list_length(gathered) - done, MAX_ROWS_AT_ONCE));
 	list_free_deep(gathered);
+}
+
+/* Rows that are all of one entity gain nothing from waiting for more than fill an insert. */
+static bool
+has_gathered_enough(const List *gathered)
+{
+	ListCell *cell;
+
+	if (list_length(gathered) != MAX_ROWS_AT_ONCE)
+		return list_length(gathered) == MAX_GATHERED_ROWS;
+	foreach(cell, gathered)
+	{
+		if (((const Gathered *) lfirst(cell))->entity !=
+			((const Gathered *) linitial(gathered))->entity)
+			return false;
+	}
+	return true;
 }
 
 /*
@@ -195,7 +245,7 @@ sbmsg_message_gather(Store *store, const Entity *entity, const Message *message)
 	store->gathered = lappend(store->gathered, row);
 	store->write_gathered = sbmsg_message_write_gathered;
 	TELL_OBSERVERS(resized, entity, message->size);
-	if (list_length(store->gathered) == MAX_ROWS_AT_ONCE)
+	if (has_gathered_enough(store->gathered))
 		sbmsg_message_write_gathered(store);
 }
 
