@@ -98,7 +98,7 @@ $node->query('CREATE DATABASE readme');
 check_examples('README.md', 'readme');
 check_examples('docs/tutorial.md', 'postgres');
 
-for my $name (qw(consumers duplicates forwarding gateway history messages operating rights rules sessions short-lived))
+for my $name (qw(consumers duplicates forwarding gateway handlers history messages operating rights rules sessions short-lived))
 {
 	$node->create_database($name);
 	check_examples("docs/$name.md", $name);

@@ -1,7 +1,7 @@
 """A scenario takes the options and the report.  Its docstring is its line in --help."""
 
-from . import (backlog, cycle, fan_out, gateway, held_snapshot, latency, notify, rabbitmq, routing, sessions, stats,
-               steady, storage, waiters)
+from . import (backlog, cycle, fan_out, gateway, handlers, held_snapshot, latency, notify, rabbitmq, routing, sessions,
+               stats, steady, storage, waiters)
 
 SHORT = {
     "batch-1": cycle.batch_1,
@@ -20,6 +20,8 @@ SHORT = {
     "storage": storage.storage,
     "stats": stats.many_entities,
     "sessions": sessions.sessions,
+    "handler": handlers.rate,
+    "handler-latency": handlers.latency,
     "gateway": gateway.gateway,
     "rabbitmq": rabbitmq.rabbitmq,
     "held-snapshot": held_snapshot.short,
