@@ -19,6 +19,9 @@ SELECT id FROM sb.stored_entity WHERE path = 'q' \gset
 SELECT sb.create_subscription('t', 'sessions', requires_session => true);
 SELECT session_token FROM sb.accept_session('t/subscriptions/sessions', 'held', lock_duration => '1h') \gset
 SELECT ctid FROM sb.stored_message WHERE sequence_number = :scheduled \gset
+CREATE FUNCTION handle(sb.message) RETURNS integer RETURN 1;
+SELECT sb.create_handler('other', 'handle');
+SELECT id AS other_id FROM sb.stored_entity WHERE path = 'other' \gset
 SELECT sb.set_azure_options('q', '{"Name": "Q"}');
 SELECT length(sb.create_access_key('monitor', 'pg_monitor'));
 
@@ -77,6 +80,10 @@ INSERT INTO trials VALUES
     ('unlock', 'manage', 't/subscriptions/sessions', $$sb.unlock('t/subscriptions/sessions', session_id => 'held')$$),
     ('_silent_locks', 'manage', 'namespace', $$count(*) FROM sb._silent_locks('infinity')$$),
     ('health', 'manage', 'namespace', $$sb.health()$$),
+    ('create_handler', 'manage', 'q', $$sb.create_handler('q', 'handle')$$),
+    ('drop_handler', 'manage', 'other', $$sb.drop_handler('other')$$),
+    ('handler_session_token', 'nothing', NULL, $$sb.handler_session_token()$$),
+    ('_handler_findings', 'manage', 'namespace', $$count(*) FROM sb._handler_findings()$$),
     ('_findings', 'manage', 'namespace', $$count(*) FROM sb._findings()$$),
     ('_open_deliveries', 'manage', 'namespace', $$count(*) FROM sb._open_deliveries()$$),
     ('_shared_memory', 'manage', 'namespace', $$count(*) FROM sb._shared_memory()$$),
@@ -135,6 +142,8 @@ INSERT INTO trials SELECT *, true FROM (VALUES
     ('stats', 'peek', 'q', $$FROM sb.stats WHERE entity = 'q'$$),
     ('stats', 'peek', :'s', $$FROM sb.stats WHERE entity = 't/subscriptions/s'$$),
     ('_stats', 'peek', 'q', format($$FROM sb._stats(%s) WHERE active IS NOT NULL$$, :id)),
+    ('handlers', 'peek', 'other', $$FROM sb.handlers$$),
+    ('_handler_status', 'peek', 'other', format($$FROM sb._handler_status(%s * 8) WHERE running IS NOT NULL$$, :other_id)),
     ('sessions', 'peek', 't/subscriptions/sessions', $$FROM sb.sessions$$),
     ('entities', 'peek', 'q', $$FROM sb.entities WHERE entity = 'q'$$),
     ('entities', 'peek', :'s', $$FROM sb.entities WHERE entity = 't/subscriptions/s'$$),
@@ -213,6 +222,7 @@ CALL sb.wait('{q, other}', '1min');
 RESET ROLE;
 
 SELECT sb.drop_access_key('monitor');
+DROP FUNCTION handle;
 SELECT count(sb.revoke(rights, role, entity)) FROM sb.grants;
 SELECT count(sb.drop_entity(entity)) FROM unnest('{q, other, t}'::text[]) entity;
 SELECT 'DROP ROLE ' || string_agg(role, ', ') AS drop_roles FROM holders \gset
