@@ -3,20 +3,248 @@
 -- Objects are replaced in place, since users' views and columns depend on them.
 -- sql/install/ says what each is for.  No message is rewritten.
 
--- Tables
+-- Existing tables
 
-ALTER TABLE sb.stored_message ADD redriven boolean, ADD rolled_back boolean;
-ALTER TABLE sb.stored_entity ADD forward_to_id bigint, ADD forward_dead_letters_to_id bigint,
-    ADD azure_options jsonb, ADD authorization_rules jsonb;
+ALTER TABLE sb.stored_message
+    ADD id_seed bigint, ADD listed_body_id bigint, ADD consumer text, ADD padding bytea, ADD only_copy boolean,
+    ADD redriven boolean, ADD rolled_back boolean, ADD renewed_at timestamptz, ADD dead_lettered_at timestamptz,
+    ALTER enqueued_sequence_number DROP NOT NULL, ALTER revision DROP NOT NULL,
+    DROP CONSTRAINT one_body,
+    ADD CONSTRAINT one_body CHECK (pg_catalog.num_nonnulls(body, body_bytes, body_id, listed_body_id) = 1),
+    SET (fillfactor = 45);
+
+ALTER TABLE sb.shared_body
+    ADD copies bytea, ADD properties jsonb, ADD property_types jsonb, ADD envelope bytea,
+    SET (autovacuum_analyze_threshold = 100000, vacuum_index_cleanup = on);
+
+-- The worker now looks at every shared body after a start, and so needs no notes.
+ALTER EXTENSION sbmsg DROP TABLE sb.released_body;
+DROP TABLE sb.released_body;
+
+ALTER TABLE sb.stored_entity
+    ADD paused boolean, ADD max_rate double precision, ADD retain interval, ADD stream boolean,
+    ADD forward_to_id bigint, ADD forward_dead_letters_to_id bigint, ADD azure_options jsonb,
+    ADD authorization_rules jsonb, ADD start_at timestamptz;
+
+-- The table's triggers call the library, which refuses to work until the tables are complete.
+ALTER TABLE sb.stored_entity DISABLE TRIGGER USER;
+UPDATE sb.stored_entity SET paused = false, stream = CASE kind WHEN 'subscription' THEN false END
+WHERE kind <> 'topic';
+
 ALTER TABLE sb.dropped_entity ADD pruned boolean;
-
-DROP INDEX sb.accepted_id_time;
-CREATE INDEX accepted_id_time ON sb.accepted_id (entity_id, accepted_at, sequence_number);
-COMMENT ON INDEX sb.accepted_id_time IS 'Internal: accepted ids by age';
 
 -- Only this takes a table off the list that pg_dump reads.
 ALTER EXTENSION sbmsg DROP TABLE sb.stored_access_key;
 ALTER EXTENSION sbmsg ADD TABLE sb.stored_access_key;
+
+-- Functions whose arguments change
+
+-- No command adds arguments to a function, and dropping it would take users' views and grants
+-- with it.  So it takes the arguments of sb._replacement(), which must only add some with
+-- defaults at the end.  A stored call gets its defaults when it is planned, and so stays good.
+CREATE PROCEDURE sb._take_arguments(routine regproc)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    UPDATE pg_proc p
+    SET pronargs = r.pronargs, pronargdefaults = r.pronargdefaults, proargtypes = r.proargtypes,
+        proargnames = r.proargnames, proargdefaults = r.proargdefaults
+    FROM pg_proc r
+    WHERE p.oid = routine AND r.pronamespace = p.pronamespace AND r.proname = '_replacement';
+    DROP FUNCTION sb._replacement;
+END
+$$;
+
+DROP FUNCTION sb._topology_carry_out, sb._topology_plain_json, sb._topology_read, sb._topology_setting, sb._topology_settings;
+
+-- A view must have a function to call throughout, so these go only once it has been replaced.
+ALTER FUNCTION sb._stats RENAME TO _former_stats;
+
+-- New and changed objects, in the order of sql/install/
+
+DROP INDEX sb.accepted_id_time;
+
+CREATE INDEX accepted_id_time ON sb.accepted_id (entity_id, accepted_at, sequence_number);
+COMMENT ON INDEX sb.accepted_id_time IS 'Internal: accepted ids by age';
+
+ALTER TABLE sb.stored_message ALTER mailbox SET (n_distinct = 200);
+
+ANALYZE sb.stored_message (mailbox);
+
+DROP INDEX sb.stored_message_session;
+
+CREATE INDEX stored_message_session ON sb.stored_message (mailbox, session_id text_pattern_ops, session_lock, sequence_number)
+    WITH (deduplicate_items = off)
+    WHERE session_lock IS NOT NULL;
+COMMENT ON CONSTRAINT one_body ON sb.stored_message IS 'Internal: a body is text, bytes or shared';
+COMMENT ON INDEX sb.stored_message_body IS 'Internal: the copies that their shared body does not list';
+COMMENT ON INDEX sb.stored_message_session IS 'Internal: the rows of each session';
+
+COMMENT ON TABLE sb.shared_body IS 'Internal: the large parts of messages, stored once for all their copies';
+
+CREATE TABLE sb.finished_message (
+    finished_at timestamptz NOT NULL,
+    later_number bigint NOT NULL,
+    delivery_count integer NOT NULL,
+    outcome text NOT NULL,
+    finished_by text,
+    mailbox bigint NOT NULL,
+    sequence_number bigint NOT NULL,
+    enqueued_sequence_number bigint NOT NULL,
+    enqueued_at timestamptz NOT NULL,
+    size integer NOT NULL,
+    hop_count smallint NOT NULL,
+    message_id text,
+    body text,
+    content_type text,
+    properties jsonb,
+    subject text,
+    correlation_id text,
+    body_bytes bytea,
+    body_id bigint,
+    expires_at timestamptz,
+    session_id text,
+    reply_to text,
+    scheduled_at timestamptz,
+    envelope bytea,
+    property_types jsonb,
+    to_address text,
+    reply_to_session_id text,
+    partition_key text,
+    last_error text,
+    dead_letter_reason text,
+    dead_letter_description text,
+    dead_letter_source text,
+    long_correlation_id text,
+    PRIMARY KEY (mailbox, finished_at, sequence_number)
+) USING heap WITH (
+    autovacuum_vacuum_threshold = 10000,
+    autovacuum_vacuum_scale_factor = 0.05,
+    autovacuum_vacuum_cost_delay = 0,
+    vacuum_truncate = false
+);
+
+ALTER TABLE sb.finished_message ALTER mailbox SET (n_distinct = 200);
+
+CREATE INDEX finished_message_body ON sb.finished_message (body_id) WHERE body_id IS NOT NULL;
+
+CREATE INDEX finished_message_id ON sb.finished_message (mailbox, message_id text_pattern_ops);
+
+CREATE INDEX finished_message_correlation ON sb.finished_message (mailbox, correlation_id text_pattern_ops)
+    WHERE correlation_id IS NOT NULL;
+
+CREATE INDEX finished_message_long_correlation ON sb.finished_message (mailbox, finished_at)
+    WHERE long_correlation_id IS NOT NULL;
+
+COMMENT ON TABLE sb.finished_message IS 'Internal: the finished messages that queues and subscriptions retain; read sb.history instead';
+COMMENT ON INDEX sb.finished_message_pkey IS 'Internal: finished messages by age';
+COMMENT ON INDEX sb.finished_message_body IS 'Internal: the finished messages that keep a shared body';
+COMMENT ON INDEX sb.finished_message_id IS 'Internal: finished messages by message id';
+COMMENT ON INDEX sb.finished_message_correlation IS 'Internal: finished messages by correlation id';
+COMMENT ON INDEX sb.finished_message_long_correlation IS 'Internal: the finished messages whose correlation id is too long to index';
+
+CREATE TABLE sb.published_message (
+    sender bigint NOT NULL,
+    newest_subscription bigint NOT NULL,
+    retained_at timestamptz,
+    for_streams boolean NOT NULL,
+    mailbox bigint NOT NULL,
+    sequence_number bigint NOT NULL,
+    enqueued_sequence_number bigint NOT NULL,
+    enqueued_at timestamptz NOT NULL,
+    size integer NOT NULL,
+    hop_count smallint NOT NULL,
+    message_id text,
+    body text,
+    content_type text,
+    properties jsonb,
+    subject text,
+    correlation_id text,
+    body_bytes bytea,
+    body_id bigint,
+    expires_at timestamptz,
+    session_id text,
+    reply_to text,
+    scheduled_at timestamptz,
+    envelope bytea,
+    property_types jsonb,
+    to_address text,
+    reply_to_session_id text,
+    partition_key text,
+    last_error text,
+    dead_letter_reason text,
+    dead_letter_description text,
+    dead_letter_source text,
+    long_correlation_id text,
+    PRIMARY KEY (mailbox, sequence_number)
+) USING heap WITH (
+    autovacuum_vacuum_threshold = 10000,
+    autovacuum_vacuum_scale_factor = 0.05,
+    autovacuum_vacuum_cost_delay = 0,
+    vacuum_truncate = false
+);
+
+CREATE INDEX published_message_body ON sb.published_message (body_id) WHERE body_id IS NOT NULL;
+
+CREATE INDEX published_message_expiry ON sb.published_message (mailbox, expires_at, sequence_number)
+    WHERE expires_at IS NOT NULL;
+
+ALTER TABLE sb.published_message ALTER mailbox SET (n_distinct = 200);
+
+CREATE INDEX published_message_time ON sb.published_message (mailbox, retained_at, sequence_number)
+    WHERE retained_at IS NOT NULL;
+
+CREATE INDEX published_message_id ON sb.published_message (mailbox, message_id text_pattern_ops)
+    WHERE retained_at IS NOT NULL;
+
+CREATE INDEX published_message_correlation ON sb.published_message (mailbox, correlation_id text_pattern_ops)
+    WHERE retained_at IS NOT NULL AND correlation_id IS NOT NULL;
+
+CREATE INDEX published_message_long_correlation ON sb.published_message (mailbox, retained_at)
+    WHERE retained_at IS NOT NULL AND long_correlation_id IS NOT NULL;
+
+COMMENT ON TABLE sb.published_message IS 'Internal: the messages that topics keep for streams and history';
+COMMENT ON INDEX sb.published_message_pkey IS 'Internal: published messages in order';
+COMMENT ON INDEX sb.published_message_body IS 'Internal: the published messages that keep a shared body';
+COMMENT ON INDEX sb.published_message_time IS 'Internal: retained messages by age';
+COMMENT ON INDEX sb.published_message_id IS 'Internal: retained messages by message id';
+COMMENT ON INDEX sb.published_message_correlation IS 'Internal: retained messages by correlation id';
+COMMENT ON INDEX sb.published_message_long_correlation IS 'Internal: the retained messages whose correlation id is too long to index';
+COMMENT ON INDEX sb.published_message_expiry IS 'Internal: published messages by expiry time';
+
+CREATE TABLE sb.log_position (
+    topic_id bigint NOT NULL,
+    reader bigint NOT NULL,
+    generation bigint NOT NULL,
+    revision bigint NOT NULL,
+    next_number bigint NOT NULL,
+    unfinished_number bigint NOT NULL,
+    copies_done integer NOT NULL,
+    gaps bigint[],
+    PRIMARY KEY (topic_id, reader, generation) WITH (deduplicate_items = off)
+) USING heap WITH (
+    fillfactor = 30,
+    autovacuum_vacuum_threshold = 1000,
+    autovacuum_vacuum_cost_delay = 0,
+    autovacuum_analyze_threshold = 100000,
+    vacuum_truncate = false
+);
+
+COMMENT ON TABLE sb.log_position IS 'Internal: how far each stream has read its topic''s log';
+COMMENT ON INDEX sb.log_position_pkey IS 'Internal: positions by topic and reader';
+
+CREATE TABLE sb.stored_handler (
+    mailbox bigint PRIMARY KEY,
+    concurrency integer NOT NULL,
+    role regrole,
+    timeout interval,
+    role_name text NOT NULL,
+    routine_schema text NOT NULL,
+    routine_name text NOT NULL,
+    routine_owner text NOT NULL
+) USING heap;
+
+COMMENT ON TABLE sb.stored_handler IS 'Internal: the routines that messages are given to; read sb.handlers instead';
+COMMENT ON INDEX sb.stored_handler_pkey IS 'Internal: handlers by mailbox';
 
 DO $$
 DECLARE
@@ -30,16 +258,30 @@ BEGIN
     PERFORM pg_catalog.pg_extension_config_dump('sb.stored_grant',
         'WHERE (scope = 0 OR scope IN (' || lasting || '))'
         ' AND (grantee::oid = 0 OR grantee::oid IN (SELECT r.oid FROM pg_catalog.pg_roles r))');
+    -- A dump names a handler's role only in role_name; see the table.
+    PERFORM pg_catalog.pg_extension_config_dump('sb.stored_handler',
+        'WHERE false UNION ALL SELECT h.mailbox, h.concurrency,'
+        ' CASE WHEN h.role IS NOT NULL AND r.oid IS NULL THEN 0::pg_catalog.regrole END, h.timeout,'
+        ' coalesce(r.rolname::pg_catalog.text COLLATE pg_catalog."default", h.role_name), h.routine_schema, h.routine_name, h.routine_owner'
+        ' FROM sb.stored_handler h LEFT JOIN pg_catalog.pg_roles r ON r.oid = h.role::pg_catalog.oid'
+        ' WHERE h.mailbox / 8 IN (' || lasting || ')');
     PERFORM pg_catalog.pg_extension_config_dump('sb.accepted_id',
         'WHERE entity_id IN (' || lasting || ')');
     PERFORM pg_catalog.pg_extension_config_dump('sb.stored_message',
         'WHERE mailbox / 8 IN (' || lasting || ')');
+    PERFORM pg_catalog.pg_extension_config_dump('sb.finished_message',
+        'WHERE mailbox / 8 IN (' || lasting || ')');
+    PERFORM pg_catalog.pg_extension_config_dump('sb.published_message',
+        'WHERE mailbox / 8 IN (' || lasting || ')');
+    PERFORM pg_catalog.pg_extension_config_dump('sb.log_position',
+        'WHERE reader % 8 = 0 AND reader / 8 IN (' || lasting || ')');
     PERFORM pg_catalog.pg_extension_config_dump('sb.shared_body',
-        'WHERE id IN (SELECT m.body_id FROM sb.stored_message m WHERE m.mailbox / 8 IN (' || lasting || '))');
+        'WHERE id IN (SELECT coalesce(m.listed_body_id, m.body_id) FROM sb.stored_message m'
+        ' WHERE m.mailbox / 8 IN (' || lasting || ')'
+        ' UNION ALL SELECT m.body_id FROM sb.finished_message m WHERE m.mailbox / 8 IN (' || lasting || ')'
+        ' UNION ALL SELECT m.body_id FROM sb.published_message m WHERE m.mailbox / 8 IN (' || lasting || '))');
 END
 $$;
-
--- Restores
 
 COMMENT ON FUNCTION sb._table_changed IS 'Internal: checks a write to a table by plain SQL, and resets the shared hints';
 
@@ -48,8 +290,9 @@ DECLARE
     name text;
     wanted record;
 BEGIN
-    FOREACH name IN ARRAY '{stored_entity, stored_rule, stored_grant, stored_access_key, accepted_id, stored_message,
-                            shared_body, released_body, dropped_entity}'::text[] LOOP
+    FOREACH name IN ARRAY '{stored_entity, stored_rule, stored_grant, stored_access_key, stored_handler, accepted_id, stored_message,
+                            shared_body, dropped_entity,
+                             finished_message, published_message, log_position}'::text[] LOOP
         FOR wanted IN SELECT * FROM (VALUES
             ('before_change', 'BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE'),
             ('after_change', 'AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE')) t (name, events)
@@ -63,8 +306,6 @@ BEGIN
     END LOOP;
 END
 $$;
-
--- Access keys in dumps
 
 ALTER TABLE sb.stored_access_key ENABLE ROW LEVEL SECURITY;
 
@@ -82,7 +323,6 @@ CREATE TABLE sb.dumped_access_key (
 ALTER TABLE sb.dumped_access_key ALTER digest SET STATISTICS 0;
 
 COMMENT ON TABLE sb.dumped_access_key IS 'Internal: always empty; the name under which a dump has the access keys';
-
 COMMENT ON INDEX sb.dumped_access_key_pkey IS 'Internal: lets a publication of all tables include this one';
 
 CREATE FUNCTION sb._access_keys_to_dump() RETURNS SETOF sb.dumped_access_key
@@ -124,12 +364,269 @@ ALTER TABLE sb.dumped_access_key ENABLE ALWAYS TRIGGER restore;
 
 COMMENT ON TRIGGER restore ON sb.dumped_access_key IS 'Internal: sends restored access keys on to their table';
 
--- Views
+CREATE FUNCTION sb._replacement(
+    name text DEFAULT NULL,
+    lock_duration interval DEFAULT NULL,
+    max_delivery_count integer DEFAULT NULL,
+    retry_delay interval DEFAULT NULL,
+    retry_delay_max interval DEFAULT NULL,
+    default_ttl interval DEFAULT NULL,
+    dead_letter_on_expiry boolean DEFAULT NULL,
+    requires_session boolean DEFAULT NULL,
+    duplicate_window interval DEFAULT NULL,
+    forward_to text DEFAULT NULL,
+    forward_dead_letters_to text DEFAULT NULL,
+    max_size_bytes bigint DEFAULT NULL,
+    max_message_bytes integer DEFAULT NULL,
+    auto_delete_on_idle interval DEFAULT NULL,
+    status text DEFAULT NULL,
+    express boolean DEFAULT NULL,
+    temporary boolean DEFAULT NULL,
+    metadata text DEFAULT NULL,
+    if_not_exists boolean DEFAULT false,
+    or_replace boolean DEFAULT false,
+    paused boolean DEFAULT NULL,
+    max_rate double precision DEFAULT NULL,
+    retain interval DEFAULT NULL
+) RETURNS text
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_create_queue';
+
+CALL sb._take_arguments('sb.create_queue');
+
+CREATE FUNCTION sb._replacement(
+    name text DEFAULT NULL,
+    default_ttl interval DEFAULT NULL,
+    duplicate_window interval DEFAULT NULL,
+    max_size_bytes bigint DEFAULT NULL,
+    max_message_bytes integer DEFAULT NULL,
+    auto_delete_on_idle interval DEFAULT NULL,
+    status text DEFAULT NULL,
+    express boolean DEFAULT NULL,
+    temporary boolean DEFAULT NULL,
+    metadata text DEFAULT NULL,
+    if_not_exists boolean DEFAULT false,
+    or_replace boolean DEFAULT false,
+    retain interval DEFAULT NULL
+) RETURNS text
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_create_topic';
+
+CALL sb._take_arguments('sb.create_topic');
+
+CREATE FUNCTION sb._replacement(
+    topic text,
+    name text,
+    filter text DEFAULT NULL,
+    correlation jsonb DEFAULT NULL,
+    body_filter jsonpath DEFAULT NULL,
+    action text DEFAULT NULL,
+    parameters jsonb DEFAULT NULL,
+    property_types jsonb DEFAULT NULL,
+    lock_duration interval DEFAULT NULL,
+    max_delivery_count integer DEFAULT NULL,
+    retry_delay interval DEFAULT NULL,
+    retry_delay_max interval DEFAULT NULL,
+    default_ttl interval DEFAULT NULL,
+    dead_letter_on_expiry boolean DEFAULT NULL,
+    dead_letter_on_filter_error boolean DEFAULT NULL,
+    requires_session boolean DEFAULT NULL,
+    forward_to text DEFAULT NULL,
+    forward_dead_letters_to text DEFAULT NULL,
+    auto_delete_on_idle interval DEFAULT NULL,
+    status text DEFAULT NULL,
+    durable boolean DEFAULT NULL,
+    shared boolean DEFAULT NULL,
+    metadata text DEFAULT NULL,
+    if_not_exists boolean DEFAULT false,
+    or_replace boolean DEFAULT false,
+    paused boolean DEFAULT NULL,
+    max_rate double precision DEFAULT NULL,
+    retain interval DEFAULT NULL,
+    stream boolean DEFAULT NULL,
+    start_at timestamptz DEFAULT NULL
+) RETURNS text
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_create_subscription';
+
+CALL sb._take_arguments('sb.create_subscription');
+
+CREATE FUNCTION sb._replacement(
+    entity text,
+    lock_duration interval DEFAULT NULL,
+    max_delivery_count integer DEFAULT NULL,
+    retry_delay interval DEFAULT NULL,
+    retry_delay_max interval DEFAULT NULL,
+    default_ttl interval DEFAULT NULL,
+    dead_letter_on_expiry boolean DEFAULT NULL,
+    dead_letter_on_filter_error boolean DEFAULT NULL,
+    requires_session boolean DEFAULT NULL,
+    duplicate_window interval DEFAULT NULL,
+    forward_to text DEFAULT NULL,
+    forward_dead_letters_to text DEFAULT NULL,
+    max_size_bytes bigint DEFAULT NULL,
+    max_message_bytes integer DEFAULT NULL,
+    auto_delete_on_idle interval DEFAULT NULL,
+    status text DEFAULT NULL,
+    express boolean DEFAULT NULL,
+    temporary boolean DEFAULT NULL,
+    durable boolean DEFAULT NULL,
+    shared boolean DEFAULT NULL,
+    metadata text DEFAULT NULL,
+    reset text[] DEFAULT NULL,
+    paused boolean DEFAULT NULL,
+    max_rate double precision DEFAULT NULL,
+    retain interval DEFAULT NULL,
+    stream boolean DEFAULT NULL
+) RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_alter_entity';
+
+CALL sb._take_arguments('sb.alter_entity');
+
+CREATE FUNCTION sb.max_message_bytes(entity text) RETURNS integer
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_max_message_bytes';
+
+COMMENT ON FUNCTION sb.max_message_bytes IS 'The size of the largest message that an entity, or a subscription''s topic, accepts';
+
+CREATE FUNCTION sb._announce_large_row() RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    RAISE INFO 'a large row follows' USING ERRCODE = '01SB1';
+    RETURN true;
+END
+$$;
+
+COMMENT ON FUNCTION sb._announce_large_row IS 'Internal: tells the client by a notice that a large row follows';
+
+CREATE FUNCTION sb.report_waiters(channel text, waiters integer) RETURNS boolean
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_report_waiters';
+
+COMMENT ON FUNCTION sb.report_waiters IS 'Tells sb.stats how many receivers wait behind this connection''s listen on a channel';
+
+CREATE FUNCTION sb.seek(subscription text, "position" timestamptz) RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_seek';
+
+COMMENT ON FUNCTION sb.seek IS 'Moves a stream to the first message that its topic has from that time on';
+
+CREATE FUNCTION sb._is_stream(entity text) RETURNS boolean
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_is_stream';
+
+COMMENT ON FUNCTION sb._is_stream IS 'Internal: whether a path is that of a stream';
+
+CREATE FUNCTION sb._preview(entity text, max_messages integer, max_bytes bigint) RETURNS SETOF sb.message
+    LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'sbmsg_preview';
+
+COMMENT ON FUNCTION sb._preview IS 'Internal: what a receive from a stream would get, with tokens that lock nothing';
+
+CREATE FUNCTION sb._confirm_preview(entity text, tokens uuid[]) RETURNS integer
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_confirm_preview';
+
+COMMENT ON FUNCTION sb._confirm_preview IS 'Internal: moves a stream past the previewed messages that are still next, and returns how many';
 
 CREATE FUNCTION sb._caller_is_rule() RETURNS boolean
     LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'sbmsg_caller_is_rule';
 
 COMMENT ON FUNCTION sb._caller_is_rule IS 'Internal: whether the access token in force is an authorization rule''s';
+
+CREATE FUNCTION sb._replacement(
+    entity text,
+    before timestamptz DEFAULT NULL,
+    max_messages bigint DEFAULT NULL,
+    states text[] DEFAULT NULL,
+    session_id text DEFAULT NULL,
+    sequence_numbers bigint[] DEFAULT NULL
+) RETURNS bigint
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_purge';
+
+CALL sb._take_arguments('sb.purge');
+
+CREATE FUNCTION sb.move(
+    source text,
+    destination text,
+    sequence_numbers bigint[] DEFAULT NULL,
+    max_messages bigint DEFAULT NULL
+) RETURNS bigint
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_move';
+
+COMMENT ON FUNCTION sb.move IS 'Moves unlocked messages to another path, and returns how many';
+
+CREATE FUNCTION sb.edit(
+    entity text,
+    sequence_number bigint,
+    body anycompatible DEFAULT NULL::text,
+    body_bytes bytea DEFAULT NULL,
+    properties jsonb DEFAULT NULL,
+    property_types jsonb DEFAULT NULL,
+    remove_properties text[] DEFAULT NULL
+) RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_edit';
+
+COMMENT ON FUNCTION sb.edit IS 'Changes the body or properties of one unlocked message, in its place';
+
+CREATE FUNCTION sb.reschedule(
+    entity text,
+    sequence_numbers bigint[],
+    scheduled_at timestamptz DEFAULT NULL
+) RETURNS bigint
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_reschedule';
+
+COMMENT ON FUNCTION sb.reschedule IS 'Gives a new time to messages that are scheduled or await a retry, and returns how many';
+
+CREATE FUNCTION sb.unlock(
+    entity text,
+    sequence_numbers bigint[] DEFAULT NULL,
+    session_id text DEFAULT NULL
+) RETURNS bigint
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_unlock';
+
+COMMENT ON FUNCTION sb.unlock IS 'Breaks locks on messages or sessions without counting their deliveries, and returns how many';
+
+CREATE OR REPLACE VIEW sb.entities WITH (security_barrier) AS
+SELECT path COLLATE "default" AS entity,
+       kind,
+       lock_duration,
+       max_delivery_count,
+       retry_delay,
+       retry_delay_max,
+       default_ttl,
+       dead_letter_on_expiry,
+       dead_letter_on_filter_error,
+       requires_session,
+       duplicate_window,
+       forward_to,
+       forward_dead_letters_to,
+       max_size_bytes,
+       max_message_bytes,
+       auto_delete_on_idle,
+       status,
+       express,
+       temporary,
+       durable,
+       shared,
+       metadata,
+       created_at,
+       updated_at,
+       paused,
+       max_rate,
+       retain,
+       stream
+FROM sb.stored_entity
+WHERE sb._caller_may_list(id)
+  AND NOT ((temporary OR kind = 'subscription') AND sb._has_ended(id));
+
+CREATE OR REPLACE VIEW sb.rules WITH (security_barrier) AS
+SELECT e.path COLLATE "default" AS entity,
+       r.name,
+       r.filter,
+       r.correlation,
+       r.body_filter,
+       r.action,
+       r.parameters,
+       r.property_types
+FROM sb.stored_rule r
+JOIN sb.stored_entity e ON e.topic_id = r.topic_id AND e.id = r.subscription_id
+WHERE sb._caller_may('peek', e.id)
+  AND sb._caller_may('peek', r.subscription_id)
+  AND sb._in_scope(e.path || '/rules/' || r.folded_name)
+  AND NOT sb._has_ended(e.id);
 
 CREATE OR REPLACE VIEW sb.grants WITH (security_barrier) AS
 SELECT e.path COLLATE "default" AS entity,
@@ -144,7 +641,8 @@ WHERE g.right_name NOT IN ('forward_to', 'forward_dead_letters_to')
   AND (NOT sb._caller_is_rule() OR sb._caller_may('manage', g.scope))
   AND (g.grantee::oid = 0
        OR (r.oid IS NOT NULL
-           AND (pg_catalog.pg_has_role(sb._caller(), r.oid, 'USAGE') OR sb._caller_may('manage', g.scope))));
+           AND (pg_catalog.pg_has_role(sb._caller(), r.oid, 'USAGE')
+                OR sb._caller_may(CASE g.scope WHEN 0 THEN 'manage' ELSE 'peek' END, g.scope))));
 
 CREATE FUNCTION sb._status(
     row_id tid,
@@ -158,15 +656,10 @@ CREATE FUNCTION sb._status(
 
 COMMENT ON FUNCTION sb._status IS 'Internal: how a stored message stands, given its session''s lock and any rolled-back deliveries';
 
-ALTER TABLE sb.stored_message ALTER mailbox SET (n_distinct = 200);
-ANALYZE sb.stored_message (mailbox);
+CREATE FUNCTION sb._message_id(seed bigint, enqueued_sequence_number bigint) RETURNS text
+    LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'sbmsg_generated_message_id';
 
-DROP INDEX sb.stored_message_session;
-CREATE INDEX stored_message_session ON sb.stored_message (mailbox, session_id text_pattern_ops, session_lock, sequence_number)
-    WITH (deduplicate_items = off)
-    WHERE session_lock IS NOT NULL;
-
-COMMENT ON INDEX sb.stored_message_session IS 'Internal: the rows of each session';
+COMMENT ON FUNCTION sb._message_id IS 'Internal: spells out a generated message id';
 
 CREATE OR REPLACE VIEW sb.messages WITH (security_barrier) AS
 SELECT (e.path || s.suffix) COLLATE "default" AS entity,
@@ -175,8 +668,8 @@ SELECT (e.path || s.suffix) COLLATE "default" AS entity,
        (live.status).delivery_count,
        coalesce(m.body, b.body) AS body,
        coalesce(m.body_bytes, b.body_bytes) AS body_bytes,
-       coalesce(m.properties, '{}') AS properties,
-       m.message_id,
+       coalesce(m.properties, b.properties, '{}') AS properties,
+       coalesce(m.message_id, sb._message_id(m.id_seed, coalesce(m.enqueued_sequence_number, m.sequence_number))) AS message_id,
        m.correlation_id,
        m.session_id,
        m.subject,
@@ -189,16 +682,18 @@ SELECT (e.path || s.suffix) COLLATE "default" AS entity,
        m.enqueued_at,
        m.expires_at,
        m.scheduled_at,
-       m.enqueued_sequence_number,
+       coalesce(m.enqueued_sequence_number, m.sequence_number) AS enqueued_sequence_number,
        m.hop_count::integer AS hop_count,
        m.last_error,
        m.dead_letter_reason,
        m.dead_letter_description,
        m.dead_letter_source,
-       m.property_types,
-       m.envelope,
+       CASE WHEN m.properties IS NULL THEN b.property_types ELSE m.property_types END AS property_types,
+       coalesce(m.envelope, b.envelope) AS envelope,
        (live.status).available_at,
-       (live.status).locked_by
+       (live.status).locked_by,
+       m.dead_lettered_at,
+       CASE WHEN m.consumer IS NOT NULL AND (live.status).state = 'locked' THEN m.consumer END AS consumer
 FROM sb.stored_entity e
 CROSS JOIN (VALUES (0, ''), (1, '/$deadletterqueue'), (2, '/$transfer/$deadletterqueue'), (4, '')) s (subqueue, suffix)
 CROSS JOIN LATERAL (SELECT e.id * 8 + s.subqueue, e.requires_session IS TRUE AND s.subqueue IN (0, 4)) box (id, has_sessions)
@@ -213,10 +708,10 @@ CROSS JOIN LATERAL (
      WHERE box.has_sessions AND mailbox = box.id AND session_lock IS NOT NULL
      ORDER BY session_id USING ~<~, session_lock, sequence_number)
 ) m
-LEFT JOIN sb.shared_body b ON b.id = m.body_id
+LEFT JOIN sb.shared_body b ON b.id = coalesce(m.listed_body_id, m.body_id)
 CROSS JOIN (SELECT sb._now()) clock (now)
 CROSS JOIN LATERAL (SELECT sb._status(m.row_id, clock.now) OFFSET 0) live (status)
-WHERE sb._caller_may('listen', e.id)
+WHERE sb._caller_may('peek', e.id)
   AND sb._in_scope(e.path || s.suffix)
   AND NOT sb._has_ended(e.id);
 
@@ -227,12 +722,14 @@ SELECT e.path COLLATE "default" AS entity,
        max((held.status).locked_by) AS locked_by,
        count(*) FILTER (WHERE s.subqueue = 0) AS message_count,
        max(m.size) FILTER (WHERE s.subqueue = 6) AS state_size,
-       max(m.enqueued_at) AS updated_at
+       max(m.enqueued_at) AS updated_at,
+       string_agg(m.body_bytes, '') FILTER (WHERE s.subqueue = 6) AS state,
+       max(m.consumer) FILTER (WHERE s.subqueue = 5) AS consumer
 FROM sb.stored_entity e
 CROSS JOIN (VALUES (0), (5), (6)) s (subqueue)
 CROSS JOIN LATERAL (SELECT e.id * 8 + s.subqueue) box (id)
 CROSS JOIN LATERAL (
-    SELECT ctid AS row_id, session_id, size, enqueued_at
+    SELECT ctid AS row_id, session_id, size, enqueued_at, body_bytes, consumer
     FROM sb.stored_message
     WHERE mailbox = box.id AND session_lock IS NOT NULL
     ORDER BY session_id USING ~<~, session_lock
@@ -241,15 +738,15 @@ CROSS JOIN (SELECT sb._now()) clock (now)
 CROSS JOIN LATERAL (SELECT sb._status(CASE s.subqueue WHEN 5 THEN m.row_id END, clock.now) OFFSET 0) held (status)
 WHERE e.requires_session
   AND (s.subqueue <> 5 OR (held.status).state = 'locked')
-  AND sb._caller_may('listen', e.id)
+  AND sb._caller_may('peek', e.id)
   AND sb._in_scope(e.path)
   AND NOT sb._has_ended(e.id)
 GROUP BY e.path, m.session_id;
 
-DROP FUNCTION sb._rolled_back_deliveries, sb._rolled_back_until, sb._is_own_write;
+CREATE FUNCTION sb.new_token_challenge() RETURNS text
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_new_token_challenge';
 
--- The function gains a column, and the view must have one to call throughout.
-ALTER FUNCTION sb._stats RENAME TO _former_stats;
+COMMENT ON FUNCTION sb.new_token_challenge IS 'Returns new text from which to make this connection''s proofs of tokens';
 
 CREATE FUNCTION sb._stats(
     entity_id bigint,
@@ -268,6 +765,8 @@ CREATE FUNCTION sb._stats(
     OUT forwarded_total bigint,
     OUT unrouted_total bigint,
     OUT duplicate_total bigint,
+    OUT lapsed_total bigint,
+    OUT rolled_back_total bigint,
     OUT oldest_age interval,
     OUT last_received_at timestamptz,
     OUT waiters integer,
@@ -299,15 +798,13 @@ SELECT e.path COLLATE "default" AS entity,
        s.unrouted_total,
        s.duplicate_total,
        s.waiter_pids,
-       s.is_exact
+       s.is_exact,
+       s.lapsed_total,
+       s.rolled_back_total
 FROM sb.stored_entity e
 CROSS JOIN LATERAL sb._stats(e.id) s
 WHERE (sb._caller_may_list(e.id) OR pg_catalog.pg_has_role(sb._caller(), 'pg_read_all_stats', 'USAGE'))
   AND s.is_exact IS NOT NULL;
-
-DROP FUNCTION sb._former_stats;
-
--- Functions
 
 CREATE FUNCTION sb.azure_options(entity text) RETURNS jsonb
     LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_azure_options';
@@ -334,33 +831,13 @@ CREATE FUNCTION sb.new_key_mask(entity text) RETURNS bytea
 
 COMMENT ON FUNCTION sb.new_key_mask IS 'Returns a mask that keeps a key of an authorization rule out of logs';
 
-CREATE FUNCTION sb.max_message_bytes(entity text) RETURNS integer
-    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_max_message_bytes';
-
-COMMENT ON FUNCTION sb.max_message_bytes IS 'The size of the largest message that an entity, or a subscription''s topic, accepts';
-
-CREATE FUNCTION sb.report_waiters(channel text, waiters integer) RETURNS boolean
-    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_report_waiters';
-
-COMMENT ON FUNCTION sb.report_waiters IS 'Tells sb.stats how many receivers wait behind this connection''s listen on a channel';
-
-CREATE FUNCTION sb._announce_large_row() RETURNS boolean
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    RAISE INFO 'a large row follows' USING ERRCODE = '01SB1';
-    RETURN true;
-END
-$$;
-
-COMMENT ON FUNCTION sb._announce_large_row IS 'Internal: tells the client by a notice that a large row follows';
-
-CREATE FUNCTION sb.new_token_challenge() RETURNS text
-    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_new_token_challenge';
-
-COMMENT ON FUNCTION sb.new_token_challenge IS 'Returns new text from which to make this connection''s proofs of tokens';
-
 COMMENT ON FUNCTION sb._findings IS 'Internal: what is wrong with the worker, the forwards and the audit';
+
+CREATE FUNCTION sb._silent_locks(before timestamptz)
+    RETURNS TABLE (entity text, sequence_number bigint, session_id text, consumer text, locked_by integer, since timestamptz, locked_until timestamptz)
+    LANGUAGE c ROWS 100 AS 'MODULE_PATHNAME', 'sbmsg_silent_locks';
+
+COMMENT ON FUNCTION sb._silent_locks IS 'Internal: the locks on messages and sessions that were taken or last renewed before a time';
 
 CREATE FUNCTION sb._shared_memory() RETURNS TABLE (used_bytes bigint, max_bytes bigint, is_nearly_full boolean)
     LANGUAGE c ROWS 1 AS 'MODULE_PATHNAME', 'sbmsg_shared_memory';
@@ -372,7 +849,7 @@ CREATE OR REPLACE FUNCTION sb.health(
     max_transaction_age integer DEFAULT 1000000,
     max_dead_rows bigint DEFAULT 5000000
 ) RETURNS TABLE (check_name text, ok boolean, detail text)
-    LANGUAGE plpgsql ROWS 7 SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql ROWS 9 SET search_path = pg_catalog, pg_temp
 AS $$
 #variable_conflict use_column
 BEGIN
@@ -423,6 +900,14 @@ BEGIN
         JOIN pg_locks x ON x.virtualtransaction = t.virtualtransaction AND x.locktype = 'transactionid' AND x.granted
         WHERE t.relation = 'sb.stored_message'::regclass AND t.mode = 'RowExclusiveLock'
           AND t.database = (SELECT d.oid FROM pg_database d WHERE d.datname = current_database())
+    ), orphan AS (
+        -- A process that began after the lock was last heard of has only inherited the number.
+        SELECT l.entity, l.session_id, l.locked_by, min(l.consumer) AS consumer, count(*) AS locks,
+               (array_agg(l.sequence_number ORDER BY l.sequence_number) FILTER (WHERE l.sequence_number IS NOT NULL))[:10] AS numbers,
+               date_trunc('second', sb._now() - min(l.since)) AS silence, date_trunc('second', max(l.locked_until)) AS until
+        FROM sb._silent_locks(sb._now() - least(max_transaction_time, interval '100 years')) l
+        WHERE NOT EXISTS (SELECT FROM pg_stat_activity a WHERE a.pid = l.locked_by AND (a.backend_start > l.since) IS NOT TRUE)
+        GROUP BY l.entity, l.session_id, l.locked_by
     ), our_table AS (
         SELECT c.oid::regclass AS name, c.reloptions, pg_stat_get_dead_tuples(c.oid) AS dead_rows
         FROM pg_class c
@@ -434,6 +919,8 @@ BEGIN
         FROM sb._shared_memory() m
     ), finding (check_name, weight, problem) AS (
         SELECT DISTINCT f.check_name, 0::bigint, f.problem FROM sb._findings() f
+        UNION ALL
+        SELECT 'handlers', 0, f.problem FROM sb._handler_findings() f (problem)
         UNION ALL
         SELECT 'shared_memory', NULL,
                m.summary || '  Large transactions cannot receive more, and other calls may fail.  Raise the setting, or drop entities that are not needed.'
@@ -451,6 +938,21 @@ BEGIN
         SELECT 'dead_rows', NULL, format('Autovacuum is off for %s.  Run ALTER TABLE %1$s RESET (autovacuum_enabled).', t.name)
         FROM our_table t, pg_options_to_table(t.reloptions) o
         WHERE CASE WHEN o.option_name = 'autovacuum_enabled' THEN NOT o.option_value::boolean END
+        UNION ALL
+        SELECT 'locks', extract(epoch FROM o.silence)::bigint,
+               format('Process %s%s has gone, and has held %s of "%s" for %s.  That lasts until %s, unless you %s.',
+                      o.locked_by, ' (' || o.consumer || ')',
+                      CASE WHEN o.session_id IS NOT NULL THEN format('session "%s"', o.session_id)
+                           ELSE format('%s %s%s', o.locks, CASE WHEN o.numbers IS NULL THEN 'session' ELSE 'message' END,
+                                       CASE WHEN o.locks > 1 THEN 's' END)
+                      END,
+                      o.entity, o.silence, o.until,
+                      CASE WHEN o.session_id IS NOT NULL THEN format('call sb.unlock(%L, session_id => %L)', o.entity, o.session_id)
+                           WHEN o.locks = cardinality(o.numbers) THEN format('call sb.unlock(%L, %L)', o.entity, o.numbers)
+                           ELSE format('call sb.unlock() for what %s shows with locked_by = %s',
+                                       CASE WHEN o.numbers IS NULL THEN 'sb.sessions' ELSE 'sb.messages' END, o.locked_by)
+                      END)
+        FROM orphan o
         UNION ALL
         SELECT 'vacuum_horizon', h.age, format('%s has held vacuum back for %s.  %s', h.name, h.span, h.remedy)
         FROM old_holder h
@@ -485,14 +987,160 @@ BEGIN
                  (4, 'open_transactions', 'No transaction has sat on messages for long.'),
                  (5, 'forwards', 'Every forward has a destination that takes messages.'),
                  (6, 'audit', 'No audit has had to repair anything.'),
-                 (7, 'shared_memory', (SELECT m.summary FROM memory m))) c (place, name, all_is_well)
+                 (7, 'shared_memory', (SELECT m.summary FROM memory m)),
+                 (8, 'locks', 'No consumer that has gone has held a lock for long.'),
+                 (9, 'handlers', 'No handler is kept from running.')) c (place, name, all_is_well)
     LEFT JOIN (SELECT f.check_name, array_agg(f.problem ORDER BY f.weight DESC, f.problem) FROM finding f GROUP BY 1) p (name, problems)
         ON p.name = c.name
     ORDER BY c.place;
 END
 $$;
 
-DROP FUNCTION sb._topology_settings, sb._topology_plain_json, sb._topology_setting;
+CREATE FUNCTION sb.create_handler(
+    entity text,
+    routine regproc,
+    concurrency integer DEFAULT 1,
+    role text DEFAULT current_user,
+    timeout interval DEFAULT NULL,
+    or_replace boolean DEFAULT false
+) RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_create_handler';
+
+COMMENT ON FUNCTION sb.create_handler IS 'Has background workers call a routine for each message';
+
+CREATE FUNCTION sb.drop_handler(entity text, if_exists boolean DEFAULT false) RETURNS void
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_drop_handler';
+
+COMMENT ON FUNCTION sb.drop_handler IS 'Ends a handler, once the calls in hand have returned';
+
+CREATE FUNCTION sb.handler_session_token() RETURNS uuid
+    LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'sbmsg_handler_session_token';
+
+COMMENT ON FUNCTION sb.handler_session_token IS 'Within a handler''s routine, the token of its message''s session';
+
+CREATE FUNCTION sb._handler_status(
+    mailbox bigint,
+    OUT running integer,
+    OUT last_error text,
+    OUT last_error_at timestamptz
+) LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'sbmsg_handler_status';
+
+COMMENT ON FUNCTION sb._handler_status IS 'Internal: what shared memory knows of a handler';
+
+CREATE FUNCTION sb._handler_findings() RETURNS SETOF text
+    LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'sbmsg_handler_findings';
+
+COMMENT ON FUNCTION sb._handler_findings IS 'Internal: what keeps handlers from running';
+
+CREATE VIEW sb.handlers WITH (security_barrier) AS
+SELECT e.path COLLATE "default"
+           || CASE h.mailbox % 8 WHEN 0 THEN '' WHEN 1 THEN '/$deadletterqueue' ELSE '/$transfer/$deadletterqueue' END AS entity,
+       coalesce((SELECT p.oid::regproc::text
+                 FROM pg_catalog.pg_proc p JOIN pg_catalog.pg_namespace n ON n.oid = p.pronamespace
+                 WHERE n.nspname = h.routine_schema::name AND p.proname = h.routine_name::name
+                   AND p.pronargs = 1 AND p.proargtypes[0] = 'sb.message'::regtype),
+                pg_catalog.format('%I.%I', h.routine_schema, h.routine_name)) AS routine,
+       coalesce((SELECT r.rolname::text COLLATE "default" FROM pg_catalog.pg_roles r WHERE r.oid = h.role::oid), h.role_name) AS role,
+       h.concurrency,
+       h.timeout,
+       s.running,
+       s.last_error,
+       s.last_error_at
+FROM sb.stored_handler h
+JOIN sb.stored_entity e ON e.id = h.mailbox / 8
+CROSS JOIN LATERAL sb._handler_status(h.mailbox) s
+WHERE sb._caller_may('peek', h.mailbox / 8) AND sb._caller_may('peek', e.id) AND s.running IS NOT NULL;
+
+COMMENT ON VIEW sb.handlers IS 'The handlers of the entities that the caller may peek at';
+
+CREATE FUNCTION sb.replay(
+    entity text,
+    since timestamptz,
+    until timestamptz DEFAULT NULL,
+    destination text DEFAULT NULL
+) RETURNS bigint
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_replay';
+
+COMMENT ON FUNCTION sb.replay IS 'Delivers retained messages again, to one queue or subscription, and returns how many';
+
+CREATE FUNCTION sb._retained_since(retain interval) RETURNS timestamptz
+    LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'sbmsg_history_begins';
+
+COMMENT ON FUNCTION sb._retained_since IS 'Internal: the earliest time of which an entity with that setting shows its history';
+
+CREATE VIEW sb.history WITH (security_barrier) AS
+WITH kept AS NOT MATERIALIZED (
+    SELECT false AS is_log, outcome, finished_at, finished_by, delivery_count,
+           mailbox, sequence_number, enqueued_sequence_number, enqueued_at, expires_at, scheduled_at, hop_count,
+           body, body_bytes, body_id, properties, property_types, envelope,
+           message_id, correlation_id, long_correlation_id, session_id, subject, content_type,
+           to_address, reply_to, reply_to_session_id, partition_key,
+           last_error, dead_letter_reason, dead_letter_description, dead_letter_source
+    FROM sb.finished_message
+    UNION ALL
+    SELECT true, 'published', retained_at, NULL, 0,
+           mailbox, sequence_number, enqueued_sequence_number, enqueued_at, expires_at, scheduled_at, hop_count,
+           body, body_bytes, body_id, properties, property_types, envelope,
+           message_id, correlation_id, long_correlation_id, session_id, subject, content_type,
+           to_address, reply_to, reply_to_session_id, partition_key,
+           last_error, dead_letter_reason, dead_letter_description, dead_letter_source
+    FROM sb.published_message
+)
+SELECT (e.path || s.suffix) COLLATE "default" AS entity,
+       m.sequence_number,
+       NULL::uuid AS lock_token,
+       NULL::timestamptz AS locked_until,
+       m.delivery_count,
+       coalesce(m.body, b.body) AS body,
+       coalesce(m.body_bytes, b.body_bytes) AS body_bytes,
+       coalesce(m.properties, b.properties, '{}') AS properties,
+       m.message_id,
+       m.whole_correlation_id AS correlation_id,
+       m.session_id,
+       m.subject,
+       m.content_type,
+       m.to_address,
+       m.reply_to,
+       m.reply_to_session_id,
+       m.partition_key,
+       NULL::text AS state,
+       m.enqueued_at,
+       m.expires_at,
+       m.scheduled_at,
+       m.enqueued_sequence_number,
+       m.hop_count::integer AS hop_count,
+       m.last_error,
+       m.dead_letter_reason,
+       m.dead_letter_description,
+       m.dead_letter_source,
+       CASE WHEN m.properties IS NULL THEN b.property_types ELSE m.property_types END AS property_types,
+       coalesce(m.envelope, b.envelope) AS envelope,
+       m.outcome,
+       m.finished_at,
+       m.finished_by
+FROM sb.stored_entity e
+CROSS JOIN (VALUES (0, ''), (1, '/$deadletterqueue'), (2, '/$transfer/$deadletterqueue')) s (subqueue, suffix)
+CROSS JOIN LATERAL (SELECT e.id * 8 + s.subqueue, e.kind = 'topic') box (id, is_log)
+CROSS JOIN LATERAL (
+    (SELECT correlation_id AS whole_correlation_id, *
+     FROM kept
+     WHERE is_log = box.is_log AND mailbox = box.id AND finished_at >= sb._retained_since(e.retain)
+       AND long_correlation_id IS NULL
+     ORDER BY finished_at)
+    UNION ALL
+    (SELECT long_correlation_id, *
+     FROM kept
+     WHERE is_log = box.is_log AND mailbox = box.id AND finished_at >= sb._retained_since(e.retain)
+       AND long_correlation_id IS NOT NULL
+     ORDER BY finished_at)
+) m
+LEFT JOIN sb.shared_body b ON b.id = m.body_id
+WHERE e.retain IS NOT NULL
+  AND sb._caller_may('peek', e.id)
+  AND sb._in_scope(e.path || s.suffix)
+  AND NOT sb._has_ended(e.id);
+
+COMMENT ON VIEW sb.history IS 'The finished messages that queues and subscriptions retain, and the published ones that topics do';
 
 CREATE FUNCTION sb._topology_settings()
     RETURNS TABLE (kind text, name text, type regtype, default_text text, form text, azure_name text, azure_unit bigint)
@@ -617,6 +1265,7 @@ BEGIN
             WHEN 'boolean'::regtype THEN RETURN given::boolean;
             WHEN 'integer'::regtype THEN RETURN regexp_replace(given, '\.0+$', '')::integer;
             WHEN 'bigint'::regtype THEN RETURN regexp_replace(given, '\.0+$', '')::bigint;
+            WHEN 'float8'::regtype THEN RETURN given::float8;
             WHEN 'jsonpath'::regtype THEN RETURN sb._topology_body_filter(given::jsonpath);
             WHEN 'interval'::regtype THEN
                 given := upper(btrim(given) COLLATE "C");
@@ -637,6 +1286,7 @@ BEGIN
         CASE type WHEN 'boolean'::regtype THEN 'Give true or false.'
                   WHEN 'interval'::regtype THEN 'Give an ISO 8601 duration such as "PT30S", or an interval such as "30 seconds".'
                   WHEN 'jsonpath'::regtype THEN 'Give a predicate such as "$.total > 100".'
+                  WHEN 'float8'::regtype THEN 'Give a number such as 2.5.'
                   ELSE 'Give a whole number that is within the setting''s range.' END);
 END
 $$;
@@ -674,16 +1324,19 @@ $$;
 COMMENT ON FUNCTION sb._topology_setting IS 'Internal: the value of a setting in a document';
 
 CREATE OR REPLACE FUNCTION sb.export_topology() RETURNS jsonb
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601 SET jit = off AS $$
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET intervalstyle = iso_8601
+    SET extra_float_digits = 1 SET jit = off AS $$
     SELECT sb._require_some_right();
 
     WITH entities AS MATERIALIZED (
         SELECT entity, kind, to_jsonb(e) AS settings FROM sb.entities e
+        WHERE (SELECT sb.has_right('manage', NULL, ignore_scope => true)) OR sb.has_right('manage', entity, ignore_scope => true)
     ), lasting AS (
         SELECT entity, kind,
                jsonb_strip_nulls(settings - '{created_at, updated_at}'::text[]
                                  - ARRAY(SELECT name FROM sb._topology_settings() WHERE form = 'connection'))
-                   - CASE WHEN settings ->> 'status' = 'active' THEN 'status' ELSE '' END AS settings
+                   - CASE WHEN settings ->> 'status' = 'active' THEN 'status' ELSE '' END
+                   - CASE WHEN settings ->> 'paused' = 'false' THEN 'paused' ELSE '' END AS settings
         FROM entities
         WHERE NOT settings @> '{"durable": false}'
           AND split_part(entity, '/subscriptions/', 1) NOT IN (SELECT entity FROM entities WHERE settings @> '{"temporary": true}')
@@ -694,14 +1347,27 @@ CREATE OR REPLACE FUNCTION sb.export_topology() RETURNS jsonb
                          ORDER BY lower(name COLLATE "C")) AS rules
         FROM sb.rules r
         GROUP BY entity
+    ), grants AS (
+        SELECT jsonb_agg(g ORDER BY entity COLLATE "C" NULLS FIRST, role COLLATE "C", rights COLLATE "C") AS grants
+        FROM sb.grants g
+        WHERE CASE WHEN entity IS NULL THEN sb.has_right('manage', NULL)
+                   ELSE (SELECT jsonb_object_agg(entity, true) FROM lasting) ? entity END
+    ), handlers AS (
+        SELECT jsonb_agg(jsonb_strip_nulls(to_jsonb(h)) ORDER BY entity COLLATE "C") AS handlers
+        FROM (SELECT entity, routine, role, concurrency, timeout FROM sb.handlers) h
+        WHERE (SELECT jsonb_object_agg(entity, true) FROM lasting) ? split_part(entity, '/$', 1)
     )
     -- A full join is never a nested loop, however stale the statistics are.
     SELECT jsonb_build_object('entities', coalesce(
                jsonb_agg(settings || CASE WHEN kind = 'subscription' THEN jsonb_build_object('rules', coalesce(rules, '[]')) ELSE '{}' END
                          ORDER BY entity COLLATE "C") FILTER (WHERE kind IS NOT NULL),
                '[]'))
+           || coalesce((SELECT jsonb_build_object('grants', grants) FROM grants WHERE grants IS NOT NULL), '{}')
+           || coalesce((SELECT jsonb_build_object('handlers', handlers) FROM handlers WHERE handlers IS NOT NULL), '{}')
     FROM lasting FULL JOIN rules USING (entity);
 $$;
+
+COMMENT ON FUNCTION sb.export_topology IS 'The lasting entities, with their settings, rules, grants and handlers, as a document for sb.apply_topology';
 
 CREATE OR REPLACE FUNCTION sb._topology_read_export(root json) RETURNS SETOF sb._topology_entry
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -898,10 +1564,215 @@ BEGIN
 END
 $$;
 
+CREATE TYPE sb._topology_grant AS (place text, entity text, role text, rights text);
+
+COMMENT ON TYPE sb._topology_grant IS 'Internal: a grant that a deploy makes or revokes';
+
+CREATE FUNCTION sb._topology_read_grants(root json) RETURNS sb._topology_grant[]
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    grants sb._topology_grant[] := '{}';
+    wanted sb._topology_grant;
+    item json;
+BEGIN
+    IF root -> 'grants' IS NULL THEN
+        RETURN NULL;
+    END IF;
+    FOR item, wanted.place IN SELECT * FROM sb._topology_list(root, '$', 'grants') LOOP
+        item := sb._topology_object(item, wanted.place, '{entity, role, rights}');
+        wanted.role := sb._topology_scalar(item, wanted.place, 'role', required => true);
+        wanted.entity := sb._topology_path(sb._topology_scalar(item, wanted.place, 'entity'));
+
+        -- A template's variable that was not set must not widen a grant to everything.
+        IF wanted.entity = '' THEN
+            PERFORM sb._topology_refuse(wanted.place || '.entity', 'the path is empty',
+                                        'Name an entity, or give null for the whole namespace.');
+        END IF;
+
+        FOREACH wanted.rights IN ARRAY
+            string_to_array(sb._topology_scalar(item, wanted.place, 'rights', required => true), ',')
+        LOOP
+            wanted.rights := lower(btrim(wanted.rights) COLLATE "C");
+            IF wanted.rights NOT IN ('send', 'peek', 'listen', 'manage', 'create') THEN
+                PERFORM sb._topology_refuse(wanted.place || '.rights', format('unknown right %s', to_json(left(wanted.rights, 100))),
+                                            'The rights are "send", "peek", "listen", "manage" and "create".');
+            END IF;
+            grants := grants || wanted;
+        END LOOP;
+    END LOOP;
+    RETURN grants;
+END
+$$;
+
+COMMENT ON FUNCTION sb._topology_read_grants IS 'Internal: the grants that a document lists, one for each right';
+
+CREATE FUNCTION sb._topology_plan_grants(wanted sb._topology_grant[], topology jsonb, prune_prefix text, pruned jsonb)
+    RETURNS sb._topology_grant[]
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    is_administrator boolean := pg_has_role(sb._caller(), 'pg_database_owner', 'USAGE');
+BEGIN
+    IF wanted IS NULL THEN
+        RETURN '{}';
+    END IF;
+    PERFORM sb._topology_refuse(place, format('"%s" has a grant, but would be pruned', entity),
+                                'List the entity too, or remove the grant.')
+    FROM unnest(wanted) WHERE pruned ? entity;
+
+    -- A full join is never a nested loop, and cannot match nulls, so here the namespace is ''.
+    RETURN ARRAY(
+        SELECT ROW(place, nullif(scope, ''), role, rights)::sb._topology_grant
+        FROM (SELECT coalesce(entity, '') AS scope, role, rights, min(place) AS place
+              FROM unnest(wanted) GROUP BY 1, 2, 3) listed
+        FULL JOIN (SELECT coalesce(entity, '') AS scope, role, rights, true AS is_present
+                   FROM jsonb_to_recordset(topology -> 'grants') g (entity text, role text, rights text)) present
+            USING (scope, role, rights)
+        WHERE CASE WHEN place IS NOT NULL THEN is_present IS NULL
+                   WHEN starts_with(scope, sb._topology_path(prune_prefix)) IS NOT TRUE OR pruned ? scope THEN false
+                   -- A deploy keeps the rights that its caller needs for the next one.
+                   ELSE is_administrator OR rights NOT IN ('manage', 'create') OR role = 'public'
+                        OR NOT pg_has_role(sb._caller(), role::name, 'USAGE') END
+        -- The caller's own right may be that of public, which must therefore go last, and from the narrowest scope up.
+        ORDER BY place IS NULL, role = 'public' AND rights = 'manage', scope COLLATE "C" DESC, role COLLATE "C", rights COLLATE "C");
+END
+$$;
+
+COMMENT ON FUNCTION sb._topology_plan_grants IS 'Internal: the grants and revokes that bring a topology to what a document lists';
+
+CREATE TYPE sb._topology_handler AS (
+    place text,
+    entity text,
+    routine text,
+    role text,
+    concurrency integer,
+    timeout text,
+    description text
+);
+
+COMMENT ON TYPE sb._topology_handler IS 'Internal: a handler that a deploy makes, replaces or drops';
+
+CREATE FUNCTION sb._topology_routine(given text, place text) RETURNS text
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    parts text[];
+BEGIN
+    BEGIN
+        parts := parse_ident(given);
+    EXCEPTION WHEN invalid_parameter_value THEN
+        NULL;
+    END;
+    IF cardinality(parts) IS DISTINCT FROM 2 THEN
+        PERFORM sb._topology_refuse(place, format('%s is not the qualified name of a routine', to_json(left(given, 200))),
+                                    'Give its schema and no arguments, as in "public.ship_order".');
+    END IF;
+    RETURN format('%I.%I', parts[1], parts[2]);
+END
+$$;
+
+COMMENT ON FUNCTION sb._topology_routine IS 'Internal: the name of a routine in a document';
+
+CREATE FUNCTION sb._topology_read_handlers(root json) RETURNS sb._topology_handler[]
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    handlers sb._topology_handler[] := '{}';
+    wanted sb._topology_handler;
+    item json;
+BEGIN
+    IF root -> 'handlers' IS NULL THEN
+        RETURN NULL;
+    END IF;
+    FOR item, wanted.place IN SELECT * FROM sb._topology_list(root, '$', 'handlers') LOOP
+        item := sb._topology_object(item, wanted.place, '{entity, routine, role, concurrency, timeout}');
+        wanted.entity := sb._topology_path(sb._topology_scalar(item, wanted.place, 'entity', required => true));
+        wanted.routine := sb._topology_routine(sb._topology_scalar(item, wanted.place, 'routine', required => true),
+                                               wanted.place || '.routine');
+        wanted.role := coalesce(sb._topology_scalar(item, wanted.place, 'role'), current_user);
+        wanted.concurrency := coalesce(sb._topology_scalar(item, wanted.place, 'concurrency', 'integer')::integer, 1);
+        wanted.timeout := sb._topology_scalar(item, wanted.place, 'timeout', 'interval');
+        handlers := handlers || wanted;
+    END LOOP;
+
+    PERFORM sb._topology_refuse(max(place), format('the handler of %s is listed twice', to_json(left(entity, 400))),
+                                format('It is also at %s.', min(place)))
+    FROM unnest(handlers) GROUP BY entity HAVING count(*) > 1;
+    RETURN handlers;
+END
+$$;
+
+COMMENT ON FUNCTION sb._topology_read_handlers IS 'Internal: the handlers that a document lists';
+
+CREATE FUNCTION sb._topology_plan_handlers(wanted sb._topology_handler[], topology jsonb, prune_prefix text, pruned jsonb)
+    RETURNS sb._topology_handler[]
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF wanted IS NULL THEN
+        RETURN '{}';
+    END IF;
+    PERFORM sb._topology_refuse(place, format('"%s" has a handler, but would be pruned', entity),
+                                'List the entity too, or remove the handler.')
+    FROM unnest(wanted) WHERE pruned ? split_part(entity, '/$', 1);
+
+    RETURN ARRAY(
+        SELECT ROW(listed.place, entity, listed.routine, listed.role, listed.concurrency, listed.timeout,
+                   CASE WHEN listed.place IS NULL THEN 'handler dropped'
+                        WHEN present.routine IS NULL THEN 'handler added'
+                        ELSE 'handler replaced' END)::sb._topology_handler
+        FROM unnest(wanted) listed
+        FULL JOIN jsonb_to_recordset(topology -> 'handlers')
+                  AS present (entity text, routine text, role text, concurrency integer, timeout interval) USING (entity)
+        WHERE CASE WHEN listed.place IS NULL
+                   THEN starts_with(entity, sb._topology_path(prune_prefix)) AND (pruned ? split_part(entity, '/$', 1)) IS NOT TRUE
+                   ELSE (listed.routine, listed.role, listed.concurrency, listed.timeout::interval)
+                        IS DISTINCT FROM (present.routine, present.role, present.concurrency, present.timeout) END
+        ORDER BY entity COLLATE "C");
+END
+$$;
+
+COMMENT ON FUNCTION sb._topology_plan_handlers IS 'Internal: the changes to handlers that bring a topology to what a document lists';
+
+CREATE FUNCTION sb._topology_create_handler(handler sb._topology_handler) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM sb.create_handler(handler.entity, (handler.routine || '(sb.message)')::regprocedure::regproc,
+                              handler.concurrency, handler.role, handler.timeout::interval, or_replace => true);
+END
+$$;
+
+COMMENT ON FUNCTION sb._topology_create_handler IS 'Internal: makes or replaces a handler that a document lists';
+
 CREATE FUNCTION sb._forward_is_suspended(entity text) RETURNS boolean
     LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_forward_is_suspended';
 
 COMMENT ON FUNCTION sb._forward_is_suspended IS 'Internal: whether a forward of an entity waits to be set again';
+
+CREATE FUNCTION sb._topology_read(root json) RETURNS sb._topology_entry[]
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    entries sb._topology_entry[];
+BEGIN
+    IF num_nonnulls(root -> 'entities', root -> 'UserConfig') <> 1 THEN
+        PERFORM sb._topology_refuse('$', 'expected either "entities" or "UserConfig"',
+                                    'Give what sb.export_topology() returns, or the Azure emulator''s Config.json.');
+    ELSIF root -> 'entities' IS NOT NULL THEN
+        entries := ARRAY(SELECT e FROM sb._topology_read_export(root) e);
+    ELSE
+        entries := ARRAY(SELECT e FROM sb._topology_read_emulator(root) e);
+    END IF;
+
+    PERFORM sb._topology_refuse(place, format('%s %s is listed twice', noun, to_json(left(name, 400))),
+                                format('It is also at %s. Letter case does not matter in names.', earlier))
+    FROM (SELECT *, lag(place) OVER (PARTITION BY owner, lower(name COLLATE "C") ORDER BY number) AS earlier
+          FROM (SELECT 'entity', '', entity, place, ordinality FROM unnest(entries) WITH ORDINALITY
+                UNION ALL
+                SELECT 'rule', e.entity, r.value ->> 'name', r.value ->> 'place', r.ordinality
+                FROM unnest(entries) e, jsonb_array_elements(e.rules) WITH ORDINALITY r
+               ) listed (noun, owner, name, place, number)) names
+    WHERE earlier IS NOT NULL;
+    RETURN entries;
+END
+$$;
+
+COMMENT ON FUNCTION sb._topology_read IS 'Internal: the entities that a document of either format lists';
 
 CREATE OR REPLACE FUNCTION sb._topology_compare(wanted sb._topology_entry, present jsonb) RETURNS sb._topology_change
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
@@ -941,7 +1812,7 @@ BEGIN
     FROM (SELECT name, type,
                  coalesce(present ->> name, default_text) AS old,
                  coalesce(wanted.settings ->> name,
-                          CASE WHEN name = 'status' THEN present ->> name END,
+                          CASE WHEN name IN ('status', 'paused') THEN present ->> name END,
                           CASE WHEN type = 'interval'::regtype THEN default_text::interval::text ELSE default_text END) AS new
           FROM sb._topology_settings()
           WHERE kind = wanted.kind) s
@@ -949,6 +1820,7 @@ BEGIN
     WHERE CASE WHEN type = 'interval'::regtype
                THEN old::interval + extract(year FROM old::interval) * interval '5 days'
                     IS DISTINCT FROM new::interval + extract(year FROM new::interval) * interval '5 days'
+               WHEN type = 'float8'::regtype THEN old::float8 IS DISTINCT FROM new::float8
                ELSE old IS DISTINCT FROM new END;
 
     IF setting_notes IS NULL AND present ?| '{forward_to, forward_dead_letters_to}' THEN
@@ -1001,7 +1873,312 @@ BEGIN
 END
 $$;
 
--- Privileges
+CREATE FUNCTION sb._topology_carry_out(changes sb._topology_change[], grants sb._topology_grant[],
+                                       handlers sb._topology_handler[]) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    forwards text[] := '{forward_to, forward_dead_letters_to}';
+    change sb._topology_change;
+    rule jsonb;
+    given sb._topology_grant;
+    handler sb._topology_handler;
+    current_place text;
+    detail text;
+    hint text;
+BEGIN
+    -- New queues and topics come first, without their forwards, for others to name.
+    FOR change IN SELECT * FROM unnest(changes) WHERE is_new AND kind <> 'subscription' LOOP
+        current_place := change.place;
+        PERFORM sb._topology_define(change.entity, change.kind, change.settings - forwards);
+    END LOOP;
+
+    FOR change IN SELECT * FROM unnest(changes) WHERE NOT is_pruned LOOP
+        current_place := change.place;
+        IF change.settings IS NOT NULL
+           AND (NOT change.is_new OR change.kind = 'subscription' OR change.settings ?| forwards) THEN
+            PERFORM sb._topology_define(change.entity, change.kind, change.settings);
+        END IF;
+
+        -- Creating it has made this connection the one consumer.
+        IF change.is_new AND change.settings ->> 'shared' = 'false' THEN
+            PERFORM sb.detach(change.entity);
+        END IF;
+
+        PERFORM sb.drop_rule(change.entity, name, if_exists => true) FROM unnest(change.rules_to_drop) name;
+        FOREACH rule IN ARRAY coalesce(change.rules_to_create, '{}') LOOP
+            current_place := coalesce(rule ->> 'place', change.place);
+            PERFORM sb.create_rule(change.entity, rule ->> 'name', filter => rule ->> 'filter',
+                                   correlation => rule -> 'correlation', body_filter => (rule ->> 'body_filter')::jsonpath,
+                                   action => rule ->> 'action', parameters => rule -> 'parameters',
+                                   property_types => rule -> 'property_types', or_replace => true);
+        END LOOP;
+    END LOOP;
+
+    FOR given IN SELECT * FROM unnest(grants) WHERE place IS NOT NULL LOOP
+        current_place := given.place;
+        PERFORM sb.grant(given.rights, given.role, given.entity);
+    END LOOP;
+
+    -- A handler's role may have got its right just now.
+    FOR handler IN SELECT * FROM unnest(handlers) WHERE place IS NOT NULL LOOP
+        current_place := handler.place;
+        PERFORM sb._topology_create_handler(handler);
+    END LOOP;
+
+    current_place := NULL;
+    PERFORM sb.drop_handler(entity, if_exists => true) FROM unnest(handlers) WHERE place IS NULL;
+    PERFORM sb._prune_entity(entity) FROM unnest(changes) WHERE is_pruned;
+    PERFORM sb.revoke(rights, role, entity) FROM unnest(grants) WHERE place IS NULL;
+EXCEPTION WHEN OTHERS THEN
+    IF current_place IS NULL THEN
+        RAISE;
+    END IF;
+    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
+    PERFORM sb._topology_refuse(current_place, SQLERRM, coalesce(nullif(hint, ''), 'Nothing was changed.'), detail,
+                                CASE WHEN SQLSTATE LIKE '22%' THEN '22023' ELSE SQLSTATE END);
+END
+$$;
+
+COMMENT ON FUNCTION sb._topology_carry_out IS 'Internal: makes the changes, and adds its place in the document to an error';
+
+CREATE OR REPLACE FUNCTION sb.apply_topology(
+    document anycompatible,
+    prune_prefix text DEFAULT NULL,
+    dry_run boolean DEFAULT false
+) RETURNS TABLE (entity text, change text)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
+    SET intervalstyle = iso_8601 SET extra_float_digits = 1 SET jit = off AS $$
+DECLARE
+    root json;
+    entries sb._topology_entry[];
+    grants sb._topology_grant[];
+    topology jsonb;
+    changes sb._topology_change[];
+    grant_changes sb._topology_grant[];
+    handlers sb._topology_handler[];
+    handler_changes sb._topology_handler[];
+    pruned jsonb;
+    detail text;
+    hint text;
+BEGIN
+    PERFORM sb._require_some_right();
+    IF dry_run IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'dry_run must not be null', HINT = 'Give true or false, or leave it out.';
+    END IF;
+
+    BEGIN
+        root := sb._topology_object(sb._topology_parse(document), '$', '{entities, grants, handlers, UserConfig, $schema}');
+        entries := sb._topology_read(root);
+        grants := sb._topology_read_grants(root);
+        handlers := sb._topology_read_handlers(root);
+    EXCEPTION WHEN invalid_parameter_value THEN
+        -- Raised anew, the error loses the reader's call stack.
+        GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL, hint = PG_EXCEPTION_HINT;
+        PERFORM sb._topology_refuse(NULL, SQLERRM, hint, detail);
+    END;
+
+    -- A dry run does the work and undoes it, so that it fails where a real one would.
+    BEGIN
+        topology := sb._lock_topology();
+        changes := sb._topology_plan(entries, topology, prune_prefix);
+        pruned := (SELECT jsonb_object_agg(c.entity, true) FROM unnest(changes) c WHERE c.is_pruned);
+        grant_changes := sb._topology_plan_grants(grants, topology, prune_prefix, pruned);
+        handler_changes := sb._topology_plan_handlers(handlers, topology, prune_prefix, pruned);
+        PERFORM sb._topology_carry_out(changes, grant_changes, handler_changes);
+        IF dry_run THEN
+            RAISE SQLSTATE 'SBDRY';
+        END IF;
+    EXCEPTION WHEN SQLSTATE 'SBDRY' THEN
+        NULL;
+    END;
+    RETURN QUERY
+        SELECT r.entity, r.description
+        FROM (SELECT c.entity, c.description, 1 AS step FROM unnest(changes) c
+              UNION ALL
+              SELECT g.entity, format(CASE WHEN g.place IS NULL THEN 'revoked %s from %s' ELSE 'granted %s to %s' END, g.rights, g.role), 2
+              FROM unnest(grant_changes) g
+              UNION ALL
+              SELECT h.entity, h.description, 3 FROM unnest(handler_changes) h) r
+        ORDER BY r.entity COLLATE "C" NULLS FIRST, r.step, r.description COLLATE "C";
+END
+$$;
+
+COMMENT ON FUNCTION sb.apply_topology IS 'Brings entities, rules, grants and handlers to what a document describes, and returns what changed';
+
+CREATE OR REPLACE FUNCTION sb.topology_diagram() RETURNS text
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on SET jit = off AS $$
+    SELECT sb._require_some_right();
+
+    WITH entities AS MATERIALIZED (
+        SELECT entity, kind, forward_to, forward_dead_letters_to,
+               nullif(concat_ws(', ', nullif(status, 'active'), CASE WHEN paused THEN 'paused' END), '') AS status
+        FROM sb.entities
+        WHERE (SELECT sb.has_right('manage', NULL, ignore_scope => true)) OR sb.has_right('manage', entity, ignore_scope => true)
+    ), counts AS (
+        SELECT entity,
+               concat_ws(', ', nullif(active, 0) || ' active', nullif(locked, 0) || ' locked',
+                         nullif(scheduled, 0) || ' scheduled', nullif(deferred, 0) || ' deferred',
+                         nullif(dead_lettered, 0) || ' dead-lettered') AS counts
+        FROM sb.stats
+    ), rules AS (
+        SELECT entity,
+               concat_ws('<br>', string_agg(sb._topology_rule_label(rule), '<br>' ORDER BY number) FILTER (WHERE number <= 5),
+                         'and ' || nullif(greatest(count(*) - 5, 0), 0) || ' more') AS label
+        FROM (SELECT entity, r AS rule, row_number() OVER (PARTITION BY entity ORDER BY lower(name COLLATE "C")) AS number
+              FROM sb.rules r) numbered
+        GROUP BY entity
+    ), edges (source, target, arrow) AS MATERIALIZED (
+        SELECT e.*
+        FROM entities FULL JOIN rules USING (entity),
+        LATERAL (VALUES (CASE WHEN kind = 'subscription' THEN split_part(entity, '/subscriptions/', 1) END, entity,
+                         format('-->|"%s"|', coalesce(label, 'no rules'))),
+                        (entity, forward_to, '==>'),
+                        (entity, forward_dead_letters_to, '-.->|"dead letters"|')) e (source, target, arrow)
+        WHERE source IS NOT NULL AND target IS NOT NULL
+    ), nodes AS MATERIALIZED (
+        -- An edge may end at what the caller does not manage, or at what is gone.
+        SELECT entity, max(kind) AS kind, max(status) AS status, max(counts) AS counts,
+               row_number() OVER (ORDER BY entity COLLATE "C") AS number
+        FROM (SELECT entity, kind, status, counts, kind IS NOT NULL AS is_drawn FROM entities FULL JOIN counts USING (entity)
+              UNION ALL
+              SELECT unnest(ARRAY[source, target]), NULL, NULL, NULL, true FROM edges) mentions
+        GROUP BY entity
+        HAVING bool_or(is_drawn)
+    ), numbers AS MATERIALIZED (
+        SELECT jsonb_object_agg(entity, number) FROM nodes
+    )
+    SELECT concat_ws(E'\n    ', 'flowchart LR',
+        (SELECT string_agg(format(CASE kind WHEN 'queue' THEN 'n%s["%s"]'
+                                            WHEN 'topic' THEN 'n%s{{"%s"}}'
+                                            WHEN 'subscription' THEN 'n%s(["%s"])'
+                                            ELSE 'n%s>"%s"]' END,
+                                  number,
+                                  concat_ws('<br>', sb._topology_label(entity), status,
+                                            CASE WHEN kind IS NOT NULL THEN coalesce(nullif(counts, ''), '0 messages')
+                                                 WHEN sb.has_right('manage', NULL) THEN 'missing'
+                                                 ELSE 'not shown' END)),
+                           E'\n    ' ORDER BY number)
+         FROM nodes),
+        (SELECT string_agg(format('n%s %s n%s', (TABLE numbers) -> source, arrow, (TABLE numbers) -> target), E'\n    '
+                           ORDER BY source COLLATE "C", target COLLATE "C", arrow COLLATE "C")
+         FROM edges));
+$$;
+
+DROP FUNCTION sb._is_own_write, sb._rolled_back_deliveries, sb._rolled_back_until, sb._former_stats;
+
+DROP PROCEDURE sb._take_arguments;
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+DO $$
+DECLARE
+    new_type record;
+    source regtype;
+    converter text;
+BEGIN
+    FOR new_type IN
+        SELECT v.name, v.base::regtype, v.base::regtype || v.others::regtype[] AS sources, t.*
+        FROM (VALUES ('text_arg', 'text', '{varchar, bpchar, name}'),
+                     ('id_arg', 'text', '{varchar, bpchar, name, uuid, int2, int4, int8}'),
+                     ('integer_arg', 'int4', '{int2, int8}'),
+                     ('interval_arg', 'interval', '{text, varchar}'),
+                     ('timestamptz_arg', 'timestamptz', '{text, varchar, timestamp, date}'),
+                     ('uuid_arg', 'uuid', '{text, varchar}'),
+                     ('jsonb_arg', 'jsonb', '{text, varchar, json}'),
+                     ('jsonpath_arg', 'jsonpath', '{text, varchar}'),
+                     ('regproc_arg', 'regproc', '{text, varchar, regprocedure, oid}')) v (name, base, others)
+        JOIN pg_type t ON t.oid = v.base::regtype
+    LOOP
+        EXECUTE format($sql$
+            CREATE TYPE sb.%1$s;
+            CREATE FUNCTION sb._%1$s_in(cstring, oid, integer) RETURNS sb.%1$s
+                LANGUAGE internal STABLE STRICT AS %3$L;
+            CREATE FUNCTION sb._%1$s_out(sb.%1$s) RETURNS cstring
+                LANGUAGE internal STABLE STRICT AS %4$L;
+            CREATE FUNCTION sb._%1$s_recv(internal, oid, integer) RETURNS sb.%1$s
+                LANGUAGE internal STABLE STRICT AS %5$L;
+            CREATE TYPE sb.%1$s (INPUT = sb._%1$s_in, OUTPUT = sb._%1$s_out, RECEIVE = sb._%1$s_recv,
+                                 LIKE = %2$s, CATEGORY = %6$L);
+
+            COMMENT ON FUNCTION sb._%1$s_in IS 'Internal: reads a value as text';
+            COMMENT ON FUNCTION sb._%1$s_out IS 'Internal: writes a value as text';
+            COMMENT ON FUNCTION sb._%1$s_recv IS 'Internal: reads a value in binary';
+            COMMENT ON TYPE sb.%1$s IS %7$L$sql$,
+            new_type.name, new_type.base, new_type.typinput, new_type.typoutput, new_type.typreceive,
+            new_type.typcategory, 'Internal: an argument of type ' || array_to_string(new_type.sources, ' or '));
+
+        FOREACH source IN ARRAY new_type.sources LOOP
+            -- What PostgreSQL's own cast calls: an empty name if nothing, and null if it has no cast.
+            SELECT coalesce(p.prosrc, '') INTO converter
+            FROM pg_cast c LEFT JOIN pg_proc p ON p.oid = c.castfunc
+            WHERE (c.castsource, c.casttarget) = (source, new_type.base) AND c.castmethod <> 'i';
+
+            IF source = new_type.base OR converter = '' THEN
+                EXECUTE format('CREATE CAST (%s AS sb.%s) WITHOUT FUNCTION AS IMPLICIT', source, new_type.name);
+            ELSIF converter IS NULL THEN
+                EXECUTE format('CREATE CAST (%s AS sb.%s) WITH INOUT AS IMPLICIT', source, new_type.name);
+            ELSE
+                EXECUTE format($sql$
+                    CREATE FUNCTION sb._%2$s_from(%1$s) RETURNS sb.%2$s LANGUAGE internal STABLE STRICT AS %3$L;
+                    COMMENT ON FUNCTION sb._%2$s_from(%1$s) IS 'Internal: converts an argument';
+                    CREATE CAST (%1$s AS sb.%2$s) WITH FUNCTION sb._%2$s_from(%1$s) AS IMPLICIT$sql$,
+                    source, new_type.name, converter);
+            END IF;
+            EXECUTE format('COMMENT ON CAST (%s AS sb.%s) IS %L', source, new_type.name,
+                           'Internal: converts an argument');
+        END LOOP;
+    END LOOP;
+END
+$$;
+
+DO $$
+DECLARE
+    routine record;
+BEGIN
+    FOR routine IN
+        WITH argument AS (
+            SELECT p.oid, a.position, a.name, a.type::regtype, a.mode,
+                   min(a.position) FILTER (WHERE a.type IN ('text'::regtype, 'interval'::regtype))
+                       OVER (PARTITION BY p.oid) AS deciding,
+                   CASE WHEN a.name ~ '^(message_id|correlation_id|session_id|reply_to_session_id|partition_key)$'
+                            THEN 'sb.id_arg'
+                        WHEN a.name = 'message_ids' THEN 'sb.id_arg[]'
+                        WHEN a.type = 'uuid[]'::regtype THEN 'sb.uuid_arg[]'
+                        WHEN a.type = 'timestamptz'::regtype THEN 'sb.timestamptz_arg'
+                        WHEN a.type = ANY ('{integer, interval, uuid, jsonb, jsonpath, regproc}'::regtype[])
+                            THEN format('sb.%s_arg', a.type::regtype)
+                   END AS wider_type
+            FROM pg_proc p,
+                 unnest(p.proargnames, coalesce(p.proallargtypes, p.proargtypes::oid[]), p.proargmodes)
+                     WITH ORDINALITY a (name, type, mode, position)
+            WHERE p.pronamespace = 'sb'::regnamespace AND p.proname !~ '^_' AND coalesce(a.mode, 'i') IN ('i', 'b')
+              AND p.oid IN (SELECT d.objid FROM pg_depend d JOIN pg_extension e ON e.oid = d.refobjid
+                            WHERE d.classid = p.tableoid AND d.deptype = 'e' AND e.extname = 'sbmsg')
+        ), declaration AS (
+            SELECT *, concat_ws(' ', CASE mode WHEN 'b' THEN 'INOUT' END, quote_ident(name),
+                                coalesce(wider_type, CASE position WHEN deciding THEN 'sb.text_arg' END, type::text))
+                          AS declared
+            FROM argument
+            WHERE deciding IS NOT NULL
+        )
+        SELECT p.proname, CASE p.prokind WHEN 'p' THEN 'PROCEDURE' ELSE 'FUNCTION' END AS kind,
+               string_agg(declared, ', ' ORDER BY position) AS signature,
+               string_agg(concat(declared, CASE WHEN position > deciding THEN
+                                               ' DEFAULT ' || pg_get_function_arg_default(p.oid, position::integer) END),
+                          ', ' ORDER BY position) AS arguments,
+               concat('RETURNS ' || pg_get_function_result(p.oid), ' ROWS ' || nullif(p.prorows, 0)) AS result
+        FROM declaration JOIN pg_proc p USING (oid)
+        GROUP BY p.oid
+        HAVING count(wider_type) > 0
+        ORDER BY p.proname
+    LOOP
+        EXECUTE format('CREATE %s sb.%I(%s) %s LANGUAGE c AS %L, %L', routine.kind, routine.proname, routine.arguments,
+                       routine.result, 'MODULE_PATHNAME', 'sbmsg_call_overloaded');
+        EXECUTE format('COMMENT ON %s sb.%I(%s) IS %L', routine.kind, routine.proname, routine.signature,
+                       'Converts the types that drivers send, and calls the other routine of this name');
+    END LOOP;
+END
+$$;
 
 CREATE FUNCTION sb.reset_privileges(keep_revoked boolean DEFAULT false) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp

@@ -45,6 +45,12 @@ sub pin_view_columns
 	return;
 }
 
+sub sorted_list
+{
+	my ($list, $separator) = @_;
+	return join $separator, sort split /\Q$separator\E/, $list;
+}
+
 # Everything but the data.  pg_dump leaves out the members of an extension, so
 # this disowns them, which spoils the database for any other use.
 sub save_schema
@@ -68,7 +74,12 @@ sub save_schema
 
 	my ($dump, $errors) = run_command([ 'pg_dump', '--schema-only', '--dbname', $node->connstr($database) ]);
 	BAIL_OUT("pg_dump left out sbmsg's tables: $errors") if $dump !~ /^CREATE TABLE sb\./m;
-	append_to_file($file, $dump =~ s/^\\(un)?restrict .*//mgr);    # a random key
+	$dump =~ s/^\\(un)?restrict .*//mg;    # a random key
+
+	# The library finds columns and options by name, and an update can add them only at the end.
+	$dump =~ s/^(CREATE TABLE \S+ \(\n)(.*?)(?=\n\))/$1 . sorted_list($2, ",\n")/msge;
+	$dump =~ s/^WITH \((.*)\);$/'WITH ' . sorted_list($1, ', ')/mge;
+	append_to_file($file, $dump);
 	return $file;
 }
 

@@ -42,6 +42,13 @@ class Pgq(LogReaders):
         super().check()
 
 
+def has_pgq(report):
+    found = has_extension("pgq")
+    if not found:
+        report.note("PgQ is not installed on this server, and was left out.")
+    return found
+
+
 def compare(options, report, work, contenders, targets):
     report.compare_with_peers("Copies completed a second", work, race(options, contenders), targets)
     for contender in contenders.values():
@@ -59,8 +66,7 @@ def leases(options, report):
 
 def streams(options, report):
     """a topic with 10 streams, against PgQ"""
-    if not has_extension("pgq"):
-        report.note("PgQ is not installed on this server, so streams were not measured.")
+    if not has_pgq(report):
         return
     for batch, target in ((1, Target(1.2)), (100, Target(1.5))):
         contenders = {"sbmsg": LogReaders(options, "streams", batch), "PgQ": Pgq(options, batch)}
