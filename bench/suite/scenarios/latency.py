@@ -13,8 +13,7 @@ from psycopg import pq
 from ..pgbench import Pgbench
 from ..report import Target, number
 from ..rounds import take_turns
-from ..server import Database, Failure, expect, script, settle
-from .fan_out import has_pgq
+from ..server import Database, Failure, expect, has_extension, script, settle
 
 MESSAGES_A_SECOND = 200  # of a round's nominal duration
 PATIENCE = 20  # seconds
@@ -142,8 +141,10 @@ def latency(options, report):
         "baseline": Listen(options, "on"),
         "baseline, lease unflushed": Listen(options, "off"),
     }
-    if has_pgq(report):
+    if has_extension("pgq"):
         pairs["PgQ"] = Poll(options, "fan-out/pgq", "pgq")
+    else:
+        report.note("PgQ is not installed on this server, and was left out.")
     settle()
     for pair in pairs.values():
         if not isinstance(pair, Poll):
