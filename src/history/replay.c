@@ -103,6 +103,25 @@ schedule_again(Route *route, Copy *copy, const Entity *destination, TimestampTz 
 	}
 }
 
+/*
+ * A copy that must wait in a forwarding source is moved on by the worker, which would check its id
+ * at the destination.  The mark of a redriven message spares it that.
+ */
+static void
+mark_waiting_forwards(const Route *route)
+{
+	ListCell *cell;
+
+	foreach(cell, route->deliveries)
+	{
+		Delivery *delivery = lfirst(cell);
+
+		if (delivery->copy.step->entity->forward_to != NULL &&
+			(delivery->subqueue == SUBQUEUE_MAIN || delivery->subqueue == SUBQUEUE_SCHEDULED))
+			delivery->copy.failures.was_redriven = true;
+	}
+}
+
 /* Returns false if the destination's rules make no copy of the message. */
 static bool
 replay_message(const Replay *replay, Message *message)
@@ -133,6 +152,7 @@ replay_message(const Replay *replay, Message *message)
 	else
 		sbmsg_route_enter(&route, replay->destination, copy);
 	sbmsg_replay_require_room(&route, replay->destination);
+	mark_waiting_forwards(&route);
 	return sbmsg_carry_out(&route) > 0;
 }
 

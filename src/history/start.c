@@ -9,11 +9,8 @@
  */
 #include "postgres.h"
 
-#include "access/subtrans.h"
 #include "access/xact.h"
-#include "postmaster/bgworker.h"
 #include "storage/procarray.h"
-#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "auth/rights.h"
@@ -23,7 +20,6 @@
 #include "routing/route.h"
 #include "routing/topic.h"
 #include "schedule/kind.h"
-#include "schedule/status.h"
 #include "shmem/entry.h"
 #include "shmem/transaction.h"
 #include "shmem/xid.h"
@@ -34,6 +30,8 @@
 #include "storage/published.h"
 #include "storage/published_read.h"
 #include "storage/retained.h"
+#include "stream/activity.h"
+#include "stream/read.h"
 
 /* The "next" of a position that has nothing left to read but its gaps. */
 #define END_OF_LOG PG_INT64_MAX
@@ -85,6 +83,18 @@ write_progress(EntityId id, Progress progress)
 
 	*(Progress *) sbmsg_shared_part(shared, &subject) = progress;
 	sbmsg_shared_unlock(shared);
+}
+
+/* Returns false if another transaction has the position.  The topic's trimming hears of the move.
+ */
+static bool
+write_position(Store *store, CatchUp *catch_up)
+{
+	if (TransactionIdIsValid(catch_up->row.holder) &&
+		TransactionIdIsInProgress(catch_up->row.holder))
+		return false;
+	sbmsg_stream_note_move(store, catch_up->subscription);
+	return sbmsg_position_write(store, &catch_up->row, ON_CONFLICT_SKIP);
 }
 
 static bool
@@ -145,7 +155,7 @@ copy_if_lacking(LogReader *reader, LogRow *row)
 		catch_up->is_behind = true;
 	else if (!catch_up->has_position)
 	{
-		catch_up->has_position = sbmsg_position_write(store, &catch_up->row, ON_CONFLICT_SKIP);
+		catch_up->has_position = write_position(store, catch_up);
 		catch_up->is_behind = !catch_up->has_position;
 	}
 	if (catch_up->is_behind)
@@ -181,7 +191,7 @@ static void
 store_position(Store *store, CatchUp *catch_up, LogPosition position)
 {
 	catch_up->row.position = position;
-	if (!sbmsg_position_write(store, &catch_up->row, ON_CONFLICT_SKIP) && catch_up->has_position)
+	if (!write_position(store, catch_up) && catch_up->has_position)
 		elog(ERROR, "lost the position of subscription \"%s\"", catch_up->subscription->path);
 }
 
@@ -249,7 +259,7 @@ sbmsg_start_subscription(Store *store, EntityId id, TimestampTz start_at)
 	/* Whatever is sent from now on is the subscription's in any case. */
 	since = Max(Min(start_at, store->now), sbmsg_retained_since(topic->retain, store->now));
 	if (subscription->is_stream)
-		sbmsg_position_seek(store, subscription, since);
+		sbmsg_stream_seek(store, subscription, since);
 	else
 		copy_retained(store, record_start(store, id, since));
 }
@@ -285,15 +295,10 @@ static bool
 may_overtake(const CatchUp *catch_up)
 {
 	TransactionId holder = catch_up->row.holder;
-	const char *type;
-	int pid;
 
-	if (catch_up->subscription->requires_session || !TransactionIdIsValid(holder) ||
-		!TransactionIdIsInProgress(holder))
-		return false;
-	pid = BackendXidGetPid(SubTransGetTopmostTransaction(holder));
-	type = pid != 0 ? GetBackgroundWorkerTypeByPid(pid) : NULL;
-	return type == NULL || strcmp(type, WORKER_TYPE) != 0;
+	return !catch_up->subscription->requires_session && TransactionIdIsValid(holder) &&
+		   TransactionIdIsInProgress(holder) &&
+		   !sbmsg_stream_is_moved_by_worker(catch_up->subscription, holder);
 }
 
 /* Returns false if the caller's snapshot shows a message that lacks its copy, and must come first.
@@ -386,6 +391,7 @@ sbmsg_start_continue(Store *store, const Entity *entity, int *budget)
 		position.next = END_OF_LOG;
 	if (position.next == END_OF_LOG && position.gap_count == 0)
 	{
+		sbmsg_stream_note_move(store, entity);
 		if (sbmsg_position_delete(store, &catch_up.row))
 			return sbmsg_task_done(NEVER);
 		Assert(!catch_up.has_position);

@@ -11,11 +11,11 @@
 
 extern void sbmsg_stream_init(void);
 extern void sbmsg_stream_relay_news(Store *store, const Entity *topic);
+extern void sbmsg_stream_note_move(Store *store, const Entity *stream);
+extern bool sbmsg_stream_is_moved_by_worker(const Entity *stream, TransactionId mover);
 
 /* The rest is for the other files of this folder. */
 extern void sbmsg_stream_await(Store *store, const Entity *stream);
-extern void sbmsg_stream_note_move(Store *store, const Entity *stream);
-extern bool sbmsg_stream_is_moved_by_worker(const Entity *stream, TransactionId mover);
 extern bool sbmsg_stream_take_trim(EntityId topic, TimestampTz now, bool is_forced,
 								   IndexKey *expiry_from, TimestampTz *due);
 extern TimestampTz sbmsg_stream_next_trim(EntityId topic, IndexKey expiry_from, TimestampTz due);

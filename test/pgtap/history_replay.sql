@@ -36,6 +36,13 @@ SELECT take('q'), sb.replay('q', '-infinity', destination => 'other') AS replaye
 ROLLBACK;
 SELECT is(:replayed || held('other'), '6', 'a replay sees its own transaction, and rolls back with it');
 
+SELECT sb.create_queue('once', duplicate_window => '1 h'), sb.create_queue('relay');
+SELECT sb.send('once', 'first', 'a'), sb.send('relay', 'backlog');
+BEGIN;
+SELECT sb.alter_entity('relay', forward_to => 'once'), sb.replay('q', '-infinity', destination => 'relay');
+COMMIT;
+CALL eventually($$held('once')$$, 'first backlog a b c', 'a replay that waits to be forwarded is no duplicate either');
+
 SELECT sb.create_queue('d', retain => '1 day'), sb.send('d', 'dead'), sb.dead_letter(lock_next('d'), 'why');
 SELECT sb.send('d', 'later', scheduled_at => '2999-01-01', ttl => '1 h'), sb.purge('d'), sb.purge('d/$deadletterqueue');
 SELECT sb.replay('d', '-infinity'), sb.replay('d', '-infinity');

@@ -72,6 +72,8 @@ my ($dump) = run_command([ 'pg_dump', '--extension=sbmsg', '--schema=sb', $node-
 $clock->advance(1) for 1 .. 3;
 is($node->query("SELECT body FROM sb.peek('$path')"), 'late', 'the worker copies it after a crash, however late it commits');
 is($node->query($positions), 0, 'and then needs no position');
+$clock->advance(1);
+is($node->query('SELECT count(*) FROM sb.published_message'), 0, 'after which the log is trimmed');
 $clock->quit;
 
 $node->query('CREATE DATABASE restored');

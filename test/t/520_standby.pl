@@ -51,6 +51,7 @@ my %refused = (
 	receive_deferred => q{('states', ARRAY[states.number('deferred')])},
 	set_session_state => "('$token', '')",
 	redrive => q{('states/$deadletterqueue')},
+	replay => q{('states.history', now())},
 	detach => q{('states.topic/subscriptions/red')},
 	complete_batch => "('{$token}')",
 	create_subscription => q{('states.topic', 'new')},

@@ -170,7 +170,9 @@ sub check
 		$books->quit;
 
 		ok( $node->eventually(
-				'NOT EXISTS (SELECT id FROM sb.shared_body EXCEPT SELECT body_id FROM sb.stored_message)', $database),
+				'NOT EXISTS (SELECT id FROM sb.shared_body EXCEPT SELECT coalesce(listed_body_id, body_id) FROM sb.stored_message'
+				  . ' EXCEPT SELECT body_id FROM sb.finished_message EXCEPT SELECT body_id FROM sb.published_message)',
+				$database),
 			'no body is leaked');
 		is($query->('SELECT sb.audit()'), 0, 'the audit repaired nothing');
 	};
