@@ -17,6 +17,7 @@ SELECT sb.defer(lock_token) AS deferred FROM sb.receive('q') \gset
 SELECT lock_token FROM sb.receive('q') \gset
 SELECT id FROM sb.stored_entity WHERE path = 'q' \gset
 SELECT sb.create_subscription('t', 'sessions', requires_session => true);
+SELECT sb.create_subscription('t', 'stream', stream => true);
 SELECT session_token FROM sb.accept_session('t/subscriptions/sessions', 'held', lock_duration => '1h') \gset
 SELECT ctid FROM sb.stored_message WHERE sequence_number = :scheduled \gset
 CREATE FUNCTION handle(sb.message) RETURNS integer RETURN 1;
@@ -72,6 +73,10 @@ INSERT INTO trials VALUES
     ('replay', 'manage', 't', $$sb.replay('t', now(), destination => 't/subscriptions/s')$$),
     ('replay', 'manage', 'namespace', $$sb.replay('q', '-infinity', destination => 'other')$$),
     ('replay', 'manage', 'namespace', $$sb.replay('q', '-infinity', destination => 't/subscriptions/s')$$),
+    ('seek', 'manage', 't/subscriptions/stream', $$sb.seek('t/subscriptions/stream', now())$$),
+    ('_is_stream', 'peek', :'s', $$sb._is_stream('t/subscriptions/s')$$),
+    ('_preview', 'listen', 't/subscriptions/stream', $$count(*) FROM sb._preview('t/subscriptions/stream', 1, 1)$$),
+    ('_confirm_preview', 'listen', 't/subscriptions/stream', $$sb._confirm_preview('t/subscriptions/stream', '{}')$$),
     ('_retained_since', 'nothing', NULL, $$sb._retained_since('1 day')$$),
     ('move', 'manage', :'s', $$sb.move('t/subscriptions/s', 't/subscriptions/s/$deadletterqueue')$$),
     ('edit', 'manage', 'q', format($$sb.edit('q', %s, 'x')$$, :scheduled)),

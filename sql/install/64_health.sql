@@ -75,7 +75,8 @@ BEGIN
         SELECT x.transactionid AS xid
         FROM pg_locks t
         JOIN pg_locks x ON x.virtualtransaction = t.virtualtransaction AND x.locktype = 'transactionid' AND x.granted
-        WHERE t.relation = 'sb.stored_message'::regclass AND t.mode = 'RowExclusiveLock'
+        WHERE t.relation = ANY ('{sb.stored_message, sb.published_message, sb.log_position}'::regclass[])
+          AND t.mode = 'RowExclusiveLock'
           AND t.database = (SELECT d.oid FROM pg_database d WHERE d.datname = current_database())
     ), orphan AS (
         -- A process that began after the lock was last heard of has only inherited the number.

@@ -7,11 +7,14 @@
 #include "api/arguments.h"
 #include "api/entry.h"
 #include "api/result.h"
+#include "auth/rights.h"
 #include "delivery/preview.h"
 #include "entity/lifetime.h"
 #include "entity/resolve.h"
 #include "errors.h"
+#include "storage/cache.h"
 #include "storage/call.h"
+#include "storage/entity.h"
 #include "stream/read.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_seek);
@@ -29,6 +32,20 @@ require_stream(Address address, const char *action)
 				 errhint("A stream is a subscription that was created with stream => true.")));
 }
 
+/* Managing a stream gives no right to what its topic had before the stream was made. */
+static void
+check_may_seek(Store *store, const Entity *stream, TimestampTz since)
+{
+	const Entity *topic = sbmsg_cache_entity_by_id(store, stream->root);
+	EntityRow row;
+
+	if (topic == NULL || !sbmsg_entity_row_by_id(store, stream->id, &row) ||
+		!sbmsg_lifetime_note_use(store, stream))
+		sbmsg_path_report_missing(stream->path);
+	if (since < row.created_at)
+		sbmsg_rights_require(RIGHT_PEEK, topic);
+}
+
 /* sb.seek() */
 Datum
 sbmsg_seek(PG_FUNCTION_ARGS)
@@ -43,8 +60,7 @@ sbmsg_seek(PG_FUNCTION_ARGS)
 	since = DatumGetTimestampTz(sbmsg_arg_required(fcinfo, "position"));
 	sbmsg_resolve_require_right(RIGHT_MANAGE, address);
 	require_stream(address, "seek in");
-	if (!sbmsg_lifetime_note_use(store, address.entity))
-		sbmsg_path_report_missing(address.entity->path);
+	check_may_seek(store, address.entity, since);
 	sbmsg_stream_seek(store, address.entity, since);
 	sbmsg_call_end(store);
 	PG_RETURN_VOID();

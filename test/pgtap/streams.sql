@@ -157,6 +157,18 @@ FROM unnest(ARRAY[$$sb.receive('r/subscriptions/s')$$,
 SELECT throws_ok($$SELECT sb.seek('r/subscriptions/s', NULL)$$, '22023', NULL, 'a seek needs a time');
 SELECT throws_ok($$SELECT sb.alter_entity('r/subscriptions/s', stream => false)$$, '22023', NULL, 'a stream stays one');
 
+-- Rights
+BEGIN;
+CREATE ROLE stream_keeper;
+SELECT sb.grant('manage', 'stream_keeper', 'r/subscriptions/s');
+SET LOCAL ROLE stream_keeper;
+SELECT lives_ok($$SELECT sb.seek('r/subscriptions/s', now())$$, 'who manages a stream can seek');
+SELECT throws_ok($$SELECT sb.seek('r/subscriptions/s', '-infinity')$$, '42501', NULL, 'but not to before it was made');
+RESET ROLE;
+SELECT sb.revoke('manage', 'stream_keeper', 'r/subscriptions/s');
+DROP ROLE stream_keeper;
+COMMIT;
+
 -- Topologies
 SELECT sb.create_topic('app/t'), sb.create_subscription('app/t', 's', stream => true), sb.send('app/t', 'kept');
 SELECT count(*) FROM sb.apply_topology(sb.export_topology());

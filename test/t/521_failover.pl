@@ -43,6 +43,9 @@ sub begin_work
 		  SELECT sb.create_topic('t', or_replace => true), sb.create_subscription('t', 's', or_replace => true);
 		  SELECT sb.send(q, 'm') FROM unnest('{held, lapsing, open, completing, forgotten}'::text[]) q;
 		  BEGIN; SELECT sb.send('sending', 'm'); PREPARE TRANSACTION 'send';
+		  SELECT sb.create_topic('log', or_replace => true), sb.create_subscription('log', 's', stream => true, or_replace => true);
+		  BEGIN; SELECT sb.send('log', 'm'); PREPARE TRANSACTION 'log';
+		  SELECT sb.send('log', 'later'); SELECT sb.purge('log/subscriptions/s');
 		  BEGIN; SELECT sb.complete(lock_token) FROM sb.receive('completing'); PREPARE TRANSACTION 'complete'});
 	my $token = $primary->query(q{SELECT lock_token FROM sb.receive('held', lock_duration => '1 h')});
 	my $open = $primary->session;
@@ -97,6 +100,7 @@ for my $round (1 .. short_or_long(1, 6))
 	for my $case (
 		[ 'idle', q{SELECT sb.send('idle', 'm')} ],
 		[ 'sending', q{COMMIT PREPARED 'send'} ],
+		[ 'log/subscriptions/s', q{COMMIT PREPARED 'log'} ],
 		[ 'completing', q{ROLLBACK PREPARED 'complete'} ])
 	{
 		my ($queue, $statement) = @$case;

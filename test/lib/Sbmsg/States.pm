@@ -87,6 +87,13 @@ my @trials = (
 		"2\nretained,true,retained,true"
 	],
 	[
+		'a stream goes on where it was',
+		q{SELECT FROM sb.send('states.log', 'new');
+		  SELECT string_agg(coalesce(body, (body_bytes = states.large_body())::text), ',')
+		  FROM states.take('states.log/subscriptions/stream')},
+		'half read,slow,true,new'
+	],
+	[
 		"a new queue gets none of a dropped one's messages",
 		q{SELECT count(*) FROM sb.create_queue('states.dropped') path, sb.peek(path)}, 0
 	]);

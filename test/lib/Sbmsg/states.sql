@@ -95,6 +95,16 @@ SELECT sb.send(entity, 'retained'), sb.send(entity, states.large_body())
 FROM unnest('{states.history, states.published}'::text[]) entity;
 SELECT count(*) FROM states.take('states.history');
 
+-- The stream has passed a sender that committed later, and is between two copies of one message.
+SELECT sb.create_topic('states.log'), sb.create_subscription('states.log', 'stream', stream => true);
+SELECT sb.create_rule('states.log/subscriptions/stream', 'twice', filter => 'twice = TRUE', action => 'SET second = TRUE');
+BEGIN;
+SELECT sb.send('states.log', 'slow');
+PREPARE TRANSACTION 'states';
+SELECT sb.send('states.log', 'half read', properties => '{"twice": true}'), sb.send('states.log', states.large_body());
+SELECT body FROM sb.receive('states.log/subscriptions/stream', mode => 'receive_and_delete');
+COMMIT PREPARED 'states';
+
 SELECT sb.create_queue('states.dropped'), sb.send('states.dropped', 'gone'), sb.drop_entity('states.dropped');
 
 SELECT pg_sleep_for('10 ms');
