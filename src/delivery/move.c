@@ -171,6 +171,21 @@ finish_move(Move *move, const Entity *destination)
 	return true;
 }
 
+/*
+ * Returns the time to live with which a message that is no dead letter sets out, or zero for none.
+ * It is what the row has left, whatever its entity's default is by now.  In a dead-letter queue
+ * that time stands still, and a redrive begins it anew, so there it is the whole length.
+ */
+static Duration
+own_ttl(const Message *row, Address destination, TimestampTz now)
+{
+	if (row->expires_at == NEVER)
+		return 0;
+	if (sbmsg_message_subqueue(row) == SUBQUEUE_SCHEDULED)
+		return row->expires_at - row->scheduled_at;
+	return row->expires_at - (destination.subqueue == SUBQUEUE_MAIN ? now : row->enqueued_at);
+}
+
 /* A SelectionVisitor, whose argument is the Address to move to. */
 static bool
 move_one(const Selection *selection, const Message *row, MessageState state, void *argument)
@@ -181,14 +196,14 @@ move_one(const Selection *selection, const Message *row, MessageState state, voi
 	if (sbmsg_selection_must_retire(selection, row))
 		return false;
 	begin_move(&move, selection, row, state);
+	if (selection->source.subqueue == SUBQUEUE_MAIN)
+		move.copy.ttl = own_ttl(row, *destination, selection->store->now);
 	if (destination->subqueue != SUBQUEUE_MAIN)
 		return plan_dead_letter(&move, *destination) && finish_move(&move, destination->entity);
 
-	/* A dead letter begins a new life.  Any other message keeps the end of the one that it has. */
+	/* A dead letter begins a new life, as long as its last. */
 	if (selection->source.subqueue != SUBQUEUE_MAIN)
 		sbmsg_dead_letter_reason_clear(&move.copy.content, &move.copy.failures, &move.copy.size);
-	else if (sbmsg_message_subqueue(row) == SUBQUEUE_MAIN && row->expires_at != NEVER)
-		move.copy.ttl = row->expires_at - selection->store->now;
 	return plan_delivery(&move, destination->entity) && finish_move(&move, destination->entity);
 }
 

@@ -9,6 +9,7 @@ SELECT token('q'), sb.defer(token('q')), sb.abandon(token('q'), delay => '1 h', 
 SELECT sb.send('q', 'active', message_id => 'same', properties => '{"n": 1}', ttl => '1 h'),
        sb.send('q', 'later', delay => '1 h', ttl => '1 min');
 CREATE TABLE before AS SELECT * FROM sb.messages WHERE entity = 'q';
+SELECT sb.alter_entity('q', default_ttl => '30 s');
 SELECT is(sb.move('q', 'r', max_messages => 1), 1::bigint, 'max_messages takes the lowest that is not locked');
 SELECT is(sb.move('q', 'r', '{}'), 0::bigint, 'an empty list is nothing');
 SELECT is(sb.move('q', 'r'), 3::bigint, 'the rest follow');
@@ -19,7 +20,7 @@ SELECT results_eq(
       FROM sb.messages WHERE entity = 'r' AND body <> 'first' ORDER BY sequence_number$$,
     $$SELECT body, message_id, properties, last_error, expires_at, scheduled_at, enqueued_sequence_number, 0
       FROM before WHERE body <> 'locked' ORDER BY sequence_number$$,
-    'they keep their content and times, and their deliveries start again');
+    'they keep their content and times, whatever the source''s default_ttl, and their deliveries start again');
 SELECT is(string_agg(body || ':' || outcome, ' ' ORDER BY sequence_number), 'deferred:moved delayed:moved active:moved later:moved',
     'history says where they went') FROM sb.history WHERE entity = 'q';
 SELECT is(size_bytes, (SELECT sum(size) FROM sb.stored_message WHERE mailbox / 8 = (SELECT id FROM sb.stored_entity WHERE path = 'r'))::bigint,

@@ -1,4 +1,4 @@
-# Redrive and purge of a large backlog: atomic, cancellable, in bounded memory,
+# Redrive, move and purge of a large backlog: atomic, cancellable, in bounded memory,
 # and out of the way of traffic.
 
 use strict;
@@ -111,6 +111,10 @@ finish(run_under_traffic($redrive), 'COMMIT');
 is(stored(), "0|$messages", 'the commit moves them all');
 is($node->query(q{SELECT bool_and(body::bigint = n) FROM (SELECT body, row_number() OVER (ORDER BY sequence_number) FROM sb.messages) m (body, n)}),
 	't', 'each once, and in order');
+
+$node->query(q{SELECT sb.alter_entity('q', retain => '1 h'), sb.create_queue('aside')});
+finish(run_under_traffic(q{sb.move('q', 'aside')}), 'ROLLBACK');
+$node->query(q{SELECT sb.alter_entity('q', reset => '{retain}')});
 
 check_cancel($purge);
 finish(run_under_traffic($purge), 'COMMIT');
