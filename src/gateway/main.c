@@ -55,6 +55,8 @@ static const GOptionEntry options[] = {
 	 "Connections that have not yet authenticated (256)", "N"},
 	{"auth-timeout", 0, 0, G_OPTION_ARG_INT, &settings.auth_timeout,
 	 "Time that a connection has to authenticate (20)", "SECONDS"},
+	{"transaction-timeout", 0, 0, G_OPTION_ARG_INT, &settings.transaction_timeout,
+	 "Time from a transaction's first operation to its commit (120)", "SECONDS"},
 	{"version", 'V', 0, G_OPTION_ARG_NONE, &wants_version, "Show the version", NULL},
 	{0},
 };
@@ -91,7 +93,8 @@ read_options(int argc, char **argv)
 			   is_in_range("max-links", settings.max_links, 1, 30000) &&
 			   is_in_range("max-connections", settings.max_connections, 1, 1000000) &&
 			   is_in_range("max-unauthenticated", settings.max_unauthenticated, 1, 1000000) &&
-			   is_in_range("auth-timeout", settings.auth_timeout, 1, 3600);
+			   is_in_range("auth-timeout", settings.auth_timeout, 1, 3600) &&
+			   is_in_range("transaction-timeout", settings.transaction_timeout, 1, 3600);
 	}
 	return false;
 }

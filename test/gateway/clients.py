@@ -9,7 +9,6 @@ from support.client import (ACCEPTED, MODIFIED, REJECTED, RELEASED, SESSION_FILT
 from support.frames import described, frame
 
 BATCH_FORMAT = 0x80013700
-COORDINATOR, TRANSACTIONAL_STATE = 0x30, 0x34
 
 
 class Proton(ClientTest):
@@ -102,16 +101,6 @@ class Sending(ClientTest):
             self.sender.outcome(numbers[1])
         self.sender.outcome(numbers[2])
         self.assertEqual(self.stored(self.queue), ["a", "b"])
-
-    def test_a_transaction_cannot_begin(self):
-        with self.refused("amqp:not-implemented"):
-            self.client.sender(None, target=described(COORDINATOR, [symbol("amqp:local-transactions")]))
-        self.assert_served(self.client)
-
-    def test_a_send_in_a_transaction_is_not_made_outside_it(self):
-        with self.refused("amqp:not-implemented"):
-            self.sender.send(b"x", state=described(TRANSACTIONAL_STATE, [b"id"]))
-        self.assertEqual(self.stored(self.queue), [])
 
     def test_an_unknown_message_format(self):
         with self.refused("amqp:not-implemented"):
@@ -274,12 +263,6 @@ class Receiving(ClientTest):
         await_waiters(sessions, 1)
         self.db.call("send", entity=sessions, body="x", session_id="a")
         await_waiters(sessions, 0)
-
-    def test_a_settlement_in_a_transaction_is_not_made_outside_it(self):
-        delivery = self.receive_one()
-        with self.refused("amqp:not-implemented"):
-            self.receiver.settle(delivery, TRANSACTIONAL_STATE, [b"id", described(0x24, [])])
-        self.assertEqual(self.stored(self.queue), ["x"])
 
 
 class Leaving(ClientTest):

@@ -22,6 +22,7 @@ connection_update_account(Connection *connection)
 	Holdings holdings = {
 		.arriving = connection->partial_size,
 		.in_hand = connection->work_size,
+		.buffered = connection->buffered_size,
 		.reserved = (size_t) connection->receives * LARGE_ROW_SIZE,
 		.unsent = connection->peer
 					  ? connection->transport->queued_size + connection_unwritten(connection)

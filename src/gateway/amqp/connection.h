@@ -38,6 +38,8 @@ typedef struct Connection
 	GQueue held_back; /* links that wait for leave to receive */
 	GQueue leases;	  /* that the client has yet to settle, oldest first */
 
+	GHashTable *transactions; /* those that are open, by id; NULL until the first */
+
 	size_t size_being_deleted; /* how much of the socket's room is spoken for; see deleter.c */
 
 	/* What the client may make us keep. */
@@ -47,6 +49,7 @@ typedef struct Connection
 	int requests;		   /* to $cbs or $management, and unanswered */
 	size_t work_size;	   /* of jobs and requests that are unfinished */
 	size_t partial_size;   /* of messages that have partly arrived */
+	size_t buffered_size;  /* of its open transactions */
 	size_t stranger_input; /* read before it authenticated */
 	uint64_t input_total;
 } Connection;

@@ -5,12 +5,14 @@
 #include "amqp/address.h"
 #include "amqp/cbs.h"
 #include "amqp/consumer.h"
+#include "amqp/coordinator.h"
 #include "amqp/events.h"
 #include "amqp/management.h"
 #include "amqp/producer.h"
 #include "amqp/source.h"
+#include "amqp/transaction.h"
 
-#define COORDINATOR_DESCRIPTOR 0x30
+#define DESTINATION_PROPERTY "com.microsoft:transfer-destination-address"
 
 /* Enough to put a token. */
 #define MAX_LINKS_OF_STRANGER 16
@@ -50,7 +52,25 @@ choose_kind(AddressKind address, bool client_sends)
 	return address == ADDRESS_CBS ? &cbs_kind : &management_kind;
 }
 
-/* Every link but those of $cbs gets its token here, and has one for good. */
+/* Gives a new string, or NULL unless the link is to send via its address to another entity. */
+static bool
+read_destination(const Endpoint *endpoint, char **destination, Failure *failure)
+{
+	AmqpValue properties = endpoint_field(endpoint, ATTACH_PROPERTIES);
+	AmqpValue property = amqp_lookup(&properties, DESTINATION_PROPERTY);
+	g_autofree char *address = amqp_text(&property);
+	AddressKind kind;
+
+	if (!endpoint->client_sends || property.type == AMQP_NULL)
+		return true;
+	*destination = address_parse(address, &kind, failure);
+	if (*destination != NULL && kind != ADDRESS_ENTITY)
+		return failure_set(failure, FAILURE_BAD_ARGUMENT,
+						   "The property " DESTINATION_PROPERTY " must name a queue or topic.");
+	return *destination != NULL;
+}
+
+/* Every link but a coordinator and those of $cbs gets its token here, and has one for good. */
 static bool
 start_link(Connection *connection, Endpoint *endpoint, Failure *failure)
 {
@@ -60,6 +80,7 @@ start_link(Connection *connection, Endpoint *endpoint, Failure *failure)
 	g_autofree char *address = amqp_text(&address_field);
 	g_autofree char *path = NULL;
 	g_autofree char *audience = NULL;
+	g_autofree char *destination = NULL;
 	const char *token = NULL;
 	AddressKind kind;
 	Link *link;
@@ -67,13 +88,19 @@ start_link(Connection *connection, Endpoint *endpoint, Failure *failure)
 	if (connection->transport->link_count > link_limit(connection))
 		return failure_set(failure, FAILURE_LIMIT_EXCEEDED,
 						   "A connection may have at most %d links.", link_limit(connection));
-	if (amqp_is_described_as(&node, COORDINATOR_DESCRIPTOR, "amqp:coordinator:list"))
-		return refuse_transactions(failure);
+	if (endpoint->client_sends && target_is_coordinator(&node))
+	{
+		link = link_new(connection, endpoint, &coordinator_kind, NULL, NULL, NULL);
+		link->kind->attach(link);
+		return true;
+	}
 	if (amqp_field(&node, TERMINUS_DYNAMIC).bits != 0)
 		return failure_set(failure, FAILURE_NOT_IMPLEMENTED,
 						   "Dynamic nodes, or temporary queues, are not implemented.");
 	path = address_parse(address, &kind, failure);
 	if (path == NULL || (!endpoint->client_sends && !source_check(&node, path, kind, failure)))
+		return false;
+	if (!read_destination(endpoint, &destination, failure))
 		return false;
 	audience = address_audience(path, kind);
 	if (kind != ADDRESS_CBS &&
@@ -82,6 +109,7 @@ start_link(Connection *connection, Endpoint *endpoint, Failure *failure)
 
 	link = link_new(connection, endpoint, choose_kind(kind, endpoint->client_sends),
 					g_steal_pointer(&path), g_steal_pointer(&audience), token);
+	link->destination = g_steal_pointer(&destination);
 	link->kind->attach(link);
 	return true;
 }
@@ -101,10 +129,23 @@ static void
 on_flowed(Endpoint *endpoint, const Flow *flow)
 {
 	Link *link = endpoint->owner;
+	Failure failure;
 
+	if (amqp_lookup(&flow->properties, "txn-id").type != AMQP_NULL)
+	{
+		failure_set(&failure, FAILURE_NOT_IMPLEMENTED,
+					"Receiving cannot be part of a transaction. Settle the message in it instead.");
+		link_end(link, &failure);
+	}
 	if (!link->has_ended && link->kind->flow != NULL)
 		link->kind->flow(link, flow);
 	link_wake(link);
+}
+
+static void
+on_dropped(void *connection, const AmqpValue *state)
+{
+	transaction_doom_named(connection, state);
 }
 
 static void
@@ -114,6 +155,8 @@ on_transferred(Endpoint *endpoint, const Transfer *transfer)
 
 	if (!link->has_ended)
 		link->kind->transfer(link, transfer);
+	else
+		on_dropped(link->connection, &transfer->state);
 }
 
 static void
@@ -123,6 +166,8 @@ on_disposed(Delivery *delivery, const Disposition *disposition)
 
 	if (!link->has_ended)
 		link->kind->disposition(link, delivery, disposition);
+	else
+		on_dropped(link->connection, &disposition->state);
 }
 
 static void
@@ -138,5 +183,5 @@ on_left(Endpoint *endpoint)
 	link_wake(endpoint->owner);
 }
 
-const TransportHandler link_events = {on_attached, on_flowed,	  on_transferred,
-									  on_disposed, on_progressed, on_left};
+const TransportHandler link_events = {on_attached,	 on_flowed, on_transferred, on_disposed,
+									  on_progressed, on_left,	on_dropped};

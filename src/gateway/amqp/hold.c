@@ -149,8 +149,9 @@ open_link(Hold *hold, int64_t locked_until)
 					 locked_until * TICKS_PER_MILLISECOND + UNIX_EPOCH_TICKS);
 	amqp_close(properties, map);
 	put_filters(filters, hold);
-	link_open(hold->link, &(AttachAnswer){settings.max_message_size, bytes_of_array(filters),
-										  bytes_of_array(properties)});
+	link_open(hold->link, &(AttachAnswer){.max_message_size = settings.max_message_size,
+										  .filters = bytes_of_array(filters),
+										  .properties = bytes_of_array(properties)});
 	hold->opened(hold->link);
 }
 

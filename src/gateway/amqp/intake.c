@@ -7,6 +7,7 @@
  */
 #include "amqp/intake.h"
 
+#include "amqp/cbs.h"
 #include "wire/writer.h"
 
 #define CREDIT 2000
@@ -38,8 +39,14 @@ intake_open(Link *link, size_t announced_size, size_t max_message_size)
 		put_batch_limit(properties, answer.max_message_size);
 		answer.properties = bytes_of_array(properties);
 	}
+	intake_open_with(link, &answer, max_message_size);
+}
+
+void
+intake_open_with(Link *link, const AttachAnswer *answer, size_t max_message_size)
+{
 	link->max_message_size = max_message_size;
-	link_open(link, &answer);
+	link_open(link, answer);
 	endpoint_give_credit(link->endpoint, CREDIT);
 }
 
@@ -59,40 +66,77 @@ check_room(const Link *link, size_t more, Failure *failure)
 	return true;
 }
 
+bool
+intake_transaction(const Link *link, Transaction **transaction, Failure *failure)
+{
+	*transaction = link->is_transactional
+					   ? transaction_find(link->connection, &link->transaction_id, failure)
+					   : NULL;
+	return *transaction != NULL || !link->is_transactional;
+}
+
+bool
+intake_destination_token(const Link *link, const char **token, Failure *failure)
+{
+	*token = credentials_find(link->connection->credentials, link->destination);
+	return *token != NULL || refuse_without_token(link->destination, failure);
+}
+
+/*
+ * Any of a message's frames may be the first to name its transaction.  That then awaits the
+ * message, and so cannot commit if the link ends before all of it has come.
+ */
+static void
+note_transaction(Link *link, const Transfer *transfer)
+{
+	Transaction *transaction;
+	TransactionId id;
+	Failure ignored;
+
+	link->is_transactional &= !transfer->is_first;
+	if (!transactional_state_read(&transfer->state, &id, NULL))
+		return;
+	if (!link->is_transactional)
+	{
+		link->is_transactional = true;
+		link->transaction_id = id;
+		if (intake_transaction(link, &transaction, &ignored))
+			transaction_await_piece(transaction);
+	}
+	else if (memcmp(&id, &link->transaction_id, sizeof(id)) != 0)
+		transaction_doom_named(link->connection, &transfer->state);
+}
+
 GByteArray *
 intake_read(Link *link, const Transfer *transfer)
 {
 	g_autoptr(GByteArray) message = NULL;
+	Transaction *transaction;
 	Failure failure;
 
+	note_transaction(link, transfer);
+	intake_transaction(link, &transaction, &failure);
 	if (!check_room(link, transfer->payload.size, &failure))
 	{
+		if (transaction != NULL)
+			transaction_doom(transaction, &failure);
 		endpoint_answer(link->endpoint, transfer->receipt, &failure);
 		link_end(link, &failure);
 		return NULL;
 	}
 
 	if (transfer->is_first)
-	{
 		link->partial = g_byte_array_new();
-		link->is_transactional = false;
-	}
 	g_byte_array_append(link->partial, transfer->payload.data, transfer->payload.size);
 	link->connection->partial_size += transfer->payload.size;
-	link->is_transactional |= amqp_is_described_as(&transfer->state, DELIVERY_TRANSACTIONAL,
-												   "amqp:transactional-state:list");
 	if (!transfer->is_last)
 		return NULL;
 
+	if (transaction != NULL)
+		transaction_stop_awaiting(transaction);
 	message = g_steal_pointer(&link->partial);
 	link->connection->partial_size -= message->len;
 	if (link->endpoint->credit < CREDIT / 2)
 		endpoint_give_credit(link->endpoint, CREDIT);
-	if (transfer->is_aborted)
-		return NULL;
-	if (!link->is_transactional)
-		return g_steal_pointer(&message);
-	refuse_transactions(&failure);
-	endpoint_answer(link->endpoint, transfer->receipt, &failure);
-	return NULL;
+	return transfer->is_aborted ? NULL : g_steal_pointer(&message);
 }

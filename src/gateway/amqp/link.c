@@ -106,6 +106,7 @@ finish(Link *link)
 	strand_release(link->strand);
 	g_free(link->path);
 	g_free(link->audience);
+	g_free(link->destination);
 	g_free(link->token);
 	g_free(link);
 }

@@ -13,6 +13,7 @@
 #include "db/strand.h"
 #include "transport/delivery.h"
 #include "transport/endpoint.h"
+#include "wire/transactional.h"
 
 typedef struct Link Link;
 
@@ -48,8 +49,9 @@ struct Link
 	Connection *connection;
 	Endpoint *endpoint; /* NULL once it is severed */
 	char *path;
-	char *audience; /* what its token must cover */
-	char *token;	/* the last one found; NULL for a link that needs none */
+	char *audience;	   /* what its token must cover */
+	char *token;	   /* the last one found; NULL for a link that needs none */
+	char *destination; /* where it sends, if its path is only the entity to send via; else NULL */
 	Strand *strand;
 	int work; /* jobs and requests that are unfinished */
 
@@ -57,8 +59,9 @@ struct Link
 	bool has_ended;
 	bool client_has_crashed; /* its connection went without a word */
 
-	GByteArray *partial;   /* the message that is arriving */
-	bool is_transactional; /* that message */
+	GByteArray *partial;		  /* the message that is arriving */
+	bool is_transactional;		  /* that message */
+	TransactionId transaction_id; /* if so */
 	size_t max_message_size;
 
 	GList in_links;
@@ -94,11 +97,5 @@ extern const char *link_token(Link *link);
 extern void link_begin_work(Link *link, size_t size);
 extern void link_end_work(Link *link, size_t size);
 extern void link_submit(Link *link, Job *job);
-
-static inline bool
-refuse_transactions(Failure *failure)
-{
-	return failure_set(failure, FAILURE_NOT_IMPLEMENTED, "AMQP transactions are not implemented.");
-}
 
 #endif

@@ -346,13 +346,17 @@ answer_batch_delete(Request *request, const Job *job, GByteArray *out, Failure *
 }
 
 const Operation message_operations[] = {
-	{"com.microsoft:renew-lock", prepare_renew_lock, answer_renew_lock, .may_share = true},
-	{"com.microsoft:peek-message", prepare_peek, answer_peek, .may_share = false},
+	{"com.microsoft:renew-lock", prepare_renew_lock, answer_renew_lock, .may_share = true,
+	 .timing = AT_ONCE},
+	{"com.microsoft:peek-message", prepare_peek, answer_peek, .may_share = false,
+	 .timing = AT_ONCE},
 	{"com.microsoft:schedule-message", prepare_schedule, answer_schedule, .may_share = true},
-	{"com.microsoft:cancel-scheduled-message", prepare_cancel, NULL, .may_share = true},
+	{"com.microsoft:cancel-scheduled-message", prepare_cancel, NULL, .may_share = true,
+	 .timing = AT_COMMIT},
 	{"com.microsoft:receive-by-sequence-number", prepare_receive_deferred, answer_receive_deferred,
-	 .may_share = false},
-	{"com.microsoft:update-disposition", prepare_update_disposition, NULL, .may_share = true},
+	 .may_share = false, .timing = AT_ONCE},
+	{"com.microsoft:update-disposition", prepare_update_disposition, NULL, .may_share = true,
+	 .timing = AT_COMMIT},
 	{"com.microsoft:batch-delete-messages", prepare_batch_delete, answer_batch_delete,
 	 .may_share = false},
 	{0},

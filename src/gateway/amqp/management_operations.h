@@ -10,6 +10,14 @@
 #define STATUS_OK 200
 #define STATUS_NO_CONTENT 204
 
+/* What becomes of a request that names a transaction. */
+typedef enum Timing
+{
+	NOT_IN_TRANSACTION, /* it is refused */
+	AT_ONCE,			/* it only reads or locks, so it is no part of the transaction */
+	AT_COMMIT,
+} Timing;
+
 typedef struct Operation
 {
 	const char *name;
@@ -25,6 +33,16 @@ typedef struct Operation
 
 	/* For one with a small result, whose rollback leaves no trace. */
 	bool may_share;
+
+	Timing timing;
+
+	/*
+	 * One that runs AT_COMMIT is answered long before.  So if it has an answer(), that reads the
+	 * job of prepare_ahead(), which runs at once.  prepare_for_commit() then makes the real job.
+	 */
+	bool (*prepare_ahead)(const Request *request, Job *job, Failure *failure);
+	bool (*prepare_for_commit)(const Request *request, const Job *ahead, Job *job,
+							   Failure *failure);
 } Operation;
 
 /* Each list ends with a NULL name. */

@@ -228,8 +228,9 @@ answer_list(Request *request, const Job *job, GByteArray *out, Failure *failure)
 }
 
 const Operation rule_operations[] = {
-	{"com.microsoft:add-rule", prepare_add, NULL, .may_share = false},
-	{"com.microsoft:remove-rule", prepare_remove, NULL, .may_share = false},
-	{"com.microsoft:enumerate-rules", prepare_list, answer_list, .may_share = false},
+	{"com.microsoft:add-rule", prepare_add, NULL, .may_share = false, .timing = AT_COMMIT},
+	{"com.microsoft:remove-rule", prepare_remove, NULL, .may_share = false, .timing = AT_COMMIT},
+	{"com.microsoft:enumerate-rules", prepare_list, answer_list, .may_share = false,
+	 .timing = AT_ONCE},
 	{0},
 };

@@ -139,9 +139,13 @@ answer_list(Request *request, const Job *job, GByteArray *out, Failure *failure)
 }
 
 const Operation session_operations[] = {
-	{"com.microsoft:renew-session-lock", prepare_renew, answer_renew, .may_share = true},
-	{"com.microsoft:set-session-state", prepare_set_state, NULL, .may_share = true},
-	{"com.microsoft:get-session-state", prepare_get_state, answer_get_state, .may_share = false},
-	{"com.microsoft:get-message-sessions", prepare_list, answer_list, .may_share = false},
+	{"com.microsoft:renew-session-lock", prepare_renew, answer_renew, .may_share = true,
+	 .timing = AT_ONCE},
+	{"com.microsoft:set-session-state", prepare_set_state, NULL, .may_share = true,
+	 .timing = AT_COMMIT},
+	{"com.microsoft:get-session-state", prepare_get_state, answer_get_state, .may_share = false,
+	 .timing = AT_ONCE},
+	{"com.microsoft:get-message-sessions", prepare_list, answer_list, .may_share = false,
+	 .timing = AT_ONCE},
 	{0},
 };

@@ -6,6 +6,7 @@
  * and any gateway could settle it.
  */
 #include "amqp/outbox.h"
+#include "amqp/transaction.h"
 #include "db/array.h"
 #include "sql/outbound.h"
 #include "sql/statements.h"
@@ -28,6 +29,12 @@
 #define REJECTED_ERROR 0
 #define ERROR_INFO 2
 
+static const DeliveryState outcomes[] = {
+	[SETTLE_COMPLETE] = DELIVERY_ACCEPTED,	  [SETTLE_ABANDON] = DELIVERY_MODIFIED,
+	[SETTLE_RELEASE] = DELIVERY_RELEASED,	  [SETTLE_DEFER] = DELIVERY_MODIFIED,
+	[SETTLE_DEAD_LETTER] = DELIVERY_REJECTED,
+};
+
 /* The owner of a delivery under a lock. */
 typedef struct Lease
 {
@@ -37,12 +44,20 @@ typedef struct Lease
 	bool is_settling;	   /* then its job frees it */
 	DeliveryState outcome; /* that the client asked for */
 	GList in_leases;	   /* until it is settling */
+
+	/*
+	 * A settlement that waits in a transaction does not make it "settling".  The .NET SDKs do not
+	 * wait for a rollback, so the next settlement of the same message may overtake that.
+	 */
+	Enlistment enlistment;
+	SettlementKind enlisted_as;
 } Lease;
 
 static void
 free_lease(Lease *lease)
 {
 	queue_leave(&lease->outbox->link->connection->leases, &lease->in_leases);
+	enlistment_leave(&lease->enlistment);
 	g_free(lease);
 }
 
@@ -220,7 +235,9 @@ check_range(const Disposition *disposition, Failure *failure)
 static bool
 read_outcome(const AmqpValue *state, Settlement *settlement, Failure *failure)
 {
-	if (amqp_is_described_as(state, DELIVERY_RELEASED, "amqp:released:list"))
+	if (amqp_is_described_as(state, DELIVERY_ACCEPTED, "amqp:accepted:list"))
+		settlement->kind = SETTLE_COMPLETE;
+	else if (amqp_is_described_as(state, DELIVERY_RELEASED, "amqp:released:list"))
 		settlement->kind = SETTLE_RELEASE;
 	else if (amqp_is_described_as(state, DELIVERY_MODIFIED, "amqp:modified:list"))
 	{
@@ -235,8 +252,6 @@ read_outcome(const AmqpValue *state, Settlement *settlement, Failure *failure)
 		settlement->kind = SETTLE_DEAD_LETTER;
 		settlement->changes = amqp_field(&error, ERROR_INFO);
 	}
-	else if (amqp_is_described_as(state, DELIVERY_TRANSACTIONAL, "amqp:transactional-state:list"))
-		return refuse_transactions(failure);
 	else
 		return failure_set(failure, FAILURE_NOT_IMPLEMENTED, "The outcome is unknown.");
 	return true;
@@ -245,12 +260,6 @@ read_outcome(const AmqpValue *state, Settlement *settlement, Failure *failure)
 static void
 submit_settlement(Lease *lease, const Disposition *disposition)
 {
-	static const DeliveryState outcomes[] = {
-		[SETTLE_ABANDON] = DELIVERY_MODIFIED,
-		[SETTLE_RELEASE] = DELIVERY_RELEASED,
-		[SETTLE_DEFER] = DELIVERY_MODIFIED,
-		[SETTLE_DEAD_LETTER] = DELIVERY_REJECTED,
-	};
 	Link *link = lease->outbox->link;
 	Job *job = job_new(link_token(link), on_settled, lease);
 	Settlement settlement = {0};
@@ -271,24 +280,114 @@ submit_settlement(Lease *lease, const Disposition *disposition)
 	}
 }
 
+static void
+on_transaction_committed(void *lease)
+{
+	answer(lease, NULL);
+}
+
+/*
+ * A client that has settled the delivery, as JMS does, has forgotten the message, and expects it
+ * again after a rollback.  The Azure SDKs leave it unsettled, and expect to keep the lock.
+ */
+static void
+leave_to_transaction(Lease *lease, Transaction *transaction)
+{
+	Link *link = lease->outbox->link;
+
+	if (transaction != NULL)
+		transaction_abandon_on_rollback(transaction, link_token(link), token_of(lease));
+	else
+		outbox_give_back(link, SETTLE_ABANDON, token_of(lease));
+	answer(lease, NULL);
+}
+
+static bool
+enlist_outcome(Lease *lease, Transaction *transaction, const AmqpValue *outcome, Failure *failure)
+{
+	Settlement settlement = {0};
+	Job *job;
+
+	if (!read_outcome(outcome, &settlement, failure))
+		return false;
+
+	/* A client repeats the state when it settles a delivery later than it chose the outcome. */
+	if (lease->enlistment.transaction == transaction && lease->enlisted_as == settlement.kind)
+		return true;
+	job = job_new(link_token(lease->outbox->link), NULL, NULL);
+	if (!settlement_add(job, &settlement, token_of(lease), failure))
+	{
+		job_free(job);
+		return false;
+	}
+	job_allow_sharing(job);
+	if (!transaction_enlist(transaction, job, failure))
+		return false;
+	lease->enlisted_as = settlement.kind;
+	lease->outcome = outcomes[settlement.kind];
+	enlistment_join(&lease->enlistment, transaction, on_transaction_committed, lease);
+	return true;
+}
+
+/*
+ * The delivery stays unsettled until the commit, since .NET can settle a session's message after a
+ * rollback only while it knows the delivery.  A failure is a plain rejection, since Java takes any
+ * transactional state for a success.
+ */
+static void
+enlist_settlement(Lease *lease, const Disposition *disposition, const TransactionId *id,
+				  const AmqpValue *outcome)
+{
+	g_autoptr(GByteArray) state = g_byte_array_new();
+	Failure failure;
+	Transaction *transaction = transaction_find(lease->outbox->link->connection, id, &failure);
+	bool is_enlisted = transaction != NULL && check_range(disposition, &failure) &&
+					   enlist_outcome(lease, transaction, outcome, &failure);
+
+	if (!is_enlisted && transaction != NULL)
+		transaction_doom(transaction, &failure);
+	if (lease->delivery->client_has_settled)
+		leave_to_transaction(lease, transaction);
+	else if (!is_enlisted)
+		answer(lease, &failure);
+	else
+	{
+		transactional_state_put(state, transaction_id(transaction), lease->outcome);
+		delivery_report(lease->delivery, bytes_of_array(state));
+	}
+}
+
 void
 outbox_take_disposition(Outbox *outbox, Delivery *delivery, const Disposition *disposition)
 {
 	Lease *lease = delivery->owner;
 	const AmqpValue *state = &disposition->state;
+	TransactionId id;
+	AmqpValue outcome;
 
 	if (lease->is_settling)
+	{
+		transaction_doom_named(outbox->link->connection, state);
 		return;
+	}
+	if (transactional_state_read(state, &id, &outcome))
+	{
+		enlist_settlement(lease, disposition, &id, &outcome);
+		return;
+	}
 	if (state->type == AMQP_NULL ||
 		amqp_is_described_as(state, DELIVERY_RECEIVED, "amqp:received:list"))
 	{
 		/* Settled with no outcome, the message stays locked, and the client awaits no answer. */
-		if (delivery->client_has_settled)
+		if (delivery->client_has_settled && lease->enlistment.transaction != NULL)
+			leave_to_transaction(lease, lease->enlistment.transaction);
+		else if (delivery->client_has_settled)
 			answer(lease, NULL);
 		return;
 	}
 
 	lease->is_settling = true;
+	enlistment_leave(&lease->enlistment);
 	queue_leave(&outbox->link->connection->leases, &lease->in_leases);
 	if (amqp_is_described_as(state, DELIVERY_ACCEPTED, "amqp:accepted:list"))
 		gather_completion(outbox, lease);

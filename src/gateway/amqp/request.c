@@ -226,11 +226,14 @@ request_read(Link *link, const Transfer *transfer)
 	request->dialect = link->connection->dialect;
 	request->token = g_strdup(link_token(link));
 	request->message = message;
+	request->is_transactional = link->is_transactional;
+	request->transaction_id = link->transaction_id;
 	link->connection->requests++;
 	link_begin_work(link, message->len);
 
 	if (!parse(request, &failure))
 	{
+		request_doom_transaction(request, &failure);
 		endpoint_answer(link->endpoint, transfer->receipt, &failure);
 		free_request(request);
 		return NULL;
@@ -241,8 +244,27 @@ request_read(Link *link, const Transfer *transfer)
 	if (request->operation != NULL)
 		return request;
 	failure_set(&failure, FAILURE_BAD_ARGUMENT, "The request names no operation.");
+	request_doom_transaction(request, &failure);
 	request_fail(request, &failure);
 	return NULL;
+}
+
+Transaction *
+request_transaction(const Request *request, Failure *failure)
+{
+	g_assert(request->is_transactional);
+	return transaction_find(request->link->connection, &request->transaction_id, failure);
+}
+
+void
+request_doom_transaction(const Request *request, const Failure *failure)
+{
+	Failure ignored;
+	Transaction *transaction =
+		request->is_transactional ? request_transaction(request, &ignored) : NULL;
+
+	if (transaction != NULL)
+		transaction_doom(transaction, failure);
 }
 
 void

@@ -5,7 +5,7 @@
 #ifndef SBMSG_GATEWAY_REQUEST_H
 #define SBMSG_GATEWAY_REQUEST_H
 
-#include "amqp/link.h"
+#include "amqp/transaction.h"
 #include "wire/value.h"
 
 /* All of it lasts until the request is answered, which must happen exactly once. */
@@ -24,6 +24,10 @@ typedef struct Request
 	 */
 	GByteArray *to_delete;
 
+	/* The transaction that its transfer named, which may end before the request does. */
+	bool is_transactional;
+	TransactionId transaction_id;
+
 	/* The rest is for request.c. */
 	Link *link;
 	GByteArray *message;
@@ -36,6 +40,12 @@ extern const LinkKind reply_kind;
 
 /* Returns a request once all of it has arrived, unless it had to be refused. */
 extern Request *request_read(Link *link, const Transfer *transfer);
+
+/* For one that is transactional.  NULL, with a failure, unless its transaction is open. */
+extern Transaction *request_transaction(const Request *request, Failure *failure);
+
+/* If it names a transaction that is open, dooms that. */
+extern void request_doom_transaction(const Request *request, const Failure *failure);
 
 /* A link's requests run in order. */
 extern void request_submit(Request *request, Job *job);

@@ -258,6 +258,7 @@ free_connection(Connection *connection)
 	event_free(connection->heartbeat);
 	event_free(connection->token_expiry);
 	account_close(connection->account);
+	g_clear_pointer(&connection->transactions, g_hash_table_unref);
 	g_free(connection->error);
 	credentials_free(connection->credentials);
 	g_free(connection);

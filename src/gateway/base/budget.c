@@ -40,10 +40,28 @@ half(void)
 	return (size_t) settings.max_memory * MIB / 2;
 }
 
+static size_t
+input_in_use(void)
+{
+	return total.arriving + total.in_hand + total.buffered;
+}
+
 static bool
 has_input_room(void)
 {
-	return total.arriving + total.in_hand < half();
+	return input_in_use() < half();
+}
+
+size_t
+budget_buffer_limit(void)
+{
+	return half() / 2;
+}
+
+bool
+budget_can_buffer(size_t more)
+{
+	return total.buffered + more <= budget_buffer_limit();
 }
 
 bool
@@ -55,7 +73,7 @@ budget_has_output_room(void)
 size_t
 budget_in_use(void)
 {
-	return total.arriving + total.in_hand + total.reserved + total.unsent;
+	return input_in_use() + total.reserved + total.unsent;
 }
 
 static bool
@@ -95,8 +113,8 @@ log_shortage(Need need)
 	log_line(
 		"%s must wait for memory: %zu MiB are arriving or being stored, and %zu MiB are unsent; "
 		"--max-memory allows %zu MiB of each",
-		is_output ? "receivers" : "senders", (total.arriving + total.in_hand) / MIB,
-		total.unsent / MIB, half() / MIB);
+		is_output ? "receivers" : "senders", input_in_use() / MIB, total.unsent / MIB,
+		half() / MIB);
 }
 
 /* A wait that began as a short one may have become a shortage. */
@@ -257,6 +275,7 @@ account_set(Account *account, Holdings holdings)
 {
 	total.arriving += holdings.arriving - account->holdings.arriving;
 	total.in_hand += holdings.in_hand - account->holdings.in_hand;
+	total.buffered += holdings.buffered - account->holdings.buffered;
 	total.reserved += holdings.reserved - account->holdings.reserved;
 	total.unsent += holdings.unsent - account->holdings.unsent;
 	account->holdings = holdings;

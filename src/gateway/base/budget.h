@@ -44,6 +44,7 @@ typedef struct Holdings
 {
 	size_t arriving; /* input that only the client can complete */
 	size_t in_hand;	 /* input that the database has yet to take */
+	size_t buffered; /* input that waits for its transaction to commit */
 	size_t reserved; /* for the results of receives */
 	size_t unsent;	 /* output that only the client can take */
 } Holdings;
@@ -87,6 +88,13 @@ extern bool account_awaits_input(const Account *account);
  * shortage.
  */
 extern bool budget_has_output_room(void);
+
+/*
+ * Open transactions may hold only part of the input's half, so that whoever waits for room never
+ * depends on their clients.
+ */
+extern size_t budget_buffer_limit(void);
+extern bool budget_can_buffer(size_t more);
 
 /* In bytes. */
 extern size_t budget_in_use(void);

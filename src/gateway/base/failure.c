@@ -26,6 +26,9 @@ static const struct
 	[FAILURE_UNAUTHORIZED] = {"amqp:unauthorized-access", 401},
 	[FAILURE_NOT_IMPLEMENTED] = {"amqp:not-implemented", 501},
 	[FAILURE_TIMEOUT] = {"com.microsoft:timeout", 408},
+	[FAILURE_UNKNOWN_TRANSACTION] = {"amqp:transaction:unknown-id", 400},
+	[FAILURE_ROLLED_BACK] = {"amqp:transaction:rollback", 400},
+	[FAILURE_TRANSACTION_TIMEOUT] = {"amqp:transaction:timeout", 400},
 	[FAILURE_BUSY] = {"com.microsoft:server-busy", 503},
 	[FAILURE_INTERNAL] = {"amqp:internal-error", 500},
 };

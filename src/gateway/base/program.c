@@ -14,6 +14,7 @@ Settings settings = {
 	.max_connections = 10000,
 	.max_unauthenticated = 256,
 	.auth_timeout = 20,
+	.transaction_timeout = 120,
 };
 
 Counters counters;

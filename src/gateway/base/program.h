@@ -34,7 +34,8 @@ typedef struct Settings
 	int max_links;
 	int max_connections;
 	int max_unauthenticated;
-	int auth_timeout; /* seconds */
+	int auth_timeout;		 /* seconds */
+	int transaction_timeout; /* likewise */
 } Settings;
 
 /* Totals since the start, for /metrics. */

@@ -182,7 +182,7 @@ send_statement(Backend *backend, const Query *query, Step running)
 static bool
 send_query(Backend *backend, Job *job, Query *query)
 {
-	return send_statement(backend, query, (Step){job, query, NULL});
+	return send_statement(backend, query, (Step){job, query->discards_result ? NULL : query, NULL});
 }
 
 /*
@@ -276,7 +276,7 @@ backend_run(Backend *backend, GPtrArray *jobs, int lock_wait_ms)
 		unsigned count = merge_count(next, jobs->len - done);
 
 		was_sent = send_jobs(backend, next, count, token_in_force);
-		token_in_force = next[0]->token;
+		token_in_force = next[0]->last_token;
 		done += count;
 	}
 	close_pipeline(backend, was_sent);

@@ -20,6 +20,8 @@ query_free(void *pointer)
 {
 	Query *query = pointer;
 
+	if (query == NULL) /* it was appended to another job */
+		return;
 	for (int i = 0; i < query->count; i++)
 		g_free(query->values[i]);
 	PQclear(query->result);
@@ -37,18 +39,72 @@ job_new_without_token(JobCallback callback, void *context)
 	return job;
 }
 
+static Query *
+last_query(const Job *job)
+{
+	return job->queries->pdata[job->queries->len - 1];
+}
+
 Job *
 job_new(const char *token, JobCallback callback, void *context)
 {
 	Job *job = job_new_without_token(callback, context);
-	const Query *query;
 
-	/* NULL would mean the gateway's own rights, where empty text is refused. */
-	job_query_with_tokens(job, "SELECT scope, expires_at FROM sb.use_access_token($1)");
-	job_text(job, token ? token : "");
-	query = job->queries->pdata[0];
-	job->token = query->values[0];
+	job_use_token(job, token);
 	return job;
+}
+
+void
+job_use_token(Job *job, const char *token)
+{
+	/* NULL would mean the gateway's own rights, where empty text is refused. */
+	const char *text = token ? token : "";
+
+	g_assert(job->token != NULL || job->queries->len == 0);
+	if (g_strcmp0(text, job->last_token) == 0)
+		return;
+	job_query_with_tokens(job, "SELECT scope, expires_at FROM sb.use_access_token($1)");
+	job_text(job, text);
+	job->last_token = last_query(job)->values[0];
+	if (job->token == NULL)
+		job->token = job->last_token;
+}
+
+static size_t
+query_size(const Query *query)
+{
+	size_t size = QUERY_OVERHEAD;
+
+	for (int i = 0; i < query->count; i++)
+		size += query->lengths[i];
+	return size;
+}
+
+/* A result takes several times the memory of a small query, and there may be many thousands. */
+void
+job_append(Job *job, Job *other)
+{
+	g_assert(other->token != NULL && !other->is_bulky);
+	job->may_share = other->may_share && (job->may_share || job->queries->len == 0);
+	job_use_token(job, other->token);
+	last_query(job)->discards_result = true;
+	for (unsigned i = 1; i < other->queries->len; i++)
+	{
+		Query *query = g_steal_pointer(&other->queries->pdata[i]);
+
+		query->discards_result = true;
+		g_ptr_array_add(job->queries, query);
+		job->size += query_size(query);
+	}
+	if (other->last_token != other->token)
+		job->last_token = other->last_token;
+	job_free(other);
+}
+
+bool
+job_is_in_doubt(const Job *job)
+{
+	return job->is_in_doubt;
 }
 
 void
@@ -95,12 +151,6 @@ job_query(Job *job, const char *sql)
 	query->sql = sql;
 	g_ptr_array_add(job->queries, query);
 	job->size += QUERY_OVERHEAD;
-}
-
-static Query *
-last_query(const Job *job)
-{
-	return job->queries->pdata[job->queries->len - 1];
 }
 
 void
@@ -174,6 +224,12 @@ const PGresult *
 job_result(const Job *job, unsigned query)
 {
 	return ((const Query *) job->queries->pdata[query + (job->token != NULL)])->result;
+}
+
+const PGresult *
+job_last_result(const Job *job)
+{
+	return last_query(job)->result;
 }
 
 const PGresult *

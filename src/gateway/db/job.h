@@ -17,7 +17,7 @@ typedef struct Job Job;
 
 /*
  * Called once, from the event loop, after the commit or with a failure.  After
- * FAILURE_BUSY it is unknown whether the job committed.  The job is then freed.
+ * FAILURE_BUSY it may be unknown whether the job committed.  The job is then freed.
  */
 typedef void (*JobCallback)(const Job *job, const Failure *failure, void *context);
 
@@ -29,6 +29,22 @@ extern Job *job_new(const char *token, JobCallback callback, void *context);
 
 /* It has the gateway's own rights, so it must do nothing that a client asks for. */
 extern Job *job_new_without_token(JobCallback callback, void *context);
+
+/*
+ * The queries that follow have the rights of this token instead.  Unless that is in force already,
+ * this adds a query.
+ */
+extern void job_use_token(Job *job, const char *token);
+
+/*
+ * Moves the queries of another job, which must have a token, to the end of this one, and frees that
+ * job.  They keep their rights, but their results cannot be read.  A job with no queries may be one
+ * without a token.  It may share a transaction if all that were appended could.
+ */
+extern void job_append(Job *job, Job *other);
+
+/* For the callback of a job that failed: whether it may have committed all the same. */
+extern bool job_is_in_doubt(const Job *job);
 
 /* For a job that is not submitted after all.  Its callback is not called. */
 extern void job_free(Job *job);
@@ -70,6 +86,7 @@ extern void job_time(Job *job, int64_t unix_milliseconds); /* timestamptz */
 
 /* Queries are numbered from 0, in the order that they were added. */
 extern const PGresult *job_result(const Job *job, unsigned query);
+extern const PGresult *job_last_result(const Job *job);
 extern const PGresult *job_token_result(const Job *job);
 
 #endif

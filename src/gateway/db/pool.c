@@ -335,7 +335,12 @@ on_finished(void *owner, GPtrArray *jobs, Outcome outcome, const Failure *failur
 	else
 	{
 		for (unsigned i = 0; i < jobs->len; i++)
-			finish_job(jobs->pdata[i], outcome == OUTCOME_COMMITTED ? NULL : failure);
+		{
+			Job *job = jobs->pdata[i];
+
+			job->is_in_doubt = outcome == OUTCOME_UNKNOWN;
+			finish_job(job, outcome == OUTCOME_COMMITTED ? NULL : failure);
+		}
 	}
 	g_ptr_array_unref(jobs);
 	event_active(pool->dispatch, 0, 0);

@@ -24,6 +24,7 @@ typedef struct Query
 	int formats[MAX_PARAMETERS];
 
 	bool takes_tokens; /* every parameter is a token, of which only a proof is sent */
+	bool discards_result;
 	PGresult *result;
 } Query;
 
@@ -31,6 +32,7 @@ struct Job
 {
 	GPtrArray *queries; /* with a token, the first is sb.use_access_token() */
 	const char *token;
+	const char *last_token; /* the one in force at its end */
 	size_t size;
 	bool may_share;
 	const struct MergedForm *merged_form; /* NULL unless it may be merged */
@@ -42,6 +44,7 @@ struct Job
 
 	struct Strand *strand;
 	bool was_rolled_back;
+	bool is_in_doubt;
 	int64_t submitted_at; /* monotonic microseconds */
 	int64_t blocked_at;	  /* when it first timed out on a lock, or 0 */
 	bool was_retried;	  /* since then */

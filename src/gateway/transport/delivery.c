@@ -316,17 +316,59 @@ delivery_settle(Delivery *delivery, DeliveryState state, const Failure *failure)
 	delivery_free(delivery);
 }
 
-static void
+void
+delivery_report(Delivery *delivery, Bytes state)
+{
+	g_assert(delivery->message == NULL);
+	if (!delivery->client_has_settled)
+		output_state(delivery->endpoint->session, false, delivery->id, false, state);
+}
+
+/* True if it has an owner to tell. */
+static bool
 dispose(Delivery *delivery, const Frame *frame, const Disposition *disposition)
 {
 	delivery->client_has_settled |= frame_flag(frame, DISPOSITION_SETTLED);
-	if (delivery->endpoint->owner != NULL)
-		delivery->endpoint->session->transport->handler->disposed(delivery, disposition);
+	if (delivery->endpoint->owner == NULL)
+		return false;
+	delivery->endpoint->session->transport->handler->disposed(delivery, disposition);
+	return true;
+}
+
+/* Returns how many of the range's deliveries have reached an owner. */
+static uint32_t
+dispose_range(Session *session, const Frame *frame, const Disposition *disposition)
+{
+	uint32_t first = frame_number(frame, DISPOSITION_FIRST);
+	uint32_t reached = 0;
+
+	/* A range may be far longer than the list, or far shorter. */
+	if (disposition->range_size <= session->unsettled.length)
+	{
+		for (uint32_t i = 0; i < disposition->range_size; i++)
+		{
+			Delivery *delivery =
+				g_hash_table_lookup(session->unsettled_by_id, GUINT_TO_POINTER(first + i));
+
+			reached += delivery != NULL && dispose(delivery, frame, disposition);
+		}
+		return reached;
+	}
+	for (GList *node = session->unsettled.head, *next; node != NULL; node = next)
+	{
+		Delivery *delivery = node->data;
+
+		next = node->next;
+		reached +=
+			delivery->id - first < disposition->range_size && dispose(delivery, frame, disposition);
+	}
+	return reached;
 }
 
 bool
 deliveries_take_disposition(Session *session, const Frame *frame, Failure *failure)
 {
+	const Transport *transport = session->transport;
 	uint32_t first = frame_number(frame, DISPOSITION_FIRST);
 	uint32_t span =
 		frame_has(frame, DISPOSITION_LAST) ? frame_number(frame, DISPOSITION_LAST) - first : 0;
@@ -342,26 +384,8 @@ deliveries_take_disposition(Session *session, const Frame *frame, Failure *failu
 	if (!frame_flag(frame, DISPOSITION_IS_RECEIVER))
 		return true;
 
-	/* A range may be far longer than the list, or far shorter. */
-	if (span < session->unsettled.length)
-	{
-		for (uint32_t i = 0; i <= span; i++)
-		{
-			Delivery *delivery =
-				g_hash_table_lookup(session->unsettled_by_id, GUINT_TO_POINTER(first + i));
-
-			if (delivery != NULL)
-				dispose(delivery, frame, &disposition);
-		}
-		return true;
-	}
-	for (GList *node = session->unsettled.head, *next; node != NULL; node = next)
-	{
-		Delivery *delivery = node->data;
-
-		next = node->next;
-		if (delivery->id - first <= span)
-			dispose(delivery, frame, &disposition);
-	}
+	if (dispose_range(session, frame, &disposition) < disposition.range_size &&
+		transport->handler->dropped != NULL)
+		transport->handler->dropped(transport->owner, &disposition.state);
 	return true;
 }

@@ -133,7 +133,10 @@ send_attach(Endpoint *endpoint, const AttachAnswer *answer)
 	amqp_put_integer(out, AMQP_UBYTE,
 					 (int64_t) endpoint_field(endpoint, ATTACH_RECEIVER_SETTLE_MODE).bits);
 	echo_terminus(out, endpoint, ATTACH_SOURCE, answer);
-	echo_terminus(out, endpoint, ATTACH_TARGET, answer);
+	if (answer != NULL && answer->target.data != NULL)
+		amqp_put_raw(out, answer->target);
+	else
+		echo_terminus(out, endpoint, ATTACH_TARGET, answer);
 	amqp_put_null(out); /* unsettled */
 	amqp_put_null(out); /* incomplete-unsettled */
 	amqp_put_integer(out, AMQP_UINT, 0);
@@ -240,7 +243,8 @@ take_credit(Endpoint *endpoint, const Frame *frame)
 	uint32_t seen = frame_number(frame, FLOW_DELIVERY_COUNT);
 	uint32_t credit = frame_number(frame, FLOW_LINK_CREDIT);
 	int32_t on_their_way = (int32_t) (endpoint->delivery_count - seen);
-	Flow flow = {credit, (int32_t) (seen + credit - endpoint->credit_limit)};
+	Flow flow = {credit, (int32_t) (seen + credit - endpoint->credit_limit),
+				 frame->fields[FLOW_PROPERTIES]};
 
 	endpoint->credit = CLAMP((int64_t) credit - on_their_way, 0, UINT32_MAX);
 	endpoint->credit_limit = seen + credit;
@@ -283,6 +287,7 @@ endpoint_drain(Endpoint *endpoint)
 bool
 endpoint_take_transfer(Endpoint *endpoint, const Frame *frame, Failure *failure)
 {
+	const Transport *transport = endpoint->session->transport;
 	bool has_id = frame_has(frame, TRANSFER_DELIVERY_ID);
 	uint32_t id = frame_number(frame, TRANSFER_DELIVERY_ID);
 	Transfer transfer = {
@@ -318,8 +323,10 @@ endpoint_take_transfer(Endpoint *endpoint, const Frame *frame, Failure *failure)
 	/* Left without an answer, a message on a link that has failed would keep its sender waiting. */
 	if (endpoint->error != NULL && transfer.is_first)
 		endpoint_answer(endpoint, transfer.receipt, endpoint->error);
-	else if (endpoint->error == NULL && endpoint->owner != NULL)
-		endpoint->session->transport->handler->transferred(endpoint, &transfer);
+	if (endpoint->error == NULL && endpoint->owner != NULL)
+		transport->handler->transferred(endpoint, &transfer);
+	else if (transport->handler->dropped != NULL)
+		transport->handler->dropped(transport->owner, &transfer.state);
 	return true;
 }
 
@@ -329,4 +336,11 @@ endpoint_answer(Endpoint *endpoint, Receipt receipt, const Failure *failure)
 	if (!receipt.client_has_settled)
 		output_settlement(endpoint->session, true, receipt.id,
 						  failure ? DELIVERY_REJECTED : DELIVERY_ACCEPTED, failure);
+}
+
+void
+endpoint_answer_with(Endpoint *endpoint, Receipt receipt, Bytes state)
+{
+	if (!receipt.client_has_settled)
+		output_state(endpoint->session, true, receipt.id, true, state);
 }

@@ -21,6 +21,7 @@ typedef struct AttachAnswer
 	uint64_t max_message_size;
 	Bytes filters;	  /* of the source: an encoded map, or absent */
 	Bytes properties; /* likewise, of the link */
+	Bytes target;	  /* encoded; if absent, one with the address that the client gave */
 } AttachAnswer;
 
 /* A field of the client's attach. */
@@ -46,6 +47,9 @@ extern void endpoint_give_credit(Endpoint *endpoint, uint32_t credit);
 
 /* Accepts a message that the client sent, or with a failure rejects it. */
 extern void endpoint_answer(Endpoint *endpoint, Receipt receipt, const Failure *failure);
+
+/* Settles it with any other state, which is given encoded. */
+extern void endpoint_answer_with(Endpoint *endpoint, Receipt receipt, Bytes state);
 
 /*
  * Gives up the credit that is left, and tells the client.  False, with nothing

@@ -109,3 +109,16 @@ output_settlement(Session *session, bool is_incoming, uint32_t id, DeliveryState
 	else
 		*pending = range;
 }
+
+void
+output_state(Session *session, bool is_incoming, uint32_t id, bool settles, Bytes state)
+{
+	GByteArray *out = output_begin(session->transport, session->channel, PERFORMATIVE_DISPOSITION);
+
+	amqp_put_integer(out, AMQP_BOOLEAN, is_incoming);
+	amqp_put_integer(out, AMQP_UINT, id);
+	amqp_put_integer(out, AMQP_UINT, id);
+	amqp_put_integer(out, AMQP_BOOLEAN, settles);
+	amqp_put_raw(out, state);
+	output_finish(session->transport, (Bytes){0});
+}

@@ -32,7 +32,6 @@ typedef enum DeliveryState
 	DELIVERY_REJECTED,
 	DELIVERY_RELEASED,
 	DELIVERY_MODIFIED,
-	DELIVERY_TRANSACTIONAL = 0x34,
 } DeliveryState;
 
 /*
@@ -87,6 +86,7 @@ typedef struct Flow
 {
 	uint32_t credit;
 	int32_t added; /* since its last flow; negative if it takes credit back */
+	AmqpValue properties;
 } Flow;
 
 /*
@@ -113,6 +113,12 @@ typedef struct TransportHandler
 	 * endpoint_release().  After a detach alone, messages can be sent until then.
 	 */
 	void (*left)(Endpoint *endpoint);
+
+	/*
+	 * A transfer, or some of a disposition, had this state and has reached no owner, as when it
+	 * crosses our detach.  May be NULL.
+	 */
+	void (*dropped)(void *transport_owner, const AmqpValue *state);
 } TransportHandler;
 
 struct Endpoint

@@ -351,8 +351,8 @@ check_nothing_is_stuck(void)
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const TransportHandler handler = {on_attached, on_flowed,	 on_transferred,
-											 on_disposed, on_progressed, on_left};
+	static const TransportHandler handler = {
+		on_attached, on_flowed, on_transferred, on_disposed, on_progressed, on_left, NULL};
 
 	world = (World){{data, size}, NULL, evbuffer_new(), g_ptr_array_new()};
 	world.sessions = g_hash_table_new_full(NULL, NULL, NULL, free_seen_session);

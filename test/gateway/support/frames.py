@@ -19,7 +19,7 @@ PERFORMATIVES = {
     "attach": (0x12, "name handle role snd_settle_mode rcv_settle_mode source target unsettled incomplete_unsettled"
                      " initial_delivery_count max_message_size offered_capabilities desired_capabilities properties"),
     "flow": (0x13, "next_incoming_id incoming_window next_outgoing_id outgoing_window handle delivery_count"
-                   " link_credit available drain echo"),
+                   " link_credit available drain echo properties"),
     "transfer": (0x14, "handle delivery_id delivery_tag message_format settled more rcv_settle_mode"
                        " state resume aborted"),
     "disposition": (0x15, "role first last settled state"),
