@@ -117,7 +117,10 @@ sbmsg_placement_begin(Placement *placement, Route *route)
 	placement->has_one_row =
 		(placement->log_refers ? list_length(route->deliveries) : placement->key_count) == 1;
 
-	if (unnumbered > 0 || placement->lists_copies)
+	/* The body's id is the last number drawn.  A send that needs no other can spare the draw. */
+	if (unnumbered == 0 && route->has_drawn_number)
+		next_number = route->enqueued_sequence_number;
+	else if (unnumbered > 0 || placement->lists_copies)
 		next_number = sbmsg_sequence_next_numbers(unnumbered + placement->lists_copies);
 	for (int i = 0; i < placement->key_count; i++)
 	{

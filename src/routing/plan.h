@@ -77,6 +77,7 @@ typedef struct Route
 	int32 delivery_count; /* that the copies start with; zero but for a stream's dead letters */
 	bool gathers;		  /* see sbmsg_message_gather() */
 	int64 enqueued_sequence_number; /* where the message first entered */
+	bool has_drawn_number;			/* ... and that is this route, so no shared body has it as id */
 	const Entity *entered;			/* may store one copy under that number */
 	int64 entered_number;			/* ... or under this one, if it is not zero */
 	TimestampTz scheduled_at;		/* or NEVER */

@@ -160,6 +160,7 @@ store_copies(Route *route, const Outgoing *outgoing, text *message_id)
 	Sent sent = {route->enqueued_sequence_number, message_id};
 	const DuplicateCheck *check = route->checks ? linitial(route->checks) : NULL;
 
+	route->has_drawn_number = true;
 	route->gathers |= list_length(route->deliveries) > 1;
 	sent.copies = sbmsg_carry_out(route);
 

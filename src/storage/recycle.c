@@ -1,6 +1,6 @@
 /*
  * recycle.c
- *		Hands the pages of finished messages back to senders, ahead of vacuum.
+ *		Hands the pages of finished messages and their bodies back to senders, ahead of vacuum.
  *
  * Only vacuum tells the free space map of room, so a busy table would grow by a minute's traffic,
  * and a checkpoint would write all of it.  So a backend returns to the pages where it deleted rows
@@ -27,20 +27,37 @@
  */
 #define MAX_LINE_POINTERS 160
 
-static BlockNumber noted[MAX_NOTED];
-static int noted_count;
-
-/* Notes that a row of the message table was deleted from this block. */
-void
-sbmsg_recycle_note(BlockNumber block)
+typedef struct NotedPages
 {
-	for (int i = noted_count - 1; i >= Max(noted_count - 8, 0); i--)
+	BlockNumber blocks[MAX_NOTED];
+	int count;
+} NotedPages;
+
+/* Returns NULL for a table whose pages are left to vacuum. */
+static NotedPages *
+noted_in(TableId id)
+{
+	static NotedPages messages;
+	static NotedPages bodies;
+
+	return id == TABLE_MESSAGE ? &messages : id == TABLE_BODY ? &bodies : NULL;
+}
+
+/* Notes that a row of the table was deleted from this block. */
+void
+sbmsg_recycle_note(TableId id, BlockNumber block)
+{
+	NotedPages *noted = noted_in(id);
+
+	if (noted == NULL)
+		return;
+	for (int i = noted->count - 1; i >= Max(noted->count - 8, 0); i--)
 	{
-		if (noted[i] == block)
+		if (noted->blocks[i] == block)
 			return;
 	}
-	if (noted_count < MAX_NOTED)
-		noted[noted_count++] = block;
+	if (noted->count < MAX_NOTED)
+		noted->blocks[noted->count++] = block;
 }
 
 /* Has a page pruned.  Returns the room on it if it is then as good as empty, and otherwise zero. */
@@ -68,12 +85,13 @@ prune_page(Relation table, BlockNumber block)
 }
 
 /*
- * Once enough pages have been noted, prunes the older half and records their room.  The message
- * table must be locked for writing.  A page that the caller has pinned cannot be pruned.
+ * Once enough pages have been noted, prunes the older half and records their room.  The table
+ * must be locked for writing.  A page that the caller has pinned cannot be pruned.
  */
 void
-sbmsg_recycle_pages(Relation table)
+sbmsg_recycle_pages(TableId id, Relation table)
 {
+	NotedPages *noted = noted_in(id);
 	const int count = MAX_NOTED / 2;
 	BlockNumber blocks[MAX_NOTED / 2];
 	BlockNumber lowest = InvalidBlockNumber;
@@ -81,11 +99,11 @@ sbmsg_recycle_pages(Relation table)
 	BlockNumber table_size;
 
 	Assert(CheckRelationLockedByMe(table, RowExclusiveLock, false));
-	if (noted_count < MAX_NOTED)
+	if (noted == NULL || noted->count < MAX_NOTED)
 		return;
-	memcpy(blocks, noted, sizeof(blocks));
-	memcpy(noted, noted + count, sizeof(blocks));
-	noted_count = count;
+	memcpy(blocks, noted->blocks, sizeof(blocks));
+	memcpy(noted->blocks, noted->blocks + count, sizeof(blocks));
+	noted->count = count;
 
 	/*
 	 * A rewritten table has no free space map, and making one could fail a settlement on a full

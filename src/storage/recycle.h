@@ -1,6 +1,6 @@
 /*
  * recycle.h
- *		Hands the pages of finished messages back to senders, ahead of vacuum.
+ *		Hands the pages of finished messages and their bodies back to senders, ahead of vacuum.
  *
  * Private to this folder.
  */
@@ -10,7 +10,9 @@
 #include "storage/block.h"
 #include "utils/relcache.h"
 
-extern void sbmsg_recycle_note(BlockNumber block);
-extern void sbmsg_recycle_pages(Relation table);
+#include "storage/table_id.h"
+
+extern void sbmsg_recycle_note(TableId id, BlockNumber block);
+extern void sbmsg_recycle_pages(TableId id, Relation table);
 
 #endif

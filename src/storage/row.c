@@ -159,8 +159,7 @@ sbmsg_row_delete(Store *store, TableId id, ItemPointerData tid, OnConflict on_co
 	OpenTable *table = begin_write(store, id, durability);
 	TM_FailureData failure;
 
-	if (id == TABLE_MESSAGE)
-		sbmsg_recycle_note(ItemPointerGetBlockNumber(&tid));
+	sbmsg_recycle_note(id, ItemPointerGetBlockNumber(&tid));
 	return table_tuple_delete(table->relation, &tid, GetCurrentCommandId(true), InvalidSnapshot,
 							  InvalidSnapshot, on_conflict == ON_CONFLICT_WAIT, &failure,
 							  false) == TM_Ok;

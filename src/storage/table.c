@@ -93,8 +93,8 @@ sbmsg_store_close(Store *store)
 
 		if (table->writer != NULL)
 			sbmsg_writer_close(table->writer);
-		if (id == TABLE_MESSAGE && table->written)
-			sbmsg_recycle_pages(table->relation);
+		if (table->written)
+			sbmsg_recycle_pages(id, table->relation);
 		if (table->relation != NULL)
 			table_close(table->relation, table->written ? NoLock : store->lock_mode);
 	}

@@ -119,7 +119,7 @@ END
 \$\$;
 SQL
 is($node->query('SELECT completed_total, size_bytes FROM sb.stats', 'steady'), $rounds * $batch . '|0', 'steady traffic gets through');
-my $table_bytes = $node->query(q{SELECT pg_relation_size('sb.stored_message')}, 'steady');
+my $table_bytes = $node->query(q{SELECT pg_relation_size('sb.stored_message') + pg_relation_size('sb.shared_body')}, 'steady');
 cmp_ok($table_bytes, '<', $rounds * $batch * $body_bytes / 3, "and reuses the table's pages: $table_bytes bytes");
 
 done_testing();
