@@ -8,6 +8,7 @@ CREATE FUNCTION sb._has_ended(entity_id bigint) RETURNS boolean
 
 COMMENT ON FUNCTION sb._has_ended IS 'Internal: whether an entity has lost the connections that it lasts as long as, and only awaits the worker';
 
+-- An entity from before a setting was added has a null for it, which stands for the default.
 CREATE VIEW sb.entities WITH (security_barrier) AS
 SELECT path COLLATE "default" AS entity,
        kind,
@@ -33,10 +34,10 @@ SELECT path COLLATE "default" AS entity,
        metadata,
        created_at,
        updated_at,
-       paused,
+       CASE WHEN kind <> 'topic' THEN paused IS TRUE END AS paused,
        max_rate,
        retain,
-       stream
+       CASE WHEN kind = 'subscription' THEN stream IS TRUE END AS stream
 FROM sb.stored_entity
 WHERE sb._caller_may_list(id)
   AND NOT ((temporary OR kind = 'subscription') AND sb._has_ended(id));

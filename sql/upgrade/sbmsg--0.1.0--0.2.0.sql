@@ -26,11 +26,6 @@ ALTER TABLE sb.stored_entity
     ADD forward_to_id bigint, ADD forward_dead_letters_to_id bigint, ADD azure_options jsonb,
     ADD authorization_rules jsonb, ADD start_at timestamptz;
 
--- The table's triggers call the library, which refuses to work until the tables are complete.
-ALTER TABLE sb.stored_entity DISABLE TRIGGER USER;
-UPDATE sb.stored_entity SET paused = false, stream = CASE kind WHEN 'subscription' THEN false END
-WHERE kind <> 'topic';
-
 ALTER TABLE sb.dropped_entity ADD pruned boolean;
 
 -- Only this takes a table off the list that pg_dump reads.
@@ -604,10 +599,10 @@ SELECT path COLLATE "default" AS entity,
        metadata,
        created_at,
        updated_at,
-       paused,
+       CASE WHEN kind <> 'topic' THEN paused IS TRUE END AS paused,
        max_rate,
        retain,
-       stream
+       CASE WHEN kind = 'subscription' THEN stream IS TRUE END AS stream
 FROM sb.stored_entity
 WHERE sb._caller_may_list(id)
   AND NOT ((temporary OR kind = 'subscription') AND sb._has_ended(id));
@@ -898,7 +893,8 @@ BEGIN
         SELECT x.transactionid AS xid
         FROM pg_locks t
         JOIN pg_locks x ON x.virtualtransaction = t.virtualtransaction AND x.locktype = 'transactionid' AND x.granted
-        WHERE t.relation = 'sb.stored_message'::regclass AND t.mode = 'RowExclusiveLock'
+        WHERE t.relation = ANY ('{sb.stored_message, sb.published_message, sb.log_position}'::regclass[])
+          AND t.mode = 'RowExclusiveLock'
           AND t.database = (SELECT d.oid FROM pg_database d WHERE d.datname = current_database())
     ), orphan AS (
         -- A process that began after the lock was last heard of has only inherited the number.

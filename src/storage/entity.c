@@ -59,8 +59,12 @@ copy_row(TupleTableSlot *slot, EntityRow *row)
 		bool by_value;
 
 		get_typlenbyval(sbmsg_settings[id].type, &length, &by_value);
-		setting->isnull = slot->tts_isnull[column];
-		setting->value = setting->isnull ? 0 : datumCopy(values[column], by_value, length);
+
+		/* An entity that an earlier release stored or dumped lacks the settings added since. */
+		if (slot->tts_isnull[column])
+			*setting = sbmsg_setting_default(id, row->kind);
+		else
+			*setting = (NullableDatum){datumCopy(values[column], by_value, length)};
 	}
 	for (int subqueue = 0; subqueue < NUM_FORWARDS; subqueue++)
 	{

@@ -79,6 +79,7 @@ sub save_schema
 	# The library finds columns and options by name, and an update can add them only at the end.
 	$dump =~ s/^(CREATE TABLE \S+ \(\n)(.*?)(?=\n\))/$1 . sorted_list($2, ",\n")/msge;
 	$dump =~ s/^WITH \((.*)\);$/'WITH ' . sorted_list($1, ', ')/mge;
+	$dump =~ s/((?:^ +stored_\w+\.\w+,?\n)+)/sorted_list($1 =~ tr{,}{}dr, "\n") . "\n"/mge;    # from SELECT *
 	append_to_file($file, $dump);
 	return $file;
 }
@@ -228,6 +229,10 @@ is($node->error_of($dump, 'restored'), '', "a dump of $old_version restores");
 for my $database (qw(postgres restored))
 {
 	check_states($node, $database, "$database: the data is whole");
+	is($node->query(q{SELECT DISTINCT paused, stream FROM sb.entities WHERE kind = 'subscription'}, $database),
+		'f|f', "$database: new settings have their defaults");
+	is($node->query('SELECT * FROM sb.apply_topology(sb.export_topology(), dry_run => true)', $database),
+		'', "$database: and a deploy finds nothing to change");
 	check_habits($node, $database, "$database: what users have built still works");
 	is( $node->query(
 			q{SELECT FROM sb.send('typo', 'typo');

@@ -13,7 +13,8 @@ from psycopg import pq
 from ..pgbench import Pgbench
 from ..report import Target, number
 from ..rounds import take_turns
-from ..server import Database, Failure, expect, has_extension, script, settle
+from ..server import Database, Failure, expect, script, settle
+from .fan_out import has_pgq
 
 MESSAGES_A_SECOND = 200  # of a round's nominal duration
 PATIENCE = 20  # seconds
@@ -141,10 +142,8 @@ def latency(options, report):
         "baseline": Listen(options, "on"),
         "baseline, lease unflushed": Listen(options, "off"),
     }
-    if has_extension("pgq"):
+    if has_pgq(report):
         pairs["PgQ"] = Poll(options, "fan-out/pgq", "pgq")
-    else:
-        report.note("PgQ is not installed on this server, and was left out.")
     settle()
     for pair in pairs.values():
         if not isinstance(pair, Poll):
