@@ -32,6 +32,9 @@ PG_FUNCTION_INFO_V1(sbmsg_handler_findings);
 
 #define MAX_CONCURRENCY 1000
 
+/* The server's timers serve no longer timeouts. */
+#define MAX_TIMEOUT (24 * USECS_PER_DAY)
+
 static int
 concurrency_argument(FunctionCallInfo fcinfo)
 {
@@ -52,7 +55,7 @@ timeout_argument(FunctionCallInfo fcinfo)
 
 	return timeout.isnull ? 0
 						  : sbmsg_duration_from_interval("timeout", timeout.value, MILLISECONDS(1),
-														 MAX_DURATION);
+														 MAX_TIMEOUT);
 }
 
 static Address

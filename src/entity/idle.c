@@ -20,6 +20,7 @@
 #include "shmem/entry.h"
 #include "storage/cache.h"
 #include "storage/entity.h"
+#include "storage/handler.h"
 #include "storage/message_scan.h"
 #include "storage/position.h"
 #include "storage/published_scan.h"
@@ -136,10 +137,12 @@ begin_with_entity(IdleScan *scan, EntityId id)
 {
 	const Entity *entity = sbmsg_cache_entity_by_id(scan->store, id);
 	TimestampTz last_used;
+	bool ignored;
 
 	scan->check.position = (MessagePosition){MailboxOf(id, SUBQUEUE_SCHEDULED)};
-	scan->is_in_use =
-		sbmsg_last_use_is_awaited(id) || (entity != NULL && entity->forward_to != NULL);
+	scan->is_in_use = sbmsg_last_use_is_awaited(id) ||
+					  sbmsg_handler_row_may_exist(scan->store, id, &ignored) ||
+					  (entity != NULL && entity->forward_to != NULL);
 	if (entity != NULL && entity->is_stream)
 		scan->is_in_use |=
 			TransactionIdIsValid(read_position(scan, SUBSCRIPTION_READER(id)).holder);

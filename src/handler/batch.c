@@ -16,13 +16,11 @@
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
-#include "delivery/settle.h"
 #include "handler/batch.h"
 #include "handler/call.h"
 #include "handler/crash.h"
 #include "handler/take.h"
 #include "notify/waiters.h"
-#include "storage/call.h"
 
 /*
  * The server tracks 64 subtransactions of a backend in shared memory, and one more slows every
@@ -116,28 +114,17 @@ is_conflict(const ErrorData *error)
 		   error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED;
 }
 
-/* Settles the latest message, unless the routine has. */
-static void
-settle(Settlement settlement)
-{
-	Store *store = sbmsg_call_begin(RowExclusiveLock);
-	MessageLookup lookup;
-
-	sbmsg_lookup_open(&lookup, store);
-	(void) sbmsg_settle_try(&lookup, batch.taker.token, &settlement);
-	sbmsg_lookup_close(&lookup);
-	sbmsg_call_end(store);
-}
-
 /* Ends the latest delivery as one that has failed, and counts. */
 static void
 abandon(const char *error)
 {
 	int length = pg_mbcliplen(error, (int) strlen(error), MAX_ERROR_BYTES);
 
-	settle((Settlement){SETTLE_ABANDON, .error = cstring_to_text_with_len(error, length),
-						.has_duration = MailboxSubqueue(batch.handler.id) != SUBQUEUE_MAIN,
-						.duration = DEAD_LETTER_RETRY_DELAY});
+	sbmsg_take_settle(
+		&batch.taker,
+		(Settlement){SETTLE_ABANDON, .error = cstring_to_text_with_len(error, length),
+					 .has_duration = MailboxSubqueue(batch.handler.id) != SUBQUEUE_MAIN,
+					 .duration = DEAD_LETTER_RETRY_DELAY});
 }
 
 /* Writes to the tables what an earlier delivery could not, since it never committed. */
@@ -148,7 +135,8 @@ settle_blamed(void)
 
 	/* A dead letter has nowhere further to go, and would end worker after worker. */
 	if (MailboxSubqueue(batch.handler.id) != SUBQUEUE_MAIN)
-		settle((Settlement){SETTLE_DEFER, .error = cstring_to_text(error)});
+		sbmsg_take_settle(&batch.taker,
+						  (Settlement){SETTLE_DEFER, .error = cstring_to_text(error)});
 	else if (!batch.taker.is_stream)
 		abandon(error);
 
@@ -195,7 +183,7 @@ handle_failure(const RoutineCall *call)
 	{
 		stop_sharing();
 		if (!batch.taker.is_stream)
-			settle((Settlement){SETTLE_RELEASE});
+			sbmsg_take_settle(&batch.taker, (Settlement){SETTLE_RELEASE});
 		return;
 	}
 
@@ -279,7 +267,7 @@ handle_next(NextWakeup *wakeup)
 	else if (is_taken && taker->blame.identity != 0)
 		batch.settled_blame = taker->identity;
 	else if (is_taken && !taker->is_stream)
-		settle((Settlement){SETTLE_COMPLETE});
+		sbmsg_take_settle(&batch.taker, (Settlement){SETTLE_COMPLETE});
 	return true;
 }
 
@@ -305,6 +293,17 @@ is_installed(void)
 		   !sbmsg_catalog_is_replica();
 }
 
+/* It has, if it was replaced by one of lower concurrency. */
+static bool
+has_too_many_workers(void)
+{
+	HandlerState *state = lock_state();
+	int running = state->running;
+
+	sbmsg_handler_state_unlock(state);
+	return running > batch.taker.row.concurrency;
+}
+
 static BatchResult
 handle_messages(NextWakeup *wakeup)
 {
@@ -325,7 +324,7 @@ handle_messages(NextWakeup *wakeup)
 		wakeup->due = sbmsg_now() + CHANGE_POLL_INTERVAL;
 		return BATCH_IDLE;
 	}
-	if (!sbmsg_take_begin(&batch.taker, batch.handler.id))
+	if (!sbmsg_take_begin(&batch.taker, batch.handler.id) || has_too_many_workers())
 		return BATCH_STOPPED;
 
 	/* The lock does not keep the routine itself from changing its handler. */

@@ -1,6 +1,6 @@
 /*
  * take.c
- *		Receives a handler's messages, one at a time, in one transaction.
+ *		Receives and settles a handler's messages, one at a time, in one transaction.
  *
  * A session is accepted and closed within the transaction.  So however a worker ends, it leaves no
  * lock to wait out.
@@ -10,7 +10,6 @@
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
@@ -29,6 +28,24 @@
 /* A stream has no lock duration to stand in for a timeout.  This is the default of that setting. */
 #define STREAM_TIMEOUT SECONDS(60)
 
+/*
+ * Opens the store under a new snapshot.  A worker has no statement to give it one, and reading or
+ * deleting a toasted value needs it.
+ */
+static Store *
+begin_work(void)
+{
+	PushActiveSnapshot(GetTransactionSnapshot());
+	return sbmsg_call_begin(RowExclusiveLock);
+}
+
+static void
+end_work(Store *store)
+{
+	sbmsg_call_end(store);
+	PopActiveSnapshot();
+}
+
 /* The entity is NULL if it is gone, and is good only until the next store is opened. */
 static Address
 find_source(Store *store, const Taker *taker)
@@ -43,12 +60,12 @@ find_source(Store *store, const Taker *taker)
 bool
 sbmsg_take_begin(Taker *taker, MailboxId mailbox)
 {
-	Store *store = sbmsg_call_begin(RowExclusiveLock);
+	Store *store = begin_work();
 	bool found;
 
 	*taker = (Taker){0};
 	found = sbmsg_handler_row_find(store, mailbox, &taker->row);
-	sbmsg_call_end(store);
+	end_work(store);
 	return found;
 }
 
@@ -61,8 +78,7 @@ sbmsg_take_can_run(Taker *taker)
 	Address source;
 	bool can_run;
 
-	AcceptInvalidationMessages();
-	store = sbmsg_call_begin(RowExclusiveLock);
+	store = begin_work();
 	source = find_source(store, taker);
 	can_run = source.entity != NULL && !source.entity->receive_disabled &&
 			  sbmsg_routine_find(store, &taker->row, source, &taker->routine, &ignored) &&
@@ -76,7 +92,7 @@ sbmsg_take_can_run(Taker *taker)
 			taker->timeout = STREAM_TIMEOUT;
 		strlcpy(taker->path, sbmsg_path_of(source), sizeof(taker->path));
 	}
-	sbmsg_call_end(store);
+	end_work(store);
 	return can_run;
 }
 
@@ -248,20 +264,32 @@ is_in_retry_delay(const Taker *taker, Address source, NextWakeup *wakeup)
 bool
 sbmsg_take_next(Taker *taker, NextWakeup *wakeup)
 {
-	Store *store = sbmsg_call_begin(RowExclusiveLock);
+	Store *store = begin_work();
 	Address source = find_source(store, taker);
 	bool is_taken = false;
 
-	PushActiveSnapshot(GetTransactionSnapshot());
 	if (source.entity == NULL)
 		wakeup->due = store->now;
 	else if (sbmsg_address_has_sessions(source))
 		is_taken = receive_by_session(taker, store, source, wakeup);
 	else if (!taker->is_stream || !is_in_retry_delay(taker, source, wakeup))
 		is_taken = receive(taker, store, source, NULL, wakeup);
-	PopActiveSnapshot();
-	sbmsg_call_end(store);
+	end_work(store);
 	return is_taken;
+}
+
+/* Settles the latest message, unless the routine has. */
+void
+sbmsg_take_settle(Taker *taker, Settlement settlement)
+{
+	Store *store = begin_work();
+	MessageLookup lookup;
+
+	Assert(!taker->is_stream);
+	sbmsg_lookup_open(&lookup, store);
+	(void) sbmsg_settle_try(&lookup, taker->token, &settlement);
+	sbmsg_lookup_close(&lookup);
+	end_work(store);
 }
 
 /* Closes the session that is held, if any.  Call before the commit. */
@@ -273,11 +301,9 @@ sbmsg_take_end(Taker *taker)
 
 	if (taker->session_id == NULL)
 		return;
-	store = sbmsg_call_begin(RowExclusiveLock);
-	PushActiveSnapshot(GetTransactionSnapshot());
+	store = begin_work();
 	if (find_held_session(taker, store, find_source(store, taker).entity, &lock))
 		sbmsg_session_close(&lock);
-	PopActiveSnapshot();
-	sbmsg_call_end(store);
+	end_work(store);
 	taker->session_id = NULL;
 }

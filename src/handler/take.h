@@ -1,6 +1,6 @@
 /*
  * take.h
- *		Receives a handler's messages, one at a time, in one transaction.
+ *		Receives and settles a handler's messages, one at a time, in one transaction.
  *
  * Private to this folder.
  */
@@ -8,6 +8,7 @@
 #define SBMSG_HANDLER_TAKE_H
 
 #include "delivery/receive.h"
+#include "delivery/settle.h"
 #include "handler/routine.h"
 #include "handler/state.h"
 
@@ -38,6 +39,7 @@ typedef struct Taker
 extern bool sbmsg_take_begin(Taker *taker, MailboxId mailbox);
 extern bool sbmsg_take_can_run(Taker *taker);
 extern bool sbmsg_take_next(Taker *taker, NextWakeup *wakeup);
+extern void sbmsg_take_settle(Taker *taker, Settlement settlement);
 extern void sbmsg_take_end(Taker *taker);
 
 #endif

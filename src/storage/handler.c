@@ -228,16 +228,19 @@ restore_lock(void)
 }
 
 /*
- * Says that this connection has restored handlers, which keeps them from running until it ends.  A
+ * Call when a restore has loaded the table.  Any handlers in it wait for this connection to end.  A
  * restore makes the indexes, constraints and triggers that routines rely on after it loads all
  * rows.
  */
 void
 sbmsg_handler_row_note_restore(void)
 {
+	Store *store = sbmsg_store_open(AccessShareLock);
 	LOCKTAG tag = restore_lock();
 
-	(void) LockAcquire(&tag, RowExclusiveLock, true, false);
+	if (sbmsg_cursor_finds_any(store, INDEX_HANDLER, SnapshotSelf))
+		(void) LockAcquire(&tag, RowExclusiveLock, true, false);
+	sbmsg_store_close(store);
 }
 
 /* Is the connection that restored the handlers still there? */

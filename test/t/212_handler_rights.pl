@@ -84,10 +84,14 @@ for my $loss (@losses)
 	is(handled($node, 'q') . findings($node), 'waits', 'and once that is cured, the message has its only delivery');
 }
 
+my $end_workers = q{SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE backend_type = 'sbmsg handler'};
+$sql->query("ALTER ROLE clerk SET default_transaction_isolation = serializable; TRUNCATE handled; $end_workers");
+is(run((q{SELECT note(current_setting('transaction_isolation'))}) x 3), join("\n", ('serializable') x 3), "calls have the role's isolation level");
+is($sql->query('SELECT count(DISTINCT xid) FROM handled'), 3, 'and there a snapshot each');
 is($node->background_trouble, '', 'the server logged no trouble');
 
 $sql->query('ALTER ROLE clerk SET default_transaction_read_only = on');
-$sql->query(q{SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE backend_type = 'sbmsg handler'});
+$sql->query($end_workers);
 send_all($node, 'q', 'waits');
 $node->wait_until(q{last_error ~ 'read_only' FROM sb.handlers});
 like(findings($node), qr/cannot work: .*default_transaction_read_only/, 'a handler does not write where its role would not');

@@ -34,6 +34,14 @@ ok($node->eventually(q{count(*) = 2 FROM handled WHERE entity = 'q/$deadletterqu
 is($sql->query(q{SELECT subject, state FROM sb.peek('q/$deadletterqueue', 9)}), 'bad|scheduled', 'and one that fails waits');
 $sql->query(q{SELECT sb.drop_handler('q/$deadletterqueue'), sb.purge('q/$deadletterqueue'); TRUNCATE handled});
 
+$sql->query(
+	q{SELECT sb.send('q', format('SELECT 1 / (%s * (length($1.body) / 100000)) -- %s', n, noise), subject => n::text,
+	                 properties => jsonb_build_object('noise', left(noise, 20000)))
+	  FROM generate_series(0, 1) n, (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 4000) i) s (noise)});
+drain($node, 'q');
+is(handled($node, 'q') . ' ' . dead_letters($node, 'q'), '1 0|2|division by zero', 'a large message is read and settled whole');
+$sql->query(q{SELECT sb.purge('q/$deadletterqueue'); TRUNCATE handled});
+
 # Shared commits.
 $sql->query(q{SELECT count(*) FROM sb.send_batch('q', array_fill(''::text, '{500}'))});
 drain($node, 'q');
@@ -110,7 +118,11 @@ is( $sql->query(
 	'201|0', "each session's messages run once, in order, through retries");
 is($sql->query(q{SELECT convert_from(sb.get_session_state(session_token), 'UTF8') FROM sb.accept_session('s', '0')}),
 	'200', 'the routine can keep state in the session, which is left unlocked');
-$sql->query(q{SELECT sb.drop_entity('s')});
+$sql->query(q{SELECT sb.create_handler('s', 'obey', concurrency => 1, or_replace => true)});
+$sql->query(q{SELECT pg_advisory_lock(1), count(sb.send('s', 'SELECT pg_advisory_lock_shared(1)', session_id => n::text)) FROM generate_series(1, 3) n});
+ok( $node->eventually(q{running = 1 AND (SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory') = 1 FROM sb.handlers WHERE entity = 's'}),
+	'lowering concurrency ends workers');
+$sql->query(q{SELECT pg_advisory_unlock(1), sb.drop_entity('s')});
 
 # Streams.
 my $stream = 't/subscriptions/stream';
@@ -134,6 +146,10 @@ $node->let_pass('100 ms');
 $sql->query(q{COMMIT PREPARED 'made'});
 ok($node->eventually('count(*) = 3 FROM handled'), 'a handler can be made by a prepared transaction');
 
+$sql->query(
+	q{SELECT sb.create_queue('kept', auto_delete_on_idle => '1 s'), sb.create_handler('kept', 'obey'),
+	         sb.create_queue('idle', auto_delete_on_idle => '1.1 s')});
+
 # drop_handler waits for the call in hand, and no call follows.
 my $dropper = $node->session;
 $sql->query('TRUNCATE handled; SELECT pg_advisory_lock(1)');
@@ -146,7 +162,9 @@ is(handled($node, 'q'), 'in_hand', 'dropping a handler waits for its call');
 send_all($node, 'q', 'unhandled');
 $node->wait_until(q{count(*) = 0 FROM pg_stat_activity WHERE backend_type = 'sbmsg handler'});
 is($sql->query(q{SELECT subject, delivery_count FROM sb.peek('q')}), 'unhandled|0', 'and ends it');
-ok($node->eventually('count(*) = 2 FROM sb.stored_handler'), 'the handlers of dropped entities are cleared away');
+$node->wait_until(q{count(*) = 0 FROM sb.entities WHERE entity = 'idle'});
+is($sql->query(q{SELECT count(*) FROM sb.entities WHERE entity = 'kept'}), 1, 'an entity with a handler is not idle');
+ok($node->eventually('count(*) = 3 FROM sb.stored_handler'), 'the handlers of dropped entities are cleared away');
 
 is($node->background_trouble, '', 'the server logged no trouble');
 done_testing();
