@@ -100,8 +100,10 @@ check_examples('docs/tutorial.md', 'postgres');
 
 for my $name (qw(consumers duplicates forwarding gateway handlers history messages operating rights rules sessions short-lived))
 {
-	$node->create_database($name);
-	check_examples("docs/$name.md", $name);
+	my $database = $name =~ tr/-/_/r;
+
+	$node->create_database($database);
+	check_examples("docs/$name.md", $database);
 }
 
 # The recipe for leaving pgmq, on a table like pgmq's, with a message in each state.
