@@ -315,7 +315,11 @@ catch_up_in_call(Store *store, const Entity *subscription)
 		return true;
 	allowed = TransactionIdIsValid(catch_up.row.holder) ? MAX_ROWS_WHILE_TAKEN : NO_LOG_BUDGET;
 	budget = allowed;
-	read_log(store, &catch_up, &position, &budget);
+
+	/* What the worker is copying may lie beyond where we have to stop, and it will soon be done. */
+	if (read_log(store, &catch_up, &position, &budget) == LOG_OUT_OF_BUDGET)
+		catch_up.is_behind |= TransactionIdIsValid(catch_up.row.holder) &&
+							  sbmsg_stream_is_moved_by_worker(subscription, catch_up.row.holder);
 
 	/* A call that goes on to sleep would keep the position from everybody else. */
 	if (catch_up.has_position || (allowed - budget >= ROWS_WORTH_A_WRITE && !store->may_sleep))
