@@ -10,7 +10,6 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "auth/caller.h"
 #include "delivery/mend.h"
 #include "delivery/settle.h"
 #include "errors.h"
@@ -20,16 +19,15 @@
 #include "stats/quota.h"
 #include "storage/body.h"
 #include "storage/cache.h"
-#include "storage/finished.h"
 #include "storage/message.h"
 #include "stream/read.h"
 
 static bool
 purge_one(const Selection *selection, const Message *row, MessageState state, void *unused)
 {
-	if (!sbmsg_message_finish(selection->store, selection->source.entity, row, OUTCOME_PURGED,
-							  sbmsg_caller_role(), ON_CONFLICT_SKIP))
+	if (!sbmsg_message_discard(selection->store, selection->source.entity, row, ON_CONFLICT_SKIP))
 		return false;
+	sbmsg_selection_record(selection, row, OUTCOME_PURGED);
 	sbmsg_selection_note_removed(selection, row, state);
 	return true;
 }

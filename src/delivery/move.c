@@ -12,7 +12,6 @@
 
 #include "utils/builtins.h"
 
-#include "auth/caller.h"
 #include "delivery/move.h"
 #include "entity/lifetime.h"
 #include "message/dead_letter_reason.h"
@@ -21,7 +20,6 @@
 #include "routing/route.h"
 #include "stats/quota.h"
 #include "storage/cache.h"
-#include "storage/finished.h"
 
 /* One message that is being moved. */
 typedef struct Move
@@ -165,8 +163,7 @@ finish_move(Move *move, const Entity *destination)
 	if (sbmsg_carry_out_move(&move->route, source, move->row, ON_CONFLICT_SKIP) != MOVE_DONE)
 		return false;
 	if (destination != source)
-		sbmsg_finished_record(move->selection->store, source, move->row, OUTCOME_MOVED,
-							  sbmsg_caller_role());
+		sbmsg_selection_record(move->selection, move->row, OUTCOME_MOVED);
 	sbmsg_selection_note_removed(move->selection, move->row, move->state);
 	return true;
 }

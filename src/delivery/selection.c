@@ -10,6 +10,7 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
+#include "auth/caller.h"
 #include "delivery/selection.h"
 #include "maintenance/retire.h"
 #include "message/browse.h"
@@ -144,4 +145,22 @@ sbmsg_selection_note_removed(const Selection *selection, const Message *row, Mes
 	sbmsg_pending_note_reconfigured(entity->id);
 	if (state == MESSAGE_SCHEDULED)
 		sbmsg_accept_offer_anew((Session){selection->store, entity, sbmsg_message_session_id(row)});
+}
+
+/*
+ * Keeps a selected row that the caller has deleted for good, if its entity retains.  The row itself
+ * does not count the deliveries that were rolled back.
+ */
+void
+sbmsg_selection_record(const Selection *selection, const Message *row, Outcome outcome)
+{
+	const Entity *entity = selection->source.entity;
+	Message current;
+	LedgerEntry seen;
+
+	if (entity->retain == 0)
+		return;
+	current = *row;
+	sbmsg_state_add_rollbacks(entity, &current, &seen);
+	sbmsg_finished_record(selection->store, entity, &current, outcome, sbmsg_caller_role());
 }

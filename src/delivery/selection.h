@@ -7,6 +7,7 @@
 
 #include "message/state.h"
 #include "model/path.h"
+#include "storage/finished.h"
 #include "storage/table.h"
 
 /* Which messages are meant.  A message must meet every condition. */
@@ -34,6 +35,7 @@ typedef bool (*SelectionVisitor)(const Selection *selection, const Message *row,
 extern int64 sbmsg_selection_visit(const Selection *selection, SelectionVisitor visit,
 								   void *argument);
 extern bool sbmsg_selection_must_retire(const Selection *selection, const Message *row);
+extern void sbmsg_selection_record(const Selection *selection, const Message *row, Outcome outcome);
 extern void sbmsg_selection_note_removed(const Selection *selection, const Message *row,
 										 MessageState state);
 

@@ -64,6 +64,17 @@ COMMIT;
 SELECT is(:'seen'::text, 'm:completed', 'a transaction sees what it has finished');
 SELECT is(kept('tx') || held('tx'), 'm', 'and a rollback takes that back');
 
+SELECT sb.send('tx', 'n');
+BEGIN;
+SELECT sb.receive('tx', 2);
+SELECT sb.receive('tx', 2);
+ROLLBACK;
+SELECT sb.send('tx', 'last');
+CALL eventually($$sb.move('tx', 'plain', ARRAY[(stored('m')).sequence_number])$$, '1', 'one that was rolled back is moved');
+CALL eventually($$sb.purge('tx', before => (stored('last')).enqueued_at)$$, '1', 'and one is purged');
+SELECT bag_eq($$SELECT outcome, delivery_count FROM sb.history WHERE entity = 'tx'$$, $$VALUES ('moved', 2), ('purged', 1)$$,
+    'with the deliveries that only shared memory had counted');
+
 -- Every column, at each size at which content is stored in another way.
 SELECT sb.create_queue('sizes', retain => '1 day'), sb.create_topic('wide', retain => '1 day');
 SELECT sb.create_subscription('wide', name, retain => '1 day') FROM unnest('{a, b}'::text[]) name;
