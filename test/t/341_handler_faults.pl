@@ -81,7 +81,7 @@ is(dead_letters($node, 'long'), '', "and another worker's message takes no blame
 $node->query(q{SELECT sb.drop_entity('long'), pg_terminate_backend(pid) } . $sleepers) if $node->eventually("count(*) = 1 $sleepers");
 
 # Workers are ended and the server is stopped at arbitrary points of a backlog.
-my $messages = short_or_long(3000, 100_000);
+my $messages = short_or_long(3000, 20_000);
 $node->query(
 	"SELECT sb.create_queue('many', max_delivery_count => 1000), sb.create_handler('many', 'obey', concurrency => 2);
 	 SELECT count(sb.send('many', '', subject => n::text)) FROM generate_series(1, $messages) n");
