@@ -8,7 +8,6 @@
 
 #include "access/detoast.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
 #include "delivery/mend.h"
 #include "delivery/settle.h"
@@ -20,6 +19,7 @@
 #include "storage/body.h"
 #include "storage/cache.h"
 #include "storage/message.h"
+#include "stream/purge.h"
 #include "stream/read.h"
 
 static bool
@@ -32,53 +32,25 @@ purge_one(const Selection *selection, const Message *row, MessageState state, vo
 	return true;
 }
 
-/* One purge of a stream. */
-typedef struct StreamPurge
-{
-	const Selection *selection;
-	int64 purged;
-} StreamPurge;
-
-static LogVerdict
-purge_from_stream(StreamRead *read, Message *message)
-{
-	StreamPurge *purge = read->state;
-
-	if (message->enqueued_at >= purge->selection->before)
-		return LOG_STOP;
-	return ++purge->purged < purge->selection->max_messages ? LOG_PASS : LOG_PASS_AND_STOP;
-}
-
-static void
-forget_purged(StreamRead *read)
-{
-	((StreamPurge *) read->state)->purged = 0;
-}
-
-/* A position can only move on, so this stops at the first message that is not selected. */
-static int64
-purge_stream(const Selection *selection)
-{
-	StreamPurge purge = {selection};
-
-	if (selection->session_id != NULL || selection->numbers != NULL)
-		sbmsg_stream_refuse(selection->source, "purge chosen messages of");
-	if ((selection->states & (1 << MESSAGE_ACTIVE)) == 0)
-		return 0;
-	PushActiveSnapshot(sbmsg_store_latest_snapshot());
-	sbmsg_stream_advance(&(StreamRead){selection->store, selection->source.entity,
-									   purge_from_stream, forget_purged, &purge});
-	PopActiveSnapshot();
-	return purge.purged;
-}
-
 /* Deletes the selected messages, and returns how many. */
 int64
 sbmsg_mend_purge(const Selection *selection)
 {
-	if (sbmsg_address_is_stream(selection->source))
-		return purge_stream(selection);
-	return sbmsg_selection_visit(selection, purge_one, NULL);
+	const Entity *entity = selection->source.entity;
+	bool picks_messages = selection->session_id != NULL || selection->numbers != NULL;
+	int64 purged;
+
+	if (picks_messages)
+		sbmsg_stream_refuse(selection->source, "purge chosen messages of");
+	purged = sbmsg_selection_visit(selection, purge_one, NULL);
+
+	/* A topic's active messages are those that its streams have yet to read. */
+	if ((sbmsg_address_is_stream(selection->source) || entity->kind == KIND_TOPIC) &&
+		(selection->states & (1 << MESSAGE_ACTIVE)) != 0 && !picks_messages &&
+		purged < selection->max_messages)
+		purged += sbmsg_stream_purge(selection->store, entity, selection->before,
+									 selection->max_messages - purged);
+	return purged;
 }
 
 /*

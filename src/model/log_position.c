@@ -103,6 +103,33 @@ sbmsg_log_position_hold_back(LogPosition *position, const LogPosition *other)
 	sbmsg_log_position_drop_empty_gaps(position);
 }
 
+/* Returns the number from which all of a sender's rows are unread, and none before. */
+static int64
+first_unread(const LogPosition *position, int64 sender)
+{
+	const LogGap *gap = sbmsg_log_position_gap(position, sender);
+
+	return gap != NULL ? gap->first : position->next;
+}
+
+/* Moves a position on, past every row that the other has passed.  Its unfinished row stays. */
+void
+sbmsg_log_position_catch_up(LogPosition *position, const LogPosition *other)
+{
+	/* A row that is unread in both, and below the higher "next", is in a gap of that position. */
+	const LogPosition *ahead = other->next > position->next ? other : position;
+	const LogPosition *behind = ahead == other ? position : other;
+	LogPosition joined = sbmsg_log_position_copy(ahead);
+
+	for (int i = 0; i < joined.gap_count; i++)
+		joined.gaps[i].first =
+			Max(joined.gaps[i].first, first_unread(behind, joined.gaps[i].sender));
+	sbmsg_log_position_drop_empty_gaps(&joined);
+	joined.unfinished = position->unfinished;
+	joined.copies_done = position->copies_done;
+	*position = joined;
+}
+
 /* Returns a copy whose gaps are its own, in the current memory context. */
 LogPosition
 sbmsg_log_position_copy(const LogPosition *position)

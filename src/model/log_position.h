@@ -33,6 +33,7 @@ extern void sbmsg_log_position_add_gap(LogPosition *position, LogGap gap);
 extern void sbmsg_log_position_drop_empty_gaps(LogPosition *position);
 extern void sbmsg_log_position_skip_to(LogPosition *position, int64 number);
 extern void sbmsg_log_position_hold_back(LogPosition *position, const LogPosition *other);
+extern void sbmsg_log_position_catch_up(LogPosition *position, const LogPosition *other);
 extern LogPosition sbmsg_log_position_copy(const LogPosition *position);
 extern bool sbmsg_log_position_equal(const LogPosition *a, const LogPosition *b);
 

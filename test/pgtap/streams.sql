@@ -129,6 +129,13 @@ SELECT is(unread('h/subscriptions/s'), '', 'or to the end');
 SELECT sb.seek('h/subscriptions/s', '-infinity'), set_clock(timestamptz :'start' + '2 h');
 SELECT is(take('h/subscriptions/s'), '1 2 4', 'or to the start; what has expired is passed');
 
+SELECT sb.create_subscription('h', 'ahead', stream => true), sb.seek('h/subscriptions/s', '-infinity');
+SELECT sb.seek('h/subscriptions/ahead', timestamptz :'start' + '4 min'), sb.send('h', 'scheduled', delay => '1 day');
+SELECT is(sb.purge('h', states => '{scheduled}') || ' ' || unread('h/subscriptions/s'), '1 1 2 4', 'a purge of a topic can leave its streams alone');
+SELECT is(sb.purge('h', max_messages => 1) || ', ' || unread('h/subscriptions/s') || ', ' || unread('h/subscriptions/ahead'), '1, 2 4, 4',
+          'or move those that are behind');
+SELECT is(sb.purge('h') || ', ' || unread('h/subscriptions/s') || unread('h/subscriptions/ahead'), '2, ', 'and counts each message once');
+
 -- Pauses and rates
 SELECT sb.seek('h/subscriptions/s', '-infinity'), sb.alter_entity('h/subscriptions/s', paused => true);
 SELECT is(take('h/subscriptions/s'), '', 'a paused stream gives nothing');

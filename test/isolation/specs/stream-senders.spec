@@ -41,6 +41,8 @@ session reader
 step take			{ SELECT take(10); }
 step take_one		{ SELECT take(1); }
 step peek			{ SELECT string_agg(body, ' ') FROM sb.peek('t/subscriptions/s', 10); }
+step purge_topic	{ SELECT sb.purge('t'); }
+step purge_one		{ SELECT sb.purge('t', max_messages => 1); }
 step snapshot		{ BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM sb.rules; }
 step serializable	{ BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT count(*) FROM sb.rules; }
 step commit			{ COMMIT; }
@@ -61,6 +63,10 @@ permutation a_begin b_begin a1 b1 a2 c1 take b_commit take a_commit take
 # A sender may read its own row out of a gap.
 permutation a_begin a1 c1 take a_take a_rollback take
 permutation a_begin a1 c1 take a_take a2 a_commit take
+
+# A purge takes what is committed, in a gap or not, and leaves what is not.
+permutation a_begin b_begin a1 c1 take b1 a2 c2 a_commit purge_topic b_commit take
+permutation a_begin a1 a2 c1 take c2 a_commit purge_one take
 
 # What an old snapshot cannot see is left for a later one.
 permutation a_begin a1 c1 snapshot a_commit c2 take commit take
