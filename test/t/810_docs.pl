@@ -98,7 +98,8 @@ $node->query('CREATE DATABASE readme');
 check_examples('README.md', 'readme');
 check_examples('docs/tutorial.md', 'postgres');
 
-for my $name (qw(consumers duplicates forwarding gateway handlers history messages operating rights rules sessions short-lived))
+for my $name (
+	qw(consumers duplicates forwarding gateway handlers history messages operating rights rules sessions short-lived streams))
 {
 	my $database = $name =~ tr/-/_/r;
 
