@@ -54,6 +54,8 @@ INSERT INTO trials VALUES
     ('send', 'send', 'q', $$sb.send('q')$$),
     ('send', 'send', 't', $$sb.send('t', delay => '1h')$$),
     ('send_batch', 'send', 'q', $$sb.send_batch('q', '{a}'::text[])$$),
+    ('_reserve_numbers', 'send', 'q', $$sb._reserve_numbers('q', 1)$$),
+    ('_send_reserved', 'send', 'q', format($$sb._send_reserved('q', %L)$$, (SELECT ticket FROM sb._reserve_numbers('q', 1)))),
     ('cancel_scheduled', 'send', 'q', format($$sb.cancel_scheduled('q', %s)$$, :scheduled)),
     ('explain_route', 'manage', 't', $$sb.explain_route('t')$$),
     ('receive', 'listen', 'q', $$sb.receive('q', wait => '1min')$$),

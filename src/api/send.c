@@ -14,16 +14,22 @@
 #include "api/body.h"
 #include "api/entry.h"
 #include "auth/rights.h"
+#include "auth/ticket.h"
 #include "entity/resolve.h"
 #include "routing/plan.h"
 #include "routing/send.h"
 #include "rules/properties.h"
 #include "storage/call.h"
+#include "storage/sequence.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_send);
 PG_FUNCTION_INFO_V1(sbmsg_send_batch);
 PG_FUNCTION_INFO_V1(sbmsg_explain_route);
 PG_FUNCTION_INFO_V1(sbmsg_cancel_scheduled);
+PG_FUNCTION_INFO_V1(sbmsg_reserve_numbers);
+PG_FUNCTION_INFO_V1(sbmsg_send_reserved);
+
+#define MAX_RESERVED_NUMBERS 10000
 
 static TimestampTz
 schedule_arguments(FunctionCallInfo fcinfo, TimestampTz now)
@@ -326,4 +332,53 @@ sbmsg_cancel_scheduled(PG_FUNCTION_ARGS)
 	sbmsg_send_cancel(store, entity, DatumGetInt64(sbmsg_arg_required(fcinfo, "sequence_number")));
 	sbmsg_call_end(store);
 	PG_RETURN_VOID();
+}
+
+/* Implements sb._reserve_numbers(), which takes Send, and returns a row for each number. */
+Datum
+sbmsg_reserve_numbers(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	const Entity *entity;
+	Store *store;
+	int count;
+	int64 first;
+
+	sbmsg_api_enter_writing("sb._reserve_numbers()");
+	InitMaterializedSRF(fcinfo, 0);
+	count = DatumGetInt32(sbmsg_arg_required(fcinfo, "count"));
+	if (count < 1 || count > MAX_RESERVED_NUMBERS)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("count must be between 1 and %d", MAX_RESERVED_NUMBERS)));
+
+	store = sbmsg_call_begin(RowExclusiveLock);
+	entity =
+		sbmsg_resolve_destination(store, sbmsg_arg_required_string(fcinfo, "entity"), RIGHT_SEND);
+	first = sbmsg_sequence_reserve_numbers(count);
+	for (int64 number = first; number < first + count; number++)
+		tuplestore_putvalues(
+			result->setResult, result->setDesc,
+			(Datum[]){Int64GetDatum(number), PointerGetDatum(sbmsg_ticket_make(entity, number))},
+			(bool[]){false, false});
+	sbmsg_store_require_flush(store);
+	sbmsg_call_end(store);
+	return (Datum) 0;
+}
+
+/* Implements sb._send_reserved(), which is sb.send() with a ticket. */
+Datum
+sbmsg_send_reserved(PG_FUNCTION_ARGS)
+{
+	Outgoing outgoing;
+	Store *store;
+	Sent sent;
+
+	sbmsg_api_enter_writing("sb._send_reserved()");
+	store = begin_single(fcinfo, RowExclusiveLock, RIGHT_SEND, &outgoing);
+	outgoing.reserved_number = sbmsg_ticket_read(
+		outgoing.destination, DatumGetByteaPP(sbmsg_arg_required(fcinfo, "ticket")));
+	sent = sbmsg_send_message(store, &outgoing);
+	sbmsg_call_end(store);
+	PG_RETURN_INT64(sent.sequence_number);
 }

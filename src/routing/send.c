@@ -118,6 +118,12 @@ require_admission(Route *route, const Outgoing *outgoing, const Copy *copy)
 				 errhint("Pass session_id => '...'.")));
 }
 
+static bool
+is_scheduled(const Store *store, const Outgoing *outgoing)
+{
+	return outgoing->scheduled_at != NEVER && outgoing->scheduled_at > store->now;
+}
+
 /* Plans the message's way, and returns its id.  A real route that has no number yet gets one. */
 static text *
 plan(Route *route, const Outgoing *outgoing)
@@ -147,7 +153,7 @@ plan(Route *route, const Outgoing *outgoing)
 		copy.step = step;
 		copy.hops = 1;
 	}
-	if (outgoing->scheduled_at != NEVER && outgoing->scheduled_at > route->store->now)
+	if (is_scheduled(route->store, outgoing))
 		sbmsg_route_schedule(route, entity, copy);
 	else
 		sbmsg_route_enter(route, entity, copy);
@@ -209,9 +215,13 @@ Sent
 sbmsg_send_message(Store *store, const Outgoing *outgoing)
 {
 	Route route = {.store = store, .entered = outgoing->destination};
-	text *message_id = plan(&route, outgoing);
+	text *message_id;
 	Sent sent;
 
+	/* One that is due already joins the tail under a new number, as it would on activation. */
+	if (is_scheduled(store, outgoing))
+		route.enqueued_sequence_number = outgoing->reserved_number;
+	message_id = plan(&route, outgoing);
 	if (list_length(route.checks) > 1)
 		route.reservations = sbmsg_reservations_take(store, add_wanted_ids(NIL, &route));
 	sent = store_copies(&route, outgoing, message_id);

@@ -17,6 +17,7 @@ typedef struct Outgoing
 	bool body_is_json;
 	Duration ttl;			  /* zero for none */
 	TimestampTz scheduled_at; /* or NEVER */
+	int64 reserved_number;	  /* to be scheduled under, or zero; see auth/ticket.c */
 } Outgoing;
 
 typedef struct Sent

@@ -316,6 +316,16 @@ sbmsg_sequence_next_numbers(int count)
 	return next_values(sbmsg_catalog()->sequence_numbers, highest_stored_number, count);
 }
 
+/*
+ * The same, for numbers that must never be issued again though this transaction stores none of
+ * them.  Drawing more than an earlier WAL record can cover makes it write its own.
+ */
+int64
+sbmsg_sequence_reserve_numbers(int count)
+{
+	return sbmsg_sequence_next_numbers(Max(count, VALUES_PER_RECORD));
+}
+
 /* Returns an id that no entity has had. */
 EntityId
 sbmsg_sequence_next_entity_id(void)

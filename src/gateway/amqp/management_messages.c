@@ -77,7 +77,7 @@ read_session_id(const Request *request, char **session_id, Failure *failure)
 	return true;
 }
 
-/* Puts a result's only column as an array of longs or of timestamps. */
+/* Puts a result's first column as an array of longs or of timestamps. */
 static void
 put_column(GByteArray *out, const PGresult *result, AmqpType type)
 {
@@ -173,29 +173,72 @@ answer_peek(Request *request, const Job *job, GByteArray *out, Failure *failure)
 	return STATUS_OK;
 }
 
-/* An entry's other keys only repeat what its message says. */
-static bool
-prepare_schedule(const Request *request, Job *job, Failure *failure)
+/* A new array of Bytes, or NULL for a failure.  An entry's other keys only repeat its message. */
+static GArray *
+read_messages(const Request *request, Failure *failure)
 {
 	g_autoptr(GArray) messages = g_array_new(false, false, sizeof(Bytes));
 	AmqpIterator entries;
 	AmqpValue entry;
 
 	if (!field_elements(&request->body, "messages", MAX_MESSAGES, &entries, failure))
-		return false;
+		return NULL;
 	while (amqp_next(&entries, &entry))
 	{
 		AmqpValue message;
 
 		if (entry.type != AMQP_MAP)
-			return failure_set(failure, FAILURE_BAD_ARGUMENT,
-							   "Each of the request's \"messages\" must be a map.");
+		{
+			failure_set(failure, FAILURE_BAD_ARGUMENT,
+						"Each of the request's \"messages\" must be a map.");
+			return NULL;
+		}
 		if (!field_of_type(&entry, "message", AMQP_BINARY, REQUIRED, &message, failure))
-			return false;
+			return NULL;
 		g_array_append_val(messages, message.content);
 	}
-	return inbound_add_send(job, request->entity, &g_array_index(messages, Bytes, 0), messages->len,
+	return g_steal_pointer(&messages);
+}
+
+static bool
+prepare_schedule(const Request *request, Job *job, Failure *failure)
+{
+	g_autoptr(GArray) messages = read_messages(request, failure);
+
+	return messages != NULL &&
+		   inbound_add_send(job, request->entity, &g_array_index(messages, Bytes, 0), messages->len,
 							failure);
+}
+
+static bool
+prepare_reserve_numbers(const Request *request, Job *job, Failure *failure)
+{
+	g_autoptr(GArray) messages = read_messages(request, failure);
+
+	if (messages == NULL)
+		return false;
+	job_query(job, sql_reserve_numbers);
+	job_text(job, request->entity);
+	job_int(job, messages->len);
+	return true;
+}
+
+static bool
+prepare_schedule_reserved(const Request *request, const Job *reservation, Job *job,
+						  Failure *failure)
+{
+	g_autoptr(GArray) messages = read_messages(request, failure);
+	Row row = {job_result(reservation, 0), 0};
+
+	g_assert(messages != NULL && PQntuples(row.result) == (int) messages->len);
+	for (; row.number < PQntuples(row.result); row.number++)
+	{
+		if (!inbound_add_reserved_send(job, request->entity,
+									   g_array_index(messages, Bytes, row.number),
+									   row_bytes(row, 1), failure))
+			return false;
+	}
+	return true;
 }
 
 static int
@@ -350,7 +393,9 @@ const Operation message_operations[] = {
 	 .timing = AT_ONCE},
 	{"com.microsoft:peek-message", prepare_peek, answer_peek, .may_share = false,
 	 .timing = AT_ONCE},
-	{"com.microsoft:schedule-message", prepare_schedule, answer_schedule, .may_share = true},
+	{"com.microsoft:schedule-message", prepare_schedule, answer_schedule, .may_share = true,
+	 .timing = AT_COMMIT, .prepare_ahead = prepare_reserve_numbers,
+	 .prepare_for_commit = prepare_schedule_reserved},
 	{"com.microsoft:cancel-scheduled-message", prepare_cancel, NULL, .may_share = true,
 	 .timing = AT_COMMIT},
 	{"com.microsoft:receive-by-sequence-number", prepare_receive_deferred, answer_receive_deferred,

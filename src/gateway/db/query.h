@@ -11,7 +11,7 @@
  * A send has the most.  Each message that arrives makes a query, so it is worth their being one
  * allocation.
  */
-#define MAX_PARAMETERS 17
+#define MAX_PARAMETERS 18
 
 typedef struct Query
 {

@@ -27,12 +27,15 @@ enum
 	NUM_ARGS
 };
 
-static const char send_one[] =
-	"SELECT sb.send($1, body => $2::text, body_bytes => $3,"
-	" message_id => $4, correlation_id => $5, session_id => $6, subject => $7,"
-	" content_type => $8, to_address => $9, reply_to => $10, reply_to_session_id => $11,"
-	" partition_key => $12, properties => $13, property_types => $14,"
-	" ttl => $15, scheduled_at => $16, envelope => $17)";
+#define ARGUMENTS_OF_ONE \
+	"$1, body => $2::text, body_bytes => $3," \
+	" message_id => $4, correlation_id => $5, session_id => $6, subject => $7," \
+	" content_type => $8, to_address => $9, reply_to => $10, reply_to_session_id => $11," \
+	" partition_key => $12, properties => $13, property_types => $14," \
+	" ttl => $15, scheduled_at => $16, envelope => $17"
+
+static const char send_one[] = "SELECT sb.send(" ARGUMENTS_OF_ONE ")";
+static const char send_reserved[] = "SELECT sb._send_reserved(" ARGUMENTS_OF_ONE ", ticket => $18)";
 
 /*
  * In a select list the arrays are read in step and in order, without being
@@ -291,16 +294,16 @@ add_many(Job *job, Arguments *arguments, const Bytes *messages, size_t count, Fa
 	return done == count;
 }
 
-bool
-inbound_add_send(Job *job, const char *entity, const Bytes *messages, size_t count,
-				 Failure *failure)
+static bool
+add_query(Job *job, const char *sql, const char *entity, const Bytes *messages, size_t count,
+		  Failure *failure)
 {
 	g_autoptr(GByteArray) originals = g_byte_array_new();
 	g_autoptr(GByteArray) envelope = g_byte_array_new();
 	Arguments arguments = {.originals = originals, .envelope = envelope};
 	bool added;
 
-	job_query(job, count == 1 ? send_one : send_many);
+	job_query(job, sql);
 	job_text(job, entity);
 	if (count == 1)
 		added = add_one(job, &arguments, messages[0], failure);
@@ -308,6 +311,23 @@ inbound_add_send(Job *job, const char *entity, const Bytes *messages, size_t cou
 		added = add_many(job, &arguments, messages, count, failure);
 	arguments_reset(&arguments);
 	return added;
+}
+
+bool
+inbound_add_send(Job *job, const char *entity, const Bytes *messages, size_t count,
+				 Failure *failure)
+{
+	return add_query(job, count == 1 ? send_one : send_many, entity, messages, count, failure);
+}
+
+bool
+inbound_add_reserved_send(Job *job, const char *entity, Bytes message, Bytes ticket,
+						  Failure *failure)
+{
+	if (!add_query(job, send_reserved, entity, &message, 1, failure))
+		return false;
+	job_binary(job, ticket);
+	return true;
 }
 
 void

@@ -14,6 +14,10 @@
 extern bool inbound_add_send(Job *job, const char *entity, const Bytes *messages, size_t count,
 							 Failure *failure);
 
+/* The same for one message, with a ticket from sql_reserve_numbers. */
+extern bool inbound_add_reserved_send(Job *job, const char *entity, Bytes message, Bytes ticket,
+									  Failure *failure);
+
 /*
  * For a job that may share, does nothing but send one message, and whose result nobody reads.  See
  * merge.h.

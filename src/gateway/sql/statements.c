@@ -68,6 +68,9 @@ const char sql_complete_batch[] =
 const char sql_renew_locks[] =
 	"SELECT sb.renew_lock(token) FROM unnest($1::uuid[]) WITH ORDINALITY t (token, n) ORDER BY n";
 
+const char sql_reserve_numbers[] =
+	"SELECT sequence_number, ticket FROM sb._reserve_numbers($1, $2)";
+
 const char sql_cancel_scheduled[] =
 	"SELECT sb.cancel_scheduled($1, n) FROM (SELECT DISTINCT unnest($2::bigint[]) ORDER BY 1) numbers (n)";
 

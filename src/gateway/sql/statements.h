@@ -55,6 +55,9 @@ extern const char sql_complete_batch[];
 /* Given lock tokens.  Gives the new end of each lock, in order. */
 extern const char sql_renew_locks[];
 
+/* Given an entity and a count.  Gives so many sequence numbers, each with its ticket. */
+extern const char sql_reserve_numbers[];
+
 /* Given an entity and sequence numbers. */
 extern const char sql_cancel_scheduled[];
 
