@@ -105,7 +105,7 @@ $node->wait_until('count(*) = 0 FROM sb.dropped_entity');
 $node->query(
 	q{ALTER TABLE sb.stored_message SET (fillfactor = 100);
 	  SELECT sb.create_queue('wide', max_delivery_count => 2);
-	  SELECT count(sb.send('wide', n || noise(1000))) FROM generate_series(1, 30) n;
+	  SELECT count(sb.send('wide', n, subject => noise(1000))) FROM generate_series(1, 30) n;
 	  CLUSTER sb.stored_message USING stored_message_pkey;
 	  ALTER TABLE sb.stored_message SET (fillfactor = 10), SET WITHOUT CLUSTER});
 fill_disk();
