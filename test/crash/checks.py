@@ -4,10 +4,12 @@ A copy is one message at one place.  A completion whose answer was lost may or m
 """
 
 from collections import Counter, defaultdict, deque
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cached_property
 from itertools import zip_longest
 
-from history import Outcome
+from clients import HANDLED, HANDLED_STREAM, RETAINING, RETAINING_TOPIC, STREAM
+from history import IDS_PER_PRODUCER, Outcome, Send
 
 
 def grouped(items, key):
@@ -16,6 +18,20 @@ def grouped(items, key):
     for item in sorted(items, key=lambda item: item.since):
         groups[key(item)].append(item)
     return groups
+
+
+def backward_steps(lines: Iterable[tuple[Hashable, int]]) -> Iterator[str]:
+    """Takes ids, each with the line in which it must rise."""
+    latest: dict[Hashable, int] = {}
+    for line, id in lines:
+        if id <= latest.get(line, 0):
+            yield f"{line} gave {id} after {latest[line]}"
+        latest[line] = id
+
+
+def differences(due: Counter, found: Counter) -> Iterator[str]:
+    return (f"{key} is there {found[key]} times, not {due[key]}"
+            for key in due.keys() | found.keys() if due[key] != found[key])
 
 
 class Checker:
@@ -55,13 +71,23 @@ class Checker:
                 break
         return False
 
-    def lost(self):
+    @cached_property
+    def committed_sends(self) -> list[Send]:
         """If one copy of an unanswered send arrived, then it committed, and all must."""
+        arrived = {call.id for call in self.history.handled}.union(*self.copies.values())
+        return [send for send in self.history.sends if send.outcome == Outcome.DONE
+                or (send.outcome == Outcome.UNKNOWN and not arrived.isdisjoint(send.ids))]
+
+    def due_at(self, places: Iterable[str]) -> Counter:
+        return Counter((place, id) for place in places for send in self.committed_sends if place in send.places
+                       for id in send.ids)
+
+    def lost(self):
         stored = {id for _, _, id in self.history.leftovers}
-        for send in self.history.sends:
-            copies = [(place, id, self.copies[place].get(id, ())) for place in send.places for id in send.ids]
-            if send.outcome == Outcome.DONE or any(deliveries for _, _, deliveries in copies):
-                for place, id, deliveries in copies:
+        for send in self.committed_sends:
+            for place in set(send.places) - set(HANDLED):
+                for id in send.ids:
+                    deliveries = self.copies[place].get(id, ())
                     if id not in stored and not self.may_be_completed(id, deliveries):
                         yield f"{id} at {place} is gone uncompleted, after {len(deliveries)} deliveries"
 
@@ -72,8 +98,9 @@ class Checker:
             yield from (f"{id} at {place} was never sent there" for id in copies.keys() - sent)
 
     def damaged(self):
-        return (f"a body among {delivery.ids[:5]} at {delivery.place}"
-                for delivery in self.history.deliveries if not delivery.bodies_are_whole)
+        yield from (f"a body among {delivery.ids[:5]} at {delivery.place}"
+                    for delivery in self.history.deliveries if not delivery.bodies_are_whole)
+        yield from (f"the body of {row}" for row in self.history.handled + self.history.retained if not row.is_whole)
 
     def resurrected(self):
         """A completion can wait for a later receive, and succeed if that rolls back."""
@@ -131,6 +158,28 @@ class Checker:
                     break
                 pending.extendleft(id for id in reversed(head) if self.copies[place][id][-1] is not delivery)
 
+    def streams_out_of_order(self) -> Iterator[str]:
+        """A read counts if it was the message's last.  A producer ends one transaction before it begins the next."""
+        reads = grouped(self.history.deliveries, lambda delivery: delivery.place)[STREAM]
+        ids = [(STREAM, id) for read in reads for id in read.ids if self.copies[STREAM][id][-1] is read]
+        ids += [(call.place, call.id) for call in self.history.handled if call.place == HANDLED_STREAM]
+        return backward_steps(((place, id // IDS_PER_PRODUCER), id) for place, id in ids)
+
+    def handled_out_of_order(self) -> Iterator[str]:
+        return backward_steps((call.session, call.id) for call in self.history.handled
+                              if call.place.endswith("/ordered"))
+
+    def not_handled_exactly_once(self) -> Iterator[str]:
+        return differences(self.due_at(HANDLED), Counter((call.place, call.id) for call in self.history.handled))
+
+    def misremembered(self) -> Iterator[str]:
+        """In the end every copy has been completed."""
+        due = Counter((place, id, "completed") for place, id in self.due_at(set(RETAINING.values())))
+        due.update((send.entity, id, "published") for send in self.committed_sends if send.entity == RETAINING_TOPIC
+                   for id in send.ids)
+        return differences(due, Counter((RETAINING.get(row.entity, row.entity), row.id, row.outcome)
+                                        for row in self.history.retained))
+
     def stale_states(self):
         for name, deliveries in self.sessions.items():
             state = 0
@@ -157,8 +206,7 @@ class Checker:
             yield f"the audit made {self.history.repairs} repairs"
 
     def leaked(self):
-        if self.history.leaked_bodies:
-            yield f"{self.history.leaked_bodies} shared bodies and release notes are left"
+        return (f"{count} rows are left in {table}" for table, count in self.history.leaks if count)
 
     def breaches(self):
         return {
@@ -171,7 +219,11 @@ class Checker:
             "each session keeps its order": self.out_of_order(),
             "each session keeps its state": self.stale_states(),
             "one-transaction consumers have their effects exactly once": self.not_exactly_once(),
+            "each stream keeps each sender's order": self.streams_out_of_order(),
+            "handlers have their effects exactly once": self.not_handled_exactly_once(),
+            "a handler keeps each session's order": self.handled_out_of_order(),
+            "history has exactly what was published and completed": self.misremembered(),
             "nothing is stranded": self.stranded(),
-            "no body is leaked": self.leaked(),
+            "nothing is kept once it is not retained": self.leaked(),
             "no client meets an unexpected error": self.history.errors,
         }

@@ -6,8 +6,12 @@ import time
 
 import psycopg
 
-from history import Delivery, Lock, Outcome, Send
+from history import IDS_PER_PRODUCER, Delivery, Lock, Outcome, Send
 from server import Link
+
+STREAM = "events/subscriptions/stream"
+HANDLED_STREAM = "tasks/subscriptions/stream"
+HANDLED = ("tasks/subscriptions/any", "tasks/subscriptions/ordered", HANDLED_STREAM)
 
 # The places that get a copy of what is sent to each entity.
 ROUTES = {
@@ -15,7 +19,8 @@ ROUTES = {
     "hop": ("inbox",),
     "ordered": ("ordered",),
     "front": ("ordered",),
-    "events": ("events/subscriptions/all", "events/subscriptions/ordered", "inbox"),
+    "events": ("events/subscriptions/all", "events/subscriptions/ordered", "inbox", STREAM),
+    "tasks": HANDLED,
 }
 SCHEDULING = ("jobs", "hop")
 
@@ -30,16 +35,20 @@ PLAIN_SOURCES = {
 DEAD_LETTERING = ("jobs", "events/subscriptions/all")
 SESSION_SOURCES = ("ordered", "events/subscriptions/ordered")
 
+# The entities that retain for longer than the test takes, and the place whose copies each of them finishes.
+RETAINING = {"jobs": "jobs", "graves": "jobs", "ordered": "ordered", HANDLED[0]: HANDLED[0]}
+RETAINING_TOPIC = "tasks"
+
 LOCK_LOST = ("SB004", "SB005")
 SESSION_HELD = "SB006"
 MAX_BACKLOG = 8000
-IDS_PER_PRODUCER = 10**9
 
 RECEIVE = """
     SELECT string_agg(message_id, ',' ORDER BY ordinality), string_agg(lock_token::text, ',' ORDER BY ordinality),
            bool_and(body IS NOT DISTINCT FROM body_of(message_id::bigint)),
            seconds(clock_timestamp()), seconds(min(locked_until))
-    FROM sb.receive(%s, %s::int, lock_duration => %s::interval, session_token => %s::uuid) WITH ORDINALITY"""
+    FROM sb.receive(%s, %s::int, lock_duration => %s::interval, session_token => %s::uuid, mode => %s)
+         WITH ORDINALITY"""
 ACCEPT = """
     SELECT session_id, session_token::text, seconds(clock_timestamp()), seconds(locked_until)
     FROM sb.accept_session(%s, %s::text, lock_duration => %s::interval)"""
@@ -103,7 +112,7 @@ class Producer(Client):
             time.sleep(0.01)
             return
         entity = self.random.choice(list(ROUTES))
-        send = Send(ROUTES[entity], range(self.next_id, self.next_id + self.batch_size()), Outcome.NOT_DONE)
+        send = Send(entity, ROUTES[entity], range(self.next_id, self.next_id + self.batch_size()), Outcome.NOT_DONE)
         self.next_id = send.ids.stop
         self.history.sends.append(send)
 
@@ -119,10 +128,37 @@ class Producer(Client):
                 self.link.rows("ROLLBACK")
                 return
             send.outcome = Outcome.UNKNOWN
-            self.link.rows("COMMIT")
+            if self.sometimes(0.6):
+                self.link.rows("COMMIT")
+            elif not self.end_in_two_phases(send):
+                return
         send.outcome = Outcome.DONE
         self.acknowledged += len(send.ids)
-        self.traffic.backlog += len(send.ids) * len(send.places)
+        self.traffic.backlog += len(send.ids) * len(set(send.places) - set(HANDLED))
+
+    def end_in_two_phases(self, send: Send) -> bool:
+        """Returns whether it has committed.  Like a transaction manager, it sees the matter through any crash."""
+        name = str(send.ids.start)
+        commits = self.sometimes(0.8)
+
+        def is_prepared() -> bool:
+            return bool(self.link.insist("SELECT 1 FROM pg_prepared_xacts WHERE gid = %s", name))
+
+        try:
+            self.link.rows(f"PREPARE TRANSACTION '{name}'")
+        except ConnectionError:
+            if not is_prepared():
+                send.outcome = Outcome.NOT_DONE
+                return False
+        send.was_prepared = True
+        time.sleep(self.random.uniform(0, 0.05))
+        while is_prepared():
+            try:
+                self.link.rows(f"{'COMMIT' if commits else 'ROLLBACK'} PREPARED '{name}'")
+            except (ConnectionError, psycopg.errors.ObjectNotInPrerequisiteState):
+                continue  # the backend that prepared it may still be on its way out
+        send.outcome = Outcome.DONE if commits else Outcome.NOT_DONE
+        return commits
 
     def send(self, entity, ids):
         """Sessions come and go, a few at a time."""
@@ -146,10 +182,10 @@ class Consumer(Client):
     def lock_duration(self):
         return self.random.choice(("20 ms", "300 ms", "1 s", "1 s", "1 s", "2 s"))
 
-    def receive(self, path, place, is_committed, session=None, session_token=None):
-        duration = None if session_token else self.lock_duration()
+    def receive(self, path, place, is_committed, session=None, session_token=None, mode="peek_lock"):
+        duration = None if session_token or mode != "peek_lock" else self.lock_duration()
         ids, tokens, are_whole, since, until = self.link.rows(
-            RECEIVE, path, self.batch_size(), duration, session_token)[0]
+            RECEIVE, path, self.batch_size(), duration, session_token, mode)[0]
         if ids is None:
             return None, []
 
@@ -158,7 +194,7 @@ class Consumer(Client):
         delivery = Delivery(place, session, since, promise, is_committed,
                             ids=[int(id) for id in ids.split(",")], bodies_are_whole=are_whole)
         self.history.deliveries.append(delivery)
-        return delivery, tokens.split(",")
+        return delivery, tokens and tokens.split(",")
 
     def settle(self, path, delivery, tokens):
         """One statement, which fails as a whole if a lock is lost."""
@@ -246,6 +282,26 @@ class PlainConsumer(Consumer):
             self.link.rows("COMMIT")
             return
         self.write_effects(path, delivery, tokens)
+        self.end_transaction(delivery, [delivery])
+
+
+class StreamReader(Consumer):
+    """Half of its transactions write nothing of their own, so that their durability is all up to sbmsg."""
+
+    def step(self) -> None:
+        if not self.wait([STREAM]):
+            return
+        self.link.rows("BEGIN")
+        delivery, _ = self.receive(STREAM, STREAM, False, mode="receive_and_delete")
+        if delivery is None:
+            self.link.rows("COMMIT")
+            return
+        delivery.completed = frozenset(delivery.ids)
+        self.traffic.backlog -= len(delivery.ids)
+        if self.sometimes(0.5):
+            delivery.work = next(self.traffic.work_numbers)
+            self.link.rows("INSERT INTO effects VALUES (%s, %s::bigint[])", delivery.work, array(delivery.ids))
+        self.dawdle()
         self.end_transaction(delivery, [delivery])
 
 

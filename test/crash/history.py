@@ -6,6 +6,9 @@ Times are seconds since the epoch, by the one clock that clients and server shar
 from dataclasses import dataclass, field
 from enum import Enum
 from math import inf
+from typing import NamedTuple, Optional
+
+IDS_PER_PRODUCER = 10**9
 
 
 class Outcome(Enum):
@@ -16,9 +19,11 @@ class Outcome(Enum):
 
 @dataclass
 class Send:
+    entity: str
     places: tuple  # where a copy of each message must arrive
     ids: range
     outcome: Outcome
+    was_prepared: bool = False
 
 
 @dataclass
@@ -55,6 +60,24 @@ class Kill:
     ended: float
 
 
+class Handled(NamedTuple):
+    """The effect of a handler's call."""
+
+    place: str
+    id: int
+    session: Optional[str]
+    is_whole: bool
+
+
+class Retained(NamedTuple):
+    """A row of sb.history."""
+
+    entity: str
+    id: int
+    outcome: str
+    is_whole: bool
+
+
 @dataclass
 class History:
     sends: list = field(default_factory=list)
@@ -66,5 +89,7 @@ class History:
     # What the server said once all was quiet
     effects: list = field(default_factory=list)
     leftovers: list = field(default_factory=list)
-    leaked_bodies: int = 0
+    handled: list[Handled] = field(default_factory=list)  # in the order of the calls
+    retained: list[Retained] = field(default_factory=list)
+    leaks: list[tuple[str, int]] = field(default_factory=list)  # a table, and the rows left in it
     repairs: int = 0

@@ -12,7 +12,7 @@ use Test::More;
 
 my $node = Sbmsg::Node->start_new('main');
 my $directory = PostgreSQL::Test::Utils::tempdir();
-my $traffic = Sbmsg::Traffic->new($node);
+my $traffic = Sbmsg::Traffic->new($node)->add_handler;
 
 create_states($node, 'postgres');
 $node->query(

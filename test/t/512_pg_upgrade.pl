@@ -28,7 +28,7 @@ create_states($old, 'postgres');
 $old->query(
 	q{CREATE ROLE sender;
 	  SELECT sb.create_topic('t'), sb.create_subscription('t', 's'), sb.grant('send', 'sender', 't')});
-my $traffic = Sbmsg::Traffic->new($old);
+my $traffic = Sbmsg::Traffic->new($old)->add_handler;
 
 # Recent minor releases give every column of every table this option, which a
 # newer major version refuses if its own minor release came out before them.

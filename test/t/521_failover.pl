@@ -14,7 +14,7 @@ use Test::More;
 
 my $clients = 8;
 my $primary = Sbmsg::Node->start_new('node0');
-my $traffic = Sbmsg::Traffic->new($primary);
+my $traffic = Sbmsg::Traffic->new($primary)->add_handler;
 
 sub configure
 {

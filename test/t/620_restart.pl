@@ -19,17 +19,23 @@ sub wait_for_delivery
 for my $mode (qw(fast immediate))
 {
 	$node->query(
-		q{SELECT sb.drop_entity(entity) FROM sb.entities;
+		q{SELECT sb.drop_entity(entity) FROM sb.entities WHERE kind <> 'subscription';
 		  SELECT sb.create_queue(q) FROM unnest('{open, lapsing, due, sending, receiving, completing}'::text[]) q;
 		  SELECT sb.send(q, 'm') FROM unnest('{open, lapsing, receiving, completing}'::text[]) q;
 		  BEGIN; SELECT sb.send('sending', 'prepared'); PREPARE TRANSACTION 'send';
 		  BEGIN; SELECT sb.receive('receiving'); PREPARE TRANSACTION 'receive';
 		  BEGIN; SELECT sb.complete(lock_token) FROM sb.receive('completing'); PREPARE TRANSACTION 'complete';
+		  SELECT sb.create_topic('log'), sb.create_subscription('log', 's', stream => true);
+		  BEGIN; SELECT sb.send('log', 'prepared'); PREPARE TRANSACTION 'publish';
 		  SELECT sb.send('sending', 'later')});
 	create_states($node, 'postgres');
 
 	my $open = $node->session;
 	$open->query(q{BEGIN; SELECT sb.complete(lock_token) FROM sb.receive('open'); SELECT sb.send('open', 'uncommitted')});
+	$open->query(q{SELECT sb.send('log', 'uncommitted')});
+	$node->query(q{SELECT sb.send('log', 'read'), sb.send('log', 'unread')});
+	is($node->query(q{SELECT body FROM sb.receive('log/subscriptions/s', mode => 'receive_and_delete')}),
+		'read', 'a stream passes a prepared send and an open one');
 	$node->query(q{SELECT sb.receive('lapsing', lock_duration => '1 s'), sb.send('due', 'm', delay => '1 s')});
 	$node->stop($mode);
 	$open->quit;
@@ -40,15 +46,19 @@ for my $mode (qw(fast immediate))
 	check_states($node, 'postgres', "every state survives a $mode stop");
 	is($node->take_all('open'), 'm', 'an open transaction is undone');
 	is($node->take_all('sending'), 'later', 'a prepared send is passed over');
+	is($node->take_all('log/subscriptions/s'), 'unread', 'a stream goes on from its position');
 	is($node->take_all($_), '', "a prepared transaction still holds its message in $_") for qw(receiving completing);
 
 	my $waiter = $node->session;
 	$waiter->query(q{SET statement_timeout = '30 s'});
-	for my $case ([ 'sending', q{COMMIT PREPARED 'send'}, 'prepared' ], [ 'receiving', q{ROLLBACK PREPARED 'receive'}, 'm' ])
+	for my $case (
+		[ 'sending', q{COMMIT PREPARED 'send'}, 'prepared' ],
+		[ 'log/subscriptions/s', q{COMMIT PREPARED 'publish'}, 'prepared' ],
+		[ 'receiving', q{ROLLBACK PREPARED 'receive'}, 'm' ])
 	{
 		my ($queue, $ending, $body) = @$case;
 
-		$waiter->begin_waiting("SELECT body FROM sb.receive('$queue', wait => '1 h')");
+		$waiter->begin_waiting("SELECT body FROM sb.receive('$queue', wait => '1 h', mode => 'receive_and_delete')");
 		$node->query($ending);
 		is($waiter->result, $body, "$ending reaches a waiter");
 	}

@@ -1,5 +1,6 @@
-# Producers and consumers work on while backends, the worker and the server are
-# killed at random.  test/crash has the clients, and the checks of their history.
+# Producers and consumers work on while backends, handlers, the worker and the
+# server are killed at random.  test/crash has the clients, and the checks of their
+# history.
 
 use strict;
 use warnings FATAL => 'all';
@@ -49,7 +50,7 @@ cmp_ok($figures->{$_}, '>', 0, "$_: $figures->{$_}") for sort keys %$figures;
 
 my @log = split /\n/, slurp_file($node->logfile);
 is_deeply([ grep { /PANIC|TRAP:|lost track|terminated by signal (?!9:)/ } @log ], [], 'nothing crashed but what was killed');
-is_deeply([ grep { /ERROR:/ && !/lock is not held|lock has expired|not held under a session|it is locked|canceling autovacuum/ } @log ],
+is_deeply([ grep { /ERROR:/ && !/lock is not held|lock has expired|not held under a session|it is locked|canceling autovacuum|on purpose/ } @log ],
 	[], 'the server logged no error but lost and busy locks');
 
 done_testing();

@@ -35,6 +35,18 @@ sub new
 	return $self;
 }
 
+# Adds a queue that only a handler consumes, which takes a slot for a background worker.
+sub add_handler
+{
+	my ($self) = @_;
+
+	$self->{node}->query(
+		q{SELECT sb.create_handler(sb.create_queue('traffic.handled', max_delivery_count => 10000), 'traffic.book');
+		  INSERT INTO traffic.route VALUES ('traffic.handled', 'traffic.handled')}, $self->{database});
+	push @{ $self->{sources} }, 'traffic.handled';
+	return $self;
+}
+
 # A client goes on after an error, until it loses its connection.  After a
 # failover, name the node to go on with.
 sub start
@@ -154,6 +166,8 @@ sub check
 		is($query->('SELECT sb.audit()'), 0, 'the hints lead to every message');
 		ok($node->eventually('traffic.drain() = 0', $database), 'none is stranded');
 
+		my $completed = q{SELECT id, 'completed', true FROM tally WHERE destination = 'traffic.plain'};
+		my $retained = 'SELECT id, outcome, is_intact FROM traffic.retained';
 		my $books = $node->session($database);
 		$books->query(_tally($options{history} // $self->history, $self->history));
 		is($books->query($_->[0] . ' LIMIT 5'), '', $_->[1])
@@ -163,15 +177,16 @@ sub check
 			[ q{SELECT id FROM traffic.consumed WHERE id LIKE '%/undone'}, 'none that was rolled back arrives' ],
 			[ 'SELECT * FROM traffic.consumed WHERE NOT is_intact', 'every body is intact' ],
 			[ 'SELECT * FROM traffic.consumed WHERE was_early', 'none arrives before its time' ],
-			[ 'TABLE traffic.out_of_order', 'each session is consumed in order' ],
-			[ 'SELECT traffic.miscounted_sessions()', 'and its state agrees' ],
+			[ 'TABLE traffic.out_of_order', 'sessions and streams are consumed in order' ],
+			[ 'SELECT traffic.miscounted_sessions()', 'the state of each session agrees' ],
+			[ "$completed EXCEPT ALL $retained", 'history has every completed message, intact' ],
+			[ "$retained EXCEPT ALL $completed", 'once, and no other' ],
 			[ 'SELECT destination FROM traffic.route EXCEPT SELECT destination FROM tally', 'every route was used' ]);
 		note 'copies checked: ', $books->query('SELECT count(*) FROM tally');
 		$books->quit;
 
 		ok( $node->eventually(
-				'NOT EXISTS (SELECT id FROM sb.shared_body EXCEPT SELECT coalesce(listed_body_id, body_id) FROM sb.stored_message'
-				  . ' EXCEPT SELECT body_id FROM sb.finished_message EXCEPT SELECT body_id FROM sb.published_message)',
+				q{NOT EXISTS (SELECT body FROM sb.shared_body WHERE body LIKE 'traffic %' EXCEPT SELECT body FROM traffic.retained)},
 				$database),
 			'no body is leaked');
 		is($query->('SELECT sb.audit()'), 0, 'the audit repaired nothing');

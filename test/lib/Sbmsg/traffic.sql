@@ -14,23 +14,26 @@ CREATE TABLE traffic.consumed (
     id text NOT NULL,
     destination text NOT NULL,
     session_id text,
+    was_scheduled bool NOT NULL,
     is_intact bool NOT NULL,
     was_early bool NOT NULL
 );
 
 SELECT sb.create_queue(name, lock_duration => '500 ms', max_delivery_count => 10000,
-                       duplicate_window => CASE name WHEN 'traffic.unique' THEN interval '1 h' END)
+                       duplicate_window => CASE name WHEN 'traffic.unique' THEN interval '1 h' END,
+                       retain => CASE name WHEN 'traffic.plain' THEN interval '1 day' END)
 FROM unnest('{traffic.plain, traffic.unique, traffic.relayed, traffic.expired, traffic.copied}'::text[]) name;
 SELECT sb.create_queue('traffic.relay', forward_to => 'traffic.relayed');
 SELECT sb.create_queue('traffic.brief', default_ttl => '20 ms', dead_letter_on_expiry => true,
                        forward_dead_letters_to => 'traffic.expired');
 SELECT sb.create_queue('traffic.ordered', requires_session => true, lock_duration => '300 ms', max_delivery_count => 10000);
-SELECT sb.create_topic('traffic.topic');
+SELECT sb.create_topic('traffic.topic', retain => '100 ms');
 SELECT sb.create_subscription('traffic.topic', 'all', lock_duration => '500 ms', max_delivery_count => 10000,
                               retry_delay => '5 ms', retry_delay_max => '20 ms');
 SELECT sb.create_subscription('traffic.topic', 'copy', filter => 'client > 0', action => 'SET copied = TRUE',
                               forward_to => 'traffic.copied');
 SELECT sb.create_subscription('traffic.topic', 'none', filter => 'client < 0');
+SELECT sb.create_subscription('traffic.topic', 'stream', stream => true, filter => 'client > 0');
 
 INSERT INTO traffic.route VALUES
     ('traffic.plain', 'traffic.plain'),
@@ -39,6 +42,7 @@ INSERT INTO traffic.route VALUES
     ('traffic.ordered', 'traffic.ordered'),
     ('traffic.brief', 'traffic.expired'),
     ('traffic.topic', 'traffic.topic/subscriptions/all'),
+    ('traffic.topic', 'traffic.topic/subscriptions/stream'),
     ('traffic.topic', 'traffic.copied');
 
 CREATE FUNCTION traffic.any_of(choices text[]) RETURNS text
@@ -51,8 +55,8 @@ CREATE FUNCTION traffic.send(source text, id text, client int) RETURNS bigint LA
                    properties => jsonb_build_object('client', client),
                    session_id => CASE source WHEN 'traffic.ordered' THEN client || traffic.any_of('{a, b, c}') END,
                    delay => CASE WHEN random() < 0.3 AND source <> 'traffic.ordered' THEN random() * interval '200 ms' END)
-    FROM (SELECT string_agg(md5(id || n), '')
-          FROM generate_series(1, traffic.any_of('{1, 1, 40, 300}')::int) n) b (body)
+    FROM (SELECT 'traffic ' || string_agg(md5(id || n), '')
+          FROM generate_series(1, traffic.any_of('{1, 1, 8, 40, 300}')::int) n) b (body)
 $$;
 
 CREATE PROCEDURE traffic.produce(id text, client int) LANGUAGE plpgsql AS $$
@@ -81,8 +85,8 @@ END
 $$;
 
 CREATE FUNCTION traffic.book(m sb.message) RETURNS void LANGUAGE sql AS $$
-    INSERT INTO traffic.consumed (id, destination, session_id, is_intact, was_early)
-    VALUES (m.message_id, replace(m.entity, '/$deadletterqueue', ''), m.session_id,
+    INSERT INTO traffic.consumed (id, destination, session_id, was_scheduled, is_intact, was_early)
+    VALUES (m.message_id, replace(m.entity, '/$deadletterqueue', ''), m.session_id, m.scheduled_at IS NOT NULL,
             md5(m.body) IS NOT DISTINCT FROM m.subject, coalesce(clock_timestamp() < m.scheduled_at, false))
 $$;
 
@@ -182,11 +186,17 @@ $$;
 
 CREATE PROCEDURE traffic.consume() LANGUAGE plpgsql AS $$
 DECLARE
-    destination text := traffic.any_of(ARRAY(SELECT r.destination FROM traffic.route r ORDER BY 1));
+    destination text := traffic.any_of(ARRAY(SELECT r.destination FROM traffic.route r
+                                             WHERE r.destination <> 'traffic.handled' ORDER BY 1));
     luck float := random();
 BEGIN
     IF destination = 'traffic.ordered' THEN
         CALL traffic.hold_session();
+    ELSIF destination LIKE '%/stream' THEN
+        PERFORM traffic.take(destination, 5);
+        IF luck < 0.2 THEN
+            ROLLBACK;
+        END IF;
     ELSIF luck < 0.5 THEN
         CALL traffic.lease(destination);
     ELSIF luck < 0.7 THEN
@@ -224,9 +234,10 @@ BEGIN
         EXIT WHEN NOT FOUND;
         PERFORM traffic.work_on_session(token, 1000, 'book');
     END LOOP;
-    FOR destination IN SELECT r.destination FROM traffic.route r WHERE source <> 'traffic.ordered' LOOP
+    FOR destination IN SELECT r.destination FROM traffic.route r WHERE source NOT IN ('traffic.ordered', 'traffic.handled') LOOP
         WHILE traffic.take(destination, 1000) + traffic.take(destination || '/$deadletterqueue', 1000) > 0 LOOP
         END LOOP;
+        CONTINUE WHEN destination LIKE '%/stream';
         PERFORM traffic.take_deferred(destination, 1000);
     END LOOP;
     RETURN (SELECT count(*) FROM sb.messages WHERE entity LIKE 'traffic.%')
@@ -234,10 +245,17 @@ BEGIN
 END
 $$;
 
+-- A session keeps its order, and a stream that of each client.
 CREATE VIEW traffic.out_of_order AS
-SELECT * FROM (SELECT id, step, lag(step) OVER (PARTITION BY session_id ORDER BY position) AS previous
-               FROM traffic.consumed, CAST(split_part(id, '/', 2) AS int) step WHERE session_id IS NOT NULL) c
+SELECT * FROM (SELECT id, step, lag(step) OVER (PARTITION BY session_id, split_part(id, '/', 1) ORDER BY position) AS previous
+               FROM traffic.consumed, CAST(split_part(id, '/', 2) AS int) step
+               WHERE session_id IS NOT NULL OR (destination LIKE '%/stream' AND NOT was_scheduled)) c
 WHERE step <= previous;
+
+-- What is retained for longer than a test takes.
+CREATE VIEW traffic.retained AS
+SELECT message_id AS id, outcome, body, md5(body) IS NOT DISTINCT FROM subject AS is_intact
+FROM sb.history WHERE entity IN ('traffic.plain', 'traffic.plain/$deadletterqueue');
 
 CREATE FUNCTION traffic.miscounted_sessions() RETURNS SETOF text LANGUAGE sql AS $$
     SELECT c.session_id
