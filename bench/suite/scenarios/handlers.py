@@ -29,7 +29,8 @@ class Backlog:
                               (self.messages,))
         self.consume()
         rows, bodies, seconds = self.database.execute(
-            "SELECT count(*), count(DISTINCT body), extract(epoch FROM max(at) - min(at))::float8 FROM handled").fetchone()
+            "SELECT count(*), count(DISTINCT body), extract(epoch FROM max(at) - min(at))::float8 "
+            "FROM handled").fetchone()
         expect("rows, and different ones", (rows, bodies), (self.messages, self.messages))
         expect("messages left", self.database.value("TABLE stored"), 0)
         self.database.execute("TRUNCATE handled")
@@ -81,7 +82,8 @@ class Handler:
         result_of(self.sender)
         time.sleep(0.002)  # a query of ours would compete with the call
 
-        wait_until("the routine has been called", lambda: self.database.value("SELECT EXISTS (TABLE handled)"), PATIENCE)
+        wait_until("the routine has been called", lambda: self.database.value("SELECT EXISTS (TABLE handled)"),
+                   PATIENCE)
         rows = self.database.execute("DELETE FROM handled RETURNING body, extract(epoch FROM at)::float8").fetchall()
         expect("messages handled", [row[0] for row in rows], [body.decode()])
         return (rows[0][1] - start) * 1e6
@@ -99,8 +101,8 @@ def latency(options: Namespace, report: Report) -> None:
     settle()
     for peer in peers.values():
         peer.deliver(b"warming up")
-    rounds = take_turns(options.rounds, {"handler": handler.round, **{name: peer.round for name, peer in peers.items()}},
-                        show=lambda times: number(percentile(times, 50)))
+    measures = {name: contender.round for name, contender in {"handler": handler, **peers}.items()}
+    rounds = take_turns(options.rounds, measures, show=lambda times: number(percentile(times, 50)))
 
     for percent in (50, 99):
         figures = {name: [percentile(times, percent) for times in results] for name, results in rounds.items()}
