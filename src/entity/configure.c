@@ -65,8 +65,7 @@ checked_value(Store *store, EntityRow *row, SettingId id, Datum given)
 	return given;
 }
 
-/* Refuses what a stream cannot do.  The settings of locks and retries serve its handler and dead
- * letters. */
+/* Refuses what a stream cannot do.  Locks and retries do serve its handler and dead letters. */
 static void
 check_stream(const EntityRow *row)
 {

@@ -57,8 +57,7 @@ sbmsg_log_note_open_transaction(TransactionId xid, NextWakeup *wakeup)
 		wakeup->prepared || BackendXidGetPid(SubTransGetTopmostTransaction(xid)) == 0;
 }
 
-/* Moves the scan to the rows between two numbers.  A standby moves no position, and needs no gaps.
- */
+/* Moves the scan to the rows between two numbers.  A standby only reads, so it needs no gaps. */
 static void
 begin_range(Reading *reading, int64 first, int64 last)
 {
@@ -119,8 +118,7 @@ note_unseen_sender(Reading *reading)
 		wakeup->due = Min(wakeup->due, reading->reader->store->now);
 }
 
-/* Shows the visitor a row.  One that it leaves half done is recorded apart, and counts as passed.
- */
+/* Shows the visitor a row.  One left half done is recorded apart, and counts as passed. */
 static LogVerdict
 visit_row(Reading *reading, int32 copies_done)
 {

@@ -1,4 +1,4 @@
-"""A receive-and-delete receiver reads a stream, whose position moves only as a message goes into the client's socket."""
+"""A receive-and-delete receiver reads a stream, which moves only as a message goes into the client's socket."""
 
 import contextlib
 import socket
@@ -18,7 +18,8 @@ class Streams(ClientTest):
     def stream_with(self, count: int = 0, size: int = 8, **settings: object) -> str:
         self.topic = self.db.rows("SELECT sb.create_topic('t' || md5(random()::text))")[0][0]
         self.db.call("create_subscription", topic=self.topic, name="s", stream=True, **settings)
-        self.db.rows("SELECT count(sb.send(%s, rpad(n::text, %s))) FROM generate_series(1, %s) n", self.topic, size, count)
+        self.db.rows("SELECT count(sb.send(%s, rpad(n::text, %s))) FROM generate_series(1, %s) n",
+                     self.topic, size, count)
         return f"{self.topic}/subscriptions/s"
 
     def unread(self, stream: str) -> list[int]:

@@ -32,8 +32,7 @@ extern const char sql_name_consumer[];
 /* Given a stream, a count and a size.  Gives OUTBOUND_COLUMNS, with tokens that lock nothing. */
 extern const char sql_preview[];
 
-/* Given a stream and such tokens.  Gives the positions of those not received, from 1 and in order.
- */
+/* Given a stream and such tokens.  Gives the positions, from 1 and in order, of those left. */
 extern const char sql_confirm_preview[];
 
 /*
