@@ -281,9 +281,20 @@ submit_settlement(Lease *lease, const Disposition *disposition)
 }
 
 static void
-on_transaction_committed(void *lease)
+report_enlisted(Lease *lease, const Transaction *transaction, bool settles)
 {
-	answer(lease, NULL);
+	g_autoptr(GByteArray) state = g_byte_array_new();
+
+	transactional_state_put(state, transaction_id(transaction), outcomes[lease->enlisted_as]);
+	delivery_report(lease->delivery, bytes_of_array(state), settles);
+	if (settles)
+		free_lease(lease);
+}
+
+static void
+on_transaction_committed(const Transaction *transaction, void *lease)
+{
+	report_enlisted(lease, transaction, true);
 }
 
 /*
@@ -324,23 +335,18 @@ enlist_outcome(Lease *lease, Transaction *transaction, const AmqpValue *outcome,
 	if (!transaction_enlist(transaction, job, failure))
 		return false;
 	lease->enlisted_as = settlement.kind;
-	lease->outcome = outcomes[settlement.kind];
 	enlistment_join(&lease->enlistment, transaction, on_transaction_committed, lease);
 	return true;
 }
 
-/*
- * The delivery stays unsettled until the commit, since .NET can settle a session's message after a
- * rollback only while it knows the delivery.  A failure is a plain rejection, since Java takes any
- * transactional state for a success.
- */
+/* A failure is a plain rejection, since Java takes any transactional state for a success. */
 static void
 enlist_settlement(Lease *lease, const Disposition *disposition, const TransactionId *id,
 				  const AmqpValue *outcome)
 {
-	g_autoptr(GByteArray) state = g_byte_array_new();
+	const Connection *connection = lease->outbox->link->connection;
 	Failure failure;
-	Transaction *transaction = transaction_find(lease->outbox->link->connection, id, &failure);
+	Transaction *transaction = transaction_find(connection, id, &failure);
 	bool is_enlisted = transaction != NULL && check_range(disposition, &failure) &&
 					   enlist_outcome(lease, transaction, outcome, &failure);
 
@@ -351,10 +357,7 @@ enlist_settlement(Lease *lease, const Disposition *disposition, const Transactio
 	else if (!is_enlisted)
 		answer(lease, &failure);
 	else
-	{
-		transactional_state_put(state, transaction_id(transaction), lease->outcome);
-		delivery_report(lease->delivery, bytes_of_array(state));
-	}
+		report_enlisted(lease, transaction, dialect_settles_before_commit(connection->dialect));
 }
 
 void

@@ -301,7 +301,7 @@ transaction_abandon_on_rollback(Transaction *transaction, const char *token, Byt
 }
 
 void
-enlistment_join(Enlistment *enlistment, Transaction *transaction, void (*committed)(void *owner),
+enlistment_join(Enlistment *enlistment, Transaction *transaction, CommitCallback committed,
 				void *owner)
 {
 	enlistment_leave(enlistment);
@@ -363,7 +363,7 @@ conclude(Transaction *transaction, Ending ending)
 	{
 		enlistment_leave(enlistment);
 		if (ending == ENDING_COMMITTED)
-			enlistment->committed(enlistment->owner);
+			enlistment->committed(transaction, enlistment->owner);
 	}
 	if (ending != ENDING_COMMITTED)
 		abandon_messages(transaction, true);

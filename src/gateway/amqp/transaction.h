@@ -25,16 +25,16 @@ typedef enum Ending
 /* The failure says why a commit did not succeed, and is otherwise NULL. */
 typedef void (*EndCallback)(Ending ending, const Failure *failure, void *context);
 
-/* A field of something that must hear of a commit.  Zeroed, it is in no transaction. */
-typedef struct Enlistment Enlistment;
+typedef void (*CommitCallback)(const Transaction *transaction, void *owner);
 
-struct Enlistment
+/* A field of something that must hear of a commit.  Zeroed, it is in no transaction. */
+typedef struct Enlistment
 {
 	Transaction *transaction; /* NULL again once that has ended */
-	void (*committed)(void *owner);
+	CommitCallback committed;
 	void *owner;
 	GList in_transaction;
-};
+} Enlistment;
 
 /* It lasts until it is ended, or its coordinator is.  NULL if the connection has too many. */
 extern Transaction *transaction_begin(Link *coordinator, Failure *failure);
@@ -73,7 +73,7 @@ extern void transaction_abandon_on_rollback(Transaction *transaction, const char
 
 /* Joining leaves any other transaction first. */
 extern void enlistment_join(Enlistment *enlistment, Transaction *transaction,
-							void (*committed)(void *owner), void *owner);
+							CommitCallback committed, void *owner);
 extern void enlistment_leave(Enlistment *enlistment);
 
 /*

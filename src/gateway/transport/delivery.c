@@ -317,11 +317,13 @@ delivery_settle(Delivery *delivery, DeliveryState state, const Failure *failure)
 }
 
 void
-delivery_report(Delivery *delivery, Bytes state)
+delivery_report(Delivery *delivery, Bytes state, bool settles)
 {
 	g_assert(delivery->message == NULL);
 	if (!delivery->client_has_settled)
-		output_state(delivery->endpoint->session, false, delivery->id, false, state);
+		output_state(delivery->endpoint->session, false, delivery->id, settles, state);
+	if (settles)
+		delivery_free(delivery);
 }
 
 /* True if it has an owner to tell. */

@@ -20,8 +20,8 @@ extern void delivery_send_settled(Endpoint *endpoint, GByteArray *message);
 /* Frees a delivery that has been written, and tells the client unless it has settled it itself. */
 extern void delivery_settle(Delivery *delivery, DeliveryState state, const Failure *failure);
 
-/* Likewise tells the client of a state, which is given encoded, but leaves it unsettled. */
-extern void delivery_report(Delivery *delivery, Bytes state);
+/* Likewise with any other state, which is given encoded.  Unless it settles, the delivery stays. */
+extern void delivery_report(Delivery *delivery, Bytes state, bool settles);
 
 /* How many more messages the client is ready for, beyond those that are queued. */
 extern uint32_t endpoint_room(const Endpoint *endpoint);

@@ -31,6 +31,17 @@ dialect_reads_chars(Dialect dialect)
 	return dialect != DIALECT_GO && dialect != DIALECT_PYTHON;
 }
 
+/*
+ * Whether a delivery whose settlement waits in a transaction should be settled before the commit.
+ * Java goes on waiting for that, and releases the message if its receiver closes meanwhile.  .NET
+ * can settle a session's message again after a rollback only if its delivery was left unsettled.
+ */
+static inline bool
+dialect_settles_before_commit(Dialect dialect)
+{
+	return dialect == DIALECT_JAVA;
+}
+
 /* Goes by the property "product" of a client's open frame, which is NULL if there is none. */
 extern Dialect dialect_of_product(const char *product);
 
