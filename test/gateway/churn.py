@@ -1,4 +1,5 @@
-"""Clients that act at random and never wait, while the database stalls and drops the gateway's connections."""
+"""Clients that act at random and never wait, while the database stalls and drops the gateway's connections.
+And random transactions, while the gateway or the database is killed."""
 
 import contextlib
 import itertools
@@ -7,6 +8,7 @@ import queue
 import random
 import socket
 import threading
+import time
 from types import SimpleNamespace
 
 from proton import Message, ubyte, uint
@@ -15,6 +17,7 @@ import support
 from support.client import (ACCEPTED, MODIFIED, REJECTED, RELEASED, SESSION_FILTER, SOURCE, TARGET, WIDE_WINDOW,
                             ClientTest, Refused)
 from support.frames import described, frame
+from support.transaction import ROLLED_BACK, Transaction, lock_tokens, open_coordinator, to_schedule
 
 SEED = int(os.environ.get("SBMSG_TEST_SEED", 1))
 ROUNDS = 300 if os.environ.get("SBMSG_TEST_LONG") else 20
@@ -195,6 +198,105 @@ class Churn(ClientTest):
         for link, serial in map(str.split, stored):
             self.assertGreater(int(serial), latest.get(link, -1))
             latest[link] = int(serial)
+
+
+class Kills(ClientTest):
+    """Each transaction takes messages from one queue, and says in others, with its own name, that it has."""
+
+    OUTPUTS = "left", "right", "later"
+
+    def setUp(self):
+        self.dice = random.Random(SEED)
+        self.plans = []
+        self.supplied = set()
+        for name in "input", *self.OUTPUTS:
+            self.db.call("create_queue", name=name, lock_duration="1 hour", max_delivery_count=1_000_000)
+        self.db.connection.execute("CHECKPOINT")  # or recovery warns of the database that the last class dropped
+
+    def supply(self):
+        bodies = [f"input {len(self.supplied) + n}" for n in range(20)]
+        self.db.rows("SELECT sb.send_batch('input', %s::text[])", bodies)
+        self.supplied.update(bodies)
+
+    def try_to_prepare(self):
+        """It fails if it meets a connection to the database that the last fault has ended."""
+        self.supply()
+        with contextlib.suppress(Refused):
+            client = self.connect()
+            links = SimpleNamespace(coordinator=open_coordinator(client), input=client.receiver("input"),
+                                    left=client.sender("left"), right=client.sender("right"))
+            return links, self.prepare(links)
+
+    def take_input(self, links, plan):
+        delivery, transaction = links.input.receive(), plan.transaction
+        plan.taken.add(bytes(delivery.message.body).decode())
+        self.dice.choice([
+            lambda: transaction.settle(links.input, delivery),
+            lambda: transaction.acknowledge(delivery),
+            lambda: transaction.manage("input", "update-disposition",
+                                       {"disposition-status": "completed", "lock-tokens": lock_tokens(delivery)}),
+        ])()
+
+    def make_output(self, links, plan):
+        entity, body = self.dice.choice(self.OUTPUTS), f"{plan.name}.{len(plan.made)}"
+        plan.made.add(body)
+        if entity == "later":
+            plan.transaction.manage(entity, "schedule-message", to_schedule(body.encode()))
+        else:
+            plan.transaction.send(getattr(links, entity), body.encode())
+
+    def prepare(self, links):
+        """Do the work of a few transactions, interleaved."""
+        plans = [SimpleNamespace(name=len(self.plans) + n, transaction=Transaction(links.coordinator), taken=set(),
+                                 made=set(), may_commit=False, must_commit=False) for n in range(4)]
+        self.plans += plans
+        steps = [(step, plan) for plan in plans for step in
+                 [self.take_input] * self.dice.randint(1, 3) + [self.make_output] * self.dice.randint(1, 12)]
+        for step, plan in self.dice.sample(steps, len(steps)):
+            step(links, plan)
+        return plans
+
+    def end_backends(self):
+        self.db.rows("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = %s", self.db.gateway_user)
+
+    def play_round(self, fault):
+        links, plans = support.until(self.try_to_prepare)
+        discharges = []
+        for plan in plans[:self.dice.randint(2, len(plans))]:
+            plan.may_commit = self.dice.random() < 0.85
+            discharges.append((plan, plan.transaction.post_discharge(fail=not plan.may_commit)))
+            time.sleep(self.dice.random() * 0.002)  # this only picks the point of the kill
+        fault()
+
+        for plan, discharge in discharges:
+            try:
+                links.coordinator.outcome(discharge)
+                plan.must_commit = plan.may_commit
+            except Refused as refusal:
+                plan.may_commit &= refusal.condition != ROLLED_BACK
+            except ConnectionError:
+                break
+        links.coordinator.client.close()
+
+    def check(self):
+        rows = self.db.rows("SELECT body FROM sb.messages")
+        stored = {body for body, in rows}
+        self.assertEqual(len(stored), len(rows))
+        taken = []
+        for plan in self.plans:
+            has_committed = bool(plan.made & stored)
+            self.assertTrue(plan.must_commit <= has_committed <= plan.may_commit, plan)
+            if has_committed:
+                self.assertEqual(plan.made - stored, set(), plan)
+                taken += plan.taken
+        self.assertCountEqual(taken, self.supplied - stored)
+
+    def test_no_kill_leaves_half_a_transaction(self):
+        faults = [self.gateway.kill_and_restart] * 4 + [self.end_backends] * 3 + [self.db.crash, lambda: None]
+        for _ in range(ROUNDS // 20):
+            for fault in self.dice.sample(faults, len(faults)):
+                self.play_round(fault)
+                self.check()
 
 
 support.main()

@@ -1,10 +1,8 @@
 """AMQP transactions: frame by frame as the Azure SDKs and JMS use them, and with Qpid Proton."""
 
 import socket
-import time
-import uuid
 
-from proton import UNDESCRIBED, Array, Data, Message, symbol, timestamp, uint
+from proton import UNDESCRIBED, Array, Data, Message, symbol, uint
 from proton.handlers import MessagingHandler, TransactionHandler
 from proton.reactor import Container
 
@@ -12,8 +10,8 @@ import support
 from support.client import (DATA, MODIFIED, REJECTED, RELEASED, SOURCE, TARGET, UNAUTHORIZED, ClientTest,
                             data_message)
 from support.frames import described, encode, frame
-from support.transaction import (DECLARE, DECLARED, DISCHARGE, ROLLED_BACK, TIMED_OUT, UNKNOWN_ID, Transaction,
-                                 control_message, open_coordinator)
+from support.transaction import (DECLARE, DECLARED, DISCHARGE, ROLLED_BACK, TIMED_OUT, TRANSACTIONAL, UNKNOWN_ID,
+                                 Transaction, control_message, lock_tokens, open_coordinator, to_schedule)
 
 BATCH_FORMAT = 0x80013700
 LOCK_LOST = "com.microsoft:message-lock-lost"
@@ -21,18 +19,8 @@ NOT_ALLOWED = "amqp:not-allowed"
 LIMIT_EXCEEDED = "amqp:resource-limit-exceeded"
 
 
-def lock_tokens(*deliveries):
-    return Array(UNDESCRIBED, Data.UUID, *(uuid.UUID(bytes_le=bytes(each.tag)) for each in deliveries))
-
-
 def longs(*numbers):
     return Array(UNDESCRIBED, Data.LONG, *numbers)
-
-
-def to_schedule(*bodies, seconds=3600):
-    annotations = {symbol("x-opt-scheduled-enqueue-time"): timestamp(int(time.time() + seconds) * 1000)}
-    return {"messages": [{"message": Message(body=body, inferred=True, annotations=annotations).encode()}
-                         for body in bodies]}
 
 
 class TransactionTest(ClientTest):
@@ -86,7 +74,7 @@ class Work(TransactionTest):
                          [[], ["invoice", "a", "b", "x" * 50_000], ["event"]])
         self.assertEqual(self.db.value("SELECT count(DISTINCT xmin::text) FROM sb.stored_message"
                                        " WHERE xmin::text::bigint > %s", before), 1)
-        self.receiver.outcome(self.delivery.id, role=False)
+        self.receiver.outcome(self.delivery.id, role=False, expected=TRANSACTIONAL)
 
     def test_a_waiting_receiver_gets_what_is_committed(self):
         waiting = self.connect().receiver(self.outbox)

@@ -94,6 +94,8 @@ on_disposed(Delivery *delivery, const Disposition *disposition)
 	g_assert(delivery->message == NULL && delivery->owner == &world);
 	if (choose(2) == 0)
 		delivery_settle(delivery, DELIVERY_ACCEPTED + choose(4), NULL);
+	else if (choose(2) == 0)
+		delivery_report(delivery, bytes_of_string("\x45"), choose(2)); /* an empty list */
 }
 
 static void

@@ -59,6 +59,14 @@ def administer(*statements):
             connection.execute(statement)
 
 
+def pg_ctl(*arguments):
+    """Act on the test's server, as its owner."""
+    directory = os.environ["SBMSG_TEST_PGDATA"]
+    owner = os.stat(directory)
+    subprocess.run(["pg_ctl", "--silent", "--pgdata", directory, *arguments],
+                   user=owner.st_uid, group=owner.st_gid, cwd="/", check=True)
+
+
 class Database:
     """A new database with sbmsg installed, on the server that the PG variables name."""
 
@@ -73,6 +81,13 @@ class Database:
 
     def connect(self):
         return psycopg.connect(dbname=self.name, autocommit=True)
+
+    def crash(self):
+        """Stop the server without a checkpoint, and wait until it has recovered."""
+        pg_ctl("stop", "--mode", "immediate")
+        pg_ctl("start", "--log", os.environ["SBMSG_TEST_SERVER_LOG"])
+        self.connection.close()
+        self.connection = self.connect()
 
     def drop(self):
         self.connection.close()
@@ -110,13 +125,24 @@ class Gateway:
     """A running sbmsg-amqp, on a free port of the loopback interface."""
 
     def __init__(self, db, *arguments):
-        self.output = tempfile.TemporaryFile("a+b")
-        self.process = subprocess.Popen(
-            [os.environ["SBMSG_TEST_GATEWAY"], "--listen", f"{HOST}:0",
-             "--dbname", f"dbname={db.name} user={db.gateway_user}", *arguments],
-            stderr=self.output, env=os.environ | {"G_DEBUG": "fatal-criticals"})
+        self.command = [os.environ["SBMSG_TEST_GATEWAY"], "--listen", f"{HOST}:0",
+                        "--dbname", f"dbname={db.name} user={db.gateway_user}", *arguments]
         self.host = HOST
+        self.start()
+
+    def start(self):
+        self.output = tempfile.TemporaryFile("a+b")
+        self.process = subprocess.Popen(self.command, stderr=self.output,
+                                        env=os.environ | {"G_DEBUG": "fatal-criticals"})
         self.port = int(until(self.announcement)[1])
+
+    def kill_and_restart(self):
+        """It gets a new port, and a new log."""
+        assert self.process.poll() is None, f"the gateway has ended: {self.log}"
+        self.process.kill()
+        self.process.wait()
+        self.output.close()
+        self.start()
 
     def announcement(self):
         assert self.process.poll() is None, f"the gateway did not start: {self.log}"

@@ -1,6 +1,9 @@
 """AMQP transactions, for the client of support.client."""
 
-from proton import symbol
+import time
+import uuid
+
+from proton import UNDESCRIBED, Array, Data, Message, symbol, timestamp
 
 from support.client import ACCEPTED, REJECTED, VALUE, Refused, data_message
 from support.frames import described, encode, frame
@@ -18,6 +21,16 @@ def open_coordinator(client):
 
 def control_message(kind, *fields):
     return encode(described(VALUE, described(kind, list(fields))))
+
+
+def lock_tokens(*deliveries):
+    return Array(UNDESCRIBED, Data.UUID, *(uuid.UUID(bytes_le=bytes(each.tag)) for each in deliveries))
+
+
+def to_schedule(*bodies, seconds=3600):
+    annotations = {symbol("x-opt-scheduled-enqueue-time"): timestamp(int(time.time() + seconds) * 1000)}
+    return {"messages": [{"message": Message(body=body, inferred=True, annotations=annotations).encode()}
+                         for body in bodies]}
 
 
 class Transaction:

@@ -37,6 +37,7 @@ final class Messaging {
     private final List<ServiceBusReceivedMessage> messages = new ArrayList<>();
     private final Deque<Runnable> closers = new ArrayDeque<>();
     private final Queue<String> handlerCalls = new ConcurrentLinkedQueue<>();
+    private final Transactions transactions = new Transactions();
     private ServiceBusProcessorClient processor;
 
     Messaging(JsonNode request) {
@@ -46,11 +47,17 @@ final class Messaging {
             .transportType(websockets ? AmqpTransportType.AMQP_WEB_SOCKETS : AmqpTransportType.AMQP)
             .retryOptions(
                 new AmqpRetryOptions().setMaxRetries(request.get("retries").asInt()).setDelay(Duration.ofMillis(100)));
+        if (request.path("cross_entity").asBoolean()) {
+            builder.enableCrossEntityTransactions();
+        }
     }
 
     Object perform(String operation, JsonNode request) {
         if (request.has("receiver")) {
             return useReceiver(operation, request, receivers.get(request.get("receiver").asInt()));
+        }
+        if (operation.equals("begin") || request.has("transaction")) {
+            return transactions.useSender(operation, request, sender(Convert.text(request, "entity")));
         }
         String entity = Convert.text(request, "entity");
         int concurrency = request.path("concurrency").asInt();
@@ -102,7 +109,11 @@ final class Messaging {
             case "renew_session" -> Convert.milliseconds(receiver.renewSessionLock());
             case "get_state" -> receiver.getSessionState();
             default -> {
-                change(operation, request, receiver, message);
+                if (request.has("transaction")) {
+                    transactions.settle(operation, request, receiver, message);
+                } else {
+                    change(operation, request, receiver, message);
+                }
                 yield null;
             }
         };

@@ -57,13 +57,13 @@ def connect(db, gateway, certificate, drivers):
     """A function that gives an SDK a new client, in place of any that it has, until the scenario ends."""
     connected = set()
 
-    def connect_sdk(name, connection_string=None, websockets=False, retries=0):
+    def connect_sdk(name, connection_string=None, websockets=False, retries=0, **options):
         if name in connected:
             drivers[name].disconnect()
         if name not in drivers or not drivers[name].is_running():
             drivers[name] = Driver(name, certificate)
         connection_string = connection_string or db.connection_string("manage")
-        drivers[name].connect(connection_string=connection_string, websockets=websockets, retries=retries)
+        drivers[name].connect(connection_string=connection_string, websockets=websockets, retries=retries, **options)
         connected.add(name)
         return drivers[name]
 
