@@ -33,9 +33,6 @@
 #include "stream/activity.h"
 #include "stream/read.h"
 
-/* The "next" of a position that has nothing left to read but its gaps. */
-#define END_OF_LOG PG_INT64_MAX
-
 /* A call that has copied nothing stores the position only to spare others at least so many rows. */
 #define ROWS_WORTH_A_WRITE 100
 

@@ -13,6 +13,9 @@ typedef struct LogGap
 	int64 last;
 } LogGap;
 
+/* The "next" of a position that has nothing left to read but its gaps.  No row has this number. */
+#define END_OF_LOG PG_INT64_MAX
+
 /* All zeros is the start of the log. */
 typedef struct LogPosition
 {

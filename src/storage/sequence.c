@@ -29,6 +29,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "model/log_position.h"
 #include "storage/cursor.h"
 #include "storage/database_state.h"
 #include "storage/sequence.h"
@@ -259,7 +260,12 @@ highest_position(Store *store)
 
 	sbmsg_cursor_open(&cursor, store, INDEX_POSITION, SnapshotAny);
 	while (sbmsg_cursor_next(&cursor))
-		highest = Max(highest, DatumGetInt64(cursor.row->tts_values[COL_POSITION_NEXT_NUMBER]) - 1);
+	{
+		int64 next = DatumGetInt64(cursor.row->tts_values[COL_POSITION_NEXT_NUMBER]);
+
+		if (next != END_OF_LOG)
+			highest = Max(highest, next - 1);
+	}
 	sbmsg_cursor_close(&cursor);
 	return highest;
 }

@@ -66,12 +66,21 @@ my $clock = Sbmsg::Clock->new($node, 'postgres');
 my $positions = q{SELECT count(*) FROM sb.log_position p JOIN sb.stored_entity e ON e.id = p.reader / 8 WHERE e.kind = 'subscription'};
 
 $clock->advance($_) for 9 * 24 * 60, 1, 1;
-$node->query(q{COMMIT PREPARED 'late'});
+$node->query(q{BEGIN; SELECT sb.send('prepared', 'aware'); PREPARE TRANSACTION 'aware'; COMMIT PREPARED 'late'});
 my ($dump) = run_command([ 'pg_dump', '--extension=sbmsg', '--schema=sb', $node->connstr('postgres') ]);
 
 $clock->advance(1) for 1 .. 3;
 is($node->query("SELECT body FROM sb.peek('$path')"), 'late', 'the worker copies it after a crash, however late it commits');
-is($node->query($positions), 0, 'and then needs no position');
+
+# Only the gap of the other sender is left, so the position lies beyond every number.
+$clock->quit;
+$node->restart;
+is($node->error_of(q{SELECT count(*) FROM sb.send_batch(sb.create_queue('q'), '{a, b, c}'::text[])}),
+	'', 'that position does not use up the sequence numbers');
+$node->query(q{ROLLBACK PREPARED 'aware'});
+$clock = Sbmsg::Clock->new($node, 'postgres');
+$clock->advance($_) for 10 * 24 * 60, 1, 1;
+is($node->query($positions), 0, 'and goes once no sender is open');
 $clock->advance(1);
 is($node->query('SELECT count(*) FROM sb.published_message'), 0, 'after which the log is trimmed');
 $clock->quit;
