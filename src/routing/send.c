@@ -166,7 +166,8 @@ store_copies(Route *route, const Outgoing *outgoing, text *message_id)
 	Sent sent = {route->enqueued_sequence_number, message_id};
 	const DuplicateCheck *check = route->checks ? linitial(route->checks) : NULL;
 
-	route->has_drawn_number = true;
+	/* A reserved number may have been used before, and an id must never name two bodies. */
+	route->has_drawn_number = route->enqueued_sequence_number != outgoing->reserved_number;
 	route->gathers |= list_length(route->deliveries) > 1;
 	sent.copies = sbmsg_carry_out(route);
 

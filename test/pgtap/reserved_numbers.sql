@@ -18,6 +18,14 @@ SELECT cmp_ok((SELECT sb._send_reserved('q', ticket, 'due', scheduled_at => now(
                FROM reserved WHERE n = 2), '>', :between::bigint, 'one that is due already gets a new number');
 SELECT is(take('q'), 'between due', 'and so joins the tail');
 
+-- Nothing keeps a ticket from being used again, and a large body is stored under a number too.
+BEGIN;
+SELECT sb._send_reserved('q', :'first_ticket', repeat('a', 3000), scheduled_at => now() + '1 hour');
+SELECT sb.cancel_scheduled('q', :first);
+SELECT sb._send_reserved('q', :'first_ticket', repeat('b', 3000), scheduled_at => now() + '1 hour');
+COMMIT;
+SELECT is((SELECT left(body, 3) FROM sb.peek('q')), 'bbb', 'a message has its own body, whatever has had its number');
+
 SELECT throws_ok(format($$SELECT sb._send_reserved(%L, %L, scheduled_at => now() + '1 hour')$$, entity, ticket),
                  '22023', format('sequence number was not reserved for queue "%s"', entity), 'refused: ' || what)
 FROM (VALUES ('other', :'first_ticket'::bytea, 'a ticket for another entity'),
