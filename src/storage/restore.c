@@ -224,21 +224,35 @@ last_number(void)
 	return call->isnull ? 0 : DatumGetInt64(last);
 }
 
+static bool
+has_been_loaded(TableId table)
+{
+	DatabaseState *database = sbmsg_database_state_lock();
+	bool is_loaded = database->loaders[table] != 0;
+
+	sbmsg_database_state_unlock(database);
+	return is_loaded;
+}
+
 /*
  * A restore sets the sequences after it has loaded all the tables, so an unused sequence beside
- * restored messages means that it is not over.
+ * restored rows that have its numbers means that it is not over.
  */
 static bool
 restore_has_yet_to_set_sequence(Store *store)
 {
+	static const IndexId numbered[] = {INDEX_MESSAGE_NUMBER, INDEX_PUBLISHED_NUMBER,
+									   INDEX_POSITION};
 	SnapshotData dirty;
-	DatabaseState *database = sbmsg_database_state_lock();
-	bool has_loaded_messages = database->loaders[TABLE_MESSAGE] != 0;
 
-	sbmsg_database_state_unlock(database);
 	InitDirtySnapshot(dirty);
-	return has_loaded_messages && last_number() == 0 &&
-		   sbmsg_cursor_finds_any(store, INDEX_MESSAGE_NUMBER, &dirty);
+	for (int i = 0; i < (int) lengthof(numbered); i++)
+	{
+		if (has_been_loaded(sbmsg_catalog()->index_tables[numbered[i]]) && last_number() == 0 &&
+			sbmsg_cursor_finds_any(store, numbered[i], &dirty))
+			return true;
+	}
+	return false;
 }
 
 static bool
