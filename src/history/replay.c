@@ -177,7 +177,7 @@ sbmsg_replay_span(Store *store, Address source, TimestampTz since, TimestampTz u
 	sbmsg_replay_require_retention(source.entity);
 	sbmsg_send_check_enabled(&(Outgoing){.destination = destination});
 	if (source.entity->kind == KIND_TOPIC && destination->root == source.entity->id)
-		replay.rules = sbmsg_topic_compile_subscription(store, destination);
+		replay.rules = sbmsg_topic_compile_subscription(store, destination)->index;
 
 	scan = sbmsg_retained_open(store, source.entity, source.subqueue, since, until);
 	caller = MemoryContextSwitchTo(scratch);

@@ -114,7 +114,7 @@ plan_copies(Route *route, Store *store, CatchUp *catch_up, const Entity *topic, 
 	{
 		MemoryContext caller = MemoryContextSwitchTo(catch_up->context);
 
-		catch_up->rules = sbmsg_topic_compile_subscription(store, catch_up->subscription);
+		catch_up->rules = sbmsg_topic_compile_subscription(store, catch_up->subscription)->index;
 		MemoryContextSwitchTo(caller);
 	}
 	sbmsg_body_detach(store, message);

@@ -151,13 +151,15 @@ sbmsg_topic_stream_rules(Store *store, const Entity *topic, EntityId stream)
 	return rules;
 }
 
-/* Compiles one subscription's SubscriptionRules as they are now, in the current memory context. */
-const RuleIndex *
+/* Compiles one subscription's rules as they are now, in the current memory context. */
+const StreamRules *
 sbmsg_topic_compile_subscription(Store *store, const Entity *subscription)
 {
+	StreamRules *rules = palloc(sizeof(StreamRules));
 	RuleScan scan;
-	StreamRules ignored;
 
 	sbmsg_rule_scan_open(&scan, store, subscription->root, subscription->id);
-	return compile_rules(&scan, NULL, CurrentMemoryContext, &ignored);
+	rules->stream = subscription->id;
+	rules->index = compile_rules(&scan, NULL, CurrentMemoryContext, rules);
+	return rules;
 }

@@ -37,6 +37,7 @@ typedef struct CompiledTopic
 extern const CompiledTopic *sbmsg_topic_compiled(Store *store, const Entity *topic);
 extern const StreamRules *sbmsg_topic_stream_rules(Store *store, const Entity *topic,
 												   EntityId stream);
-extern const RuleIndex *sbmsg_topic_compile_subscription(Store *store, const Entity *subscription);
+extern const StreamRules *sbmsg_topic_compile_subscription(Store *store,
+														   const Entity *subscription);
 
 #endif

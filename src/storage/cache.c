@@ -234,18 +234,25 @@ sbmsg_cache_entity_by_path(Store *store, const char *path)
 
 /*
  * Checks a cached entity against the table, which a commit reaches before its announcement reaches
- * us.  Returns false if the row has changed, and then the Entity has been freed.
+ * us.  Returns false if the row has changed.
  */
 bool
-sbmsg_cache_confirm(Store *store, const Entity *entity)
+sbmsg_cache_is_current(Store *store, const Entity *entity)
 {
 	CachedEntity *cached = lookup_id(entity->id);
 	EntityRow row;
 
 	Assert(cached != NULL && &cached->entity == entity);
-	if (sbmsg_entity_row_by_id(store, entity->id, &row) && is_version(cached, &row))
+	return sbmsg_entity_row_by_id(store, entity->id, &row) && is_version(cached, &row);
+}
+
+/* As sbmsg_cache_is_current(), but if it returns false, the Entity has been freed. */
+bool
+sbmsg_cache_confirm(Store *store, const Entity *entity)
+{
+	if (sbmsg_cache_is_current(store, entity))
 		return true;
-	evict(cached);
+	evict(lookup_id(entity->id));
 	return false;
 }
 

@@ -11,6 +11,7 @@
 extern void sbmsg_cache_refresh(void);
 extern const Entity *sbmsg_cache_entity_by_id(Store *store, EntityId id);
 extern const Entity *sbmsg_cache_entity_by_path(Store *store, const char *path);
+extern bool sbmsg_cache_is_current(Store *store, const Entity *entity);
 extern bool sbmsg_cache_confirm(Store *store, const Entity *entity);
 extern bool sbmsg_cache_may_be_stale(void);
 

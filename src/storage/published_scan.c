@@ -6,6 +6,9 @@
  */
 #include "postgres.h"
 
+#include "access/tableam.h"
+#include "utils/snapmgr.h"
+
 #include "storage/published_read.h"
 #include "storage/published_scan.h"
 #include "storage/range_scan.h"
@@ -35,8 +38,8 @@ is_being_written(RangeScan *scan)
 }
 
 /*
- * Shows the visitor the rows that have expired, from a key of the expiry index on.  Advances the
- * key to where the next call should begin, and returns when that is due.
+ * Shows the visitor the expired rows that the active snapshot sees, from a key of the expiry index
+ * on.  Advances the key to where the next call should begin, and returns when that is due.
  */
 TaskResult
 sbmsg_log_visit_expired(Store *store, EntityId topic, IndexKey *from, ExpiredRowVisitor visit,
@@ -54,7 +57,8 @@ sbmsg_log_visit_expired(Store *store, EntityId topic, IndexKey *from, ExpiredRow
 	sbmsg_range_scan_begin(&scan, (KeyRange){*from, {store->now, PG_INT64_MAX}});
 	while (next_row(&scan, &row))
 	{
-		if (!is_being_written(&scan))
+		if (!is_being_written(&scan) &&
+			table_tuple_satisfies_snapshot(scan.cursor.table, scan.cursor.row, GetActiveSnapshot()))
 			visit(&row, argument);
 		else if (sbmsg_index_key_precedes(scan.key, first_open))
 			first_open = scan.key;

@@ -15,16 +15,29 @@
 #include "storage/cache.h"
 #include "stream/select.h"
 
-/* Prepares to apply a stream's rules.  Returns false if it is being dropped or created just now. */
+/*
+ * Prepares to apply a stream's rules to rows that the active snapshot sees.  Returns false if the
+ * stream has just been dropped.
+ */
 bool
 sbmsg_selector_init(Selector *selector, Store *store, const Entity *stream)
 {
 	const Entity *topic = sbmsg_cache_entity_by_id(store, stream->root);
+	const StreamRules *rules;
 
 	Assert(stream->is_stream);
-	*selector = (Selector){store, stream, topic,
-						   topic ? sbmsg_topic_stream_rules(store, topic, stream->id) : NULL};
-	return selector->rules != NULL;
+	if (topic == NULL)
+		return false;
+	rules = sbmsg_topic_stream_rules(store, topic, stream->id);
+
+	/*
+	 * The snapshot may show messages that came with or after a rule that we have yet to hear of,
+	 * and the position would pass them for good.  Rules that select everything can miss none.
+	 */
+	if ((rules == NULL || !rules->selects_all) && !sbmsg_cache_is_current(store, topic))
+		rules = sbmsg_topic_compile_subscription(store, stream);
+	*selector = (Selector){store, stream, topic, rules};
+	return rules != NULL;
 }
 
 static List *

@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/snapmgr.h"
 
 #include "routing/topic.h"
@@ -152,7 +153,10 @@ read_from(Trim *trim, PositionRow *row, LogVisitor visit)
 		trim->store,   trim->topic->id, sbmsg_log_position_copy(&row->position), visit, trim,
 		*trim->budget, &trim->wakeup};
 
-	PushActiveSnapshot(sbmsg_store_latest_snapshot());
+	/* A later snapshot could show rows of a longer "retain".  Ours must show our own deletions. */
+	CommandCounterIncrement();
+	PushCopiedSnapshot(GetActiveSnapshot());
+	UpdateActiveSnapshotCommandId();
 	trim->has_more |= sbmsg_log_read(&reader) == LOG_OUT_OF_BUDGET;
 	move_to(trim, row, reader.position);
 	PopActiveSnapshot();
@@ -226,7 +230,8 @@ has_log(Store *store, EntityId topic)
 
 /*
  * A task: trims a topic's log, if that is due or is forced.  Force it if the topic may have
- * changed, or the last task has failed.  It keeps its own position.
+ * changed, or the last task has failed.  It keeps its own position.  The caller must have confirmed
+ * the topic's settings after it took the active snapshot.
  */
 TaskResult
 sbmsg_stream_trim(Store *store, const Entity *topic, bool is_forced, int *budget)
