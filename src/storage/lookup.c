@@ -1,10 +1,6 @@
 /*
  * lookup.c
  *		Looks messages up by number, in their latest state.
- *
- * A message is usually settled by the backend that leased it, so each backend remembers where its
- * latest leases lie.  The row may have moved since, so the one found there must be live and have
- * the right key, or else the index is asked.
  */
 #include "postgres.h"
 
@@ -19,29 +15,6 @@
 
 /* Bounds the dead rows that one step through a series may have to pass. */
 #define SERIES_REACH 128
-
-#define NUM_PLACES 4096
-
-typedef struct Place
-{
-	int64 sequence_number;
-	ItemPointerData tid;
-} Place;
-
-static Place places[NUM_PLACES];
-
-static Place *
-place_of(int64 sequence_number)
-{
-	return &places[(uint64) sequence_number % NUM_PLACES];
-}
-
-/* Notes where this backend has just written a leased message. */
-void
-sbmsg_lookup_remember(int64 number, ItemPointerData tid)
-{
-	*place_of(number) = (Place){number, tid};
-}
 
 /*
  * Prepares for any number of lookups.  The current memory context must last until
@@ -76,16 +49,6 @@ sbmsg_lookup_fetch(MessageLookup *lookup, ItemPointerData tid, Snapshot snapshot
 	sbmsg_columns_read(lookup->store->tables[TABLE_MESSAGE].columns, lookup->direct);
 	sbmsg_message_row_read(lookup->direct, message);
 	return true;
-}
-
-static bool
-find_in_place(MessageLookup *lookup, MailboxId mailbox, int64 number, Message *message)
-{
-	const Place *place = place_of(number);
-
-	return place->sequence_number == number &&
-		   sbmsg_lookup_fetch(lookup, place->tid, SnapshotSelf, message) &&
-		   message->mailbox == mailbox && message->sequence_number == number;
 }
 
 /* Callers reset their memory context between lookups, so the cursor goes in the lookup's own. */
@@ -160,8 +123,6 @@ sbmsg_lookup_find(MessageLookup *lookup, MailboxId mailbox, int64 number, Messag
 	 */
 	if (lookup->store->gathered != NIL)
 		lookup->store->write_gathered(lookup->store);
-	if (find_in_place(lookup, mailbox, number, message))
-		return true;
 
 	if (!lookup->quick_is_open)
 		open_cursor(lookup, &lookup->quick, SnapshotSelf);

@@ -23,7 +23,6 @@ typedef struct MessageLookup
 	int64 at_number;
 } MessageLookup;
 
-extern void sbmsg_lookup_remember(int64 number, ItemPointerData tid);
 extern void sbmsg_lookup_open(MessageLookup *lookup, Store *store);
 extern bool sbmsg_lookup_fetch(MessageLookup *lookup, ItemPointerData tid, Snapshot snapshot,
 							   Message *message);

@@ -16,7 +16,6 @@
 #include "storage/body.h"
 #include "storage/cache.h"
 #include "storage/columns.h"
-#include "storage/lookup.h"
 #include "storage/message.h"
 #include "storage/message_row.h"
 #include "storage/row.h"
@@ -271,8 +270,6 @@ update_row(Store *store, const Entity *entity, const Message *old, Message *chan
 		sbmsg_body_release(store, old->body_id);
 	TELL_OBSERVERS(version_removed, store, old);
 	record_new_version(store, entity, changed);
-	if (changed->lease.nonce != 0)
-		sbmsg_lookup_remember(changed->sequence_number, tid);
 	if (changed->size != old->size)
 		TELL_OBSERVERS(resized, entity, changed->size - old->size);
 	if (sbmsg_message_is_in_session(changed) && !sbmsg_message_is_in_session(old))

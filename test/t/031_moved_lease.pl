@@ -1,5 +1,5 @@
-# A backend remembers where the rows of its leases lie.  Whatever has become of
-# that place, a token settles its own message and no other.
+# Wherever a leased row has moved, and whatever lies in its old place, a token
+# settles its own message and no other.
 
 use strict;
 use warnings FATAL => 'all';
