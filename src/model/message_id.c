@@ -3,17 +3,16 @@
  *		The ids of messages whose senders gave none.
  *
  * Duplicate detection must know a generated id wherever its message has been
- * stored in the meantime.  So the id says it itself: its first half is random,
+ * stored in the meantime.  So the id says it itself: its first half is arbitrary,
  * and its second half follows from the first and from the number that the send
  * returned, which every copy keeps.  Whoever sends such an id again makes a
  * message with another number, for which the id is like any that a sender gave.
  *
- * The random half is the id's seed, and is all that a message's row stores of it.
+ * The first half is the id's seed, and is all that a message's row stores of it.
  */
 #include "postgres.h"
 
 #include "common/hashfn.h"
-#include "common/pg_prng.h"
 #include "port/pg_bswap.h"
 #include "utils/builtins.h"
 
@@ -48,20 +47,20 @@ sbmsg_message_id_spell(uint64 seed, int64 enqueued_sequence_number)
 /*
  * Makes an id for the message that is being sent under this number.
  *
- * It needs to be unique, not secret.  The generator is our own and strongly
- * seeded, since setseed() and fork() can repeat the shared ones.
+ * It needs to be unique, not secret.  Each backend counts its seeds up from a random one, so its
+ * ids lie together in the indexes of history and duplicate detection.
  */
 text *
 sbmsg_message_id_generate(int64 enqueued_sequence_number)
 {
-	static pg_prng_state generator;
-	static bool seeded;
+	static uint64 seed;
 
-	if (!seeded && !pg_prng_strong_seed(&generator))
-		elog(ERROR, "could not generate random values");
-	seeded = true;
-	return sbmsg_message_id_spell(pg_prng_uint64_range(&generator, 1, PG_UINT64_MAX),
-								  enqueued_sequence_number);
+	while (seed == 0)
+	{
+		if (!pg_strong_random(&seed, sizeof(seed)))
+			elog(ERROR, "could not generate random values");
+	}
+	return sbmsg_message_id_spell(seed++, enqueued_sequence_number);
 }
 
 /*
