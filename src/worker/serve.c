@@ -36,6 +36,9 @@
 /* The rows that each kind of work may write.  Receivers cannot have them until the task commits. */
 #define WRITE_BUDGET (TASK_BUDGET / TASK_WRITE_COST)
 
+/* Counting a row works out its state, which takes about three times as long as reading it. */
+#define RECOUNT_BUDGET (TASK_BUDGET / 3)
+
 /* One message may make thousands of copies, so the copies of a task have a limit of their own. */
 #define INSERT_LIMIT 5000
 
@@ -184,7 +187,7 @@ do_maintenance(Service *service)
 	sbmsg_announce_refusal(entity->id, entity);
 
 	/* A count that includes our own writes would serve nobody else, so it comes first. */
-	note_result(service, sbmsg_stats_recount(store, entity, &(int){TASK_BUDGET}));
+	note_result(service, sbmsg_stats_recount(store, entity, &(int){RECOUNT_BUDGET}));
 	store->now = sbmsg_now();
 	trim(service);
 
