@@ -39,6 +39,7 @@ static struct
 {
 	pending_map_hash *by_entity;
 	Pending *newest;
+	Pending *last_used; /* or NULL; the innermost of its entity */
 	bool savepoint_rolled_back;
 } current;
 
@@ -49,14 +50,14 @@ static Pending *
 find_or_make(EntityId entity, bool makes_entry)
 {
 	SubTransactionId subxact = GetCurrentSubTransactionId();
-	Pending *newest = current.newest;
+	Pending *last = current.last_used;
 	PendingSlot *slot;
 	bool found;
 
 	/* Most calls are for the same entity as the one before, and need no look-up. */
-	if (newest != NULL && newest->key.id == entity && newest->subxact == subxact &&
-		sbmsg_shared_key_is_ours(&newest->key))
-		return newest;
+	if (last != NULL && last->key.id == entity && last->subxact == subxact &&
+		sbmsg_shared_key_is_ours(&last->key))
+		return last;
 
 	if (current.by_entity == NULL)
 		current.by_entity = pending_map_create(TopTransactionContext, 4, NULL);
@@ -78,7 +79,7 @@ find_or_make(EntityId entity, bool makes_entry)
 		pending->shadowed = slot->innermost;
 		current.newest = slot->innermost = pending;
 	}
-	return slot->innermost;
+	return current.last_used = slot->innermost;
 }
 
 /*
@@ -224,6 +225,7 @@ at_subtransaction_event(SubXactEvent event, SubTransactionId subxact, SubTransac
 {
 	Pending **link = &current.newest;
 
+	current.last_used = NULL;
 	if (event == SUBXACT_EVENT_ABORT_SUB)
 	{
 		current.savepoint_rolled_back = true;
