@@ -480,6 +480,35 @@ CREATE FUNCTION sb.max_message_bytes(entity text) RETURNS integer
 
 COMMENT ON FUNCTION sb.max_message_bytes IS 'The size of the largest message that an entity, or a subscription''s topic, accepts';
 
+CREATE FUNCTION sb._reserve_numbers(entity text, count integer) RETURNS TABLE (sequence_number bigint, ticket bytea)
+    LANGUAGE c ROWS 10 AS 'MODULE_PATHNAME', 'sbmsg_reserve_numbers';
+
+COMMENT ON FUNCTION sb._reserve_numbers IS 'Internal: draws sequence numbers for messages that are yet to be scheduled';
+
+CREATE FUNCTION sb._send_reserved(
+    entity text,
+    ticket bytea,
+    body text DEFAULT NULL,
+    message_id text DEFAULT NULL,
+    correlation_id text DEFAULT NULL,
+    session_id text DEFAULT NULL,
+    subject text DEFAULT NULL,
+    content_type text DEFAULT NULL,
+    to_address text DEFAULT NULL,
+    reply_to text DEFAULT NULL,
+    reply_to_session_id text DEFAULT NULL,
+    partition_key text DEFAULT NULL,
+    properties jsonb DEFAULT NULL,
+    property_types jsonb DEFAULT NULL,
+    ttl interval DEFAULT NULL,
+    scheduled_at timestamptz DEFAULT NULL,
+    envelope bytea DEFAULT NULL,
+    body_bytes bytea DEFAULT NULL
+) RETURNS bigint
+    LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_send_reserved';
+
+COMMENT ON FUNCTION sb._send_reserved IS 'Internal: schedules a message under a reserved sequence number';
+
 CREATE FUNCTION sb._announce_large_row() RETURNS boolean
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
