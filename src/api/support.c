@@ -13,6 +13,7 @@
 #include "api/entry.h"
 #include "auth/rights.h"
 #include "compat.h"
+#include "handler/routine.h"
 #include "rules/json.h"
 #include "storage/call.h"
 #include "storage/restore.h"
@@ -77,6 +78,38 @@ check_may_write_directly(Relation table)
 				 errhint("Use the functions in schema \"sb\".")));
 }
 
+/*
+ * A row of the handler table runs code as its role.  The database's owner holds every right in
+ * sbmsg, but must not become another role that way, least of all a superuser.
+ */
+static void
+check_handler_roles(Relation changed)
+{
+	Store *store = sbmsg_store_open(AccessShareLock);
+	List *rows = NIL;
+	ListCell *cell;
+
+	if (RelationGetRelid(changed) == RelationGetRelid(sbmsg_store_table(store, TABLE_HANDLER)))
+		rows = sbmsg_handler_row_list(store);
+	foreach(cell, rows)
+	{
+		const HandlerRow *row = lfirst(cell);
+		Oid role = sbmsg_routine_role(row);
+
+		/* A dump says by a role of zero that it had been dropped, and that handler never runs. */
+		if (!row->awaits_role && !OidIsValid(row->role))
+			continue;
+		if (!OidIsValid(role) || !member_can_set_role(GetUserId(), role))
+			ereport(ERROR,
+					(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					 errmsg("permission denied to write a handler that runs as role \"%s\"",
+							OidIsValid(role) ? GetUserNameFromId(role, false) : row->role_name),
+					 errdetail("Changing the table of handlers takes being able to SET ROLE to each of their roles."),
+					 errhint("Use sb.create_handler(), or restore as a superuser.")));
+	}
+	sbmsg_store_close(store);
+}
+
 /* The statement trigger on our tables.  Our own writes fire none, so it sees only plain SQL. */
 Datum
 sbmsg_table_changed_trigger(PG_FUNCTION_ARGS)
@@ -86,6 +119,8 @@ sbmsg_table_changed_trigger(PG_FUNCTION_ARGS)
 	if (!CALLED_AS_TRIGGER(fcinfo))
 		elog(ERROR, "not fired by the trigger manager");
 	check_may_write_directly(trigger->tg_relation);
+	if (TRIGGER_FIRED_AFTER(trigger->tg_event) && !superuser())
+		check_handler_roles(trigger->tg_relation);
 	if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event) && TRIGGER_FIRED_BEFORE(trigger->tg_event))
 		sbmsg_restore_check_load(trigger->tg_relation);
 	else if (TRIGGER_FIRED_BY_INSERT(trigger->tg_event))

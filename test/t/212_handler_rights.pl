@@ -58,6 +58,22 @@ is(run($inventory), $clean, 'nor has the next transaction');
 run('LISTEN channel', q{SELECT sb.listen('q')});
 like(dead_letters($node, 'q'), qr/\A0.*within a background process\n1.*within a background process/, 'a routine cannot listen');
 
+# The database's owner may write to the tables if it has the privilege, but must not choose the role that way.
+$sql->query(
+	q{CREATE ROLE dba IN ROLE pg_write_all_data, pg_read_all_data; ALTER DATABASE postgres OWNER TO dba;
+	  SELECT sb.create_queue('spare'); SET ROLE dba});
+my $insert = q{INSERT INTO sb.stored_handler SELECT id * 8, 1, %s, NULL, '%s', 'public', 'obey', 'dba' FROM sb.stored_entity WHERE path = 'spare'};
+for my $write (sprintf($insert, "'$superuser'::regrole", 'dba'), sprintf($insert, 'NULL', $superuser), sprintf($insert, 'NULL', 'future'),
+	q{UPDATE sb.stored_handler SET routine_name = 'mine', routine_owner = 'dba'})
+{
+	like($sql->error_of($write), qr/permission denied to write a handler/, "refused: $write");
+}
+$sql->query('RESET ROLE; GRANT clerk TO dba; SET ROLE dba');
+$sql->query(sprintf $insert, 'NULL', 'clerk');
+is($sql->query(q{SELECT role FROM sb.handlers WHERE entity = 'spare'}), 'clerk', 'it can restore the handlers of its own roles');
+$sql->query(qq{RESET ROLE; SELECT sb.drop_entity('spare'); ALTER DATABASE postgres OWNER TO "$superuser"});
+$node->wait_until('count(*) = 1 FROM sb.stored_handler');
+
 # Each is a loss, what sb.health() says of it, and its cure.
 my $define = $sql->query(q{SELECT pg_get_functiondef('obey'::regproc)});
 my @losses = (
