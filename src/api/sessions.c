@@ -14,6 +14,7 @@
 #include "entity/lifetime.h"
 #include "entity/resolve.h"
 #include "errors.h"
+#include "handler/batch.h"
 #include "message/throttle.h"
 #include "notify/waiters.h"
 #include "rules/properties.h"
@@ -183,7 +184,8 @@ sbmsg_close_session(PG_FUNCTION_ARGS)
 {
 	SessionLock lock = begin_with_token(fcinfo, "sb.close_session()");
 
-	sbmsg_session_close(&lock);
+	if (!sbmsg_batch_put_off_close(lock.token))
+		sbmsg_session_close(&lock);
 	sbmsg_call_end(lock.session.store);
 	PG_RETURN_VOID();
 }

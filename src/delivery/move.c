@@ -3,10 +3,10 @@
  *		Moving messages at an operator's wish, and sending dead letters round again.
  *
  * A message is safe where it lies, and a move must not cost it that.  So its route is planned
- *first, and given up unless a receiver could have the message at its end.  Even then its time to
- *live may end before we commit, and it may wait in a forwarding source for a drain that would drop
- *it.  So its copies are marked as redriven.  Such a copy passes duplicate detection, and is
- *dead-lettered wherever another message would be deleted unreceived.
+ * first, and given up unless a receiver could have the message at its end.  Even then its time to
+ * live may end before we commit, and it may wait in a forwarding source for a drain that would drop
+ * it.  So its copies are marked as redriven.  Such a copy passes duplicate detection, and is
+ * dead-lettered wherever another message would be deleted unreceived.
  */
 #include "postgres.h"
 

@@ -11,6 +11,7 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "storage/ipc.h"
 #include "storage/proc.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -181,7 +182,9 @@ handle_failure(const RoutineCall *call)
 	if ((call->timed_out ? batch.is_on_patience : is_conflict(call->error)) ||
 		!sbmsg_take_can_run(&batch.taker))
 	{
-		stop_sharing();
+		state = lock_state();
+		sbmsg_handler_state_put_off(state, batch.taker.identity);
+		sbmsg_handler_state_unlock(state);
 		if (!batch.taker.is_stream)
 			sbmsg_take_settle(&batch.taker, (Settlement){SETTLE_RELEASE});
 		return;
@@ -431,7 +434,10 @@ sbmsg_batch_run(const SharedKey *handler, NextWakeup *wakeup)
 	return result;
 }
 
-/* Call as the worker exits, before its transaction aborts.  It never allocates or fails. */
+/*
+ * Call as the worker exits, before its transaction aborts.  It never allocates or fails, and a
+ * second call does nothing.
+ */
 void
 sbmsg_batch_note_exit(void)
 {
@@ -451,6 +457,23 @@ sbmsg_batch_note_exit(void)
 			is_overdue ? "the handler's routine went on after its timeout, and its worker was ended"
 					   : "the handler's worker exited while its routine ran");
 	sbmsg_handler_state_unlock(state);
+	batch.calls = 0;
+}
+
+/* The exit callback that drops a temporary schema runs before ours, and aborts the transaction. */
+static void
+note_abort_at_exit(SubXactEvent event, SubTransactionId own, SubTransactionId parent, void *unused)
+{
+	if (event == SUBXACT_EVENT_ABORT_SUB && proc_exit_inprogress)
+		sbmsg_batch_note_exit();
+}
+
+/* Prepares a worker to run transactions. */
+void
+sbmsg_batch_init(void)
+{
+	sbmsg_handler_call_init();
+	RegisterSubXactCallback(note_abort_at_exit, NULL);
 }
 
 /* Returns the token of the session whose message the routine has been called for, or NULL. */
@@ -460,4 +483,19 @@ sbmsg_batch_session_token(void)
 	return batch.stage == STAGE_CALLING && batch.taker.session_id != NULL
 			   ? sbmsg_lease_token_encode(batch.taker.session_token)
 			   : NULL;
+}
+
+/*
+ * Returns true if this is the session of the call in hand, and has it closed when that returns.
+ * Closing it sooner would give the message back, and the routine's work would be done again.
+ */
+bool
+sbmsg_batch_put_off_close(LockToken session)
+{
+	if (batch.stage != STAGE_CALLING || batch.taker.session_id == NULL ||
+		session.mailbox != batch.taker.session_token.mailbox ||
+		session.sequence_number != batch.taker.session_token.sequence_number)
+		return false;
+	batch.must_commit = true;
+	return true;
 }

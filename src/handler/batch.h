@@ -7,6 +7,7 @@
 
 #include "utils/uuid.h"
 
+#include "message/lease.h"
 #include "model/wakeup.h"
 #include "shmem/area.h"
 
@@ -17,8 +18,10 @@ typedef enum BatchResult
 	BATCH_STOPPED /* this worker can do nothing for the handler, and should exit */
 } BatchResult;
 
+extern void sbmsg_batch_init(void);
 extern BatchResult sbmsg_batch_run(const SharedKey *handler, NextWakeup *wakeup);
 extern void sbmsg_batch_note_exit(void);
 extern pg_uuid_t *sbmsg_batch_session_token(void);
+extern bool sbmsg_batch_put_off_close(LockToken session);
 
 #endif

@@ -125,8 +125,7 @@ want_no_worker(MailboxId mailbox)
 	sbmsg_handler_state_unlock(state);
 }
 
-/* A restored handler is tied to its role as soon as that exists, and no later one can pose as it.
- */
+/* Ties a restored handler to its role as soon as that exists, so no later one can pose as it. */
 static void
 find_restored_role(Maintenance *maintenance, MailboxId mailbox)
 {
@@ -146,6 +145,7 @@ review_mailbox(Maintenance *maintenance, Address source)
 	HandlerRow row;
 	Routine routine;
 	int concurrency = 0;
+	bool has_room;
 
 	if (sbmsg_handler_row_find(maintenance->store, mailbox, &row))
 	{
@@ -155,9 +155,9 @@ review_mailbox(Maintenance *maintenance, Address source)
 		/* One transaction reads a stream at a time. */
 		concurrency = sbmsg_address_is_stream(source) ? 1 : row.concurrency;
 	}
-	sbmsg_listeners_call_for_handler(
-		mailbox, state.running<concurrency, state.running> 0 ? GROWTH_DELAY : 0);
-	if (state.running < concurrency && could_call(maintenance, &row, &state, source, &routine))
+	has_room = state.running < concurrency;
+	sbmsg_listeners_call_for_handler(mailbox, has_room, state.running > 0 ? GROWTH_DELAY : 0);
+	if (has_room && could_call(maintenance, &row, &state, source, &routine))
 		want_worker(mailbox, routine.role, concurrency);
 	else
 		want_no_worker(mailbox);

@@ -22,7 +22,6 @@
 
 #include "delivery/wait.h"
 #include "handler/batch.h"
-#include "handler/call.h"
 #include "handler/crash.h"
 #include "handler/demand.h"
 #include "handler/process.h"
@@ -148,7 +147,7 @@ sbmsg_handler_main(Datum argument)
 	connect_as_role();
 	sbmsg_crash_note_open(&assignment.handler);
 	enlist();
-	sbmsg_handler_call_init();
+	sbmsg_batch_init();
 	scratch = AllocSetContextCreate(TopMemoryContext, "sbmsg handler", ALLOCSET_DEFAULT_SIZES);
 	started_at = worked_at = sbmsg_now();
 

@@ -15,6 +15,9 @@
 /* More than a transaction's worth, so that all of one that was undone are run again alone. */
 #define UNSHARED_CALLS 200
 
+/* A message that was put off may never come again, since somebody else can take it. */
+#define MAX_UNSHARED_CALLS 100000
+
 /* Our part of an entity's entry is a flag: one of its handlers has, or has had, a state. */
 static Subject subject;
 
@@ -131,7 +134,33 @@ sbmsg_handler_state_note_trouble(HandlerState *state, const char *message)
 void
 sbmsg_handler_state_stop_sharing(HandlerState *state)
 {
-	state->unshared_calls = UNSHARED_CALLS;
+	state->unshared_calls = Max(state->unshared_calls, UNSHARED_CALLS);
+}
+
+/*
+ * The same, until a message that is to be run alone has come again.  Its session has gone to the
+ * end of the line, so that may take many calls.
+ */
+void
+sbmsg_handler_state_put_off(HandlerState *state, int64 identity)
+{
+	state->put_off = identity;
+	state->unshared_calls = MAX_UNSHARED_CALLS;
+}
+
+/* Counts a message that a worker has taken, and returns true if no other may follow it. */
+bool
+sbmsg_handler_state_note_taken(HandlerState *state, int64 identity)
+{
+	if (state->unshared_calls == 0)
+		return false;
+	state->unshared_calls--;
+	if (identity == state->put_off)
+	{
+		state->put_off = 0;
+		state->unshared_calls = UNSHARED_CALLS;
+	}
+	return true;
 }
 
 /* Returns what a message is blamed for, or NULL. */

@@ -50,6 +50,7 @@ typedef struct HandlerState
 	int excused; /* workers that it is ending, through no fault of their messages */
 
 	int unshared_calls; /* so many more get a transaction each */
+	int64 put_off;		/* the identity of a message that they last until, or zero */
 	Blame blames[MAX_BLAMES];
 	int next_blame;
 	TimestampTz stream_failed_at; /* the start of a stream's retry delay, or zero */
@@ -70,6 +71,8 @@ extern List *sbmsg_handler_state_list(void);
 extern void sbmsg_handler_state_note_error(HandlerState *state, const char *message);
 extern void sbmsg_handler_state_note_trouble(HandlerState *state, const char *message);
 extern void sbmsg_handler_state_stop_sharing(HandlerState *state);
+extern void sbmsg_handler_state_put_off(HandlerState *state, int64 identity);
+extern bool sbmsg_handler_state_note_taken(HandlerState *state, int64 identity);
 extern Blame *sbmsg_handler_state_find_blame(HandlerState *state, int64 identity);
 extern void sbmsg_handler_state_blame(HandlerState *state, int64 identity, int32 failures,
 									  const char *error);

@@ -111,8 +111,7 @@ consult_state(Taker *taker)
 	const Blame *blame = sbmsg_handler_state_find_blame(state, taker->identity);
 
 	taker->blame = blame ? *blame : (Blame){0};
-	taker->must_commit = blame != NULL || state->unshared_calls > 0;
-	state->unshared_calls = Max(state->unshared_calls - 1, 0);
+	taker->must_commit = sbmsg_handler_state_note_taken(state, taker->identity) || blame != NULL;
 	sbmsg_handler_state_unlock(state);
 }
 

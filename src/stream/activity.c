@@ -145,6 +145,16 @@ sbmsg_stream_note_move(Store *store, const Entity *stream)
 	}
 }
 
+/*
+ * Call when a seek or a purge moves a stream.  Its handler may be waiting to retry a message that
+ * is no longer next, and hears of this as it would of a new setting.
+ */
+void
+sbmsg_stream_note_skip(EntityId stream)
+{
+	sbmsg_pending_note_reconfigured(stream);
+}
+
 /* Is this transaction, which has moved a stream's position, one of the worker's tasks? */
 bool
 sbmsg_stream_is_moved_by_worker(const Entity *stream, TransactionId mover)

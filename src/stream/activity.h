@@ -12,6 +12,7 @@
 extern void sbmsg_stream_init(void);
 extern void sbmsg_stream_relay_news(Store *store, const Entity *topic);
 extern void sbmsg_stream_note_move(Store *store, const Entity *stream);
+extern void sbmsg_stream_note_skip(EntityId stream);
 extern bool sbmsg_stream_is_moved_by_worker(const Entity *stream, TransactionId mover);
 
 /* The rest is for the other files of this folder. */

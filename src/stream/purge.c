@@ -95,7 +95,8 @@ purge_topic(Store *store, EntityId topic, Purge *purge)
 		if (sbmsg_log_position_equal(&row->position, &before))
 			continue;
 		sbmsg_stream_note_move(store, sbmsg_cache_entity_by_id(store, MailboxEntity(row->reader)));
-		(void) sbmsg_position_write(store, row, ON_CONFLICT_SKIP);
+		if (sbmsg_position_write(store, row, ON_CONFLICT_SKIP))
+			sbmsg_stream_note_skip(MailboxEntity(row->reader));
 	}
 }
 
@@ -112,7 +113,11 @@ sbmsg_stream_purge(Store *store, const Entity *entity, TimestampTz before, int64
 	Assert(max_messages > 0 && (entity->is_stream || entity->kind == KIND_TOPIC));
 	PushActiveSnapshot(sbmsg_store_latest_snapshot());
 	if (entity->is_stream)
+	{
 		sbmsg_stream_advance(&(StreamRead){store, entity, take_from_stream, retract, &purge});
+		if (purge.purged > 0)
+			sbmsg_stream_note_skip(entity->id);
+	}
 	else
 		purge_topic(store, entity->id, &purge);
 	PopActiveSnapshot();

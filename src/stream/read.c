@@ -301,6 +301,7 @@ sbmsg_stream_seek(Store *store, const Entity *stream, TimestampTz since)
 {
 	Assert(stream->is_stream);
 	sbmsg_stream_note_move(store, stream);
+	sbmsg_stream_note_skip(stream->id);
 	sbmsg_position_seek(store, stream, since);
 }
 

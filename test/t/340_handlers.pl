@@ -119,6 +119,22 @@ is( $sql->query(
 is($sql->query(q{SELECT convert_from(sb.get_session_state(session_token), 'UTF8') FROM sb.accept_session('s', '0')}),
 	'200', 'the routine can keep state in the session, which is left unlocked');
 $sql->query(q{SELECT sb.create_handler('s', 'obey', concurrency => 1, or_replace => true)});
+
+# Were the message given back with the session, this routine would be called for it a second time.
+$sql->query(
+	q{CREATE SEQUENCE calls;
+	  SELECT sb.send('s', 'SELECT sb.close_session(sb.handler_session_token()) WHERE nextval(''calls'') = 1', session_id => 'last')});
+$node->wait_until(q{NOT EXISTS (SELECT FROM sb.peek('s'))});
+is($sql->query(q{SELECT count(*) FROM handled WHERE session_id = 'last'}), 1, 'a routine that closes its session completes its message');
+
+# A call that is put off loses its session's place in the line.
+$sql->query(
+	q{SELECT setval('calls', 1, false);
+	  SELECT count(sb.send('s', CASE n WHEN 20 THEN 'SELECT nextval(''calls''), pg_sleep(0.55)' ELSE '' END, session_id => 'n' || n))
+	  FROM generate_series(1, 290) n});
+drain($node, 's');
+cmp_ok($sql->query('SELECT last_value FROM calls'), '<=', 2, 'a slow call is put off only once, however many sessions come between');
+
 $sql->query(q{SELECT pg_advisory_lock(1), count(sb.send('s', 'SELECT pg_advisory_lock_shared(1)', session_id => n::text)) FROM generate_series(1, 3) n});
 ok( $node->eventually(q{running = 1 AND (SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory') = 1 FROM sb.handlers WHERE entity = 's'}),
 	'lowering concurrency ends workers');
@@ -133,6 +149,30 @@ send_all($node, 't', 'a', [ bad => 'SELECT 1 / 0' ], [ second => 'SELECT 1 / ($1
 drain($node, $stream);
 is(handled($node, $stream), 'a second:2 b', 'a stream is handled in order');
 is(dead_letters($node, $stream), 'bad|3|division by zero', 'and gets past a message that always fails');
+
+$sql->query("TRUNCATE handled; SELECT sb.alter_entity('$stream', retry_delay => '1 h', retry_delay_max => '1 h')");
+for my $skip ("sb.purge('$stream', max_messages => 1)", q{sb.purge('t', max_messages => 1)},
+	"sb.seek('$stream', enqueued_at) FROM sb.peek('$stream', 2) WHERE subject = 'behind'")
+{
+	my $start = $sql->query('SELECT now()');
+
+	send_all($node, 't', [ bad => 'SELECT 1 / 0' ]);
+	send_all($node, 't', 'behind');
+	$node->wait_until("last_error_at > '$start' FROM sb.handlers WHERE entity = '$stream'");
+	$node->wait_until(q{count(*) = 0 FROM pg_stat_activity WHERE backend_type ~ 'sbmsg' AND backend_xid IS NOT NULL});
+	$sql->query("SELECT $skip");
+	ok($node->eventually("NOT EXISTS (SELECT FROM sb.peek('$stream'))"), "a stream's retry delay ends with $skip") or last;
+}
+is(handled($node, $stream), 'behind behind behind', 'and only the failing message is skipped');
+
+$sql->query("TRUNCATE handled; SELECT sb.alter_entity('$stream', paused => true, max_rate => 10)");
+send_all($node, 't', 1 .. 13);
+$node->let_pass('100 ms');
+is(handled($node, $stream), '', 'a paused stream is not handled');
+$began = $sql->query('SELECT now()');
+$sql->query("SELECT sb.alter_entity('$stream', paused => false)");
+drain($node, $stream);
+is(handled($node, $stream) . $sql->query("SELECT now() - '$began' >= '300 ms'"), join(' ', 1 .. 13) . 't', 'and then at its rate');
 
 # A worker that has exited for want of work comes back.
 $node->query(q{ALTER SYSTEM SET sbmsg.handler_idle_timeout = '10 ms'; SELECT pg_reload_conf()});

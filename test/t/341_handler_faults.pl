@@ -36,6 +36,14 @@ for my $name (sort keys %cases)
 	like(dead_letters($node, $name), qr/\Abad\|1\|.*$cases{$name}[1].*\z/, 'and its message is a dead letter');
 }
 
+# A process that has had a temporary table aborts its transaction early in its exit.
+$node->query(q{CREATE SEQUENCE calls; SELECT sb.create_queue('temp', max_delivery_count => 1), sb.create_handler('temp', 'obey')});
+send_all($node, 'temp', [ a => 'CREATE TEMP TABLE scratch ()' ]);
+drain($node, 'temp');
+send_all($node, 'temp', [ bad => $quit =~ s/SELECT/SELECT nextval('calls'),/r ]);
+drain($node, 'temp');
+is($node->query('SELECT last_value FROM calls'), 1, 'a call that ends a worker with a temporary schema counts too');
+
 $node->query(q{SELECT sb.create_queue('default', max_delivery_count => 1, lock_duration => '1 s'), sb.create_handler('default', 'obey')});
 send_all($node, 'default', [ bad => $hang ]);
 
