@@ -34,7 +34,8 @@ class CommandLine(OptionsTest):
         result = run("--help")
         self.assertEqual(result.returncode, 0)
         for option in ("listen status-listen dbname tls-cert tls-key allow-plaintext pool-size max-message-size"
-                       " max-memory max-links max-connections max-unauthenticated auth-timeout version").split():
+                       " max-memory max-links max-connections max-unauthenticated auth-timeout"
+                       " transaction-timeout version").split():
             self.assertIn(f"--{option}", result.stdout)
 
     def test_version_is_the_extensions(self):
@@ -51,7 +52,7 @@ class CommandLine(OptionsTest):
             self.assert_does_not_start(2, "--listen", "--listen", address)
         self.assert_does_not_start(2, "--status-listen", "--status-listen", "9090")
         for option in ("pool-size max-message-size max-memory max-links max-connections max-unauthenticated"
-                       " auth-timeout").split():
+                       " auth-timeout transaction-timeout").split():
             for value in "0", "-1", "many":
                 self.assert_does_not_start(2, f"--{option}", f"--{option}={value}")
 

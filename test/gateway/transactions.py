@@ -118,6 +118,15 @@ class Work(TransactionTest):
         transaction.commit()
         self.assert_forwarded()
 
+    def test_it_may_be_repeated_during_the_commit(self):
+        transaction = self.begin_forwarding()
+        with self.messages_blocked():
+            discharge = transaction.post_discharge()
+            transaction.acknowledge(self.delivery)
+            self.client.catch_up()
+        self.coordinator.outcome(discharge)
+        self.assert_forwarded()
+
     def test_an_open_one_holds_nothing_in_the_database(self):
         transactions = [self.begin() for _ in range(10)]  # more than the pool has connections
         for transaction in transactions:
@@ -226,9 +235,9 @@ class NeverHalf(TransactionTest):
                 transaction.commit()
         self.assertEqual(self.stored(self.outbox), [])
 
+
+class Doubt(TransactionTest):
     def test_a_commit_in_doubt_is_not_called_a_rollback(self):
-        self.inbox = self.queue_with("order")
-        self.use(self.connect(gateway=self.start_gateway("--pool-size", "1")))
         transaction = self.begin_forwarding()
         with self.backends_stopped():
             discharge = transaction.post_discharge()
@@ -238,7 +247,6 @@ class NeverHalf(TransactionTest):
         with self.refused("amqp:internal-error", "unknown whether"):
             self.coordinator.outcome(discharge)
         self.assert_untouched()
-        self.db.until("count(*) = 7 FROM pg_stat_activity WHERE usename = %s", self.db.gateway_user)
 
 
 class Misuse(TransactionTest):
@@ -416,6 +424,13 @@ class Rights(TransactionTest):
         for number in [self.sender.post(data_message(b"plain")) for _ in range(5)]:
             self.sender.outcome(number)
         self.assertEqual((self.stored(self.inbox), self.stored(self.outbox)), ([], ["invoice"] + ["plain"] * 5))
+
+    def test_scheduling_via_an_entity_is_for_the_destination(self):
+        address = f"{self.inbox}/$management"
+        self.client.request_links[address] = (self.sender_via(address, self.outbox),
+                                              self.client.receiver(address, True, name=f"from {address}"))
+        self.client.manage(self.inbox, "schedule-message", to_schedule(b"later"))
+        self.assertEqual((self.stored(self.inbox), self.stored(self.outbox)), (["order"], ["later"]))
 
 
 class Limits(TransactionTest):

@@ -15,7 +15,8 @@
 typedef struct Coordinator
 {
 	Link link;
-	GQueue answers; /* that are yet to be given, oldest first */
+	GQueue transactions; /* that it began, and that are open */
+	GQueue answers;		 /* that are yet to be given, oldest first */
 } Coordinator;
 
 typedef struct Answer
@@ -76,7 +77,7 @@ on_ended(Ending ending, const Failure *failure, void *context)
 static bool
 declare(Link *link, Answer *answer, Failure *failure)
 {
-	Transaction *transaction = transaction_begin(link, failure);
+	Transaction *transaction = transaction_begin(link, &answer->coordinator->transactions, failure);
 
 	if (transaction == NULL)
 		return false;
@@ -140,9 +141,18 @@ attach(Link *link)
 		MAX_CONTROL_SIZE);
 }
 
+static void
+end(Link *link)
+{
+	Transaction *transaction;
+
+	while ((transaction = g_queue_peek_head(&((Coordinator *) link)->transactions)) != NULL)
+		transaction_end(transaction, link, false, NULL, NULL);
+}
+
 const LinkKind coordinator_kind = {
 	.size = sizeof(Coordinator),
 	.attach = attach,
 	.transfer = take_transfer,
-	.end = transactions_roll_back,
+	.end = end,
 };

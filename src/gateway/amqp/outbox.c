@@ -321,10 +321,6 @@ enlist_outcome(Lease *lease, Transaction *transaction, const AmqpValue *outcome,
 
 	if (!read_outcome(outcome, &settlement, failure))
 		return false;
-
-	/* A client repeats the state when it settles a delivery later than it chose the outcome. */
-	if (lease->enlistment.transaction == transaction && lease->enlisted_as == settlement.kind)
-		return true;
 	job = job_new(link_token(lease->outbox->link), NULL, NULL);
 	if (!settlement_add(job, &settlement, token_of(lease), failure))
 	{
@@ -339,6 +335,22 @@ enlist_outcome(Lease *lease, Transaction *transaction, const AmqpValue *outcome,
 	return true;
 }
 
+/*
+ * A client repeats the state when it settles a delivery later than it chose the outcome, which may
+ * be while the transaction is committing.
+ */
+static bool
+is_repeated(const Lease *lease, const TransactionId *id, const AmqpValue *outcome)
+{
+	const Transaction *transaction = lease->enlistment.transaction;
+	Settlement settlement = {0};
+	Failure ignored;
+
+	return transaction != NULL &&
+		   memcmp(transaction_id(transaction).data, id->bytes, sizeof(id->bytes)) == 0 &&
+		   read_outcome(outcome, &settlement, &ignored) && settlement.kind == lease->enlisted_as;
+}
+
 /* A failure is a plain rejection, since Java takes any transactional state for a success. */
 static void
 enlist_settlement(Lease *lease, const Disposition *disposition, const TransactionId *id,
@@ -346,10 +358,13 @@ enlist_settlement(Lease *lease, const Disposition *disposition, const Transactio
 {
 	const Connection *connection = lease->outbox->link->connection;
 	Failure failure;
-	Transaction *transaction = transaction_find(connection, id, &failure);
-	bool is_enlisted = transaction != NULL && check_range(disposition, &failure) &&
-					   enlist_outcome(lease, transaction, outcome, &failure);
+	bool is_enlisted = is_repeated(lease, id, outcome);
+	Transaction *transaction =
+		is_enlisted ? lease->enlistment.transaction : transaction_find(connection, id, &failure);
 
+	if (!is_enlisted && transaction != NULL)
+		is_enlisted = check_range(disposition, &failure) &&
+					  enlist_outcome(lease, transaction, outcome, &failure);
 	if (!is_enlisted && transaction != NULL)
 		transaction_doom(transaction, &failure);
 	if (lease->delivery->client_has_settled)

@@ -21,6 +21,8 @@ struct Transaction
 {
 	TransactionId id;
 	Link *coordinator;
+	GQueue *begun; /* its coordinator's open transactions; NULL once it is ending */
+	GList in_begun;
 	Failure *doom; /* why it cannot commit, or NULL */
 	int awaited_pieces;
 
@@ -71,7 +73,7 @@ draw_id(TransactionId *id)
 }
 
 Transaction *
-transaction_begin(Link *coordinator, Failure *failure)
+transaction_begin(Link *coordinator, GQueue *begun, Failure *failure)
 {
 	Connection *connection = coordinator->connection;
 	Transaction *transaction;
@@ -86,6 +88,8 @@ transaction_begin(Link *coordinator, Failure *failure)
 	}
 	transaction = g_new0(Transaction, 1);
 	transaction->coordinator = coordinator;
+	transaction->begun = begun;
+	queue_join(begun, &transaction->in_begun, transaction);
 	draw_id(&transaction->id);
 	g_hash_table_insert(connection->transactions, &transaction->id, transaction);
 	return transaction;
@@ -197,10 +201,12 @@ on_timeout(evutil_socket_t socket, short what, void *argument)
 	set_size(transaction, 0);
 }
 
-/* Whatever makes a transaction hold memory also starts its time. */
+/* Whatever makes a transaction hold memory also starts its time, unless it is ending. */
 static void
 start_timer(Transaction *transaction)
 {
+	if (transaction->begun == NULL)
+		return;
 	if (transaction->timer == NULL)
 		transaction->timer = evtimer_new(event_loop, on_timeout, transaction);
 	if (!evtimer_pending(transaction->timer, NULL))
@@ -228,11 +234,14 @@ check_room(const Transaction *transaction, size_t more, Failure *failure)
 
 /* A client may retry an operation that failed as busy, so a rollback is never called that. */
 static bool
-explain_doom(const Transaction *transaction, Failure *failure)
+check_not_doomed(const Transaction *transaction, Failure *failure)
 {
 	const Failure *doom = transaction->doom;
-	g_autofree char *cause = failure_describe(doom);
+	g_autofree char *cause = NULL;
 
+	if (doom == NULL)
+		return true;
+	cause = failure_describe(doom);
 	return failure_set(failure,
 					   doom->kind == FAILURE_TRANSACTION_TIMEOUT ? doom->kind : FAILURE_ROLLED_BACK,
 					   "The transaction was rolled back (%s): %s", failure_condition(doom), cause);
@@ -245,8 +254,8 @@ transaction_enlist(Transaction *transaction, Job *job, Failure *failure)
 {
 	size_t size_before;
 
-	if (transaction->doom != NULL ? !explain_doom(transaction, failure)
-								  : !check_room(transaction, job_size(job), failure))
+	g_assert(transaction->begun != NULL);
+	if (!check_not_doomed(transaction, failure) || !check_room(transaction, job_size(job), failure))
 	{
 		job_free(job);
 		transaction_doom(transaction, failure);
@@ -321,17 +330,17 @@ static void
 finish_if_done(Transaction *transaction)
 {
 	Failure failure;
+	bool has_failed;
 
 	if (transaction->unfinished_jobs > 0)
 		return;
+	has_failed = !check_not_doomed(transaction, &failure);
 	if (transaction->ending == ENDING_IN_DOUBT)
 		failure_set(&failure, FAILURE_INTERNAL,
 					"The connection to the database was lost, so it is unknown whether the "
 					"transaction has committed. Either all of it has, or none.");
-	else if (transaction->doom != NULL)
-		explain_doom(transaction, &failure);
 	if (transaction->callback != NULL)
-		transaction->callback(transaction->ending, transaction->doom ? &failure : NULL,
+		transaction->callback(transaction->ending, has_failed ? &failure : NULL,
 							  transaction->context);
 	g_free(transaction->doom);
 	g_free(transaction);
@@ -394,6 +403,7 @@ transaction_end(Transaction *transaction, Link *coordinator, bool commits, EndCa
 	Failure failure;
 
 	g_hash_table_remove(coordinator->connection->transactions, &transaction->id);
+	queue_leave(g_steal_pointer(&transaction->begun), &transaction->in_begun);
 	g_clear_pointer(&transaction->timer, event_free);
 	transaction->coordinator = coordinator;
 	transaction->callback = callback;
@@ -418,20 +428,5 @@ transaction_end(Transaction *transaction, Link *coordinator, bool commits, EndCa
 		g_assert(transaction->doom == NULL);
 		set_size(transaction, transaction->size - job_size(transaction->work));
 		link_submit(coordinator, g_steal_pointer(&transaction->work));
-	}
-}
-
-void
-transactions_roll_back(Link *coordinator)
-{
-	GHashTable *open = coordinator->connection->transactions;
-	g_autoptr(GList) all = open ? g_hash_table_get_values(open) : NULL;
-
-	for (const GList *node = all; node != NULL; node = node->next)
-	{
-		Transaction *transaction = node->data;
-
-		if (transaction->coordinator == coordinator)
-			transaction_end(transaction, coordinator, false, NULL, NULL);
 	}
 }

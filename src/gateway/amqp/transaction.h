@@ -36,8 +36,11 @@ typedef struct Enlistment
 	GList in_transaction;
 } Enlistment;
 
-/* It lasts until it is ended, or its coordinator is.  NULL if the connection has too many. */
-extern Transaction *transaction_begin(Link *coordinator, Failure *failure);
+/*
+ * It is in the coordinator's queue until it is ended, which must be no later than the coordinator
+ * is.  NULL if the connection has too many.
+ */
+extern Transaction *transaction_begin(Link *coordinator, GQueue *begun, Failure *failure);
 
 extern Bytes transaction_id(const Transaction *transaction);
 
@@ -82,8 +85,5 @@ extern void enlistment_leave(Enlistment *enlistment);
  */
 extern void transaction_end(Transaction *transaction, Link *coordinator, bool commits,
 							EndCallback callback, void *context);
-
-/* Rolls back all that this coordinator began and has not ended. */
-extern void transactions_roll_back(Link *coordinator);
 
 #endif
