@@ -5,7 +5,7 @@
  * Creating a subscription takes no lock that senders take, so some will not know of it until after
  * the commit, and their messages may become visible at any later time.  Each row of the log says
  * which subscriptions its sender knew.  The new one reads the log like a stream, and copies just
- *the rows of those who did not know it, until there can be no more.  README.md has the argument.
+ * the rows of those who did not know it, until there can be no more.  README.md has the argument.
  */
 #include "postgres.h"
 
@@ -94,11 +94,18 @@ write_position(Store *store, CatchUp *catch_up)
 	return sbmsg_position_write(store, &catch_up->row, ON_CONFLICT_SKIP);
 }
 
+/*
+ * Nobody can know of a subscription that is still being created.  Its id may be in the log all the
+ * same, if a logical subscriber has taken over and issued that of a dropped one again.
+ */
 static bool
-lacks_copy(const Entity *subscription, const LogRow *row, TimestampTz now)
+lacks_copy(const CatchUp *catch_up, const LogRow *row, TimestampTz now)
 {
-	return row->newest_subscription < subscription->id && row->retained_at != NEVER &&
-		   row->retained_at >= subscription->start_at && row->message.expires_at > now;
+	const Entity *subscription = catch_up->subscription;
+
+	return (catch_up->is_first || row->newest_subscription < subscription->id) &&
+		   row->retained_at != NEVER && row->retained_at >= subscription->start_at &&
+		   row->message.expires_at > now;
 }
 
 /*
@@ -135,7 +142,7 @@ copy_if_lacking(LogReader *reader, LogRow *row)
 	const Entity *topic = sbmsg_cache_entity_by_id(store, reader->topic);
 	Route route;
 
-	if (topic == NULL || !lacks_copy(catch_up->subscription, row, store->now))
+	if (topic == NULL || !lacks_copy(catch_up, row, store->now))
 		return LOG_PASS;
 	plan_copies(&route, store, catch_up, topic, &row->message);
 	reader->budget -= TASK_WRITE_COST * list_length(route.deliveries);

@@ -83,6 +83,16 @@ $clock->advance($_) for 10 * 24 * 60, 1, 1;
 is($node->query($positions), 0, 'and goes once no sender is open');
 $clock->advance(1);
 is($node->query('SELECT count(*) FROM sb.published_message'), 0, 'after which the log is trimmed');
+
+# Logical replication does not carry the sequences, so a subscriber that takes over may issue an id again.
+my $last_id = q{SELECT max(id) FROM sb.stored_entity};
+$node->query(q{SELECT sb.create_topic('reused', retain => '1 year'), sb.create_subscription('reused', 's'); SELECT sb.send('reused', 'old')});
+my $dropped = $node->query($last_id);
+$node->query(q{SELECT sb.drop_entity('reused/subscriptions/s')});
+$clock->advance(1) for 1 .. 3;
+$node->query(q{SELECT setval('sb.entity_id_seq', 1); SELECT sb.create_subscription('reused', 's', start_at => '-infinity')});
+is($node->query($last_id) . ' ' . $node->take_all('reused/subscriptions/s'),
+	"$dropped old", 'a subscription gets the history, though its senders knew another of that id');
 $clock->quit;
 
 $node->query('CREATE DATABASE restored');
