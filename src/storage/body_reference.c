@@ -142,7 +142,7 @@ read_references(RangeScan *scan, Window *window)
 		}
 		else if (latest->use != BODY_IN_USE)
 			latest->use = use_by_row(scan);
-		else if (key<window->last && * scan->budget> 0)
+		else if (*scan->budget > 0 && key < window->last)
 		{
 			/* Each of thousands of subscriptions may have a row with this id, and one is enough. */
 			sbmsg_range_scan_begin(scan, (KeyRange){{key + 1}, {window->last}});

@@ -3,7 +3,7 @@
  *		Reads what an entity has retained of some span of time.
  *
  * That is the finished messages of a queue or subscription, and the log of a topic.  Both are
- *indexed by time, but messages finish in any order, so their numbers and places are sorted first.
+ * indexed by time, but messages finish in any order, so their numbers and places are sorted first.
  */
 #include "postgres.h"
 
