@@ -21,6 +21,7 @@
 #include "rules/json.h"
 #include "rules/like.h"
 #include "rules/properties.h"
+#include "rules/selector.h"
 #include "rules/spelling.h"
 
 static Truth
@@ -359,6 +360,8 @@ sbmsg_evaluate_condition(Evaluation *evaluation, const Expression *condition)
 			return evaluate_in(evaluation, condition);
 		case EXPR_LIKE:
 			return evaluate_like(evaluation, condition);
+		case EXPR_SELECTOR:
+			return sbmsg_selector_evaluate(evaluation, condition);
 		default:
 			elog(ERROR, "unexpected kind of condition: %d", (int) condition->kind);
 	}

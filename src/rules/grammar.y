@@ -86,6 +86,7 @@ not:
 test:
 	  open or close						{ $$ = $2; }
 	| EXISTS '(' property ')'			{ $$ = sbmsg_make_expression(EXPR_EXISTS, list_make1($3)); }
+	| WORD_P LITERAL					{ $$ = sbmsg_make_selector(parser, &$1, &$2); }
 	| property IS opt_not NULL_P
 		{ $$ = sbmsg_make_negated($3, sbmsg_make_expression(EXPR_IS_NULL, list_make1($1))); }
 	| sum comparison sum				{ $$ = sbmsg_make_comparison($1, $2, $3); }

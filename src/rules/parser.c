@@ -6,6 +6,7 @@
 #include "postgres.h"
 
 #include "rules/parser.h"
+#include "rules/selector.h"
 
 /*
  * Prepares to parse a text, or refuses it as too long.  Errors call it "what".  The parameters may
@@ -169,6 +170,17 @@ static bool
 token_is_word(const Token *token, const char *word)
 {
 	return is_word(token->start, token->length, word);
+}
+
+/* Returns the condition JMS 'text', and refuses any other word before a literal. */
+Expression *
+sbmsg_make_selector(Parser *parser, const Token *word, const Token *text)
+{
+	if (!token_is_word(word, "jms") || text->value.kind != VALUE_STRING)
+		sbmsg_scanner_refuse(&parser->scanner, text, ERRCODE_SYNTAX_ERROR, "syntax error", NULL);
+	parser->varies = true;
+	parser->computes = true;
+	return sbmsg_selector_parse(pnstrdup(text->value.bytes, text->value.length), parser->depth);
 }
 
 /* Returns a constant with a parameter's value and type.  Refuses a parameter that has no value. */

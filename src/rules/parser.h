@@ -58,6 +58,7 @@ extern Expression *sbmsg_make_like(Parser *parser, const Token *keyword, List *o
 extern Expression *sbmsg_make_arithmetic(Parser *parser, Expression *left, char symbol,
 										 Expression *right);
 extern Expression *sbmsg_make_signed(ExpressionKind sign, Expression *value);
+extern Expression *sbmsg_make_selector(Parser *parser, const Token *word, const Token *text);
 extern Expression *sbmsg_make_constant(Value value);
 extern Expression *sbmsg_make_parameter(Parser *parser, const Token *name);
 extern Expression *sbmsg_make_property(Parser *parser, const Token *scope, const Token *name,

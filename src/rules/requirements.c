@@ -83,7 +83,7 @@ equality_is_predictable(Analysis *analysis, const Expression *expression,
 {
 	Value uuid;
 
-	if (!is_constant(constant))
+	if (!is_constant(constant) || constant->constant.kind == VALUE_UNKNOWN)
 		return false;
 	if (constant->constant.kind == VALUE_NULL)
 		return is_constant(expression) || is_property(expression);
@@ -218,6 +218,25 @@ collect_choice(List **choice, const Expression *condition)
 	}
 }
 
+/*
+ * A selector does not fail on a property of an unexpected type, so it expects nothing.  It is true
+ * only if each of its ANDed conditions is, wherever that stands.
+ */
+static void
+read_selector(Analysis *analysis, const Expression *condition)
+{
+	List *choice = NIL;
+
+	check_stack_depth();
+	if (condition->kind == EXPR_AND)
+	{
+		for (int i = 0; i < list_length(condition->operands); i++)
+			read_selector(analysis, operand(condition, i));
+	}
+	else if (is_predictable(&(Analysis){0}, condition) && collect_choice(&choice, condition))
+		analysis->choices = lappend(analysis->choices, choice);
+}
+
 /* False if it stopped at an unpredictable condition. */
 static bool
 read_conjuncts(Analysis *analysis, const Expression *condition)
@@ -232,6 +251,11 @@ read_conjuncts(Analysis *analysis, const Expression *condition)
 			if (!read_conjuncts(analysis, operand(condition, i)))
 				return false;
 		}
+		return true;
+	}
+	if (condition->kind == EXPR_SELECTOR)
+	{
+		read_selector(analysis, operand(condition, 0));
 		return true;
 	}
 

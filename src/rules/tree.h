@@ -5,6 +5,7 @@
 #ifndef SBMSG_TREE_H
 #define SBMSG_TREE_H
 
+#include "rules/jms_header.h"
 #include "rules/reference.h"
 
 /*
@@ -20,13 +21,15 @@ typedef enum ExpressionKind
 	EXPR_EXISTS,
 	EXPR_IS_NULL,
 	EXPR_COMPARE,
-	EXPR_IN,   /* the value, then the items */
-	EXPR_LIKE, /* the value, the pattern and perhaps the escape */
+	EXPR_IN,	   /* the value, then the items */
+	EXPR_LIKE,	   /* the value, the pattern and perhaps the escape */
+	EXPR_SELECTOR, /* its operand has the meaning of JMS; see selector.c */
 
 	/* Values */
 	EXPR_CONSTANT,
 	EXPR_PROPERTY,
 	EXPR_PROPERTY_NAMED,
+	EXPR_JMS_HEADER, /* only in a selector */
 	EXPR_NEWID,
 	EXPR_PLUS,
 	EXPR_MINUS,
@@ -50,6 +53,7 @@ typedef struct Expression
 			const PropertyType *declared_type; /* of a parameter, or NULL */
 		};
 		Reference property;
+		JmsHeader header;
 		int true_for; /* EXPR_COMPARE: a mask of Orderings */
 	};
 } Expression;
