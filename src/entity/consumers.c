@@ -80,6 +80,15 @@ leave_entity(const SharedKey *entity)
 	sbmsg_shared_unlock(shared);
 }
 
+/* Stops this connection being a consumer of an entity, at once.  That may have been dropped. */
+void
+sbmsg_consumer_leave(EntityId entity)
+{
+	SharedKey key = sbmsg_shared_key(entity);
+
+	leave_entity(&key);
+}
+
 /* Stops this connection being a consumer of anything, at once. */
 void
 sbmsg_consumer_leave_all(void)

@@ -13,6 +13,7 @@ extern void sbmsg_consumer_cancel_detach(EntityId entity);
 extern bool sbmsg_consumer_is_us(EntityId entity);
 extern int sbmsg_consumer_count(EntityId entity);
 extern bool sbmsg_consumer_join(EntityId entity, int min_others, int max_others);
+extern void sbmsg_consumer_leave(EntityId entity);
 extern void sbmsg_consumer_leave_all(void);
 
 #endif

@@ -14,6 +14,7 @@
 #include "entity/consumers.h"
 #include "entity/last_use.h"
 #include "entity/lifetime.h"
+#include "entity/tie.h"
 #include "errors.h"
 #include "storage/cache.h"
 #include "storage/entity.h"
@@ -76,12 +77,12 @@ sbmsg_lifetime_note_use(Store *store, const Entity *entity)
 
 /*
  * A token's holder is not the connection, which serves others too and outlives it.  So nothing may
- * be tied to the connection under a token.
+ * be tied to the connection under a token, except by a caller that will untie it; see tie.c.
  */
 static void
 refuse_token(const Entity *entity)
 {
-	if (sbmsg_caller_has_token())
+	if (sbmsg_caller_has_token() && !sbmsg_tie_is_acting_for_client())
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
 				 errmsg("cannot tie %s \"%s\" to this connection under an access token",
@@ -151,11 +152,13 @@ sbmsg_lifetime_require_ownership(Store *store, const Entity *entity)
 /*
  * Call before receiving from a subqueue.  Makes this connection a consumer of a subscription that
  * counts them, or raises an error if it cannot be one.  Reading dead letters makes nobody a
- * consumer.
+ * consumer, and nor does receiving for a client that a tie has made one.
  */
 void
 sbmsg_lifetime_become_consumer(Store *store, const Entity *entity, Subqueue subqueue)
 {
+	if (sbmsg_tie_is_acting_for_client())
+		return;
 	sbmsg_lifetime_require_ownership(store, entity);
 	if ((entity->non_durable || entity->unshared) && subqueue == SUBQUEUE_MAIN &&
 		!join_subscription(entity, false))
