@@ -3,7 +3,7 @@
 # Fetching the Azure SDKs that test/sdk pins, and building its drivers, under
 # build/sdk.  Each language uses the registry that its own tool is set up for.
 
-sdk_names=(javascript python python-async java go)
+sdk_names=(javascript python python-async java go jms)
 sdk_build=$root/build/sdk
 
 # need_sdk_tools SDK
@@ -11,7 +11,7 @@ need_sdk_tools() {
 	case $1 in
 	javascript) need_node ;;
 	python | python-async) need_python_module pip python3-pip ;;
-	java)
+	java | jms)
 		need_command javac default-jdk-headless
 		need_command mvn maven
 		;;
@@ -53,6 +53,17 @@ build_python_driver() {
 build_java_driver() {
 	install_jars "$sdk_build/java" "$root/test/sdk/java/pom.xml"
 	javac -Xlint:all,-classfile,-path -Werror -cp "$sdk_build/java/*" -d "$sdk_build/java" "$root"/test/sdk/java/*.java
+}
+
+# build_jms_program DIRECTORY SOURCES
+build_jms_program() {
+	install_jars "$1" "$2/pom.xml"
+	javac -Xlint:all,-classfile,-path -Werror -cp "$1/*" -d "$1" "$2"/*.java
+}
+
+build_jms_driver() {
+	build_jms_program "$sdk_build/jms/tests" "$root/test/jms"
+	build_jms_program "$sdk_build/jms/example" "$root/examples/jms"
 }
 
 build_go_driver() {

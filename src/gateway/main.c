@@ -9,8 +9,10 @@
 #include <sys/resource.h>
 
 #include "admin/http.h"
+#include "amqp/opening.h"
 #include "amqp/sasl.h"
 #include "amqp/serve.h"
+#include "amqp/tie.h"
 #include "db/pool.h"
 #include "db/watch.h"
 #include "http/status.h"
@@ -188,10 +190,18 @@ stop(void)
 		log_line("gave up waiting for the database; the locks that are left will lapse");
 }
 
+static void
+on_listening_anew(void)
+{
+	openings_restart();
+	ties_restart();
+	watches_restart();
+}
+
 int
 main(int argc, char **argv)
 {
-	static const PoolListener listener = {watches_notify, watches_restart};
+	static const PoolListener listener = {watches_notify, on_listening_anew};
 	const HttpRoute *const routes[] = {upgrade_route(serve_amqp), &admin_route, NULL};
 
 	if (!read_options(argc, argv))

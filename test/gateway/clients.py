@@ -328,9 +328,11 @@ class Addresses(ClientTest):
         for attach in client.sender, client.receiver:
             with self.refused("amqp:not-found", "could not be found"):
                 attach("missing")
-            for address in None, "", "a b", "x" * 5000, "nul\0within":
+            for address in "", "a b", "x" * 5000, "nul\0within":
                 with self.assertRaises(Refused):
                     attach(address)
+        with self.assertRaises(Refused):
+            client.receiver(None)
         self.assert_served(client)
 
 

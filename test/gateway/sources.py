@@ -4,7 +4,7 @@ from proton import UNDESCRIBED, Array, Data, symbol, ubyte, uint
 
 import support
 from support.client import ACCEPTED, MODIFIED, REJECTED, RELEASED, SESSION_FILTER, SOURCE, TARGET, ClientTest
-from support.frames import described
+from support.frames import described, encode
 
 NOT_IMPLEMENTED = "amqp:not-implemented"
 FIELDS = ("address durable expiry_policy timeout dynamic dynamic_node_properties distribution_mode filters"
@@ -46,7 +46,11 @@ class Sources(ClientTest):
                          [("a", "carts")])
 
     def test_browsing(self):
-        self.assert_refused('distribution mode "copy"', distribution_mode=symbol("copy"))
+        queue = self.queue_with("kept")
+        self.assertEqual(self.receiver(address=queue, distribution_mode=symbol("copy")).receive().message.body, b"kept")
+        with self.refused(NOT_IMPLEMENTED, "settled"):
+            self.receiver(False, address=queue, distribution_mode=symbol("copy"))
+        self.assertEqual(self.stored(queue, "body, state, delivery_count"), [("kept", "active", 0)])
         self.assert_refused("distribution mode", distribution_mode=symbol("unheard-of"))
 
     def test_filters(self):
@@ -71,13 +75,55 @@ class Sources(ClientTest):
             self.assert_refused("default outcome", default_outcome=outcome)
 
     def test_a_queue_taken_for_something_else(self):
-        self.assert_refused('capability "topic"', capabilities=symbol("topic"))
+        with self.refused("amqp:not-allowed", "not a topic"):
+            self.receiver(address=self.queue_with(), capabilities=symbol("topic"))
         self.assert_refused('capability "shared"', capabilities=symbols("queue", "shared"))
 
     def test_dynamic_nodes(self):
-        self.assert_refused("Dynamic", dynamic=True)
-        with self.refused(NOT_IMPLEMENTED, "Dynamic"):
-            self.client.sender(None, target=described(TARGET, [None, None, None, None, True]))
+        receiver = self.receiver(dynamic=True)
+        address = receiver.attach.source.value[0]
+        self.connect().sender(address).send(b"x")
+        self.assertEqual(receiver.receive().message.body, b"x")
+        receiver.detach()
+        self.assertEqual(self.db.rows("SELECT entity FROM sb.entities WHERE entity = %s", address), [])
+
+    def test_dynamic_nodes_that_would_outlast_their_links(self):
+        self.assert_refused("dynamic", dynamic=True, durable=uint(1))
+        self.assert_refused("dynamic", dynamic=True,
+                            dynamic_node_properties={symbol("lifetime-policy"): described(0x2C, [])})
+
+    def test_selectors_that_are_malformed(self):
+        for filters in ({symbol("a"): described(0x468C00000004, 1)}, {symbol("a"): described(0x468C00000004, "a\0")},
+                        {symbol("a"): described(0x468C00000004, "a =")},
+                        SELECTOR | {symbol("a"): described(0x468C00000004, "a")}):
+            with self.refused("com.microsoft:argument-error", "selector"):
+                self.receiver(address=self.queue_with(), distribution_mode=symbol("copy"), filters=filters)
+
+    def test_the_default_outcome_settles_what_is_left(self):
+        for outcome, count in (described(RELEASED, []), 0), (described(MODIFIED, [True]), 1):
+            queue = self.queue_with("x")
+            receiver = self.receiver(False, address=queue, default_outcome=outcome)
+            receiver.receive()
+            receiver.detach()
+            self.assertEqual(self.stored(queue, "state, delivery_count"), [("active", count)])
+
+    def test_a_link_without_a_source_only_unsubscribes(self):
+        with self.refused("amqp:not-found", "durable subscription"):
+            self.client.attach(role=True, target=described(TARGET, []))
+
+    def test_a_relay_needs_a_login_and_a_destination(self):
+        with self.refused("amqp:unauthorized-access"):
+            self.connect_anonymously().sender(None)
+        queue, relay = self.queue_with(), self.client.sender(None)
+
+        def send_to(address):
+            relay.outcome(relay.post(encode(described(0x73, [None, None, address])) + encode(described(0x75, b"x"))))
+
+        for address in None, "$cbs", f"{queue}/$management":
+            with self.refused("com.microsoft:argument-error", '"to"'):
+                send_to(address)
+        send_to(queue)
+        self.assertEqual(self.stored(queue), ["x"])
 
     def test_what_clients_ask_of_a_plain_queue(self):
         for source in ({"distribution_mode": symbol("move")}, {"filters": {}},

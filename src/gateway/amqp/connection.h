@@ -21,8 +21,9 @@ typedef struct Connection
 	Transport *transport;
 	Credentials *credentials;
 	Dialect dialect;
-	bool is_closing; /* it takes no more input, and closes when its links have ended */
-	Failure *error;	 /* why, or NULL */
+	struct Claim *claim; /* on its client id, or NULL; see opening.c */
+	bool is_closing;	 /* it takes no more input, and closes when its links have ended */
+	Failure *error;		 /* why, or NULL */
 
 	int64_t heard_at; /* these two are in monotonic milliseconds */
 	int64_t spoke_at;

@@ -11,6 +11,7 @@
 #include "amqp/identifier.h"
 #include "amqp/outbox.h"
 #include "amqp/source.h"
+#include "amqp/tie.h"
 #include "db/watch.h"
 #include "sql/outbound.h"
 #include "sql/statements.h"
@@ -19,16 +20,9 @@
 #define MAX_RECEIVE_MESSAGES 500
 #define MAX_RECEIVE_SIZE MIB
 
-/* For one connection. */
-#define MAX_RECEIVES 4
-#define MAX_UNWRITTEN MIB
-#define MAX_WITHHELD (8 * MIB)
-
 /* The JavaScript SDK closes a link whose drain is not answered in 200 ms. */
 #define DRAIN_PATIENCE_MS 100
 #define RETRY_MS 500
-
-#define SENDER_SETTLE_SETTLED 1
 
 typedef struct Consumer
 {
@@ -36,6 +30,7 @@ typedef struct Consumer
 	Outbox outbox;
 	Deleter deleter;
 	Hold *hold; /* NULL without a session */
+	Tie *tie;	/* NULL unless it subscribes to a topic, or its source is dynamic */
 	Watch *watch;
 	bool deletes; /* the mode is receive-and-delete */
 
@@ -137,8 +132,8 @@ on_received(const Job *job, const Failure *failure, void *context)
 	forget_receive(consumer);
 	if (failure == NULL)
 	{
-		consumer->may_have_messages |= may_have_left_some(consumer, job_result(job, 1));
-		hand_over(consumer, job_result(job, 1));
+		consumer->may_have_messages |= may_have_left_some(consumer, job_last_result(job));
+		hand_over(consumer, job_last_result(job));
 
 		/* The link was opened by a client that could only peek, and has since been granted more. */
 		if (consumer->watch == NULL && !consumer->link.has_ended)
@@ -156,6 +151,13 @@ on_received(const Job *job, const Failure *failure, void *context)
 		link_end(&consumer->link, failure);
 }
 
+/* Only we know which client a temporary entity or a subscription is kept for. */
+static bool
+is_tied(const Consumer *consumer)
+{
+	return consumer->tie != NULL || ties_include(consumer->link.connection, consumer->link.path);
+}
+
 static void
 start_receive(Consumer *consumer)
 {
@@ -165,6 +167,8 @@ start_receive(Consumer *consumer)
 	consumer->asked_for = (int) MIN(room_of(consumer), MAX_RECEIVE_MESSAGES);
 	job_expect_bulk(job);
 	identifier_add_query(job, link);
+	if (is_tied(consumer))
+		job_query(job, sql_act_for_client);
 	job_query(job, previews(consumer) ? sql_preview : sql_receive);
 	job_text(job, link->path);
 	job_int(job, consumer->asked_for);
@@ -194,30 +198,12 @@ wants_to_receive(const Consumer *consumer)
 		   !evtimer_pending(consumer->retry_timer, NULL);
 }
 
-static bool
-client_keeps_up(const Consumer *consumer)
-{
-	const Connection *connection = consumer->link.connection;
-
-	return connection_unwritten(connection) < MAX_UNWRITTEN &&
-		   consumer->link.endpoint->queued.length == 0 &&
-		   links_withheld(connection, &consumer_kind) < MAX_WITHHELD;
-}
-
 /* True if a receive has begun. */
 static bool
 receive_if_possible(Consumer *consumer)
 {
-	const Connection *connection = consumer->link.connection;
-
-	if (!wants_to_receive(consumer))
+	if (!wants_to_receive(consumer) || !link_may_fetch(&consumer->link))
 		return false;
-	if (connection->receives >= MAX_RECEIVES || !client_keeps_up(consumer) ||
-		!account_ask(connection->account, NEED_OUTPUT))
-	{
-		link_hold_back(&consumer->link);
-		return false;
-	}
 	start_receive(consumer);
 	return true;
 }
@@ -281,6 +267,15 @@ take_flow(Link *link, const Flow *flow)
 	consumer->may_have_messages |= flow->added > 0;
 	if (!link->endpoint->is_draining)
 		stop_draining(consumer);
+	else if (link->connection->dialect == DIALECT_JMS)
+	{
+		/*
+		 * JMS takes the answer to mean that nothing is there, and waits for it as long as it takes.
+		 * A notification may still be on its way, so we look once more.
+		 */
+		consumer->is_draining = true;
+		consumer->may_have_messages = true;
+	}
 	else if (!consumer->is_draining)
 	{
 		/*
@@ -335,6 +330,23 @@ on_opened(Link *link)
 	consumer->watch = watch_start(link->path, hold_token(consumer->hold, NULL), &handler, consumer);
 }
 
+/* A client that asked for a dynamic source learns its address from the answer. */
+static void
+answer_attach(Link *link)
+{
+	g_autoptr(GByteArray) made = g_byte_array_new();
+	AmqpValue source = endpoint_field(link->endpoint, ATTACH_SOURCE);
+	AttachAnswer answer = {.max_message_size = settings.max_message_size,
+						   .filters = source_filters(&source)};
+
+	if (amqp_field(&source, TERMINUS_DYNAMIC).bits != 0)
+	{
+		endpoint_put_terminus(made, true, bytes_of_string(link->path), (Bytes){0});
+		answer.source = bytes_of_array(made);
+	}
+	link_open(link, &answer);
+}
+
 static void
 on_probed(const Job *job, const Failure *failure, void *context)
 {
@@ -357,17 +369,34 @@ on_probed(const Job *job, const Failure *failure, void *context)
 		link_end(link, failure);
 	else if (!link->has_ended)
 	{
-		if (consumer->deletes && row_bool((Row){job_result(job, 0), 0}, 1))
+		Row probed = {job_last_result(job), 0};
+
+		if (consumer->deletes && row_bool(probed, 1))
 			consumer->deleter.kind = DELETER_OF_STREAM;
-		link_open(link, &(AttachAnswer){.max_message_size = settings.max_message_size});
+		answer_attach(link);
 
 		/*
 		 * Some SDKs open this link before they peek, so a client that may only peek gets it too. It
 		 * may not listen, and is refused when it asks for a message.
 		 */
-		if (!row_is_null((Row){job_result(job, 0), 0}, 0))
+		if (!row_is_null(probed, 0))
 			on_opened(link);
 	}
+}
+
+static void
+probe(Link *link)
+{
+	Job *job = job_new(link_token(link), on_probed, link);
+
+	/* Acting for a client lasts for the transaction, so that must be this client's alone. */
+	if (is_tied((Consumer *) link))
+		job_query(job, sql_act_for_client);
+	else
+		job_allow_sharing(job);
+	job_query(job, sql_try_receiving);
+	job_text(job, link->path);
+	link_submit(link, job);
 }
 
 static void
@@ -377,26 +406,21 @@ attach(Link *link)
 	AmqpValue source = endpoint_field(link->endpoint, ATTACH_SOURCE);
 	AmqpValue session_id;
 	bool is_for_session = source_wants_session(&source, &session_id);
-	Job *job;
 
 	outbox_init(&consumer->outbox, link, is_for_session);
 	consumer->deleter =
 		(Deleter){.link = link, .kind = is_for_session ? DELETER_OF_SESSION : DELETER_OF_MESSAGES};
-	consumer->deletes =
-		endpoint_field(link->endpoint, ATTACH_SENDER_SETTLE_MODE).bits == SENDER_SETTLE_SETTLED;
+	consumer->deletes = endpoint_sender_settle_mode(link->endpoint) == SENDER_SETTLE_SETTLED;
 	consumer->drain_timer = evtimer_new(event_loop, on_drain_overdue, consumer);
 	consumer->retry_timer = evtimer_new(event_loop, on_retry_due, consumer);
 	if (is_for_session)
-	{
 		consumer->hold = hold_start(link, &session_id, on_opened);
-		return;
-	}
-
-	job = job_new(link_token(link), on_probed, link);
-	job_query(job, sql_try_receiving);
-	job_text(job, link->path);
-	job_allow_sharing(job);
-	link_submit(link, job);
+	else if (amqp_field(&source, TERMINUS_DYNAMIC).bits != 0)
+		consumer->tie = tie_to_temporary(link, false, probe);
+	else if (source_use(&source, link->path) == SOURCE_TO_SUBSCRIBE)
+		consumer->tie = tie_to_subscription(link, probe);
+	else
+		probe(link);
 }
 
 static void
@@ -416,6 +440,8 @@ end(Link *link)
 	outbox_end(&consumer->outbox);
 	if (consumer->hold != NULL)
 		hold_end(consumer->hold);
+	if (consumer->tie != NULL)
+		tie_end(consumer->tie);
 }
 
 static void
@@ -436,6 +462,7 @@ destroy(Link *link)
 	event_free(consumer->drain_timer);
 	event_free(consumer->retry_timer);
 	g_clear_pointer(&consumer->hold, hold_free);
+	g_clear_pointer(&consumer->tie, tie_free);
 }
 
 const LinkKind consumer_kind = {

@@ -67,10 +67,19 @@ static void
 on_ended(Ending ending, const Failure *failure, void *context)
 {
 	Answer *answer = context;
+	Failure reworded;
 
 	answer->is_withheld = ending == ENDING_IN_DOUBT;
 	if (answer->is_withheld)
 		link_end(&answer->coordinator->link, failure);
+
+	/* Qpid JMS reports a commit as rolled back under every condition but the one that says so. */
+	if (failure != NULL && failure->kind == FAILURE_ROLLED_BACK &&
+		answer->coordinator->link.connection->dialect == DIALECT_JMS)
+	{
+		failure_set(&reworded, FAILURE_NOT_ALLOWED, "%s", failure->description);
+		failure = &reworded;
+	}
 	make_ready(answer, failure);
 }
 

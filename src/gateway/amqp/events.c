@@ -3,16 +3,22 @@
  *		Acting on what the client does with its links.
  */
 #include "amqp/address.h"
+#include "amqp/browser.h"
 #include "amqp/cbs.h"
 #include "amqp/consumer.h"
 #include "amqp/coordinator.h"
 #include "amqp/events.h"
 #include "amqp/management.h"
+#include "amqp/opening.h"
 #include "amqp/producer.h"
 #include "amqp/source.h"
+#include "amqp/subscription.h"
+#include "amqp/tie.h"
 #include "amqp/transaction.h"
 
 #define DESTINATION_PROPERTY "com.microsoft:transfer-destination-address"
+
+#define DELETE_ON_CLOSE 0x2b
 
 /* Enough to put a token. */
 #define MAX_LINKS_OF_STRANGER 16
@@ -43,10 +49,14 @@ events_check_counts(const Connection *connection, Failure *failure)
 }
 
 static const LinkKind *
-choose_kind(AddressKind address, bool client_sends)
+choose_kind(const AmqpValue *node, const char *path, AddressKind address, bool client_sends)
 {
+	if (address == ADDRESS_ENTITY && client_sends)
+		return &producer_kind;
+	if (node->type == AMQP_NULL)
+		return &unsubscriber_kind;
 	if (address == ADDRESS_ENTITY)
-		return client_sends ? &producer_kind : &consumer_kind;
+		return source_use(node, path) == SOURCE_TO_BROWSE ? &browser_kind : &consumer_kind;
 	if (!client_sends)
 		return &reply_kind;
 	return address == ADDRESS_CBS ? &cbs_kind : &management_kind;
@@ -70,18 +80,60 @@ read_destination(const Endpoint *endpoint, char **destination, Failure *failure)
 	return *destination != NULL;
 }
 
-/* Every link but a coordinator and those of $cbs gets its token here, and has one for good. */
+/* A dynamic node is a temporary entity, which ends with the link that made it. */
+static bool
+check_dynamic(const AmqpValue *node, Failure *failure)
+{
+	AmqpValue properties = amqp_field(node, TERMINUS_DYNAMIC_PROPERTIES);
+	AmqpValue policy = amqp_lookup(&properties, "lifetime-policy");
+
+	if (amqp_field(node, TERMINUS_DURABLE).bits == 0 &&
+		(policy.type == AMQP_NULL ||
+		 amqp_is_described_as(&policy, DELETE_ON_CLOSE, "amqp:delete-on-close:list")))
+		return true;
+	return failure_set(failure, FAILURE_NOT_IMPLEMENTED,
+					   "A dynamic node that outlasts its link is not implemented.");
+}
+
+/*
+ * Returns a new string, or NULL with a failure: the path that the link begins with.  One that will
+ * find its entity by other means than its address has the path below which that must be.
+ */
+static char *
+read_path(const Endpoint *endpoint, const AmqpValue *node, AddressKind *kind, Failure *failure)
+{
+	AmqpValue address_field = amqp_field(node, TERMINUS_ADDRESS);
+	g_autofree char *address = amqp_text(&address_field);
+
+	*kind = ADDRESS_ENTITY;
+	if (amqp_field(node, TERMINUS_DYNAMIC).bits != 0)
+		return check_dynamic(node, failure) ? g_strdup(TEMPORARY_PATH) : NULL;
+	if (!endpoint->client_sends && node->type == AMQP_NULL)
+		return g_strdup("");
+	return address_parse(address, kind, failure);
+}
+
+static bool
+is_relay(const AmqpValue *target)
+{
+	return target->type == AMQP_LIST && amqp_field(target, TERMINUS_ADDRESS).type == AMQP_NULL &&
+		   amqp_field(target, TERMINUS_DYNAMIC).bits == 0;
+}
+
+/*
+ * A coordinator, a relay and the links of $cbs need no token.  Every other link gets its token
+ * here, and has one for good.
+ */
 static bool
 start_link(Connection *connection, Endpoint *endpoint, Failure *failure)
 {
 	AmqpValue node =
 		endpoint_field(endpoint, endpoint->client_sends ? ATTACH_TARGET : ATTACH_SOURCE);
-	AmqpValue address_field = amqp_field(&node, TERMINUS_ADDRESS);
-	g_autofree char *address = amqp_text(&address_field);
 	g_autofree char *path = NULL;
 	g_autofree char *audience = NULL;
 	g_autofree char *destination = NULL;
 	const char *token = NULL;
+	const LinkKind *link_kind;
 	AddressKind kind;
 	Link *link;
 
@@ -94,10 +146,15 @@ start_link(Connection *connection, Endpoint *endpoint, Failure *failure)
 		link->kind->attach(link);
 		return true;
 	}
-	if (amqp_field(&node, TERMINUS_DYNAMIC).bits != 0)
-		return failure_set(failure, FAILURE_NOT_IMPLEMENTED,
-						   "Dynamic nodes, or temporary queues, are not implemented.");
-	path = address_parse(address, &kind, failure);
+	if (endpoint->client_sends && is_relay(&node))
+	{
+		if (peer_is_stranger(connection->peer))
+			return refuse_without_token("", failure);
+		link = link_new(connection, endpoint, &relay_kind, NULL, NULL, NULL);
+		link->kind->attach(link);
+		return true;
+	}
+	path = read_path(endpoint, &node, &kind, failure);
 	if (path == NULL || (!endpoint->client_sends && !source_check(&node, path, kind, failure)))
 		return false;
 	if (!read_destination(endpoint, &destination, failure))
@@ -107,8 +164,9 @@ start_link(Connection *connection, Endpoint *endpoint, Failure *failure)
 		(token = credentials_find(connection->credentials, audience)) == NULL)
 		return refuse_without_token(audience, failure);
 
-	link = link_new(connection, endpoint, choose_kind(kind, endpoint->client_sends),
-					g_steal_pointer(&path), g_steal_pointer(&audience), token);
+	link_kind = choose_kind(&node, path, kind, endpoint->client_sends);
+	link = link_new(connection, endpoint, link_kind, g_steal_pointer(&path),
+					g_steal_pointer(&audience), token);
 	link->destination = g_steal_pointer(&destination);
 	link->kind->attach(link);
 	return true;
@@ -183,5 +241,11 @@ on_left(Endpoint *endpoint)
 	link_wake(endpoint->owner);
 }
 
+static void
+on_opened(void *connection, const Frame *open)
+{
+	opening_begin(connection, open);
+}
+
 const TransportHandler link_events = {on_attached,	 on_flowed, on_transferred, on_disposed,
-									  on_progressed, on_left,	on_dropped};
+									  on_progressed, on_left,	on_dropped,		on_opened};

@@ -4,6 +4,11 @@
  */
 #include "amqp/link.h"
 
+/* For one connection. */
+#define MAX_RECEIVES 4
+#define MAX_UNWRITTEN MIB
+#define MAX_WITHHELD (8 * MIB)
+
 Link *
 link_new(Connection *connection, Endpoint *endpoint, const LinkKind *kind, char *path,
 		 char *audience, const char *token)
@@ -206,9 +211,35 @@ on_job_freed(void *link, size_t size)
 }
 
 void
-link_submit(Link *link, Job *job)
+link_submit_to(Link *link, Strand *strand, Job *job)
 {
 	link_begin_work(link, job_size(job));
 	job_set_epilogue(job, on_job_freed, link);
-	strand_submit(link->strand, job);
+	strand_submit(strand, job);
+}
+
+void
+link_submit(Link *link, Job *job)
+{
+	link_submit_to(link, link->strand, job);
+}
+
+static bool
+client_keeps_up(const Link *link)
+{
+	return connection_unwritten(link->connection) < MAX_UNWRITTEN &&
+		   link->endpoint->queued.length == 0 &&
+		   links_withheld(link->connection, link->kind) < MAX_WITHHELD;
+}
+
+bool
+link_may_fetch(Link *link)
+{
+	const Connection *connection = link->connection;
+
+	if (connection->receives < MAX_RECEIVES && client_keeps_up(link) &&
+		account_ask(connection->account, NEED_OUTPUT))
+		return true;
+	link_hold_back(link);
+	return false;
 }

@@ -98,4 +98,13 @@ extern void link_begin_work(Link *link, size_t size);
 extern void link_end_work(Link *link, size_t size);
 extern void link_submit(Link *link, Job *job);
 
+/* The same, but in another line than the link's own. */
+extern void link_submit_to(Link *link, Strand *strand, Job *job);
+
+/*
+ * Whether the link may ask the database for messages now.  If the client is behind with reading, or
+ * memory is short, the link is held back instead.
+ */
+extern bool link_may_fetch(Link *link);
+
 #endif

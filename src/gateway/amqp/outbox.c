@@ -6,6 +6,7 @@
  * and any gateway could settle it.
  */
 #include "amqp/outbox.h"
+#include "amqp/source.h"
 #include "amqp/transaction.h"
 #include "db/array.h"
 #include "sql/outbound.h"
@@ -23,6 +24,11 @@
  */
 #define GATHERING_MS 10
 #define MAX_GATHERED 200
+
+/* A lock is renewed this often within its duration.  The bounds allow for clocks that disagree. */
+#define RENEWALS_PER_LOCK 4
+#define MIN_RENEWAL_MS 100
+#define MAX_RENEWAL_MS 15000
 
 #define MODIFIED_UNDELIVERABLE 1
 #define MODIFIED_ANNOTATIONS 2
@@ -43,6 +49,7 @@ typedef struct Lease
 	uint8_t lock_token[UUID_SIZE];
 	bool is_settling;	   /* then its job frees it */
 	DeliveryState outcome; /* that the client asked for */
+	bool needs_renewal;	   /* the renewal timer has seen it before */
 	GList in_leases;	   /* until it is settling */
 
 	/*
@@ -116,6 +123,12 @@ send_under_lock(Outbox *outbox, Bytes lock_token, GByteArray *message)
 	lease->delivery = delivery_send(link->endpoint, tag, message, lease);
 }
 
+static bool
+is_for_jms(const Outbox *outbox)
+{
+	return outbox->link->connection->dialect == DIALECT_JMS;
+}
+
 void
 outbox_deliver(Outbox *outbox, Row row)
 {
@@ -123,6 +136,15 @@ outbox_deliver(Outbox *outbox, Row row)
 
 	outbound_encode(message, row, OUTBOUND_RECEIVED, outbox->link->connection->dialect);
 	send_under_lock(outbox, row_bytes(row, OUTBOUND_LOCK_TOKEN), message);
+
+	/* JMS knows of no locks: a message is its consumer's until that settles it or goes. */
+	if (is_for_jms(outbox) && !evtimer_pending(outbox->renewal_timer, NULL))
+	{
+		int64_t left = row_time(row, OUTBOUND_LOCKED_UNTIL) - g_get_real_time() / 1000;
+
+		outbox->renewal_period = CLAMP(left / RENEWALS_PER_LOCK, MIN_RENEWAL_MS, MAX_RENEWAL_MS);
+		timer_set(outbox->renewal_timer, outbox->renewal_period);
+	}
 }
 
 static Bytes
@@ -232,8 +254,12 @@ check_range(const Disposition *disposition, Failure *failure)
 	return true;
 }
 
+/*
+ * JMS has no deferred messages.  To it "undeliverable here" means that a message has expired in its
+ * buffer, or has come too often.  Once it is abandoned, the entity's own settings deal with both.
+ */
 static bool
-read_outcome(const AmqpValue *state, Settlement *settlement, Failure *failure)
+read_outcome(const Outbox *outbox, const AmqpValue *state, Settlement *settlement, Failure *failure)
 {
 	if (amqp_is_described_as(state, DELIVERY_ACCEPTED, "amqp:accepted:list"))
 		settlement->kind = SETTLE_COMPLETE;
@@ -241,8 +267,9 @@ read_outcome(const AmqpValue *state, Settlement *settlement, Failure *failure)
 		settlement->kind = SETTLE_RELEASE;
 	else if (amqp_is_described_as(state, DELIVERY_MODIFIED, "amqp:modified:list"))
 	{
-		settlement->kind =
-			amqp_field(state, MODIFIED_UNDELIVERABLE).bits ? SETTLE_DEFER : SETTLE_ABANDON;
+		settlement->kind = amqp_field(state, MODIFIED_UNDELIVERABLE).bits && !is_for_jms(outbox)
+							   ? SETTLE_DEFER
+							   : SETTLE_ABANDON;
 		settlement->changes = amqp_field(state, MODIFIED_ANNOTATIONS);
 	}
 	else if (amqp_is_described_as(state, DELIVERY_REJECTED, "amqp:rejected:list"))
@@ -266,7 +293,7 @@ submit_settlement(Lease *lease, const Disposition *disposition)
 	Failure failure;
 
 	if (check_range(disposition, &failure) &&
-		read_outcome(&disposition->state, &settlement, &failure) &&
+		read_outcome(lease->outbox, &disposition->state, &settlement, &failure) &&
 		settlement_add(job, &settlement, token_of(lease), &failure))
 	{
 		lease->outcome = outcomes[settlement.kind];
@@ -319,7 +346,7 @@ enlist_outcome(Lease *lease, Transaction *transaction, const AmqpValue *outcome,
 	Settlement settlement = {0};
 	Job *job;
 
-	if (!read_outcome(outcome, &settlement, failure))
+	if (!read_outcome(lease->outbox, outcome, &settlement, failure))
 		return false;
 	job = job_new(link_token(lease->outbox->link), NULL, NULL);
 	if (!settlement_add(job, &settlement, token_of(lease), failure))
@@ -453,9 +480,86 @@ visit_leases(const Outbox *outbox, void (*visit)(Lease *lease))
 }
 
 /*
- * What the client may have keeps its lock, since it can still settle that by
- * other means.  A session's messages go back uncounted when it is closed; after
- * a crash they must count, or one that kills its consumer would do so for ever.
+ * Acts on the locks of the leases that "collect" adds, in one job.  Returns false if there are
+ * none.
+ */
+static bool
+submit_for_leases(Outbox *outbox, void (*collect)(Lease *lease), const char *action,
+				  JobCallback callback)
+{
+	g_autoptr(GByteArray) tokens = array_new(ELEMENT_UUID);
+	Job *job;
+
+	outbox->collected = tokens;
+	visit_leases(outbox, collect);
+	outbox->collected = NULL;
+	if (array_length(tokens) == 0)
+		return false;
+	job = job_new(link_token(outbox->link), callback, outbox);
+	job_query(job, sql_on_live_locks);
+	job_text(job, action);
+	job_array(job, g_steal_pointer(&tokens));
+	link_submit(outbox->link, job);
+	return true;
+}
+
+/* Most are settled within one period, and those cost nothing. */
+static void
+collect_to_renew(Lease *lease)
+{
+	if (lease->needs_renewal && !lease->is_settling)
+		array_add(lease->outbox->collected, token_of(lease));
+	lease->needs_renewal = true;
+}
+
+static void
+on_renewed(const Job *job, const Failure *failure, void *outbox)
+{
+	((Outbox *) outbox)->is_renewing = false;
+}
+
+static void
+on_renewal_due(evutil_socket_t socket, short what, void *argument)
+{
+	Outbox *outbox = argument;
+	const Endpoint *endpoint = outbox->link->endpoint;
+
+	if (!outbox->is_renewing)
+		outbox->is_renewing = submit_for_leases(outbox, collect_to_renew, "renew", on_renewed);
+	if (endpoint->unsettled.length > 0 || endpoint->queued.length > 0)
+		timer_set(outbox->renewal_timer, outbox->renewal_period);
+}
+
+static void
+collect_left_unsettled(Lease *lease)
+{
+	if (!lease->is_settling && lease->enlistment.transaction == NULL && has_left_us(lease))
+		array_add(lease->outbox->collected, token_of(lease));
+}
+
+/*
+ * JMS asks for an outcome that counts, which is right after a crash.  But when it closes, it has
+ * settled all that the application saw, and the rest was only prefetched.
+ */
+static void
+apply_default_outcome(Outbox *outbox)
+{
+	const Endpoint *endpoint = outbox->link->endpoint;
+	AmqpValue source = endpoint_field(endpoint, ATTACH_SOURCE);
+	bool is_orderly = endpoint->client_has_left || endpoint->session->transport->client_has_closed;
+	SettlementKind kind;
+
+	if (outbox->is_for_session || !source_default_outcome(&source, &kind))
+		return;
+	submit_for_leases(
+		outbox, collect_left_unsettled,
+		kind == SETTLE_RELEASE || (is_for_jms(outbox) && is_orderly) ? "release" : "abandon", NULL);
+}
+
+/*
+ * Without a default outcome, what the client may have keeps its lock, since it can still settle
+ * that by other means.  A session's messages go back uncounted when it is closed; after a crash
+ * they must count, or one that kills its consumer would do so for ever.
  */
 static void
 give_back_at_end(Lease *lease)
@@ -473,7 +577,9 @@ give_back_at_end(Lease *lease)
 void
 outbox_end(Outbox *outbox)
 {
+	event_del(outbox->renewal_timer);
 	submit_completions(outbox);
+	apply_default_outcome(outbox);
 	visit_leases(outbox, give_back_at_end);
 }
 
@@ -496,6 +602,7 @@ outbox_init(Outbox *outbox, Link *link, bool is_for_session)
 {
 	*outbox = (Outbox){.link = link, .is_for_session = is_for_session};
 	outbox->gathering_timer = evtimer_new(event_loop, on_gathered, outbox);
+	outbox->renewal_timer = evtimer_new(event_loop, on_renewal_due, outbox);
 }
 
 void
@@ -503,4 +610,5 @@ outbox_destroy(Outbox *outbox)
 {
 	g_assert(outbox->completions == NULL);
 	event_free(outbox->gathering_timer);
+	event_free(outbox->renewal_timer);
 }

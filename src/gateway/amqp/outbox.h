@@ -16,6 +16,13 @@ typedef struct Outbox
 	GPtrArray *completions; /* gathered from the client, and not yet submitted */
 	bool completions_are_due;
 	struct event *gathering_timer;
+
+	/* For a client that cannot renew its locks. */
+	struct event *renewal_timer;
+	int64_t renewal_period; /* in milliseconds */
+	bool is_renewing;
+
+	GByteArray *collected; /* lock tokens, while the leases are being visited */
 } Outbox;
 
 extern void outbox_init(Outbox *outbox, Link *link, bool is_for_session);

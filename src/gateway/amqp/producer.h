@@ -9,4 +9,7 @@
 
 extern const LinkKind producer_kind;
 
+/* One without an address, on which each message names its own destination. */
+extern const LinkKind relay_kind;
+
 #endif

@@ -4,6 +4,7 @@
  */
 #include "amqp/cbs.h"
 #include "amqp/events.h"
+#include "amqp/opening.h"
 #include "amqp/request.h"
 #include "amqp/serve.h"
 
@@ -55,7 +56,8 @@ is_overloaded(const Connection *connection)
 
 	return connection->work_size >= MAX_WORK_SIZE || connection->requests >= MAX_REQUESTS ||
 		   unread_by_client(connection) >= unwritten_limit ||
-		   evtimer_pending(connection->rest, NULL) || account_awaits_input(connection->account);
+		   evtimer_pending(connection->rest, NULL) || account_awaits_input(connection->account) ||
+		   (connection->transport->client_has_opened && !connection->transport->is_open);
 }
 
 /*
@@ -137,6 +139,7 @@ part(Connection *connection)
 		link->client_has_crashed = has_crashed;
 		link_sever(link);
 	}
+	opening_end(connection);
 	g_clear_pointer(&connection->transport, transport_free);
 	event_del(connection->heartbeat);
 	connection->peer = NULL;
@@ -193,7 +196,7 @@ keep_alive(Connection *connection, int64_t now)
 
 	if (transport->output_total != connection->output_noted || connection_unwritten(connection) > 0)
 		connection->spoke_at = now;
-	if (transport->client_idle_timeout > 0)
+	if (transport->client_idle_timeout > 0 && transport->is_open)
 	{
 		if (now >= connection->spoke_at + interval)
 		{

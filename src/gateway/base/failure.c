@@ -29,6 +29,7 @@ static const struct
 	[FAILURE_UNKNOWN_TRANSACTION] = {"amqp:transaction:unknown-id", 400},
 	[FAILURE_ROLLED_BACK] = {"amqp:transaction:rollback", 400},
 	[FAILURE_TRANSACTION_TIMEOUT] = {"amqp:transaction:timeout", 400},
+	[FAILURE_CLIENT_ID_TAKEN] = {"amqp:invalid-field", 409},
 	[FAILURE_BUSY] = {"com.microsoft:server-busy", 503},
 	[FAILURE_INTERNAL] = {"amqp:internal-error", 500},
 };

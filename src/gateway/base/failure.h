@@ -29,6 +29,7 @@ typedef enum FailureKind
 	FAILURE_UNKNOWN_TRANSACTION,
 	FAILURE_ROLLED_BACK,
 	FAILURE_TRANSACTION_TIMEOUT,
+	FAILURE_CLIENT_ID_TAKEN,
 	FAILURE_BUSY, /* the database is away or overloaded: worth trying again */
 	FAILURE_INTERNAL,
 } FailureKind;

@@ -140,6 +140,28 @@ bounded_time(const AmqpValue *value)
 	return CLAMP((int64_t) value->bits, EARLIEST_TIME, LATEST_TIME);
 }
 
+/* The JavaScript SDK turns the times in a raw message that it receives into numbers. */
+static bool
+is_time(const AmqpValue *value)
+{
+	int64_t integer;
+
+	return value->type == AMQP_TIMESTAMP || amqp_integer(value, &integer);
+}
+
+/* JMS counts a ttl from the send, and we count it from the end of a delivery delay. */
+static int64_t
+ttl_after_delay(int64_t ttl, const Envelope *envelope)
+{
+	const AmqpValue *expiry = &envelope->fields[FIELD_ABSOLUTE_EXPIRY_TIME];
+	AmqpValue delivery =
+		amqp_lookup(&envelope->sections.message_annotations, ANNOTATION_DELIVERY_TIME);
+
+	if (expiry->type == AMQP_NULL || !is_time(&delivery))
+		return ttl;
+	return CLAMP(bounded_time(expiry) - bounded_time(&delivery), 1, ttl);
+}
+
 /*
  * The header holds at most 49 days.  The SDKs give more as the span from creation
  * to expiry.  Without a longer span, or with one that runs to the last year, the
@@ -162,6 +184,7 @@ set_ttl(Arguments *arguments, const Envelope *envelope)
 	}
 	if (ttl == 0)
 		return;
+	ttl = ttl_after_delay(ttl, envelope);
 	arguments->ttl[0] = GINT64_TO_BE(ttl * 1000);
 	arguments->values[ARG_TTL] = (Bytes){(const uint8_t *) arguments->ttl, sizeof(arguments->ttl)};
 }
@@ -171,7 +194,7 @@ set_annotated(Arguments *arguments, const AmqpValue *annotations, Failure *failu
 {
 	AmqpValue key = amqp_lookup(annotations, ANNOTATION_PARTITION_KEY);
 	AmqpValue time = amqp_lookup(annotations, ANNOTATION_SCHEDULED_TIME);
-	int64_t integer;
+	AmqpValue delivery = amqp_lookup(annotations, ANNOTATION_DELIVERY_TIME);
 
 	/* The Python SDK reads every string of a message as bytes, and sends it on as a binary. */
 	if (key.type == AMQP_BINARY && is_sql_text(key.content))
@@ -182,8 +205,14 @@ set_annotated(Arguments *arguments, const AmqpValue *annotations, Failure *failu
 						   ANNOTATION_PARTITION_KEY);
 	arguments->values[ARG_PARTITION_KEY] = field_spell(&key, &arguments->made[ARG_PARTITION_KEY]);
 
-	/* The JavaScript SDK turns the times in a raw message that it receives into numbers. */
-	if (time.type == AMQP_TIMESTAMP || amqp_integer(&time, &integer))
+	/* A message that was received and is sent on may have both times, one of them stale. */
+	if (delivery.type != AMQP_NULL && !is_time(&delivery))
+		return failure_set(failure, FAILURE_BAD_ARGUMENT, "The annotation %s must be a timestamp.",
+						   ANNOTATION_DELIVERY_TIME);
+	if (is_time(&delivery) && (time.type == AMQP_NULL ||
+							   (is_time(&time) && bounded_time(&delivery) > bounded_time(&time))))
+		time = delivery;
+	if (is_time(&time))
 	{
 		arguments->scheduled_at =
 			GINT64_TO_BE((bounded_time(&time) - POSTGRES_EPOCH_MILLISECONDS) * 1000);

@@ -33,6 +33,8 @@ enum
 	COLUMN_PARTITION_KEY = COLUMN_FIRST_FIELD + NUM_TEXT_FIELDS,
 };
 
+G_STATIC_ASSERT(COLUMN_LOCKED_UNTIL == OUTBOUND_LOCKED_UNTIL);
+
 typedef enum MessageState
 {
 	STATE_ACTIVE,
@@ -206,11 +208,18 @@ put_message_annotations(GByteArray *out, const Envelope *envelope, Row row, Outb
  * Given both an expiry and a creation time, the SDKs take their difference for
  * the ttl.  So the sender's creation time goes out without an expiry, which
  * they then work out from the header, unless the ttl is too long for that.
+ * JMS would count the header's from when the message reaches it, so it gets both.
  */
 static void
-put_expiry_and_creation(GByteArray *out, const AmqpValue *creation, Lifetime lifetime)
+put_expiry_and_creation(GByteArray *out, const AmqpValue *creation, Lifetime lifetime,
+						Dialect dialect)
 {
-	if (lifetime.ttl == 0 || (creation->type != AMQP_NULL && lifetime.ttl <= UINT32_MAX))
+	if (dialect == DIALECT_JMS && lifetime.ttl != 0 && creation->type != AMQP_NULL)
+	{
+		amqp_put_integer(out, AMQP_TIMESTAMP, lifetime.start + lifetime.ttl);
+		amqp_put_value(out, creation);
+	}
+	else if (lifetime.ttl == 0 || (creation->type != AMQP_NULL && lifetime.ttl <= UINT32_MAX))
 	{
 		amqp_put_null(out);
 		amqp_put_value(out, creation);
@@ -243,7 +252,7 @@ put_fields(GByteArray *out, const Envelope *envelope, Row row, Lifetime lifetime
 			amqp_put_bytes(out, AMQP_SYMBOL,
 						   amqp_is_text(encoding) ? encoding->content : (Bytes){0});
 		else if (field == FIELD_ABSOLUTE_EXPIRY_TIME)
-			put_expiry_and_creation(out, &kept[FIELD_CREATION_TIME], lifetime);
+			put_expiry_and_creation(out, &kept[FIELD_CREATION_TIME], lifetime, dialect);
 		else if (field != FIELD_CREATION_TIME)
 			field_put(out, field, texts[field], &kept[field]);
 	}

@@ -18,6 +18,7 @@
 	"reply_to_session_id, partition_key"
 #define OUTBOUND_LOCK_TOKEN 0
 #define OUTBOUND_SEQUENCE_NUMBER 1
+#define OUTBOUND_LOCKED_UNTIL 7
 
 typedef enum OutboundKind
 {

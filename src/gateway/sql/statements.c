@@ -53,6 +53,35 @@ const char sql_peek[] =
 	"WITH page AS (SELECT * FROM sb.peek($1, $2, $3, $4, max_bytes => $5))"
 	" SELECT " OUTBOUND_COLUMNS_WITH(PEEKED_STATE) WARN_IF_LARGE(MESSAGE_SIZE) " FROM page";
 
+const char sql_try_browsing[] =
+	"SELECT sb._selects(coalesce($2, '')), (SELECT count(*) FROM sb.peek($1, 1))";
+
+/* The page's last row tells how far the peek has come, even if it is not to be shown. */
+const char sql_browse[] =
+	"WITH page AS (SELECT *, state IN ('active', 'locked') AND ($5::text IS NULL OR sb._selects($5,"
+	"   properties, property_types, envelope, message_id, correlation_id, subject, session_id)) AS is_shown"
+	"  FROM sb.peek($1, $2, $3, max_bytes => $4))"
+	" SELECT " OUTBOUND_COLUMNS ", is_shown" WARN_IF_LARGE(
+		MESSAGE_SIZE) " FROM page"
+					  " WHERE is_shown OR sequence_number = (SELECT max(sequence_number) FROM page)"
+					  " ORDER BY sequence_number LIMIT $6";
+
+const char sql_act_for_client[] = "SELECT sb._act_for_client()";
+
+const char sql_create_temporary[] =
+	"SELECT sb._tie($1, CASE WHEN $2 THEN sb.create_topic(temporary => true)"
+	"                        ELSE sb.create_queue(temporary => true) END)";
+
+const char sql_subscribe[] = "SELECT sb._subscribe($1, $2, $3, $4, $5, $6, $7, $8)";
+
+const char sql_untie[] = "SELECT sb._untie($1)";
+
+const char sql_find_subscription[] = "SELECT entity FROM sb._lock_subscriptions($1)";
+
+const char sql_unsubscribe[] = "SELECT sb._drop_unused(entity) FROM sb._lock_subscriptions($1)";
+
+const char sql_on_live_locks[] = "SELECT sb._on_live_locks($1, $2)";
+
 /* The running total stops the weighing once it is past the limit. */
 const char sql_receive_deferred[] =
 	"WITH weighed (is_too_large) AS MATERIALIZED (SELECT CASE WHEN cardinality($3::bigint[]) = 1 THEN false"

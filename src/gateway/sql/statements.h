@@ -41,6 +41,37 @@ extern const char sql_confirm_preview[];
  */
 extern const char sql_peek[];
 
+/* Given an entity and a selector or null.  It fails as browsing would. */
+extern const char sql_try_browsing[];
+
+/*
+ * Given an entity, how many to look at, a first sequence number, a size, a selector or null, and
+ * how many to give.  Gives OUTBOUND_COLUMNS and "is_shown", and no row only at the end.
+ */
+extern const char sql_browse[];
+
+/* Lets the rest of the transaction make, or receive from, what a tie holds.  See amqp/tie.c. */
+extern const char sql_act_for_client[];
+
+/* Given a tie's number, and whether to make a topic.  Gives the path. */
+extern const char sql_create_temporary[];
+
+/*
+ * Given a tie's number, a topic, a stem, a variant, a selector, whether it is durable and shared,
+ * and metadata.  Gives the path.
+ */
+extern const char sql_subscribe[];
+
+/* Given a tie's number. */
+extern const char sql_untie[];
+
+/* Given the stem of a subscription's name.  The first gives the path, if there is one. */
+extern const char sql_find_subscription[];
+extern const char sql_unsubscribe[];
+
+/* Given "renew", "release" or "abandon", and lock tokens.  Those that are lost are passed over. */
+extern const char sql_on_live_locks[];
+
 /*
  * Given an entity, a size, sequence numbers and a session token.  Gives OUTBOUND_COLUMNS and
  * "is_too_large", which says that several messages are over that size together.  If that is so, or

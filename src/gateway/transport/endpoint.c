@@ -17,8 +17,6 @@
 #define TARGET_DESCRIPTOR 0x29
 #define TARGET_FIELDS 7
 
-#define SENDER_SETTLE_MIXED 2
-
 Endpoint *
 endpoint_new(Session *session, uint32_t preferred_handle)
 {
@@ -75,6 +73,14 @@ endpoint_field(const Endpoint *endpoint, int field)
 	return amqp_field(&endpoint->attach, field);
 }
 
+SenderSettleMode
+endpoint_sender_settle_mode(const Endpoint *endpoint)
+{
+	AmqpValue mode = endpoint_field(endpoint, ATTACH_SENDER_SETTLE_MODE);
+
+	return mode.type == AMQP_NULL ? SENDER_SETTLE_MIXED : (SenderSettleMode) mode.bits;
+}
+
 static void
 put_encoded(GByteArray *out, Bytes value)
 {
@@ -122,17 +128,17 @@ send_attach(Endpoint *endpoint, const AttachAnswer *answer)
 {
 	Session *session = endpoint->session;
 	GByteArray *out = output_begin(session->transport, session->channel, PERFORMATIVE_ATTACH);
-	AmqpValue sender_mode = endpoint_field(endpoint, ATTACH_SENDER_SETTLE_MODE);
 
 	amqp_put_bytes(out, AMQP_STRING, endpoint_field(endpoint, ATTACH_NAME).content);
 	amqp_put_integer(out, AMQP_UINT, endpoint->handle);
 	amqp_put_integer(out, AMQP_BOOLEAN, endpoint->client_sends);
-	amqp_put_integer(out, AMQP_UBYTE,
-					 sender_mode.type == AMQP_NULL ? SENDER_SETTLE_MIXED
-												   : (int64_t) sender_mode.bits);
+	amqp_put_integer(out, AMQP_UBYTE, endpoint_sender_settle_mode(endpoint));
 	amqp_put_integer(out, AMQP_UBYTE,
 					 (int64_t) endpoint_field(endpoint, ATTACH_RECEIVER_SETTLE_MODE).bits);
-	echo_terminus(out, endpoint, ATTACH_SOURCE, answer);
+	if (answer != NULL && answer->source.data != NULL)
+		amqp_put_raw(out, answer->source);
+	else
+		echo_terminus(out, endpoint, ATTACH_SOURCE, answer);
 	if (answer != NULL && answer->target.data != NULL)
 		amqp_put_raw(out, answer->target);
 	else

@@ -12,8 +12,19 @@
 enum
 {
 	TERMINUS_ADDRESS = 0,
+	TERMINUS_DURABLE = 1,
 	TERMINUS_DYNAMIC = 4,
+	TERMINUS_DYNAMIC_PROPERTIES = 5,
 };
+
+#define TARGET_CAPABILITIES 6
+
+typedef enum SenderSettleMode
+{
+	SENDER_SETTLE_UNSETTLED,
+	SENDER_SETTLE_SETTLED,
+	SENDER_SETTLE_MIXED,
+} SenderSettleMode;
 
 /* What the answer to an attach says, besides the client's own addresses and modes. */
 typedef struct AttachAnswer
@@ -22,10 +33,12 @@ typedef struct AttachAnswer
 	Bytes filters;	  /* of the source: an encoded map, or absent */
 	Bytes properties; /* likewise, of the link */
 	Bytes target;	  /* encoded; if absent, one with the address that the client gave */
+	Bytes source;	  /* likewise */
 } AttachAnswer;
 
 /* A field of the client's attach. */
 extern AmqpValue endpoint_field(const Endpoint *endpoint, int field);
+extern SenderSettleMode endpoint_sender_settle_mode(const Endpoint *endpoint);
 
 /* Answers the attach, and so accepts the link. */
 extern void endpoint_attach(Endpoint *endpoint, const AttachAnswer *answer);

@@ -197,6 +197,23 @@ frame_finish(GByteArray *out, size_t payload_size)
 	memcpy(out->data, &size, sizeof(size));
 }
 
+/* JMS knows a client id that is taken by the name of the field. */
+static void
+put_error_info(GByteArray *out, const Failure *failure)
+{
+	size_t map;
+
+	if (failure->kind != FAILURE_CLIENT_ID_TAKEN)
+	{
+		amqp_put_null(out);
+		return;
+	}
+	map = amqp_open(out, AMQP_MAP);
+	amqp_put_symbol(out, "invalid-field");
+	amqp_put_symbol(out, "container-id");
+	amqp_close(out, map);
+}
+
 void
 frame_put_error(GByteArray *out, const Failure *failure, size_t max_description)
 {
@@ -217,6 +234,6 @@ frame_put_error(GByteArray *out, const Failure *failure, size_t max_description)
 	list = amqp_open(out, AMQP_LIST);
 	amqp_put_symbol(out, failure_condition(failure));
 	amqp_put_bytes(out, AMQP_STRING, (Bytes){(const uint8_t *) description, end - description});
-	amqp_put_null(out);
+	put_error_info(out, failure);
 	amqp_close(out, list);
 }

@@ -41,8 +41,8 @@ transport_free(Transport *transport)
 	g_free(transport);
 }
 
-static void
-send_open(Transport *transport)
+static GByteArray *
+begin_open(Transport *transport)
 {
 	GByteArray *out = output_begin(transport, 0, PERFORMATIVE_OPEN);
 
@@ -51,8 +51,38 @@ send_open(Transport *transport)
 	amqp_put_integer(out, AMQP_UINT, MAX_FRAME_SIZE);
 	amqp_put_integer(out, AMQP_USHORT, MAX_CHANNEL);
 	amqp_put_integer(out, AMQP_UINT, transport->idle_timeout);
-	output_finish(transport, (Bytes){0});
 	transport->is_open = true;
+	return out;
+}
+
+void
+transport_open(Transport *transport, Bytes capabilities)
+{
+	GByteArray *out = begin_open(transport);
+
+	if (capabilities.size > 0)
+	{
+		amqp_put_null(out); /* outgoing-locales */
+		amqp_put_null(out); /* incoming-locales */
+		amqp_put_raw(out, capabilities);
+	}
+	output_finish(transport, (Bytes){0});
+}
+
+/* A close must follow an open.  This one tells the client to wait for the close and its error. */
+static void
+open_to_refuse(Transport *transport)
+{
+	GByteArray *out = begin_open(transport);
+	size_t properties;
+
+	for (int field = OPEN_IDLE_TIMEOUT + 1; field < OPEN_PROPERTIES; field++)
+		amqp_put_null(out);
+	properties = amqp_open(out, AMQP_MAP);
+	amqp_put_symbol(out, "amqp:connection-establishment-failed");
+	amqp_put_integer(out, AMQP_BOOLEAN, true);
+	amqp_close(out, properties);
+	output_finish(transport, (Bytes){0});
 }
 
 static bool
@@ -69,7 +99,11 @@ take_open(Transport *transport, const Frame *frame, Failure *failure)
 	transport->client_idle_timeout = frame_number(frame, OPEN_IDLE_TIMEOUT);
 	transport->product = amqp_text(&product);
 	transport->container_id = amqp_text(&frame->fields[OPEN_CONTAINER_ID]);
-	send_open(transport);
+	transport->client_has_opened = true;
+	if (transport->handler->opened != NULL)
+		transport->handler->opened(transport->owner, frame);
+	else
+		transport_open(transport, (Bytes){0});
 	return true;
 }
 
@@ -143,7 +177,7 @@ void
 transport_close(Transport *transport, const Failure *failure)
 {
 	if (!transport->is_open)
-		send_open(transport);
+		open_to_refuse(transport);
 	output_begin(transport, 0, PERFORMATIVE_CLOSE);
 	output_put_error(transport, failure);
 	output_finish(transport, (Bytes){0});

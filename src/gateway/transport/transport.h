@@ -119,6 +119,12 @@ typedef struct TransportHandler
 	 * crosses our detach.  May be NULL.
 	 */
 	void (*dropped)(void *transport_owner, const AmqpValue *state);
+
+	/*
+	 * The client has opened.  Must lead, now or later, to transport_open() or transport_close(),
+	 * and no frame may be taken meanwhile.  If this is NULL, the open is answered at once.
+	 */
+	void (*opened)(void *transport_owner, const Frame *open);
 } TransportHandler;
 
 struct Endpoint
@@ -202,7 +208,8 @@ struct Transport
 	GByteArray *frame;	   /* the one that is being written */
 	SettledRange settled;
 
-	bool is_open;
+	bool client_has_opened;
+	bool is_open; /* we have answered that */
 	bool client_has_closed;
 	uint32_t idle_timeout;		  /* that we ask for, in milliseconds */
 	uint32_t client_idle_timeout; /* 0 for none */
@@ -236,6 +243,9 @@ extern void transport_free(Transport *transport);
  * more.
  */
 extern bool transport_take_frame(Transport *transport, const Frame *frame, Failure *failure);
+
+/* Answers the client's open.  The capabilities that are offered are encoded, or empty. */
+extern void transport_open(Transport *transport, Bytes capabilities);
 
 /*
  * Messages are put in the output only a little ahead of the socket.  Call this when

@@ -18,6 +18,9 @@
 #define ANNOTATION_LOCK_TOKEN "x-opt-lock-token"
 #define ANNOTATION_PARTITION_KEY "x-opt-partition-key"
 
+/* JMS's way to schedule a message.  It is the sender's, and is delivered too. */
+#define ANNOTATION_DELIVERY_TIME "x-opt-delivery-time"
+
 /* Refuses keys that are repeated, or are neither ASCII text nor a ulong.  The map may be a null. */
 extern bool annotations_check(const AmqpValue *map, Failure *failure);
 

@@ -17,6 +17,8 @@ dialect_of_product(const char *product)
 		return DIALECT_GO;
 	if (strcmp(product, "azure-messaging-servicebus") == 0 || strcmp(product, "MSJavaClient") == 0)
 		return DIALECT_JAVA;
+	if (strcmp(product, "QpidJMS") == 0)
+		return DIALECT_JMS;
 
 	/* The current .NET SDK and the one before it each give the name of their assembly. */
 	if (strstr(product, "Messaging.ServiceBus") != NULL ||

@@ -13,6 +13,7 @@ typedef enum Dialect
 	DIALECT_DOTNET,
 	DIALECT_GO,
 	DIALECT_JAVA,
+	DIALECT_JMS,
 	DIALECT_PYTHON
 } Dialect;
 
@@ -21,7 +22,7 @@ typedef enum Dialect
 static inline bool
 dialect_reads_standard_decimals(Dialect dialect)
 {
-	return dialect == DIALECT_STANDARD || dialect == DIALECT_JAVA;
+	return dialect == DIALECT_STANDARD || dialect == DIALECT_JAVA || dialect == DIALECT_JMS;
 }
 
 /* These two SDKs fail on a whole batch if one of its messages has a char. */

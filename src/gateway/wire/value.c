@@ -372,3 +372,17 @@ amqp_text(const AmqpValue *value)
 		return NULL;
 	return g_strndup(text, value->content.size);
 }
+
+bool
+amqp_has_symbol(const AmqpValue *symbols, const char *symbol)
+{
+	AmqpIterator elements = amqp_elements(symbols);
+	AmqpValue element = *symbols;
+
+	do
+	{
+		if (amqp_is_text(&element) && bytes_spell(element.content, symbol))
+			return true;
+	} while (amqp_next(&elements, &element));
+	return false;
+}

@@ -87,6 +87,9 @@ extern void amqp_fields(const AmqpValue *list, AmqpValue *fields, size_t count);
 extern AmqpValue amqp_field(const AmqpValue *list, uint32_t index);
 extern AmqpValue amqp_lookup(const AmqpValue *map, const char *key); /* a string or symbol */
 
+/* Whether a field that holds one symbol, or an array of them, has this one. */
+extern bool amqp_has_symbol(const AmqpValue *symbols, const char *symbol);
+
 /* A descriptor may be given as its code or as its name. */
 extern bool amqp_is_described_as(const AmqpValue *value, uint64_t code, const char *name);
 extern bool amqp_is_named(const AmqpValue *value, const char *name);
