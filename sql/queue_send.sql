@@ -46,7 +46,7 @@ SELECT sb.send('q', 'full'::text, message_id => 'id', correlation_id => 'correla
     subject => 'subject', content_type => 'text/plain', to_address => 'to', reply_to => 'reply',
     reply_to_session_id => 'reply session', partition_key => 'key', ttl => '1h', envelope => '\x005370',
     properties => '{"n": 5}', property_types => '{"n": "int16"}') AS number \gset
-SELECT to_jsonb(m) - 'available_at' - 'locked_by' = to_jsonb(p) - 'lock_token' FROM sb.messages m, sb.peek('q') p;
+SELECT to_jsonb(m) - '{available_at, locked_by, dead_lettered_at, consumer}'::text[] = to_jsonb(p) - 'lock_token' FROM sb.messages m, sb.peek('q') p;
 \x on
 SELECT entity, sequence_number = :number AS number, lock_token, locked_until, delivery_count, body, body_bytes,
        properties, message_id, correlation_id, session_id, subject, content_type, to_address, reply_to,

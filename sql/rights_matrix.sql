@@ -80,6 +80,7 @@ INSERT INTO trials VALUES
     ('_preview', 'listen', 't/subscriptions/stream', $$count(*) FROM sb._preview('t/subscriptions/stream', 1, 1)$$),
     ('_confirm_preview', 'listen', 't/subscriptions/stream', $$sb._confirm_preview('t/subscriptions/stream', '{}')$$),
     ('_retained_since', 'nothing', NULL, $$sb._retained_since('1 day')$$),
+    ('_message_id', 'nothing', NULL, $$sb._message_id(1, 1)$$),
     ('move', 'manage', :'s', $$sb.move('t/subscriptions/s', 't/subscriptions/s/$deadletterqueue')$$),
     ('edit', 'manage', 'q', format($$sb.edit('q', %s, 'x')$$, :scheduled)),
     ('reschedule', 'manage', 'q', format($$sb.reschedule('q', '{%s}')$$, :scheduled)),
