@@ -375,7 +375,8 @@ is_repeated(const Lease *lease, const TransactionId *id, const AmqpValue *outcom
 
 	return transaction != NULL &&
 		   memcmp(transaction_id(transaction).data, id->bytes, sizeof(id->bytes)) == 0 &&
-		   read_outcome(outcome, &settlement, &ignored) && settlement.kind == lease->enlisted_as;
+		   read_outcome(lease->outbox, outcome, &settlement, &ignored) &&
+		   settlement.kind == lease->enlisted_as;
 }
 
 /* A failure is a plain rejection, since Java takes any transactional state for a success. */
