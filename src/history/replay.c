@@ -2,8 +2,8 @@
  * replay.c
  *		Delivers retained messages again.
  *
- * A replay only reads the history, and takes no lock on it.  The worker may meanwhile trim a row
- *and free its shared body, so each new copy has its content stored anew.
+ * A replay only reads the history, and takes no lock on it.  The worker may meanwhile trim a
+ * row and free its shared body, so each new copy has its content stored anew.
  */
 #include "postgres.h"
 
@@ -142,6 +142,11 @@ replay_message(const Replay *replay, Message *message)
 	message->failures.last_error = NULL;
 	sbmsg_plan_resume(&route, &copy, replay->store, replay->source.entity, message);
 	route.ignores_duplicates = true;
+
+	/* That length is limited by the destination's settings, and no longer by the source's. */
+	copy.ttl = sbmsg_plan_limit_ttl(
+		root_of(replay->store, replay->destination),
+		message->expires_at == NEVER ? 0 : message->expires_at - message->enqueued_at);
 	if (replay->source.subqueue != SUBQUEUE_MAIN)
 		sbmsg_dead_letter_reason_clear(&copy.content, &copy.failures, &copy.size);
 	if (scheduled_at != NEVER && scheduled_at > replay->store->now)

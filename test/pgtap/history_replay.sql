@@ -109,6 +109,13 @@ SELECT refuses(format('sb.replay(%s)', arguments), state, description) FROM (VAL
     ($$'t', '-infinity', NULL, 'tight/subscriptions/s'$$, 'SB009', 'a subscription of such a topic'),
     ($$'t', '-infinity', NULL, 'narrow'$$, 'SB008', 'a queue for smaller messages')) cases (arguments, state, description);
 
+SELECT sb.create_queue('ageless', retain => '1 day'), sb.send('ageless', 'ageless'), take('ageless');
+SELECT sb.alter_entity('ageless', default_ttl => '1 min'), sb.create_queue('unlimited');
+SELECT sb.create_topic('limited', default_ttl => '1 h'), sb.create_subscription('limited', 's');
+SELECT sb.replay('ageless', '-infinity', destination => d) FROM unnest('{ageless, limited/subscriptions/s, unlimited}'::text[]) d;
+SELECT results_eq($$SELECT expires_at - enqueued_at FROM sb.messages WHERE body = 'ageless' ORDER BY entity$$,
+    $$VALUES (interval '1 min'), ('1 h'), (NULL)$$, 'the default_ttl of the destination or its topic applies, and not that of the source');
+
 -- A subscription that starts in the past.
 SELECT sb.send('t', 'stale', ttl => '1 ms', properties => '{"n": 7}'), pg_sleep(0.002);
 SELECT sb.create_subscription('t', 'whole', start_at => '-infinity'),
