@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from broker import entities, mending, receiving, rights, sending, sessions, settling
+from broker import entities, mending, receiving, replaying, rights, sending, sessions, settling, streams
 from broker.values import Opaque
 from database import literal
 
@@ -14,11 +14,12 @@ def by_name(*functions):
 RETURN_NOTHING = by_name(
     entities.alter_entity, entities.drop_entity, entities.create_rule, entities.drop_rule,
     sending.cancel_scheduled, settling.complete, settling.abandon, settling.release, settling.dead_letter,
-    sessions.set_session_state, sessions.close_session, rights.grant, rights.revoke)
+    sessions.set_session_state, sessions.close_session, rights.grant, rights.revoke, mending.edit, streams.seek)
 RETURN_A_VALUE = by_name(
     entities.create_queue, entities.create_topic, entities.create_subscription, sending.send,
     settling.complete_batch, settling.defer, settling.renew_lock, sessions.renew_session, sessions.get_session_state,
-    rights.has_right, mending.redrive, mending.purge)
+    rights.has_right, mending.redrive, mending.purge, mending.move, mending.reschedule, mending.unlock,
+    replaying.replay)
 RETURN_ROWS = by_name(
     sending.send_batch, sending.explain_route, receiving.receive, receiving.receive_deferred, receiving.peek,
     sessions.accept_session)
@@ -26,6 +27,7 @@ PROCEDURES = by_name(receiving.wait)
 MODELS = {**RETURN_NOTHING, **RETURN_A_VALUE, **RETURN_ROWS, **PROCEDURES}
 
 CASTS = {"body": "::text", "bodies": "::text[]"}
+KEYWORDS = {"position": '"position"'}
 
 
 def resolve(value, known):
@@ -41,7 +43,7 @@ class Call(NamedTuple):
     guarded: bool = False   # by a savepoint of its own, if it is in a transaction
 
     def text(self, known):
-        arguments = ", ".join(f"{name} => {literal(resolve(value, known))}{CASTS.get(name, '')}"
+        arguments = ", ".join(f"{KEYWORDS.get(name, name)} => {literal(resolve(value, known))}{CASTS.get(name, '')}"
                               for name, value in self.arguments.items())
         return f"sb.{self.name}({arguments})"
 

@@ -1,10 +1,11 @@
 """Does each step to both the extension and the model, and compares them."""
 
 from datetime import datetime, timedelta, timezone
+from typing import Optional
 
 import psycopg
 
-from broker import background, transactions
+from broker import background, history, transactions
 from broker.rights import GUEST
 from broker.state import Refused, World
 from database import NAME
@@ -39,8 +40,9 @@ class Checker:
         self.connection = connections[0]
         self.tally = tally
         self.log = log
+        self.kept = []
         Checker.clock = Checker.clock.replace(hour=0, minute=0, second=0, microsecond=0) + timedelta(days=1)
-        self.world = World(Checker.clock)
+        self.world = World(Checker.clock, self.connection.link.info.user)
         self.pass_time(TICK)
         self.connection.execute(CLEAR)
         self.earlier_repairs = self.connection.value("SELECT sb.audit()")
@@ -70,11 +72,17 @@ class Checker:
     def compare(self, name, step, answer=None, views=()):
         if any(entity.requires_session for entity in self.world.entities.values()):
             views = (*views, "sessions")
-        observed = {view: self.connection.view(view) for view in ("messages", *views)}
-        if len(observed["messages"]) > MAX_MESSAGES:
+        observed = {view: self.connection.view(view) for view in ("messages", "kept", *views)}
+
+        # Kept rows never change, so sb.history need not be read while none come or go and little time passes.
+        if observed["kept"] and (observed["kept"] != self.kept or name in ("time passing", "alter_entity")):
+            observed["history"] = self.connection.view("history")
+        self.kept = observed["kept"]
+        if max(len(observed["messages"]), len(self.kept)) > MAX_MESSAGES:
             raise TooComplex
         self.world.pid = self.connection.pid
-        self.world = explain(self.world, step, answer, observed)
+        positions = self.connection.view("positions") if self.world.log else []
+        self.world = explain(self.world, step, answer, observed, positions)
         self.tally.add(name, answer, self.world.events)
 
     def command(self, name, statement, step=lambda world: None, views=()):
@@ -187,19 +195,30 @@ class Checker:
         self.log("CALL worker_round();")
         self.worker.set_clock(self.world.now)
         self.worker.execute("CALL worker_round()")
-        self.compare("worker round", background.catch_up)
+        self.compare("worker round", background.work)
+
+    def owed_by_worker(self) -> Optional[str]:
+        world = self.world
+        owed = [(chore.do.__name__, chore.message) for chore in background.owed(world)]
+        owed += [("trim", kept.message) for kept in history.untrimmed(world)]
+        if owed:
+            return f"{owed[0][0]} {readable(world.row(owed[0][1]), world.known)}"
+
+        held = [*world.messages.values(), *(kept.message for kept in (*world.finished.values(), *world.log.values()))]
+        shared = {row["body"] for row in self.worker.view("shared_body")}
+        self.tally.events["shared content in use"] += len(shared)
+        return next((f"free the shared content of {body}" for body in shared - {m.body for m in held}), None)
 
     def await_worker(self):
         """The worker must get round to all that it owes, and the hints must be whole."""
         for _ in range(WORKER_PATIENCE):
             self.worker_round()
-            owed = background.owed(self.world)
+            owed = self.owed_by_worker()
             if not owed:
                 break
             self.pass_time(SECOND)
         else:
-            raise Mismatch(f"the worker did not {owed[0].do.__name__} "
-                           f"{readable(self.world.row(owed[0].message), self.world.known)}")
+            raise Mismatch(f"the worker did not {owed}")
         if self.connection.value("SELECT sb.audit()") != self.earlier_repairs:
             raise Mismatch("sb.audit() had to repair the hints")
 

@@ -10,6 +10,7 @@ import psycopg
 from psycopg import sql
 
 from broker.rights import GUEST
+from broker.state import DEAD, TRANSFER
 
 # The launcher starts no worker in a template.
 NAME = f"sbmsg_model_{os.getpid()}"
@@ -22,9 +23,25 @@ CREATE PROCEDURE worker_round() LANGUAGE c AS '{STAND_IN}';
 CREATE EXTENSION sbmsg;
 """
 
+# No view shows a topic's log, the history that waits to be trimmed, or where a stream stands.
+KEPT_COLUMNS = """mailbox, sequence_number, enqueued_sequence_number, body, body_id, properties, subject, message_id,
+    hop_count, enqueued_at, expires_at"""
+KEPT = f"""(
+SELECT path || CASE mailbox % 8 WHEN 1 THEN '{DEAD}' WHEN 2 THEN '{TRANSFER}' ELSE '' END AS entity,
+       sequence_number, enqueued_sequence_number, coalesce(k.body, b.body) AS body,
+       coalesce(k.properties, b.properties, '{{}}') AS properties, subject, message_id, hop_count,
+       enqueued_at, expires_at
+FROM (SELECT {KEPT_COLUMNS} FROM sb.finished_message UNION ALL SELECT {KEPT_COLUMNS} FROM sb.published_message) k
+JOIN sb.stored_entity e ON e.id = mailbox / 8 LEFT JOIN sb.shared_body b ON b.id = body_id)"""
+POSITIONS = """(
+SELECT path AS entity, CASE WHEN copies_done > 0 THEN unfinished_number ELSE next_number END AS first_unread
+FROM sb.log_position JOIN sb.stored_entity ON id * 8 = reader)"""
+INTERNAL_VIEWS = {"kept": KEPT, "positions": POSITIONS}
+
 TIME_COLUMNS = {"enqueued_at", "expires_at", "scheduled_at", "available_at", "locked_until", "created_at",
-                "renew_lock", "renew_session"}
-DURATION_COLUMNS = {"lock_duration", "retry_delay", "retry_delay_max", "default_ttl", "duplicate_window"}
+                "finished_at", "renew_lock", "renew_session"}
+DURATION_COLUMNS = {"lock_duration", "retry_delay", "retry_delay_max", "default_ttl", "duplicate_window", "retain"}
+BYTES_COLUMNS = {"get_session_state", "envelope"}
 
 
 @contextmanager
@@ -49,8 +66,8 @@ def with_types(row):
         row[column] = row[column] and datetime.fromisoformat(row[column])
     for column in DURATION_COLUMNS.intersection(row):
         row[column] = row[column] and datetime.strptime(row[column], "%H:%M:%S") - datetime(1900, 1, 1)
-    if row.get("get_session_state"):
-        row["get_session_state"] = bytes.fromhex(row["get_session_state"].removeprefix("\\x"))
+    for column in BYTES_COLUMNS.intersection(row):
+        row[column] = row[column] and bytes.fromhex(row[column].removeprefix("\\x"))
     return row
 
 
@@ -84,7 +101,8 @@ class Connection:
     def view(self, name):
         """Planning a view would take longer than all the rest of a step."""
         if name not in self.prepared:
-            self.execute(f"PREPARE view_{name} AS SELECT json_agg(v)::text FROM sb.{name} v")
+            source = INTERNAL_VIEWS.get(name, f"sb.{name}")
+            self.execute(f"PREPARE view_{name} AS SELECT json_agg(v)::text FROM {source} v")
             self.prepared.add(name)
         return self.parse(self.value(f"EXECUTE view_{name}"))
 

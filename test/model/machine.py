@@ -17,7 +17,9 @@ USUAL = Counter(
     complete=4, complete_batch=2, abandon=7, release=2, defer=4, dead_letter=3, renew_lock=3,
     accept_session=7, renew_session=2, close_session=2, get_session_state=2, set_session_state=2,
     create_queue=1, create_topic=1, create_subscription=1, alter_entity=5, drop_entity=1, create_rule=1, drop_rule=1,
-    redrive=3, purge=1, read_stats=6, grant=1, revoke=1, has_right=1,
+    redrive=3, purge=2, move=2, edit=1, reschedule=1, unlock=1, replay=1, gather=2, redrive_gathered=4,
+    seek=1, publish=5, read_stream=5, purge_stream=5, add_stream_rule=2, subscribe_late=1,
+    read_stats=6, grant=1, revoke=1, has_right=1,
     advance=9, worker_round=3, await_worker=4, switch_connection=3, vacuum=1, reset_hints=1,
     look_from_outside=2, begin=5, commit=4, rollback=5, commit_prepared=2, rollback_prepared=2,
     savepoint=8, release_savepoint=5, rollback_to_savepoint=10)
@@ -29,6 +31,11 @@ DEPTHS = {
     **dict.fromkeys(["release_savepoint", "rollback_to_savepoint"], (2, 4)),
     "savepoint": (1, 3),
 }
+
+# Steps that call a routine with arguments of a certain kind.
+SPECIAL_CASES = {"publish": "send", "read_stream": "receive", "purge_stream": "purge",
+                 "add_stream_rule": "create_rule", "subscribe_late": "create_subscription",
+                 "gather": "alter_entity", "redrive_gathered": "redrive"}
 
 ISOLATION_LEVELS = ["READ COMMITTED", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
 FIRST_STEPS = ["create_queue", "create_topic", "create_queue", "create_subscription", "create_subscription"]
@@ -50,11 +57,12 @@ def steps(draw, world, names, guest_percent=0):
         return name, chooser.pick(seconds(5, 15, 25, 45, 65, 250))
     if name == "begin":
         return name, chooser.pick(ISOLATION_LEVELS)
-    if name not in MODELS:
+    routine = SPECIAL_CASES.get(name, name)
+    if routine not in MODELS:
         return (name,)
     arguments = getattr(chooser, name)()
-    return arguments and ("call", Call(name, {key: value for key, value in arguments.items()
-                                              if value is not None or key == "state"},
+    return arguments and ("call", Call(routine, {key: value for key, value in arguments.items()
+                                                 if value is not None or key == "state"},
                                        as_guest=chooser.chance(guest_percent), guarded=chooser.chance(65)))
 
 
@@ -107,7 +115,18 @@ class BrokerMachine(RuleBasedStateMachine):
         self.take(data, names)
 
     @rule(data=st.data())
-    def work_in_sessions(self, data, names=mix(accept_session=12, renew_session=4, close_session=3, receive=15)):
+    def work_in_sessions(self, data, names=mix(accept_session=12, renew_session=4, close_session=3, receive=15,
+                                               unlock=3)):
+        self.take(data, names)
+
+    @rule(data=st.data())
+    def mend(self, data: st.DataObject, names: list[str] = mix(
+            move=10, edit=8, reschedule=10, unlock=14, redrive=8, replay=8, dead_letter=8, send=8)) -> None:
+        self.take(data, names)
+
+    @rule(data=st.data())
+    def publish(self, data: st.DataObject, names: list[str] = mix(
+            publish=25, read_stream=25, seek=5, purge_stream=6, add_stream_rule=8, subscribe_late=6, replay=4)) -> None:
         self.take(data, names)
 
     @rule(data=st.data())

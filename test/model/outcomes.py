@@ -56,14 +56,15 @@ def view_differs(world, name, rows):
         left = unmatched(expected, sorted(actual, key=lambda row: row.get("sequence_number", 0)), world.known)
         missing += left[0]
         extra += left[1]
-    if len(missing) == len(extra) == 1:
-        wrong = [column for column, value in missing[0].items() if not matches(value, extra[0][column], world.known)]
+    if missing and len(missing) == len(extra):
+        wrong = min(([column for column, value in missing[0].items()
+                      if not matches(value, row[column], dict(world.known))] for row in extra), key=len)
         name += f", column {', '.join(wrong)},"
     if missing or extra:
         return f"sb.{name} should have {readable(missing, world.known)}\nbut has {readable(extra, {})}"
 
 
-def explain(world, step, answer, observed):
+def explain(world, step, answer, observed, positions):
     """Return the world after step(world), in a run that gives this answer and these views."""
     queue = deque([()])
     answer_difference = view_difference = None
@@ -82,6 +83,8 @@ def explain(world, step, answer, observed):
         trial = world.copy()
         trial.choose = choose
         trial.still_stored = {(row["entity"], row["sequence_number"]): row for row in observed["messages"]}
+        trial.still_kept = {(row["entity"], row["sequence_number"]) for row in observed["kept"]}
+        trial.first_unread = {row["entity"]: row["first_unread"] for row in positions}
         trial.answer = answer if isinstance(answer, list) else []
         difference = answer_differs(trial, step(trial), answer)
         answer_difference = answer_difference or difference

@@ -8,6 +8,13 @@ from outcomes import Error
 COMMANDS = ["BEGIN", "COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE", "ROLLBACK TO", "COMMIT PREPARED",
             "ROLLBACK PREPARED", "VACUUM", "reset_hints", "time passing", "worker round", "look from outside", "stats"]
 
+# A call can succeed by doing nothing, so these must have happened too.
+EVENTS = ["shared content in use", "history: completed", "history: expired", "history: purged", "history: moved",
+          "trimming of history", "trimming of a log", "replay", "copy for start_at", "read from a stream",
+          "dead letter of a stream", "message to be read again", "purge of a stream", "purge of a log", "move",
+          "redrive", "redrive to a source", "rescheduling", "rescheduling of a retry", "unlocking of a message",
+          "unlocking of a session", "held back by paused", "held back by max_rate"]
+
 
 class Tally:
     def __init__(self):
@@ -25,6 +32,9 @@ class Tally:
         never = [operation for operation in (*MODELS, *COMMANDS) if not self.outcomes[operation]["ok"]]
         if never:
             return f"never succeeded: {', '.join(never)}"
+        never = [event for event in EVENTS if not self.events[event]]
+        if never:
+            return f"never happened: {', '.join(never)}"
         if self.cut_short > self.sequences / 10:
             return "too many sequences were cut short"
 

@@ -6,9 +6,10 @@ its own entity and that the worker does them in the end.
 
 from typing import Callable, NamedTuple
 
+from . import history, streams
 from .retries import count_rollback, retry_pause
 from .routing import Move, has_room, is_in_line
-from .state import DEAD, MAIN, Message
+from .state import DEAD, MAIN, Message, World
 from .values import Between, matches
 
 
@@ -42,6 +43,7 @@ def expire(world, message, line=None):
         Move(world).dead_letter(entity, message, "TTLExpiredException", "The message expired and was dead lettered.")
     else:
         world.events.append("expiry")
+        history.finish(world, message, "expired")
 
 
 def activate(world, message, line):
@@ -52,7 +54,10 @@ def activate(world, message, line):
 
     # A default_ttl that was set in the meantime applies only if the message travels on.
     step = move.enter if entity.kind == "topic" or entity.forward_to else move.go_on
-    step(entity, move.renumber(message.restarted(world.now), entity)._replace(key=message.key))
+    due = move.renumber(message.restarted(world.now), entity)._replace(key=message.key)
+
+    # One that was moved here has had its new number.
+    step(entity, due if message.number is message.first_number else due._replace(number=message.number))
 
     # A pause runs from when the rollback is noticed, and ROLLBACK PREPARED tells nobody.
     active = world.messages.get(message.key)
@@ -158,7 +163,8 @@ def catch_up(world, path=None):
         for chore in pending(world, path):
             message = chore.message
             if message.number in world.known:
-                if (message.path, world.known[message.number]) not in world.still_stored:
+                row = world.still_stored.get((message.path, world.known[message.number]))
+                if row is None or (message.scheduled and row["enqueued_at"] != message.enqueued_at):
                     evident.append(chore)
             elif any((row["entity"], row["body"], row["hop_count"]) == (message.path, message.body, message.hop_count)
                      for row in world.still_stored.values()):
@@ -184,3 +190,10 @@ def owed(world):
     world = world.copy()
     world.choose = lambda n: 0
     return [chore for chore in pending(world) if chore.owed]
+
+
+def work(world: World) -> None:
+    """A round of the worker."""
+    streams.pass_unselected(world)
+    history.trim(world)
+    catch_up(world)

@@ -2,32 +2,37 @@
 
 from datetime import timedelta
 
+from . import replaying, streams
 from .rights import find_entity, guest_may, require
 from .rules import UNPARSABLE
-from .state import BAD_ARGUMENT, EXISTS, NOT_FOUND, SYNTAX, UNSUITABLE, Entity
+from .state import BAD_ARGUMENT, EXISTS, NOT_FOUND, SYNTAX, UNSUITABLE, Entity, Position
 
 RECEIVING = dict(lock_duration=timedelta(minutes=1), max_delivery_count=10, retry_delay=None, retry_delay_max=None,
-                 dead_letter_on_expiry=False, requires_session=False, forward_to=None, forward_dead_letters_to=None)
+                 dead_letter_on_expiry=False, requires_session=False, forward_to=None, forward_dead_letters_to=None,
+                 paused=False, max_rate=None)
 SENDING = dict(duplicate_window=None, max_size_bytes=None, max_message_bytes=100 * 2**20, express=False)
-COMMON = dict(default_ttl=None, status="active", metadata=None)
+COMMON = dict(default_ttl=None, status="active", metadata=None, retain=None)
 DEFAULTS = {
     "queue": {**COMMON, **SENDING, **RECEIVING},
     "topic": {**COMMON, **SENDING},
-    "subscription": {**COMMON, **RECEIVING, "dead_letter_on_filter_error": True},
+    "subscription": {**COMMON, **RECEIVING, "dead_letter_on_filter_error": True, "stream": False},
 }
 FORWARDS = ("forward_to", "forward_dead_letters_to")
+NOT_FOR_STREAMS = (*FORWARDS, "requires_session", "dead_letter_on_expiry", "default_ttl", "retain")
 RULE_ARGUMENTS = ("filter", "correlation", "action")
 
 
 def check_settings(world, entity, given):
     old = world.entities.get(entity.path)
-    world.object_if(old and old.requires_session != entity.requires_session, BAD_ARGUMENT)
+    world.object_if(old and (old.requires_session, old.stream) != (entity.requires_session, entity.stream),
+                    BAD_ARGUMENT)
     world.object_if((entity.kind, entity.status) in (("topic", "receive_disabled"), ("subscription", "send_disabled"))
                     or entity.max_delivery_count == 0
                     or (entity.requires_session and entity.forward_to)
                     or (entity.express and entity.duplicate_window)
                     or (entity.retry_delay and entity.retry_delay_max and entity.retry_delay_max < entity.retry_delay),
                     BAD_ARGUMENT)
+    world.object_if(entity.stream and any(getattr(entity, name) for name in NOT_FOR_STREAMS), UNSUITABLE)
     for destination in filter(None, map(given.get, FORWARDS)):
         require(world, "manage", destination)
         world.object_if(destination == entity.path, BAD_ARGUMENT)
@@ -85,7 +90,9 @@ def create(world, kind, path, rule=None, if_not_exists=False, or_replace=False, 
 
     if old:
         replaces_default = rule or "$Default" in old.rules
-        entity = entity._replace(created_at=old.created_at, status=settings.get("status", old.status),
+        entity = entity._replace(created_at=old.created_at, started_late=old.started_late,
+                                 status=settings.get("status", old.status),
+                                 paused=settings.get("paused", old.paused),
                                  rules={**old.rules, **rules} if replaces_default else old.rules)
     elif world.as_guest and kind != "subscription" and not guest_may(world, "manage", None):
         world.grants["manage", path] = True
@@ -103,7 +110,7 @@ def create_topic(world, name, **settings):
     return create(world, "topic", name.lower(), **settings)
 
 
-def create_subscription(world, topic, name, **settings):
+def create_subscription(world, topic, name, start_at=None, **settings):
     rule = {argument: settings.pop(argument) for argument in RULE_ARGUMENTS if argument in settings}
     world.object_if(rule.get("filter") == UNPARSABLE, SYNTAX)
     path = f"{topic}/subscriptions/{name}"
@@ -111,7 +118,15 @@ def create_subscription(world, topic, name, **settings):
     world.object_if(parent is None, NOT_FOUND)
     world.object_if(parent and parent.kind != "topic", UNSUITABLE)
     require(world, "manage", topic)
-    return create(world, "subscription", path, rule, **settings)
+    is_new = path not in world.entities
+    world.object_if(is_new and start_at and parent and not parent.retain, UNSUITABLE)
+    create(world, "subscription", path, rule, **settings)
+    subscription = world.entities[path]
+    if is_new and subscription.stream:
+        world.positions[path] = Position()
+    if is_new and start_at:
+        (streams.rewind if subscription.stream else replaying.start_at)(world, subscription, start_at)
+    return path
 
 
 def alter_entity(world, entity, reset=(), **settings):
@@ -131,6 +146,10 @@ def forget(world, entity):
     paths = [entity.path] + [e.path for e in world.subscriptions(entity)]
     world.entities = {path: e for path, e in world.entities.items() if path not in paths}
     world.messages = {key: m for key, m in world.messages.items() if m.entity not in paths}
+    for table in ("finished", "log"):
+        setattr(world, table, {key: kept for key, kept in getattr(world, table).items()
+                               if kept.message.entity not in paths})
+    world.positions = {path: position for path, position in world.positions.items() if path not in paths}
     for table in ("taken_ids", "sessions", "session_states"):
         setattr(world, table, {key: value for key, value in getattr(world, table).items() if key[0] not in paths})
     world.grants = {key: True for key in world.grants if key[1] not in paths}

@@ -1,6 +1,7 @@
 """Receiving, peeking and waiting."""
 
-from . import background
+from . import background, history, streams
+from .controls import allowed, charge
 from .retries import retry_pause
 from .rights import find, require
 from .state import (BAD_ARGUMENT, DISABLED, MAIN, NO_MESSAGE, NOT_FOUND, SESSION_LOST, UNSUITABLE, Delivery, Lock,
@@ -8,11 +9,11 @@ from .state import (BAD_ARGUMENT, DISABLED, MAIN, NO_MESSAGE, NOT_FOUND, SESSION
 from .values import AnyOrder, Token
 
 
-def find_source(world, path, allow_topic=False):
-    entity, subqueue = find(world, "listen", path)
-    world.object_if(entity.kind == "topic" and not (allow_topic and subqueue == MAIN), UNSUITABLE)
+def find_source(world, path, right="listen", allow_disabled=False):
+    entity, subqueue = find(world, right, path)
+    world.object_if(entity.kind == "topic" and not (right == "peek" and subqueue == MAIN), UNSUITABLE)
     world.object_if(entity.forward_to and subqueue == MAIN, UNSUITABLE)
-    world.object_if(entity.refuses_receives, DISABLED)
+    world.object_if(entity.refuses_receives and not allow_disabled, DISABLED)
     return entity, subqueue
 
 
@@ -70,6 +71,7 @@ def lease(world, message, lock):
 
 def deliver(world, entity, messages, mode, lock_duration, session):
     rows = []
+    charge(world, entity, sum(message.subqueue == MAIN for message in messages))
     if messages and session:
         keep_session(world, session.token)
     for message in messages:
@@ -84,7 +86,7 @@ def deliver(world, entity, messages, mode, lock_duration, session):
             world.deliveries += (Delivery(message.key, entity, message.delivery_count, in_batch=len(messages) > 1),)
         message = message._replace(lock=None, pause=None, rolled_back=None, last_delivery=world.is_used_up(message))
         if mode == "receive_and_delete":
-            world.remove(message)
+            history.delete(world, message, "completed")
             rows.append(world.row(message, lock_token=None))
         else:
             duration = lock_duration or entity.lock_duration
@@ -127,8 +129,12 @@ def receive(world, entity, max_messages=1, mode="peek_lock", lock_duration=None,
     source, subqueue = find_source(world, entity)
     session = find_session(world, source, subqueue, session_token)
     session_id = session and session_token.session_id
-    world.refuse_if()
+    is_stream = source.stream and subqueue == MAIN
+    world.refuse_if(is_stream and mode == "peek_lock", UNSUITABLE)
+    if is_stream:
+        return streams.receive(world, source, max_messages)
 
+    max_messages = allowed(world, source, subqueue, max_messages)
     if subqueue != MAIN or not world.either():
         background.catch_up(world, source.path)
     batch = next_batch(world, source, subqueue, max_messages, session_id)
@@ -145,25 +151,33 @@ def receive(world, entity, max_messages=1, mode="peek_lock", lock_duration=None,
 def receive_deferred(world, entity, sequence_numbers, mode="peek_lock", session_token=None):
     source, subqueue = find_source(world, entity)
     session = find_session(world, source, subqueue, session_token)
+    world.object_if(source.stream and subqueue == MAIN, UNSUITABLE)
     asked = [m for m in world.stored_in(source.path + subqueue)
              if m.number in sequence_numbers and world.state_of(m) == "deferred"
              and (not session or m.session_id == session_token.session_id)]
     available = [m for m in asked if not world.has_expired(m) and not world.is_used_up(m)]
     world.refuse_if(len(available) < len(set(sequence_numbers)), NO_MESSAGE)
-    return AnyOrder(deliver(world, source, available, mode, None, session))
+    return AnyOrder(deliver(world, source, available[:allowed(world, source, subqueue, len(available))], mode, None,
+                            session))
 
 
 def peek(world, entity, max_messages=10, from_sequence_number=None, session_id=None):
-    source, subqueue = find_source(world, entity, allow_topic=True)
+    source, subqueue = find_source(world, entity, "peek")
     world.refuse_if()
     start = world.known.get(from_sequence_number, 0)
-    return [world.row(m, lock_token=None) for m in world.stored_in(source.path + subqueue)
+    is_stream = source.stream and subqueue == MAIN
+    messages = streams.waiting(world, source) if is_stream else world.stored_in(source.path + subqueue)
+    return [world.row(m, lock_token=None) for m in messages
             if world.known[m.number] >= start and session_id in (None, m.session_id)][:max_messages]
 
 
 def has_work(world, entity, subqueue, session_tokens):
     """In the given sessions of the entity or, if there are none, in any that is free."""
     path = entity.path + subqueue
+    if not allowed(world, entity, subqueue):
+        return False
+    if entity.stream and subqueue == MAIN:
+        return bool(streams.waiting(world, entity))
     session_ids = [None]
     if entity.requires_session and subqueue == MAIN:
         session_ids = [token.session_id for token in session_tokens if token.entity == path] or [
@@ -178,8 +192,9 @@ def wait(world, entities, timeout, session_tokens=()):
         world.object_if(split_path(path)[0] not in world.entities, NOT_FOUND)
     for token in session_tokens:
         world.object_if(not is_held(world, token), SESSION_LOST)
-    sources = [find_source(world, path) for path in paths]
-    world.refuse_if()
+    sources = [find_source(world, path, allow_disabled=True) for path in paths]
+    sources = [(entity, subqueue) for entity, subqueue in sources if not entity.refuses_receives]
+    world.refuse_if(not sources, DISABLED)
 
     # It may look before or after its upkeep, which can forward a dead letter back.
     for entity, _ in sources if world.either() else ():
@@ -188,4 +203,5 @@ def wait(world, entities, timeout, session_tokens=()):
                      if has_work(world, entity, subqueue, session_tokens))
     for entity, _ in sources:
         background.catch_up(world, entity.path)
+    streams.pass_unselected(world)
     return ready

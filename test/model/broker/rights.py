@@ -7,7 +7,8 @@ GUEST = "sbmsg_model_guest"
 
 def guest_may(world, right, path):
     scopes = (None, path, path and path.partition("/subscriptions/")[0])
-    return any((held, scope) in world.grants for held in (right, "manage") for scope in scopes)
+    enough = (right, "manage", "listen") if right == "peek" else (right, "manage")
+    return any((held, scope) in world.grants for held in enough for scope in scopes)
 
 
 def require(world, right, path):

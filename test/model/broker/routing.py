@@ -1,8 +1,9 @@
 """Taking a message through rules, forwards and duplicate detection to where it rests."""
 
+from .history import keeps_log, publish, streams_of
 from .rights import guest_may
 from .rules import apply_rules
-from .state import DEAD, MAIN, TakenId
+from .state import DEAD, MAIN, Entity, Message, TakenId
 from .values import MessageId
 
 MAX_HOPS = 4
@@ -32,15 +33,14 @@ def take_id(world, entity, message):
 
 
 def has_room(world, entity, message):
-    if entity.max_size_bytes is None:
-        return True
-    spare = entity.max_size_bytes - world.size_of(entity) - message.size
+    if world.exceeds_quota(entity, message.size, message.first_number):
+        return False
 
     # A message that is on its way round a loop may still take its old room too.
     leaving = world.last_removed
-    if leaving and world.entities[leaving.entity].root == entity.path and 0 <= spare < leaving.size:
-        return not world.either()
-    return spare >= 0
+    return not (leaving and world.entities[leaving.entity].root == entity.path
+                and world.exceeds_quota(entity, message.size + leaving.size, message.first_number)
+                and world.either())
 
 
 def is_in_line(message):
@@ -69,17 +69,24 @@ def as_dead_letter(message, reason, description, subqueue=DEAD):
         scheduled=False, deferred=False, lock=None, pause=None, rolled_back=None)
 
 
+def outcomes_of_rules(subscription: Entity, message: Message) -> list:
+    """Its copies, and the failures that make dead letters."""
+    copies, failures = apply_rules(subscription, message)
+    return copies + (failures if subscription.dead_letter_on_filter_error else [])
+
+
 class Move:
     """One send, or one stored message's departure, with all the copies that it makes."""
 
-    def __init__(self, world, line=None, sent_to=None, draining=None, detects_duplicates=True):
+    def __init__(self, world, line=None, sent_to=None, draining=None, detects_duplicates=True, first_number=None):
         self.world = world
         self.detects_duplicates = detects_duplicates
         self.sent_to = sent_to
         self.draining = draining
+        self.first_number = first_number    # for the first copy, in place of a new one
         self.line = line        # successive moves of one line keep their order
         self.ends = []          # (destination, trail, outcome), as explain_route shows them
-        self.delivers_alive = False     # some copy is neither a dead letter nor a forwarded one
+        self.delivers_alive = False     # some copy of a redriven message has not been dead-lettered on the way
         self.entered = []       # (path, message_id) of each arrival so far
         self.world.serial += 1
         self.serial = self.world.serial
@@ -87,6 +94,7 @@ class Move:
     def renumber(self, message, entity):
         number = self.world.new_number(self.line or self)
         number.serial = self.serial
+        number, self.first_number = self.first_number or number, None
         return message._replace(key=object(), entity=entity.path, number=number)
 
     @property
@@ -99,7 +107,7 @@ class Move:
             self.sent_to = None
             message = message._replace(number=message.first_number)
         self.world.put(message)
-        self.delivers_alive |= message.subqueue == MAIN and message.reason is None
+        self.delivers_alive |= message.subqueue == MAIN and message.redriven
         outcome = "scheduled" if message.scheduled else "delivered" if message.subqueue == MAIN else "dead_lettered"
         self.ends.append((message.path, trail, outcome))
 
@@ -110,6 +118,13 @@ class Move:
     def capped(self, message, entity):
         latest_expiry = entity.default_ttl and self.world.now + entity.default_ttl
         return message._replace(expires_at=earliest(message.expires_at, latest_expiry))
+
+    def schedule(self, entity: Entity, message: Message, is_sent_anew: bool = False) -> None:
+        """Keep a message that was scheduled elsewhere for its time.  It counts a hop, or as a new send."""
+        lifetime = earliest(entity.default_ttl, self.world.entities[entity.root].default_ttl)
+        expires_at = earliest(message.expires_at, lifetime and message.scheduled_at + lifetime)
+        message = self.renumber(message, entity)._replace(enqueued_at=self.world.now, expires_at=expires_at)
+        self.keep(message._replace(first_number=message.number) if is_sent_anew else message._replace(hop_count=1), ())
 
     def go_on(self, entity, message, trail=()):
         message = message._replace(enqueued_at=self.world.now)
@@ -132,16 +147,31 @@ class Move:
 
     def fan_out(self, topic, message, trail):
         ends = len(self.ends)
-        for subscription in self.world.in_any_order(self.world.subscriptions(topic)):
-            copies, failures = apply_rules(subscription, message)
-            for copy in self.world.in_any_order(copies):
-                self.world.events.append("copy to a subscription" if copy is message else "copy by an action")
-                self.enter(subscription, self.renumber(copy, subscription), trail)
-            for failure in failures if subscription.dead_letter_on_filter_error else ():
-                copy = self.capped(self.renumber(message, subscription), subscription)
-                self.dead_letter(subscription, copy, *failure, trail=(*trail, subscription.path))
+        subscriptions = self.world.subscriptions(topic)
+        if keeps_log(self.world, topic):
+            logged = self.renumber(message, topic)
+            logged.number.line = logged.number.line, "log"
+            publish(self.world, logged)
+        streams = streams_of(self.world, topic)
+        if streams and not self.world.is_rehearsal:
+            is_selected = any(outcomes_of_rules(stream, message) for stream in streams)
+            self.ends.append((topic.path, trail, "delivered" if is_selected else "unrouted"))
+            self.delivers_alive |= is_selected and message.redriven
+            subscriptions = [subscription for subscription in subscriptions if not subscription.stream]
+        for subscription in self.world.in_any_order(subscriptions):
+            self.select(subscription, message, trail)
         if len(self.ends) == ends:
             self.ends.append((None, trail, "unrouted"))
+
+    def select(self, subscription: Entity, message: Message, trail: tuple) -> None:
+        for outcome in self.world.in_any_order(outcomes_of_rules(subscription, message)):
+            if isinstance(outcome, Message):
+                self.world.events.append("copy to a subscription" if outcome is message else "copy by an action")
+                self.enter(subscription, self.renumber(outcome, subscription), trail)
+            else:
+                copy = self.capped(self.renumber(message, subscription), subscription)
+                copy = copy._replace(enqueued_at=self.world.now)
+                self.dead_letter(subscription, copy, *outcome, trail=(*trail, subscription.path))
 
     def refusal(self, path, message, trail):
         """Why a forward to the path fails, as a reason and a description."""
@@ -201,12 +231,12 @@ class Move:
 
     def unless_unrouted(self, step):
         """Take the step, and undo it if no rule selects any of its copies.  Return whether it stands."""
-        ends, entered, taken_ids = len(self.ends), len(self.entered), dict(self.world.taken_ids)
+        ends, entered, before = len(self.ends), len(self.entered), self.world.copy()
         step()
         if any(outcome != "unrouted" for _, _, outcome in self.ends[ends:]):
             return True
         self.world.events.append("dead letter that no rule selects")
-        self.world.taken_ids = taken_ids
+        self.world.adopt(before)
         del self.ends[ends:], self.entered[entered:]
         return False
 

@@ -32,12 +32,14 @@ FILTERS = {
     "1 = 0": lambda m: False,
 }
 
+FAILING = "SET ratio = 1 / 0"
+
 ACTIONS = {
     "SET seen = 'yes'": lambda m: with_properties(m, seen="yes"),
     "REMOVE colour": without_colour,
     "SET sys.Label = 'urgent'": lambda m: m._replace(subject="urgent"),
     "SET sys.MessageId = 'a'": lambda m: m._replace(message_id="a"),
-    "SET ratio = 1 / 0": fail,
+    FAILING: fail,
 }
 
 CORRELATIONS = [{"subject": "urgent"}, {"properties": {"colour": "blue"}}]

@@ -13,7 +13,7 @@ def find_target(world, path):
 
 
 def send_one(world, entity, body, message_id=None, session_id=None, subject=None, properties=None,
-             ttl=None, scheduled_at=None, delay=None, via=None):
+             ttl=None, scheduled_at=None, delay=None, via=None, envelope=None):
     world.object_if(scheduled_at and delay, BAD_ARGUMENT)
     if via:
         world.object_if(via not in world.entities, NOT_FOUND)
@@ -28,7 +28,8 @@ def send_one(world, entity, body, message_id=None, session_id=None, subject=None
     message = Message(
         key=object(), entity=target.path, number=number, first_number=number, body=body,
         properties=properties or {}, message_id=message_id, session_id=session_id, subject=subject,
-        enqueued_at=world.now, expires_at=ttl and world.now + ttl, scheduled_at=due, hop_count=1 if via else 0)
+        enqueued_at=world.now, expires_at=ttl and world.now + ttl, scheduled_at=due, hop_count=1 if via else 0,
+        envelope=envelope)
     world.object_if(target.max_message_bytes and message.size > target.max_message_bytes, TOO_LARGE)
     message = message._replace(message_id=message_id or MessageId())
 

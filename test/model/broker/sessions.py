@@ -1,10 +1,11 @@
 """Session locks and session state."""
 
 from . import background
+from .controls import allowed
 from .receiving import find_source, held_session, keep_session, lease, receivable
 from .retries import retry_pause
-from .settling import release
-from .state import FULL, MAIN, SESSION_HELD, TOO_LARGE, UNSUITABLE, Lock
+from .settling import release_message
+from .state import FULL, MAIN, SESSION_HELD, TOO_LARGE, UNSUITABLE, Lock, World
 from .values import Row, Token
 
 
@@ -19,12 +20,19 @@ def next_session(world, entity):
     while not (ids := available()):
         if not background.activate_next(world, entity):
             return None
+
+    # What this call has dead-lettered may be forwarded straight back, in time or not.
+    offered = [m for id in ids for m in receivable(world, entity.path, id)]
+    if all(m.source and m.number not in world.known for m in offered) and not world.either():
+        return None
     return ids[world.choose(len(ids))]
 
 
 def accept_session(world, entity, session_id=None, lock_duration=None):
     source, subqueue = find_source(world, entity)
     world.refuse_if(not source.requires_session or subqueue != MAIN, UNSUITABLE)
+    if (session_id is None or source.paused) and not allowed(world, source):
+        return []
     if session_id is None:
         session_id = next_session(world, source)
         if session_id is None:
@@ -59,10 +67,14 @@ def renew_session(world, session_token, lock_duration=None):
 
 
 def close_session(world, session_token):
-    key = held_session(world, session_token)
-    for message in unsettled(world, session_token):
-        release(world, message.lock.token)
-    del world.sessions[key]
+    held_session(world, session_token)
+    end_session(world, session_token)
+
+
+def end_session(world: World, token: Token) -> None:
+    for message in unsettled(world, token):
+        release_message(world, world.messages[message.key])
+    del world.sessions[token.entity, token.session_id]
 
 
 def get_session_state(world, session_token):
@@ -77,4 +89,4 @@ def set_session_state(world, session_token, state):
         world.session_states[key] = state
         root = world.entities[world.entities[key[0]].root]
         world.object_if(len(state) > root.max_message_bytes, TOO_LARGE)
-        world.refuse_if(len(state) > before and root.max_size_bytes and world.size_of(root) > root.max_size_bytes, FULL)
+        world.refuse_if(len(state) > before and world.exceeds_quota(root), FULL)

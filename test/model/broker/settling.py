@@ -1,13 +1,14 @@
 """Settling and renewing."""
 
+from collections.abc import Iterator
 from contextlib import contextmanager
 
-from . import background
+from . import background, history
 from .receiving import check_issuer, issuer_of, keep_session, lease
 from .retries import count_rollback, retry_pause
 from .routing import Move
 from .rules import with_properties
-from .state import LOCK_LOST, MAIN, SESSION_LOST, UNSUITABLE
+from .state import LOCK_LOST, MAIN, SESSION_LOST, UNSUITABLE, Message, World
 from .values import AnyOrder, Between
 
 
@@ -23,12 +24,17 @@ def settling(world, token, properties=None):
     message = holder_of(world, token)
     world.object_if(not issuer_of(world, token), LOCK_LOST)
     world.refuse_if(message is None, SESSION_LOST if token.in_session else LOCK_LOST)
+    with ending_lock(world, message) as message:
+        yield with_properties(message, **properties or {})
+
+
+@contextmanager
+def ending_lock(world: World, message: Message) -> Iterator[Message]:
     keep_session(world, message.lock.session)
     if message.lock.until <= world.now:
         world.events.append("settlement of an overdue lock by its own transaction")
 
-    yield with_properties(message, **properties or {})._replace(
-        delivery_count=message.lock.delivery_count, rolled_back=None)
+    yield message._replace(delivery_count=message.lock.delivery_count, rolled_back=None)
 
     # A rollback has restored this lock.  The later delivery that it undid may go on counting, or not.
     settled = world.messages.get(message.key)
@@ -47,7 +53,7 @@ def give_back(world, message):
 
 def complete(world, lock_token):
     with settling(world, lock_token) as message:
-        world.remove(message)
+        history.delete(world, message, "completed")
 
 
 def complete_batch(world, lock_tokens):
@@ -58,7 +64,7 @@ def complete_batch(world, lock_tokens):
     world.refuse_if()
     for message in filter(None, holders):
         keep_session(world, message.lock.session)
-        world.remove(message)
+        history.delete(world, message._replace(delivery_count=message.lock.delivery_count), "completed")
     return AnyOrder(token for token, message in zip(lock_tokens, holders) if message is None)
 
 
@@ -70,10 +76,18 @@ def abandon(world, lock_token, delay=None, error=None, properties=None):
         give_back(world, message._replace(pause=pause, last_error=error or message.last_error))
 
 
+def give_back_uncounted(world: World, message: Message) -> None:
+    give_back(world, message._replace(delivery_count=message.delivery_count - (message.subqueue == MAIN), pause=None))
+
+
 def release(world, lock_token):
     with settling(world, lock_token) as message:
-        uncounted = message.delivery_count - (message.subqueue == MAIN)
-        give_back(world, message._replace(delivery_count=uncounted, pause=None))
+        give_back_uncounted(world, message)
+
+
+def release_message(world: World, locked: Message) -> None:
+    with ending_lock(world, locked) as message:
+        give_back_uncounted(world, message)
 
 
 def defer(world, lock_token, properties=None):

@@ -54,6 +54,11 @@ class Entity(NamedTuple):
     status: Optional[str] = None
     express: Optional[bool] = None
     metadata: Optional[str] = None
+    paused: Optional[bool] = None
+    max_rate: Optional[float] = None
+    retain: Optional[timedelta] = None
+    stream: Optional[bool] = None
+    started_late: bool = False              # with start_at, and is no stream
     set_by_guest: frozenset = frozenset()   # the names of such forwards
     suspended: frozenset = frozenset()      # those of them whose destination was made again, beyond the guest's rights
 
@@ -113,6 +118,7 @@ class Message(NamedTuple):
     session_id: Optional[str]
     subject: Optional[str]
     enqueued_at: datetime
+    envelope: Optional[bytes] = None
     expires_at: Optional[datetime] = None
     scheduled_at: Optional[datetime] = None
     subqueue: str = MAIN
@@ -141,7 +147,7 @@ class Message(NamedTuple):
 
     @property
     def size(self):
-        texts = [self.body, self.message_id, self.session_id, self.subject,
+        texts = [self.body, self.message_id, self.session_id, self.subject, self.envelope,
                  *self.properties, *self.properties.values()]
         return sum(len(text) for text in texts if text and text is not True)
 
@@ -152,10 +158,30 @@ class TakenId(NamedTuple):
     may_be_deleted: bool = False
 
 
-class World:
-    TABLES = ("entities", "messages", "taken_ids", "grants", "sessions", "session_states")
+class Kept(NamedTuple):
+    """A finished message, or one in a topic's log."""
 
-    def __init__(self, now):
+    message: Message
+    outcome: str
+    at: Optional[datetime]        # None if it is there only for streams
+    by: Optional[str] = None
+    was_passed: bool = False      # by every stream, before a seek went back to it
+
+
+class Position(NamedTuple):
+    unread: frozenset = frozenset()   # keys in the log
+    partly_read: object = None        # one of them
+    copies_read: int = 0              # of that one
+
+    def with_unread(self, key: object) -> "Position":
+        return self._replace(unread=self.unread | {key})
+
+
+class World:
+    TABLES = ("entities", "messages", "taken_ids", "grants", "sessions", "session_states", "finished", "log",
+              "positions")
+
+    def __init__(self, now, superuser):
         # What a rollback undoes.
         self.entities = {}
         self.messages = {}
@@ -163,9 +189,14 @@ class World:
         self.grants = {}          # (right, path or None): True
         self.sessions = {}        # (path, session_id): Lock, perhaps lapsed
         self.session_states = {}  # (path, session_id): bytes
+        self.finished = {}        # any key: Kept
+        self.log = {}             # the message's key: Kept
+        self.positions = {}       # a stream's path: Position
 
         # What it does not.
         self.now = now
+        self.superuser = superuser
+        self.buckets = {}         # (path, created_at): Bucket; replaced, never changed
         self.known = {}           # Opaque: the engine's value
         self.serial = 0
         self.savepoints = ()      # the first is the transaction's start
@@ -177,6 +208,8 @@ class World:
         self.is_rehearsal = False
         self.choose = None        # picks one of n outcomes that the manual allows
         self.still_stored = None  # the engine's rows after the call, by path and number
+        self.still_kept = None    # the same keys of its finished and published messages
+        self.first_unread = None  # where its streams stand, by path
         self.answer = []          # the rows that the engine returned
         self.last_removed = None
         self.objections = []
@@ -190,6 +223,12 @@ class World:
         twin.last_removed = None
         twin.events = []
         return twin
+
+    def adopt(self, twin: "World") -> None:
+        """Take over what was tried on a copy."""
+        for name in (*self.TABLES, "serial"):
+            setattr(self, name, getattr(twin, name))
+        self.events += twin.events
 
     def either(self):
         return self.choose(2) == 0
@@ -235,6 +274,32 @@ class World:
         sizes += [(path, len(state)) for (path, _), state in self.session_states.items()]
         return sum(size for path, size in sizes if entity.path in (path, self.entities[path].root))
 
+    def is_unread(self, key: object) -> bool:
+        return any(key in position.unread for position in self.positions.values())
+
+    def unread_in(self, topic: Entity) -> list[Kept]:
+        return [kept for key, kept in self.log.items() if kept.message.entity == topic.path and self.is_unread(key)]
+
+    def size_of_log(self, topic: Entity, in_hand: Optional[Number] = None, expired: bool = True) -> Between:
+        """What is unread counts, but need not if it was passed before a seek, or belongs to the send in hand.
+
+        What has been read may count until a subscription that started late has caught up with it.
+        """
+        rows = [kept for kept in self.log.values()
+                if kept.message.entity == topic.path and (expired or not self.has_expired(kept.message))]
+        unread = [kept for kept in rows if self.is_unread(kept.message.key)]
+        certain = [kept for kept in unread if not (kept.was_passed or self.has_expired(kept.message) or (
+            kept.message.first_number is in_hand and kept.message.number not in self.known))]
+        possible = rows if any(subscription.started_late for subscription in self.subscriptions(topic)) else unread
+        return Between(*(sum(kept.message.size for kept in each) for each in (certain, possible)))
+
+    def exceeds_quota(self, entity: Entity, more: int = 0, in_hand: Optional[Number] = None) -> bool:
+        if entity.max_size_bytes is None:
+            return False
+        spare = entity.max_size_bytes - self.size_of(entity) - more
+        least, most = self.size_of_log(entity, in_hand)
+        return spare < least or (spare < most and not self.either())
+
     def holds(self, lock):
         return lock is not None and (lock.uncommitted or lock.until > self.now)
 
@@ -268,7 +333,8 @@ class World:
             subject=message.subject, enqueued_at=message.enqueued_at, expires_at=message.expires_at,
             scheduled_at=message.scheduled_at, enqueued_sequence_number=message.first_number,
             hop_count=message.hop_count, last_error=message.last_error, dead_letter_reason=message.reason,
-            dead_letter_description=message.description, dead_letter_source=message.source, **columns)
+            dead_letter_description=message.description, dead_letter_source=message.source,
+            envelope=message.envelope) | columns
 
 
 def split_path(path):

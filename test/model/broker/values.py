@@ -90,6 +90,9 @@ def matches(expected, actual, known):
 class Row(dict):
     """Expected columns.  Those left out are not compared."""
 
+    def __or__(self, columns: dict) -> "Row":
+        return Row(self, **columns)
+
 
 def unmatched(expected, actual, known):
     """Pair rows off, first come first served, and return those left on each side."""

@@ -3,9 +3,11 @@
 from collections import Counter
 
 from .entities import DEFAULTS, RULE_ARGUMENTS
+from .history import retained
 from .receiving import is_receivable
 from .rights import GUEST
-from .state import MAIN
+from .state import MAIN, World
+from .streams import waiting
 from .values import Between, Row
 
 
@@ -21,6 +23,20 @@ def messages(world):
             row["available_at"] = message.pause or message.lock.until
         rows.append(row)
     return rows
+
+
+def history(world: World) -> list[Row]:
+    return [world.row(kept.message, state=None, locked_until=None, lock_token=None, outcome=kept.outcome,
+                      finished_at=kept.at, finished_by=kept.by) for kept in retained(world)]
+
+
+def kept(world: World) -> list[Row]:
+    """All that is stored for history and streams, also what is only waiting to be trimmed."""
+    columns = ("entity", "sequence_number", "enqueued_sequence_number", "body", "properties", "subject", "message_id",
+               "hop_count", "enqueued_at", "expires_at")
+    messages = sorted((each.message for each in (*world.finished.values(), *world.log.values())),
+                      key=world.place_in_line)
+    return [Row({column: row[column] for column in columns}) for row in map(world.row, messages)]
 
 
 def entities(world):
@@ -53,12 +69,14 @@ def sessions(world):
 
 def stats_row(world, entity):
     """Until the worker has been, a lapsed session's messages may count as locked, and spent ones as active."""
-    held = world.stored_in(entity.path)
+    held = waiting(world, entity) if entity.stream else world.stored_in(entity.path)
+    size = world.size_of(entity) + sum(m.size for m in held if entity.stream)
+    size = Between(*(size + bound for bound in world.size_of_log(entity, expired=False)))
     states = Counter(map(world.state_of, held))
     lapsed = Counter(world.state_of(m) for m in held if m.lock and m.lock.session and not world.is_locked(m))
     spent = sum(world.state_of(m) == "active" and not is_receivable(world, m) for m in held)
     return Row(
-        entity=entity.path, size_bytes=world.size_of(entity), scheduled=states["scheduled"],
+        entity=entity.path, size_bytes=size, scheduled=states["scheduled"],
         active=Between(states["active"] - lapsed["active"] - spent, states["active"]),
         deferred=Between(states["deferred"] - lapsed["deferred"], states["deferred"]),
         locked=Between(states["locked"], states["locked"] + lapsed.total()),
