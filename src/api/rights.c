@@ -157,8 +157,8 @@ sbmsg_has_right(PG_FUNCTION_ARGS)
 				 errhint("That takes the right \"manage\", or the privileges of that role.")));
 	holds = exists && sbmsg_rights_role_holds(role, right, entity) &&
 			sbmsg_rights_credential_allows(right, entity) &&
-			(ignores_scope ||
-			 sbmsg_caller_scope_covers(entity ? entity->path : "", sbmsg_path_suffix(subqueue)));
+			(ignores_scope || sbmsg_caller_scope_covers_for(right, entity ? entity->path : "",
+															sbmsg_path_suffix(subqueue)));
 	sbmsg_call_end(store);
 	PG_RETURN_BOOL(holds);
 }

@@ -36,6 +36,8 @@ typedef struct Caller
 	Acting acting;
 	Credential credential;
 	List *scopes;
+	List *partial_scopes; /* which count only for these rights: */
+	int partial_rights;
 	MemoryContextCallback on_transaction_end;
 	struct Caller *next;
 } Caller;
@@ -78,7 +80,8 @@ sbmsg_caller_suspend(void)
 	}
 	caller->acting = ACTING_SUSPENDED;
 	list_free_deep(caller->scopes);
-	caller->scopes = NIL;
+	list_free_deep(caller->partial_scopes);
+	caller->scopes = caller->partial_scopes = NIL;
 }
 
 static List *
@@ -126,6 +129,22 @@ sbmsg_caller_act_as(const Credential *credential, const List *scopes)
 	MemoryContextSwitchTo(previous);
 	caller->credential = *credential;
 	caller->acting = ACTING_UNDER_TOKEN;
+}
+
+/*
+ * Lets the token that was just accepted cover one more path, with nothing below it, for some rights
+ * only.  Its role must still have them.
+ */
+void
+sbmsg_caller_extend_scope(const char *path, int rights)
+{
+	MemoryContext previous = MemoryContextSwitchTo(TopTransactionContext);
+	Caller *caller = find_caller();
+
+	Assert(caller != NULL && caller->acting == ACTING_UNDER_TOKEN && caller->partial_scopes == NIL);
+	caller->partial_rights = rights;
+	caller->partial_scopes = append_scope(NIL, path, strlen(path), "", true);
+	MemoryContextSwitchTo(previous);
 }
 
 /* Gives the current user, who must be suspended, its own rights back. */
@@ -201,6 +220,19 @@ scope_covers(const Scope *scope, const char *path, const char *suffix)
 		   (rest != NULL && sbmsg_path_contains(rest, suffix));
 }
 
+static bool
+any_covers(const List *scopes, const char *path, const char *suffix)
+{
+	ListCell *cell;
+
+	foreach(cell, scopes)
+	{
+		if (scope_covers(lfirst(cell), path, suffix))
+			return true;
+	}
+	return false;
+}
+
 /*
  * Is a path within the caller's scope, as any is without a token?  It is given in two parts, in
  * lower case, to save joining them.  The path of the namespace is empty.
@@ -209,16 +241,19 @@ bool
 sbmsg_caller_scope_covers(const char *path, const char *suffix)
 {
 	const Caller *token = token_in_force();
-	ListCell *cell;
 
-	if (token == NULL)
-		return true;
-	foreach(cell, token->scopes)
-	{
-		if (scope_covers(lfirst(cell), path, suffix))
-			return true;
-	}
-	return false;
+	return token == NULL || any_covers(token->scopes, path, suffix);
+}
+
+/* The same, for the use of one right.  See sbmsg_caller_extend_scope(). */
+bool
+sbmsg_caller_scope_covers_for(int right, const char *path, const char *suffix)
+{
+	const Caller *token = token_in_force();
+
+	return token == NULL || any_covers(token->scopes, path, suffix) ||
+		   ((token->partial_rights & right) != 0 &&
+			any_covers(token->partial_scopes, path, suffix));
 }
 
 /* Is this path, or any path below it, within the caller's scope? */

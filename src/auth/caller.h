@@ -25,6 +25,7 @@ typedef struct Credential
 
 extern void sbmsg_caller_suspend(void);
 extern void sbmsg_caller_act_as(const Credential *credential, const List *scopes);
+extern void sbmsg_caller_extend_scope(const char *path, int rights);
 extern void sbmsg_caller_resume(void);
 extern void sbmsg_caller_forget_tokens(void);
 
@@ -32,6 +33,7 @@ extern Oid sbmsg_caller_role(void);
 extern const Credential *sbmsg_caller_credential(void);
 extern bool sbmsg_caller_has_token(void);
 extern bool sbmsg_caller_scope_covers(const char *path, const char *suffix);
+extern bool sbmsg_caller_scope_covers_for(int right, const char *path, const char *suffix);
 extern bool sbmsg_caller_scope_reaches_into(const char *path);
 
 #endif

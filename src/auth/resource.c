@@ -27,12 +27,15 @@
 /* Azure's documents sign the host of a namespace without a scheme. */
 #define AZURE_DOMAIN ".servicebus.windows.net"
 
+#define MESSAGES "/messages"
+#define UUID_LENGTH 36
+
 /*
- * Administration clients sign the URL of each request, and these parameters do not change what it
+ * HTTP clients sign the URL of each request, and these parameters do not change what it
  * names.  The Go SDK adds the last by mistake when it lists subscriptions.
  */
 static const char *const harmless_parameters[] = {
-	"api-version=", "enrich=", "$skip=", "$top=", "?="};
+	"api-version=", "enrich=", "$skip=", "$top=", "timeout=", "?="};
 
 /* Decodes in place.  Returns false for a broken escape, or a result that is not valid text. */
 bool
@@ -141,6 +144,37 @@ has_dot_segment(const char *path)
 	return strstr(enclosed, "/./") != NULL || strstr(enclosed, "/../") != NULL;
 }
 
+/* Takes the last segment off a path, and returns it; NULL if the path has only one. */
+static char *
+cut_last_segment(char *path)
+{
+	char *slash = strrchr(path, '/');
+
+	if (slash == NULL)
+		return NULL;
+	*slash = '\0';
+	return slash + 1;
+}
+
+/* Recognises ENTITY/messages, ENTITY/messages/head and ENTITY/messages/ID/LOCK_TOKEN. */
+static void
+find_messages(Resource *resource)
+{
+	char *path = pstrdup(resource->scope);
+
+	resource->covers_sending = pg_str_endswith(path, MESSAGES);
+	if (!resource->covers_sending)
+	{
+		const char *last = cut_last_segment(path);
+
+		if (last == NULL || (strcmp(last, "head") != 0 &&
+							 (strlen(last) != UUID_LENGTH || cut_last_segment(path) == NULL)))
+			return;
+	}
+	if (pg_str_endswith(path, MESSAGES) && strlen(path) > strlen(MESSAGES))
+		resource->messages_of = pnstrdup(path, strlen(path) - strlen(MESSAGES));
+}
+
 /*
  * Reads a URL or a path.  Returns NULL, or else a sentence that says why it is
  * refused.  "known_host" is a name that the signer is known to use for the host, or
@@ -172,5 +206,9 @@ sbmsg_resource_parse(const char *given, const char *known_host, Resource *resour
 	if (query != NULL && (path[0] == '\0' || !is_harmless_query(query)))
 		return "Its resource has a query, which cannot limit a scope.";
 	resource->scope = asc_tolower(path, strlen(path));
+	resource->messages_of = NULL;
+	if (strncmp(url, "http://", strlen("http://")) == 0 ||
+		strncmp(url, "https://", strlen("https://")) == 0)
+		find_messages(resource);
 	return NULL;
 }

@@ -11,6 +11,11 @@ typedef struct Resource
 {
 	char *host;	 /* in lower case, with any port; NULL if it names none */
 	char *scope; /* a path in lower case; that of the namespace is empty */
+
+	/* For the URL of an HTTP request for messages, the path of their entity; else NULL. */
+	char *messages_of;
+	bool
+		covers_sending; /* as well as receiving and settling, whose URLs are below that of a send */
 } Resource;
 
 extern bool sbmsg_resource_percent_decode(char *string);

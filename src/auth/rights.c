@@ -219,7 +219,8 @@ path_of(const Entity *entity)
 bool
 sbmsg_rights_caller_holds(Right right, const Entity *entity, const char *suffix)
 {
-	return caller_has(right, entity) && sbmsg_caller_scope_covers(path_of(entity), suffix);
+	return caller_has(right, entity) &&
+		   sbmsg_caller_scope_covers_for(right, path_of(entity), suffix);
 }
 
 /*
@@ -272,7 +273,7 @@ sbmsg_rights_require_at(Right right, const Entity *entity, const char *path, con
 {
 	bool is_held = caller_has(right, entity);
 
-	if (is_held && sbmsg_caller_scope_covers(path, suffix))
+	if (is_held && sbmsg_caller_scope_covers_for(right, path, suffix))
 		return;
 	ereport(ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

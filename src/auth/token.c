@@ -181,6 +181,16 @@ parse_resource(const Signature *signature, const char *known_host)
 	return resource;
 }
 
+static bool
+names_entity(const char *path)
+{
+	Store *store = sbmsg_call_begin(AccessShareLock);
+	bool exists = sbmsg_cache_entity_by_path(store, path) != NULL;
+
+	sbmsg_call_end(store);
+	return exists;
+}
+
 /*
  * For the destination of a forward, the JavaScript SDK signs its bare host, which could
  * as well be an entity's name.  Its first token says, under the same key, what the host
@@ -189,15 +199,7 @@ parse_resource(const Signature *signature, const char *known_host)
 static const char *
 unambiguous_host(const char *host)
 {
-	Store *store;
-	bool names_entity;
-
-	if (host == NULL)
-		return NULL;
-	store = sbmsg_call_begin(AccessShareLock);
-	names_entity = sbmsg_cache_entity_by_path(store, host) != NULL;
-	sbmsg_call_end(store);
-	return names_entity ? NULL : host;
+	return host == NULL || names_entity(host) ? NULL : host;
 }
 
 /*
@@ -215,6 +217,7 @@ sbmsg_token_accept(const Datum *tokens, int count)
 	SigningKey key = find_signer(&first, first_resource.scope, &credential);
 	List *scopes = list_make1(first_resource.scope);
 	const char *known_host = count > 1 ? unambiguous_host(first_resource.host) : NULL;
+	bool is_for_messages;
 
 	Assert(count > 0);
 	for (int i = 1; i < count; i++)
@@ -236,6 +239,13 @@ sbmsg_token_accept(const Datum *tokens, int count)
 	}
 	if (accepted.expires_at <= sbmsg_now())
 		refuse_token("It has expired.");
+
+	/* If an entity has the whole path as its name, the token may have been meant for it alone. */
+	is_for_messages = first_resource.messages_of != NULL && !names_entity(first_resource.scope);
 	sbmsg_caller_act_as(&credential, scopes);
+	if (is_for_messages)
+		sbmsg_caller_extend_scope(first_resource.messages_of,
+								  RIGHT_LISTEN | RIGHT_PEEK |
+									  (first_resource.covers_sending ? RIGHT_SEND : 0));
 	return accepted;
 }

@@ -119,6 +119,31 @@ FROM (VALUES ('q', $$count(*) FROM sb.peek('q', 1)$$, '1'),
              ('t/subscriptions/s', $$sb.drop_rule('t/subscriptions/s', 'Big') IS NULL$$, 'false'),
              ('', $$sb.peek('q')$$, '42501')) cases (path, query, outcome);
 
+-- A token for the URL of a request for messages covers messaging on their entity, and no more
+SELECT sb.create_queue('q2/messages') AS made \gset
+SELECT is(under(signed('root', escaped(url)), format('sb.has_right(%L, %L)', right_name, entity)), holds::text,
+          format('for %s, %s on %s is %s', url, right_name, entity, holds::text))
+FROM (VALUES ('https://host/q/messages', 'send', 'q', true),
+             ('http://host/Q/Messages?timeout=60', 'listen', 'q', true),
+             ('https://host/q/messages', 'manage', 'q', false),
+             ('https://host/q/messages', 'listen', 'q/$deadletterqueue', false),
+             ('https://host/q/messages', 'send', 'q/inner', false),
+             ('https://host/q/messages/head', 'listen', 'q', true),
+             ('https://host/q/messages/head', 'send', 'q', false),
+             ('https://host/q/messages/7/a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11', 'listen', 'q', true),
+             ('https://host/q/messages/7/a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11', 'send', 'q', false),
+             ('https://host/q/messages/other', 'listen', 'q', false),
+             ('https://host/q/$deadletterqueue/messages/head', 'listen', 'q/$deadletterqueue', true),
+             ('https://host/q/$deadletterqueue/messages/head', 'listen', 'q', false),
+             ('https://host/t/messages', 'listen', 't/subscriptions/s', false),
+             ('https://host/%2Fmessages', 'send', NULL, false),
+             ('sb://host/q/messages', 'send', 'q', false),
+             ('https://host/q2/messages', 'send', 'q2', false),
+             ('https://host/q2/messages', 'manage', 'q2/messages', true)) cases (url, right_name, entity, holds);
+SELECT is(under(signed('root', escaped('https://host/q/messages')), $$sb.purge('q')$$), '42501', 'it cannot purge');
+SELECT is(under(signed('root', escaped('https://host/q/messages/head')), $$sb.send('q')$$), '42501', 'nor can a receiver''s send');
+SELECT sb.drop_entity('q2/messages') AS dropped \gset
+
 SELECT is(under(token_for('root', scope), format($$string_agg(DISTINCT %s, ' ') FROM sb.%s$$, what, view)), shown,
           format('under "%s", sb.%s shows "%s"', scope, view, shown))
 FROM (VALUES ('q', 'entities', 'entity', 'q q/inner'),
