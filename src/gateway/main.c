@@ -19,6 +19,7 @@
 #include "http/upgrade.h"
 #include "net/server.h"
 #include "net/tls.h"
+#include "rest/service.h"
 
 #define EXIT_USAGE 2
 
@@ -202,7 +203,7 @@ int
 main(int argc, char **argv)
 {
 	static const PoolListener listener = {watches_notify, on_listening_anew};
-	const HttpRoute *const routes[] = {upgrade_route(serve_amqp), &admin_route, NULL};
+	const HttpRoute *const routes[] = {upgrade_route(serve_amqp), &rest_route, &admin_route, NULL};
 
 	if (!read_options(argc, argv))
 		return EXIT_USAGE;

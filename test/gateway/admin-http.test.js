@@ -111,7 +111,7 @@ test('a bad URL or method is refused, but a bad token first', async () => {
     ['GET', '/%24resources/queues/?%24skip=2147483647&$top=2147483647', 200],
     ['GET', '/$Resources/EventHubs', 404],
     ['GET', `/${'q'.repeat(10000)}`, 404],
-    ['POST', `/${queue}/messages`, 405],
+    ['POST', `/${queue}`, 405],
     ['HEAD', `/${queue}`, 405],
     ['DELETE', '/$Resources/Queues', 405],
     ['PUT', '/$namespaceinfo', 405],

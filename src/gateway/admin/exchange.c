@@ -4,9 +4,6 @@
  */
 #include "admin/exchange.h"
 
-#define MAX_HOST_LENGTH 260
-#define HOST_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-_:[]"
-
 Exchange *
 exchange_new(HttpRequest *request, Strand *strand, AnswerCallback on_answer, void *context)
 {
@@ -122,10 +119,7 @@ exchange_fail(Exchange *exchange, const Failure *failure)
 const char *
 exchange_host(const Exchange *exchange)
 {
-	const char *host = exchange->request->headers[HEADER_HOST];
-	size_t length = host ? strspn(host, HOST_CHARACTERS) : 0;
-
-	return length > 0 && length <= MAX_HOST_LENGTH && host[length] == '\0' ? host : "localhost";
+	return http_request_host(exchange->request);
 }
 
 char *

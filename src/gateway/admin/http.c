@@ -53,10 +53,17 @@ serve(HttpConnection *connection, HttpRequest *request)
 	service_begin(exchange);
 }
 
+void
+admin_respond_with_error(HttpConnection *connection, int status, const char *detail,
+						 bool is_authenticated)
+{
+	respond(connection, status, atom_error(status, detail), is_authenticated);
+}
+
 static void
 refuse(HttpConnection *connection, int status, const char *reason)
 {
-	respond(connection, status, atom_error(status, reason), false);
+	admin_respond_with_error(connection, status, reason, false);
 }
 
 const HttpRoute admin_route = {

@@ -10,12 +10,19 @@
  * While a route has a request, libmicrohttpd's connection is suspended.  It
  * reads the next request only when it has written the response, and we relay
  * only as fast as the client reads; so a connection holds little of either.
+ *
+ * An offered response goes around libmicrohttpd, which cannot hold back the end of
+ * a response, and drops the connection if a head does not fit its memory.  We write
+ * it to the peer ourselves.  Then we give libmicrohttpd an empty response in its
+ * place, so that it goes on to the next request, and the relay drops that one.
  */
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "http/connection.h"
 #include "http/daemon.h"
+#include "http/date.h"
 
 #define MAX_HEAD_SIZE (16 * KIB)
 
@@ -24,6 +31,22 @@
  * response.
  */
 #define PARSER_MEMORY (48 * KIB)
+
+/* So much of a body is read however short memory is. */
+#define ASSURED_BODY_SIZE (32 * KIB)
+
+/* Of an offered response.  The client has as long to take each piece as a request has to arrive. */
+#define PIECE_SIZE (128 * KIB)
+
+#define END_OF_HEAD "\r\n\r\n"
+
+typedef struct Offer
+{
+	struct evbuffer *unsent;	  /* NULL if there is no offer */
+	size_t size;				  /* of the whole, whose memory is freed all at once */
+	void (*ready)(void *context); /* NULL once it has been called */
+	bool is_confirmed;
+} Offer;
 
 struct HttpConnection
 {
@@ -38,13 +61,28 @@ struct HttpConnection
 
 	HttpRequest *request;	/* while it arrives */
 	const HttpRoute *route; /* NULL until its head has arrived */
+	guint64 declared_size;	/* of its body */
+	size_t max_body_size;
+	bool is_admitted;
+	bool repeats_head; /* libmicrohttpd's next call is for the head again */
+	bool awaits_room;  /* for more of the body */
 	bool is_too_large;
 	bool is_last_request;
+	bool is_stopping;
+
+	Account *account; /* NULL until a request has been admitted */
+	size_t work_size;
+	uint64_t bytes_moved;
 
 	/* While a route has the request. */
 	struct MHD_Connection *suspended;
 	void (*abandon)(void *context);
-	void *abandon_context;
+	void (*stop)(void *context);
+	void *context;
+	Offer offer;
+
+	/* What has come of the response that stands in for an offered one.  NULL unless one is due. */
+	struct evbuffer *stand_in;
 
 	/* From http_respond() until libmicrohttpd asks again. */
 	struct MHD_Response *response;
@@ -67,12 +105,28 @@ find_connection(struct MHD_Connection *mhd)
 }
 
 static void
+forget_route(HttpConnection *connection)
+{
+	connection->abandon = NULL;
+	connection->stop = NULL;
+}
+
+static void
+abandon_request(HttpConnection *connection)
+{
+	void (*abandon)(void *context) = connection->abandon;
+
+	forget_route(connection);
+	if (abandon != NULL)
+		abandon(connection->context);
+}
+
+static void
 connection_free(void *state)
 {
 	HttpConnection *connection = state;
 
-	if (connection->abandon != NULL)
-		connection->abandon(connection->abandon_context);
+	abandon_request(connection);
 	if (connection->suspended != NULL)
 		http_daemon_resume(parser, connection->suspended);
 
@@ -81,6 +135,9 @@ connection_free(void *state)
 		g_hash_table_remove(connections, &connection->far_end);
 	g_clear_pointer(&connection->request, http_request_free);
 	g_clear_pointer(&connection->response, MHD_destroy_response);
+	g_clear_pointer(&connection->offer.unsent, evbuffer_free);
+	g_clear_pointer(&connection->stand_in, evbuffer_free);
+	g_clear_pointer(&connection->account, account_close);
 	event_free(connection->deadline);
 	event_free(connection->can_read);
 	event_free(connection->can_write);
@@ -107,6 +164,77 @@ restart_deadline(HttpConnection *connection)
 	timer_set(connection->deadline, (int64_t) settings.auth_timeout * 1000);
 }
 
+static void
+suspend(HttpConnection *connection, struct MHD_Connection *mhd)
+{
+	MHD_suspend_connection(mhd);
+	connection->suspended = mhd;
+	evtimer_del(connection->deadline);
+}
+
+static void
+resume(HttpConnection *connection)
+{
+	restart_deadline(connection);
+	http_daemon_resume(parser, g_steal_pointer(&connection->suspended));
+}
+
+/* The memory budget, which leaves out whatever a client without a good token can send */
+
+static void
+update_account(HttpConnection *connection)
+{
+	bool is_arriving = connection->is_admitted && connection->request != NULL;
+	Holdings holdings = {
+		.arriving = is_arriving ? connection->request->body->len : 0,
+		.in_hand = connection->work_size,
+		.unsent = connection->offer.size,
+	};
+
+	if (connection->account == NULL)
+		return;
+	account_set(connection->account, holdings);
+
+	/* An overdraft lasts until the body for which it was taken has been stored. */
+	if (holdings.arriving == 0 && holdings.in_hand == 0)
+		account_yield(connection->account);
+}
+
+static void
+on_room(void *owner)
+{
+	HttpConnection *connection = owner;
+
+	g_assert(connection->awaits_room);
+	connection->awaits_room = !account_ask(connection->account, NEED_REST_OF_INPUT);
+	if (!connection->awaits_room)
+		resume(connection);
+}
+
+static uint64_t
+bytes_moved(void *owner)
+{
+	return ((const HttpConnection *) owner)->bytes_moved;
+}
+
+static void
+on_evicted(void *owner)
+{
+	HttpConnection *connection = owner;
+
+	log_line("%s: closed an HTTP connection that had stalled while others waited for memory",
+			 peer_name(connection->peer));
+	connection_close(connection);
+}
+
+void
+http_set_work_size(HttpConnection *connection, size_t size)
+{
+	g_assert(connection->is_admitted);
+	connection->work_size = size;
+	update_account(connection);
+}
+
 /* The relay */
 
 static void
@@ -131,16 +259,36 @@ on_can_write(evutil_socket_t socket, short what, void *state)
 	relay_input(state);
 }
 
+/* It has no body.  What follows it belongs to the next request. */
+static void
+drop_stand_in(HttpConnection *connection)
+{
+	struct evbuffer_ptr end =
+		evbuffer_search(connection->stand_in, END_OF_HEAD, strlen(END_OF_HEAD), NULL);
+
+	if (end.pos < 0)
+		return;
+	evbuffer_drain(connection->stand_in, end.pos + strlen(END_OF_HEAD));
+	evbuffer_add_buffer(peer_output(connection->peer), connection->stand_in);
+	g_clear_pointer(&connection->stand_in, evbuffer_free);
+}
+
 /* Moves what the socket pair holds.  False if libmicrohttpd has hung up. */
 static bool
 relay_output(HttpConnection *connection)
 {
+	struct evbuffer *output =
+		connection->stand_in ? connection->stand_in : peer_output(connection->peer);
+	bool is_open;
 	int size;
 
 	do
-		size = evbuffer_read(peer_output(connection->peer), connection->near_end, -1);
+		size = evbuffer_read(output, connection->near_end, -1);
 	while (size > 0);
-	return size < 0 && errno == EAGAIN;
+	is_open = size < 0 && errno == EAGAIN;
+	if (connection->stand_in != NULL)
+		drop_stand_in(connection);
+	return is_open;
 }
 
 static void
@@ -154,6 +302,113 @@ on_can_read(evutil_socket_t socket, short what, void *state)
 		event_add(connection->can_read, NULL);
 }
 
+/* Offered responses */
+
+static void
+put_response(struct evbuffer *out, const HttpResponse *response, bool is_last)
+{
+	g_autofree char *now = http_date_spell(g_get_real_time() / 1000);
+
+	evbuffer_add_printf(out, "HTTP/1.1 %d %s\r\nDate: %s\r\nContent-Length: %zu\r\n",
+						response->status, MHD_get_reason_phrase_for(response->status), now,
+						response->body.size);
+	if (is_last)
+		evbuffer_add_printf(out, "Connection: close\r\n");
+	else
+		evbuffer_add_printf(out, "Keep-Alive: timeout=%d\r\n", settings.auth_timeout);
+	if (response->content_type != NULL)
+	{
+		g_assert(strpbrk(response->content_type, "\r\n") == NULL);
+		evbuffer_add_printf(out, "Content-Type: %s\r\n", response->content_type);
+	}
+	for (const char *const *header = response->headers; header != NULL && *header != NULL;
+		 header += 2)
+	{
+		g_assert(strpbrk(header[0], ":\r\n") == NULL && strpbrk(header[1], "\r\n") == NULL);
+		evbuffer_add_printf(out, "%s: %s\r\n", header[0], header[1]);
+	}
+	evbuffer_add_printf(out, "\r\n");
+	if (response->body.size > 0 && evbuffer_add(out, response->body.data, response->body.size) != 0)
+		g_error("out of memory");
+}
+
+static void
+send_offered(HttpConnection *connection, size_t size)
+{
+	evbuffer_remove_buffer(connection->offer.unsent, peer_output(connection->peer), size);
+	connection->bytes_moved += size;
+}
+
+/* Sends the next piece, or tells the route that the rest could go.  The connection may then be
+ * gone. */
+static void
+advance_offer(HttpConnection *connection)
+{
+	void (*ready)(void *context) = connection->offer.ready;
+	size_t left = evbuffer_get_length(connection->offer.unsent);
+	size_t room = peer_room(connection->peer);
+
+	if (left <= room)
+	{
+		evtimer_del(connection->deadline);
+		connection->offer.ready = NULL;
+		ready(connection->context);
+		return;
+	}
+	restart_deadline(connection);
+	if (room > 0)
+		send_offered(connection, MIN(left - 1, PIECE_SIZE));
+}
+
+static void
+end_offer(HttpConnection *connection)
+{
+	evbuffer_free(connection->offer.unsent);
+	connection->offer = (Offer){0};
+	update_account(connection);
+}
+
+void
+http_offer(HttpConnection *connection, const HttpResponse *response, void (*ready)(void *context))
+{
+	struct evbuffer *unsent = evbuffer_new();
+
+	g_assert(connection->suspended != NULL && connection->is_admitted &&
+			 connection->offer.unsent == NULL);
+
+	/* The response to an earlier request may still be on its way. */
+	relay_output(connection);
+	put_response(unsent, response, connection->is_last_request);
+	connection->offer =
+		(Offer){.unsent = unsent, .size = evbuffer_get_length(unsent), .ready = ready};
+	update_account(connection);
+	advance_offer(connection);
+}
+
+void
+http_confirm(HttpConnection *connection)
+{
+	g_assert(connection->offer.unsent != NULL && connection->offer.ready == NULL);
+	send_offered(connection, evbuffer_get_length(connection->offer.unsent));
+	connection->offer.is_confirmed = true;
+	forget_route(connection);
+	restart_deadline(connection);
+}
+
+bool
+http_retract(HttpConnection *connection)
+{
+	g_assert(connection->offer.unsent != NULL && connection->offer.ready == NULL);
+	if (evbuffer_get_length(connection->offer.unsent) == connection->offer.size)
+	{
+		end_offer(connection);
+		return true;
+	}
+	forget_route(connection);
+	connection_close(connection);
+	return false;
+}
+
 static void
 on_flushed(void *state)
 {
@@ -162,6 +417,16 @@ on_flushed(void *state)
 	event_add(connection->can_read, NULL);
 	if (connection->suspended == NULL)
 		restart_deadline(connection);
+	else if (connection->offer.ready != NULL)
+		advance_offer(connection);
+	else if (connection->offer.is_confirmed)
+	{
+		g_assert(connection->stand_in == NULL);
+		end_offer(connection);
+		connection->stand_in = evbuffer_new();
+		http_respond(connection,
+					 &(HttpResponse){.status = HTTP_STATUS_NO_CONTENT, .is_authenticated = true});
+	}
 }
 
 static void
@@ -172,9 +437,11 @@ on_stop(void *state)
 	/*
 	 * libmicrohttpd finishes the response that it is writing, and then finds the end of its input.
 	 */
-	connection->is_last_request = true;
+	connection->is_last_request = connection->is_stopping = true;
 	if (connection->suspended == NULL)
 		shutdown(connection->near_end, SHUT_WR);
+	else if (connection->stop != NULL)
+		connection->stop(connection->context);
 }
 
 /* Requests */
@@ -210,16 +477,9 @@ on_header(void *argument, enum MHD_ValueKind kind, const char *name, const char 
 }
 
 static void
-suspend(HttpConnection *connection, struct MHD_Connection *mhd)
-{
-	MHD_suspend_connection(mhd);
-	connection->suspended = mhd;
-	evtimer_del(connection->deadline);
-}
-
-static void
 refuse(HttpConnection *connection, struct MHD_Connection *mhd, int status, const char *reason)
 {
+	abandon_request(connection);
 	suspend(connection, mhd);
 	connection->route->refuse(connection, status, reason);
 	g_assert(connection->response != NULL);
@@ -229,7 +489,7 @@ static void
 refuse_body(HttpConnection *connection, struct MHD_Connection *mhd)
 {
 	g_autofree char *reason =
-		g_strdup_printf("the body is larger than %zu KiB", connection->route->max_body_size / KIB);
+		g_strdup_printf("the body is larger than %zu KiB", connection->max_body_size / KIB);
 
 	refuse(connection, mhd, HTTP_STATUS_PAYLOAD_TOO_LARGE, reason);
 }
@@ -251,18 +511,24 @@ read_length(const HttpRequest *request, guint64 *length)
 }
 
 static void
-read_head(HttpConnection *connection, struct MHD_Connection *mhd, const char *method)
+read_head(HttpConnection *connection, struct MHD_Connection *mhd, const char *method,
+		  const char *version)
 {
 	HttpRequest *request = connection->request;
 	HeadReading reading = {request, false};
 	const HttpRoute *const *route = all_routes;
-	guint64 length;
 
 	http_request_set_method(request, method);
 	MHD_get_connection_values(mhd, MHD_HEADER_KIND, on_header, &reading);
 	while ((*route)->claims != NULL && !(*route)->claims(request))
 		route++;
 	connection->route = *route;
+	connection->max_body_size = (*route)->max_body_size;
+
+	/* An offered response must say what libmicrohttpd is going to do. */
+	if ((*route)->admit != NULL && (strcmp(version, MHD_HTTP_VERSION_1_0) == 0 ||
+									http_header_lists(request, HEADER_CONNECTION, "close")))
+		connection->is_last_request = true;
 
 	if (MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size >
 		MAX_HEAD_SIZE)
@@ -270,13 +536,52 @@ read_head(HttpConnection *connection, struct MHD_Connection *mhd, const char *me
 			   "the URL and headers are larger than 16 KiB");
 	else if (reading.has_bad_header)
 		refuse(connection, mhd, HTTP_STATUS_BAD_REQUEST, "a header is malformed, or given twice");
-	else if (!read_length(request, &length))
+	else if (!read_length(request, &connection->declared_size))
 		refuse(connection, mhd, HTTP_STATUS_BAD_REQUEST, "the length of the body is unclear");
 	else if ((*route)->needs_token && request->headers[HEADER_AUTHORIZATION] == NULL)
 		refuse(connection, mhd, HTTP_STATUS_UNAUTHORIZED,
 			   "the request has no shared access signature in its Authorization header");
-	else if (length > (*route)->max_body_size)
+	else if ((*route)->admit != NULL)
+	{
+		suspend(connection, mhd);
+		(*route)->admit(connection, request);
+	}
+	else if (connection->declared_size > connection->max_body_size)
 		refuse_body(connection, mhd);
+}
+
+void
+http_admit(HttpConnection *connection, size_t max_body_size)
+{
+	static const AccountHandler handler = {on_room, bytes_moved, on_evicted};
+
+	g_assert(connection->suspended != NULL && connection->request != NULL);
+	if (connection->account == NULL)
+		connection->account = account_open(&handler, connection);
+	connection->max_body_size = max_body_size;
+	connection->is_admitted = connection->repeats_head = true;
+	peer_mark_authenticated(connection->peer);
+	resume(connection);
+}
+
+/*
+ * An admitted body may take as long as it keeps coming.  While we wait for room, libmicrohttpd may
+ * still give us the chunks that it has read.
+ */
+static void
+pace_body(HttpConnection *connection, struct MHD_Connection *mhd)
+{
+	size_t size = connection->request->body->len;
+
+	update_account(connection);
+	if (connection->awaits_room)
+		return;
+	connection->awaits_room = size > ASSURED_BODY_SIZE && size != connection->declared_size &&
+							  !account_ask(connection->account, NEED_REST_OF_INPUT);
+	if (connection->awaits_room)
+		suspend(connection, mhd);
+	else
+		restart_deadline(connection);
 }
 
 /*
@@ -284,14 +589,17 @@ read_head(HttpConnection *connection, struct MHD_Connection *mhd, const char *me
  * limit are dropped until the last has come, or the deadline.
  */
 static void
-read_body(HttpConnection *connection, const char *piece, size_t size)
+read_body(HttpConnection *connection, struct MHD_Connection *mhd, const char *piece, size_t size)
 {
 	GByteArray *body = connection->request->body;
 
-	if (size > connection->route->max_body_size - body->len)
-		connection->is_too_large = true;
-	else
-		g_byte_array_append(body, (const uint8_t *) piece, size);
+	connection->is_too_large |= size > connection->max_body_size - body->len;
+	if (connection->is_too_large)
+		return;
+	g_byte_array_append(body, (const uint8_t *) piece, size);
+	connection->bytes_moved += size;
+	if (connection->is_admitted)
+		pace_body(connection, mhd);
 }
 
 static enum MHD_Result
@@ -323,10 +631,16 @@ on_request(void *argument, struct MHD_Connection *mhd, const char *path, const c
 
 	g_assert(connection->request != NULL);
 	if (connection->route == NULL)
-		read_head(connection, mhd, method);
+		read_head(connection, mhd, method, version);
+	else if (connection->repeats_head)
+	{
+		connection->repeats_head = false;
+		if (connection->declared_size > connection->max_body_size)
+			refuse_body(connection, mhd);
+	}
 	else if (*size > 0)
 	{
-		read_body(connection, piece, *size);
+		read_body(connection, mhd, piece, *size);
 		*size = 0;
 	}
 	else if (connection->is_too_large)
@@ -342,7 +656,7 @@ on_request(void *argument, struct MHD_Connection *mhd, const char *path, const c
 void
 http_respond(HttpConnection *connection, const HttpResponse *response)
 {
-	g_assert(connection->suspended != NULL);
+	g_assert(connection->suspended != NULL && connection->offer.unsent == NULL);
 	connection->status = response->status;
 	connection->response = MHD_create_response_from_buffer(
 		response->body.size, (void *) response->body.data, MHD_RESPMEM_MUST_COPY);
@@ -359,9 +673,14 @@ http_respond(HttpConnection *connection, const HttpResponse *response)
 		peer_mark_authenticated(connection->peer);
 	else
 		connection->is_last_request = true;
-	connection->abandon = NULL;
-	restart_deadline(connection);
-	http_daemon_resume(parser, g_steal_pointer(&connection->suspended));
+	forget_route(connection);
+
+	/* A request that is refused may have part of a body. */
+	g_clear_pointer(&connection->request, http_request_free);
+	connection->is_admitted = false;
+	connection->work_size = 0;
+	update_account(connection);
+	resume(connection);
 }
 
 void
@@ -369,7 +688,20 @@ http_on_abandon(HttpConnection *connection, void (*abandon)(void *context), void
 {
 	g_assert(connection->suspended != NULL);
 	connection->abandon = abandon;
-	connection->abandon_context = context;
+	connection->context = context;
+}
+
+void *
+http_context(const HttpConnection *connection)
+{
+	return connection->context;
+}
+
+bool
+http_on_stop(HttpConnection *connection, void (*stop)(void *context))
+{
+	connection->stop = stop;
+	return !connection->is_stopping;
 }
 
 Peer *
@@ -379,7 +711,7 @@ http_take_over(HttpConnection *connection)
 
 	/* The response to an earlier request may still be on its way. */
 	relay_output(connection);
-	connection->abandon = NULL;
+	forget_route(connection);
 	connection_free(connection);
 	peer_pause(peer, false);
 	return peer;

@@ -4,6 +4,9 @@
  */
 #include "http/request.h"
 
+#define MAX_HOST_LENGTH 260
+#define HOST_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-_:[]"
+
 static const char *const method_names[HTTP_OTHER_METHOD] = {
 	[HTTP_GET] = "GET",
 	[HTTP_POST] = "POST",
@@ -21,6 +24,7 @@ static const struct
 	[HEADER_DEAD_LETTER_AUTHORIZATION] = {"ServiceBusDlqSupplementaryAuthorization", false},
 	[HEADER_CONNECTION] = {"Connection", true},
 	[HEADER_CONTENT_LENGTH] = {"Content-Length", false},
+	[HEADER_FORWARDED_PROTO] = {"X-Forwarded-Proto", true},
 	[HEADER_HOST] = {"Host", false},
 	[HEADER_IF_MATCH] = {"If-Match", false},
 	[HEADER_TRANSFER_ENCODING] = {"Transfer-Encoding", false},
@@ -37,6 +41,7 @@ http_request_new(const char *url)
 	HttpRequest *request = g_new0(HttpRequest, 1);
 
 	request->url = g_string_new(url);
+	request->all_headers = g_ptr_array_new_with_free_func(g_free);
 	request->body = g_byte_array_new();
 	return request;
 }
@@ -48,6 +53,7 @@ http_request_free(HttpRequest *request)
 		g_free(request->headers[header]);
 	g_free(request->method_name);
 	g_string_free(request->url, true);
+	g_ptr_array_unref(request->all_headers);
 	g_byte_array_unref(request->body);
 	g_free(request);
 }
@@ -69,6 +75,8 @@ http_request_add_header(HttpRequest *request, const char *name, const char *valu
 	 */
 	if (strpbrk(name, " \t") != NULL)
 		return false;
+	g_ptr_array_add(request->all_headers, g_strdup(name));
+	g_ptr_array_add(request->all_headers, g_strchomp(g_strdup(value)));
 	for (int header = 0; header < NUM_HEADERS; header++)
 	{
 		g_autofree char *earlier = NULL;
@@ -98,6 +106,15 @@ http_header_lists(const HttpRequest *request, Header header, const char *word)
 			return true;
 	}
 	return false;
+}
+
+const char *
+http_request_host(const HttpRequest *request)
+{
+	const char *host = request->headers[HEADER_HOST];
+	size_t length = host ? strspn(host, HOST_CHARACTERS) : 0;
+
+	return length > 0 && length <= MAX_HOST_LENGTH && host[length] == '\0' ? host : "localhost";
 }
 
 /* GLib's own splitter would take the "q" of "//q" for a host, where HTTP has it as a path. */

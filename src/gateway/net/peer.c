@@ -301,6 +301,12 @@ peer_output(Peer *peer)
 						   : bufferevent_get_output(peer->socket);
 }
 
+bool
+peer_has_tls(const Peer *peer)
+{
+	return bufferevent_openssl_get_ssl(peer->socket) != NULL;
+}
+
 const char *
 peer_name(const Peer *peer)
 {

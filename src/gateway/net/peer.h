@@ -57,6 +57,7 @@ extern void peer_close(Peer *peer);
  */
 extern void peer_start_websocket(Peer *peer);
 
+extern bool peer_has_tls(const Peer *peer);
 extern bool peer_is_stranger(const Peer *peer);
 extern const char *peer_name(const Peer *peer);
 

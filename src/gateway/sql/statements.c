@@ -27,6 +27,8 @@ const char sql_try_receiving[] =
 	"SELECT CASE WHEN sb.has_right('listen', $1) OR NOT sb.has_right('peek', $1)"
 	" THEN (SELECT count(*) FROM sb.receive_deferred($1, '{}')) END, sb._is_stream($1)";
 
+const char sql_is_stream[] = "SELECT sb._is_stream($1)";
+
 const char sql_name_consumer[] = "SELECT FROM set_config('sbmsg.consumer', $1, true)";
 
 const char sql_receive[] =

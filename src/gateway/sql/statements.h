@@ -23,6 +23,9 @@ extern const char sql_try_sending[];
 /* This one gives a null to one who may only peek, and then whether the entity is a stream. */
 extern const char sql_try_receiving[];
 
+/* Given an entity.  It fails if that is missing, or without the right to peek. */
+extern const char sql_is_stream[];
+
 /* Given an entity, a count, a session token and a size.  Gives OUTBOUND_COLUMNS. */
 extern const char sql_receive[];
 

@@ -2,13 +2,15 @@
  * fuzz_http.c
  *		Any bytes as a client's side of an HTTP connection, through a real peer
  *		and libmicrohttpd, and their URLs as routes.  What follows a WebSocket's
- *		handshake is echoed.  The connection must end when the client leaves.
+ *		handshake is echoed.  A POST is admitted, and its response offered, as for
+ *		REST messaging.  The connection must end when the client leaves.
  */
 #include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "admin/route.h"
+#include "base/budget.h"
 #include "fuzz.h"
 #include "http/upgrade.h"
 
@@ -18,6 +20,8 @@
 #define TURNS 12
 
 static HttpConnection *waiting; /* for a response */
+static HttpConnection *to_admit;
+static HttpConnection *to_confirm;
 
 static void
 check_printable(const char *text)
@@ -51,7 +55,7 @@ check_route(const char *url)
 static void
 forget(void *context)
 {
-	waiting = NULL;
+	waiting = to_admit = to_confirm = NULL;
 }
 
 static void
@@ -66,6 +70,35 @@ serve(HttpConnection *connection, HttpRequest *request)
 	http_request_free(request);
 	waiting = connection;
 	http_on_abandon(connection, forget, NULL);
+}
+
+static bool
+is_post(const HttpRequest *request)
+{
+	return request->method == HTTP_POST;
+}
+
+static void
+admit(HttpConnection *connection, const HttpRequest *request)
+{
+	to_admit = connection;
+	http_on_abandon(connection, forget, connection);
+}
+
+static void
+on_ready(void *connection)
+{
+	to_confirm = connection;
+}
+
+static void
+serve_admitted(HttpConnection *connection, HttpRequest *request)
+{
+	g_assert(request->body->len <= MAX_BODY_SIZE && budget_in_use() == request->body->len);
+	http_offer(connection,
+			   &(HttpResponse){.status = HTTP_STATUS_OK, .body = bytes_of_array(request->body)},
+			   on_ready);
+	http_request_free(request);
 }
 
 static void
@@ -100,7 +133,9 @@ start(void)
 {
 	static const HttpRoute route = {
 		.needs_token = true, .max_body_size = MAX_BODY_SIZE, .serve = serve, .refuse = refuse};
-	static const HttpRoute *routes[] = {NULL, &route, NULL};
+	static const HttpRoute admitting = {
+		.claims = is_post, .admit = admit, .serve = serve_admitted, .refuse = refuse};
+	static const HttpRoute *routes[] = {NULL, &admitting, &route, NULL};
 
 	(void) signal(SIGPIPE, SIG_IGN);
 	event_loop = event_base_new();
@@ -115,6 +150,10 @@ run(int client)
 
 	for (int turn = 0; turn < TURNS; turn++)
 	{
+		if (to_admit != NULL)
+			http_admit(g_steal_pointer(&to_admit), MAX_BODY_SIZE);
+		if (to_confirm != NULL)
+			http_confirm(g_steal_pointer(&to_confirm));
 		if (waiting != NULL)
 			http_respond(g_steal_pointer(&waiting),
 						 &(HttpResponse){.status = HTTP_STATUS_OK, .is_authenticated = true});
@@ -151,7 +190,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	shutdown(ends[0], SHUT_WR);
 	run(ends[0]);
 	close(ends[0]);
-	g_assert(peer_count() == 0 && waiting == NULL);
+	g_assert(peer_count() == 0 && waiting == NULL && budget_in_use() == 0);
 
 	if (url != NULL)
 		check_route(url);
