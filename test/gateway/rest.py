@@ -7,9 +7,11 @@ import os
 import re
 import signal
 import socket
+import ssl
 import subprocess
 import tempfile
 import threading
+import unittest
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -129,6 +131,21 @@ class Messages(RestTest):
         queue = self.queue_with("a")
         response = self.ask("POST", f"/{queue}/messages/head", headers={"X-Forwarded-Proto": "https", "Host": "bus"})
         self.assertRegex(response.headers["Location"], f"^https://bus/{queue}/messages/")
+
+    def test_over_tls(self) -> None:
+        queue, body = self.queue_with(), os.urandom(MIB)
+        with tempfile.TemporaryDirectory() as directory:
+            subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test", "-keyout", "key",
+                            "-out", "cert", "-addext", f"subjectAltName=IP:{support.HOST}"], cwd=directory, check=True, capture_output=True)
+            gateway = self.start_gateway("--tls-cert", f"{directory}/cert", "--tls-key", f"{directory}/key")
+            context = ssl.create_default_context(cafile=f"{directory}/cert")
+        with contextlib.closing(http.client.HTTPSConnection(gateway.host, gateway.port, timeout=support.PATIENCE, context=context)) as client:
+            responses = []
+            for method, path, sent in [("POST", "", body), ("POST", "", body), ("POST", "/head", None), ("DELETE", "/head", None)]:
+                client.request(method, f"/{queue}/messages{path}", sent, {"Authorization": self.token})
+                responses.append(finish(client))
+        self.assertEqual([response.body == body for response in responses], [False, False, True, True])
+        self.assertRegex(responses[2].headers["Location"], "^https://")
 
     def test_subscriptions_dead_letters_and_streams(self) -> None:
         topic, stream = self.new_stream()
@@ -439,6 +456,16 @@ class Memory(RestTest):
         second = self.begin("DELETE", f"/{queue}/messages/head")
         support.until(lambda: "receivers must wait for memory" in self.gateway.log)
         self.assertEqual((len(finish(first).body), finish(second).body), (LARGE, b"second"))
+
+    @unittest.skipUnless(os.environ.get("SBMSG_TEST_LONG"), "stalled clients are found only after some seconds")
+    def test_a_stalled_receiver_makes_way_and_its_message_is_released(self) -> None:
+        queue = self.queue_with("x" * LARGE)
+        stalled = self.stall("DELETE", queue)
+        response = self.ask("DELETE", f"/{queue}/messages/head")
+        self.assertEqual((len(response.body), response.broker["DeliveryCount"]), (LARGE, 1))
+        self.assertIn("had stalled", self.gateway.log)
+        with self.assertRaises(http.client.IncompleteRead):
+            finish(stalled)
 
 
 if __name__ == "__main__":

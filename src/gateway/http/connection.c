@@ -222,6 +222,10 @@ on_evicted(void *owner)
 {
 	HttpConnection *connection = owner;
 
+	/* It waits for its route and not its client, and is about to let go.  Its message may be
+	 * deleted already. */
+	if (connection->offer.unsent != NULL && connection->offer.ready == NULL)
+		return;
 	log_line("%s: closed an HTTP connection that had stalled while others waited for memory",
 			 peer_name(connection->peer));
 	connection_close(connection);
