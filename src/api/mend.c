@@ -15,6 +15,7 @@
 #include "entity/lifetime.h"
 #include "entity/resolve.h"
 #include "errors.h"
+#include "handler/batch.h"
 #include "storage/cache.h"
 #include "storage/call.h"
 
@@ -351,6 +352,13 @@ sbmsg_unlock(PG_FUNCTION_ARGS)
 	selection.states = 1 << MESSAGE_LOCKED;
 	selection.session_id = sbmsg_arg_optional_varlena(fcinfo, "session_id");
 	check_kind_of_lock(&selection);
+
+	/* The routine's work would commit, and its message come again for ever, uncounted. */
+	if (sbmsg_batch_is_calling_for(sbmsg_address_mailbox(selection.source)))
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot unlock \"%s\" from its own handler", sbmsg_path_of(selection.source)),
+				 errhint("Settle the message by its lock_token, or raise an error.")));
 	count = sbmsg_mend_unlock(&selection);
 	sbmsg_call_end(selection.store);
 	PG_RETURN_INT64(count);

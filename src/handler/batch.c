@@ -476,6 +476,13 @@ sbmsg_batch_init(void)
 	RegisterSubXactCallback(note_abort_at_exit, NULL);
 }
 
+/* Is this process in a call of that mailbox's handler? */
+bool
+sbmsg_batch_is_calling_for(MailboxId mailbox)
+{
+	return batch.stage == STAGE_CALLING && batch.handler.id == mailbox;
+}
+
 /* Returns the token of the session whose message the routine has been called for, or NULL. */
 pg_uuid_t *
 sbmsg_batch_session_token(void)

@@ -21,6 +21,7 @@ typedef enum BatchResult
 extern void sbmsg_batch_init(void);
 extern BatchResult sbmsg_batch_run(const SharedKey *handler, NextWakeup *wakeup);
 extern void sbmsg_batch_note_exit(void);
+extern bool sbmsg_batch_is_calling_for(MailboxId mailbox);
 extern pg_uuid_t *sbmsg_batch_session_token(void);
 extern bool sbmsg_batch_put_off_close(LockToken session);
 

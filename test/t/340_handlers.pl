@@ -72,6 +72,11 @@ drain($node, 'q');
 is(handled($node, 'q') . ' ' . dead_letters($node, 'q'), 'next conflict|2|serialization_failure',
 	'a routine that always reports a conflict is at fault in the end');
 
+$sql->query(q{TRUNCATE handled; SELECT sb.purge('q/$deadletterqueue'); CREATE SEQUENCE calls});
+send_all($node, 'q', [ unlocks => q{SELECT sb.unlock('q') WHERE nextval('calls') <= 2} ]);
+drain($node, 'q');
+like(handled($node, 'q') . dead_letters($node, 'q'), qr/\Aunlocks\|2\|cannot unlock/, 'a routine cannot break the lock that it runs under');
+
 $sql->query(
 	q{CREATE PROCEDURE maybe_commit(m sb.message) LANGUAGE plpgsql AS $$
 	  BEGIN PERFORM obey(m); IF m.subject = 'commits' THEN COMMIT; END IF; END $$;
@@ -122,7 +127,7 @@ $sql->query(q{SELECT sb.create_handler('s', 'obey', concurrency => 1, or_replace
 
 # Were the message given back with the session, this routine would be called for it a second time.
 $sql->query(
-	q{CREATE SEQUENCE calls;
+	q{SELECT setval('calls', 1, false);
 	  SELECT sb.send('s', 'SELECT sb.close_session(sb.handler_session_token()) WHERE nextval(''calls'') = 1', session_id => 'last')});
 $node->wait_until(q{NOT EXISTS (SELECT FROM sb.peek('s'))});
 is($sql->query(q{SELECT count(*) FROM handled WHERE session_id = 'last'}), 1, 'a routine that closes its session completes its message');
