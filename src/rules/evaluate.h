@@ -8,13 +8,6 @@
 #include "rules/evaluation.h"
 #include "rules/tree.h"
 
-typedef enum Truth
-{
-	TRUTH_FALSE,
-	TRUTH_TRUE,
-	TRUTH_UNKNOWN
-} Truth;
-
 extern Truth sbmsg_evaluate_condition(Evaluation *evaluation, const Expression *condition);
 extern Value sbmsg_evaluate_value(Evaluation *evaluation, const Expression *expression);
 extern Property *sbmsg_find_user_property(Evaluation *evaluation, const Expression *expression);

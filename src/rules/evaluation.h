@@ -19,6 +19,13 @@
 #define WORK_ALLOWED INT64CONST(100000000)
 #define WORK_PER_BYTE 16
 
+typedef enum Truth
+{
+	TRUTH_FALSE,
+	TRUTH_TRUE,
+	TRUTH_UNKNOWN
+} Truth;
+
 typedef struct Evaluation
 {
 	RuleInput *input;

@@ -6,7 +6,15 @@ RETURN choices[1 + floor(random() * cardinality(choices))];
 -- {symbol} expands to one of its productions.  The first ones end soonest.
 CREATE FUNCTION productions(symbol text) RETURNS text[] IMMUTABLE RETURN CASE symbol
 	WHEN 'filter' THEN ARRAY['{equality}', '{equality} AND {condition}', '{condition} AND {equality}',
-		'{equality} AND {equality} AND {condition}', '{equality} AND ({filter})', '{condition}']
+		'{equality} AND {equality} AND {condition}', '{equality} AND ({filter})', '{condition}',
+		'JMS ''{selector}''', '{condition} AND JMS ''{selector}''', 'JMS ''{selector}'' AND {condition}']
+	WHEN 'selector' THEN ARRAY['{name} = {small}', '{name} = {quoted}', '{name} {not} IN ({quoted}, {quoted})',
+		'{selector} AND {selector}', '({selector} OR {selector})', 'NOT ({selector})', '{name}', '{term} >= {term}',
+		'{term} = {term}', '{term} {not} BETWEEN {term} AND {term}', '{name} {not} LIKE {quoted}',
+		'{name} IS {not} NULL', '{name} = NULL', '{name} <> TRUE', 'JMSMessageID LIKE {quoted}', 'JMSType = {quoted}']
+	WHEN 'term' THEN ARRAY['{name}', '{small}', '{term} + {term}', '{term} / {term}', '{term} * {term}', '-({term})',
+		'0x7fffffffffffffffL', '-9223372036854775808', '.5f', '1e308', 'JMSPriority', 'JMSTimestamp']
+	WHEN 'quoted' THEN ARRAY[$$''x''$$, $$''a''$$, $$''%''$$, $$''é_''$$, $$''a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11''$$]
 	WHEN 'equality' THEN ARRAY['{name} = {small}', '{property} = {constant}', '{constant} = {property}',
 		'{name} IN ({small}, {small})', '{property} IN ({constant}, {constant}, {small})',
 		'({equality} OR {equality})', 'sys.Label = {string}', '{property} = {nullish}', '{name} = {uuid}',

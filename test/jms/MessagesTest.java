@@ -76,6 +76,14 @@ public class MessagesTest extends BothClients {
     }
 
     @Test
+    public void aTimeToLiveTooLongForTheHeaderIsKept() throws Exception {
+        Queue queue = queue();
+        session.createProducer(queue).send(session.createMessage(), DeliveryMode.PERSISTENT, 4, 100 * 86_400_000L);
+        assertEquals("100", Database.sql(
+            "SELECT round(extract(epoch FROM expires_at - enqueued_at) / 86400) FROM sb.peek('%s')", queue.getQueueName()));
+    }
+
+    @Test
     public void aDelayedMessageWaitsForItsTime() throws Exception {
         Queue queue = queue();
         MessageProducer producer = session.createProducer(queue);

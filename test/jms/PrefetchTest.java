@@ -41,15 +41,15 @@ public class PrefetchTest extends Scenario {
     }
 
     @Test
-    public void norIsOneThatTheClientHasSeenTooOften() throws Exception {
-        Queue queue = queue("max_delivery_count => 3");
+    public void oneThatTheClientHasSeenTooOftenIsDeadLettered() throws Exception {
+        Queue queue = queue();
         Session strict = connect(qpid(Gateway.shared().url() + "?jms.redeliveryPolicy.maxRedeliveries=0", MANAGER), null)
             .createSession(Session.SESSION_TRANSACTED);
         MessageConsumer consumer = strict.createConsumer(queue);
         send(queue, "a");
         take(consumer);
         strict.rollback();
-        awaitEqual("MaxDeliveryCountExceeded", () -> drain(consumer)
+        awaitEqual("UndeliverableHere", () -> drain(consumer)
             + Database.sql("SELECT dead_letter_reason FROM sb.peek('%s/$deadletterqueue')", queue.getQueueName()));
     }
 }

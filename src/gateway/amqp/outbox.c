@@ -30,6 +30,9 @@
 #define MIN_RENEWAL_MS 100
 #define MAX_RENEWAL_MS 15000
 
+/* How far ahead of ours a client's clock may be when it takes a message for expired. */
+#define CLOCK_SLACK_MS 60000
+
 #define MODIFIED_UNDELIVERABLE 1
 #define MODIFIED_ANNOTATIONS 2
 #define REJECTED_ERROR 0
@@ -47,6 +50,7 @@ typedef struct Lease
 	Outbox *outbox;
 	Delivery *delivery; /* NULL once the link is severed */
 	uint8_t lock_token[UUID_SIZE];
+	int64_t expires_at;	   /* of the message, in Unix milliseconds; INT64_MAX for never */
 	bool is_settling;	   /* then its job frees it */
 	DeliveryState outcome; /* that the client asked for */
 	bool needs_renewal;	   /* the renewal timer has seen it before */
@@ -107,10 +111,11 @@ forget_oldest(Connection *connection)
 
 /* The tag is the token in the byte order of a .NET Guid. */
 static void
-send_under_lock(Outbox *outbox, Bytes lock_token, GByteArray *message)
+send_under_lock(Outbox *outbox, Row row, GByteArray *message)
 {
 	static const int order[UUID_SIZE] = {3, 2, 1, 0, 5, 4, 7, 6, 8, 9, 10, 11, 12, 13, 14, 15};
 	Link *link = outbox->link;
+	Bytes lock_token = row_bytes(row, OUTBOUND_LOCK_TOKEN);
 	Lease *lease = g_new0(Lease, 1);
 	uint8_t tag[DELIVERY_TAG_SIZE];
 
@@ -119,6 +124,8 @@ send_under_lock(Outbox *outbox, Bytes lock_token, GByteArray *message)
 	forget_oldest(link->connection);
 	queue_join(&link->connection->leases, &lease->in_leases, lease);
 	lease->outbox = outbox;
+	lease->expires_at =
+		row_is_null(row, OUTBOUND_EXPIRES_AT) ? INT64_MAX : row_time(row, OUTBOUND_EXPIRES_AT);
 	memcpy(lease->lock_token, lock_token.data, UUID_SIZE);
 	lease->delivery = delivery_send(link->endpoint, tag, message, lease);
 }
@@ -135,7 +142,7 @@ outbox_deliver(Outbox *outbox, Row row)
 	GByteArray *message = g_byte_array_sized_new(KIB);
 
 	outbound_encode(message, row, OUTBOUND_RECEIVED, outbox->link->connection->dialect);
-	send_under_lock(outbox, row_bytes(row, OUTBOUND_LOCK_TOKEN), message);
+	send_under_lock(outbox, row, message);
 
 	/* JMS knows of no locks: a message is its consumer's until that settles it or goes. */
 	if (is_for_jms(outbox) && !evtimer_pending(outbox->renewal_timer, NULL))
@@ -255,11 +262,24 @@ check_range(const Disposition *disposition, Failure *failure)
 }
 
 /*
- * JMS has no deferred messages.  To it "undeliverable here" means that a message has expired in its
- * buffer, or has come too often.  Once it is abandoned, the entity's own settings deal with both.
+ * JMS has no deferred messages.  To it "undeliverable here" means that a message has come too
+ * often, or has expired in its buffer.  What becomes of an expired one is for its entity to say.
  */
+static void
+settle_undeliverable(const Lease *lease, Settlement *settlement)
+{
+	if (lease->expires_at < g_get_real_time() / 1000 + CLOCK_SLACK_MS)
+	{
+		settlement->kind = SETTLE_ABANDON;
+		return;
+	}
+	settlement->kind = SETTLE_DEAD_LETTER;
+	settlement->reason =
+		(AmqpValue){.type = AMQP_STRING, .content = bytes_of_string("UndeliverableHere")};
+}
+
 static bool
-read_outcome(const Outbox *outbox, const AmqpValue *state, Settlement *settlement, Failure *failure)
+read_outcome(const Lease *lease, const AmqpValue *state, Settlement *settlement, Failure *failure)
 {
 	if (amqp_is_described_as(state, DELIVERY_ACCEPTED, "amqp:accepted:list"))
 		settlement->kind = SETTLE_COMPLETE;
@@ -267,10 +287,11 @@ read_outcome(const Outbox *outbox, const AmqpValue *state, Settlement *settlemen
 		settlement->kind = SETTLE_RELEASE;
 	else if (amqp_is_described_as(state, DELIVERY_MODIFIED, "amqp:modified:list"))
 	{
-		settlement->kind = amqp_field(state, MODIFIED_UNDELIVERABLE).bits && !is_for_jms(outbox)
-							   ? SETTLE_DEFER
-							   : SETTLE_ABANDON;
+		settlement->kind =
+			amqp_field(state, MODIFIED_UNDELIVERABLE).bits ? SETTLE_DEFER : SETTLE_ABANDON;
 		settlement->changes = amqp_field(state, MODIFIED_ANNOTATIONS);
+		if (settlement->kind == SETTLE_DEFER && is_for_jms(lease->outbox))
+			settle_undeliverable(lease, settlement);
 	}
 	else if (amqp_is_described_as(state, DELIVERY_REJECTED, "amqp:rejected:list"))
 	{
@@ -293,7 +314,7 @@ submit_settlement(Lease *lease, const Disposition *disposition)
 	Failure failure;
 
 	if (check_range(disposition, &failure) &&
-		read_outcome(lease->outbox, &disposition->state, &settlement, &failure) &&
+		read_outcome(lease, &disposition->state, &settlement, &failure) &&
 		settlement_add(job, &settlement, token_of(lease), &failure))
 	{
 		lease->outcome = outcomes[settlement.kind];
@@ -346,7 +367,7 @@ enlist_outcome(Lease *lease, Transaction *transaction, const AmqpValue *outcome,
 	Settlement settlement = {0};
 	Job *job;
 
-	if (!read_outcome(lease->outbox, outcome, &settlement, failure))
+	if (!read_outcome(lease, outcome, &settlement, failure))
 		return false;
 	job = job_new(link_token(lease->outbox->link), NULL, NULL);
 	if (!settlement_add(job, &settlement, token_of(lease), failure))
@@ -375,7 +396,7 @@ is_repeated(const Lease *lease, const TransactionId *id, const AmqpValue *outcom
 
 	return transaction != NULL &&
 		   memcmp(transaction_id(transaction).data, id->bytes, sizeof(id->bytes)) == 0 &&
-		   read_outcome(lease->outbox, outcome, &settlement, &ignored) &&
+		   read_outcome(lease, outcome, &settlement, &ignored) &&
 		   settlement.kind == lease->enlisted_as;
 }
 

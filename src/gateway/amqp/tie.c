@@ -179,6 +179,18 @@ tie_free(Tie *tie)
 	g_free(tie);
 }
 
+/* To subscribe anew could replace what another client has made of the subscription meanwhile. */
+static void
+rejoin(Tie *tie)
+{
+	Job *job = job_new(link_token(tie->link), on_tied, tie);
+
+	job_query(job, sql_tie);
+	job_int(job, tie->number);
+	job_text(job, tie->link->path);
+	link_submit_to(tie->link, tie->strand, job);
+}
+
 /*
  * A durable subscription is joined again.  Anything else has ended, with its messages, and the
  * client is told so in the one way that makes JMS connect again.
@@ -198,7 +210,7 @@ ties_restart(void)
 	{
 		queue_leave(&in_force, &tie->in_force);
 		if (tie->subscription != NULL && tie->subscription->is_durable)
-			subscribe(tie);
+			rejoin(tie);
 		else
 			connection_close(tie->link->connection, &failure);
 	}

@@ -149,6 +149,18 @@ is_time(const AmqpValue *value)
 	return value->type == AMQP_TIMESTAMP || amqp_integer(value, &integer);
 }
 
+/* JMS gives only an expiry when that is too far off for the header, or when it is told to. */
+static int64_t
+ttl_of_jms_expiry(const Envelope *envelope)
+{
+	const AmqpValue *expiry = &envelope->fields[FIELD_ABSOLUTE_EXPIRY_TIME];
+
+	if (expiry->bits == 0 || bounded_time(expiry) >= START_OF_LAST_YEAR ||
+		amqp_lookup(&envelope->sections.message_annotations, ANNOTATION_JMS_TYPE).type == AMQP_NULL)
+		return 0;
+	return MAX(bounded_time(expiry) - g_get_real_time() / 1000, 1);
+}
+
 /* JMS counts a ttl from the send, and we count it from the end of a delivery delay. */
 static int64_t
 ttl_after_delay(int64_t ttl, const Envelope *envelope)
@@ -182,6 +194,8 @@ set_ttl(Arguments *arguments, const Envelope *envelope)
 
 		ttl = has_span && span > UINT32_MAX && bounded_time(expiry) < START_OF_LAST_YEAR ? span : 0;
 	}
+	else if (ttl == 0)
+		ttl = ttl_of_jms_expiry(envelope);
 	if (ttl == 0)
 		return;
 	ttl = ttl_after_delay(ttl, envelope);

@@ -19,6 +19,7 @@
 #define OUTBOUND_LOCK_TOKEN 0
 #define OUTBOUND_SEQUENCE_NUMBER 1
 #define OUTBOUND_LOCKED_UNTIL 7
+#define OUTBOUND_EXPIRES_AT 8
 
 typedef enum OutboundKind
 {

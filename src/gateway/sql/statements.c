@@ -76,6 +76,8 @@ const char sql_create_temporary[] =
 
 const char sql_subscribe[] = "SELECT sb._subscribe($1, $2, $3, $4, $5, $6, $7, $8)";
 
+const char sql_tie[] = "SELECT sb._tie($1, $2)";
+
 const char sql_untie[] = "SELECT sb._untie($1)";
 
 const char sql_find_subscription[] = "SELECT entity FROM sb._lock_subscriptions($1)";

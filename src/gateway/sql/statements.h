@@ -65,6 +65,9 @@ extern const char sql_create_temporary[];
  */
 extern const char sql_subscribe[];
 
+/* Given a tie's number and a durable subscription. */
+extern const char sql_tie[];
+
 /* Given a tie's number. */
 extern const char sql_untie[];
 

@@ -21,6 +21,9 @@
 /* JMS's way to schedule a message.  It is the sender's, and is delivered too. */
 #define ANNOTATION_DELIVERY_TIME "x-opt-delivery-time"
 
+/* Every message from JMS has this one. */
+#define ANNOTATION_JMS_TYPE "x-opt-jms-msg-type"
+
 /* Refuses keys that are repeated, or are neither ASCII text nor a ulong.  The map may be a null. */
 extern bool annotations_check(const AmqpValue *map, Failure *failure);
 
