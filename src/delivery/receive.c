@@ -195,7 +195,7 @@ receive_from_stream(Receiver *receiver, NextWakeup *wakeup)
 									   wakeup});
 	if (receiver->is_throttled)
 		sbmsg_throttle_await(receiver->source, NULL, wakeup);
-	if (receiver->received == 0)
+	if (receiver->received == 0 || receiver->counts_own_rollbacks)
 		return;
 	sbmsg_counts_add(stream->id, TOTAL_RECEIVED, receiver->received);
 	sbmsg_counts_add(stream->id, TOTAL_COMPLETED, receiver->received);

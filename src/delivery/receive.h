@@ -30,7 +30,10 @@ struct Receiver
 	int max_messages;
 	int64 max_bytes; /* zero for no limit */
 
-	/* The caller sees to it that a failed delivery counts, so the ledger is to keep no claim. */
+	/*
+	 * The caller sees to it that a failed delivery counts, so the ledger is to keep no claim.  Of a
+	 * stream it also keeps the totals, since only it knows how each delivery ends.
+	 */
 	bool counts_own_rollbacks;
 
 	/* Is given each message, with its body.  Neither argument outlasts the call. */

@@ -22,6 +22,7 @@
 #include "handler/crash.h"
 #include "handler/take.h"
 #include "notify/waiters.h"
+#include "stats/counts.h"
 
 /*
  * The server tracks 64 subtransactions of a backend in shared memory, and one more slows every
@@ -128,6 +129,16 @@ abandon(const char *error)
 					 .duration = DEAD_LETTER_RETRY_DELAY});
 }
 
+/* A stream has no settlement that would add a call to its totals. */
+static void
+count_stream_delivery(Counter outcome)
+{
+	EntityId stream = MailboxEntity(batch.handler.id);
+
+	sbmsg_counts_add(stream, TOTAL_RECEIVED, 1);
+	sbmsg_counts_add(stream, outcome, 1);
+}
+
 /* Writes to the tables what an earlier delivery could not, since it never committed. */
 static void
 settle_blamed(void)
@@ -194,6 +205,7 @@ handle_failure(const RoutineCall *call)
 	if (batch.taker.is_stream)
 	{
 		blame_latest(failure);
+		count_stream_delivery(TOTAL_ABANDONED);
 		return;
 	}
 	abandon(failure);
@@ -217,6 +229,8 @@ call_routine(RoutineCall *call)
 	sbmsg_handler_call(call);
 	batch.stage = STAGE_SETTLING;
 	batch.must_commit |= call->set_constraints;
+	if (taker->is_stream && call->error == NULL)
+		count_stream_delivery(TOTAL_COMPLETED);
 }
 
 /*

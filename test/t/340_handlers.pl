@@ -154,6 +154,9 @@ send_all($node, 't', 'a', [ bad => 'SELECT 1 / 0' ], [ second => 'SELECT 1 / ($1
 drain($node, $stream);
 is(handled($node, $stream), 'a second:2 b', 'a stream is handled in order');
 is(dead_letters($node, $stream), 'bad|3|division by zero', 'and gets past a message that always fails');
+ok( $node->eventually(
+		"(received_total, completed_total, abandoned_total, dead_lettered_total) = (7, 3, 4, 1) FROM sb.stats WHERE entity = '$stream'"),
+	'its totals count each call by how it ended');
 
 $sql->query("TRUNCATE handled; SELECT sb.alter_entity('$stream', retry_delay => '1 h', retry_delay_max => '1 h')");
 for my $skip ("sb.purge('$stream', max_messages => 1)", q{sb.purge('t', max_messages => 1)},
