@@ -83,14 +83,20 @@ BEGIN
         SELECT ROW(listed.place, entity, listed.routine, listed.role, listed.concurrency, listed.timeout,
                    CASE WHEN listed.place IS NULL THEN 'handler dropped'
                         WHEN present.routine IS NULL THEN 'handler added'
-                        ELSE 'handler replaced' END)::sb._topology_handler
+                        ELSE 'handler replaced: ' || (
+                            SELECT string_agg(format('%s %s -> %s', name, coalesce(old, 'none'), coalesce(new, 'none')), ', ')
+                            FROM (VALUES ('routine', present.routine, listed.routine), ('role', present.role, listed.role),
+                                         ('concurrency', present.concurrency::text, listed.concurrency::text),
+                                         ('timeout', present.timeout, listed.timeout)) compared (name, old, new)
+                            WHERE old IS DISTINCT FROM new)
+                   END)::sb._topology_handler
         FROM unnest(wanted) listed
         FULL JOIN jsonb_to_recordset(topology -> 'handlers')
-                  AS present (entity text, routine text, role text, concurrency integer, timeout interval) USING (entity)
+                  AS present (entity text, routine text, role text, concurrency integer, timeout text) USING (entity)
         WHERE CASE WHEN listed.place IS NULL
                    THEN starts_with(entity, sb._topology_path(prune_prefix)) AND (pruned ? split_part(entity, '/$', 1)) IS NOT TRUE
                    ELSE (listed.routine, listed.role, listed.concurrency, listed.timeout::interval)
-                        IS DISTINCT FROM (present.routine, present.role, present.concurrency, present.timeout) END
+                        IS DISTINCT FROM (present.routine, present.role, present.concurrency, present.timeout::interval) END
         ORDER BY entity COLLATE "C");
 END
 $$;

@@ -68,10 +68,13 @@ RETURN (SELECT coalesce(string_agg(entity || ' ' || change, '; '), '')
         FROM sb.apply_topology(format('{"entities": [{"entity": "q", "kind": "queue"}], "handlers": %s}', handlers), prune_prefix, dry_run));
 
 \set listed '[{"entity": "Q", "routine": "Public.Ship", "role": "regress_runner"}]'
-SELECT is(changes(:'listed', 'q', dry_run => true), 'q handler replaced; q/$deadletterqueue handler dropped', 'a dry run lists the changes');
+SELECT is(changes(:'listed', 'q', dry_run => true),
+          'q handler replaced: concurrency 3 -> 1, timeout PT5S -> none; q/$deadletterqueue handler dropped', 'a dry run lists the changes');
 SELECT is(handlers(), 'q:ship:runner:3:00:00:05 q/$deadletterqueue:"Bill":manager:1', 'and makes none');
 SELECT is(changes('null', 'q'), '', 'a document without handlers leaves them alone');
-SELECT is(changes(:'listed'), 'q handler replaced', 'and so does one that does not prune');
+SELECT is(changes('[{"entity": "q", "routine": "public.ship", "concurrency": 3, "timeout": "5 s"}]', dry_run => true),
+          'q handler replaced: role regress_runner -> ' || current_user, 'a role that is left out is the caller, and the deploy says so');
+SELECT is(changes(:'listed'), 'q handler replaced: concurrency 3 -> 1, timeout PT5S -> none', 'one that does not prune leaves the unlisted alone');
 SELECT is(changes(:'listed', 'q'), 'q/$deadletterqueue handler dropped', 'pruning drops those that are not listed');
 SELECT is(handlers(), 'q:ship:runner:1', 'the rest are as listed');
 
