@@ -36,6 +36,9 @@ BEGIN
             HINT = 'Leave an argument out to get its default.';
     END IF;
 
+    -- This checks the caller's rights.  A refusal from the query below would quote all of it as its context.
+    PERFORM FROM sb._shared_memory();
+
     RETURN QUERY
     -- A writer in any database holds back every snapshot, which is no fault of theirs.
     WITH running AS (

@@ -167,7 +167,12 @@ default_destination(Address source)
 				 errdetail("Its messages were only passing through \"%s\".", source.entity->path),
 				 errhint("Their dead_letter_description says where they were going.")));
 	sbmsg_rights_require(RIGHT_MANAGE, source.entity);
-	check_not_stream((Address){source.entity, SUBQUEUE_MAIN}, "redrive to");
+	if (source.entity->is_stream)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot redrive to stream \"%s\"", source.entity->path),
+				 errdetail("A stream is a position in its topic, and has no messages of its own."),
+				 errhint("Receive from \"%s\", give that a handler, or name another destination.", sbmsg_path_of(source))));
 	return source.entity;
 }
 

@@ -202,6 +202,6 @@ sbmsg_settle_message(Store *store, LockToken token, Settlement *settlement)
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_LOCK_LOST),
 				 errmsg("could not %s: lock is not held", action_verbs[settlement->action]),
-				 errdetail("The message was settled or received again, its receive has not committed, or the token was never issued."),
+				 errdetail("The message was settled, unlocked, purged or received again, its receive has not committed, or the token was never issued."),
 				 errhint("Use the lock_token of the message's latest receive.")));
 }

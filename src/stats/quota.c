@@ -371,7 +371,9 @@ sbmsg_quota_report_full(const Entity *entity)
 			(errcode(ERRCODE_SBMSG_QUOTA_EXCEEDED),
 			 errmsg("%s \"%s\" is full", sbmsg_entity_kind_name(entity->kind), entity->path),
 			 errdetail("max_size_bytes is %lld.", (long long) entity->max_size_bytes),
-			 errhint("Receive some messages, dead letters included, or raise the limit.")));
+			 entity->kind == KIND_TOPIC
+				 ? errhint("Its subscriptions' messages count, and sb.stats shows which are behind.  Receive or purge those, dead letters included, or raise the limit.")
+				 : errhint("Receive some messages, dead letters included, or raise the limit.")));
 }
 
 /*

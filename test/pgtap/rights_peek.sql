@@ -3,6 +3,18 @@
 \ir include/queue.psql
 
 CREATE ROLE regress_peeker;
+CREATE FUNCTION context_of_refused_health() RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    context text;
+BEGIN
+    PERFORM sb.health();
+    RETURN NULL;
+EXCEPTION WHEN insufficient_privilege THEN
+    GET STACKED DIAGNOSTICS context = PG_EXCEPTION_CONTEXT;
+    RETURN context;
+END
+$$;
+
 SELECT no_plan();
 SELECT sb.create_queue('q'), sb.create_queue('reply', temporary => true), sb.send('q', 'm');
 
@@ -10,6 +22,7 @@ SELECT sb.grant('peek', 'regress_peeker', 'q');
 SET ROLE regress_peeker;
 SELECT is(body || ':' || delivery_count, 'm:0', 'it shows a message') FROM sb.peek('q');
 SELECT refuses($$sb.send('reply')$$, '42501', 'unlike any other right, it does not allow sending to a temporary queue');
+SELECT cmp_ok(length(context_of_refused_health()), '<', 500, 'sb.health() is refused without quoting its query');
 RESET ROLE;
 
 SELECT sb.grant('send', 'regress_peeker', 'q');

@@ -11,6 +11,18 @@ RETURN (SELECT coalesce(string_agg(body || coalesce(':' || (properties ->> 'Rule
 CREATE FUNCTION unread(path text) RETURNS text
 RETURN (SELECT coalesce(string_agg(body, ' ' ORDER BY ordinality), '') FROM sb.peek(path, 10000) WITH ORDINALITY);
 
+CREATE FUNCTION hint_of(call text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    hint text;
+BEGIN
+    EXECUTE 'SELECT ' || call;
+    RETURN NULL;
+EXCEPTION WHEN OTHERS THEN
+    GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
+    RETURN hint;
+END
+$$;
+
 CREATE FUNCTION logged(topic text) RETURNS text
 RETURN (SELECT coalesce(string_agg(p.body, ' ' ORDER BY p.sequence_number), '')
         FROM sb.published_message p JOIN sb.stored_entity e ON e.id = p.mailbox / 8 WHERE e.path = topic);
@@ -110,6 +122,7 @@ SELECT sb.create_subscription('q', 'b', stream => true), sb.send('q', repeat('a'
 SELECT throws_ok($$SELECT sb.send('q', repeat('c', 1000))$$, 'SB009', NULL, 'unread messages fill the topic');
 SELECT sb.purge('q/subscriptions/a');
 SELECT throws_ok($$SELECT sb.send('q', repeat('c', 1000))$$, 'SB009', NULL, 'until the slowest stream has read them');
+SELECT alike(hint_of($$sb.send('q', repeat('c', 1000))$$), '%sb.stats shows which%', 'and the error says where to look');
 BEGIN;
 SELECT sb.purge('q/subscriptions/b');
 SELECT lives_ok($$SELECT sb.send('q', repeat('c', 1000)), sb.send('q', repeat('d', 1000))$$, 'which makes room at once, though they are retained');
@@ -161,6 +174,8 @@ FROM unnest(ARRAY[$$sb.receive('r/subscriptions/s')$$,
                   $$sb.redrive('f/subscriptions/loud/$deadletterqueue')$$,
                   $$sb.seek('failing', now())$$,
                   $$sb.seek('r/subscriptions/s/$deadletterqueue', now())$$]) call;
+SELECT alike(hint_of($$sb.redrive('f/subscriptions/loud/$deadletterqueue')$$), 'Receive from "f/subscriptions/loud/$deadletterqueue"%',
+             'a refused redrive says how to reach the dead letters');
 SELECT throws_ok($$SELECT sb.seek('r/subscriptions/s', NULL)$$, '22023', NULL, 'a seek needs a time');
 SELECT throws_ok($$SELECT sb.alter_entity('r/subscriptions/s', stream => false)$$, '22023', NULL, 'a stream stays one');
 
