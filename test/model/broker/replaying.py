@@ -75,4 +75,4 @@ def start_at(world: World, subscription: Entity, since: datetime) -> None:
             world.events.append("copy for start_at")
             with within_quota(world, subscription):
                 move = Move(world, "start_at", first_number=kept.message.number)
-                move.select(subscription, kept.message, (topic.path,))
+                move.select(subscription, move.capped(kept.message, topic), (topic.path,))
