@@ -62,7 +62,9 @@ class RestTest(ClientTest):
     def setUp(self) -> None:
         self.token = support.sign_token(self.key, "http://host/")
 
-    def begin(self, method: str, path: str, body: Any = None, headers: Headers | None = None) -> http.client.HTTPConnection:
+    def begin(
+        self, method: str, path: str, body: Any = None, headers: Headers | None = None
+    ) -> http.client.HTTPConnection:
         connection = http.client.HTTPConnection(self.gateway.host, self.gateway.port, timeout=support.PATIENCE)
         self.addCleanup(connection.close)
         connection.request(method, path, body, {"Authorization": self.token, **(headers or {})})
@@ -135,13 +137,39 @@ class Messages(RestTest):
     def test_over_tls(self) -> None:
         queue, body = self.queue_with(), os.urandom(MIB)
         with tempfile.TemporaryDirectory() as directory:
-            subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test", "-keyout", "key",
-                            "-out", "cert", "-addext", f"subjectAltName=IP:{support.HOST}"], cwd=directory, check=True, capture_output=True)
+            subprocess.run(
+                [
+                    "openssl",
+                    "req",
+                    "-x509",
+                    "-newkey",
+                    "ed25519",
+                    "-nodes",
+                    "-subj",
+                    "/CN=test",
+                    "-keyout",
+                    "key",
+                    "-out",
+                    "cert",
+                    "-addext",
+                    f"subjectAltName=IP:{support.HOST}",
+                ],
+                cwd=directory,
+                check=True,
+                capture_output=True,
+            )
             gateway = self.start_gateway("--tls-cert", f"{directory}/cert", "--tls-key", f"{directory}/key")
             context = ssl.create_default_context(cafile=f"{directory}/cert")
-        with contextlib.closing(http.client.HTTPSConnection(gateway.host, gateway.port, timeout=support.PATIENCE, context=context)) as client:
+        with contextlib.closing(
+            http.client.HTTPSConnection(gateway.host, gateway.port, timeout=support.PATIENCE, context=context)
+        ) as client:
             responses = []
-            for method, path, sent in [("POST", "", body), ("POST", "", body), ("POST", "/head", None), ("DELETE", "/head", None)]:
+            for method, path, sent in [
+                ("POST", "", body),
+                ("POST", "", body),
+                ("POST", "/head", None),
+                ("DELETE", "/head", None),
+            ]:
                 client.request(method, f"/{queue}/messages{path}", sent, {"Authorization": self.token})
                 responses.append(finish(client))
         self.assertEqual([response.body == body for response in responses], [False, False, True, True])
@@ -149,7 +177,9 @@ class Messages(RestTest):
 
     def test_subscriptions_dead_letters_and_streams(self) -> None:
         topic, stream = self.new_stream()
-        subscription = self.db.call("create_subscription", topic=topic, name="messages", filter="n > 1", max_delivery_count=1)
+        subscription = self.db.call(
+            "create_subscription", topic=topic, name="messages", filter="n > 1", max_delivery_count=1
+        )
         for n in "1", "2":
             self.send(topic.upper(), n, {"n": n})
         self.assertEqual(self.ask("PUT", self.lock(subscription).lock).status, 200)
@@ -162,25 +192,79 @@ class Messages(RestTest):
 
     def test_sql_and_amqp_read_what_http_sends(self) -> None:
         queue = self.queue_with()
-        fields = {"MessageId": "m", "CorrelationId": "c", "SessionId": "s", "PartitionKey": "s", "Label": "é\n", "To": "t",
-                  "ReplyTo": "r", "ReplyToSessionId": "rs"}
-        self.send(queue, b"\xff\0", {
-            "BrokerProperties": json.dumps(fields | {"TimeToLive": 3600.5, "LockToken": NO_LOCK, "Other": [{"a": None}]}),
-            "Content-Type": "image/png", "Text": '"7"', "Whole": "-7", "Real": "1E3", "Yes": "true", "Bare": "007",
-            "Raw": "né".encode(), "At": f'"{DATE}"', "Pair": r'"\ud83d\ude00"', "UserProperties": '{"a b": null}',
-            "Cookie": "secret", "X-Forwarded-For": "somebody", "x-ms-retrypolicy": "NoRetry"})
-        properties = {"Text": "7", "Whole": -7, "Real": 1000.0, "Yes": True, "Bare": "007", "Raw": "né", "Pair": "😀", "a b": None}
+        fields = {
+            "MessageId": "m",
+            "CorrelationId": "c",
+            "SessionId": "s",
+            "PartitionKey": "s",
+            "Label": "é\n",
+            "To": "t",
+            "ReplyTo": "r",
+            "ReplyToSessionId": "rs",
+        }
+        self.send(
+            queue,
+            b"\xff\0",
+            {
+                "BrokerProperties": json.dumps(
+                    fields | {"TimeToLive": 3600.5, "LockToken": NO_LOCK, "Other": [{"a": None}]}
+                ),
+                "Content-Type": "image/png",
+                "Text": '"7"',
+                "Whole": "-7",
+                "Real": "1E3",
+                "Yes": "true",
+                "Bare": "007",
+                "Raw": "né".encode(),
+                "At": f'"{DATE}"',
+                "Pair": r'"\ud83d\ude00"',
+                "UserProperties": '{"a b": null}',
+                "Cookie": "secret",
+                "X-Forwarded-For": "somebody",
+                "x-ms-retrypolicy": "NoRetry",
+            },
+        )
+        properties = {
+            "Text": "7",
+            "Whole": -7,
+            "Real": 1000.0,
+            "Yes": True,
+            "Bare": "007",
+            "Raw": "né",
+            "Pair": "😀",
+            "a b": None,
+        }
 
-        [(row, ttl)] = self.db.rows("SELECT to_jsonb(m), extract(epoch FROM expires_at - enqueued_at) FROM sb.peek(%s) m", queue)
-        self.assertEqual([row[column] for column in ("message_id", "correlation_id", "session_id", "partition_key", "subject",
-                                                     "to_address", "reply_to", "reply_to_session_id")], list(fields.values()))
-        self.assertEqual((row["body_bytes"], row["content_type"], row["envelope"], ttl), ("\\xff00", "image/png", None, 3600.5))
+        [(row, ttl)] = self.db.rows(
+            "SELECT to_jsonb(m), extract(epoch FROM expires_at - enqueued_at) FROM sb.peek(%s) m", queue
+        )
+        self.assertEqual(
+            [
+                row[column]
+                for column in (
+                    "message_id",
+                    "correlation_id",
+                    "session_id",
+                    "partition_key",
+                    "subject",
+                    "to_address",
+                    "reply_to",
+                    "reply_to_session_id",
+                )
+            ],
+            list(fields.values()),
+        )
+        self.assertEqual(
+            (row["body_bytes"], row["content_type"], row["envelope"], ttl), ("\\xff00", "image/png", None, 3600.5)
+        )
         self.assertRegex(row["properties"].pop("At"), "^2044-11-06T08:49:37")
         self.assertEqual((row["properties"], row["property_types"]), (properties, {"At": "timestamp"}))
 
         shown = self.lock(queue)
         self.assertEqual(shown.broker, shown.broker | fields | {"TimeToLive": 3600.5})
-        self.assertEqual((shown.body, shown.headers["Content-Type"], shown.headers["At"]), (b"\xff\0", "image/png", f'"{DATE}"'))
+        self.assertEqual(
+            (shown.body, shown.headers["Content-Type"], shown.headers["At"]), (b"\xff\0", "image/png", f'"{DATE}"')
+        )
         self.ask("PUT", shown.lock)
 
         message = self.connect().receiver(queue).receive().message
@@ -191,13 +275,25 @@ class Messages(RestTest):
     def test_http_reads_what_sql_and_amqp_send(self) -> None:
         queue = self.queue_with()
         sender = self.connect().sender(queue)
-        sender.outcome(sender.post(Message(body="text", subject="s", properties={"n": 3, "at": timestamp(2362034977999)}).encode()))
-        self.db.call("send", entity=queue, body="é", properties=Jsonb({"wait": "-00:00:01.5", "big": 10**30, "none": None}),
-                     property_types=Jsonb({"wait": "duration"}))
+        sender.outcome(
+            sender.post(Message(body="text", subject="s", properties={"n": 3, "at": timestamp(2362034977999)}).encode())
+        )
+        self.db.call(
+            "send",
+            entity=queue,
+            body="é",
+            properties=Jsonb({"wait": "-00:00:01.5", "big": 10**30, "none": None}),
+            property_types=Jsonb({"wait": "duration"}),
+        )
         first, second = self.take(queue), self.take(queue)
-        self.assertEqual((first.body, first.broker["Label"], first.headers["n"], first.headers["at"]), (b"text", "s", "3", f'"{DATE}"'))
-        self.assertEqual((second.body.decode(), [second.headers[name] for name in ("wait", "big", "none", "Content-Type")]),
-                         ("é", ["-1.5", str(10**30), "null", None]))
+        self.assertEqual(
+            (first.body, first.broker["Label"], first.headers["n"], first.headers["at"]),
+            (b"text", "s", "3", f'"{DATE}"'),
+        )
+        self.assertEqual(
+            (second.body.decode(), [second.headers[name] for name in ("wait", "big", "none", "Content-Type")]),
+            ("é", ["-1.5", str(10**30), "null", None]),
+        )
 
     def test_property_text_stays_text_and_none_is_left_out(self) -> None:
         queue = self.queue_with()
@@ -215,8 +311,12 @@ class Messages(RestTest):
         self.assertEqual((response.broker["Label"], response.broker["ContentType"]), (attack, attack))
 
     def test_lifetimes_and_schedules(self) -> None:
-        for given, seconds in [({"TimeToLive": "90"}, 90), ({"TimeToLiveTimeSpan": "1.00:00:01"}, 86401),
-                               ({"TimeToLive": 10**8}, 10**8), ({"TimeToLive": 922337203685.47754}, 922337203685.47754)]:
+        for given, seconds in [
+            ({"TimeToLive": "90"}, 90),
+            ({"TimeToLiveTimeSpan": "1.00:00:01"}, 86401),
+            ({"TimeToLive": 10**8}, 10**8),
+            ({"TimeToLive": 922337203685.47754}, 922337203685.47754),
+        ]:
             queue = self.queue_with()
             self.send(queue, headers={"BrokerProperties": json.dumps(given)})
             self.assertEqual(self.take(queue).broker["TimeToLive"], seconds)
@@ -227,11 +327,25 @@ class Messages(RestTest):
     def test_a_batch_is_stored_in_order(self) -> None:
         queue = self.queue_with()
         self.send(queue, "[]", BATCH)
-        self.send(queue, json.dumps([
-            {"Body": "é", "BrokerProperties": {"Label": "l", "ContentType": "text/plain", "To": None}, "UserProperties": {"n": "1"}},
-            {"Body": "AP8=", "IsBodyBase64": True, "UserProperties": None}, {"Body": ""}]), BATCH | {"Ignored": "1"})
-        self.assertEqual(self.db.rows("SELECT body, body_bytes, subject, content_type, properties FROM sb.peek(%s)", queue),
-                         [("é", None, "l", "text/plain", {"n": "1"}), (None, b"\0\xff", None, None, {}), ("", None, None, None, {})])
+        self.send(
+            queue,
+            json.dumps(
+                [
+                    {
+                        "Body": "é",
+                        "BrokerProperties": {"Label": "l", "ContentType": "text/plain", "To": None},
+                        "UserProperties": {"n": "1"},
+                    },
+                    {"Body": "AP8=", "IsBodyBase64": True, "UserProperties": None},
+                    {"Body": ""},
+                ]
+            ),
+            BATCH | {"Ignored": "1"},
+        )
+        self.assertEqual(
+            self.db.rows("SELECT body, body_bytes, subject, content_type, properties FROM sb.peek(%s)", queue),
+            [("é", None, "l", "text/plain", {"n": "1"}), (None, b"\0\xff", None, None, {}), ("", None, None, None, {})],
+        )
 
     def test_a_bad_send_stores_nothing(self) -> None:
         queue = self.queue_with(max_message_bytes=2048)
@@ -242,18 +356,30 @@ class Messages(RestTest):
                              (',{"Body": "", "UserProperties": {"a": []}}]', "must be a JSON string, number"),
                              (',{"Body": "", "BrokerProperties": {"MessageId": "%s"}}]' % ("m" * 200), "128")]:
             self.assert_refused(self.ask("POST", f"/{queue}/messages", '[{"Body": "good"}' + rest, BATCH), 400, detail)
-        for name, value in [("BrokerProperties", b"{Label: 1}"), ("BrokerProperties", b'{"Label": {}}'),
-                            ("BrokerProperties", b'{"TimeToLive": 0}'), ("BrokerProperties", b'{"ScheduledEnqueueTimeUtc": "soon"}'),
-                            ("BrokerProperties", b'{"ScheduledEnqueueTimeUtc": "Wed, 30 Feb 2044 00:00:00 GMT"}'),
-                            ("BrokerProperties", b'{"Other": %s}' % (b"[" * 5000 + b"]" * 5000)),
-                            ("p", b'"open'), ("p", b"\xff"), ("p", b"1e999"), ("Content-Type", b"\xff")]:
+        for name, value in [
+            ("BrokerProperties", b"{Label: 1}"),
+            ("BrokerProperties", b'{"Label": {}}'),
+            ("BrokerProperties", b'{"TimeToLive": 0}'),
+            ("BrokerProperties", b'{"ScheduledEnqueueTimeUtc": "soon"}'),
+            ("BrokerProperties", b'{"ScheduledEnqueueTimeUtc": "Wed, 30 Feb 2044 00:00:00 GMT"}'),
+            ("BrokerProperties", b'{"Other": %s}' % (b"[" * 5000 + b"]" * 5000)),
+            ("p", b'"open'),
+            ("p", b"\xff"),
+            ("p", b"1e999"),
+            ("Content-Type", b"\xff"),
+        ]:
             self.assert_refused(self.ask("POST", f"/{queue}/messages", "x", {name: value}), 400)
         self.assert_refused(self.ask("POST", f"/{queue}/messages", "x" * 4096), 403)
         self.assertEqual(self.stored(queue), [])
 
     def test_what_cannot_be_served_is_refused(self) -> None:
         queue = self.queue_with("kept")
-        for method, path in [("POST", "messages"), ("POST", "messages/head"), ("DELETE", "messages/head"), ("PUT", f"messages/1/{NO_LOCK}")]:
+        for method, path in [
+            ("POST", "messages"),
+            ("POST", "messages/head"),
+            ("DELETE", "messages/head"),
+            ("PUT", f"messages/1/{NO_LOCK}"),
+        ]:
             self.assert_refused(self.ask(method, f"/missing/{path}"), 410)
         for query in "timeout=-1", "timeout=3601", "timeout=x", "%":
             self.assert_refused(self.ask("DELETE", f"/{queue}/messages/head?{query}"), 400)
@@ -276,11 +402,15 @@ class Messages(RestTest):
     def test_rights_and_scopes(self) -> None:
         queue = self.queue_with("a", "b", "c", "d", "e")
         sender, listener = self.db.create_key("send", queue), self.db.create_key("listen", queue)
-        for key, scope, statuses in [(sender, queue, (201, 401)), (listener, queue, (401, 200)),
-                                     (self.key, f"{queue}/messages", (201, 200)),
-                                     (self.key, f"{queue}/messages/head?timeout=0", (401, 200)),
-                                     (self.key, f"{queue}/messages/1/{NO_LOCK}", (401, 401)),
-                                     (self.key, f"{queue}/$management", (401, 401)), (self.key, f"{queue}x", (401, 401))]:
+        for key, scope, statuses in [
+            (sender, queue, (201, 401)),
+            (listener, queue, (401, 200)),
+            (self.key, f"{queue}/messages", (201, 200)),
+            (self.key, f"{queue}/messages/head?timeout=0", (401, 200)),
+            (self.key, f"{queue}/messages/1/{NO_LOCK}", (401, 401)),
+            (self.key, f"{queue}/$management", (401, 401)),
+            (self.key, f"{queue}x", (401, 401)),
+        ]:
             self.token = support.sign_token(key, f"https://host/{scope}")
             self.assertEqual((self.ask("POST", f"/{queue}/messages").status, self.take(queue).status), statuses, scope)
         self.assertNotIn("login refused", self.gateway.log)
@@ -295,7 +425,9 @@ class Messages(RestTest):
         send = f"POST /{queue}/messages {head}Transfer-Encoding: chunked\r\n\r\n2\r\nab\r\n1\r\n!\r\n0\r\n\r\n"
         take = f"DELETE /{queue}/messages/head?timeout=0 {head}"
         with socket.create_connection((self.gateway.host, self.gateway.port), support.PATIENCE) as client:
-            client.sendall(f"{send * 3}{take}\r\n{take}\r\nGET /{queue} {head}\r\n{take}Connection: close\r\n\r\n".encode())
+            client.sendall(
+                f"{send * 3}{take}\r\n{take}\r\nGET /{queue} {head}\r\n{take}Connection: close\r\n\r\n".encode()
+            )
             with client.makefile("rb") as stream:
                 answers = stream.read()
         self.assertEqual(re.findall(rb"HTTP/1.1 (\d+)", answers), [b"201"] * 3 + [b"200"] * 4)
@@ -305,8 +437,13 @@ class Messages(RestTest):
     def run_commands(self, commands: list[str], key: str) -> str:
         script = "".join(commands).replace("localhost:5672", f"{self.gateway.host}:{self.gateway.port}")
         with tempfile.TemporaryDirectory() as directory:
-            return subprocess.check_output(["sh", "-ec", script], cwd=directory, env={"PATH": os.environ["PATH"], "KEY": key},
-                                           text=True, timeout=support.PATIENCE)
+            return subprocess.check_output(
+                ["sh", "-ec", script],
+                cwd=directory,
+                env={"PATH": os.environ["PATH"], "KEY": key},
+                text=True,
+                timeout=support.PATIENCE,
+            )
 
     def test_the_commands_of_both_manuals_work(self) -> None:
         page = Path("docs/http.md").read_text()
@@ -353,7 +490,9 @@ class Waiting(RestTest):
         queue = self.queue_with()
         waiter = self.begin("DELETE", f"/{queue}/messages/head")
         self.await_waiters(queue, 1)
-        self.db.rows("SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE usename = %s", self.db.gateway_user)
+        self.db.rows(
+            "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE usename = %s", self.db.gateway_user
+        )
         self.db.call("send", entity=queue, body="later")
         self.assertEqual(finish(waiter).body, b"later")
 
@@ -424,7 +563,9 @@ class Memory(RestTest):
 
     def test_a_body_is_limited_whether_or_not_its_length_is_given(self) -> None:
         queue = self.queue_with()
-        self.assert_refused(self.ask("POST", f"/{queue}/messages", headers={"Content-Length": str(LARGE + 1)}), 403, "larger")
+        self.assert_refused(
+            self.ask("POST", f"/{queue}/messages", headers={"Content-Length": str(LARGE + 1)}), 403, "larger"
+        )
         self.assert_refused(self.ask("POST", f"/{queue}/messages", iter([b"x" * LARGE, b"x"])), 403, "larger")
         self.assertEqual(self.stored(queue), [])
 
@@ -442,7 +583,10 @@ class Memory(RestTest):
             yield b"x"
 
         with ThreadPoolExecutor(3) as pool:
-            sends = [pool.submit(self.send, queue, pieces(), headers) for headers in ({"Content-Length": str(9 * MIB + 1)}, {}, {})]
+            sends = [
+                pool.submit(self.send, queue, pieces(), headers)
+                for headers in ({"Content-Length": str(9 * MIB + 1)}, {}, {})
+            ]
             support.until(lambda: "senders must wait for memory" in self.gateway.log)
             self.send(queue, "small")
             may_finish.set()
