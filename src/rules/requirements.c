@@ -23,6 +23,7 @@
 typedef struct Analysis
 {
 	List *choices;
+	List *selector_choices;
 	List *expectations;
 	int64 most_work;
 } Analysis;
@@ -234,7 +235,7 @@ read_selector(Analysis *analysis, const Expression *condition)
 			read_selector(analysis, operand(condition, i));
 	}
 	else if (is_predictable(&(Analysis){0}, condition) && collect_choice(&choice, condition))
-		analysis->choices = lappend(analysis->choices, choice);
+		analysis->selector_choices = lappend(analysis->selector_choices, choice);
 }
 
 /* False if it stopped at an unpredictable condition. */
@@ -296,6 +297,12 @@ sbmsg_rule_requirements(const Rule *rule)
 	for (int i = 0; i < rule->correlation_length; i++)
 		requirements.choices = lappend(requirements.choices, list_make1(&rule->correlation[i]));
 
+	/*
+	 * To a selector a null, or a name in another letter case, is UNKNOWN.  The index cannot tell
+	 * that from FALSE, so it would pass over a rule that goes on to fail.
+	 */
+	if (is_wholly_predictable)
+		filter.choices = list_concat(filter.choices, filter.selector_choices);
 	if (filter.choices != NIL)
 	{
 		requirements.choices = list_concat(requirements.choices, filter.choices);
