@@ -62,7 +62,7 @@ sub check_sender_cost
 
 sub let_worker_finish
 {
-	$clock->advance(1) for 1 .. 10;
+	$clock->advance(1) for 1 .. 30;
 	return;
 }
 

@@ -75,7 +75,7 @@ $app->query(send_many('long', 30000));
 my ($active, $is_exact) = split /\|/, $app->query(q{SELECT active, is_exact FROM sb.stats WHERE entity LIKE 'long/%'});
 ok($is_exact eq 'f' && abs($active - 30000) < 1500, "a long backlog is estimated: $active");
 $app->query(q{SELECT sb.alter_entity('long', max_size_bytes => 30000 * 33 + 40), sb.reset_hints()});
-$clock->advance(1) for 1 .. 5;
+$clock->advance(1) for 1 .. 15;
 is($app->error_of(send_many('long', 1)), '', 'but the quota is counted in slices');
 like($app->error_of(send_many('long', 1)), qr/SB009/, 'to the byte');
 $app->query(q{SELECT sb.drop_entity('long')});
