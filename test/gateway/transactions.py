@@ -1,6 +1,8 @@
 """AMQP transactions: frame by frame as the Azure SDKs and JMS use them, and with Qpid Proton."""
 
+import random
 import socket
+import struct
 
 from proton import UNDESCRIBED, Array, Data, Message, symbol, uint
 from proton.handlers import MessagingHandler, TransactionHandler
@@ -21,6 +23,20 @@ LIMIT_EXCEEDED = "amqp:resource-limit-exceeded"
 
 def longs(*numbers):
     return Array(UNDESCRIBED, Data.LONG, *numbers)
+
+
+def twister_after(output):
+    """The Mersenne Twister, which is GLib's generator too, that has just given these bytes."""
+    def untemper(word):
+        for shift, mask in (-18, ~0), (15, 0xefc60000), (7, 0x9d2c5680), (-11, ~0):
+            tempered = word
+            for _ in range(5):
+                word = tempered ^ ((word << shift if shift > 0 else word >> -shift) & mask)
+        return word
+
+    twister = random.Random()
+    twister.setstate((3, (*map(untemper, struct.unpack("=624I", output)), 624), None))
+    return twister
 
 
 class TransactionTest(ClientTest):
@@ -264,6 +280,18 @@ class Misuse(TransactionTest):
         with self.refused(UNKNOWN_ID):
             transaction.settle(self.receiver, self.delivery)
         self.assert_untouched()
+
+    def test_work_cannot_name_a_transaction_before_it_is_declared(self):
+        earlier = [self.begin() for _ in range(156)]
+        twister = twister_after(b"".join(transaction.id for transaction in earlier))
+        guess = earlier[0]
+        guess.id = struct.pack("=4I", *(twister.getrandbits(32) for _ in range(4)))
+        number = self.sender.begin_delivery(data_message(b"x"), more=True, state=guess.state())
+        declared = self.begin()
+        self.sender.transfer()
+        with self.refused(UNKNOWN_ID):
+            self.sender.outcome(number)
+        self.assertNotEqual(declared.id, guess.id)
 
     def test_what_a_coordinator_refuses(self):
         transaction = self.begin_forwarding()

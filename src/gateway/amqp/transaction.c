@@ -2,6 +2,8 @@
  * transaction.c
  *		A client's AMQP transaction: the work that waits for its commit.
  */
+#include <openssl/rand.h>
+
 #include "amqp/transaction.h"
 
 #include "db/watch.h"
@@ -59,17 +61,14 @@ ids_are_equal(const void *a, const void *b)
 
 /*
  * A client that has lost its connection may name an old transaction on a new one, even to another
- * gateway.  A counted id could then be that of a new transaction.
+ * gateway.  A counted id could then be that of a new transaction.  Nor may an id be foreseen, as
+ * GLib's random numbers can: a piece that is on its way relies on an unknown id staying unknown.
  */
 static void
 draw_id(TransactionId *id)
 {
-	for (size_t i = 0; i < sizeof(id->bytes); i += sizeof(guint32))
-	{
-		guint32 random = g_random_int();
-
-		memcpy(id->bytes + i, &random, sizeof(random));
-	}
+	if (RAND_bytes(id->bytes, sizeof(id->bytes)) != 1)
+		g_error("could not draw random bytes");
 }
 
 Transaction *
