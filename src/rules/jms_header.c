@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 
 #include "compat.h"
@@ -192,6 +193,17 @@ id_value(const Content *content, TextField field, int place)
 	return string_value(psprintf("ID:AMQP_%s:%.*s", type, id.length, id.bytes));
 }
 
+/* A user id may be any bytes, but whatever reads a string counts on its characters being whole. */
+static Value
+user_id_value(const Content *content)
+{
+	Encoded id = envelope_field(content, SECTION_PROPERTIES, PLACE_USER_ID);
+
+	if (!is_binary(id) || !pg_verifymbstr((const char *) id.bytes, (int) id.size, true))
+		return unknown_value();
+	return bytes_value(VALUE_STRING, (const char *) id.bytes, (int) id.size);
+}
+
 /* Returns a header's value, which is UNKNOWN if the message lacks it. */
 Value
 sbmsg_jms_header_value(const Content *content, JmsHeader header)
@@ -224,10 +236,7 @@ sbmsg_jms_header_value(const Content *content, JmsHeader header)
 			return field.code == CODE_NULL ? unknown_value()
 										   : integer_value(VALUE_INTEGER, (int32) number_in(field));
 		case JMS_USER_ID:
-			field = envelope_field(content, SECTION_PROPERTIES, PLACE_USER_ID);
-			return is_binary(field)
-					   ? bytes_value(VALUE_STRING, (const char *) field.bytes, (int) field.size)
-					   : unknown_value();
+			return user_id_value(content);
 	}
 	pg_unreachable();
 }

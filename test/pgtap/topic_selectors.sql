@@ -52,6 +52,12 @@ SELECT is_empty(format($$SELECT FROM generate_series(0, length(%1$L::bytea) - 1)
                          WHERE NOT sb._selects('JMSTimestamp = 0', envelope => substr(%1$L::bytea, 1, n))$$, :envelope),
                 'an envelope that is cut short has none of what follows');
 
+-- Properties whose user id is the one byte that follows.  0xf0 would begin a character of four.
+\set user_id '''\\x414d51500100005373c0050240a001''::bytea'
+SELECT ok(sb._selects($$JMSXUserID LIKE '_'$$, envelope => :user_id || 'u'), 'a user id is a string');
+SELECT ok(sb._selects($$(JMSXUserID LIKE '%absent%') IS NULL$$, envelope => :user_id || byte), 'unless it is ' || byte::text)
+FROM unnest(ARRAY['\xf0', '\x00']::bytea[]) byte;
+
 SELECT throws_ok(format($$SELECT sb.create_subscription('t', 'bad', %L)$$, 'JMS ' || quote_literal(selector)), '42601', NULL, selector)
 FROM unnest(ARRAY['n =', 'n == 1', 'n != 1', '(n = 1', 'n = 1 2', '5', 'n + 1', $$'a' + 1 = 2$$, $$s > 'a'$$, 'n AND 1', 'n NOT 1',
                   'n IN (1)', 's LIKE q', $$s LIKE 'a' ESCAPE 'ab'$$, 'n = 08', 'n = 9223372036854775808', 'n = 1e999',
