@@ -11,6 +11,7 @@
 #include "api/entry.h"
 #include "auth/rights.h"
 #include "entity/consumers.h"
+#include "entity/lifetime.h"
 #include "entity/resolve.h"
 #include "entity/tie.h"
 #include "rules/properties.h"
@@ -60,6 +61,7 @@ sbmsg_tie(PG_FUNCTION_ARGS)
 	sbmsg_api_enter_writing("sb._tie()");
 	store = sbmsg_call_begin(RowExclusiveLock);
 	entity = entity_to_listen_to(store, fcinfo);
+	sbmsg_lifetime_require_ownership(store, entity);
 	path = cstring_to_text(entity->path);
 	sbmsg_tie_make(DatumGetInt64(sbmsg_arg_required(fcinfo, "tie")), entity);
 	sbmsg_call_end(store);

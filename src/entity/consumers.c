@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
 #include "utils/hsearch.h"
@@ -25,7 +26,13 @@ typedef enum Change
 	STOPPED
 } Change;
 
-/* Our part of an entity's shared entry is the number of its consumers. */
+/* Our part of an entity's shared entry. */
+typedef struct Consumers
+{
+	int count;
+	Oid keeper; /* the session user of the last to join, if that was for a client */
+} Consumers;
+
 static Subject subject;
 
 /* True once this transaction has detached from anything. */
@@ -35,8 +42,8 @@ static bool has_detached;
 static HTAB *joined;
 static long prune_at = MIN_PRUNE_SIZE;
 
-static int *
-count_of(SharedEntity *shared)
+static Consumers *
+consumers_of(SharedEntity *shared)
 {
 	return sbmsg_shared_part(shared, &subject);
 }
@@ -55,7 +62,7 @@ int
 sbmsg_consumer_count(EntityId entity)
 {
 	SharedEntity *shared = sbmsg_shared_lock(entity);
-	int count = *count_of(shared);
+	int count = consumers_of(shared)->count;
 
 	sbmsg_shared_unlock(shared);
 	return count;
@@ -74,8 +81,8 @@ leave_entity(const SharedKey *entity)
 	if (joined == NULL || hash_search(joined, &key, HASH_REMOVE, NULL) == NULL ||
 		(shared = sbmsg_shared_lock_existing(&key)) == NULL)
 		return;
-	*count_of(shared) = Max(*count_of(shared) - 1, 0);
-	if (*count_of(shared) == 0)
+	consumers_of(shared)->count = Max(consumers_of(shared)->count - 1, 0);
+	if (consumers_of(shared)->count == 0)
 		sbmsg_schedule_entity_locked(shared, DT_NOBEGIN);
 	sbmsg_shared_unlock(shared);
 }
@@ -134,18 +141,14 @@ forget_dropped(void)
 	prune_at = Max(hash_get_num_entries(joined) * 2, MIN_PRUNE_SIZE);
 }
 
-/*
- * Counts this connection, if it is not counted yet and the number of others is within the bounds,
- * which may admit no number at all.  Returns whether it is counted.  A rollback does not undo this.
- */
-bool
-sbmsg_consumer_join(EntityId entity, int min_others, int max_others)
+static bool
+join(EntityId entity, int min_others, int max_others, Oid keeper)
 {
+	bool was_counted = sbmsg_consumer_is_us(entity);
 	SharedEntity *shared;
+	Consumers *consumers;
 	bool admitted;
 
-	if (sbmsg_consumer_is_us(entity))
-		return true;
 	if (joined == NULL)
 	{
 		HASHCTL options = {.keysize = sizeof(SharedKey), .entrysize = sizeof(SharedKey)};
@@ -157,14 +160,48 @@ sbmsg_consumer_join(EntityId entity, int min_others, int max_others)
 		forget_dropped();
 
 	shared = sbmsg_shared_lock(entity);
-	admitted = *count_of(shared) >= min_others && *count_of(shared) <= max_others;
+	consumers = consumers_of(shared);
+	admitted = was_counted || (consumers->count >= min_others && consumers->count <= max_others);
 	if (admitted)
 	{
 		hash_search(joined, &shared->key, HASH_ENTER, NULL);
-		++*count_of(shared);
+		consumers->count += !was_counted;
+		consumers->keeper = keeper;
 	}
 	sbmsg_shared_unlock(shared);
 	return admitted;
+}
+
+/*
+ * Counts this connection, if it is not counted yet and the number of others is within the bounds,
+ * which may admit no number at all.  Returns whether it is counted.  A rollback does not undo this.
+ */
+bool
+sbmsg_consumer_join(EntityId entity, int min_others, int max_others)
+{
+	return sbmsg_consumer_is_us(entity) || join(entity, min_others, max_others, InvalidOid);
+}
+
+/* The same, and until this connection leaves, others of its session user may stand in for it. */
+bool
+sbmsg_consumer_join_for_client(EntityId entity, int min_others, int max_others)
+{
+	return join(entity, min_others, max_others, GetSessionUserId());
+}
+
+/*
+ * May this connection receive from an entity that takes one consumer, without being that one?  It
+ * may if there is none, since a gateway's clients carry on while it makes their ties again.
+ */
+bool
+sbmsg_consumer_may_stand_in(EntityId entity)
+{
+	SharedEntity *shared = sbmsg_shared_lock(entity);
+	Consumers consumers = *consumers_of(shared);
+
+	sbmsg_shared_unlock(shared);
+	return consumers.count == 0 || consumers.keeper == GetSessionUserId() ||
+		   sbmsg_consumer_is_us(entity);
 }
 
 static void
@@ -225,7 +262,7 @@ at_transaction_event(XactEvent event)
 static bool
 still_needs(SharedEntity *shared, Dropped dropped)
 {
-	return dropped == DROPPED_EXTENSION && *count_of(shared) > 0;
+	return dropped == DROPPED_EXTENSION && consumers_of(shared)->count > 0;
 }
 
 /* Registers the subject.  Call once, when the library is loaded. */
@@ -233,7 +270,7 @@ void
 sbmsg_consumer_init(void)
 {
 	subject = (Subject){
-		.shared_size = sizeof(int),
+		.shared_size = sizeof(Consumers),
 		.still_needs = still_needs,
 		.pending_size = sizeof(Change),
 		.merge = merge,

@@ -13,6 +13,8 @@ extern void sbmsg_consumer_cancel_detach(EntityId entity);
 extern bool sbmsg_consumer_is_us(EntityId entity);
 extern int sbmsg_consumer_count(EntityId entity);
 extern bool sbmsg_consumer_join(EntityId entity, int min_others, int max_others);
+extern bool sbmsg_consumer_join_for_client(EntityId entity, int min_others, int max_others);
+extern bool sbmsg_consumer_may_stand_in(EntityId entity);
 extern void sbmsg_consumer_leave(EntityId entity);
 extern void sbmsg_consumer_leave_all(void);
 

@@ -11,6 +11,7 @@
 #include "storage/procarray.h"
 
 #include "auth/caller.h"
+#include "compat.h"
 #include "entity/consumers.h"
 #include "entity/last_use.h"
 #include "entity/lifetime.h"
@@ -91,6 +92,15 @@ refuse_token(const Entity *entity)
 				 errhint("Use auto_delete_on_idle instead.")));
 }
 
+SBMSG_NORETURN static void
+report_other_consumer(const Entity *subscription)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_SBMSG_UNSUITABLE),
+			 errmsg("subscription \"%s\" is not shared, and has another consumer", subscription->path),
+			 errhint("That connection must end, or call sb.detach().")));
+}
+
 /*
  * Makes this connection a consumer, or raises an error if the subscription is unshared and has one.
  * Returns false if it is not durable, and its last consumer has left since the caller found it.
@@ -110,10 +120,7 @@ join_subscription(const Entity *subscription, bool is_new)
 	}
 	if (subscription->non_durable && sbmsg_consumer_count(subscription->id) == 0)
 		return false;
-	ereport(ERROR,
-			(errcode(ERRCODE_SBMSG_UNSUITABLE),
-			 errmsg("subscription \"%s\" is not shared, and has another consumer", subscription->path),
-			 errhint("That connection must end, or call sb.detach().")));
+	report_other_consumer(subscription);
 }
 
 /*
@@ -136,6 +143,15 @@ sbmsg_lifetime_adopt(Store *store, const Entity *entity, bool is_new)
 	return true;
 }
 
+SBMSG_NORETURN static void
+report_other_owner(const Entity *root)
+{
+	ereport(ERROR,
+			(errcode(ERRCODE_SBMSG_UNSUITABLE),
+			 errmsg("temporary %s \"%s\" belongs to another connection", sbmsg_entity_kind_name(root->kind), root->path),
+			 errhint("Others can only send to it.")));
+}
+
 /* Raises an error if the entity, or its topic, is temporary and another connection made it. */
 void
 sbmsg_lifetime_require_ownership(Store *store, const Entity *entity)
@@ -143,10 +159,19 @@ sbmsg_lifetime_require_ownership(Store *store, const Entity *entity)
 	const Entity *root = root_of(store, entity);
 
 	if (root != NULL && root->temporary && !sbmsg_consumer_is_us(root->id))
-		ereport(ERROR,
-				(errcode(ERRCODE_SBMSG_UNSUITABLE),
-				 errmsg("temporary %s \"%s\" belongs to another connection", sbmsg_entity_kind_name(root->kind), root->path),
-				 errhint("Others can only send to it.")));
+		report_other_owner(root);
+}
+
+/* Anybody can claim to act for a client, so the claim counts only for what its own login keeps. */
+static void
+check_stand_in(Store *store, const Entity *entity, Subqueue subqueue)
+{
+	const Entity *root = root_of(store, entity);
+
+	if (root != NULL && root->temporary && !sbmsg_consumer_may_stand_in(root->id))
+		report_other_owner(root);
+	if (entity->unshared && subqueue == SUBQUEUE_MAIN && !sbmsg_consumer_may_stand_in(entity->id))
+		report_other_consumer(entity);
 }
 
 /*
@@ -158,7 +183,10 @@ void
 sbmsg_lifetime_become_consumer(Store *store, const Entity *entity, Subqueue subqueue)
 {
 	if (sbmsg_tie_is_acting_for_client())
+	{
+		check_stand_in(store, entity, subqueue);
 		return;
+	}
 	sbmsg_lifetime_require_ownership(store, entity);
 	if ((entity->non_durable || entity->unshared) && subqueue == SUBQUEUE_MAIN &&
 		!join_subscription(entity, false))

@@ -43,8 +43,8 @@ stop_acting(XactEvent event, void *argument)
 
 /*
  * Has the caller answer, until the transaction ends, for which client is whose consumer.  It can
- * then tie entities to this connection under a token, and receive from those that another keeps.
- * That gives it no right.
+ * then tie entities to this connection under a token, and receive from those that are tied to
+ * another connection of the same session user.  That gives it no right.
  */
 void
 sbmsg_tie_act_for_client(void)
@@ -82,6 +82,7 @@ sbmsg_tie_make(int64 number, const Entity *entity)
 	bool is_sole = entity->unshared || entity->temporary;
 	int max_others = is_sole ? 0 : PG_INT32_MAX;
 	int min_others = entity->temporary || entity->non_durable ? 1 : 0;
+	const Tie *earlier;
 	TiedEntity *tied;
 	bool is_tied;
 
@@ -90,10 +91,14 @@ sbmsg_tie_make(int64 number, const Entity *entity)
 		tied_entities = create_table("sbmsg tied entities", sizeof(EntityId), sizeof(TiedEntity));
 		ties = create_table("sbmsg ties", sizeof(int64), sizeof(Tie));
 	}
-	if (hash_search(ties, &number, HASH_FIND, NULL) != NULL)
+	earlier = hash_search(ties, &number, HASH_FIND, NULL);
+	if (earlier != NULL && earlier->entity == entity->id)
 		return;
+
+	/* A try that was rolled back has tied the number to an entity that never came to be. */
+	sbmsg_tie_undo(number);
 	if ((is_sole && hash_search(tied_entities, &entity->id, HASH_FIND, NULL) != NULL) ||
-		!sbmsg_consumer_join(entity->id, min_others, max_others))
+		!sbmsg_consumer_join_for_client(entity->id, min_others, max_others))
 		ereport(ERROR,
 				(errcode(ERRCODE_SBMSG_UNSUITABLE),
 				 errmsg("%s \"%s\" is not shared, and has another consumer", sbmsg_entity_kind_name(entity->kind), entity->path),
