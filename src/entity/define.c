@@ -288,6 +288,15 @@ check_rule_suits(const Entity *subscription, const Rule *rule)
 				 errhint("Use an ordinary subscription, or schedule the message when it is sent.")));
 }
 
+/* A stream may have a backlog that was waiting for this rule, so its consumers must look again. */
+static void
+add_rule(Store *store, const Entity *subscription, const RuleDefinition *rule)
+{
+	sbmsg_rule_insert(store, subscription, rule);
+	if (subscription->is_stream)
+		sbmsg_pending_note_reconfigured(subscription->id);
+}
+
 /*
  * Sets the $Default rule of a subscription that is being replaced.  Somebody may have dropped that
  * rule in favour of others, so a call that gives no filter or action does not bring it back.
@@ -302,7 +311,7 @@ replace_first_rule(Store *store, const Entity *subscription, const RuleDefinitio
 			: same_rule(&(RuleDefinition){rule->name}, rule))
 		return;
 	sbmsg_rule_delete(store, subscription, rule->name);
-	sbmsg_rule_insert(store, subscription, rule);
+	add_rule(store, subscription, rule);
 }
 
 /*
@@ -546,7 +555,7 @@ sbmsg_define_rule(Store *store, const char *path, const RuleDefinition *rule, bo
 	}
 	if (!sbmsg_rule_has_action(compiled) && !sbmsg_rule_matches_all(compiled))
 		notice_if_pointless(store, &subscription, rule->name);
-	sbmsg_rule_insert(store, &subscription, rule);
+	add_rule(store, &subscription, rule);
 }
 
 /* Removes a rule, with the same right and the same lock as sbmsg_define_rule(). */

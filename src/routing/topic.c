@@ -58,6 +58,7 @@ compile_rules(RuleScan *scan, const CompiledTopic *except, MemoryContext compile
 		}
 		MemoryContextReset(scratch);
 	}
+	summary->is_empty = count == 0;
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	sbmsg_rule_scan_close(scan);

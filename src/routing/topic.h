@@ -20,6 +20,7 @@ typedef struct StreamRules
 {
 	EntityId stream;
 	RuleIndex *index; /* of SubscriptionRules; NULL until somebody needs it */
+	bool is_empty;	  /* there is no rule at all */
 	bool selects_all; /* each message makes one copy, unchanged, so the rules need not be run */
 	bool reads_body;  /* some filter does */
 } StreamRules;

@@ -212,6 +212,10 @@ read_unless_held(StreamRead *read, bool is_read_only)
 	sbmsg_stream_await(read->store, read->stream);
 	if (!sbmsg_selector_init(&fresh.selector, read->store, read->stream))
 		return;
+
+	/* Azure's SDKs replace a rule in two transactions, and the backlog must wait for the second. */
+	if (fresh.selector.rules->is_empty)
+		return;
 	for (;;)
 	{
 		Attempt attempt = fresh;
@@ -234,7 +238,7 @@ read_unless_held(StreamRead *read, bool is_read_only)
 /*
  * Offers the stream's next messages that the active snapshot sees, and moves the position past
  * those that are taken.  What a rule fails on becomes a dead letter on the way.  It offers nothing
- * while another transaction has moved the position.
+ * while another transaction has moved the position.  A stream without rules stays where it is.
  */
 void
 sbmsg_stream_advance(StreamRead *read)

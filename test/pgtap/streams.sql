@@ -93,6 +93,13 @@ SELECT is(active, 2::bigint, 'the copies that a batch has left are counted') FRO
 SELECT is(take('r/subscriptions/s', 1) || ', ' || take('r/subscriptions/s', 5), '4:x, 4:y', 'and come once each');
 SELECT bag_eq($$SELECT rule FROM sb.explain_route('r', properties => '{"n": 3}') WHERE outcome = 'delivered'$$, ARRAY['x'], 'sb.explain_route applies them too');
 
+SELECT sb.create_topic('swap'), sb.create_subscription('swap', 's', stream => true);
+CALL send_numbers('swap', 1, 3);
+SELECT sb.drop_rule('swap/subscriptions/s', '$Default');
+SELECT is(take('swap/subscriptions/s'), '', 'a stream without rules reads nothing');
+SELECT sb.create_rule('swap/subscriptions/s', 'new', filter => 'n > 1');
+SELECT is(take('swap/subscriptions/s'), '2 3', 'and keeps its backlog for the next rule');
+
 SELECT sb.create_topic('f'), sb.create_subscription('f', 'loud', stream => true, filter => '6 / n > 2'),
        sb.create_subscription('f', 'quiet', stream => true, filter => '6 / n > 2', dead_letter_on_filter_error => false),
        sb.create_subscription('f', 'json', stream => true, body_filter => '$.ok == true');

@@ -182,6 +182,12 @@ $sql->query("SELECT sb.alter_entity('$stream', paused => false)");
 drain($node, $stream);
 is(handled($node, $stream) . $sql->query("SELECT now() - '$began' >= '300 ms'"), join(' ', 1 .. 13) . 't', 'and then at its rate');
 
+$sql->query("TRUNCATE handled; SELECT sb.drop_rule('$stream', '\$Default')");
+send_all($node, 't', 'kept');
+$node->let_pass('100 ms');
+$sql->query("SELECT sb.create_rule('$stream', 'all', filter => '1 = 1')");
+ok($node->eventually('count(*) = 1 FROM handled'), 'a message that was sent between two rules is handled');
+
 # A worker that has exited for want of work comes back.
 $node->query(q{ALTER SYSTEM SET sbmsg.handler_idle_timeout = '10 ms'; SELECT pg_reload_conf()});
 ok($node->eventually('sum(running) = 0 FROM sb.handlers'), 'idle workers exit');

@@ -62,10 +62,10 @@ def read(world: World, stream: Entity, message: Message, limit: float, is_too_ne
 
 
 def advance(world: World, stream: Entity, limit: float, before: Optional[datetime] = None) -> list[Message]:
-    """Move the position past so many copies, and return them."""
+    """Move the position past so many copies, and return them.  A stream without rules stays where it is."""
     passed: list[Message] = []
     for message in unread(world, stream):
-        if len(passed) == limit:
+        if len(passed) == limit or not stream.rules:
             break
         passed += read(world, stream, message, limit - len(passed), bool(before and message.enqueued_at >= before))
         if message.key in world.positions[stream.path].unread:
@@ -78,7 +78,7 @@ def pass_unselected(world: World) -> None:
     for path in world.positions:
         stream = world.entities[path]
         for message in unread(world, stream):
-            if copies_of(world, stream, message) or message.number not in world.known:
+            if not stream.rules or copies_of(world, stream, message) or message.number not in world.known:
                 break
             if world.known[message.number] >= world.first_unread[path]:
                 break
