@@ -183,7 +183,7 @@ INSERT INTO trials SELECT *, true FROM (VALUES
 SELECT proname FROM pg_proc WHERE pronamespace = 'sb'::regnamespace
   AND proname !~ '^_topology_'   -- these have no rights but their caller's
   AND proname !~ '_arg_'   -- these convert arguments
-  AND proname <> '_announce_large_row'   -- it reads nothing
+  AND proname NOT IN ('_announce_large_row', '_omitted')   -- they read nothing
 UNION SELECT relname FROM pg_class WHERE relnamespace = 'sb'::regnamespace AND relkind IN ('v', 'm')
 EXCEPT SELECT name FROM trials ORDER BY 1;
 

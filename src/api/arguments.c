@@ -28,6 +28,8 @@
 #include "rules/properties.h"
 #include "version.h"
 
+PG_FUNCTION_INFO_V1(sbmsg_omitted);
+
 /* The names of a function's input arguments, in order. */
 typedef struct Declaration
 {
@@ -185,6 +187,53 @@ sbmsg_arg_optional_varlena(FunctionCallInfo fcinfo, const char *name)
 	NullableDatum argument = sbmsg_arg(fcinfo, name);
 
 	return argument.isnull ? NULL : PG_DETOAST_DATUM(argument.value);
+}
+
+/* sb._omitted() */
+Datum
+sbmsg_omitted(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_NULL();
+}
+
+static bool
+is_omitted(FunctionCallInfo fcinfo, int position)
+{
+	const Node *call = fcinfo->flinfo->fn_expr;
+	const Node *argument;
+	const char *function;
+
+	if (call == NULL || !IsA(call, FuncExpr))
+		return false;
+	argument = list_nth(((const FuncExpr *) call)->args, position);
+
+	/* An overload casts the default to a type of its own. */
+	while (IsA(argument, RelabelType))
+		argument = (const Node *) ((const RelabelType *) argument)->arg;
+	function =
+		IsA(argument, FuncExpr) ? get_func_name(((const FuncExpr *) argument)->funcid) : NULL;
+	return function != NULL && strcmp(function, "_omitted") == 0;
+}
+
+/*
+ * Raises an error if the caller has given a null for an argument whose default is sb._omitted().
+ *
+ * Such an argument narrows a call that would otherwise act on everything, and a search that finds
+ * nothing yields a null.  The planner folds variables and many expressions into constants, so we
+ * cannot tell those from a NULL that was written out, and refuse that too.
+ */
+void
+sbmsg_arg_refuse_given_null(FunctionCallInfo fcinfo, const char *name)
+{
+	int position = position_of(fcinfo, name);
+
+	if (position >= 0 && PG_ARGISNULL(position) && !is_omitted(fcinfo, position))
+		ereport(ERROR,
+				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				 errmsg("%s must not be null", name),
+				 type_is_array(sbmsg_arg_type(fcinfo, name))
+					 ? errhint("Build the list with ARRAY(SELECT ...), which is empty if there are no rows.  To select all, leave the argument out.")
+					 : errhint("To select all, leave the argument out.")));
 }
 
 /* Reads "lock_duration".  Returns zero if it is not given. */
