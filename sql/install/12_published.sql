@@ -71,7 +71,8 @@ COMMENT ON INDEX sb.published_message_long_correlation IS 'Internal: the retaine
 COMMENT ON INDEX sb.published_message_expiry IS 'Internal: published messages by expiry time';
 
 -- reader is a subscription's id times eight, or the topic's own plus 1 or 2 for the worker's two
--- marks.  gaps has three numbers for each sender that was passed over; see src/model/log_position.h.
+-- marks.  copies_done has a key for each copy of the unfinished row that has been read, and gaps
+-- has three numbers for each sender that was passed over; see src/model/log_position.h.
 -- Each read leaves a dead row, so the pages are kept mostly empty, for HOT updates.
 CREATE TABLE sb.log_position (
     topic_id bigint NOT NULL,
@@ -80,7 +81,7 @@ CREATE TABLE sb.log_position (
     revision bigint NOT NULL,
     next_number bigint NOT NULL,
     unfinished_number bigint NOT NULL,
-    copies_done integer NOT NULL,
+    copies_done bigint[],
     gaps bigint[],
     PRIMARY KEY (topic_id, reader, generation) WITH (deduplicate_items = off)
 ) USING heap WITH (

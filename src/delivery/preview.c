@@ -28,7 +28,8 @@ typedef struct Confirmation
 static int64
 nonce_of(const StreamRead *read)
 {
-	return read->copy_number + 1;
+	/* A nonce has 44 bits, and is never zero. */
+	return (int64) ((uint64) read->copy_key >> 21) + 1;
 }
 
 static LogVerdict

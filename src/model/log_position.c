@@ -7,6 +7,42 @@
 #include "postgres.h"
 
 #include "model/log_position.h"
+#include "order.h"
+
+/* Is the copy with this key in the set? */
+bool
+sbmsg_copy_set_has(CopySet set, int64 key)
+{
+	return set.count > 0 &&
+		   bsearch(&key, set.keys, set.count, sizeof(int64), sbmsg_compare_int64) != NULL;
+}
+
+/* Returns a new set, in the current memory context, that also has these keys. */
+CopySet
+sbmsg_copy_set_add(CopySet set, const int64 *keys, int count)
+{
+	int64 *all = palloc((set.count + count) * sizeof(int64));
+
+	for (int i = 0; i < set.count + count; i++)
+		all[i] = i < set.count ? set.keys[i] : keys[i - set.count];
+	qsort(all, set.count + count, sizeof(int64), sbmsg_compare_int64);
+	return (CopySet){set.count + count, all};
+}
+
+static bool
+copy_sets_equal(CopySet a, CopySet b)
+{
+	return a.count == b.count &&
+		   (a.count == 0 || memcmp(a.keys, b.keys, a.count * sizeof(int64)) == 0);
+}
+
+/* Counts the position's unfinished row, if it has one, as read. */
+void
+sbmsg_log_position_finish_row(LogPosition *position)
+{
+	position->unfinished = 0;
+	position->copies_done = (CopySet){0};
+}
 
 /* Returns the position's gap for a sender, or NULL. */
 LogGap *
@@ -81,7 +117,7 @@ sbmsg_log_position_skip_to(LogPosition *position, int64 number)
 {
 	position->next = Max(position->next, number);
 	if (position->unfinished < number)
-		position->unfinished = position->copies_done = 0;
+		sbmsg_log_position_finish_row(position);
 	for (int i = 0; i < position->gap_count; i++)
 		position->gaps[i].first = Max(position->gaps[i].first, number);
 	sbmsg_log_position_drop_empty_gaps(position);
@@ -146,6 +182,6 @@ bool
 sbmsg_log_position_equal(const LogPosition *a, const LogPosition *b)
 {
 	return a->next == b->next && a->unfinished == b->unfinished &&
-		   a->copies_done == b->copies_done && a->gap_count == b->gap_count &&
+		   copy_sets_equal(a->copies_done, b->copies_done) && a->gap_count == b->gap_count &&
 		   (a->gap_count == 0 || memcmp(a->gaps, b->gaps, a->gap_count * sizeof(LogGap)) == 0);
 }

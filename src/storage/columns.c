@@ -127,7 +127,7 @@ static const ColumnDefinition position_columns[NUM_POSITION_COLUMNS] = {
 	[COL_POSITION_REVISION] = {"revision", INT8OID},
 	[COL_POSITION_NEXT_NUMBER] = {"next_number", INT8OID},
 	[COL_POSITION_UNFINISHED_NUMBER] = {"unfinished_number", INT8OID},
-	[COL_POSITION_COPIES_DONE] = {"copies_done", INT4OID},
+	[COL_POSITION_COPIES_DONE] = {"copies_done", INT8ARRAYOID},
 	[COL_POSITION_GAPS] = {"gaps", INT8ARRAYOID},
 };
 

@@ -34,24 +34,23 @@
 
 StaticAssertDecl(sizeof(LogGap) == NUMBERS_PER_GAP * sizeof(int64), "a gap is its numbers");
 
-static void
-read_gaps(Datum value, LogPosition *position)
+/* Copies an array of items, each of so many numbers, and says how many items there are. */
+static void *
+read_numbers(Datum value, int numbers_per_item, int *items)
 {
 	ArrayType *array = DatumGetArrayTypeP(value);
 	int count = ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array));
 
-	if (ARR_HASNULL(array) || count % NUMBERS_PER_GAP != 0)
-		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED), errmsg("invalid gaps in the position of a stream")));
-	position->gap_count = count / NUMBERS_PER_GAP;
-	position->gaps =
-		memcpy(palloc(count * sizeof(int64)), ARR_DATA_PTR(array), count * sizeof(int64));
+	if (ARR_HASNULL(array) || count % numbers_per_item != 0)
+		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED), errmsg("invalid array in the position of a stream")));
+	*items = count / numbers_per_item;
+	return memcpy(palloc(count * sizeof(int64)), ARR_DATA_PTR(array), count * sizeof(int64));
 }
 
+/* Returns NULL for no numbers. */
 static ArrayType *
-encode_gaps(const LogPosition *position)
+encode_numbers(const int64 *numbers, int count)
 {
-	int count = position->gap_count * NUMBERS_PER_GAP;
-	const int64 *numbers = (const int64 *) position->gaps;
 	Datum *elements;
 
 	if (count == 0)
@@ -67,18 +66,22 @@ static void
 read_row(TupleTableSlot *slot, PositionRow *row)
 {
 	RowImage image = {slot->tts_values, slot->tts_isnull};
+	LogPosition *position = &row->position;
 
 	*row = (PositionRow){
 		.topic = DatumGetInt64(image.values[COL_POSITION_TOPIC_ID]),
 		.reader = DatumGetInt64(image.values[COL_POSITION_READER]),
 		.position = {.next = DatumGetInt64(image.values[COL_POSITION_NEXT_NUMBER]),
-					 .unfinished = DatumGetInt64(image.values[COL_POSITION_UNFINISHED_NUMBER]),
-					 .copies_done = DatumGetInt32(image.values[COL_POSITION_COPIES_DONE])},
+					 .unfinished = DatumGetInt64(image.values[COL_POSITION_UNFINISHED_NUMBER])},
 		.revision = DatumGetInt64(image.values[COL_POSITION_REVISION]),
 		.tid = slot->tts_tid,
 	};
+	if (!image.nulls[COL_POSITION_COPIES_DONE])
+		position->copies_done.keys =
+			read_numbers(image.values[COL_POSITION_COPIES_DONE], 1, &position->copies_done.count);
 	if (!image.nulls[COL_POSITION_GAPS])
-		read_gaps(image.values[COL_POSITION_GAPS], &row->position);
+		position->gaps =
+			read_numbers(image.values[COL_POSITION_GAPS], NUMBERS_PER_GAP, &position->gap_count);
 	if (!RecoveryInProgress())
 	{
 		TransactionId deleter = sbmsg_row_state(slot).deleter;
@@ -162,7 +165,10 @@ sbmsg_position_write(Store *store, PositionRow *row, OnConflict on_conflict)
 {
 	const LogPosition *position = &row->position;
 	int64 revision = row->revision + 1;
-	ArrayType *gaps = encode_gaps(position);
+	ArrayType *copies_done =
+		encode_numbers(position->copies_done.keys, position->copies_done.count);
+	ArrayType *gaps =
+		encode_numbers((const int64 *) position->gaps, position->gap_count * NUMBERS_PER_GAP);
 	Datum values[NUM_POSITION_COLUMNS] = {
 		[COL_POSITION_TOPIC_ID] = Int64GetDatum(row->topic),
 		[COL_POSITION_READER] = Int64GetDatum(row->reader),
@@ -170,10 +176,11 @@ sbmsg_position_write(Store *store, PositionRow *row, OnConflict on_conflict)
 		[COL_POSITION_REVISION] = Int64GetDatum(revision),
 		[COL_POSITION_NEXT_NUMBER] = Int64GetDatum(position->next),
 		[COL_POSITION_UNFINISHED_NUMBER] = Int64GetDatum(position->unfinished),
-		[COL_POSITION_COPIES_DONE] = Int32GetDatum(position->copies_done),
+		[COL_POSITION_COPIES_DONE] = PointerGetDatum(copies_done),
 		[COL_POSITION_GAPS] = PointerGetDatum(gaps),
 	};
-	bool nulls[NUM_POSITION_COLUMNS] = {[COL_POSITION_GAPS] = gaps == NULL};
+	bool nulls[NUM_POSITION_COLUMNS] = {
+		[COL_POSITION_COPIES_DONE] = copies_done == NULL, [COL_POSITION_GAPS] = gaps == NULL};
 	Durability durability = durability_of(store, row);
 
 	if (!ItemPointerIsValid(&row->tid))

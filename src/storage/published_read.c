@@ -120,7 +120,7 @@ note_unseen_sender(Reading *reading)
 
 /* Shows the visitor a row.  One left half done is recorded apart, and counts as passed. */
 static LogVerdict
-visit_row(Reading *reading, int32 copies_done)
+visit_row(Reading *reading, CopySet copies_done)
 {
 	LogReader *reader = reading->reader;
 	int64 number = reading->row.message.sequence_number;
@@ -130,12 +130,15 @@ visit_row(Reading *reading, int32 copies_done)
 	reader->copies_done = copies_done;
 	verdict = reader->visit(reader, &reading->row);
 	MemoryContextSwitchTo(caller);
+	if (verdict == LOG_STOP && reader->copies_done.count > 0)
+	{
+		/* The visitor's set is in the memory that we are about to reset. */
+		reader->position.unfinished = number;
+		reader->position.copies_done = sbmsg_copy_set_add(reader->copies_done, NULL, 0);
+		verdict = LOG_PASS_AND_STOP;
+	}
 	MemoryContextReset(reading->scratch);
-	if (verdict != LOG_STOP || reader->copies_done == 0)
-		return verdict;
-	reader->position.unfinished = number;
-	reader->position.copies_done = reader->copies_done;
-	return LOG_PASS_AND_STOP;
+	return verdict;
 }
 
 /* Returns false if the read must end here, and says why. */
@@ -143,7 +146,7 @@ static bool
 read_unfinished_row(Reading *reading, LogEnd *end)
 {
 	LogPosition *position = &reading->reader->position;
-	int32 copies_done = position->copies_done;
+	CopySet copies_done = position->copies_done;
 	Sight sight;
 
 	begin_range(reading, position->unfinished, position->unfinished);
@@ -156,7 +159,7 @@ read_unfinished_row(Reading *reading, LogEnd *end)
 		*end = LOG_EXHAUSTED;
 		return false;
 	}
-	position->unfinished = position->copies_done = 0;
+	sbmsg_log_position_finish_row(position);
 	*end = LOG_STOPPED;
 	return sight == ROW_GONE || visit_row(reading, copies_done) == LOG_PASS;
 }
@@ -224,7 +227,7 @@ read_gaps(Reading *reading)
 			note_unseen_sender(reading);
 		}
 		else if (sight == ROW_SEEN)
-			verdict = visit_row(reading, 0);
+			verdict = visit_row(reading, (CopySet){0});
 		from = scanned_to = verdict == LOG_STOP ? number : number + 1;
 		if (verdict != LOG_PASS)
 			end = LOG_STOPPED;
@@ -261,7 +264,7 @@ read_tail(Reading *reading)
 	{
 		int64 number = reading->row.message.sequence_number;
 		Sight sight = sight_of_row(reading);
-		LogVerdict verdict = sight == ROW_SEEN ? visit_row(reading, 0) : LOG_PASS;
+		LogVerdict verdict = sight == ROW_SEEN ? visit_row(reading, (CopySet){0}) : LOG_PASS;
 
 		if (sight == ROW_UNSEEN)
 		{

@@ -44,10 +44,10 @@ struct LogReader
 	NextWakeup *wakeup; /* if not NULL, is told of the senders that were passed over */
 
 	/*
-	 * How many copies of the visitor's row have been delivered before.  A visitor that raises this
+	 * The copies of the visitor's row that have been delivered before.  A visitor that adds to this
 	 * and then returns LOG_STOP finds it again the next time.
 	 */
-	int32 copies_done;
+	CopySet copies_done;
 
 	int64 resume_at; /* a result, if the budget ran out: the number that the read had come to */
 };

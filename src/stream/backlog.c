@@ -38,12 +38,12 @@ count_for_stream(LogReader *reader, LogRow *row)
 
 	if (row->message.sequence_number > measure->last_number)
 		return LOG_PASS_AND_STOP;
-	copies = sbmsg_selector_copies(&measure->selector, row);
-	for_each_from(cell, copies, reader->copies_done)
+	copies = sbmsg_selector_copies(&measure->selector, row, reader->copies_done);
+	foreach(cell, copies)
 	{
 		const StreamCopy *copy = lfirst(cell);
 
-		if (copy->failure != NULL || copy->message.expires_at <= reader->store->now)
+		if (copy->failure != NULL)
 			continue;
 		measure->messages++;
 		measure->bytes += copy->message.size;

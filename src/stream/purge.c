@@ -91,7 +91,7 @@ purge_topic(Store *store, EntityId topic, Purge *purge)
 
 		sbmsg_log_position_catch_up(&row->position, &reader.position);
 		if (row->position.unfinished <= purge->last_number)
-			row->position.unfinished = row->position.copies_done = 0;
+			sbmsg_log_position_finish_row(&row->position);
 		if (sbmsg_log_position_equal(&row->position, &before))
 			continue;
 		sbmsg_stream_note_move(store, sbmsg_cache_entity_by_id(store, MailboxEntity(row->reader)));

@@ -106,14 +106,24 @@ visit_copy(Attempt *attempt, StreamCopy *copy)
 
 	if (copy->failure != NULL)
 		return visit_failure(attempt, copy);
-	if (copy->message.expires_at <= read->store->now)
-		return LOG_PASS;
 	if (!attempt->is_read_only &&
 		(!give_up_patience(attempt) || (read->retract == NULL && !claim(attempt))))
 		return LOG_STOP;
+	read->copy_key = copy->key;
 	verdict = read->take(read, &copy->message);
 	attempt->taken += verdict != LOG_STOP;
 	return verdict;
+}
+
+/* Adds the first so many of a row's StreamCopies to those that are done. */
+static void
+note_done(LogReader *reader, const List *copies, int count)
+{
+	int64 *keys = palloc(count * sizeof(int64));
+
+	for (int i = 0; i < count; i++)
+		keys[i] = ((const StreamCopy *) list_nth(copies, i))->key;
+	reader->copies_done = sbmsg_copy_set_add(reader->copies_done, keys, count);
 }
 
 /* A LogVisitor. */
@@ -121,17 +131,20 @@ static LogVerdict
 visit_row(LogReader *reader, LogRow *row)
 {
 	Attempt *attempt = reader->state;
-	List *copies = sbmsg_selector_copies(&attempt->selector, row);
+	List *copies = sbmsg_selector_copies(&attempt->selector, row, reader->copies_done);
 	LogVerdict verdict = LOG_PASS;
+	int done = 0;
 
-	while (verdict == LOG_PASS && reader->copies_done < list_length(copies))
+	while (verdict == LOG_PASS && done < list_length(copies))
 	{
-		attempt->read->copy_number = reader->copies_done;
-		verdict = visit_copy(attempt, list_nth(copies, reader->copies_done));
-		reader->copies_done += verdict != LOG_STOP;
+		verdict = visit_copy(attempt, list_nth(copies, done));
+		done += verdict != LOG_STOP;
 	}
-	if (reader->copies_done < list_length(copies))
+	if (done < list_length(copies))
+	{
+		note_done(reader, copies, done);
 		return LOG_STOP;
+	}
 	attempt->rows_passed++;
 	return verdict;
 }

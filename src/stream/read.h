@@ -28,7 +28,7 @@ struct StreamRead
 	void *state;		/* for those two */
 	NextWakeup *wakeup; /* if not NULL, is lowered to when there may be more */
 
-	int32 copy_number; /* for "take": which of its row's copies the message is, from zero */
+	int64 copy_key; /* for "take": tells the message from the other copies of its row */
 };
 
 extern void sbmsg_stream_advance(StreamRead *read);

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
@@ -40,23 +41,33 @@ sbmsg_selector_init(Selector *selector, Store *store, const Entity *stream)
 	return rules != NULL;
 }
 
+static int64
+key_of(const Rule *rule)
+{
+	const char *name = sbmsg_rule_name(rule);
+
+	return (int64) hash_bytes_extended((const unsigned char *) name, (int) strlen(name), 0);
+}
+
 static List *
-add_copy(List *copies, const Message *message, const char *failure, const char *error)
+add_copy(List *copies, const Message *message, int64 key, const char *failure, const char *error)
 {
 	StreamCopy *copy = palloc(sizeof(StreamCopy));
 
 	copy->message = *message;
+	copy->key = key;
 	copy->failure = failure;
 	copy->error = error;
 	return lappend(copies, copy);
 }
 
 static List *
-add_failure(List *copies, const Selector *selector, const Message *message, const char *reason,
-			const char *error)
+add_failure(List *copies, const Selector *selector, const Message *message, const Rule *rule,
+			const char *reason, const char *error)
 {
-	return selector->stream->dead_letter_on_filter_error ? add_copy(copies, message, reason, error)
-														 : copies;
+	return selector->stream->dead_letter_on_filter_error
+			   ? add_copy(copies, message, key_of(rule), reason, error)
+			   : copies;
 }
 
 /* The log drops a row when it expires, so an action can shorten a copy's life but not extend it. */
@@ -69,13 +80,13 @@ run_action(List *copies, const Selector *selector, const Message *original, cons
 	char *error;
 
 	if (!sbmsg_rule_apply(rule, input, &output, &error))
-		return add_failure(copies, selector, original, "RuleActionException", error);
+		return add_failure(copies, selector, original, rule, "RuleActionException", error);
 	message.content = output.content;
 	message.size = sbmsg_size_of_content(&message.content);
 	if (output.ttl != 0)
 		message.expires_at =
 			Min(message.expires_at, message.enqueued_at + Min(output.ttl, MAX_DURATION));
-	return add_copy(copies, &message, NULL, NULL);
+	return add_copy(copies, &message, key_of(rule), NULL, NULL);
 }
 
 /* A body may be large, so it is fetched only for a rule that needs it. */
@@ -117,7 +128,7 @@ apply_rules(const Selector *selector, Message *message)
 
 		CHECK_FOR_INTERRUPTS();
 		if (outcome == RULE_ERROR)
-			copies = add_failure(copies, selector, message, "FilterException", error);
+			copies = add_failure(copies, selector, message, rule, "FilterException", error);
 		else if (outcome == RULE_MATCH && sbmsg_rule_has_action(rule))
 		{
 			detoast_body(&message->content);
@@ -126,26 +137,35 @@ apply_rules(const Selector *selector, Message *message)
 		else if (outcome == RULE_MATCH && !has_plain_copy)
 		{
 			has_plain_copy = true;
-			copies = add_copy(copies, message, NULL, NULL);
+			copies = add_copy(copies, message, PLAIN_COPY, NULL, NULL);
 		}
 	}
 	return copies;
 }
 
 /*
- * Lists the StreamCopies of a row, in the order of the rules' names.  A row that has expired has
- * none.  One whose action has let it expire is listed all the same, so that the time does not
- * change the places of the others.  They point into the row, and their shared content may not be
- * loaded.
+ * Lists the StreamCopies of a row, but for those that are done, in the order of the rules' names.
+ * Those that have expired are left out.  They point into the row, and their shared content may not
+ * be loaded.
  */
 List *
-sbmsg_selector_copies(const Selector *selector, LogRow *row)
+sbmsg_selector_copies(const Selector *selector, LogRow *row, CopySet done)
 {
 	Message *message = &row->message;
+	List *copies;
+	ListCell *cell;
 
 	if (message->expires_at <= selector->store->now)
 		return NIL;
 	message->mailbox = MailboxOf(selector->stream->id, SUBQUEUE_MAIN);
-	return selector->rules->selects_all ? add_copy(NIL, message, NULL, NULL)
-										: apply_rules(selector, message);
+	copies = selector->rules->selects_all ? add_copy(NIL, message, PLAIN_COPY, NULL, NULL)
+										  : apply_rules(selector, message);
+	foreach(cell, copies)
+	{
+		const StreamCopy *copy = lfirst(cell);
+
+		if (sbmsg_copy_set_has(done, copy->key) || copy->message.expires_at <= selector->store->now)
+			copies = foreach_delete_current(copies, cell);
+	}
+	return copies;
 }

@@ -7,6 +7,7 @@
 #ifndef SBMSG_STREAM_SELECT_H
 #define SBMSG_STREAM_SELECT_H
 
+#include "model/log_position.h"
 #include "routing/topic.h"
 #include "storage/published.h"
 
@@ -19,15 +20,25 @@ typedef struct Selector
 	const StreamRules *rules;
 } Selector;
 
+/* The key of the one copy that all the rules without an action share. */
+#define PLAIN_COPY 0
+
 /* A message for the stream's reader, or one that a rule has failed on. */
 typedef struct StreamCopy
 {
 	Message message;
+
+	/*
+	 * Tells it from the row's other copies, however the rules change: a hash of the name of the
+	 * rule whose action has made it or that has failed, or PLAIN_COPY.
+	 */
+	int64 key;
+
 	const char *failure; /* its dead_letter_reason, or NULL if no rule has failed */
 	const char *error;
 } StreamCopy;
 
 extern bool sbmsg_selector_init(Selector *selector, Store *store, const Entity *stream);
-extern List *sbmsg_selector_copies(const Selector *selector, LogRow *row);
+extern List *sbmsg_selector_copies(const Selector *selector, LogRow *row, CopySet done);
 
 #endif

@@ -34,7 +34,7 @@ SELECT path || CASE mailbox % 8 WHEN 1 THEN '{DEAD}' WHEN 2 THEN '{TRANSFER}' EL
 FROM (SELECT {KEPT_COLUMNS} FROM sb.finished_message UNION ALL SELECT {KEPT_COLUMNS} FROM sb.published_message) k
 JOIN sb.stored_entity e ON e.id = mailbox / 8 LEFT JOIN sb.shared_body b ON b.id = body_id)"""
 POSITIONS = """(
-SELECT path AS entity, CASE WHEN copies_done > 0 THEN unfinished_number ELSE next_number END AS first_unread
+SELECT path AS entity, CASE WHEN copies_done IS NOT NULL THEN unfinished_number ELSE next_number END AS first_unread
 FROM sb.log_position JOIN sb.stored_entity ON id * 8 = reader)"""
 INTERNAL_VIEWS = {"kept": KEPT, "positions": POSITIONS}
 

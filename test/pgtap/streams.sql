@@ -100,6 +100,16 @@ SELECT is(take('swap/subscriptions/s'), '', 'a stream without rules reads nothin
 SELECT sb.create_rule('swap/subscriptions/s', 'new', filter => 'n > 1');
 SELECT is(take('swap/subscriptions/s'), '2 3', 'and keeps its backlog for the next rule');
 
+SELECT sb.create_rule('swap/subscriptions/s', name, action => 'SET k = 1') FROM unnest('{b, c, d}'::text[]) name;
+CALL send_numbers('swap', 1, 1);
+SELECT is(take('swap/subscriptions/s', 1), '1:b', 'a batch ends among the copies of a message');
+SELECT sb.drop_rule('swap/subscriptions/s', 'b');
+SELECT is(take('swap/subscriptions/s', 1), '1:c', 'dropping a rule then skips no copy');
+SELECT array_agg(lock_token) AS tokens FROM sb._preview('swap/subscriptions/s', 1, 1000) \gset
+SELECT sb.create_rule('swap/subscriptions/s', 'a', action => 'SET k = 1');
+SELECT is(sb._confirm_preview('swap/subscriptions/s', :'tokens'), 0, 'the preview of one copy does not confirm another');
+SELECT is(take('swap/subscriptions/s', 5), '1:a 1:d', 'and adding a rule repeats none');
+
 SELECT sb.create_topic('f'), sb.create_subscription('f', 'loud', stream => true, filter => '6 / n > 2'),
        sb.create_subscription('f', 'quiet', stream => true, filter => '6 / n > 2', dead_letter_on_filter_error => false),
        sb.create_subscription('f', 'json', stream => true, body_filter => '$.ok == true');

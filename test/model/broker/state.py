@@ -171,7 +171,7 @@ class Kept(NamedTuple):
 class Position(NamedTuple):
     unread: frozenset = frozenset()   # keys in the log
     partly_read: object = None        # one of them
-    copies_read: int = 0              # of that one
+    copies_read: frozenset = frozenset()  # of that one, by the names of their rules
 
     def with_unread(self, key: object) -> "Position":
         return self._replace(unread=self.unread | {key})

@@ -13,27 +13,33 @@ from .values import Row
 # A copy, or the reason and description of a rule's failure.
 Outcome = Union[Message, tuple[str, str]]
 
+# Stands for all the rules without an action, which share one copy.
+PLAIN = ""
+
 
 def unread(world: World, stream: Entity) -> list[Message]:
     keys = world.positions[stream.path].unread
     return sorted((kept.message for key, kept in world.log.items() if key in keys), key=world.place_in_line)
 
 
-def outcomes_of(world: World, stream: Entity, message: Message) -> list[Outcome]:
-    """What the rules make of a message, less what has been read: in the order of the rules' names."""
-    if world.has_expired(message):
-        return []
-    outcomes: list[Outcome] = []
-    for name, rule in sorted(stream.rules.items()):
-        has_plain_copy = any(outcome is message for outcome in outcomes)
-        outcomes += [outcome for outcome in outcomes_of_rules(stream._replace(rules={name: rule}), message)
-                     if not (outcome is message and has_plain_copy)]
+def copies_read(world: World, stream: Entity, message: Message) -> frozenset:
     position = world.positions[stream.path]
-    return outcomes[position.copies_read if position.partly_read is message.key else 0:]
+    return position.copies_read if position.partly_read is message.key else frozenset()
+
+
+def outcomes_of(world: World, stream: Entity, message: Message) -> dict[str, Outcome]:
+    """What the rules make of a message, less what has been read: by the rules' names, in their order."""
+    if world.has_expired(message):
+        return {}
+    outcomes: dict[str, Outcome] = {}
+    for name, rule in sorted(stream.rules.items()):
+        for outcome in outcomes_of_rules(stream._replace(rules={name: rule}), message):
+            outcomes.setdefault(PLAIN if outcome is message else name, outcome)
+    return {name: outcome for name, outcome in outcomes.items() if name not in copies_read(world, stream, message)}
 
 
 def copies_of(world: World, stream: Entity, message: Message) -> list[Message]:
-    return [outcome._replace(entity=stream.path) for outcome in outcomes_of(world, stream, message)
+    return [outcome._replace(entity=stream.path) for outcome in outcomes_of(world, stream, message).values()
             if isinstance(outcome, Message)]
 
 
@@ -44,13 +50,14 @@ def waiting(world: World, stream: Entity) -> list[Message]:
 def read(world: World, stream: Entity, message: Message, limit: float, is_too_new: bool = False) -> list[Message]:
     """Take up to so many of a message's copies, and dead-letter it for each rule that fails on the way."""
     position = world.positions[stream.path]
-    already = position.copies_read if position.partly_read is message.key else 0
+    done = copies_read(world, stream, message)
     copies: list[Message] = []
-    for done, outcome in enumerate(outcomes_of(world, stream, message), already):
+    for name, outcome in outcomes_of(world, stream, message).items():
         if len(copies) == limit or (is_too_new and isinstance(outcome, Message)):
             world.events.append("read that ends among a message's copies")
             world.positions[stream.path] = Position(position.unread, message.key, done) if done else position
             return copies
+        done |= {name}
         if isinstance(outcome, Message):
             copies.append(outcome._replace(entity=stream.path))
         else:
