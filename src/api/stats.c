@@ -12,6 +12,7 @@
 #include "api/arguments.h"
 #include "auth/rights.h"
 #include "entity/lifetime.h"
+#include "handler/state.h"
 #include "message/ledger.h"
 #include "notify/listeners.h"
 #include "notify/waiters.h"
@@ -100,6 +101,20 @@ pid_array(const List *pids)
 		construct_array(elements, list_length(pids), INT4OID, sizeof(int32), true, TYPALIGN_INT));
 }
 
+/*
+ * A handler's call that has aborted its transaction is counted when its message is abandoned.  A
+ * stream's never is, and the ledger does not know of it either.
+ */
+static int64
+rolled_back_total(const Entity *entity)
+{
+	int64 total = sbmsg_ledger_rolled_back_total(entity->id);
+
+	if (entity->is_stream)
+		total += sbmsg_handler_state_read(MailboxOf(entity->id, SUBQUEUE_MAIN)).aborted_calls;
+	return total;
+}
+
 static Datum
 stats_row(Store *store, const Entity *entity, StatsQuery *query)
 {
@@ -119,8 +134,7 @@ stats_row(Store *store, const Entity *entity, StatsQuery *query)
 		add_subscription_sizes(store, entity, &stats, &query->row_budget);
 	for (int counter = 0; counter < NUM_COUNTERS; counter++)
 		sbmsg_row_set(row, counter, Int64GetDatum(stats.counts[counter]), true);
-	sbmsg_row_set(row, COLUMN_ROLLED_BACK_TOTAL,
-				  Int64GetDatum(sbmsg_ledger_rolled_back_total(entity->id)), true);
+	sbmsg_row_set(row, COLUMN_ROLLED_BACK_TOTAL, Int64GetDatum(rolled_back_total(entity)), true);
 	sbmsg_row_set(row, COLUMN_OLDEST_AGE,
 				  sbmsg_duration_to_interval(has_oldest ? Max(store->now - stats.oldest_at, 0) : 0),
 				  has_oldest);

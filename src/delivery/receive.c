@@ -170,6 +170,7 @@ take_from_stream(StreamRead *read, Message *message)
 	if (receiver->is_throttled)
 		return LOG_STOP;
 	message->delivery_count = 1;
+	receiver->copy_key = read->copy_key;
 	return emit_from_stream(read, message);
 }
 

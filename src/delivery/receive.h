@@ -46,6 +46,7 @@ struct Receiver
 	int received;
 	int64 received_bytes;
 	TimestampTz leased_at; /* the start of all its leases */
+	int64 copy_key;		   /* from a stream: which of its row's copies is being emitted */
 	bool is_full;
 	bool is_throttled; /* max_rate cut its latest look short */
 	Maintenance maintenance;

@@ -86,10 +86,11 @@ stop_sharing(void)
 }
 
 static void
-blame_latest(const char *error)
+blame_latest(const char *error, bool has_aborted)
 {
 	HandlerState *state = lock_state();
 
+	state->aborted_calls += has_aborted;
 	sbmsg_handler_state_blame(state, batch.taker.identity, batch.taker.blame.failures + 1, error);
 	sbmsg_handler_state_unlock(state);
 }
@@ -204,7 +205,7 @@ handle_failure(const RoutineCall *call)
 	log_failure(call->error, failure);
 	if (batch.taker.is_stream)
 	{
-		blame_latest(failure);
+		blame_latest(failure, false);
 		count_stream_delivery(TOTAL_ABANDONED);
 		return;
 	}
@@ -396,7 +397,7 @@ recover(ErrorData *error)
 	conflicts_in_a_row = 0;
 	if (batch.calls == 1)
 	{
-		blame_latest(error->message);
+		blame_latest(error->message, true);
 		log_failure(error, error->message);
 		return BATCH_WORKED;
 	}
@@ -466,10 +467,13 @@ sbmsg_batch_note_exit(void)
 	state = lock_state();
 	sbmsg_handler_state_stop_sharing(state);
 	if (has_one_suspect && state->excused <= 0 && !(is_overdue && batch.is_on_patience))
+	{
+		state->aborted_calls++;
 		sbmsg_handler_state_blame(
 			state, batch.taker.identity, batch.taker.blame.failures + 1,
 			is_overdue ? "the handler's routine went on after its timeout, and its worker was ended"
 					   : "the handler's worker exited while its routine ran");
+	}
 	sbmsg_handler_state_unlock(state);
 	batch.calls = 0;
 }

@@ -151,6 +151,7 @@ sbmsg_crash_notes_recover(void)
 		if (has_culprit && note->is_bystander)
 			continue;
 		state = sbmsg_handler_state_lock(&note->handler);
+		state->aborted_calls++;
 		sbmsg_handler_state_blame(state, note->identity, note->failures,
 								  "the server crashed while the handler's routine ran");
 		sbmsg_handler_state_stop_sharing(state);

@@ -22,6 +22,13 @@ typedef struct Blame
 	char error[HANDLER_ERROR_SIZE];
 } Blame;
 
+/* The copies that a stream's rules make of one row share its number, but must not share blame. */
+static inline int64
+sbmsg_handler_stream_identity(int64 sequence_number, int64 copy_key)
+{
+	return sequence_number ^ copy_key;
+}
+
 typedef struct HandlerError
 {
 	TimestampTz at; /* zero if there has been none */
@@ -54,6 +61,7 @@ typedef struct HandlerState
 	Blame blames[MAX_BLAMES];
 	int next_blame;
 	TimestampTz stream_failed_at; /* the start of a stream's retry delay, or zero */
+	int64 aborted_calls;		  /* that were blamed for the end of their transactions */
 	HandlerError last_error;
 	HandlerError trouble; /* the latest error that was not a routine's */
 } HandlerState;

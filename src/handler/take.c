@@ -141,10 +141,14 @@ emit(Receiver *receiver, const Message *received, const MessageStatus *received_
 	Message message = *received;
 	MessageStatus status = *received_status;
 
-	/* A scheduled message is numbered anew each time that its activation is rolled back. */
-	taker->identity = receiver->source.subqueue == SUBQUEUE_MAIN
-						  ? sbmsg_message_identity(entity, &message)
-						  : message.sequence_number;
+	/* A queue's scheduled message is numbered anew each time that its activation is rolled back. */
+	if (taker->is_stream)
+		taker->identity =
+			sbmsg_handler_stream_identity(message.sequence_number, receiver->copy_key);
+	else if (receiver->source.subqueue == SUBQUEUE_MAIN)
+		taker->identity = sbmsg_message_identity(entity, &message);
+	else
+		taker->identity = message.sequence_number;
 	taker->token = sbmsg_lease_token(&message);
 	consult_state(taker);
 	taker->is_for_routine = taker->blame.identity == 0;

@@ -68,6 +68,19 @@ for my $entity (map { "t/subscriptions/$_" } qw(stream sessions))
 	like(handled($node, $entity) . ' ' . dead_letters($node, $entity), qr/\Aa b bad\|2\|.*worker exited/, "$entity: the same");
 }
 
+is($node->query(q{SELECT rolled_back_total FROM sb.stats WHERE entity = 't/subscriptions/stream'}),
+	2, "a stream's calls that end their worker count as rolled back");
+
+# Two copies of one message must share a commit, which the first calls of a worker may not.
+my $copies = 'copies/subscriptions/s';
+$node->query(
+	"SELECT sb.create_topic('copies'), sb.create_subscription('copies', 's', stream => true, max_delivery_count => 1),
+	        sb.create_rule('$copies', 'bad', filter => 'sys.Label = ''twice''', action => 'SET sys.Label = ''bad'''),
+	        sb.create_handler('$copies', 'obey')");
+send_all($node, 'copies', 1 .. 5, [ twice => "$quit WHERE \$1.subject = 'bad'" ]);
+drain($node, $copies);
+like(handled($node, $copies) . ' ' . dead_letters($node, $copies), qr/\A1 2 3 4 5 twice bad\|1\|.*\z/, 'one copy takes no blame for another');
+
 $node->query(q{SELECT sb.create_handler('quits/$deadletterqueue', 'obey')});
 ok($node->eventually(q{state = 'deferred' FROM sb.peek('quits/$deadletterqueue')}), 'a dead letter that ends its worker is set aside');
 
