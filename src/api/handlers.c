@@ -22,6 +22,7 @@
 #include "shmem/transaction.h"
 #include "storage/cache.h"
 #include "storage/call.h"
+#include "stream/read.h"
 #include "worker/launcher.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_create_handler);
@@ -134,6 +135,12 @@ sbmsg_create_handler(PG_FUNCTION_ARGS)
 	store = sbmsg_call_begin(RowExclusiveLock);
 	source = resolve_managed(store, fcinfo);
 	row.mailbox = sbmsg_address_mailbox(source);
+	if (sbmsg_address_is_stream(source) && row.concurrency > 1)
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot handle stream \"%s\" with a concurrency of %d", source.entity->path, row.concurrency),
+				 errdetail("One transaction reads a stream at a time."),
+				 errhint("Leave concurrency out, or use an ordinary subscription.")));
 	row.role = get_role_oid(row.role_name, false);
 	sbmsg_routine_describe(store, DatumGetObjectId(sbmsg_arg_required(fcinfo, "routine")), &row);
 	check_can_run(store, &row, source);

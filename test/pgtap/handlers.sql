@@ -87,5 +87,11 @@ SELECT throws_like(format('SELECT changes(%L, %L)', handlers, 'onward'), message
     ('[{"entity": "q", "routine": "a.b"}, {"entity": "Q", "routine": "a.b"}]', '$.handlers[1]: the handler of "q" is listed twice'),
     ('[{"entity": "onward/$deadletterqueue", "routine": "public.ship"}]', '%has a handler, but would be pruned')) refusals (handlers, message);
 
+SELECT sb.create_subscription('t', 'stream', stream => true) \g /dev/null
+SELECT throws_ok($$SELECT sb.create_handler('t/subscriptions/stream', 'ship', 2)$$, 'SB010', NULL, 'a stream has one worker');
+SELECT throws_ok($$SELECT changes('[{"entity": "t/subscriptions/stream", "routine": "public.ship", "concurrency": 2}]')$$,
+                 'SB010', NULL, 'in a document too');
+SELECT lives_ok($$SELECT sb.create_handler('t/subscriptions/stream/$deadletterqueue', 'ship', 2)$$, 'but its dead letters may have more');
+
 SELECT * FROM finish();
 DROP ROLE regress_manager, regress_stranger, regress_runner;

@@ -149,7 +149,7 @@ $sql->query(q{SELECT pg_advisory_unlock(1), sb.drop_entity('s')});
 my $stream = 't/subscriptions/stream';
 $sql->query(
 	"SELECT sb.create_topic('t'), sb.create_subscription('t', 'stream', stream => true, max_delivery_count => 3, retry_delay => '20 ms'),
-	        sb.create_handler('$stream', 'obey', concurrency => 2)");
+	        sb.create_handler('$stream', 'obey')");
 send_all($node, 't', 'a', [ bad => 'SELECT 1 / 0' ], [ second => 'SELECT 1 / ($1.delivery_count - 1)' ], 'b');
 drain($node, $stream);
 is(handled($node, $stream), 'a second:2 b', 'a stream is handled in order');
