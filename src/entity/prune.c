@@ -1,6 +1,6 @@
 /*
  * prune.c
- *		Drops an entity, provided that it holds no message.
+ *		Drops an entity, provided that it holds no message and no history.
  *
  * Senders take no lock on an entity, and go on using it until its drop commits.  So uncommitted
  * messages count, and the check is repeated before the commit.
@@ -27,6 +27,7 @@
 #include "storage/message.h"
 #include "storage/message_scan.h"
 #include "storage/position.h"
+#include "storage/retained.h"
 #include "storage/tombstone.h"
 
 /*
@@ -35,7 +36,17 @@
  */
 static Subject subject;
 
-/* What this transaction has pruned: EntityRows, with only an id, root, kind and path. */
+/* What the checks must know of an entity once its row is gone. */
+typedef struct PrunedEntity
+{
+	EntityId id;
+	EntityId root;
+	EntityKind kind;
+	char *path;
+	Duration retain;
+} PrunedEntity;
+
+/* The PrunedEntities of this transaction. */
 static List *pruned;
 
 static uint64 *
@@ -57,7 +68,7 @@ sees_message(Store *store, EntityId entity, Snapshot snapshot)
 }
 
 static void
-require_empty(Store *store, const EntityRow *row)
+require_empty(Store *store, const PrunedEntity *row)
 {
 	SnapshotData dirty;
 
@@ -74,6 +85,13 @@ require_empty(Store *store, const EntityRow *row)
 				 errmsg("cannot prune %s \"%s\" because it holds messages", sbmsg_entity_kind_name(row->kind), row->path),
 				 errdetail("Locked, scheduled, deferred, dead-lettered and uncommitted messages count too."),
 				 errhint("Empty it, list it in the document, or discard it with sb.drop_entity().")));
+
+	/* This comes second, so that a message which finishes meanwhile is seen by one of the two. */
+	if (sbmsg_retained_exists(store, row->id, row->kind, row->retain))
+		ereport(ERROR,
+				(errcode(ERRCODE_SBMSG_UNSUITABLE),
+				 errmsg("cannot prune %s \"%s\" because it holds history", sbmsg_entity_kind_name(row->kind), row->path),
+				 errhint("Remove its setting \"retain\" first, list it in the document, or discard it with sb.drop_entity().")));
 }
 
 /*
@@ -88,7 +106,7 @@ check_again(void)
 
 	foreach(cell, pruned)
 	{
-		const EntityRow *row = lfirst(cell);
+		const PrunedEntity *row = lfirst(cell);
 		EntityRow restored;
 
 		/* A savepoint may have undone the drop. */
@@ -126,17 +144,16 @@ at_transaction_event(XactEvent event)
 static void
 require_empty_until_commit(Store *store, const EntityRow *row)
 {
-	MemoryContext caller;
-	EntityRow *copy;
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	PrunedEntity *entity = palloc(sizeof(PrunedEntity));
+	Entity decoded;
 
-	require_empty(store, row);
-
-	caller = MemoryContextSwitchTo(TopTransactionContext);
-	copy = palloc(sizeof(EntityRow));
-	*copy = (EntityRow){
-		.id = row->id, .root = row->root, .kind = row->kind, .path = pstrdup(row->path)};
-	pruned = lappend(pruned, copy);
+	*entity = (PrunedEntity){row->id, row->root, row->kind, pstrdup(row->path)};
+	pruned = lappend(pruned, entity);
 	MemoryContextSwitchTo(caller);
+	sbmsg_entity_decode(row, &decoded);
+	entity->retain = decoded.retain;
+	require_empty(store, entity);
 }
 
 static void
@@ -164,8 +181,8 @@ drop_if_empty(Store *store, const EntityRow *row)
 }
 
 /*
- * Drops the entity at a path, given as it is stored, or raises an error if it holds messages.  That
- * error may also come at the commit.  An entity that is gone already is no error.
+ * Drops the entity at a path, given as it is stored, or raises an error if it holds messages or
+ * history.  That error may also come at the commit.  An entity that is gone already is no error.
  */
 void
 sbmsg_prune_drop(Store *store, const char *path)

@@ -116,6 +116,31 @@ sbmsg_retained_close(RetainedScan *scan)
 	pfree(scan);
 }
 
+/* Has an entity with that "retain" any history, committed or not?  It may have been dropped. */
+bool
+sbmsg_retained_exists(Store *store, EntityId entity, EntityKind kind, Duration retain)
+{
+	SnapshotData dirty;
+	IndexCursor cursor;
+	bool found = false;
+
+	if (retain == 0)
+		return false;
+	InitDirtySnapshot(dirty);
+	sbmsg_cursor_open(&cursor, store,
+					  kind == KIND_TOPIC ? INDEX_PUBLISHED_TIME : INDEX_FINISHED_TIME, &dirty);
+	for (int subqueue = 0; subqueue < NUM_RECEIVABLE_SUBQUEUES && !found; subqueue++)
+	{
+		sbmsg_cursor_restart(&cursor);
+		sbmsg_cursor_where(&cursor, 1, BTEqualStrategyNumber, MailboxOf(entity, subqueue));
+		sbmsg_cursor_where(&cursor, 2, BTGreaterEqualStrategyNumber,
+						   sbmsg_retained_since(retain, store->now));
+		found = sbmsg_cursor_next(&cursor);
+	}
+	sbmsg_cursor_close(&cursor);
+	return found;
+}
+
 /*
  * Returns the lowest number among the rows that a topic has retained from that time on, committed
  * or not, or PG_INT64_MAX if there is none.  A row's time is that of its call, so the earliest row

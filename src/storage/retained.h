@@ -5,6 +5,7 @@
 #ifndef SBMSG_STORAGE_RETAINED_H
 #define SBMSG_STORAGE_RETAINED_H
 
+#include "model/entity.h"
 #include "model/message.h"
 #include "storage/table.h"
 
@@ -22,6 +23,7 @@ extern RetainedScan *sbmsg_retained_open(Store *store, const Entity *entity, Sub
 extern bool sbmsg_retained_next(RetainedScan *scan, Message *message);
 extern void sbmsg_retained_close(RetainedScan *scan);
 
+extern bool sbmsg_retained_exists(Store *store, EntityId entity, EntityKind kind, Duration retain);
 extern int64 sbmsg_retained_first_number(Store *store, EntityId topic, TimestampTz since);
 
 #endif

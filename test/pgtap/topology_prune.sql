@@ -47,6 +47,14 @@ FROM (VALUES ('active', 'queue "q"', $$sb.send('q')$$),
 SELECT is(outcome($$sb.send('q'); SELECT sb.complete(lock_token) FROM sb.receive('q')$$, false), 'P0001 pruned',
     'a completed message is no obstacle');
 
+SELECT is(outcome(format($$sb.alter_entity(%L, retain => '1 h'); SELECT %s$$, path, fill), false),
+          format('SB010 cannot prune %s "%s" because it holds history', kind, path), 'unless it is retained: ' || fill)
+FROM (VALUES ('queue', 'q', $$sb.send('q'); SELECT sb.purge('q')$$),
+             ('queue', 'q', $$sb.send('q'); SELECT sb.dead_letter(lock_token) FROM sb.receive('q'); SELECT sb.purge('q/$deadletterqueue')$$),
+             ('topic', 't', $$sb.send('t'); SELECT sb.purge('t/subscriptions/s')$$)) cases (kind, path, fill);
+SELECT is(outcome($$sb.alter_entity('q', retain => '1 h'); SELECT sb.send('q'); SELECT sb.purge('q');
+                    SELECT sb.alter_entity('q', reset => '{retain}')$$, false), 'P0001 pruned', 'and that is still wanted');
+
 -- The check at the commit is only for what stays dropped.
 BEGIN;
 SELECT applied(listing(''), 'q', dry_run => true) \g /dev/null
