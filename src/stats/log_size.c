@@ -20,7 +20,8 @@ typedef struct LogSize
 {
 	int64 bytes;
 	const Tally *tally;	 /* for a count */
-	LogPosition slowest; /* these two for what can be released */
+	LogPosition slowest; /* the rest for what can be released */
+	bool looks_past_unread;
 	int64 wanted;
 } LogSize;
 
@@ -78,7 +79,7 @@ count_if_read(LogReader *reader, LogRow *row)
 
 	if (message->expires_at > reader->store->now &&
 		sbmsg_log_position_is_before(&size->slowest, message->sequence_number, row->sender))
-		return LOG_STOP;
+		return size->looks_past_unread ? LOG_PASS : LOG_STOP;
 	if (row->is_for_streams)
 		size->bytes += message->size;
 	return size->bytes < size->wanted ? LOG_PASS : LOG_PASS_AND_STOP;
@@ -87,11 +88,15 @@ count_if_read(LogReader *reader, LogRow *row)
 /*
  * Returns the bytes that still count only because the worker has yet to release them.  It stops
  * once it has found as many as are wanted, or has read so many rows.
+ *
+ * The worker deletes a row that expires behind an unread one, unless it is retained.  So where rows
+ * are, we look past the unread ones.
  */
 int64
-sbmsg_log_size_releasable(Store *store, EntityId topic, int64 wanted, int max_rows)
+sbmsg_log_size_releasable(Store *store, const Entity *entity, int64 wanted, int max_rows)
 {
-	LogSize size = {.wanted = wanted};
+	EntityId topic = entity->id;
+	LogSize size = {.looks_past_unread = entity->retain != 0, .wanted = wanted};
 	LogReader reader;
 
 	PushActiveSnapshot(sbmsg_store_latest_snapshot());

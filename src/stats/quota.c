@@ -314,7 +314,7 @@ static bool
 fits(Store *store, const Entity *entity, int64 size, int64 room)
 {
 	return size <= room || (entity->kind == KIND_TOPIC &&
-							sbmsg_log_size_releasable(store, entity->id, size - room,
+							sbmsg_log_size_releasable(store, entity, size - room,
 													  MAX_ROWS_FOR_SENDER) >= size - room);
 }
 

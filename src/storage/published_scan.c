@@ -38,14 +38,15 @@ is_being_written(RangeScan *scan)
 }
 
 /*
- * Shows the visitor the expired rows that the active snapshot sees, from a key of the expiry index
- * on.  Advances the key to where the next call should begin, and returns when that is due.
+ * Shows the visitor the expired rows that the active snapshot sees, and advances the progress.
+ * Returns when the next call is due.  A pass that has ended, in however many calls, is followed by
+ * one from the first row that it could not see.
  */
 TaskResult
-sbmsg_log_visit_expired(Store *store, EntityId topic, IndexKey *from, ExpiredRowVisitor visit,
-						void *argument, int *budget)
+sbmsg_log_visit_expired(Store *store, EntityId topic, ExpiryProgress *progress,
+						ExpiredRowVisitor visit, void *argument, int *budget)
 {
-	IndexKey first_open = HIGHEST_KEY;
+	IndexKey *from = &progress->from;
 	bool is_finished;
 	RangeScan scan;
 	LogRow row;
@@ -60,11 +61,13 @@ sbmsg_log_visit_expired(Store *store, EntityId topic, IndexKey *from, ExpiredRow
 		if (!is_being_written(&scan) &&
 			table_tuple_satisfies_snapshot(scan.cursor.table, scan.cursor.row, GetActiveSnapshot()))
 			visit(&row, argument);
-		else if (sbmsg_index_key_precedes(scan.key, first_open))
-			first_open = scan.key;
+		else if (sbmsg_index_key_precedes(scan.key, progress->first_open))
+			progress->first_open = scan.key;
 	}
 	is_finished = scan.is_finished;
-	*from = is_finished ? first_open : scan.key;
+	*from = is_finished ? progress->first_open : scan.key;
+	if (is_finished)
+		progress->first_open = HIGHEST_KEY;
 	if (from->major == NEVER &&
 		!sbmsg_range_scan_peek(&scan, (IndexKey){store->now + 1, PG_INT64_MIN}, from))
 		*from = HIGHEST_KEY;

@@ -11,7 +11,16 @@
 /* Is shown a committed row that has expired, and takes from the budget for what it does. */
 typedef void (*ExpiredRowVisitor)(const LogRow *row, void *argument);
 
-extern TaskResult sbmsg_log_visit_expired(Store *store, EntityId topic, IndexKey *from,
+/* How far the worker has come in a log's expiry index.  Either key may be HIGHEST_KEY. */
+typedef struct ExpiryProgress
+{
+	IndexKey from;		 /* where the next call begins */
+	IndexKey first_open; /* the lowest row that a pass which is under way has had to leave */
+} ExpiryProgress;
+
+#define EXPIRY_FROM_START ((ExpiryProgress){LOWEST_KEY, HIGHEST_KEY})
+
+extern TaskResult sbmsg_log_visit_expired(Store *store, EntityId topic, ExpiryProgress *progress,
 										  ExpiredRowVisitor visit, void *argument, int *budget);
 extern int64 sbmsg_log_first_since(Store *store, EntityId topic, int64 from, TimestampTz since);
 extern bool sbmsg_log_find_open_sender(Store *store, EntityId topic, int64 *from, bool *found,

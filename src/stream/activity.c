@@ -29,7 +29,7 @@ typedef struct Activity
 	/* These are of a topic. */
 	bool has_news; /* since the worker last passed it on */
 	TimestampTz trim_due;
-	IndexKey expiry_from; /* the worker is done with the lower keys of the expiry index */
+	ExpiryProgress expiry;
 
 	uint64 moved_by_worker; /* the latest of its transactions that has moved a stream */
 } Activity;
@@ -171,19 +171,19 @@ sbmsg_stream_is_moved_by_worker(const Entity *stream, TransactionId mover)
  * must then call sbmsg_stream_next_trim().  Otherwise it says when.
  */
 bool
-sbmsg_stream_take_trim(EntityId topic, TimestampTz now, bool is_forced, IndexKey *expiry_from,
+sbmsg_stream_take_trim(EntityId topic, TimestampTz now, bool is_forced, ExpiryProgress *expiry,
 					   TimestampTz *due)
 {
 	SharedEntity *shared = sbmsg_shared_lock(topic);
 	Activity *activity = activity_of(shared);
 	bool is_due = is_forced || activity->trim_due <= now;
 
-	*expiry_from = is_forced ? LOWEST_KEY : activity->expiry_from;
+	*expiry = is_forced ? EXPIRY_FROM_START : activity->expiry;
 	*due = activity->trim_due;
 	if (is_due)
 	{
 		activity->trim_due = NEVER;
-		activity->expiry_from = HIGHEST_KEY;
+		activity->expiry.from = HIGHEST_KEY;
 	}
 	sbmsg_shared_unlock(shared);
 	return is_due;
@@ -192,18 +192,19 @@ sbmsg_stream_take_trim(EntityId topic, TimestampTz now, bool is_forced, IndexKey
 static void
 lower_expiry_from(Activity *activity, IndexKey key)
 {
-	if (sbmsg_index_key_precedes(key, activity->expiry_from))
-		activity->expiry_from = key;
+	if (sbmsg_index_key_precedes(key, activity->expiry.from))
+		activity->expiry.from = key;
 }
 
 /* Adds what a trim has left to what commits have asked for since, and returns when the next is. */
 TimestampTz
-sbmsg_stream_next_trim(EntityId topic, IndexKey expiry_from, TimestampTz due)
+sbmsg_stream_next_trim(EntityId topic, ExpiryProgress expiry, TimestampTz due)
 {
 	SharedEntity *shared = sbmsg_shared_lock(topic);
 	Activity *activity = activity_of(shared);
 
-	lower_expiry_from(activity, expiry_from);
+	lower_expiry_from(activity, expiry.from);
+	activity->expiry.first_open = expiry.first_open;
 	due = activity->trim_due = Min(activity->trim_due, due);
 	sbmsg_shared_unlock(shared);
 	return due;
@@ -269,7 +270,7 @@ static void
 reset(SharedEntity *shared)
 {
 	activity_of(shared)->trim_due = NEVER;
-	activity_of(shared)->expiry_from = LOWEST_KEY;
+	activity_of(shared)->expiry = EXPIRY_FROM_START;
 }
 
 /* Registers the subject, and has it follow the logs. */

@@ -6,7 +6,7 @@
 #define SBMSG_STREAM_ACTIVITY_H
 
 #include "model/entity.h"
-#include "storage/range_set.h"
+#include "storage/published_scan.h"
 #include "storage/table.h"
 
 extern void sbmsg_stream_init(void);
@@ -18,7 +18,7 @@ extern bool sbmsg_stream_is_moved_by_worker(const Entity *stream, TransactionId 
 /* The rest is for the other files of this folder. */
 extern void sbmsg_stream_await(Store *store, const Entity *stream);
 extern bool sbmsg_stream_take_trim(EntityId topic, TimestampTz now, bool is_forced,
-								   IndexKey *expiry_from, TimestampTz *due);
-extern TimestampTz sbmsg_stream_next_trim(EntityId topic, IndexKey expiry_from, TimestampTz due);
+								   ExpiryProgress *expiry, TimestampTz *due);
+extern TimestampTz sbmsg_stream_next_trim(EntityId topic, ExpiryProgress expiry, TimestampTz due);
 
 #endif

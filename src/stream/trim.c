@@ -198,7 +198,7 @@ read_positions(Trim *trim)
 }
 
 static void
-trim_log(Trim *trim, IndexKey *expiry_from)
+trim_log(Trim *trim, ExpiryProgress *progress)
 {
 	bool were_level = sbmsg_log_position_equal(&trim->releasing.position, &trim->trimming.position);
 	TaskResult expiry;
@@ -209,8 +209,8 @@ trim_log(Trim *trim, IndexKey *expiry_from)
 	else
 		read_from(trim, &trim->trimming, delete_if_old);
 
-	expiry = sbmsg_log_visit_expired(trim->store, trim->topic->id, expiry_from,
-									 delete_if_not_retained, trim, trim->budget);
+	expiry = sbmsg_log_visit_expired(trim->store, trim->topic->id, progress, delete_if_not_retained,
+									 trim, trim->budget);
 	trim->has_more |= expiry.outcome == TASK_MORE;
 	trim->wakeup.due = Min(trim->wakeup.due, expiry.due);
 
@@ -237,15 +237,15 @@ TaskResult
 sbmsg_stream_trim(Store *store, const Entity *topic, bool is_forced, int *budget)
 {
 	Trim trim = {store, topic, budget, .wakeup = NO_WAKEUP};
-	IndexKey expiry_from;
+	ExpiryProgress expiry;
 	TimestampTz due;
 
-	if (!sbmsg_stream_take_trim(topic->id, store->now, is_forced, &expiry_from, &due))
+	if (!sbmsg_stream_take_trim(topic->id, store->now, is_forced, &expiry, &due))
 		return sbmsg_task_done(due);
 	if (!is_forced || has_log(store, topic->id))
 	{
 		if (sbmsg_position_try_lock_to_trim(store, topic->id) && read_positions(&trim))
-			trim_log(&trim, &expiry_from);
+			trim_log(&trim, &expiry);
 		else
 			trim.must_retry = true;
 	}
@@ -254,6 +254,6 @@ sbmsg_stream_trim(Store *store, const Entity *topic, bool is_forced, int *budget
 	due = Max(trim.wakeup.due, store->now + TASK_LAZY_DELAY);
 	if (trim.must_retry || trim.wakeup.prepared)
 		due = Min(due, store->now + TASK_BLOCKED_DELAY);
-	due = sbmsg_stream_next_trim(topic->id, expiry_from, trim.has_more ? AT_ONCE : due);
+	due = sbmsg_stream_next_trim(topic->id, expiry, trim.has_more ? AT_ONCE : due);
 	return trim.has_more ? sbmsg_task_more() : sbmsg_task_done(due);
 }

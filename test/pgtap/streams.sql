@@ -146,6 +146,11 @@ SELECT lives_ok($$SELECT sb.send('q', repeat('c', 1000)), sb.send('q', repeat('d
 COMMIT;
 SELECT throws_ok($$SELECT sb.send('q', repeat('e', 1000))$$, 'SB009', NULL, 'and no more room than they took');
 
+SELECT sb.create_topic('e', max_size_bytes => 2500, retain => '1 week'), sb.create_subscription('e', 's', stream => true);
+SELECT sb.send('e', repeat('a', 1000)), sb.send('e', repeat('b', 1000), ttl => '1 h'), set_clock(now() + '2 h');
+SELECT lives_ok($$SELECT sb.send('e', repeat('c', 1000))$$, 'a retained message that expires behind an unread one makes room');
+SELECT throws_ok($$SELECT sb.send('e', repeat('d', 1000))$$, 'SB009', NULL, 'and only its own');
+
 -- Seeking, purging and expiry, by a clock that is ahead of the worker's
 SELECT sb.create_topic('h', retain => '1 week'), sb.create_subscription('h', 's', stream => true);
 SELECT now() + '1 day' AS start \gset

@@ -37,6 +37,16 @@ $node->query(q{COMMIT PREPARED 'p'});
 is($node->take_all($stream), 'prepared', 'which still arrives');
 ok($node->eventually('count(*) = 0 FROM sb.published_message'), 'and is trimmed in its turn');
 
+# The prepared row expires first, and so many follow it that the worker needs several tasks to pass them.
+$node->query(
+	q{SELECT sb.create_topic('brief'), sb.create_subscription('brief', 's', stream => true), sb.send('brief', 'unread');
+	  BEGIN; SELECT sb.send('brief', 'prepared', ttl => '1 ms'); PREPARE TRANSACTION 'p';
+	  SELECT count(*) FROM sb.send_batch('brief', array_fill('m'::text, '{4000}'), ttl => '1 ms')});
+$node->wait_until('count(*) = 1 FROM sb.published_message');
+$node->query(q{COMMIT PREPARED 'p'});
+ok($node->eventually('count(*) = 1 FROM sb.published_message'), 'a long pass of expiry comes back for a prepared row');
+$node->query(q{SELECT sb.drop_entity('brief')});
+
 # Each client sends and reads by turns, and often lingers or rolls back.
 $node->query(
 	q{CREATE SEQUENCE numbers;
