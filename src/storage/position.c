@@ -16,6 +16,7 @@
 #include "utils/array.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "storage/cache.h"
 #include "storage/cursor.h"
 #include "storage/position.h"
@@ -29,8 +30,18 @@
 /* A gap is stored as its three numbers. */
 #define NUMBERS_PER_GAP 3
 
-/* Topics share this many locks against trimming, so a transaction can seek in any number. */
-#define NUM_TRIM_LOCKS 61
+/*
+ * The server's lock table is small, and a transaction may seek in any number of topics.  So it
+ * locks only the first few against trimming one by one, and the rest by groups.
+ */
+#define MAX_SINGLE_TRIM_LOCKS 16
+#define NUM_TRIM_GROUPS 61
+
+typedef enum TrimLockScope
+{
+	LOCK_ONE_TOPIC,
+	LOCK_GROUP_OF_TOPICS
+} TrimLockScope;
 
 StaticAssertDecl(sizeof(LogGap) == NUMBERS_PER_GAP * sizeof(int64), "a gap is its numbers");
 
@@ -271,13 +282,13 @@ sbmsg_position_has_unread(Store *store, EntityId topic, EntityId subscription)
 }
 
 static LOCKTAG
-trim_lock(Store *store, EntityId topic)
+trim_lock(Store *store, EntityId topic, TrimLockScope scope)
 {
 	LOCKTAG tag;
 
 	SET_LOCKTAG_OBJECT(tag, MyDatabaseId,
 					   RelationGetRelid(sbmsg_store_table(store, TABLE_POSITION)),
-					   topic % NUM_TRIM_LOCKS, 0);
+					   scope == LOCK_ONE_TOPIC ? topic : topic % NUM_TRIM_GROUPS, scope);
 	return tag;
 }
 
@@ -288,8 +299,17 @@ trim_lock(Store *store, EntityId topic)
 void
 sbmsg_position_lock_out_trimming(Store *store, EntityId topic)
 {
-	LOCKTAG tag = trim_lock(store, topic);
+	static FullTransactionId counted_for;
+	static int single_locks;
+	LOCKTAG tag = trim_lock(store, topic, LOCK_ONE_TOPIC);
 
+	if (!FullTransactionIdEquals(counted_for, GetTopFullTransactionId()))
+	{
+		counted_for = GetTopFullTransactionId();
+		single_locks = 0;
+	}
+	if (!LockHeldByMeCompat(&tag, ShareLock) && ++single_locks > MAX_SINGLE_TRIM_LOCKS)
+		tag = trim_lock(store, topic, LOCK_GROUP_OF_TOPICS);
 	(void) LockAcquire(&tag, ShareLock, false, false);
 }
 
@@ -300,9 +320,11 @@ sbmsg_position_lock_out_trimming(Store *store, EntityId topic)
 bool
 sbmsg_position_try_lock_to_trim(Store *store, EntityId topic)
 {
-	LOCKTAG tag = trim_lock(store, topic);
+	LOCKTAG own = trim_lock(store, topic, LOCK_ONE_TOPIC);
+	LOCKTAG group = trim_lock(store, topic, LOCK_GROUP_OF_TOPICS);
 
-	return LockAcquire(&tag, ExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL;
+	return LockAcquire(&own, ExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL &&
+		   LockAcquire(&group, ExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL;
 }
 
 /*

@@ -47,6 +47,15 @@ $node->query(q{COMMIT PREPARED 'p'});
 ok($node->eventually('count(*) = 1 FROM sb.published_message'), 'a long pass of expiry comes back for a prepared row');
 $node->query(q{SELECT sb.drop_entity('brief')});
 
+# Among 61 topics with consecutive ids, one is in the same group of locks as any other topic.
+$node->query(
+	q{SELECT count(sb.create_topic('many' || n)) FROM generate_series(1, 61) n;
+	  SELECT count(sb.create_subscription('many' || n, 's', stream => true)) FROM generate_series(1, 61) n});
+$node->query("BEGIN; SELECT sb.seek('$stream', 'infinity'); PREPARE TRANSACTION 'p'");
+$node->query(q{SELECT sb.send('many' || n, 'm'), sb.purge('many' || n) FROM generate_series(1, 61) n});
+ok($node->eventually('count(*) = 0 FROM sb.published_message'), 'a prepared seek keeps no other topic from being trimmed');
+$node->query(q{COMMIT PREPARED 'p'});
+
 # Each client sends and reads by turns, and often lingers or rolls back.
 $node->query(
 	q{CREATE SEQUENCE numbers;
