@@ -38,20 +38,50 @@ sbmsg_demand_call_worker(const SharedKey *handler)
 	sbmsg_shared_unlock(shared);
 }
 
+static LogVerdict
+note_identity(StreamRead *read, Message *message)
+{
+	*(int64 *) read->state =
+		sbmsg_handler_stream_identity(message->sequence_number, read->copy_key);
+	return LOG_STOP;
+}
+
+/* Returns the identity of the message that a stream would give now, or zero if there is none. */
+static int64
+next_in_stream(Store *store, const Entity *stream, NextWakeup *wakeup)
+{
+	int64 identity = 0;
+
+	PushActiveSnapshot(sbmsg_store_latest_snapshot());
+	sbmsg_stream_preview(&(StreamRead){store, stream, note_identity, NULL, &identity, wakeup});
+	PopActiveSnapshot();
+	return identity;
+}
+
 /*
  * Returns the end of a stream's retry delay, which may be long past.  Other messages carry their
- * delays in their rows, but all of a stream waits for the one that has failed.
+ * delays in their rows, but all of a stream waits for the one that has failed, unless somebody else
+ * has taken that.  The state must be a copy.  The wake-up is lowered to when the answer may change.
  */
 TimestampTz
-sbmsg_demand_held_until(const HandlerState *state, Address source)
+sbmsg_demand_held_until(Store *store, const HandlerState *state, Address source, NextWakeup *wakeup)
 {
 	const Blame *latest = &state->blames[(state->next_blame + MAX_BLAMES - 1) % MAX_BLAMES];
+	TimestampTz until;
+	int64 next;
 
 	if (!sbmsg_address_is_stream(source) || state->stream_failed_at == 0 || latest->identity == 0 ||
 		latest->failures >= source.entity->max_delivery_count)
 		return AT_ONCE;
-	return state->stream_failed_at +
-		   sbmsg_lease_retry_delay(source.entity, latest->failures, latest->identity);
+	until = state->stream_failed_at +
+			sbmsg_lease_retry_delay(source.entity, latest->failures, latest->identity);
+	if (until <= store->now)
+		return until;
+	next = next_in_stream(store, source.entity, wakeup);
+	if (next != 0 && next != latest->identity)
+		return AT_ONCE;
+	wakeup->due = Min(wakeup->due, until);
+	return until;
 }
 
 static void
@@ -78,15 +108,13 @@ could_call(Maintenance *maintenance, const HandlerRow *row, const HandlerState *
 		   Address source, Routine *routine)
 {
 	TimestampTz now = maintenance->store->now;
-	TimestampTz held_until = sbmsg_demand_held_until(state, source);
 	HandlerProblem ignored;
 
-	if (source.entity->receive_disabled || !has_message(maintenance, source))
+	if (source.entity->receive_disabled || !has_message(maintenance, source) ||
+		sbmsg_demand_held_until(maintenance->store, state, source, maintenance->wakeup) > now)
 		return false;
-	if (held_until > now)
-		come_again_by(maintenance, held_until);
-	else if (!sbmsg_routine_find(maintenance->store, row, source, routine, &ignored) ||
-			 sbmsg_handler_row_restore_is_open())
+	if (!sbmsg_routine_find(maintenance->store, row, source, routine, &ignored) ||
+		sbmsg_handler_row_restore_is_open())
 		come_again_by(maintenance, now + STOPPED_POLL_INTERVAL);
 	else if (!sbmsg_handler_row_try_share(row->mailbox))
 		maintenance->wakeup->blocked = true;

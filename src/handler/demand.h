@@ -11,6 +11,7 @@
 
 extern void sbmsg_demand_review(Maintenance *maintenance);
 extern void sbmsg_demand_call_worker(const SharedKey *handler);
-extern TimestampTz sbmsg_demand_held_until(const HandlerState *state, Address source);
+extern TimestampTz sbmsg_demand_held_until(Store *store, const HandlerState *state, Address source,
+										   NextWakeup *wakeup);
 
 #endif

@@ -248,16 +248,11 @@ receive_by_session(Taker *taker, Store *store, Address source, NextWakeup *wakeu
 }
 
 static bool
-is_in_retry_delay(const Taker *taker, Address source, NextWakeup *wakeup)
+is_in_retry_delay(Store *store, Address source, NextWakeup *wakeup)
 {
-	HandlerState *state = lock_state(taker);
-	TimestampTz held_until = sbmsg_demand_held_until(state, source);
+	HandlerState state = sbmsg_handler_state_read(sbmsg_address_mailbox(source));
 
-	sbmsg_handler_state_unlock(state);
-	if (held_until <= sbmsg_now())
-		return false;
-	wakeup->due = Min(wakeup->due, held_until);
-	return true;
+	return sbmsg_demand_held_until(store, &state, source, wakeup) > store->now;
 }
 
 /*
@@ -275,7 +270,7 @@ sbmsg_take_next(Taker *taker, NextWakeup *wakeup)
 		wakeup->due = store->now;
 	else if (sbmsg_address_has_sessions(source))
 		is_taken = receive_by_session(taker, store, source, wakeup);
-	else if (!taker->is_stream || !is_in_retry_delay(taker, source, wakeup))
+	else if (!taker->is_stream || !is_in_retry_delay(store, source, wakeup))
 		is_taken = receive(taker, store, source, NULL, wakeup);
 	end_work(store);
 	return is_taken;

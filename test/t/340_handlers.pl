@@ -160,6 +160,7 @@ ok( $node->eventually(
 
 $sql->query("TRUNCATE handled; SELECT sb.alter_entity('$stream', retry_delay => '1 h', retry_delay_max => '1 h')");
 for my $skip ("sb.purge('$stream', max_messages => 1)", q{sb.purge('t', max_messages => 1)},
+	"sb.receive('$stream', mode => 'receive_and_delete')",
 	"sb.seek('$stream', enqueued_at) FROM sb.peek('$stream', 2) WHERE subject = 'behind'")
 {
 	my $start = $sql->query('SELECT now()');
@@ -171,7 +172,7 @@ for my $skip ("sb.purge('$stream', max_messages => 1)", q{sb.purge('t', max_mess
 	$sql->query("SELECT $skip");
 	ok($node->eventually("NOT EXISTS (SELECT FROM sb.peek('$stream'))"), "a stream's retry delay ends with $skip") or last;
 }
-is(handled($node, $stream), 'behind behind behind', 'and only the failing message is skipped');
+is(handled($node, $stream), 'behind behind behind behind', 'and only the failing message is skipped');
 
 $sql->query("TRUNCATE handled; SELECT sb.alter_entity('$stream', paused => true, max_rate => 10)");
 send_all($node, 't', 1 .. 13);
