@@ -26,7 +26,7 @@ CREATE FUNCTION sb.health(
     max_transaction_age integer DEFAULT 1000000,
     max_dead_rows bigint DEFAULT 5000000
 ) RETURNS TABLE (check_name text, ok boolean, detail text)
-    LANGUAGE plpgsql ROWS 9 SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql ROWS 10 SET search_path = pg_catalog, pg_temp
 AS $$
 #variable_conflict use_column
 BEGIN
@@ -170,7 +170,8 @@ BEGIN
                  (6, 'audit', 'No audit has had to repair anything.'),
                  (7, 'shared_memory', (SELECT m.summary FROM memory m)),
                  (8, 'locks', 'No consumer that has gone has held a lock for long.'),
-                 (9, 'handlers', 'No handler is kept from running.')) c (place, name, all_is_well)
+                 (9, 'handlers', 'No handler is kept from running.'),
+                 (10, 'streams', 'No stream is about to fill its topic.')) c (place, name, all_is_well)
     LEFT JOIN (SELECT f.check_name, array_agg(f.problem ORDER BY f.weight DESC, f.problem) FROM finding f GROUP BY 1) p (name, problems)
         ON p.name = c.name
     ORDER BY c.place;

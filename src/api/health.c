@@ -23,6 +23,7 @@
 #include "message/ledger.h"
 #include "model/path.h"
 #include "routing/admission.h"
+#include "routing/topic.h"
 #include "schedule/process.h"
 #include "shmem/area.h"
 #include "stats/quota.h"
@@ -30,6 +31,7 @@
 #include "storage/call.h"
 #include "storage/entity_scan.h"
 #include "storage/restore.h"
+#include "stream/backlog.h"
 #include "worker/launcher.h"
 
 PG_FUNCTION_INFO_V1(sbmsg_findings);
@@ -49,6 +51,9 @@ PG_FUNCTION_INFO_V1(sbmsg_shared_memory);
 
 /* A failed task is tried again within seconds, so a failure older than this has been overcome. */
 #define FAILURE_MEMORY SECONDS(30)
+
+/* A topic is nearly full when less than one part in this many of its quota is free. */
+#define FREE_SHARE 5
 
 /* Checks the caller's rights, and prepares to return rows. */
 static Store *
@@ -228,6 +233,60 @@ check_forwards(FunctionCallInfo fcinfo, Store *store)
 	}
 }
 
+/* Names the slowest stream of a topic that is nearly full, if the streams take half of its quota.
+ */
+static void
+check_streams_of(Store *store, const Entity *topic, void *fcinfo)
+{
+	int64 row_budget = STATS_ROW_BUDGET;
+	Stats unread = {.oldest_at = NEVER};
+	const Entity *stream;
+
+	if (topic->kind != KIND_TOPIC || topic->max_size_bytes == 0 ||
+		(stream = sbmsg_stream_slowest(store, topic)) == NULL ||
+		sbmsg_quota_admits(store, topic, topic->max_size_bytes / FREE_SHARE))
+		return;
+	sbmsg_stream_add_backlog(store, topic, &unread, &row_budget);
+	if (unread.counts[GAUGE_BYTES] >= topic->max_size_bytes / 2)
+		report(
+			fcinfo, "streams",
+			psprintf(
+				"Topic \"%s\" is full, or nearly, of messages that stream \"%s\" has yet to pass.  %s, drop it, or raise the topic's max_size_bytes.",
+				topic->path, stream->path,
+				sbmsg_topic_compile_subscription(store, stream)->is_empty
+					? "Give the stream a rule"
+					: "Read or purge the stream"));
+}
+
+typedef void (*EntityVisitor)(Store *store, const Entity *entity, void *argument);
+
+/* Shows the visitor every entity, in a memory context that is reset after each. */
+static void
+for_each_entity(Store *store, EntityVisitor visit, void *argument)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "sbmsg health", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	EntityId next = 0;
+
+	while (next != END_OF_ENTITIES)
+	{
+		EntityId ids[64];
+		int count = sbmsg_entity_scan_ids(store, &next, ids, lengthof(ids));
+
+		for (int i = 0; i < count; i++)
+		{
+			const Entity *entity = sbmsg_cache_entity_by_id(store, ids[i]);
+
+			if (entity != NULL && !sbmsg_lifetime_is_over(store, entity))
+				visit(store, entity, argument);
+			MemoryContextReset(scratch);
+		}
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}
+
 static void
 check_audit(FunctionCallInfo fcinfo, Store *store)
 {
@@ -254,6 +313,7 @@ sbmsg_findings(PG_FUNCTION_ARGS)
 	{
 		check_worker(fcinfo, store);
 		check_audit(fcinfo, store);
+		for_each_entity(store, check_streams_of, fcinfo);
 	}
 	check_forwards(fcinfo, store);
 	sbmsg_call_end(store);
@@ -306,6 +366,16 @@ put_silent_lock(const Entity *entity, const Message *row, TimestampTz since, voi
 		(bool[]){false, is_session, !shows_id, row->lease.consumer == NULL, false, false, false});
 }
 
+/* An EntityVisitor, whose argument is the call. */
+static void
+find_silent_locks(Store *store, const Entity *entity, void *argument)
+{
+	FunctionCallInfo fcinfo = argument;
+	TimestampTz before = DatumGetTimestampTz(sbmsg_arg_required(fcinfo, "before"));
+
+	sbmsg_held_find(store, entity, before, put_silent_lock, fcinfo->resultinfo);
+}
+
 /*
  * Returns the locks that were taken or last renewed before a time.  A replica returns none, since
  * the processes that took them are another server's.
@@ -313,29 +383,10 @@ put_silent_lock(const Entity *entity, const Message *row, TimestampTz since, voi
 Datum
 sbmsg_silent_locks(PG_FUNCTION_ARGS)
 {
-	TimestampTz before = DatumGetTimestampTz(sbmsg_arg_required(fcinfo, "before"));
 	Store *store = begin_report(fcinfo);
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "sbmsg silent locks", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	EntityId next = sbmsg_catalog_is_replica() ? END_OF_ENTITIES : 0;
 
-	while (next != END_OF_ENTITIES)
-	{
-		EntityId ids[64];
-		int count = sbmsg_entity_scan_ids(store, &next, ids, lengthof(ids));
-
-		for (int i = 0; i < count; i++)
-		{
-			const Entity *entity = sbmsg_cache_entity_by_id(store, ids[i]);
-
-			if (entity != NULL && !sbmsg_lifetime_is_over(store, entity))
-				sbmsg_held_find(store, entity, before, put_silent_lock, fcinfo->resultinfo);
-			MemoryContextReset(scratch);
-		}
-	}
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(scratch);
+	if (!sbmsg_catalog_is_replica())
+		for_each_entity(store, find_silent_locks, fcinfo);
 	sbmsg_call_end(store);
 	return (Datum) 0;
 }

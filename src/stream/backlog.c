@@ -9,6 +9,7 @@
 
 #include "utils/snapmgr.h"
 
+#include "storage/cache.h"
 #include "storage/position.h"
 #include "storage/published_read.h"
 #include "stream/backlog.h"
@@ -159,4 +160,27 @@ sbmsg_stream_add_backlog(Store *store, const Entity *entity, Stats *stats, int64
 	stats->counts[GAUGE_ACTIVE] += (int64) measure.messages;
 	stats->counts[GAUGE_BYTES] += (int64) measure.bytes;
 	stats->oldest_at = Min(stats->oldest_at, measure.oldest_at);
+}
+
+/* Returns the stream of a topic that is furthest behind, or NULL if the topic has none. */
+const Entity *
+sbmsg_stream_slowest(Store *store, const Entity *topic)
+{
+	const Entity *slowest = NULL;
+	int64 lowest = PG_INT64_MAX;
+	ListCell *cell;
+
+	foreach(cell, sbmsg_position_list(store, topic->id, sbmsg_store_latest_snapshot()))
+	{
+		const PositionRow *row = lfirst(cell);
+		const Entity *reader = sbmsg_cache_entity_by_id(store, MailboxEntity(row->reader));
+
+		/* A gap is for a sender that is slow, which is no fault of the stream. */
+		if (reader != NULL && reader->is_stream && row->position.next <= lowest)
+		{
+			slowest = reader;
+			lowest = row->position.next;
+		}
+	}
+	return slowest;
 }

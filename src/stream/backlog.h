@@ -9,5 +9,6 @@
 
 extern void sbmsg_stream_add_backlog(Store *store, const Entity *entity, Stats *stats,
 									 int64 *row_budget);
+extern const Entity *sbmsg_stream_slowest(Store *store, const Entity *topic);
 
 #endif

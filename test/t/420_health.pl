@@ -43,7 +43,7 @@ $node->query(
 	  SELECT sb.create_queue('q'); SELECT sb.send_batch('q', '{a, b, c}'::text[])});
 recovers('worker');
 is( $node->query("SET ROLE $_; SELECT string_agg(check_name, ' ') FROM sb.health() WHERE ok AND detail <> ''"),
-	'worker dead_rows vacuum_horizon open_transactions forwards audit shared_memory locks handlers',
+	'worker dead_rows vacuum_horizon open_transactions forwards audit shared_memory locks handlers streams',
 	"all is well, as $_") for qw(NONE watcher manager);
 like($node->error_of('SET ROLE listener; SELECT sb.health()'), qr/42501/, 'others may not ask');
 
@@ -137,6 +137,21 @@ $stranger->query('BEGIN; SELECT pg_current_xact_id()');
 spend_transaction_ids();
 like(problem('vacuum_horizon', $by_age), qr/Process $stranger_pid /, 'a writer in another database is named');
 $_->quit for $holder, $bystander, $stranger;
+
+# Streams.
+$node->query(
+	q{SELECT sb.create_topic('log', max_size_bytes => 10000);
+	  SELECT sb.create_subscription('log', name, stream => true) FROM unnest('{early, idle, late}'::text[]) name;
+	  SELECT sb.send('log', repeat('x', 1000)) FROM generate_series(1, 6)});
+is(problem('streams'), '', 'a backlog that leaves room is no problem');
+$node->query(
+	q{SELECT sb.send('log', repeat('x', 1000)) FROM generate_series(1, 3);
+	  SELECT sb.purge('log/subscriptions/early'), sb.purge('log/subscriptions/late')});
+like(problem('streams', '', 'watcher'), qr{\ATopic "log" is full.*"log/subscriptions/idle".*purge}, 'a stream that fills its topic is named');
+$node->query(q{SELECT sb.drop_rule('log/subscriptions/idle', '$Default')});
+like(problem('streams'), qr/Give the stream a rule/, 'and so is its lack of a rule');
+$node->query(q{SELECT sb.drop_entity('log/subscriptions/idle')});
+recovers('streams');
 
 # Forwards.
 $node->query(
