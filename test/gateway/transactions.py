@@ -516,7 +516,7 @@ class Limits(TransactionTest):
 
 
 class Forwarder(MessagingHandler, TransactionHandler):
-    """Moves one message with Proton's own transactions, after a first try that it rolls back."""
+    """Moves one message with Proton's own transactions, after a first try that is rolled back or fails."""
 
     def __init__(self, test):
         super().__init__(prefetch=0, auto_accept=False)
@@ -544,22 +544,27 @@ class Forwarder(MessagingHandler, TransactionHandler):
 
     def on_message(self, event):
         self.seen.append(event.message.delivery_count)
-        self.transaction.send(self.sender, Message(body=f"try {len(self.seen)}"))
+        is_first, errs = len(self.seen) == 1, self.test.errs_first
+        properties = {"nested": ["is refused"]} if is_first and errs else None
+        self.transaction.send(self.sender, Message(body=f"try {len(self.seen)}", properties=properties))
         self.transaction.accept(event.delivery)
-        self.transaction.discharge(len(self.seen) == 1)
+        self.transaction.discharge(is_first and not errs)
 
     def on_transaction_aborted(self, event):
         self.begin()
+
+    on_transaction_commit_failed = on_transaction_aborted
 
     def on_timer_task(self, event):
         self.deadline.cancel()
         self.connection.close()
 
-    on_transaction_committed = on_transaction_commit_failed = on_timer_task
+    on_transaction_committed = on_timer_task
 
 
 class Proton(ClientTest):
-    def forward(self, settles_first):
+    def forward(self, settles_first, errs_first=False):
+        self.errs_first = errs_first
         self.inbox, self.outbox, self.settles_first = self.queue_with("order"), self.queue_with(), settles_first
         forwarder = Forwarder(self)
         Container(forwarder).run()
@@ -568,6 +573,9 @@ class Proton(ClientTest):
 
     def test_it_releases_its_message_after_a_rollback(self):
         self.assertEqual(self.forward(settles_first=False), [0, 0])
+
+    def test_it_releases_a_message_whose_settlement_was_refused(self):
+        self.assertEqual(self.forward(settles_first=False, errs_first=True), [0, 0])
 
     def test_a_message_that_it_has_settled_is_abandoned_for_it(self):
         self.assertEqual(self.forward(settles_first=True), [0, 1])

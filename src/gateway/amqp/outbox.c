@@ -418,10 +418,12 @@ enlist_settlement(Lease *lease, const Disposition *disposition, const Transactio
 		transaction_doom(transaction, &failure);
 	if (lease->delivery->client_has_settled)
 		leave_to_transaction(lease, transaction);
-	else if (!is_enlisted)
-		answer(lease, &failure);
-	else
+	else if (is_enlisted)
 		report_enlisted(lease, transaction, dialect_settles_before_commit(connection->dialect));
+	else if (dialect_releases_after_rollback(connection->dialect))
+		delivery_refuse(lease->delivery, &failure);
+	else
+		answer(lease, &failure);
 }
 
 void

@@ -326,6 +326,13 @@ delivery_report(Delivery *delivery, Bytes state, bool settles)
 		delivery_free(delivery);
 }
 
+void
+delivery_refuse(Delivery *delivery, const Failure *failure)
+{
+	g_assert(delivery->message == NULL && !delivery->client_has_settled);
+	output_refusal(delivery->endpoint->session, delivery->id, failure);
+}
+
 /* True if it has an owner to tell. */
 static bool
 dispose(Delivery *delivery, const Frame *frame, const Disposition *disposition)

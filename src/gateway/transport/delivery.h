@@ -23,6 +23,9 @@ extern void delivery_settle(Delivery *delivery, DeliveryState state, const Failu
 /* Likewise with any other state, which is given encoded.  Unless it settles, the delivery stays. */
 extern void delivery_report(Delivery *delivery, Bytes state, bool settles);
 
+/* Rejects the outcome that the client chose.  The delivery stays, so it can choose another. */
+extern void delivery_refuse(Delivery *delivery, const Failure *failure);
+
 /* How many more messages the client is ready for, beyond those that are queued. */
 extern uint32_t endpoint_room(const Endpoint *endpoint);
 

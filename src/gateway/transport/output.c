@@ -58,7 +58,7 @@ output_flow(Session *session, const Endpoint *endpoint, bool answers_drain)
 }
 
 static void
-write_range(SettledRange range, const Failure *failure)
+write_range(SettledRange range, bool settles, const Failure *failure)
 {
 	Transport *transport = range.session->transport;
 	GByteArray *out = transport->frame;
@@ -68,7 +68,7 @@ write_range(SettledRange range, const Failure *failure)
 	amqp_put_integer(out, AMQP_BOOLEAN, range.is_incoming);
 	amqp_put_integer(out, AMQP_UINT, range.first);
 	amqp_put_integer(out, AMQP_UINT, range.last);
-	amqp_put_integer(out, AMQP_BOOLEAN, true);
+	amqp_put_integer(out, AMQP_BOOLEAN, settles);
 	amqp_put_descriptor(out, range.state);
 	state = amqp_open(out, AMQP_LIST);
 	if (range.state == DELIVERY_REJECTED)
@@ -81,7 +81,7 @@ void
 transport_flush(Transport *transport)
 {
 	if (transport->settled.session != NULL)
-		write_range(transport->settled, NULL);
+		write_range(transport->settled, true, NULL);
 	transport->settled.session = NULL;
 }
 
@@ -105,9 +105,16 @@ output_settlement(Session *session, bool is_incoming, uint32_t id, DeliveryState
 	}
 	transport_flush(session->transport);
 	if (failure != NULL)
-		write_range(range, failure);
+		write_range(range, true, failure);
 	else
 		*pending = range;
+}
+
+void
+output_refusal(Session *session, uint32_t id, const Failure *failure)
+{
+	transport_flush(session->transport);
+	write_range((SettledRange){session, false, DELIVERY_REJECTED, id, id}, false, failure);
 }
 
 void

@@ -30,6 +30,9 @@ extern void output_flow(Session *session, const Endpoint *endpoint, bool answers
 extern void output_settlement(Session *session, bool is_incoming, uint32_t id, DeliveryState state,
 							  const Failure *failure);
 
+/* Calls a delivery of ours rejected, without settling it. */
+extern void output_refusal(Session *session, uint32_t id, const Failure *failure);
+
 /* Tells of one delivery's state, which is given encoded. */
 extern void output_state(Session *session, bool is_incoming, uint32_t id, bool settles,
 						 Bytes state);

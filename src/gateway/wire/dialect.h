@@ -43,6 +43,16 @@ dialect_settles_before_commit(Dialect dialect)
 	return dialect == DIALECT_JAVA;
 }
 
+/*
+ * Whether a delivery should be left unsettled when a transaction refuses its settlement.  Proton
+ * releases its messages after a failed commit, but says nothing of one that we have settled.
+ */
+static inline bool
+dialect_releases_after_rollback(Dialect dialect)
+{
+	return dialect == DIALECT_STANDARD;
+}
+
 /* Goes by the property "product" of a client's open frame, which is NULL if there is none. */
 extern Dialect dialect_of_product(const char *product);
 
