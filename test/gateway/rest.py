@@ -388,6 +388,22 @@ class Messages(RestTest):
         self.assert_refused(self.take(self.new_stream()[0]), 400, "topic")
         self.assertEqual(self.stored(queue), ["kept"])
 
+    def test_a_header_in_latin_1_is_told_the_remedy(self) -> None:
+        queue = self.queue_with()
+        self.assert_refused(self.ask("POST", f"/{queue}/messages", "x", {"City": "Zürich"}), 400, "Latin-1")
+        self.send(queue, "x", {"City": json.dumps("Zürich")})
+        self.assertEqual(self.stored(queue, "properties ->> 'City'"), ["Zürich"])
+
+    def test_a_wrong_method_or_url_is_told_the_right_ones(self) -> None:
+        queue, hint = self.queue_with("kept"), "To send, POST to /PATH/messages"
+        self.assertNotIn(hint, self.ask("GET", "/missing").body.decode())
+        for key, status in (self.key, 404), (self.db.create_key("listen", queue), 401):
+            self.token = support.sign_token(key, "http://host/")
+            for method, path in ("GET", "messages/head"), ("DELETE", "messages"), ("DELETE", "messages/1/None"):
+                self.assert_refused(self.ask(method, f"/{queue}/{path}"), status, hint)
+            self.assert_refused(self.ask("POST", f"/{queue}"), 405, hint)
+        self.assertEqual(self.stored(queue), ["kept"])
+
     def test_administration_keeps_the_names_that_look_like_messaging(self) -> None:
         queue = self.queue_with("kept")
         self.db.call("create_queue", name=f"{queue}/messages/head")

@@ -137,6 +137,18 @@ check_access(const Exchange *exchange, const Job *job, Failure *failure)
 					   route->path, right_needed(exchange));
 }
 
+/* A request for messages that has the wrong method or URL is taken for administration. */
+static const char *
+messaging_hint(const Exchange *exchange)
+{
+	g_autofree char *path = g_strconcat(exchange->route.path, "/", NULL);
+
+	if (exchange->request->method != HTTP_POST && strstr(path, "/messages/") == NULL)
+		return "";
+	return ". To send, POST to /PATH/messages. To receive, POST or DELETE /PATH/messages/head."
+		   " To settle, use the URL in the header Location of the receive";
+}
+
 static void
 dispatch(Exchange *exchange, const Job *job)
 {
@@ -145,10 +157,13 @@ dispatch(Exchange *exchange, const Job *job)
 	Failure failure;
 
 	if (operation == NULL)
-		exchange_refuse(exchange, HTTP_STATUS_METHOD_NOT_ALLOWED, "%s is not supported for \"/%s\"",
-						exchange->request->method_name, exchange->route.path);
-	else if (!check_access(exchange, job, &failure) ||
-			 (method == HTTP_PUT && !exchange_read_description(exchange, &failure)))
+		exchange_refuse(exchange, HTTP_STATUS_METHOD_NOT_ALLOWED,
+						"%s is not supported for \"/%s\"%s", exchange->request->method_name,
+						exchange->route.path, messaging_hint(exchange));
+	else if (!check_access(exchange, job, &failure))
+		exchange_refuse(exchange, failure_status(&failure), "%s%s", failure.description,
+						messaging_hint(exchange));
+	else if (method == HTTP_PUT && !exchange_read_description(exchange, &failure))
 		exchange_fail(exchange, &failure);
 	else
 		operation(exchange);

@@ -228,11 +228,16 @@ read_property_header(const char *name, const char *value, Draft *draft, Failure 
 
 	if (!json_take_scalar(&reader, &kind, text) || !json_finish(&reader))
 	{
-		if (value[0] == '"' || !g_utf8_validate(value, -1, NULL))
+		if (!g_utf8_validate(value, -1, NULL))
 			return failure_set(
 				failure, FAILURE_BAD_ARGUMENT,
-				"the header \"%.100s\" must be in UTF-8, and if it has quotes, a JSON string",
+				"the header \"%.100s\" is not in UTF-8. Many clients send headers in "
+				"Latin-1, so give it as a JSON string with \\u escapes",
 				name);
+		if (value[0] == '"')
+			return failure_set(
+				failure, FAILURE_BAD_ARGUMENT,
+				"the header \"%.100s\" begins with a quote, but is not a JSON string", name);
 		kind = KIND_STRING;
 		g_string_assign(text, value);
 	}
