@@ -35,7 +35,8 @@ SELECT proname, format('sb.%I(%s)', proname, (
 FROM pg_proc
 WHERE pronamespace = 'sb'::regnamespace AND prokind = 'f' AND prorettype <> 'trigger'::regtype
   AND proname NOT IN ('parse_json', '_status', '_now', 'has_right', '_caller_may', '_has_ended', '_stats',
-                      '_message_id', '_retained_since', '_announce_large_row', '_caller_is_rule', '_handler_status', 'handler_session_token',
+                      '_message_id', '_retained_since', '_selects', '_untie',
+                      '_announce_large_row', '_caller_is_rule', '_handler_status', 'handler_session_token',
                       '_caller', '_caller_may_list', '_caller_may_drop_keys', '_in_scope', 'use_access_token',
                       'new_token_challenge', 'drop_access_key', 'unlisten_channel', 'report_waiters',
                       'azure_options', 'authorization_rules')   -- open to all

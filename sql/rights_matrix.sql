@@ -80,6 +80,15 @@ INSERT INTO trials VALUES
     ('_preview', 'listen', 't/subscriptions/stream', $$count(*) FROM sb._preview('t/subscriptions/stream', 1, 1)$$),
     ('_confirm_preview', 'listen', 't/subscriptions/stream', $$sb._confirm_preview('t/subscriptions/stream', '{}')$$),
     ('_retained_since', 'nothing', NULL, $$sb._retained_since('1 day')$$),
+    ('_selects', 'nothing', NULL, $$sb._selects('true')$$),
+    ('_untie', 'nothing', NULL, $$sb._untie(1)$$),
+    ('_act_for_client', 'any', NULL, $$sb._act_for_client()$$),
+    ('_lock_subscriptions', 'any', NULL, $$count(*) FROM sb._lock_subscriptions('none')$$),
+    ('_tie', 'listen', :'s', $$sb._tie(1, 't/subscriptions/s')$$),
+    ('_has_consumers', 'listen', :'s', $$sb._has_consumers('t/subscriptions/s')$$),
+    ('_drop_unused', 'manage', :'sibling', format($$sb._drop_unused(%L)$$, :'sibling')),
+    ('_subscribe', 'manage', 't', $$sb._subscribe(2, 't', 'jms', '.v', 'true', true, true, NULL)$$),
+    ('_on_live_locks', 'listen', 'q', format($$sb._on_live_locks('renew', '{%s}')$$, :'lock_token')),
     ('_message_id', 'nothing', NULL, $$sb._message_id(1, 1)$$),
     ('move', 'manage', :'s', $$sb.move('t/subscriptions/s', 't/subscriptions/s/$deadletterqueue')$$),
     ('edit', 'manage', 'q', format($$sb.edit('q', %s, 'x')$$, :scheduled)),
@@ -183,7 +192,7 @@ INSERT INTO trials SELECT *, true FROM (VALUES
 SELECT proname FROM pg_proc WHERE pronamespace = 'sb'::regnamespace
   AND proname !~ '^_topology_'   -- these have no rights but their caller's
   AND proname !~ '_arg_'   -- these convert arguments
-  AND proname NOT IN ('_announce_large_row', '_omitted')   -- they read nothing
+  AND proname <> '_announce_large_row'   -- it reads nothing
 UNION SELECT relname FROM pg_class WHERE relnamespace = 'sb'::regnamespace AND relkind IN ('v', 'm')
 EXCEPT SELECT name FROM trials ORDER BY 1;
 

@@ -9,20 +9,13 @@ CREATE FUNCTION sb.redrive(
 
 COMMENT ON FUNCTION sb.redrive IS 'Gives dead letters a fresh start, and returns how many it has moved';
 
--- The default of an argument that means "all" when it is left out, and must not when it is null.
--- It is stable, so that the call is still in the plan, where src/api/arguments.c looks for it.
-CREATE FUNCTION sb._omitted(sample anyelement) RETURNS anyelement
-    LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'sbmsg_omitted';
-
-COMMENT ON FUNCTION sb._omitted IS 'Internal: a null that stands for an argument which was left out';
-
 CREATE FUNCTION sb.purge(
     entity text,
     before timestamptz DEFAULT NULL,
     max_messages bigint DEFAULT NULL,
     states text[] DEFAULT NULL,
     session_id text DEFAULT NULL,
-    sequence_numbers bigint[] DEFAULT sb._omitted(NULL::bigint[])
+    sequence_numbers bigint[] DEFAULT NULL
 ) RETURNS bigint
     LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_purge';
 
@@ -31,7 +24,7 @@ COMMENT ON FUNCTION sb.purge IS 'Deletes messages without receiving them, and re
 CREATE FUNCTION sb.move(
     source text,
     destination text,
-    sequence_numbers bigint[] DEFAULT sb._omitted(NULL::bigint[]),
+    sequence_numbers bigint[] DEFAULT NULL,
     max_messages bigint DEFAULT NULL
 ) RETURNS bigint
     LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_move';
@@ -62,8 +55,8 @@ COMMENT ON FUNCTION sb.reschedule IS 'Gives a new time to messages that are sche
 
 CREATE FUNCTION sb.unlock(
     entity text,
-    sequence_numbers bigint[] DEFAULT sb._omitted(NULL::bigint[]),
-    session_id text DEFAULT sb._omitted(NULL::text)
+    sequence_numbers bigint[] DEFAULT NULL,
+    session_id text DEFAULT NULL
 ) RETURNS bigint
     LANGUAGE c AS 'MODULE_PATHNAME', 'sbmsg_unlock';
 

@@ -40,6 +40,7 @@ CREATE FUNCTION sb._lock_subscriptions(stem text) RETURNS TABLE (entity text, sh
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
+    PERFORM sb._require_some_right();
     PERFORM pg_advisory_xact_lock(hashtextextended('sbmsg subscription ' || stem, 0));
     RETURN QUERY
         SELECT e.entity, e.shared FROM sb.entities e
@@ -107,6 +108,7 @@ CREATE FUNCTION sb._on_live_locks(action text, lock_tokens uuid[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
+    PERFORM sb._require_some_right();
     CASE action
         WHEN 'renew' THEN PERFORM sb.renew_lock(token) FROM unnest(lock_tokens) token;
         WHEN 'release' THEN PERFORM sb.release(token) FROM unnest(lock_tokens) token;

@@ -15,6 +15,7 @@
 #include "catalog/pg_proc.h"
 #include "funcapi.h"
 #include "lib/qunique.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
@@ -27,8 +28,6 @@
 #include "order.h"
 #include "rules/properties.h"
 #include "version.h"
-
-PG_FUNCTION_INFO_V1(sbmsg_omitted);
 
 /* The names of a function's input arguments, in order. */
 typedef struct Declaration
@@ -189,48 +188,33 @@ sbmsg_arg_optional_varlena(FunctionCallInfo fcinfo, const char *name)
 	return argument.isnull ? NULL : PG_DETOAST_DATUM(argument.value);
 }
 
-/* sb._omitted() */
-Datum
-sbmsg_omitted(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_NULL();
-}
-
+/* Is the argument a constant, a default or a parameter of the statement? */
 static bool
-is_omitted(FunctionCallInfo fcinfo, int position)
+is_given_outright(FunctionCallInfo fcinfo, int position)
 {
 	const Node *call = fcinfo->flinfo->fn_expr;
 	const Node *argument;
-	const char *function;
 
 	if (call == NULL || !IsA(call, FuncExpr))
-		return false;
-	argument = list_nth(((const FuncExpr *) call)->args, position);
-
-	/* An overload casts the default to a type of its own. */
-	while (IsA(argument, RelabelType))
-		argument = (const Node *) ((const RelabelType *) argument)->arg;
-	function =
-		IsA(argument, FuncExpr) ? get_func_name(((const FuncExpr *) argument)->funcid) : NULL;
-	return function != NULL && strcmp(function, "_omitted") == 0;
+		return true;
+	argument = strip_implicit_coercions(list_nth(((const FuncExpr *) call)->args, position));
+	return IsA(argument, Const) ||
+		   (IsA(argument, Param) && ((const Param *) argument)->paramkind == PARAM_EXTERN);
 }
 
 /*
- * Raises an error if the caller has given a null for an argument whose default is sb._omitted().
- *
- * Such an argument narrows a call that would otherwise act on everything, and a search that finds
- * nothing yields a null.  The planner folds variables and many expressions into constants, so we
- * cannot tell those from a NULL that was written out, and refuse that too.
+ * Raises an error if the query has computed a null for an argument in which null means "all".  Such
+ * a null comes from a search that has found nothing, whose caller does not want everything.
  */
 void
-sbmsg_arg_refuse_given_null(FunctionCallInfo fcinfo, const char *name)
+sbmsg_arg_refuse_computed_null(FunctionCallInfo fcinfo, const char *name)
 {
 	int position = position_of(fcinfo, name);
 
-	if (position >= 0 && PG_ARGISNULL(position) && !is_omitted(fcinfo, position))
+	if (position >= 0 && PG_ARGISNULL(position) && !is_given_outright(fcinfo, position))
 		ereport(ERROR,
 				(errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-				 errmsg("%s must not be null", name),
+				 errmsg("the query has computed a null for %s", name),
 				 type_is_array(sbmsg_arg_type(fcinfo, name))
 					 ? errhint("Build the list with ARRAY(SELECT ...), which is empty if there are no rows.  To select all, leave the argument out.")
 					 : errhint("To select all, leave the argument out.")));

@@ -19,7 +19,7 @@ extern Datum sbmsg_arg_required(FunctionCallInfo fcinfo, const char *name);
 extern char *sbmsg_arg_required_string(FunctionCallInfo fcinfo, const char *name);
 extern char *sbmsg_arg_optional_string(FunctionCallInfo fcinfo, const char *name);
 extern void *sbmsg_arg_optional_varlena(FunctionCallInfo fcinfo, const char *name);
-extern void sbmsg_arg_refuse_given_null(FunctionCallInfo fcinfo, const char *name);
+extern void sbmsg_arg_refuse_computed_null(FunctionCallInfo fcinfo, const char *name);
 
 extern Duration sbmsg_arg_lock_duration(FunctionCallInfo fcinfo);
 extern Duration sbmsg_arg_wait(FunctionCallInfo fcinfo, const char *function);

@@ -116,7 +116,7 @@ sbmsg_purge(PG_FUNCTION_ARGS)
 	int64 purged;
 
 	sbmsg_api_enter_writing("sb.purge()");
-	sbmsg_arg_refuse_given_null(fcinfo, "sequence_numbers");
+	sbmsg_arg_refuse_computed_null(fcinfo, "sequence_numbers");
 	selection = begin_selection(fcinfo, "entity");
 	if (!before.isnull)
 		selection.before = DatumGetTimestampTz(before.value);
@@ -210,7 +210,7 @@ sbmsg_move(PG_FUNCTION_ARGS)
 	int64 moved;
 
 	sbmsg_api_enter_writing("sb.move()");
-	sbmsg_arg_refuse_given_null(fcinfo, "sequence_numbers");
+	sbmsg_arg_refuse_computed_null(fcinfo, "sequence_numbers");
 	selection = begin_selection(fcinfo, "source");
 	check_not_stream(selection.source, "move messages from");
 	destination =
@@ -355,8 +355,8 @@ sbmsg_unlock(PG_FUNCTION_ARGS)
 	int64 count;
 
 	sbmsg_api_enter_writing("sb.unlock()");
-	sbmsg_arg_refuse_given_null(fcinfo, "sequence_numbers");
-	sbmsg_arg_refuse_given_null(fcinfo, "session_id");
+	sbmsg_arg_refuse_computed_null(fcinfo, "sequence_numbers");
+	sbmsg_arg_refuse_computed_null(fcinfo, "session_id");
 	selection = begin_selection(fcinfo, "entity");
 	selection.states = 1 << MESSAGE_LOCKED;
 	selection.session_id = sbmsg_arg_optional_varlena(fcinfo, "session_id");

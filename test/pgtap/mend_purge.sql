@@ -101,15 +101,13 @@ SELECT throws_ok(format(statement, format(call, entity, nothing)), '22004', NULL
 FROM unnest(ARRAY['sb.purge(%s, sequence_numbers => %s)', $$sb.move(%s, 'other', %s)$$, 'sb.unlock(%s, %s)']) call,
      unnest(ARRAY[$$'kept'$$, $$'kept'::varchar$$]) entity,
      (VALUES ('SELECT %s', '(SELECT array_agg(1::bigint) WHERE false)'),
-             ('SELECT %s', $$nullif('{}'::bigint[], '{}')$$),
-             ('SELECT %s', 'NULL'),
-             ('DO $$DECLARE numbers bigint[]; BEGIN PERFORM %s; END$$', 'numbers')) ways (statement, nothing);
+             ('SELECT %s FROM (SELECT array_agg(1::bigint) WHERE false) found (numbers)', 'numbers')) ways (statement, nothing);
 SELECT throws_ok(format($$SELECT sb.unlock('s', session_id => %s)$$, nothing), '22004', NULL, 'no session: ' || nothing)
-FROM unnest(ARRAY[$$(SELECT 'a' WHERE false)$$, 'NULL::uuid']) nothing;
-SELECT throws_ok($$SELECT sb.purge('kept', session_id => 1, sequence_numbers => NULL)$$, '22004', NULL, 'an overload refuses it too');
+FROM unnest(ARRAY[$$(SELECT 'a' WHERE false)$$, '(SELECT gen_random_uuid() WHERE false)']) nothing;
+SELECT throws_ok($$SELECT sb.purge('kept', session_id => 1, sequence_numbers => (SELECT ARRAY[1::bigint] WHERE false))$$, '22004', NULL, 'an overload refuses it too');
 SELECT is(sb.purge('kept', session_id => 1), 0::bigint, 'and takes an argument that is left out');
 SELECT is(sb.purge('kept', sequence_numbers => ARRAY(SELECT 1::bigint WHERE false)), 0::bigint, 'an empty list selects nothing');
-SELECT is(sb.purge('kept', NULL, NULL, NULL, NULL), 1::bigint, 'in the other arguments, null is no limit');
+SELECT is(sb.purge('kept', NULL, NULL, NULL, NULL, NULL), 1::bigint, 'a null that is written out is no limit');
 
 SELECT is(sb.audit(), 0::bigint, 'the audit repaired nothing');
 SELECT * FROM finish();
