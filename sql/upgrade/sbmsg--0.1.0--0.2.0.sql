@@ -213,7 +213,7 @@ CREATE TABLE sb.log_position (
     revision bigint NOT NULL,
     next_number bigint NOT NULL,
     unfinished_number bigint NOT NULL,
-    copies_done integer NOT NULL,
+    copies_done bigint[],
     gaps bigint[],
     PRIMARY KEY (topic_id, reader, generation) WITH (deduplicate_items = off)
 ) USING heap WITH (
@@ -873,7 +873,7 @@ CREATE OR REPLACE FUNCTION sb.health(
     max_transaction_age integer DEFAULT 1000000,
     max_dead_rows bigint DEFAULT 5000000
 ) RETURNS TABLE (check_name text, ok boolean, detail text)
-    LANGUAGE plpgsql ROWS 9 SET search_path = pg_catalog, pg_temp
+    LANGUAGE plpgsql ROWS 10 SET search_path = pg_catalog, pg_temp
 AS $$
 #variable_conflict use_column
 BEGIN
@@ -1017,7 +1017,8 @@ BEGIN
                  (6, 'audit', 'No audit has had to repair anything.'),
                  (7, 'shared_memory', (SELECT m.summary FROM memory m)),
                  (8, 'locks', 'No consumer that has gone has held a lock for long.'),
-                 (9, 'handlers', 'No handler is kept from running.')) c (place, name, all_is_well)
+                 (9, 'handlers', 'No handler is kept from running.'),
+                 (10, 'streams', 'No stream is about to fill its topic.')) c (place, name, all_is_well)
     LEFT JOIN (SELECT f.check_name, array_agg(f.problem ORDER BY f.weight DESC, f.problem) FROM finding f GROUP BY 1) p (name, problems)
         ON p.name = c.name
     ORDER BY c.place;
@@ -1208,6 +1209,7 @@ CREATE FUNCTION sb._lock_subscriptions(stem text) RETURNS TABLE (entity text, sh
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
+    PERFORM sb._require_some_right();
     PERFORM pg_advisory_xact_lock(hashtextextended('sbmsg subscription ' || stem, 0));
     RETURN QUERY
         SELECT e.entity, e.shared FROM sb.entities e
@@ -1271,6 +1273,7 @@ CREATE FUNCTION sb._on_live_locks(action text, lock_tokens uuid[]) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
+    PERFORM sb._require_some_right();
     CASE action
         WHEN 'renew' THEN PERFORM sb.renew_lock(token) FROM unnest(lock_tokens) token;
         WHEN 'release' THEN PERFORM sb.release(token) FROM unnest(lock_tokens) token;
