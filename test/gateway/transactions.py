@@ -453,6 +453,10 @@ class Rights(TransactionTest):
             self.sender.outcome(number)
         self.assertEqual((self.stored(self.inbox), self.stored(self.outbox)), ([], ["invoice"] + ["plain"] * 5))
 
+    def test_sending_via_no_entity_is_refused(self):
+        with self.refused("com.microsoft:argument-error", "entity to send via"):
+            self.sender_via(None, self.outbox)
+
     def test_scheduling_via_an_entity_is_for_the_destination(self):
         address = f"{self.inbox}/$management"
         self.client.request_links[address] = (self.sender_via(address, self.outbox),

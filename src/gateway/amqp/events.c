@@ -140,6 +140,12 @@ start_link(Connection *connection, Endpoint *endpoint, Failure *failure)
 	if (connection->transport->link_count > link_limit(connection))
 		return failure_set(failure, FAILURE_LIMIT_EXCEEDED,
 						   "A connection may have at most %d links.", link_limit(connection));
+	if (!read_destination(endpoint, &destination, failure))
+		return false;
+	if (destination != NULL && (target_is_coordinator(&node) || is_relay(&node)))
+		return failure_set(failure, FAILURE_BAD_ARGUMENT,
+						   "A link with the property " DESTINATION_PROPERTY
+						   " needs the address of the entity to send via.");
 	if (endpoint->client_sends && target_is_coordinator(&node))
 	{
 		link = link_new(connection, endpoint, &coordinator_kind, NULL, NULL, NULL);
@@ -156,8 +162,6 @@ start_link(Connection *connection, Endpoint *endpoint, Failure *failure)
 	}
 	path = read_path(endpoint, &node, &kind, failure);
 	if (path == NULL || (!endpoint->client_sends && !source_check(&node, path, kind, failure)))
-		return false;
-	if (!read_destination(endpoint, &destination, failure))
 		return false;
 	audience = address_audience(path, kind);
 	if (kind != ADDRESS_CBS &&
