@@ -173,7 +173,7 @@ sbmsg_log_position_copy(const LogPosition *position)
 	LogPosition copy = *position;
 	Size size = position->gap_count * sizeof(LogGap);
 
-	copy.gaps = size > 0 ? memcpy(palloc(size), position->gaps, size) : NULL;
+	copy.gaps = position->gap_count > 0 ? memcpy(palloc(size), position->gaps, size) : NULL;
 	return copy;
 }
 

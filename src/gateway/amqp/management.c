@@ -72,9 +72,6 @@ redirect(Request *request, Failure *failure)
 static bool
 check(const Request *request, const Operation *operation, Failure *failure)
 {
-	if (operation == NULL)
-		return failure_set(failure, FAILURE_NOT_IMPLEMENTED,
-						   "The operation \"%.200s\" is not implemented.", request->operation);
 	if (request->body.type != AMQP_MAP)
 		return failure_set(failure, FAILURE_BAD_ARGUMENT, "The request's body must be a map.");
 	if (request->is_transactional && operation->timing == NOT_IN_TRANSACTION)
@@ -180,8 +177,11 @@ serve(Request *request)
 		request->is_transactional && (operation == NULL || operation->timing != AT_ONCE);
 	Failure failure;
 
-	if (check(request, operation, &failure) && redirect(request, &failure) &&
-		(is_enlisted ? run_at_commit : run_at_once)(request, operation, &failure))
+	if (operation == NULL)
+		failure_set(&failure, FAILURE_NOT_IMPLEMENTED,
+					"The operation \"%.200s\" is not implemented.", request->operation);
+	else if (check(request, operation, &failure) && redirect(request, &failure) &&
+			 (is_enlisted ? run_at_commit : run_at_once)(request, operation, &failure))
 		return;
 	if (is_enlisted)
 		request_doom_transaction(request, &failure);
