@@ -171,9 +171,16 @@ LogPosition
 sbmsg_log_position_copy(const LogPosition *position)
 {
 	LogPosition copy = *position;
-	Size size = position->gap_count * sizeof(LogGap);
 
-	copy.gaps = position->gap_count > 0 ? memcpy(palloc(size), position->gaps, size) : NULL;
+	copy.gaps = NULL;
+	copy.gap_count = 0;
+	if (position->gap_count > 0)
+	{
+		Size size = position->gap_count * sizeof(LogGap);
+
+		copy.gaps = memcpy(palloc(size), position->gaps, size);
+		copy.gap_count = position->gap_count;
+	}
 	return copy;
 }
 
